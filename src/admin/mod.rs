@@ -1,0 +1,3 @@
+pub fn main(_: &crate::sys::Process, _: &crate::invocation::Called) -> u8 {
+    0
+}

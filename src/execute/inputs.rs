@@ -1,0 +1,39 @@
+//! Hands the program the bytes that planning had to read, or has made.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::OwnedFd;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::error::{Error, Result, describe};
+use crate::plan::Input;
+use crate::sys;
+
+pub fn provide(inputs: &[Input]) -> Result<()> {
+    for input in inputs {
+        let provided =
+            hold(input).and_then(|file| Ok(sys::give_descriptor(file, input.descriptor)?));
+        provided.map_err(|error| {
+            Error::new(format!("cannot hand {} bytes of input on to the program: {}", input.bytes.len(), describe(&error)))
+                .fix("raise the limit on file size or open files (ulimit -f, ulimit -n), or name the script as a file")
+        })?;
+    }
+    Ok(())
+}
+
+/// What came from a pipe goes back into one if it fits: no limit on file size applies there.
+fn hold(input: &Input) -> io::Result<OwnedFd> {
+    if !input.is_file {
+        let (reader, mut writer) = io::pipe()?;
+        if input.bytes.len() <= fcntl(&writer, FcntlArg::F_GETPIPE_SZ)? as usize {
+            writer.write_all(&input.bytes)?;
+            return Ok(reader.into());
+        }
+    }
+    let mut file = File::from(memfd_create(c"hpcshim", MFdFlags::MFD_CLOEXEC)?);
+    sys::without_write_signals(|| file.write_all(&input.bytes))?;
+    file.rewind()?;
+    Ok(file.into())
+}

@@ -1,0 +1,58 @@
+//! Makes the files of a Plan, so that calls side by side never see half of one.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
+use std::path::Path;
+
+use nix::unistd::{geteuid, gethostname, getpid};
+
+use crate::bytes::show_path;
+use crate::error::{Error, Result};
+use crate::plan::{Tree, TreeEntry};
+
+const FIX: &str = "set XDG_STATE_HOME to a directory of this user's that has room";
+
+pub fn make(tree: &Tree) -> Result<()> {
+    let failed = |path: &Path, error| Error::io("create", path, error).fix(FIX);
+    make_directory(&tree.private).map_err(|error| failed(&tree.private, error))?;
+    let metadata = tree.private.symlink_metadata().map_err(|error| failed(&tree.private, error))?;
+    if !metadata.is_dir() || metadata.uid() != geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+        return Err(Error::new(format!(
+            "{} is not a directory that only this user can write to",
+            show_path(&tree.private)
+        ))
+        .fix(format!("remove it, or {FIX}")));
+    }
+    tree.entries
+        .iter()
+        .try_for_each(|(path, entry)| make_entry(path, entry).map_err(|error| failed(path, error)))
+}
+
+fn make_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+fn make_entry(path: &Path, entry: &TreeEntry) -> io::Result<()> {
+    let is_there = match entry {
+        TreeEntry::File(content) => fs::read(path).is_ok_and(|found| found == *content),
+        TreeEntry::Link(target) => path.read_link().is_ok_and(|found| found == *target),
+    };
+    if is_there {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), make_directory)?;
+    // A home directory is shared between hosts, and a pid is only unique on one.
+    let draft = path.with_file_name(format!(".draft-{}-{}", gethostname()?.display(), getpid()));
+    let _ = fs::remove_file(&draft);
+    let made = match entry {
+        TreeEntry::File(content) => File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)
+            .and_then(|mut file| crate::sys::without_write_signals(|| file.write_all(content))),
+        TreeEntry::Link(target) => symlink(target, &draft),
+    };
+    made.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
+}

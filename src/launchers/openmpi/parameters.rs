@@ -1,0 +1,71 @@
+//! Open MPI's MCA parameters, from its variables and its files.
+
+use std::path::{Path, PathBuf};
+
+use crate::bytes::{Bytes, Word};
+use crate::plan::Environment;
+
+/// Strongest first.
+pub struct Parameters(Vec<(Word, Word)>);
+
+impl Parameters {
+    /// Those whose names begin with `prefix`. `typed` are the command line's.
+    pub fn read(
+        prefix: &str,
+        typed: Vec<(Word, Word)>,
+        env: &Environment,
+        mpirun: Option<&Path>,
+    ) -> Self {
+        let mut found = typed;
+        let inherited = env
+            .variables()
+            .filter_map(|(name, value)| Some((name.strip_prefix(b"OMPI_MCA_")?, value)));
+        found.extend(inherited.map(|(name, value)| (name.to_vec(), value.to_vec())));
+        let mut parameters = Self(found);
+        for file in parameters.files(env, mpirun) {
+            let text = std::fs::read(file).unwrap_or_default();
+            let lines = text
+                .fields(b'\n')
+                .rev()
+                .map(<[u8]>::trim_ascii)
+                .filter(|line| line.starts_with(prefix.as_bytes()));
+            for (name, value) in lines.filter_map(|line| line.cut(b'=')) {
+                let value = match value.trim_ascii() {
+                    [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
+                    value => value,
+                };
+                parameters.0.push((name.trim_ascii().to_vec(), value.to_vec()));
+            }
+        }
+        parameters
+    }
+
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| value.as_slice())
+    }
+
+    fn files(&self, env: &Environment, mpirun: Option<&Path>) -> Vec<PathBuf> {
+        if let Some(list) = self.get("mca_base_param_files").or(self.get("mca_param_files")) {
+            return list
+                .split(|byte| b",:".contains(byte))
+                .map(|file| file.as_path().to_owned())
+                .collect();
+        }
+        let variable = |name: &[u8]| env.get_nonempty(name).map(Bytes::as_path);
+        let real = mpirun.and_then(|path| path.canonicalize().ok());
+        let prefix = variable(b"OPAL_PREFIX").or_else(|| real.as_deref()?.parent()?.parent());
+        let site = match (variable(b"OPAL_SYSCONFDIR"), prefix.and_then(Path::to_str)) {
+            (Some(directory), _) => Some(directory.to_owned()),
+            // Debian's and Red Hat's builds.
+            (_, Some("/usr")) => Some("/etc/openmpi".into()),
+            (_, Some("/usr/lib64/openmpi")) => {
+                Some(format!("/etc/openmpi-{}", std::env::consts::ARCH).into())
+            }
+            _ => prefix.map(|prefix| prefix.join("etc")),
+        };
+        let own = variable(b"HOME").map(|home| home.join(".openmpi/mca-params.conf"));
+        own.into_iter()
+            .chain(site.map(|directory| directory.join("openmpi-mca-params.conf")))
+            .collect()
+    }
+}

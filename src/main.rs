@@ -1,0 +1,13 @@
+//! Which name was called: a wrapped command or the administrator's tool.
+#![no_main]
+
+use hpcshim::invocation::Called;
+use hpcshim::sys::Process;
+use hpcshim::{admin, shim};
+
+hpcshim::entry_point!(run);
+
+fn run(process: &Process) -> u8 {
+    let called = Called::by(process);
+    if called.is_admin() { admin::main(process, &called) } else { shim::main(process, &called) }
+}

@@ -1,0 +1,136 @@
+//! Edits of a list with colons, which give the same result when they are applied twice.
+
+use std::collections::BTreeSet;
+
+use super::environment::DEFAULT_PATH;
+use crate::bytes::Word;
+use crate::sys::matches_pattern;
+
+pub const LIBRARY_PATH: &[u8] = b"LD_LIBRARY_PATH";
+pub const PRELOAD: &[u8] = b"LD_PRELOAD";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ListEdit {
+    pub front: Vec<Word>,
+    pub back: Vec<Word>,
+    /// Entries, or shell patterns for them. They never take out what the edit adds.
+    pub remove: Vec<Word>,
+}
+
+pub fn is_loader_list(name: &[u8]) -> bool {
+    name == LIBRARY_PATH || name == PRELOAD
+}
+
+/// The character besides the colon at which the list's reader splits it.
+pub fn other_separator(name: &[u8]) -> u8 {
+    match name {
+        LIBRARY_PATH => b';',
+        PRELOAD => b' ',
+        _ => b':',
+    }
+}
+
+/// A list's entries. The loader's lists have no empty ones, which would be the current directory.
+pub fn entries<'v>(
+    name: &[u8],
+    value: Option<&'v [u8]>,
+) -> impl Iterator<Item = &'v [u8]> + use<'v> {
+    let value = match (name, value) {
+        (b"PATH", None) => Some(DEFAULT_PATH),
+        // The empty entry stands for the system's manual pages.
+        (b"MANPATH", _) => Some(value.unwrap_or_default()),
+        _ => value.filter(|value| !value.is_empty()),
+    };
+    let (other, keeps_empty) = (other_separator(name), !is_loader_list(name));
+    let split = value
+        .into_iter()
+        .flat_map(move |value| value.split(move |&byte| byte == b':' || byte == other));
+    split.filter(move |entry| keeps_empty || !entry.is_empty())
+}
+
+pub fn is_pattern(text: &[u8]) -> bool {
+    text.iter().any(|byte| matches!(byte, b'*' | b'?' | b'[' | b'\\'))
+}
+
+impl ListEdit {
+    /// The new value of the variable `name`; `None` for unset.
+    pub fn apply(&self, name: &[u8], value: Option<&[u8]>) -> Option<Word> {
+        let mut added = BTreeSet::new();
+        let mut result: Vec<&[u8]> = Vec::with_capacity(self.front.len() + self.back.len() + 8);
+        result.extend(self.front.iter().map(Word::as_slice).filter(|&entry| added.insert(entry)));
+        let back: Vec<&[u8]> =
+            self.back.iter().map(Word::as_slice).filter(|&entry| added.insert(entry)).collect();
+
+        let mut is_changed = !added.is_empty();
+        for entry in entries(name, value) {
+            if added.contains(entry) || self.removes(entry) {
+                is_changed = true;
+            } else {
+                result.push(entry);
+            }
+        }
+        if !is_changed {
+            return value.map(<[u8]>::to_vec);
+        }
+        result.extend(back);
+        (!result.is_empty() || !is_loader_list(name)).then(|| result.join(&b':'))
+    }
+
+    fn removes(&self, entry: &[u8]) -> bool {
+        self.remove.iter().any(|pattern| {
+            pattern == entry || is_pattern(pattern) && matches_pattern(pattern, entry)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edit(front: &[&str], back: &[&str], remove: &[&str]) -> ListEdit {
+        let words = |texts: &[&str]| texts.iter().map(|text| text.as_bytes().to_vec()).collect();
+        ListEdit { front: words(front), back: words(back), remove: words(remove) }
+    }
+
+    #[test]
+    fn each_list_has_its_own_rules() {
+        let cases = [
+            ("PATH", None, edit(&["/a"], &[], &[]), Some("/a:/usr/bin:/bin")),
+            ("PATH", Some("/b::/a:/b"), edit(&["/a", "/a"], &[], &[]), Some("/a:/b::/b")),
+            ("PATH", Some("/z:/b"), edit(&[], &["/z"], &[]), Some("/b:/z")),
+            ("MANPATH", None, edit(&["/a"], &[], &[]), Some("/a:")),
+            ("PYTHONPATH", Some(""), edit(&["/a"], &[], &[]), Some("/a")),
+            ("PYTHONPATH", None, edit(&[], &[], &["/a"]), None),
+            ("LD_LIBRARY_PATH", Some(":/b;/c::"), edit(&["/a"], &[], &[]), Some("/a:/b:/c")),
+            ("LD_LIBRARY_PATH", Some("/x/conda/lib:"), edit(&[], &[], &["*/conda/*"]), None),
+            ("LD_LIBRARY_PATH", Some("/a:/b"), edit(&["/a"], &[], &["*"]), Some("/a")),
+            ("LD_PRELOAD", Some("b.so a.so"), edit(&["a.so"], &[], &[]), Some("a.so:b.so")),
+            ("LD_PRELOAD", Some("b.so a.so"), edit(&[], &[], &["c*"]), Some("b.so a.so")),
+        ];
+        for (name, before, edit, after) in cases {
+            let result = edit.apply(name.as_bytes(), before.map(str::as_bytes));
+            assert_eq!(result.as_deref(), after.map(str::as_bytes), "{name}={before:?} {edit:?}");
+        }
+    }
+
+    #[test]
+    fn a_second_edit_changes_nothing() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut some = |pool: &[&'static str]| -> Vec<&str> {
+            (0..random.usize(..4)).map(|_| pool[random.usize(..pool.len())]).collect()
+        };
+        for _ in 0..2000 {
+            let paths = ["/a", "/b", "/c", "/bin"];
+            let edit = edit(&some(&paths), &some(&paths), &some(&["/a", "/b*", "*"]));
+            let value = some(&["/a", "/b", "/c", "", "/d"]).join(":");
+            for name in
+                ["PATH", "MANPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "OTHER"].map(str::as_bytes)
+            {
+                for before in [None, Some(value.as_bytes())] {
+                    let once = edit.apply(name, before);
+                    assert_eq!(edit.apply(name, once.as_deref()), once, "{edit:?} on {value}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `scope = "command"`: the program is started by its dynamic loader, whose options give it the
+//! libraries without a variable that its children would inherit.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use crate::bytes::{Bytes, Word, path_bytes, show};
+use crate::elf::{self, Startup};
+use crate::error::{Error, Result};
+
+/// The loader's options, both with colons.
+pub struct Lists {
+    /// Replaces LD_LIBRARY_PATH, and so ends with the caller's.
+    pub library_path: Word,
+    /// Adds to LD_PRELOAD.
+    pub preload: Word,
+}
+
+/// The loader's path, and its `argv` up to the program's own arguments.
+pub fn command(program: &[u8], argv0: &[u8], lists: &Lists) -> Result<(Word, Vec<Word>)> {
+    let refused = |what: &str, fix: &str| {
+        Error::new(format!(
+            "scope = \"command\" needs the dynamic loader, but {} is {what}",
+            show(program)
+        ))
+        .fix(format!("{fix}set libraries.scope = \"inherit\" for this command"))
+    };
+    let unreadable = |error| {
+        Error::io("read", program.as_path(), error)
+            .fix("make it readable, or use scope = \"inherit\"")
+    };
+    if fs::metadata(program.as_path()).map_err(unreadable)?.mode() & 0o6000 != 0 {
+        return Err(refused("setuid or setgid, and would lose its rights", ""));
+    }
+    let loader = match elf::startup(program.as_path()).map_err(unreadable)? {
+        Startup::Dynamic { loader } => loader,
+        Startup::Static => return Err(refused("a static program", "")),
+        Startup::NotElf => return Err(refused("a script", "name the program that it runs, or ")),
+    };
+    let [has_preload, has_argv0] = mentions(loader.as_path(), [b"--preload", b"--argv0"])
+        .map_err(|error| Error::io("read the loader", loader.as_path(), error))?;
+
+    let mut argv = vec![loader.clone(), b"--library-path".to_vec(), lists.library_path.clone()];
+    if !lists.preload.is_empty() {
+        if !has_preload {
+            return Err(Error::new(format!(
+                "the loader {} has no --preload, which came with glibc 2.30",
+                show(&loader)
+            ))
+            .fix("use libraries.path instead, or libraries.scope = \"inherit\""));
+        }
+        argv.extend([b"--preload".to_vec(), lists.preload.clone()]);
+    }
+    if has_argv0 {
+        argv.extend([b"--argv0".to_vec(), argv0.to_vec()]);
+    }
+    // The loader takes $ORIGIN from this path as written, where the kernel's has links resolved.
+    // Without --argv0 it is also the name that the program sees, which matters more.
+    let real = program.as_path().canonicalize().map_err(unreadable)?;
+    let keeps_name = has_argv0 || path_bytes(&real).file_name() == program.file_name();
+    argv.push(if keeps_name { path_bytes(&real) } else { program }.to_vec());
+    Ok((loader, argv))
+}
+
+/// Distributions backport the loader's options, so its text says more than its version.
+fn mentions<const N: usize>(loader: &Path, options: [&[u8]; N]) -> io::Result<[bool; N]> {
+    const OVERLAP: usize = 16;
+    let file = File::open(loader)?;
+    let mut chunk = vec![0; 16 << 10];
+    let mut found = [false; N];
+    // From the end, because the strings follow the code.
+    let mut end = file.metadata()?.len();
+    loop {
+        let start = end.saturating_sub(chunk.len() as u64);
+        let text = &mut chunk[..(end - start) as usize];
+        file.read_exact_at(text, start)?;
+        for (found, option) in found.iter_mut().zip(options) {
+            *found = *found || text.find(option).is_some();
+        }
+        if start == 0 || found == [true; N] {
+            return Ok(found);
+        }
+        end = start + OVERLAP as u64;
+    }
+}

@@ -1,0 +1,89 @@
+//! Why a Plan differs from the call: what `explain` and `HPCSHIM_LOG=debug` print.
+
+use std::fmt::{self, Display};
+
+use crate::profile::Origin;
+
+pub struct Reason<'p> {
+    pub at: Option<Origin<'p>>,
+    /// A variable, a rule, or `program`.
+    pub subject: String,
+    pub text: String,
+    pub request: Option<Request>,
+}
+
+/// How a rule met what the user asked for.
+#[derive(serde::Serialize)]
+pub struct Request {
+    pub user: Option<String>,
+    /// Where the user's value came from.
+    pub from: Option<String>,
+    pub site: String,
+    pub result: String,
+}
+
+/// Collects reasons only if someone will read them, so that a plain call formats no text.
+pub struct Reasons<'p>(Option<Vec<Reason<'p>>>);
+
+impl<'p> Reasons<'p> {
+    pub fn new(wanted: bool) -> Self {
+        Self(wanted.then(Vec::new))
+    }
+
+    pub fn add(
+        &mut self,
+        at: Option<Origin<'p>>,
+        subject: impl Display,
+        text: impl FnOnce() -> String,
+    ) {
+        if let Some(reasons) = &mut self.0 {
+            push(reasons, at, &subject, text(), None);
+        }
+    }
+
+    pub fn add_request(
+        &mut self,
+        at: Origin<'p>,
+        subject: impl Display,
+        request: impl FnOnce() -> Request,
+    ) {
+        if let Some(reasons) = &mut self.0 {
+            let request = request();
+            push(reasons, Some(at), &subject, request.to_string(), Some(request));
+        }
+    }
+
+    pub fn into_vec(self) -> Vec<Reason<'p>> {
+        self.0.unwrap_or_default()
+    }
+}
+
+#[cold]
+fn push<'p>(
+    reasons: &mut Vec<Reason<'p>>,
+    at: Option<Origin<'p>>,
+    subject: &dyn Display,
+    text: String,
+    request: Option<Request>,
+) {
+    reasons.push(Reason { at, subject: subject.to_string(), text, request });
+}
+
+impl Display for Request {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.user, &self.from) {
+            (Some(user), Some(from)) => write!(out, "user: {user} (from {from})")?,
+            _ => out.write_str("user: none")?,
+        }
+        write!(out, "; site: {}; result: {}", self.site, self.result)
+    }
+}
+
+impl Display for Reason<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(at) = self.at {
+            write!(out, "{at}: ")?;
+        }
+        write!(out, "{} {}", self.subject, self.text)
+    }
+}

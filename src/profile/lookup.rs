@@ -1,0 +1,94 @@
+//! Which profile applies.
+
+use std::path::{Path, PathBuf};
+
+use tracing::debug;
+
+use super::Source;
+use crate::bytes::{Bytes, Word, path_bytes, show_path};
+use crate::error::{Error, Result};
+use crate::invocation::{Called, is_admin_name};
+use crate::plan::Environment;
+
+pub const FILE_NAME: &str = "hpcshim.toml";
+const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";
+/// Linux follows no more than this many.
+const MOST_LINKS: usize = 40;
+
+/// The profile of a wrapped call, and the name of its command.
+pub fn for_call(called: &Called, env: &Environment) -> Result<(Source, Word)> {
+    if let Some(path) = called.path
+        && let Some(found) = beside_links(path.as_path())?
+    {
+        return Ok(found);
+    }
+    Ok((from_environment(env)?, called.name.to_vec()))
+}
+
+/// The profile that `--profile` names, or else the one that the environment leads to.
+pub fn for_admin(given: Option<&Path>, env: &Environment) -> Result<Source> {
+    let Some(path) = given else { return from_environment(env) };
+    if path.is_dir() {
+        return in_link_directory(path);
+    }
+    Source::read(path)?.ok_or_else(|| {
+        Error::new(format!("the profile {} does not exist", show_path(path)))
+            .fix("give --profile a TOML file or a link directory")
+    })
+}
+
+pub fn in_link_directory(directory: &Path) -> Result<Source> {
+    Source::read(&directory.join(FILE_NAME))?.ok_or_else(|| {
+        let directory = show_path(directory);
+        Error::new(format!("{directory} is not a link directory: it has no {FILE_NAME}"))
+            .fix("make one with hpcshim install -p PROFILE --dir DIR")
+    })
+}
+
+fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
+    let mut link = executed.to_owned();
+    let mut command = Word::new();
+    for _ in 0..MOST_LINKS {
+        let name = path_bytes(&link).file_name();
+        if !is_admin_name(name) {
+            command = name.to_vec();
+        }
+        if let Some(source) = attempt(&link.with_file_name(FILE_NAME))? {
+            return Ok(Some((source, command)));
+        }
+        match link.read_link().map(|target| link.with_file_name(target)) {
+            Ok(next) if next.is_symlink() => link = next,
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+fn from_environment(env: &Environment) -> Result<Source> {
+    if let Some(path) = env.get_nonempty(b"HPCSHIM_PROFILE").map(Bytes::as_path) {
+        return attempt(path)?.ok_or_else(|| {
+            Error::new(format!("HPCSHIM_PROFILE names {}, which does not exist", show_path(path)))
+                .fix("correct or unset the variable")
+        });
+    }
+    let personal = env.xdg_directory("XDG_CONFIG_HOME", ".config");
+    let personal = personal.map(|directory| directory.join("hpcshim").join(FILE_NAME));
+    let places: Vec<PathBuf> = personal.into_iter().chain([SYSTEM_PROFILE.into()]).collect();
+    for path in &places {
+        if let Some(source) = attempt(path)? {
+            return Ok(source);
+        }
+    }
+    let places: Vec<String> = places.iter().map(|path| show_path(path).to_string()).collect();
+    Err(Error::new(format!(
+        "found no profile: no {FILE_NAME} beside a link, no HPCSHIM_PROFILE, no {}",
+        places.join(", no ")
+    ))
+    .fix("make a link directory with hpcshim install -p PROFILE --dir DIR, or give a subcommand -p PROFILE"))
+}
+
+fn attempt(path: &Path) -> Result<Option<Source>> {
+    let source = Source::read(path)?;
+    debug!("profile {}: {}", show_path(path), if source.is_some() { "found" } else { "absent" });
+    Ok(source)
+}

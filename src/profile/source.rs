@@ -1,0 +1,134 @@
+//! A profile's text, and places in it.
+
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::libc;
+use once_cell::unsync::OnceCell;
+
+use crate::bytes::show_path;
+use crate::error::{Error, Result};
+
+const MOST_BYTES: u64 = 1 << 20;
+
+pub struct Source {
+    /// As it was found, which may be through a link.
+    pub path: PathBuf,
+    /// Device and inode.
+    pub identity: (u64, u64),
+    text: String,
+    real_path: OnceCell<PathBuf>,
+    line_ends: OnceCell<Vec<usize>>,
+}
+
+/// A place in a profile. Its line is only worked out if it is shown.
+#[derive(Clone, Copy)]
+pub struct Origin<'p> {
+    source: &'p Source,
+    offset: usize,
+}
+
+impl Source {
+    pub fn new(path: PathBuf, mut text: String) -> Self {
+        // The parser would keep the CR inside a multi-line string.
+        if text.as_bytes().contains(&b'\r') {
+            text = text.replace("\r\n", "\n");
+        }
+        Self {
+            path,
+            identity: (0, 0),
+            text,
+            real_path: OnceCell::new(),
+            line_ends: OnceCell::new(),
+        }
+    }
+
+    /// `None` if nothing at all is at `path`.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let unreadable = |error: io::Error| {
+            Error::io("read the profile", path, error)
+                .fix("make it, and every directory above it, readable to this user")
+        };
+        let refused = |cause: &str, fix: &str| {
+            Err(Error::new(format!("the profile {} {cause}", show_path(path))).fix(fix))
+        };
+
+        // Opening a FIFO must not wait for a writer.
+        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+        let file = match File::options().read(true).custom_flags(flags).open(path) {
+            Ok(file) => file,
+            Err(error) if !crate::error::is_absent(&error) => return Err(unreadable(error)),
+            Err(_) => {
+                let Ok(target) = path.read_link() else { return Ok(None) };
+                let cause = format!("is a link to {}, which does not exist", show_path(&target));
+                return refused(&cause, "put that file back, or run hpcshim install again");
+            }
+        };
+        let metadata = file.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            return refused("is not a regular file", "put a TOML file there");
+        }
+        if metadata.mode() & 0o002 != 0 {
+            let cause = "is writable by anyone, and a profile decides what code people run";
+            return refused(cause, &format!("chmod o-w {}", show_path(path)));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len().min(MOST_BYTES) as usize + 1);
+        file.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > MOST_BYTES {
+            return refused(
+                "is larger than 1 MiB",
+                "check that this is the right file, or shorten it",
+            );
+        }
+        match String::from_utf8(bytes) {
+            Ok(text) => {
+                let identity = (metadata.dev(), metadata.ino());
+                Ok(Some(Self { identity, ..Self::new(path.to_owned(), text) }))
+            }
+            Err(error) => {
+                let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                let source = Self::new(path.to_owned(), crate::bytes::lossy(good));
+                Err(Error::new("this is not UTF-8 text")
+                    .at(source.origin(source.text.len()))
+                    .fix("save the profile as UTF-8"))
+            }
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn origin(&self, offset: usize) -> Origin<'_> {
+        Origin { source: self, offset }
+    }
+
+    /// The file to edit, with every link resolved.
+    pub fn real_path(&self) -> Result<&Path> {
+        let resolve = || self.path.canonicalize();
+        let path = self.real_path.get_or_try_init(resolve);
+        Ok(path.map_err(|error| Error::io("resolve the path of", &self.path, error))?)
+    }
+}
+
+impl<'p> Origin<'p> {
+    pub fn file(&self) -> &'p Path {
+        self.source.real_path().unwrap_or(&self.source.path)
+    }
+
+    pub fn line(&self) -> usize {
+        let ends = self.source.line_ends.get_or_init(|| {
+            self.source.text.match_indices('\n').map(|(offset, _)| offset).collect()
+        });
+        ends.partition_point(|&end| end < self.offset) + 1
+    }
+}
+
+impl Display for Origin<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", show_path(self.file()), self.line())
+    }
+}

@@ -1,0 +1,199 @@
+//! Holds a parsed profile against the schema.
+
+use std::fmt::{self, Display};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::schema::{self, Key, Names, Shape};
+use super::{Origin, Source};
+use crate::bytes::show;
+use crate::error::{Error, Result};
+use crate::invocation::is_admin_name;
+
+pub fn profile(source: &Source, root: &DeTable) -> Result<()> {
+    Check { source, parent: None, name: "", false_turns_off: false }.table(root, schema::PROFILE)
+}
+
+/// The check of one key. The chain of parents spells the key's full name in a message.
+struct Check<'a> {
+    source: &'a Source,
+    parent: Option<&'a Check<'a>>,
+    name: &'a str,
+    false_turns_off: bool,
+}
+
+impl Check<'_> {
+    fn child<'a>(&'a self, name: &'a str) -> Check<'a> {
+        Check { parent: Some(self), name, ..*self }
+    }
+
+    fn origin<T>(&self, spanned: &Spanned<T>) -> Origin<'_> {
+        self.source.origin(spanned.span().start)
+    }
+
+    fn table(&self, table: &DeTable, keys: &[Key]) -> Result<()> {
+        for (name, value) in table {
+            let child = self.child(name.get_ref());
+            match keys.iter().find(|key| key.name == child.name) {
+                Some(key) => child.entry(value, &key.shape)?,
+                None => return Err(child.unknown(keys).at(self.origin(name))),
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(&self, value: &Spanned<DeValue>, shape: &Shape) -> Result<()> {
+        match value.get_ref() {
+            DeValue::Boolean(false) if self.false_turns_off => Ok(()),
+            _ => self.value(value, shape),
+        }
+    }
+
+    fn value(&self, value: &Spanned<DeValue>, shape: &Shape) -> Result<()> {
+        let wrong =
+            |cause: String, fix: String| Err(Error::new(cause).at(self.origin(value)).fix(fix));
+        match (value.get_ref(), shape) {
+            (DeValue::Array(items), Shape::List(item)) => {
+                items.iter().try_for_each(|one| self.value(one, item))
+            }
+            (found, _) if !fits(found, shape) => wrong(
+                format!("`{self}` cannot be {}", name_type(found)),
+                format!("write {}", shape.describe()),
+            ),
+            (_, Shape::List(item)) => self.value(value, item),
+            (found, Shape::AnyOf(shapes)) => shapes
+                .iter()
+                .filter(|shape| fits(found, shape))
+                .try_for_each(|shape| self.value(value, shape)),
+            (DeValue::String(text), Shape::Choice(choices))
+                if !choices.contains(&text.as_ref()) =>
+            {
+                wrong(
+                    format!("`{self}` cannot be \"{}\"", show(text.as_bytes())),
+                    format!("write {}", shape.describe()),
+                )
+            }
+            (DeValue::String(text), _) if text.as_bytes().contains(&0) => wrong(
+                format!("`{self}` holds a NUL character, which no program can be given"),
+                "remove it".into(),
+            ),
+            (DeValue::Integer(number), _)
+                if i64::from_str_radix(number.as_str(), number.radix()).is_err() =>
+            {
+                wrong(format!("`{self}` is too large for a number"), "put it in quotes".into())
+            }
+            (DeValue::Table(table), Shape::Table(keys)) => self.table(table, keys),
+            (DeValue::Table(table), Shape::Map(names, shape)) => self.map(table, *names, shape),
+            _ => Ok(()),
+        }
+    }
+
+    fn map(&self, table: &DeTable, names: Names, shape: &Shape) -> Result<()> {
+        for (name, value) in table {
+            let mut child = self.child(name.get_ref());
+            check_name(names, child.name).map_err(|error| error.at(self.origin(name)))?;
+            if names == Names::Commands {
+                child.false_turns_off = true;
+                child.value(value, shape)?;
+            } else {
+                child.entry(value, shape)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn unknown(&self, keys: &[Key]) -> Error {
+        let typed: String = self.name.chars().take(64).collect::<String>().to_lowercase();
+        let distance = |key: &&Key| strsim::damerau_levenshtein(key.name, &typed);
+        let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
+        let mut fix = match keys.iter().min_by_key(distance) {
+            Some(nearest) => {
+                format!("did you mean `{}`? The keys here are {}", nearest.name, names.join(", "))
+            }
+            None => "remove it".into(),
+        };
+        // In TOML a key belongs to the last [table] above it, which is easily overlooked.
+        if schema::PROFILE.iter().any(|key| key.name == self.name) {
+            fix = format!("move `{}` to the top of the file, above the first [table]", self.name);
+        } else if let Some(table) = schema::PROFILE
+            .iter()
+            .find(|table| table.shape.keys().iter().any(|key| key.name == self.name))
+        {
+            let name = if matches!(table.shape, Shape::Map(..)) { ".NAME" } else { "" };
+            fix = format!("it belongs in [{}{name}]. Or {fix}", table.name);
+        }
+        Error::new(format!("unknown key `{self}`")).fix(fix)
+    }
+}
+
+impl Display for Check<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(parent) = self.parent.filter(|parent| parent.parent.is_some()) {
+            write!(out, "{parent}.")?;
+        }
+        show(self.name.as_bytes()).fmt(out)
+    }
+}
+
+fn fits(value: &DeValue, shape: &Shape) -> bool {
+    match (value, shape) {
+        (_, Shape::List(item)) => fits(value, item),
+        (_, Shape::AnyOf(shapes)) => shapes.iter().any(|shape| fits(value, shape)),
+        (DeValue::String(_), Shape::Text | Shape::Choice(_))
+        | (DeValue::Integer(_), Shape::Integer)
+        | (DeValue::Boolean(_), Shape::Boolean)
+        | (DeValue::Boolean(false), Shape::False)
+        | (DeValue::Table(_), Shape::Table(_) | Shape::Map(..)) => true,
+        _ => false,
+    }
+}
+
+fn name_type(value: &DeValue) -> &'static str {
+    match value {
+        DeValue::String(_) => "a string",
+        DeValue::Integer(_) => "a number",
+        DeValue::Float(_) => "a number with a fraction",
+        DeValue::Boolean(true) => "true",
+        DeValue::Boolean(false) => "false",
+        DeValue::Datetime(_) => "a date or time without quotes",
+        DeValue::Array(_) => "a list",
+        DeValue::Table(_) => "a table",
+    }
+}
+
+pub fn check_name(names: Names, name: &str) -> Result<()> {
+    let bytes = name.as_bytes();
+    let only = |others: &[u8]| {
+        bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || others.contains(byte))
+    };
+    let (is_valid, kind, fix) = match names {
+        Names::Commands => (
+            !name.starts_with('.')
+                && !is_admin_name(bytes)
+                && !bytes.iter().any(|byte| b"/\0".contains(byte)),
+            "command",
+            "use a file name that has no slash and does not begin with a dot or with hpcshim",
+        ),
+        Names::Variables => (
+            !bytes.iter().any(|&byte| byte == b'=' || byte == 0),
+            "variable",
+            "use a name without =",
+        ),
+        Names::Licenses => (
+            only(b"_-.@+") && !name.starts_with('-'),
+            "licence",
+            "use letters, digits and _ - . @ +",
+        ),
+        Names::Options => (
+            only(b"_-") && !name.starts_with('-'),
+            "option",
+            "write the long name without its dashes",
+        ),
+    };
+    if is_valid && !name.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("\"{}\" is not a valid {kind} name", show(bytes))).fix(fix))
+}

@@ -1,0 +1,75 @@
+//! The wrapped call: find the profile, plan, exec.
+
+use std::convert::Infallible;
+
+use tracing::debug;
+
+use crate::bytes::{Bytes, show};
+use crate::error::{Error, Result};
+use crate::invocation::Called;
+use crate::launchers::Reading;
+use crate::plan::{Call, Environment, Plan};
+use crate::profile::{Profile, Source, lookup};
+use crate::sys::{self, Process};
+use crate::{call_log, execute};
+
+/// Returns only if the real program was not started.
+pub fn main(process: &Process, called: &Called) -> u8 {
+    let env = Environment::new(&process.environ);
+    let args = process.args.get(1..).unwrap_or_default();
+    let Err(error) = begin(&env)
+        .and_then(|()| lookup::for_call(called, &env))
+        .and_then(|(source, command)| run(&source, &command, args, &env));
+    error.report()
+}
+
+/// What comes before any profile is read.
+pub(crate) fn begin(env: &Environment) -> Result<()> {
+    if sys::is_setuid() {
+        return Err(Error::new(
+            "running setuid or setgid is refused: the caller could choose what is executed",
+        )
+        .fix("take the bit off hpcshim with chmod ug-s"));
+    }
+    if is_traced(env) {
+        start_tracing();
+    }
+    Ok(())
+}
+
+pub(crate) fn run(
+    source: &Source,
+    command: &[u8],
+    args: &[&[u8]],
+    env: &Environment,
+) -> Result<Infallible> {
+    let profile = Profile::parse(source)?;
+    let settings = profile.settings(command.file_name());
+    let call =
+        Call { command, args, env, reading: Reading::Everything, wants_reasons: is_traced(env) };
+    let plan = Plan::new(&profile, &settings, call);
+    if settings.log.file.is_some() || settings.log.syslog.is_some() {
+        call_log::record(source, &settings, call, plan.as_ref());
+    }
+    let plan = plan?;
+    plan.reasons.iter().for_each(|reason| debug!("{reason}"));
+    debug!("execve {}: {}", show(&plan.program), show(&plan.argv.join(&b' ')));
+    execute::execute(&plan)
+}
+
+fn is_traced(env: &Environment) -> bool {
+    env.get(b"HPCSHIM_LOG").is_some_and(|level| {
+        level.eq_ignore_ascii_case(b"debug") || level.eq_ignore_ascii_case(b"trace")
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn start_tracing() {
+    tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::DEBUG)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .without_time()
+        .init();
+}

@@ -1,0 +1,48 @@
+//! C library calls that have no safe form in `nix`.
+
+use std::ffi::CString;
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+
+/// Whether a shell pattern matches all of `text`. `*` matches slashes too.
+pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
+    let (Ok(pattern), Ok(text)) = (CString::new(pattern), CString::new(text)) else { return false };
+    // SAFETY: both are C strings that outlive the call.
+    unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }
+}
+
+pub fn is_open(descriptor: RawFd) -> bool {
+    // SAFETY: F_GETFD changes nothing, and fails cleanly on any number that is not open.
+    unsafe { libc::fcntl(descriptor, libc::F_GETFD) != -1 }
+}
+
+/// Makes `file` the descriptor `number` of the program that is about to be executed.
+pub fn give_descriptor(file: OwnedFd, number: RawFd) -> nix::Result<()> {
+    // SAFETY: `number` is free, is `file` itself, or was inherited; no Rust value owns any other.
+    let result = unsafe {
+        if file.as_raw_fd() == number {
+            libc::fcntl(file.into_raw_fd(), libc::F_SETFD, 0)
+        } else {
+            libc::dup2(file.as_raw_fd(), number)
+        }
+    };
+    Errno::result(result).map(drop)
+}
+
+/// Runs `write` with the two signals ignored by which a failed write would end the process.
+pub fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
+    let ignore = SigAction::new(SigHandler::SigIgn, SaFlags::empty(), SigSet::empty());
+    // SAFETY: after an exec a signal is ignored or has its default action, and this program
+    // installs no handler, so no action that is set here runs any code.
+    let set = |signal, action: &SigAction| unsafe { sigaction(signal, action) };
+    let before = [Signal::SIGPIPE, Signal::SIGXFSZ].map(|signal| (signal, set(signal, &ignore)));
+    let result = write();
+    for (signal, action) in before {
+        // A blocked signal stays pending although it is ignored. Ignoring it again discards it.
+        let _ = set(signal, &ignore).and(action).and_then(|action| set(signal, &action));
+    }
+    result
+}

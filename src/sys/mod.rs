@@ -1,0 +1,9 @@
+//! The only unsafe code: the entry point, the allocator, and calls that `nix` has no safe form of.
+
+mod allocator;
+mod calls;
+mod start;
+
+pub use allocator::Allocator;
+pub use calls::{give_descriptor, is_open, matches_pattern, without_write_signals};
+pub use start::{MARK, Process, is_setuid};
