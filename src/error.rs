@@ -25,6 +25,8 @@ pub struct Details {
     pub status: Status,
     /// `FILE:LINE`.
     pub place: Option<String>,
+    /// The same place, in bytes from the start of the profile.
+    pub offset: Option<usize>,
     pub cause: String,
     pub fix: Option<String>,
 }
@@ -33,7 +35,13 @@ impl Error {
     #[cold]
     pub fn new(cause: impl Into<String>) -> Self {
         let cause = cause.into();
-        Self(Box::new(Details { status: Status::Refused, place: None, cause, fix: None }))
+        Self(Box::new(Details {
+            status: Status::Refused,
+            place: None,
+            offset: None,
+            cause,
+            fix: None,
+        }))
     }
 
     /// "cannot VERB PATH: why".
@@ -45,6 +53,7 @@ impl Error {
     #[cold]
     pub fn at(mut self, origin: Origin) -> Self {
         self.0.place.get_or_insert_with(|| origin.to_string());
+        self.0.offset.get_or_insert(origin.offset());
         self
     }
 

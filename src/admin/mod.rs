@@ -1,3 +1,87 @@
-pub fn main(_: &crate::sys::Process, _: &crate::invocation::Called) -> u8 {
-    0
+//! The administrator's tool: one module for each subcommand. Nothing outside imports it.
+
+mod capture;
+mod cli;
+mod commands;
+mod doctor;
+mod explain;
+mod findings;
+mod generate;
+mod helper;
+mod init;
+mod installation;
+mod libs;
+mod links;
+mod loader;
+mod ood;
+mod output;
+mod toml_text;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use clap::Parser;
+
+use crate::error::Result;
+use crate::invocation::Called;
+use crate::plan::Environment;
+use crate::shim;
+use crate::sys::{Process, without_write_signals};
+use cli::{Cli, Subcommand};
+use output::Report;
+
+const PROBLEMS: u8 = 1;
+
+#[cold]
+#[inline(never)]
+pub fn main(process: &Process, called: &Called) -> u8 {
+    let env = Environment::new(&process.environ);
+    let subcommand =
+        match Cli::try_parse_from(process.args.iter().map(|arg| OsStr::from_bytes(arg))) {
+            Ok(cli) => cli.subcommand,
+            Err(usage) => {
+                let _ = without_write_signals(|| usage.print());
+                return usage.exit_code() as u8;
+            }
+        };
+    if let Subcommand::Run { profile, command } = &subcommand {
+        let (name, args) = command.split();
+        let Err(error) =
+            shim::begin(&env).and_then(|()| shim::run(&profile.read(&env)?, name, &args, &env));
+        return error.report();
+    }
+    match shim::begin(&env).and_then(|()| report(subcommand, called, &env)?.print()) {
+        Ok(true) => 0,
+        Ok(false) => PROBLEMS,
+        Err(error) => {
+            error.report();
+            PROBLEMS
+        }
+    }
+}
+
+fn report(subcommand: Subcommand, called: &Called, env: &Environment) -> Result<Report> {
+    match subcommand {
+        Subcommand::Install { profile, dir, modulefile } => {
+            links::install(&profile.read(env)?, &dir, modulefile.as_deref(), called, env)
+        }
+        Subcommand::Uninstall { dir } => links::uninstall(&dir),
+        Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
+        Subcommand::Explain { profile, format, command } => {
+            explain::report(&profile.read(env)?, &command, format.json, env)
+        }
+        Subcommand::Init { prefix } => init::report(&prefix, env),
+        Subcommand::Capture { text } => capture::report(&text),
+        Subcommand::Doctor { profile, format } => {
+            Ok(doctor::report(profile.read(env), format.json, env))
+        }
+        Subcommand::Libs { profile, format, all, command } => {
+            libs::report(&profile.read(env)?, command.split().0, format.json, all, env)
+        }
+        Subcommand::Ood { profile, check: Some(file), .. } => ood::check(&file, &profile, env),
+        Subcommand::Ood { profile, bin_overrides, .. } => {
+            ood::print(&profile.read(env)?, bin_overrides, env)
+        }
+        Subcommand::Generate { dir } => generate::write_all(&dir),
+    }
 }

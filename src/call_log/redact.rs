@@ -13,11 +13,7 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(settings: &Settings, command: &[u8]) -> Self {
-        let target = settings.target.as_ref().map(|target| target.bytes().file_name());
-        Self {
-            grammar: Grammar::of(command, settings.preset)
-                .or_else(|| Grammar::of(target?, settings.preset)),
-        }
+        Self { grammar: settings.grammar(command) }
     }
 
     /// Goes by each word's neighbours, not by a full reading: a refused call has none, and hiding

@@ -112,7 +112,8 @@ impl<'a> Plan<'a> {
         }
 
         let wanted = program::Wanted::new(settings, call.command, &expander)?;
-        let grammar = Grammar::of(call.command.file_name(), settings.preset)
+        let grammar = settings
+            .grammar(call.command)
             .or_else(|| Grammar::of(wanted.name.file_name(), settings.preset));
         let guard = Guard::read(call.env, profile.source, call.command);
         let is_repeat = guard.has_applied_profile();

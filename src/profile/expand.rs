@@ -85,7 +85,7 @@ impl Expansion<'_> {
     /// Expands what a dollar sign began, and returns the text behind it.
     fn after_dollar<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
         match text {
-            [b'$', rest @ ..] => self.push(b"$").map(|()| rest),
+            [literal @ (b'$' | b'~'), rest @ ..] => self.push(&[*literal]).map(|()| rest),
             [b'{', inner @ ..] => {
                 let (name, rest) = split_name(inner);
                 match rest {

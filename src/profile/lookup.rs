@@ -45,7 +45,8 @@ pub fn in_link_directory(directory: &Path) -> Result<Source> {
     })
 }
 
-fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
+/// The profile beside a link, or beside a further link, and that link's name.
+pub fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
     let mut link = executed.to_owned();
     let mut command = Word::new();
     for _ in 0..MOST_LINKS {

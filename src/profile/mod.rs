@@ -8,6 +8,8 @@ mod settings;
 mod source;
 mod validate;
 
+use std::cell::RefCell;
+
 use toml::de::DeTable;
 
 pub use expand::Expander;
@@ -18,6 +20,8 @@ pub use validate::check_name;
 
 use crate::error::{Error, Result};
 use layers::Layers;
+
+const MOST_ERRORS: usize = 100;
 
 /// A profile whose keys and types are all known to be right.
 pub struct Profile<'s> {
@@ -33,8 +37,25 @@ impl<'s> Profile<'s> {
                 .fix("correct the line; text needs straight quotes, as in bin = \"/opt/slurm/bin\"")
         })?;
         let root = root.into_inner();
-        validate::profile(source, &root)?;
+        validate::profile(source, &root, &Err)?;
         Ok(Self { source, root })
+    }
+
+    /// Every wrong key and type, where `parse` stops at the first.
+    pub fn errors(source: &Source) -> Vec<Error> {
+        let errors = RefCell::new(Vec::new());
+        let keep = |error| {
+            let mut errors = errors.borrow_mut();
+            if errors.len() == MOST_ERRORS {
+                return Err(error);
+            }
+            errors.push(error);
+            Ok(())
+        };
+        if let Ok(root) = DeTable::parse(source.text()) {
+            let _ = validate::profile(source, root.get_ref(), &keep);
+        }
+        errors.into_inner()
     }
 
     fn top(&self) -> Layers<'_> {

@@ -2,7 +2,8 @@
 
 use super::Origin;
 use super::layers::{Entry, Layers, Text, Value};
-use crate::preset::Preset;
+use crate::bytes::Bytes;
+use crate::preset::{Grammar, Preset};
 
 pub struct Settings<'p> {
     pub preset: Option<Preset>,
@@ -118,6 +119,14 @@ impl<'p> Settings<'p> {
             log: Log::read(layers.table("log")),
             own_launch_rule: layers.own("submit").or(layers.own("forward")).map(Value::at),
         }
+    }
+}
+
+impl Settings<'_> {
+    /// A name that has no grammar of its own takes that of its target.
+    pub fn grammar(&self, command: &[u8]) -> Option<Grammar> {
+        let of = |name: &[u8]| Grammar::of(name.file_name(), self.preset);
+        of(command).or_else(|| of(self.target.as_ref()?.bytes()))
     }
 }
 

@@ -119,6 +119,10 @@ impl<'p> Origin<'p> {
         self.source.real_path().unwrap_or(&self.source.path)
     }
 
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     pub fn line(&self) -> usize {
         let ends = self.source.line_ends.get_or_init(|| {
             self.source.text.match_indices('\n').map(|(offset, _)| offset).collect()

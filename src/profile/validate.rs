@@ -11,8 +11,12 @@ use crate::bytes::show;
 use crate::error::{Error, Result};
 use crate::invocation::is_admin_name;
 
-pub fn profile(source: &Source, root: &DeTable) -> Result<()> {
-    Check { source, parent: None, name: "", false_turns_off: false }.table(root, schema::PROFILE)
+/// Gets each error. The check ends if it returns it, and goes on if not.
+pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
+
+pub fn profile(source: &Source, root: &DeTable, on_error: OnError) -> Result<()> {
+    Check { source, parent: None, name: "", false_turns_off: false, on_error }
+        .table(root, schema::PROFILE)
 }
 
 /// The check of one key. The chain of parents spells the key's full name in a message.
@@ -21,6 +25,7 @@ struct Check<'a> {
     parent: Option<&'a Check<'a>>,
     name: &'a str,
     false_turns_off: bool,
+    on_error: OnError<'a>,
 }
 
 impl Check<'_> {
@@ -36,8 +41,8 @@ impl Check<'_> {
         for (name, value) in table {
             let child = self.child(name.get_ref());
             match keys.iter().find(|key| key.name == child.name) {
-                Some(key) => child.entry(value, &key.shape)?,
-                None => return Err(child.unknown(keys).at(self.origin(name))),
+                Some(key) => child.entry(value, &key.shape).or_else(self.on_error)?,
+                None => (self.on_error)(child.unknown(keys).at(self.origin(name)))?,
             }
         }
         Ok(())
@@ -92,12 +97,13 @@ impl Check<'_> {
     fn map(&self, table: &DeTable, names: Names, shape: &Shape) -> Result<()> {
         for (name, value) in table {
             let mut child = self.child(name.get_ref());
-            check_name(names, child.name).map_err(|error| error.at(self.origin(name)))?;
+            check_name(names, child.name)
+                .or_else(|error| (self.on_error)(error.at(self.origin(name))))?;
             if names == Names::Commands {
                 child.false_turns_off = true;
-                child.value(value, shape)?;
+                child.value(value, shape).or_else(self.on_error)?;
             } else {
-                child.entry(value, shape)?;
+                child.entry(value, shape).or_else(self.on_error)?;
             }
         }
         Ok(())

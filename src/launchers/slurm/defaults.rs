@@ -14,6 +14,12 @@ pub struct DefaultOption<'p> {
     pub at: Origin<'p>,
 }
 
+impl DefaultOption<'_> {
+    pub fn value(&self) -> &[u8] {
+        self.word.cut(b'=').map_or(b"", |(_, value)| value)
+    }
+}
+
 /// The next component of a heterogeneous job inherits the others.
 const OF_ONE_COMPONENT: &str = "partition mem-per-cpu mail-type mail-user";
 
@@ -112,14 +118,14 @@ pub(super) fn add<'a>(
     }
     let components =
         if name.as_bytes().is_one_of(OF_ONE_COMPONENT) { request.components() } else { 1 };
-    for component in 0..components {
+    for (component, words) in additions.iter_mut().enumerate().take(components) {
         let own = request
             .asked(component, name, &launch.env)
             .map(|asked| Asked { value: spelled(name, &asked.value), ..asked });
         let result = own.as_ref().map_or(&default.word, |own| &own.value);
         launch.note(default.at, name, Asked::described(&own), &default.word, result);
         if own.is_none() {
-            additions[component].push(default.word.clone());
+            words.push(default.word.clone());
         }
     }
 }

@@ -56,7 +56,9 @@ fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>
                 return Err(Fault::Invalid("it closes what was not opened"));
             }
             Some(_) => {
-                return Err(Fault::Odd("an operator is missing, or brackets and parentheses cross"));
+                return Err(Fault::Odd(
+                    "an operator is missing, or brackets and parentheses cross",
+                ));
             }
         }
     }

@@ -1,0 +1,27 @@
+# Runs $1 between two dumps of the environment. Only builtins are used, because the text may leave
+# PATH or LD_PRELOAD in any state. An empty record ends a dump.
+exec {hpcshim_out}>&1 1>&2
+hpcshim_text=$1
+set --
+
+hpcshim_dump() {
+    local IFS=$'\n' hpcshim_name
+    for hpcshim_name in $(builtin compgen -e); do
+        builtin printf '%s=%s\0' "$hpcshim_name" "${!hpcshim_name-}"
+    done
+    builtin printf '\0'
+} >&"$hpcshim_out"
+
+for hpcshim_init in ${MODULESHOME:+"$MODULESHOME/init/bash"} /etc/profile.d/{modules,lmod,z00_lmod}.sh \
+    /usr/share/{lmod/lmod,modules,Modules}/init/bash; do
+    declare -F module >/dev/null && break
+    [[ -r $hpcshim_init ]] && . "$hpcshim_init"
+done
+
+hpcshim_dump
+# A command of the text itself must not fail. Those inside a sourced script often do, harmlessly.
+trap 'hpcshim_status=$?; [[ ${BASH_SOURCE[0]-} ]] || exit "$hpcshim_status"' ERR
+eval "$hpcshim_text"
+hpcshim_status=$?
+((hpcshim_status == 0)) || exit "$hpcshim_status"
+hpcshim_dump

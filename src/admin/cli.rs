@@ -1,0 +1,183 @@
+//! The command line. `--help`, the manual pages and the completions all come from here.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueHint};
+
+use crate::error::Result;
+use crate::plan::Environment;
+use crate::profile::{Source, lookup};
+
+/// One static binary in place of an HPC site's wrapper scripts
+///
+/// Called through a link named sbatch, qsub, mpirun or the like, hpcshim reads a TOML profile,
+/// builds the environment, applies the site's rules, and replaces itself with the real command.
+/// Called as hpcshim, it is the administrator's tool.
+#[derive(Parser)]
+#[command(
+    name = "hpcshim",
+    version,
+    after_help = "\
+Examples:
+  hpcshim init /opt/slurm > slurm.toml
+  hpcshim doctor -p slurm.toml
+  hpcshim install -p slurm.toml --dir ~/slurm-links
+  hpcshim explain -p slurm.toml sbatch job.sh
+
+Variables, for a wrapped call:
+  HPCSHIM_LOG=debug   trace each decision on stderr
+  HPCSHIM_BYPASS=1    use the profile only to find the program
+
+Exit status:
+  0 fine, 1 problems found or it could not be done, 2 wrong usage.
+  A wrapped call, and run, end with the real program's status, or with
+  125 (hpcshim's own error), 126 (cannot execute) or 127 (not found)."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub subcommand: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Make a link directory, or bring one in line with its profile
+    #[command(after_help = "Examples:
+  hpcshim install -p /etc/hpcshim/foobar.toml --dir /opt/hpcshim/foobar
+  hpcshim install -p ucx.toml --dir ~/links --modulefile ~/modules/ucx")]
+    Install {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        /// The link directory
+        #[arg(long, value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+        /// Also write a modulefile that puts the directory on PATH (Lua if FILE ends in .lua, or else Tcl)
+        #[arg(long, value_name = "FILE")]
+        modulefile: Option<PathBuf>,
+    },
+    /// Remove what install made, and nothing else
+    #[command(after_help = "Examples:\n  hpcshim uninstall --dir /opt/hpcshim/foobar")]
+    Uninstall {
+        /// The link directory
+        #[arg(long, value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+    /// Do what the link would do, without a link
+    #[command(
+        after_help = "Examples:\n  hpcshim run -p slurm.toml squeue --me\n  hpcshim run -p dapl.toml ./solver input.dat"
+    )]
+    Run {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        command: CommandWords,
+    },
+    /// Print what run would execute, and the profile line behind each change
+    #[command(after_help = "Examples:
+  hpcshim explain -p slurm.toml sbatch -C intel18 job.sh
+  hpcshim explain --json -p /opt/hpcshim/foobar sbatch < job.sh")]
+    Explain {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        command: CommandWords,
+    },
+    /// Inspect an installation and print a working profile
+    #[command(after_help = "Examples:\n  hpcshim init /opt/slurm > slurm.toml")]
+    Init {
+        /// Where a scheduler, an MPI or a UCX is installed
+        #[arg(value_hint = ValueHint::DirPath)]
+        prefix: PathBuf,
+    },
+    /// Print a profile that does to the environment what a shell text does
+    #[command(after_help = "Examples:
+  hpcshim capture 'module load slurm' > slurm.toml
+  hpcshim capture '. /opt/lsf/conf/profile.lsf' > lsf.toml")]
+    Capture {
+        /// Run once, in bash, with module available
+        #[arg(value_name = "SHELL TEXT")]
+        text: OsString,
+    },
+    /// Find all that would go wrong, each with its fix
+    #[command(
+        after_help = "Examples:\n  hpcshim doctor -p slurm.toml\n  hpcshim doctor --json -p /opt/hpcshim/foobar"
+    )]
+    Doctor {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show which copy of each library a command and its plugins load, and why
+    #[command(
+        after_help = "Examples:\n  hpcshim libs -p slurm.toml sbatch\n  hpcshim libs -p ucx.toml mpirun-ucx"
+    )]
+    Libs {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        format: Format,
+        /// Also draw the plugins that load nothing new, and every repeat of a library
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        command: CommandWords,
+    },
+    /// Print the Open OnDemand cluster YAML for a link directory, or check an existing file
+    #[command(after_help = "Examples:
+  hpcshim ood -p /opt/hpcshim/foobar
+  hpcshim ood -p /opt/hpcshim/foobar --check /etc/ood/config/clusters.d/foobar.yml")]
+    Ood {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        /// Print bin_overrides instead of the adapter's directory key
+        #[arg(long, visible_alias = "overrides", conflicts_with = "check")]
+        bin_overrides: bool,
+        /// Report what in this cluster file misses the links or contradicts the profile
+        #[arg(long, value_name = "FILE")]
+        check: Option<PathBuf>,
+    },
+    /// Write the manual pages, the shell completions and the profile's JSON Schema
+    #[command(after_help = "Examples:\n  hpcshim generate --dir ~/.local/share")]
+    Generate {
+        /// A data directory, such as /usr/share
+        #[arg(long, value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct ProfileChoice {
+    /// A profile or a link directory [default: $HPCSHIM_PROFILE, ~/.config/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml]
+    #[arg(short, long)]
+    pub profile: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct CommandWords {
+    /// Any name or path, linked or not. Every word after it is the command's own
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND", value_hint = ValueHint::CommandWithArguments)]
+    words: Vec<OsString>,
+}
+
+impl ProfileChoice {
+    pub fn read(&self, env: &Environment) -> Result<Source> {
+        lookup::for_admin(self.profile.as_deref(), env)
+    }
+}
+
+impl CommandWords {
+    pub fn split(&self) -> (&[u8], Vec<&[u8]>) {
+        (self.words[0].as_bytes(), self.words[1..].iter().map(|word| word.as_bytes()).collect())
+    }
+}

@@ -1,0 +1,58 @@
+//! The manual page hpcshim.toml(5).
+
+use roff::{Roff, bold, roman};
+
+use crate::profile::schema::{Key, PROFILE, Shape};
+
+const DESCRIPTION: [&str; 4] = [
+    "A profile is a TOML file of at most 1 MiB, and is read on every call. It is the first of: hpcshim.toml beside \
+     the link that was executed, $HPCSHIM_PROFILE, $XDG_CONFIG_HOME/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml.",
+    "Every key is optional, and an unknown one is an error.",
+    "Paths, variable values, arguments, defaults and [remote] expand a leading ~, $VAR, ${VAR} and ${VAR:-fallback} \
+     from the caller's environment, without a shell. $$ is a dollar sign, and $~ a tilde.",
+    "A relative path counts from the profile's real directory.",
+];
+
+const EXAMPLE: &str = r#"preset = "slurm"
+bin = "/opt/slurm/bin"
+libraries.path = ["/opt/slurm/lib"]
+env.SLURM_CONF = "/opt/slurm/etc/slurm.conf""#;
+
+pub fn render() -> String {
+    let mut page = Roff::new();
+    page.control(
+        "TH",
+        ["hpcshim.toml", "5", "\"\"", concat!("hpcshim ", env!("CARGO_PKG_VERSION"))],
+    );
+    page.control("SH", ["NAME"])
+        .text([roman("hpcshim.toml - what hpcshim does to a wrapped command")]);
+    page.control("SH", ["DESCRIPTION"]);
+    for paragraph in DESCRIPTION {
+        page.control("PP", []).text([roman(paragraph)]);
+    }
+    page.control("SH", ["KEYS"]);
+    add_keys(&mut page, "", PROFILE);
+    page.control("SH", ["EXAMPLE"]).control("nf", []).text([roman(EXAMPLE)]).control("fi", []);
+    page.control("SH", ["SEE ALSO"]).text([bold("hpcshim"), roman("(1)")]);
+    page.render()
+}
+
+fn add_keys(page: &mut Roff, prefix: &str, keys: &[Key]) {
+    for key in keys {
+        let name = format!("{prefix}{}", key.name);
+        if prefix.starts_with("command.") && PROFILE.iter().any(|common| common.name == key.name) {
+            page.control("TP", [])
+                .text([bold(name)])
+                .text([roman(format!("As {}, for this command.", key.name))]);
+            continue;
+        }
+        page.control("TP", [])
+            .text([bold(&name), roman(format!(" ({})", key.shape.describe()))])
+            .text([roman(key.help)]);
+        add_keys(
+            page,
+            &format!("{name}{}.", if matches!(key.shape, Shape::Map(..)) { ".NAME" } else { "" }),
+            key.shape.keys(),
+        );
+    }
+}

@@ -1,0 +1,28 @@
+//! A modulefile that puts a link directory on PATH.
+
+use std::path::Path;
+
+use crate::bytes::{Word, path_bytes, show_path};
+use crate::error::{Error, Result};
+
+const ABOUT: &str = "Cluster commands, through the links of hpcshim";
+
+/// Tcl, which both Lmod and Environment Modules read, unless `file` is named for Lua.
+pub fn text(file: &Path, directory: &Path) -> Result<Word> {
+    let path = path_bytes(directory);
+    if path.iter().any(|&byte| byte == b':' || byte.is_ascii_control()) {
+        return Err(Error::new(format!("a module cannot put {} on PATH", show_path(directory)))
+            .fix("choose a name without a colon or a control character"));
+    }
+    let is_lua = file.extension().is_some_and(|extension| extension == "lua");
+    let special: &[u8] = if is_lua { b"\"\\" } else { b"\"\\$[]{}" };
+    let escaped: Word = path
+        .iter()
+        .flat_map(|byte| special.contains(byte).then_some(b'\\').into_iter().chain([*byte]))
+        .collect();
+    let (head, tail) = match is_lua {
+        true => (format!("whatis(\"{ABOUT}\")\nprepend_path(\"PATH\", \""), "\")\n"),
+        false => (format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\nprepend-path PATH \""), "\"\n"),
+    };
+    Ok([head.as_bytes(), &escaped, tail.as_bytes()].concat())
+}

@@ -1,0 +1,193 @@
+//! What the dynamic loader reads of an ELF file.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::{Endianness, FileKind, ReadCache, ReadRef, StringTable};
+
+use crate::bytes::Word;
+
+/// No real string table comes near this, and a damaged one must not fill the memory.
+const MOST_TABLE_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Architecture {
+    machine: u16,
+    is_64_bit: bool,
+    is_big_endian: bool,
+}
+
+#[derive(Default)]
+pub struct Object {
+    /// Device and inode.
+    pub identity: (u64, u64),
+    pub is_setuid: bool,
+    pub architecture: Architecture,
+    pub interpreter: Option<Word>,
+    pub soname: Option<Word>,
+    pub needed: Vec<Word>,
+    /// Absent if there is a RUNPATH, which turns it off.
+    pub rpath: Option<Word>,
+    pub runpath: Option<Word>,
+    pub skips_default_directories: bool,
+    /// Each symbol version, after the library that must define it.
+    pub needed_versions: Vec<(Word, Word)>,
+    pub defined_versions: Vec<Word>,
+}
+
+type Data<'d> = &'d ReadCache<File>;
+
+impl Object {
+    /// `InvalidData` means that the file is no ELF file at all.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let data = &ReadCache::new(File::open(path)?);
+        let mut object = Self {
+            identity: (metadata.dev(), metadata.ino()),
+            is_setuid: metadata.mode() & 0o6000 != 0,
+            ..Self::default()
+        };
+        let read = match FileKind::parse(data) {
+            Ok(FileKind::Elf64) => object.fill::<FileHeader64<Endianness>>(data, metadata.len()),
+            Ok(FileKind::Elf32) => object.fill::<FileHeader32<Endianness>>(data, metadata.len()),
+            _ if data.read_bytes_at(0, 4) == Ok(&elf::ELFMAG) => None,
+            _ => return Err(io::Error::new(ErrorKind::InvalidData, "it is not an ELF file")),
+        };
+        read.map(|()| object)
+            .ok_or_else(|| io::Error::other("it is a truncated or damaged ELF file"))
+    }
+
+    fn fill<Elf: FileHeader<Endian = Endianness>>(
+        &mut self,
+        data: Data,
+        length: u64,
+    ) -> Option<()> {
+        let header = Elf::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        self.architecture = Architecture {
+            machine: header.e_machine(endian).0,
+            is_64_bit: header.is_class_64(),
+            is_big_endian: header.is_big_endian(),
+        };
+        let segments = header.program_headers(endian, data).ok()?;
+        let loaded = || segments.iter().filter(|segment| segment.p_type(endian) == elf::PT_LOAD);
+        let is_whole = |segment: &Elf::ProgramHeader| {
+            let (offset, size) = segment.file_range(endian);
+            offset.checked_add(size).is_some_and(|end| end <= length)
+        };
+        (loaded().next().is_some() && loaded().all(is_whole)).then_some(())?;
+
+        let mut entries: &[Elf::Dyn] = &[];
+        for segment in
+            segments.iter().filter(|segment| segment.file_range(endian).1 <= MOST_TABLE_BYTES)
+        {
+            entries = segment.dynamic(endian, data).ok()?.unwrap_or(entries);
+            self.interpreter = segment
+                .interpreter(endian, data)
+                .ok()?
+                .map(<[u8]>::to_vec)
+                .or(self.interpreter.take());
+        }
+        let tagged = |tag| {
+            entries
+                .iter()
+                .take_while(|entry| entry.tag(endian) != elf::DT_NULL)
+                .filter(move |entry| entry.tag(endian) == tag)
+        };
+        let value = |tag| tagged(tag).next().map(|entry| entry.val(endian));
+        let (Some(address), Some(size @ ..MOST_TABLE_BYTES)) =
+            (value(elf::DT_STRTAB), value(elf::DT_STRSZ))
+        else {
+            return entries.is_empty().then_some(());
+        };
+        let offset = loaded().find_map(|segment| {
+            let (offset, size) = segment.file_range(endian);
+            address
+                .checked_sub(segment.p_vaddr(endian).into())
+                .filter(|&inside| inside < size)
+                .map(|inside| offset + inside)
+        })?;
+        let strings = StringTable::new(data.read_bytes_at(offset, size).ok()?);
+        let texts = |tag| {
+            tagged(tag)
+                .map(|entry| entry.string(endian, strings).ok().map(<[u8]>::to_vec))
+                .collect::<Option<Vec<_>>>()
+        };
+
+        self.needed = texts(elf::DT_NEEDED)?;
+        self.soname = texts(elf::DT_SONAME)?.pop();
+        self.runpath = texts(elf::DT_RUNPATH)?.pop();
+        self.rpath = texts(elf::DT_RPATH)?.pop().filter(|_| self.runpath.is_none());
+        self.skips_default_directories =
+            value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NODEFLIB.0 != 0);
+        // The loader needs no sections, so a file whose sections cannot be read still loads.
+        let _ = self.fill_versions(header, endian, data, strings);
+        Some(())
+    }
+
+    fn fill_versions<Elf: FileHeader>(
+        &mut self,
+        header: &Elf,
+        endian: Elf::Endian,
+        data: Data,
+        strings: StringTable,
+    ) -> object::Result<()> {
+        let sections = header.sections(endian, data)?;
+        for need in sections.gnu_verneed(endian, data)?.into_iter().flat_map(|(needs, _)| needs) {
+            let (library, versions) = need?;
+            for version in versions {
+                let version = version?;
+                if !version.vna_flags.get(endian).contains(elf::VER_FLG_WEAK) {
+                    self.needed_versions.push((
+                        library.file(endian, strings)?.to_vec(),
+                        version.name(endian, strings)?.to_vec(),
+                    ));
+                }
+            }
+        }
+        for definition in
+            sections.gnu_verdef(endian, data)?.into_iter().flat_map(|(definitions, _)| definitions)
+        {
+            if let Some(name) = definition?.1.next()? {
+                self.defined_versions.push(name.name(endian, strings)?.to_vec());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Architecture {
+    /// Whether this machine's kernel can start such a program, if need be in its 32-bit mode.
+    pub fn runs_on(self, host: Self) -> bool {
+        let smaller = [(elf::EM_386, elf::EM_X86_64), (elf::EM_ARM, elf::EM_AARCH64)];
+        self == host
+            || smaller
+                .iter()
+                .any(|(small, large)| (small.0, large.0) == (self.machine, host.machine))
+    }
+}
+
+impl std::fmt::Display for Architecture {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names = [
+            (elf::EM_X86_64, "x86-64"),
+            (elf::EM_386, "x86"),
+            (elf::EM_AARCH64, "aarch64"),
+            (elf::EM_ARM, "arm"),
+            (elf::EM_PPC64, "ppc64"),
+            (elf::EM_RISCV, "riscv"),
+        ];
+        write!(out, "{}-bit ", if self.is_64_bit { 64 } else { 32 })?;
+        match names.iter().find(|(machine, _)| machine.0 == self.machine) {
+            Some((_, name)) => out.write_str(name),
+            None => write!(out, "machine {}", self.machine),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What a subcommand prints: all at once, when its work is done.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::bytes::Word;
+use crate::error::{Error, Result, describe};
+use crate::sys::without_write_signals;
+
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const FAINT: Style = Style::new().dimmed();
+
+pub struct Report {
+    pub text: Word,
+    pub is_fine: bool,
+}
+
+impl Report {
+    pub fn fine(text: impl Into<Word>) -> Self {
+        Self { text: text.into(), is_fine: true }
+    }
+
+    pub fn lines(lines: &[String]) -> Self {
+        Self::fine(lines.join("\n") + "\n")
+    }
+
+    pub fn json(value: &impl Serialize) -> Self {
+        Self::fine(serde_json::to_string_pretty(value).expect("all keys are strings") + "\n")
+    }
+
+    /// Returns `is_fine`. A reader that has seen enough, such as `head`, is no error.
+    pub fn print(self) -> Result<bool> {
+        match without_write_signals(|| {
+            io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush())
+        }) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::new(format!("cannot write the output: {}", describe(&error))))
+            }
+            _ => Ok(self.is_fine),
+        }
+    }
+}
+
+/// In colour, if the output goes to a terminal that wants it.
+pub fn paint(style: Style, text: impl Display) -> String {
+    let stdout = io::stdout();
+    let has_colour = stdout.is_terminal() && AutoStream::choice(&stdout) != ColorChoice::Never;
+    if has_colour { format!("{style}{text}{style:#}") } else { text.to_string() }
+}
+
+/// "1 link", "2 links".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

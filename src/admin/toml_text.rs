@@ -1,0 +1,29 @@
+//! Text for a profile, which means itself after TOML has read it and hpcshim has expanded it.
+
+use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
+
+use crate::bytes::{lossy, show};
+use crate::error::{Error, Result};
+
+/// Call `check` first where a wrong byte must not go unnoticed.
+pub fn value(bytes: impl AsRef<[u8]>) -> String {
+    let text = lossy(bytes.as_ref()).replace('$', "$$");
+    let text = if text == "~" || text.starts_with("~/") { format!("${text}") } else { text };
+    TomlStringBuilder::new(&text).as_basic().to_toml_value()
+}
+
+pub fn list(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    format!("[{}]", items.into_iter().map(value).collect::<Vec<_>>().join(", "))
+}
+
+pub fn key(name: impl AsRef<[u8]>) -> String {
+    lossy(name.as_ref()).to_toml_key()
+}
+
+pub fn check(bytes: &[u8]) -> Result<()> {
+    let not_text = |_| {
+        Error::new(format!("{} is not UTF-8, which a profile must be", show(bytes)))
+            .fix("rename it, or reach it through a symlink")
+    };
+    str::from_utf8(bytes).map(drop).map_err(not_text)
+}
