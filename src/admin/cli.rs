@@ -120,7 +120,7 @@ pub enum Subcommand {
         profile: ProfileChoice,
         #[command(flatten)]
         format: Format,
-        /// Also draw the plugins that load nothing new, and every repeat of a library
+        /// Also draw the plugins that are unused or load nothing new, and every repeat of a library
         #[arg(long)]
         all: bool,
         #[command(flatten)]

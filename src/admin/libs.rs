@@ -51,7 +51,7 @@ pub fn report(
 fn draw(library: &Library, shows_all: bool) -> Tree<String> {
     let name = show(library.name.file_name());
     let mut tree = Tree::new(match &library.state {
-        State::Found { path, rule: Rule::Program | Rule::Opened, .. } => {
+        State::Found { path, rule: Rule::Program | Rule::Opened, is_repeat: false } => {
             show_path(path).to_string()
         }
         State::Found { path, rule, is_repeat } => {
@@ -109,7 +109,10 @@ fn draw(library: &Library, shows_all: bool) -> Tree<String> {
     tree.extend((!hidden.is_empty()).then(|| {
         paint(
             FAINT,
-            format!("{} more, with nothing new to load (--all)", count(hidden.len(), "plugin")),
+            format!(
+                "{}, unused or with nothing new to load (--all)",
+                count(hidden.len(), "other plugin")
+            ),
         )
     }));
     tree
@@ -117,9 +120,11 @@ fn draw(library: &Library, shows_all: bool) -> Tree<String> {
 
 fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
     let is_new = |library: &Library| !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload);
-    *usage == Usage::Required
-        || library.is_faulty()
-        || library.needs.iter().any(|library| is_new(library) || library.is_faulty())
+    let mut has_fault = false;
+    library.walk(&mut |visit| has_fault |= visit.library.is_faulty());
+    has_fault
+        || *usage == Usage::Required
+        || *usage == Usage::Optional && library.needs.iter().any(is_new)
 }
 
 /// The short answer to "which UCX is it?".
@@ -131,10 +136,10 @@ fn families(root: &Library) -> Vec<String> {
                 visit.library.name.file_name().starts_with(format!("{}.so", stems[0]).as_bytes())
             })
             && *rule != Rule::Program
+            && visit.usage != Usage::Unused
         {
-            let unused = if visit.usage == Usage::Unused { ", for an unused plugin" } else { "" };
             lines.insert(format!(
-                "{family} comes from {} [{}{unused}]",
+                "{family} comes from {} [{}]",
                 show_path(path.parent().unwrap_or(path)),
                 rule.name()
             ));

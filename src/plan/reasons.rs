@@ -71,11 +71,12 @@ fn push<'p>(
 
 impl Display for Request {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "is {} (user: ", self.result)?;
         match (&self.user, &self.from) {
-            (Some(user), Some(from)) => write!(out, "user: {user} (from {from})")?,
-            _ => out.write_str("user: none")?,
+            (Some(user), Some(from)) => write!(out, "{user}, from {from}")?,
+            _ => out.write_str("none")?,
         }
-        write!(out, "; site: {}; result: {}", self.site, self.result)
+        write!(out, "; site: {})", self.site)
     }
 }
 

@@ -15,7 +15,7 @@ hpcshim_dump() {
 for hpcshim_init in ${MODULESHOME:+"$MODULESHOME/init/bash"} /etc/profile.d/{modules,lmod,z00_lmod}.sh \
     /usr/share/{lmod/lmod,modules,Modules}/init/bash; do
     declare -F module >/dev/null && break
-    [[ -r $hpcshim_init ]] && . "$hpcshim_init"
+    [[ -r $hpcshim_init ]] && . "$hpcshim_init" &>/dev/null
 done
 
 hpcshim_dump

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Linked;
 use crate::admin::findings::{Findings, Severity};
-use crate::admin::loader::{self, FAMILIES, Library, Nearby, Rule, State, System, Usage, Visit};
+use crate::admin::loader::{self, Library, Nearby, Rule, State, System, Usage, Visit};
 use crate::admin::toml_text;
 use crate::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::error::Error;
@@ -120,11 +120,13 @@ impl Check<'_, '_> {
             }
             State::Found { path, rule: Rule::Rpath, is_repeat: false } => {
                 if let Some(directory) = self.directory_with_other_copy(library, path) {
-                    let (name, needer) =
-                        (show(&library.name), describe_needer(visit, self.program));
+                    // One finding for a whole family, whoever needs it: the fix is the same.
+                    let what = loader::family_of(&library.name)
+                        .map_or(show(&library.name).to_string(), |(family, _)| family.to_owned());
                     let cause = format!(
-                        "an RPATH beats libraries.path: {needer} gets {}, not the {name} in {}",
-                        show_path(path),
+                        "an RPATH beats libraries.path: {} gets {what} from {}, not from {}",
+                        show(path_bytes(self.program).file_name()),
+                        show_path(path.parent().unwrap_or(path)),
                         show_path(&directory)
                     );
                     self.findings.add(
@@ -198,18 +200,19 @@ fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path
 
 /// A family must be preloaded whole.
 fn preload_fix(directory: &Path, name: &[u8]) -> String {
-    let is_of = |stems: &[&str], name: &[u8]| {
-        stems.iter().any(|stem| name.starts_with(format!("{stem}.so.").as_bytes()))
-    };
     let mut names = vec![name.to_vec()];
-    if let Some((_, stems)) = FAMILIES.iter().find(|(_, stems)| is_of(stems, name)) {
+    if let Some(family) = loader::family_of(name) {
         let files = directory
             .read_dir()
             .into_iter()
             .flatten()
             .filter_map(Result::ok)
             .map(|entry| entry.file_name().into_encoded_bytes());
-        names = files.filter(|name| is_of(stems, name) && name.fields(b'.').count() == 3).collect();
+        names = files
+            .filter(|name| {
+                loader::family_of(name) == Some(family) && name.fields(b'.').count() == 3
+            })
+            .collect();
         names.sort();
     }
     format!(

@@ -26,6 +26,12 @@ pub const FAMILIES: [(&str, &[&str]); 2] = [
     ("Open MPI", &["libmpi", "libopen-rte", "libopen-pal"]),
 ];
 
+pub fn family_of(name: &[u8]) -> Option<(&'static str, &'static [&'static str])> {
+    FAMILIES.into_iter().find(|(_, stems)| {
+        stems.iter().any(|stem| name.starts_with(format!("{stem}.so.").as_bytes()))
+    })
+}
+
 pub struct Library {
     /// As it was asked for.
     pub name: Word,
@@ -142,7 +148,7 @@ fn run(
     (root, plugins::library_of_ranks(&process.loaded))
 }
 
-/// Opens the plugins of the libraries from `start` on, each as if it were the only one.
+/// Opens the plugins of the libraries from `start` on. Most are taken as the only one.
 fn add_plugins(library: &mut Library, process: &mut Process, start: usize, context: &mut Context) {
     for (family, stems) in FAMILIES {
         let is_member = |loaded: &&process::Loaded| stems.iter().any(|stem| loaded.is(stem));
@@ -160,11 +166,14 @@ fn add_plugins(library: &mut Library, process: &mut Process, start: usize, conte
             );
         }
     }
-    let end = process.loaded.len();
     for Wanted { kind, usage, name, caller } in plugins::of(&process.loaded, start, context) {
+        let end = process.loaded.len();
         let mut plugin = process.open(&name, caller);
         add_plugins(&mut plugin, process, end, context);
-        process.loaded.truncate(end);
+        // A UCX module needs those that were opened before it, and finds them by name alone.
+        if kind != plugins::UCX_MODULE || plugin.needs.iter().any(Library::is_faulty) {
+            process.loaded.truncate(end);
+        }
         library.plugins.push(Plugin { kind, usage, library: plugin });
     }
 }

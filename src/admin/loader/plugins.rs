@@ -9,6 +9,8 @@ use crate::error::{Error, is_absent};
 use crate::launchers::OpenMpiParameters;
 use crate::plan::Environment;
 
+pub const UCX_MODULE: &str = "UCX module";
+
 pub struct Context<'c> {
     pub env: &'c Environment<'c>,
     pub program: &'c Path,
@@ -61,7 +63,7 @@ pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted>
         };
         let modules =
             context.list(&own.unwrap_or(loaded[index].path.with_file_name("ucx")), is_module);
-        add("UCX module", index, modules.into_iter().map(|path| (path, Usage::Optional)).collect());
+        add(UCX_MODULE, index, modules.into_iter().map(|path| (path, Usage::Optional)).collect());
     }
     // An MPI opens libdat itself, and then only the variable tells.
     let is_configured = start == 0 && context.env.get_nonempty(b"DAT_OVERRIDE").is_some();

@@ -1,0 +1,29 @@
+//! What the tests of the launchers share.
+
+use crate::support::Site;
+
+/// Each case is a call, what `job.sh` holds behind its `#!` line, and the arguments that arrive.
+/// Those arguments are then passed through again, and must stay as they are.
+#[track_caller]
+pub fn assert_requests(site: &Site, cases: &[(&str, &str, &str)]) {
+    for (call, directives, expected) in cases {
+        let script = format!("#!/bin/sh\n{directives}\ntrue\n");
+        site.write("job.sh", &script);
+        let words = shlex::split(call).unwrap();
+        let variables = words.iter().take_while(|word| word.contains('=')).count();
+        let start = shlex::try_join(words[..variables].iter().map(String::as_str)).unwrap();
+        let start = format!("{start} links/{}", words[variables]);
+        let pass = |args: &[String]| {
+            let args = args.iter().map(|arg| site.fill(arg));
+            site.finish(site.command(&start).args(args), Some(script.as_bytes())).seen()
+        };
+        let first = pass(&words[variables + 1..]);
+        assert_eq!(first.args(), *expected, "{call} with {directives:?}");
+        assert_eq!(first.one("stdin"), script, "{call}");
+        assert_eq!(
+            pass(&first.all("arg")[1..]).all("arg"),
+            first.all("arg"),
+            "a second pass of {call}"
+        );
+    }
+}
