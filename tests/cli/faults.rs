@@ -7,10 +7,8 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-use nix::sys::ptrace;
-use nix::sys::signal::Signal;
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::Pid;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::WaitStatus;
 
 use crate::support::{Seen, Site, binary};
 
@@ -60,34 +58,14 @@ fn calls_go_on_while_the_links_the_profile_and_the_binary_are_replaced() {
 
 /// Kills the call as it enters or leaves its nth system call. Returns whether it came that far.
 fn kill_at(site: &Site, line: &str, stop: usize) -> bool {
-    // The shell waits for its input to end, so that the tracer misses nothing.
-    let mut command = site.command("sh -c");
-    command.arg(format!("read -r go; exec {line}")).stdin(Stdio::piped()).stdout(Stdio::null());
-    #[expect(clippy::zombie_processes, reason = "waitpid reaps it")]
-    let mut child = command.spawn().unwrap();
-    let pid = Pid::from_raw(child.id() as i32);
-    ptrace::seize(
-        pid,
-        ptrace::Options::PTRACE_O_TRACEEXEC | ptrace::Options::PTRACE_O_TRACESYSGOOD,
-    )
-    .unwrap();
-    drop(child.stdin.take());
-    let mut stops = 0;
-    loop {
-        let is_ours =
-            || fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"hpcshim\n");
-        match waitpid(pid, None).unwrap() {
-            WaitStatus::Exited(_, status) => return status != 0 && panic!("{line} failed"),
-            WaitStatus::Signaled(..) => return true,
-            _ if stops == stop && is_ours() => {
-                nix::sys::signal::kill(pid, Signal::SIGKILL).unwrap()
-            }
-            _ => {
-                stops += usize::from(is_ours());
-                ptrace::syscall(pid, None).unwrap();
-            }
+    let mut stops = 0..;
+    let status = site.trace(line, None, |pid| {
+        if stops.next() == Some(stop) {
+            kill(pid, Signal::SIGKILL).unwrap();
         }
-    }
+    });
+    assert!(matches!(status, WaitStatus::Exited(_, 0) | WaitStatus::Signaled(..)), "{line} failed");
+    matches!(status, WaitStatus::Signaled(..))
 }
 
 fn site_with_foreign_files() -> Site {

@@ -101,6 +101,8 @@ fn a_modulefile_is_made_and_removed_like_a_link() {
     let site = Site::linked("a", "links = 'a'");
     site.write("modules/theirs", "mine");
     site.run(&format!("{INSTALL} --modulefile modules/theirs")).fails(1, "is in the way");
+    site.run("hpcshim install -p profile.toml --dir 'a\"b' --modulefile modules/ours")
+        .fails(1, "Lmod would misread");
     site.run(&format!("{INSTALL} --modulefile modules/ours")).ok();
     assert!(site.read("modules/ours").ends_with("prepend-path PATH \"@/links\"\n"));
     site.run("hpcshim uninstall --dir links").ok();

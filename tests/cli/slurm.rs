@@ -32,6 +32,12 @@ fn the_constraint_is_merged_with_the_one_that_wins() {
             ("SBATCH_CONSTRAINT= sbatch job.sh", "#SBATCH -C a", "--constraint=s job.sh"),
             ("sbatch --wrap '#SBATCH -C a'", "#SBATCH -C b", "--wrap #SBATCH -C a --constraint=s"),
             ("sbatch --prefer a job.sh", "", "--prefer a --constraint=s --prefer=a&s job.sh"),
+            ("sbatch --prefer= job.sh", "", "--prefer= --constraint=s --prefer=s job.sh"),
+            (
+                "sbatch",
+                "#SBATCH -C a\n#SBATCH hetjob\n#SBATCH --prefer b",
+                "--constraint=a&s --prefer=a&s : --constraint=s --prefer=b&s",
+            ),
             (
                 "sbatch --gpu-mode job --trace job.sh",
                 "",
@@ -121,6 +127,7 @@ fn a_default_loses_to_all_that_the_user_asks_for() {
             ),
             ("sbatch", "true\n#PBS -q x -l walltime=09:00:00,mem=2gb", "--requeue"),
             ("sbatch", "#BSUB -W 540 -M 5\n#PBS -q ignored", "--partition=short --requeue"),
+            ("sbatch -px : -py -t30 --mem 5", "", "-px --requeue : -py -t30 --mem 5"),
             ("sbatch --ignore-pbs", "#PBS -q x", &format!("--ignore-pbs {all}")),
         ],
     );
@@ -143,6 +150,7 @@ fn forwarded_variables_join_any_export_list() {
             ("sbatch", "#SBATCH --export=A,X=own", "--export=A,X=own,L"),
             ("sbatch --export=ALL,L=/own", "", "--export=ALL,L=/own --export=ALL,L=/site:/own"),
             ("SLURM_JOB_ID=1 SLURM_EXPORT_ENV=NONE srun app", "", "--export=L,X app"),
+            ("sbatch", "#SBATCH hetjob\n#SBATCH --export=NONE", ""),
             ("salloc", "", ""),
         ],
     );

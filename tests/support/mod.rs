@@ -2,9 +2,10 @@
 //!
 //! In every text that goes in or comes out, `@/` stands for the site's directory.
 
-#![allow(dead_code, reason = "each test program uses its own part")]
+#![allow(dead_code, unused_imports, reason = "each test program uses its own part")]
 
 mod outcome;
+mod trace;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
@@ -187,17 +188,18 @@ impl Site {
         self.run("hpcshim install -p profile.toml --dir links").ok();
     }
 
-    /// From now on, calls are made by a user whom permissions bind, and who owns the site.
+    /// From now on, calls are made by a user whom permissions bind.
     pub fn drop_root(&mut self) {
         if is_root() {
-            self.copy_program(&binary(), "tools/hpcshim");
-            must(
-                Command::new("chown")
-                    .args(["-hR", &format!("{NOBODY}:{NOBODY}")])
-                    .arg(self.path("")),
-            );
-            self.user = Some(NOBODY);
+            self.hand_to(NOBODY);
         }
+    }
+
+    /// From now on, this user owns the site and makes the calls.
+    pub fn hand_to(&mut self, user: u32) {
+        self.copy_program(&binary(), "tools/hpcshim");
+        must(Command::new("chown").args(["-hR", &format!("{user}:{user}")]).arg(self.path("")));
+        self.user = Some(user);
     }
 
     /// `[NAME=VALUE...] PROGRAM [ARG...]`, split as a shell would but run without one.

@@ -15,7 +15,10 @@ pub fn text(file: &Path, directory: &Path) -> Result<Word> {
             .fix("choose a name without a colon or a control character"));
     }
     let is_lua = file.extension().is_some_and(|extension| extension == "lua");
-    let special: &[u8] = if is_lua { b"\"\\" } else { b"\"\\$[]{}" };
+    if !is_lua && path.iter().any(|byte| b"\"\\".contains(byte)) {
+        return Err(Error::new(format!("Lmod would misread {} in a Tcl modulefile", show_path(directory))).fix("choose a name without a double quote or a backslash, or a modulefile that ends in .lua"));
+    }
+    let special: &[u8] = if is_lua { b"\"\\" } else { b"$[]{}" };
     let escaped: Word = path
         .iter()
         .flat_map(|byte| special.contains(byte).then_some(b'\\').into_iter().chain([*byte]))

@@ -149,31 +149,33 @@ fn license_words(request: &Request, rules: &Rules) -> Vec<Word> {
     }
 }
 
-/// The site's count and every larger one, the largest last.
+/// The request under the full name, and behind it those that may outrank it.
 ///
-/// Only the server knows a resource's short name. So a larger request under any name that could
-/// be one is repeated, which does no harm if it is another resource's.
+/// Only the server knows a resource's short name. So a later request that suffices, under any name
+/// that could be one, is repeated, which does no harm if it is another resource's.
 fn requests_for(license: &License, request: &Request) -> Vec<Word> {
-    let mut counts = vec![(license.count, license.name)];
-    for (place, Resource { name, value, .. }) in request
+    let count = |resource: &Resource| {
+        resource.value.number::<u64>().filter(|&count| count >= license.count)
+    };
+    let later = request
         .resources
-        .iter()
-        .enumerate()
-        .filter(|(_, resource)| could_abbreviate(&resource.name, license.name))
-    {
-        let is_last = request.resources[place + 1..].iter().all(|later| later.name != *name);
-        match value.number::<u64>() {
-            Some(count) if is_last && count > license.count && name == license.name => {
-                counts[0].0 = count
-            }
-            Some(count) if is_last && count > license.count => counts.push((count, name)),
-            _ => {}
-        }
-    }
-    counts.sort_unstable();
-    counts
+        .rsplit(|resource| resource.name == license.name)
+        .next()
+        .unwrap_or_default();
+    let own = request.resources.iter().rfind(|resource| resource.name == license.name);
+    let is_last =
+        |place: usize| later[place + 1..].iter().all(|next| next.name != later[place].name);
+    let repeated = later.iter().enumerate().filter(|&(place, resource)| {
+        could_abbreviate(&resource.name, license.name)
+            && count(resource).is_some()
+            && is_last(place)
+    });
+    let full = license.request(own.and_then(count).unwrap_or(license.count));
+    [full]
         .into_iter()
-        .map(|(count, name)| crate::bytes::assignment(name, count.to_string().as_bytes()))
+        .chain(
+            repeated.map(|(_, resource)| crate::bytes::assignment(&resource.name, &resource.value)),
+        )
         .collect()
 }
 

@@ -116,11 +116,16 @@ pub(super) fn add<'a>(
     if let Some(Asked { value, .. }) = &rival {
         return launch.note(default.at, name, Asked::described(&rival), &default.word, value);
     }
-    let components =
-        if name.as_bytes().is_one_of(OF_ONE_COMPONENT) { request.components() } else { 1 };
+    let is_inherited = !name.as_bytes().is_one_of(OF_ONE_COMPONENT);
+    let components = if is_inherited { 1 } else { request.components() };
     for (component, words) in additions.iter_mut().enumerate().take(components) {
-        let own = request
-            .asked(component, name, &launch.env)
+        let later = (1..request.components())
+            .rev()
+            .filter(|_| is_inherited && request.is_typed_later(name));
+        let own = [component]
+            .into_iter()
+            .chain(later)
+            .find_map(|component| request.asked(component, name, &launch.env))
             .map(|asked| Asked { value: spelled(name, &asked.value), ..asked });
         let result = own.as_ref().map_or(&default.word, |own| &own.value);
         launch.note(default.at, name, Asked::described(&own), &default.word, result);

@@ -15,6 +15,11 @@ pub(super) fn add(request: &Request, launch: &mut Launch, additions: &mut Additi
             );
         }
         match request.asked(component, "export", &launch.env) {
+            // A batch job has its first component's variables, which a word of ours here would change.
+            Some(_)
+                if component > 0
+                    && request.client == Client::Sbatch
+                    && request.segment(component).last("export").is_none() => {}
             Some(asked) => words
                 .extend(merge(request.client, &asked, launch)?.map(|list| option("export", &list))),
             None => launch.outcome.exports.all |= component == 0,

@@ -133,38 +133,54 @@ fn add_constraint<'a>(
     launch: &mut Launch<'a, '_>,
     additions: &mut Additions,
 ) -> Result<()> {
+    let first_preferring = (0..request.components())
+        .find(|&component| request.asked(component, "prefer", &launch.env).is_some());
     for (component, words) in additions.iter_mut().enumerate() {
-        // --prefer replaces the constraint whenever it can be met.
-        for name in ["constraint", "prefer"] {
-            let asked = request.asked(component, name, &launch.env);
-            let user = asked.as_ref().map_or(&b""[..], |asked| &asked.value);
-            if name == "prefer" && user.is_empty() {
-                continue;
-            }
-            let result = match site.merge(user) {
-                Merged::Text(text) => text,
-                Merged::Invalid => user.to_vec(),
-                Merged::Conflict(why) => {
-                    let from =
-                        asked.as_ref().map(|asked| asked.from.to_string()).unwrap_or_default();
-                    let cause = format!(
-                        "your --{name} '{}' (from {from}) and the site's '{}' cannot both hold: {why}",
-                        show(user),
-                        show(site.text)
-                    );
-                    launch.conflict(
-                        Error::new(cause)
-                            .at(site.at)
-                            .fix("ask for plain features, joined by & and |"),
-                    )?;
-                    user.to_vec()
-                }
-            };
-            launch.note(site.at, name, Asked::described(&asked), site.text, &result);
-            words.extend((result != user).then(|| option(name, &result)));
+        let asked = request.asked(component, "constraint", &launch.env);
+        let constraint = merge_features("constraint", asked, site, launch, words)?;
+        // --prefer replaces the constraint whenever it can be met, as an empty one always can.
+        let preferred = request.asked(component, "prefer", &launch.env);
+        if preferred.is_some() {
+            merge_features("prefer", preferred, site, launch, words)?;
+        } else if request.client == Client::Sbatch
+            && !request.is_typed_later("prefer")
+            && first_preferring.is_some_and(|first| component < first)
+        {
+            // A later component's would come here, once it has been put on the command line.
+            words.push(option("prefer", &constraint));
         }
     }
     Ok(())
+}
+
+/// Adds the merged option unless it is the user's own, and returns its value.
+fn merge_features<'a>(
+    name: &str,
+    asked: Option<Asked>,
+    site: &SiteConstraint<'a>,
+    launch: &mut Launch<'a, '_>,
+    words: &mut Vec<Word>,
+) -> Result<Word> {
+    let user = asked.as_ref().map_or(&b""[..], |asked| &asked.value);
+    let result = match site.merge(user) {
+        Merged::Text(text) => text,
+        Merged::Invalid => user.to_vec(),
+        Merged::Conflict(why) => {
+            let from = asked.as_ref().map(|asked| asked.from.to_string()).unwrap_or_default();
+            let cause = format!(
+                "your --{name} '{}' (from {from}) and the site's '{}' cannot both hold: {why}",
+                show(user),
+                show(site.text)
+            );
+            launch.conflict(
+                Error::new(cause).at(site.at).fix("ask for plain features, joined by & and |"),
+            )?;
+            user.to_vec()
+        }
+    };
+    launch.note(site.at, name, Asked::described(&asked), site.text, &result);
+    words.extend((result != user).then(|| option(name, &result)));
+    Ok(result)
 }
 
 /// A step's `-C` must be one feature or its job's very text, which has been through the merge.

@@ -49,6 +49,13 @@ impl Request<'_> {
             .or_else(|| self.in_script(component, name))
     }
 
+    /// sbatch also gives the first component what a later segment of its command line has, if the
+    /// option is one that components inherit.
+    pub fn is_typed_later(&self, name: &str) -> bool {
+        self.client == Client::Sbatch
+            && self.line.segments[1..].iter().any(|segment| segment.last(name).is_some())
+    }
+
     fn in_variables(&self, component: usize, name: &str, env: &Environment) -> Option<Asked> {
         let mut variables = variables(self.client, name);
         if self.client == Client::Srun {

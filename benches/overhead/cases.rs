@@ -1,0 +1,197 @@
+//! The wrappers. Each ends in a static program that only exits.
+
+use std::path::Path;
+
+use crate::support::{Site, checkout};
+
+pub struct Case {
+    pub name: &'static str,
+    pub line: String,
+    /// On a pipe.
+    pub input: Option<Vec<u8>>,
+    /// A slow case runs in one round of this many.
+    pub every: usize,
+}
+
+const FLOOR: &str = "the floor: only `execve`";
+pub const C: &str = "C wrapper";
+const DASH: &str = "dash script";
+const BASH: &str = "bash script";
+pub const MUSL: &str = "musl build, four lines";
+const DEFAULT: &str = "default build, four lines";
+pub const LOGGED: &str = "musl, with a log file";
+const PRELOADS: &str = "musl, mpirun with four preloads";
+const RULES: &str = "musl, sbatch with rules, 2 KiB script";
+const LONG_SCRIPT: &str = "musl, the same, 400 KiB script";
+const LONGER_SCRIPT: &str = "musl, the same, 4 MiB script";
+const LARGE: &str = "musl, 200 variables and 150 directories";
+const LARGER: &str = "musl, ten times that profile";
+const LARGE_BASH: &str = "bash, 200 variables and 150 directories";
+const CAPTURED: &str = "musl, captured module";
+const MODULE: &str = "bash with `module load`";
+
+pub const TARGETS: [(&str, &str, f64); 10] = [
+    (MUSL, C, 0.35),
+    (MUSL, FLOOR, 3.5),
+    (DEFAULT, BASH, 0.5),
+    (DEFAULT, DASH, 1.0),
+    (PRELOADS, C, 0.6),
+    (RULES, C, 0.7),
+    (LONGER_SCRIPT, LONG_SCRIPT, 12.0),
+    (LARGE, LARGE_BASH, 0.33),
+    (LARGER, LARGE, 12.0),
+    (CAPTURED, MODULE, 0.01),
+];
+
+const LMOD: &str = "/usr/share/lmod/lmod/init/bash";
+const BARE: &str = "-O2 -static -nostartfiles";
+
+const C_WRAPPER: &str = r#"#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    char *old = getenv("LD_LIBRARY_PATH"), *path = "@/slurm/lib";
+    if (old && asprintf(&path, "%s:%s", path, old) < 0) return 125;
+    setenv("LD_LIBRARY_PATH", path, 1);
+    setenv("SLURM_CONF", "@/slurm/etc/slurm.conf", 1);
+    argv[0] = "squeue";
+    return execv("@/slurm/bin/squeue", argv);
+}"#;
+
+const SHELL_WRAPPER: &str = r#"export LD_LIBRARY_PATH=@/slurm/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export SLURM_CONF=@/slurm/etc/slurm.conf"#;
+
+/// The direct call is the first.
+pub fn all(site: &mut Site) -> Vec<Case> {
+    // About as much as a login shell has.
+    (0..40).for_each(|number| {
+        site.set(&format!("LOGIN_VARIABLE_{number}"), "/a/value/of/ordinary/length")
+    });
+    site.set("MODULEPATH", "@/modules");
+    site.env.retain(|(name, _)| name != "PATH");
+    site.set("PATH", "/usr/bin:/bin");
+    let site = &*site;
+    for name in ["squeue", "sbatch", "mpirun"] {
+        site.compile(
+            &format!("slurm/bin/{name}"),
+            "#include <unistd.h>\nvoid _start(void) { _exit(0); }",
+            BARE,
+        );
+    }
+    let case = |name, line: String| Case { name, line, input: None, every: 1 };
+    let compiled = |name: &str, source: &str, flags| {
+        site.compile(name, source, flags);
+        format!("@/{name}")
+    };
+    let script = |name: &str, text: &str| {
+        site.write("draft", text);
+        site.copy_program(&site.path("draft"), name);
+        format!("@/{name}")
+    };
+    let shell = |name: &str, shell: &str, text: &str| {
+        script(name, &format!("#!/bin/{shell}\n{text}\nexec @/slurm/bin/squeue \"$@\"\n"))
+    };
+    let link = |build: &str, name: &str, profile: &str, command: &str| {
+        site.write(&format!("{name}.toml"), profile);
+        site.run(&format!("{build}/hpcshim install -p {name}.toml --dir {name}-links")).ok();
+        format!("@/{name}-links/{command}")
+    };
+
+    let variables: String = site
+        .env
+        .iter()
+        .map(|(name, value)| format!("\"{}={}\", ", name.display(), value.display()))
+        .collect();
+    let floor = format!(
+        "#include <unistd.h>\nchar *const args[] = {{\"squeue\", 0}}, *const env[] = {{{variables}0}};\n\
+         void _start(void) {{ _exit(execve(\"@/slurm/bin/squeue\", args, env)); }}"
+    );
+    let four_lines = std::fs::read_to_string(checkout().join("config/slurm.toml"))
+        .unwrap()
+        .replace("/opt/", "@/");
+    let names = ["libucp.so.0", "libuct.so.0", "libucm.so.0", "libucs.so.0"];
+    names.iter().for_each(|name| site.write(&format!("ucx/lib/{name}"), ""));
+    let ucx = format!(
+        "preset = 'openmpi'\nbin = '@/slurm/bin'\nlibraries.preload = [{{ dir = '@/ucx', names = {names:?} }}]"
+    );
+    let rules = format!(
+        "{four_lines}[submit]\nconstraint = '[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'\nlicenses.clcgridworker = 1"
+    );
+    let submission = |name, size: usize, every| {
+        let head = "#!/bin/bash\n#SBATCH --job-name=solver\n#SBATCH -N 2 --time=4:00:00\n#SBATCH --constraint=intel18\n";
+        let input = head
+            .bytes()
+            .chain("srun ./solver --input case.dat\n".bytes().cycle())
+            .take(size)
+            .collect();
+        Case {
+            name,
+            line: link("musl", "rules", &rules, "sbatch --parsable"),
+            input: Some(input),
+            every,
+        }
+    };
+    let (large, large_script) = large_setup(1);
+
+    let mut cases = vec![
+        case("direct", "@/slurm/bin/squeue".into()),
+        case(FLOOR, compiled("floor", &floor, BARE)),
+        case(C, compiled("c", C_WRAPPER, "-O2")),
+        case(
+            "`env -S`",
+            script(
+                "env",
+                "#!/usr/bin/env -S LD_LIBRARY_PATH=@/slurm/lib SLURM_CONF=@/slurm/etc/slurm.conf @/slurm/bin/squeue\n",
+            ),
+        ),
+        case(DASH, shell("dash", "dash", SHELL_WRAPPER)),
+        case(BASH, shell("bash", "bash", SHELL_WRAPPER)),
+        case(MUSL, link("musl", "four", &four_lines, "squeue")),
+        case(DEFAULT, link("default", "default", &four_lines, "squeue")),
+        case(
+            LOGGED,
+            link("musl", "logged", &format!("{four_lines}log.file = '@/calls.jsonl'"), "squeue"),
+        ),
+        case(PRELOADS, link("musl", "ucx", &ucx, "mpirun -np 4 ./solver")),
+        case("musl, squeue with sbatch's rules", link("musl", "rules", &rules, "squeue")),
+        submission(RULES, 2 << 10, 1),
+        submission(LONG_SCRIPT, 400 << 10, 10),
+        submission(LONGER_SCRIPT, 4 << 20, 10),
+        case(LARGE_BASH, shell("large-bash", "bash", &large_script)),
+        case(LARGE, link("musl", "large", &large, "squeue")),
+        Case { every: 10, ..case(LARGER, link("musl", "larger", &large_setup(10).0, "squeue")) },
+    ];
+    if Path::new(LMOD).exists() {
+        site.write("modules/slurm", "#%Module\nprepend-path PATH @/slurm/bin\nprepend-path LD_LIBRARY_PATH @/slurm/lib\nsetenv SLURM_CONF @/slurm/etc/slurm.conf\n");
+        let captured = site.run("musl/hpcshim capture 'module load slurm'").ok().stdout.clone();
+        cases.push(Case {
+            every: 50,
+            ..case(MODULE, shell("module", "bash", &format!(". {LMOD}\nmodule load slurm")))
+        });
+        cases.push(case(CAPTURED, link("musl", "captured", &captured, "squeue")));
+    }
+    cases
+}
+
+/// A profile and a script that set 200 variables and 150 directories, `scale` times over.
+fn large_setup(scale: usize) -> (String, String) {
+    let directories: Vec<String> =
+        (0..150 * scale).map(|number| format!("/opt/software/package-{number}/lib")).collect();
+    let variables = || {
+        (0..200 * scale)
+            .map(|number| format!("PACKAGE_{number}_ROOT=\"/opt/software/package-{number}\"\n"))
+    };
+    let profile = format!(
+        "preset = 'slurm'\nbin = '@/slurm/bin'\nlibraries.path = {directories:#?}\n[env]\n{}",
+        variables().collect::<String>()
+    );
+    let exports: String = variables().map(|assignment| format!("export {assignment}")).collect();
+    (
+        profile,
+        format!(
+            "{exports}export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
+            directories.join(":")
+        ),
+    )
+}

@@ -1,0 +1,56 @@
+//! What a wrapped call costs, beside the wrappers that sites write. Start it with `benches/run`.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod cases;
+mod doctor;
+mod measure;
+
+use std::path::Path;
+
+use measure::Cost;
+use support::Site;
+
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let [musl, default, rounds] = words.as_slice() else { return eprintln!("Use benches/run.") };
+    let mut site = Site::new();
+    site.copy_program(Path::new(musl), "musl/hpcshim");
+    site.copy_program(Path::new(default), "default/hpcshim");
+    let cases = cases::all(&mut site);
+    let costs = measure::costs(&site, &cases, rounds.parse().unwrap());
+    let cost =
+        |name: &str| cases.iter().position(|case| case.name == name).map(|index| &costs[index]);
+
+    println!(
+        "| Wrapper | Overhead, µs | Against the C wrapper | System calls | Page faults | Peak memory, KiB |"
+    );
+    println!("| --- | ---: | ---: | ---: | ---: | ---: |");
+    let c_wrapper = cost(cases::C).unwrap().overhead;
+    for (case, Cost { overhead, system_calls, page_faults, peak_memory }) in
+        cases.iter().zip(&costs).skip(1)
+    {
+        let ratio = overhead / c_wrapper;
+        println!(
+            "| {} | {overhead:.0} | {ratio:.2} | {system_calls} | {page_faults} | {peak_memory} |",
+            case.name
+        );
+    }
+
+    println!("\n| Overhead of | Against | Ratio | Target |\n| --- | --- | ---: | ---: |");
+    for (name, other, target) in cases::TARGETS {
+        if let (Some(cost), Some(other_cost)) = (cost(name), cost(other)) {
+            println!(
+                "| {name} | {other} | {:.3} | at most {target} |",
+                cost.overhead / other_cost.overhead
+            );
+        }
+    }
+    let logging = cost(cases::LOGGED).unwrap().overhead - cost(cases::MUSL).unwrap().overhead;
+    println!("| what a log file adds | {} | {:.3} | at most 0.15 |", cases::C, logging / c_wrapper);
+
+    if let Ok(prefix) = std::env::var("LAB_PREFIX") {
+        doctor::compare(&site, &prefix);
+    }
+}

@@ -1,0 +1,94 @@
+//! Time from spawn to exit, and what a wrapper does before its exec.
+
+use std::io::Write;
+use std::process::Command;
+use std::time::Instant;
+
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
+use nix::unistd::Pid;
+
+use crate::cases::Case;
+use crate::support::Site;
+
+#[derive(Default)]
+pub struct Cost {
+    /// The median in microseconds, less the direct call's.
+    pub overhead: f64,
+    pub system_calls: u64,
+    pub page_faults: u64,
+    /// In KiB.
+    pub peak_memory: u64,
+}
+
+pub fn costs(site: &Site, cases: &[Case], rounds: usize) -> Vec<Cost> {
+    let mut one_core = CpuSet::new();
+    one_core.set(sched_getcpu().unwrap()).unwrap();
+    sched_setaffinity(Pid::from_raw(0), &one_core).unwrap();
+
+    let mut commands: Vec<Command> = cases.iter().map(|case| site.command(&case.line)).collect();
+    let mut samples = vec![Vec::new(); cases.len()];
+    let mut order: Vec<usize> = (0..cases.len()).collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..rounds {
+        // No case always finds the caches as the same neighbour left them.
+        random.shuffle(&mut order);
+        for &index in order.iter().filter(|&&index| round % cases[index].every == 0) {
+            samples[index].push(time(&mut commands[index], cases[index].input.as_deref()));
+        }
+    }
+    let medians: Vec<f64> = samples.into_iter().map(median).collect();
+    let cost = |(case, median): (&Case, &f64)| Cost {
+        overhead: median - medians[0],
+        ..traced(site, &case.line, case.input.as_deref())
+    };
+    cases.iter().zip(&medians).map(cost).collect()
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// In microseconds.
+pub fn time(command: &mut Command, input: Option<&[u8]>) -> f64 {
+    // What fits into the pipe is there before the clock starts.
+    let feed = input.map(|input| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        let (first, rest) = input.split_at(input.len().min(4096));
+        writer.write_all(first).unwrap();
+        command.stdin(reader);
+        (writer, rest)
+    });
+    let feed = feed.filter(|(_, rest)| !rest.is_empty());
+    let start = Instant::now();
+    let mut child = command.spawn().unwrap();
+    if let Some((mut writer, rest)) = feed {
+        writer.write_all(rest).unwrap();
+    }
+    assert!(child.wait().unwrap().success(), "{command:?} failed");
+    start.elapsed().as_secs_f64() * 1e6
+}
+
+/// Its children are not counted.
+pub fn traced(site: &Site, line: &str, input: Option<&[u8]>) -> Cost {
+    let (mut cost, mut stops, mut faults_before) = (Cost::default(), 0, None);
+    site.trace(line, input, |pid| {
+        let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+        let number = |text: &str, after: &str, skipped: usize| {
+            text.rsplit_once(after)
+                .unwrap()
+                .1
+                .split_whitespace()
+                .nth(skipped)
+                .unwrap()
+                .parse::<u64>()
+                .unwrap()
+        };
+        let faults = number(&read("stat"), ")", 7);
+        stops += 1;
+        cost.system_calls = stops / 2;
+        cost.page_faults = faults - *faults_before.get_or_insert(faults);
+        cost.peak_memory = cost.peak_memory.max(number(&read("status"), "VmHWM:", 0));
+    });
+    cost
+}

@@ -1,0 +1,62 @@
+//! `capture` and `install --modulefile` with Lmod and Environment Modules.
+
+use super::{job_output, profile, site};
+use crate::support::{Site, must};
+use crate::{installed, lab};
+
+/// Each system's directory, for `MODULESHOME`.
+fn module_systems(site: &Site) -> [String; 2] {
+    // Debian's two packages exclude each other, so one is unpacked, and is moved here.
+    let root = site.fill("@/unpacked");
+    must(std::process::Command::new("cp").args(["-r", &installed("modules"), &root]));
+    let relocate = format!("s|/usr/lib/[a-z0-9_-]*/modulecmd.tcl|{root}&|g");
+    must(std::process::Command::new("sed").args([
+        "-i",
+        &relocate,
+        &format!("{root}/usr/share/modules/init/bash"),
+    ]));
+    ["/usr/share/lmod/lmod".into(), format!("{root}/usr/share/modules")]
+}
+
+#[test]
+fn a_captured_module_submits_a_job_under_an_empty_environment() {
+    let (site, prefix) = (site(), lab("LAB_PREFIX"));
+    site.write("modules/slurm/22.05", &format!("#%Module\nprepend-path PATH {prefix}/bin\nprepend-path LD_LIBRARY_PATH {prefix}/lib\nsetenv SLURM_CONF {prefix}/etc/slurm.conf\n"));
+    for home in module_systems(&site) {
+        let capture = |text: &str| {
+            site.run(&format!("MODULESHOME={home} MODULEPATH=@/modules hpcshim capture '{text}'"))
+        };
+        capture("module --version").complains(if home.contains("lmod") {
+            "Lua"
+        } else {
+            "Modules Release"
+        });
+        let captured = capture("module load slurm").ok().stdout.clone();
+        assert!(captured.lines().skip(1).eq(profile("from-module").lines().skip(1)), "{captured}");
+        site.install(&captured);
+        assert_eq!(job_output(&site, "env -i links/sbatch --parsable --wrap 'echo ran'"), "ran\n");
+        assert_eq!(capture("module load none").exits(1).stdout, "");
+    }
+}
+
+#[test]
+fn a_modulefile_puts_the_links_on_path() {
+    let site = site();
+    site.write("profile.toml", &profile("slurm"));
+    let [lmod, environment_modules] = module_systems(&site);
+    for (home, file, name) in
+        [(&lmod, "a", "a"), (&lmod, "b.lua", "b"), (&environment_modules, "c", "c")]
+    {
+        let directory =
+            format!("{name} $x [y] {}", if file.ends_with(".lua") { "\"\\" } else { "{" });
+        site.run_with(
+            &format!("hpcshim install -p profile.toml --modulefile modules/{file} --dir"),
+            &[&directory],
+        )
+        .ok();
+        let text = format!(
+            "export MODULEPATH=@/modules; . {home}/init/bash; module load {name}; type -p sinfo; sinfo -ho %R"
+        );
+        assert_eq!(site.bash(&text).ok().stdout, format!("@/{directory}/sinfo\nmain\n"));
+    }
+}

@@ -1,0 +1,110 @@
+//! The calls of Open OnDemand's Slurm adapter (ood_core 0.31.1), as recorded against this lab.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{by_hand, cancel_all, linked, records};
+use crate::support::{Outcome, Site};
+use crate::{eventually, lab};
+
+#[derive(Deserialize)]
+struct Call {
+    argv: Vec<String>,
+    env: BTreeMap<String, String>,
+    stdin: String,
+    exit: i32,
+}
+
+/// One way to call the clients, and the jobs that it has submitted.
+struct Portal<'s> {
+    site: &'s Site,
+    program: &'s dyn Fn(&str) -> String,
+    jobs: Vec<String>,
+}
+
+impl Portal<'_> {
+    /// In the recording, the jobs are numbered from 1.
+    fn call(&self, call: &Call, jobs: &[String]) -> Outcome {
+        let job = |number: &str| jobs.get(number.parse::<usize>().ok()? - 1).cloned();
+        let args = call.argv[1..].iter().map(|arg| match arg.as_str() {
+            "user" => lab("LAB_USER"),
+            "afterok:1" => format!("afterok:{}", jobs[0]),
+            _ if call.argv[0] == "sbatch" => {
+                arg.replace("/home/user/job", &self.site.fill("@/home"))
+            }
+            _ => job(arg).unwrap_or(arg.clone()),
+        });
+        let mut command = self.site.command(&(self.program)(&call.argv[0]));
+        command.env_remove("PATH").env_remove("HOME").envs(&call.env).args(args);
+        self.site.finish(&mut command, Some(call.stdin.as_bytes()))
+    }
+}
+
+#[test]
+fn the_whole_round_gives_the_same_results_through_the_generated_paths() {
+    let site = linked("ondemand", "");
+    // With no job starting, the two sides can be asked about the same state.
+    let partition = |state: &str| {
+        crate::support::Site::new()
+            .run(&by_hand(&format!("scontrol update partition=main state={state}")))
+            .ok()
+            .status
+    };
+    partition("down");
+    for flag in ["", "--bin-overrides"] {
+        let yaml = site.run(&format!("hpcshim ood -p links {flag}")).ok().stdout.clone();
+        let job = serde_saphyr::from_str::<Value>(&yaml).unwrap()["v2"]["job"].take();
+        let from_yaml = |name: &str| match job["bin"].as_str() {
+            Some(directory) => format!("{directory}/{name}"),
+            None => job["bin_overrides"][name].as_str().unwrap().to_owned(),
+        };
+        let programs: [&dyn Fn(&str) -> String; 2] = [&by_hand, &from_yaml];
+        let mut sides = programs.map(|program| Portal { site: &site, program, jobs: Vec::new() });
+        for line in include_str!("ondemand-calls.jsonl").lines() {
+            compare(&mut sides, &serde_json::from_str(line).unwrap());
+        }
+        cancel_all(&site);
+    }
+    partition("up");
+}
+
+fn compare(sides: &mut [Portal; 2], call: &Call) {
+    let result = |outcome: Outcome| (outcome.exits(call.exit).stdout.clone(), outcome.stderr);
+    let site = sides[0].site;
+    let state = |id: &str| {
+        let mut records = records(site, id);
+        records.iter_mut().for_each(|record| {
+            record.retain(|key, _| {
+                !["Dependency", "EndTime", "StartTime", "StdOut", "StdErr"].contains(&key.as_str())
+            })
+        });
+        records
+    };
+    match (call.argv[0].as_str(), call.argv[1].as_str()) {
+        ("sbatch", _) if call.exit == 0 => {
+            let [direct, wrapped] = sides.each_mut().map(|side| {
+                let output = side.call(call, &side.jobs).ok().stdout.clone();
+                side.jobs
+                    .push(output.strip_suffix('\n').unwrap().parse::<u32>().unwrap().to_string());
+                state(&output)
+            });
+            assert_eq!(wrapped, direct, "{:?}", call.argv);
+        }
+        ("scancel", _) | ("scontrol", "hold" | "release") => {
+            let [direct, wrapped] = sides.each_ref().map(|side| {
+                let result = result(side.call(call, &side.jobs));
+                let priority =
+                    site.run(&by_hand(&format!("squeue -h -t all -o %Q -j {}", side.jobs[4])));
+                (result, state(&side.jobs[4]), priority.stdout == "0\n")
+            });
+            assert_eq!(wrapped, direct, "{:?}", call.argv);
+        }
+        _ => eventually(&format!("the same answer to {:?}", call.argv), || {
+            let [direct, wrapped] =
+                sides.each_ref().map(|side| result(side.call(call, &sides[1].jobs)));
+            wrapped == direct
+        }),
+    }
+}

@@ -1,0 +1,82 @@
+//! `[submit]` and `forward`, by what becomes of real jobs.
+
+use super::{by_hand, cancel_all, job_output, linked, profile, records};
+use crate::{COUNTED_JOB, most_at_once};
+
+#[test]
+fn a_job_never_leaves_the_generation_that_it_asked_for() {
+    let site = linked("node-generations", "");
+    let pasted =
+        "sbatch --parsable -N1 -n41 -C 'intel18&[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'";
+    assert_eq!(
+        job_output(&site, &by_hand(&format!("{pasted} --wrap 'echo $SLURMD_NODENAME'"))),
+        "amr1\n"
+    );
+
+    site.bash("sbatch -N1 -n41 -C intel18 --wrap true")
+        .exits(1)
+        .complains("Requested node configuration is not available");
+    let node =
+        job_output(&site, "sbatch --parsable -N1 -n40 -C intel18 --wrap 'echo $SLURMD_NODENAME'");
+    assert!(node.starts_with("i18"), "{node}");
+}
+
+#[test]
+fn no_preference_escapes_the_constraint() {
+    let site = linked("slurm", "submit.constraint = 'v100'");
+    for prefer in ["amr", ""] {
+        let words = format!("-Q -I -N1 -w amr1 --prefer={prefer} true");
+        site.bash(&by_hand(&format!("salloc -C v100 {words}"))).ok();
+        site.bash(&format!("salloc {words}")).exits(1);
+    }
+}
+
+#[test]
+fn a_step_may_repeat_its_jobs_expression() {
+    let site = linked("node-generations", "");
+    let submission = "sbatch --parsable -C 'intel18&v100' --wrap \"srun -C 'intel18&v100' printenv SLURMD_NODENAME; srun -C v100 echo again\"";
+    assert_eq!(job_output(&site, submission), "i18v\nagain\n");
+}
+
+#[test]
+fn four_licensed_jobs_run_two_at_a_time() {
+    let site = linked("slurm", "submit.licenses.clcgridworker = 1");
+    site.script("job.sh", COUNTED_JOB);
+    site.bash("for i in 1 2 3 4; do sbatch -Q -L other <job.sh; done").ok();
+    assert_eq!(most_at_once(&site), 2);
+}
+
+#[test]
+fn forwarded_variables_pass_export_none_and_no_others_do() {
+    let site = linked("slurm", "forward = 'A'");
+    let print = "/bin/sh -c 'echo \"$A/$B\"'";
+    site.script("job.sh", &format!("#SBATCH --export=NONE\n{print}"));
+    assert!(job_output(&site, "A='a,b c' B=b sbatch --parsable job.sh").ends_with("a,b c/\n"));
+    assert_eq!(site.bash(&format!("A=a B=b srun -Q --export=NONE {print}")).ok().stdout, "a/\n");
+}
+
+#[test]
+fn each_default_reaches_the_controller() {
+    let defaults = "partition = 'main', account = 'acct', time = 7, mem = '2G', requeue = false, comment = 'note', mail-type = 'END', mail-user = 'me', qos = 'normal', wckey = 'key'";
+    let site = linked("slurm", &format!("submit.defaults = {{ {defaults} }}"));
+    let record =
+        records(&site, &site.bash("sbatch --parsable -H --wrap true").ok().stdout).remove(0);
+    let values = ["Account", "TimeLimit", "MinMemoryNode", "Requeue", "Comment", "MailType"]
+        .map(|key| &record[key]);
+    assert_eq!(values, ["acct", "00:07:00", "2G", "0", "note", "END"]);
+    site.bash("salloc -Q srun true && srun -Q --mem-per-cpu=10 --time-min=30 true").ok();
+    cancel_all(&site);
+}
+
+#[test]
+fn doctor_asks_the_controller() {
+    let site = linked("node-generations", "licenses.clcgridworker = 2");
+    site.run("hpcshim doctor -p links").ok().prints("0 errors").lacks("not checked");
+    site.write("profile.toml", &(profile("slurm") + "[submit]\nconstraint = 'intel99'\nlicenses = { other = 5, none = 1 }\ndefaults.partition = 'side'"));
+    site.run("hpcshim doctor -p links")
+        .exits(1)
+        .prints("no node has the feature intel99")
+        .prints("the scheduler has 4 of other")
+        .prints("the scheduler has no licence none")
+        .prints("there is no partition side");
+}

@@ -1,0 +1,86 @@
+//! What needs root or a real library, in a mount namespace of its own.
+
+use std::process::Command;
+
+use crate::support::{Site, must};
+use crate::{example, installed};
+
+#[test]
+fn on_a_full_disk_nothing_is_lost_and_a_second_run_completes_it() {
+    let site = Site::linked("a b c", "links = ['a', 'b', 'c']\nlog.file = '@/disk/calls'");
+    let install = "hpcshim install -p profile.toml --dir disk/links";
+    let mount = |options: &str| {
+        must(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", options, "disk"])
+                .arg(site.path("disk")),
+        )
+    };
+    std::fs::create_dir(site.path("disk")).unwrap();
+    mount("size=64k");
+    site.write("disk/links/notes", "mine");
+    let completes = || {
+        site.run(install).ok();
+        site.run("disk/links/c").ok();
+        site.run("hpcshim uninstall --dir disk/links").ok();
+        assert_eq!(site.list("disk/links"), ["notes"]);
+        assert_eq!(site.read("disk/links/notes"), "mine");
+    };
+    site.run("links/a").ok();
+    for files in 4..9 {
+        mount(&format!("remount,nr_inodes={files}"));
+        site.run(install).fails(1, "No space left");
+        mount("remount,nr_inodes=99");
+        completes();
+    }
+
+    site.bash("cat /dev/zero >disk/filler").complains("No space left");
+    site.run(install).fails(1, "No space left");
+    site.bash("for i in {1..40}; do links/a >/dev/null || exit; done").ok();
+    assert!(site.read("disk/calls").lines().all(|line| line.ends_with('}')));
+    site.run("hpcshim doctor -p profile.toml")
+        .exits(1)
+        .prints("cannot log to @/disk/calls: No space left");
+    std::fs::remove_file(site.path("disk/filler")).unwrap();
+    completes();
+    must(Command::new("umount").arg(site.path("disk")));
+}
+
+#[test]
+fn a_call_needs_no_proc() {
+    let site = Site::linked(
+        "sbatch",
+        "preset = 'slurm'\nsubmit.constraint = 's'\nlibraries = { path = 'home', scope = 'command' }",
+    );
+    let script = format!("#!/bin/sh\n{}", "#\n".repeat(100_000));
+    let seen = site
+        .feed(
+            "/usr/bin/unshare --mount sh -c '/bin/mount -t tmpfs none /proc && exec links/sbatch'",
+            &script,
+        )
+        .seen();
+    assert_eq!([seen.args(), seen.one("stdin")], ["--constraint=s".into(), script]);
+}
+
+#[test]
+fn dapl_opens_the_provider_that_the_profiles_registry_names() {
+    let (site, prefix) = (Site::new(), installed("dapl"));
+    let libraries = format!("{prefix}/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let profile =
+        example("dapl").replace("/opt/dapl1/lib64", &libraries).replace("/opt/dapl1/etc/", "@/");
+    site.write(
+        "dat64.conf",
+        "old u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 \"ib0 0\" \"\"\n",
+    );
+    site.install(&profile.replace("/opt/solver/bin/solver", &format!("{prefix}/usr/bin/dtest")));
+
+    site.run(&format!("{prefix}/usr/bin/dtest")).exits(127).complains("libdat2.so.2");
+    site.run(&format!("LD_LIBRARY_PATH={libraries} {prefix}/usr/bin/dtest -P old"))
+        .complains("DAT_PROVIDER_NOT_FOUND");
+    // Without an RDMA device it gets no further than this.
+    site.run("LD_DEBUG=libs links/solver -P old")
+        .complains(&format!("calling init: {libraries}/libdaplofa.so.2"));
+    site.run("hpcshim libs -p links solver").ok().prints(&format!(
+        "libdaplofa.so.2 => {libraries}/libdaplofa.so.2 [library path] [DAPL provider"
+    ));
+}
