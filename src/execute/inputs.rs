@@ -24,6 +24,7 @@ pub fn provide(inputs: &[Input]) -> Result<()> {
 }
 
 /// What came from a pipe goes back into one if it fits: no limit on file size applies there.
+#[inline(never)]
 fn hold(input: &Input) -> io::Result<OwnedFd> {
     if !input.is_file {
         let (reader, mut writer) = io::pipe()?;

@@ -13,6 +13,7 @@ use crate::plan::{Tree, TreeEntry};
 
 const FIX: &str = "set XDG_STATE_HOME to a directory of this user's that has room";
 
+#[inline(never)]
 pub fn make(tree: &Tree) -> Result<()> {
     let failed = |path: &Path, error| Error::io("create", path, error).fix(FIX);
     make_directory(&tree.private).map_err(|error| failed(&tree.private, error))?;

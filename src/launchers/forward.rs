@@ -20,6 +20,7 @@ struct Variable<'p> {
 }
 
 impl<'p> Forwarded<'p> {
+    #[inline(never)]
     pub fn new(settings: &'p Settings<'p>, edits: &Edits<'p>, env: &Environment) -> Result<Self> {
         let is_private =
             |name| settings.libraries.command_scope.is_some() && list::is_loader_list(name);

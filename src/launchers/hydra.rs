@@ -24,6 +24,7 @@ struct Scan<'w> {
     asks_for_help: bool,
 }
 
+#[inline(never)]
 pub(super) fn apply(args: &[Word], launch: &mut Launch) -> Result<Patch> {
     let mut scan = Scan::default();
     let mut patch = scan.read(args, &launch.forwarded);

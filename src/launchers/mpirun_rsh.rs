@@ -6,6 +6,7 @@ use crate::error::Result;
 
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 
+#[inline(never)]
 pub(super) fn apply(args: &[Word], launch: &mut Launch) -> Result<Patch> {
     let mut patch = Patch::default();
     let (mut index, mut hosts, mut has_host_file) = (0, 0, false);

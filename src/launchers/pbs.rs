@@ -19,6 +19,7 @@ struct Request<'w> {
     script: Scan<'w>,
 }
 
+#[inline(never)]
 pub(super) fn apply<'a>(
     family: Preset,
     args: &[Word],

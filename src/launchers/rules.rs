@@ -22,6 +22,7 @@ pub struct License<'p> {
 }
 
 impl<'p> Rules<'p> {
+    #[inline(never)]
     pub fn new(settings: &'p Settings<'p>, scheduler: Preset, expander: &Expander) -> Result<Self> {
         let submit = &settings.submit;
         let only_for = |owner: Preset, key: &str, text: Option<&Text>| match text {

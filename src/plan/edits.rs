@@ -183,6 +183,7 @@ impl<'p> Edits<'p> {
         Ok(())
     }
 
+    #[inline(never)]
     fn add_preload(
         &mut self,
         item: &'p Preload<'p>,

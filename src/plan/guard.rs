@@ -58,6 +58,7 @@ impl Guard {
     }
 
     /// Records that `program` is about to be run.
+    #[inline(never)]
     pub fn extend(&self, program: &Program, env: &mut Environment) -> Result<()> {
         if self.depth >= MOST_DEPTH {
             let path = show(&program.path);

@@ -19,6 +19,7 @@ pub struct Lists {
 }
 
 /// The loader's path, and its `argv` up to the program's own arguments.
+#[inline(never)]
 pub fn command(program: &[u8], argv0: &[u8], lists: &Lists) -> Result<(Word, Vec<Word>)> {
     let refused = |what: &str, fix: &str| {
         Error::new(format!(

@@ -156,7 +156,11 @@ impl<'a> Plan<'a> {
         let (mut rules, mut tree) = (Rules::default(), None);
         if !is_bypassed {
             rules = launch.take_rules(grammar, &wanted.name, &edits, &expander)?;
-            tree = drmaa::carry(&mut launch, grammar, &wanted.name, &expander)?;
+            if let Some(library) = &settings.submit.drmaa
+                && drmaa::applies(settings.preset, grammar, &wanted.name)
+            {
+                tree = drmaa::carry(&mut launch, library, &expander)?;
+            }
         }
         let launched = launchers::apply(grammar, launch, &rules)?;
 

@@ -15,6 +15,9 @@ use crate::error::{Error, Result, Status, describe, is_absent};
 use crate::profile::{Expander, Origin, Settings};
 use crate::sys::MARK;
 
+/// Every build is several times this size.
+const LEAST_HPCSHIM_BYTES: u64 = 512 << 10;
+
 /// The program that a command stands for, and where to look for it.
 pub struct Wanted<'p> {
     /// A file name, or a path.
@@ -178,10 +181,16 @@ fn inspect(path: &Path) -> Result<(u64, u64), Miss> {
         return Err(Miss::Unusable("it is not a regular file".into()));
     }
     access(path, AccessFlags::X_OK).map_err(|errno| miss(errno.into()))?;
-    if is_hpcshim(path) { Err(Miss::Hpcshim) } else { Ok((metadata.dev(), metadata.ino())) }
+    // Most clients are too small to be hpcshim, and need not be opened.
+    if metadata.len() >= LEAST_HPCSHIM_BYTES && is_hpcshim(path) {
+        Err(Miss::Hpcshim)
+    } else {
+        Ok((metadata.dev(), metadata.ino()))
+    }
 }
 
 /// Whether a regular file is hpcshim, of any release and under any name.
+#[inline(never)]
 pub fn is_hpcshim(path: &Path) -> bool {
     // The notes follow the program headers, and each is aligned to four bytes.
     let mut head = [0; 2048];

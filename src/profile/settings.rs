@@ -112,7 +112,10 @@ impl<'p> Settings<'p> {
                 .collect(),
             libraries: Libraries::read(layers.table("libraries")),
             env: variables,
-            submit: Submit::read(layers.table("submit")),
+            submit: layers
+                .get("submit")
+                .map(|_| Submit::read(layers.table("submit")))
+                .unwrap_or_default(),
             remote: layers
                 .get("remote")
                 .map(|remote| Remote::read(layers.table("remote"), remote.at())),
@@ -183,6 +186,7 @@ impl<'p> Variable<'p> {
 }
 
 impl<'p> Submit<'p> {
+    #[inline(never)]
     fn read(table: Layers<'p>) -> Self {
         let default = |entry: Entry<'p>| match entry.value.boolean() {
             // Only requeue can be false in its own right, and only where it turns nothing off.
@@ -215,6 +219,7 @@ impl<'p> Submit<'p> {
 }
 
 impl<'p> Remote<'p> {
+    #[inline(never)]
     fn read(table: Layers<'p>, at: Origin<'p>) -> Self {
         Self { at, host: table.text("host"), ssh: table.texts("ssh"), cwd: table.text("cwd") }
     }

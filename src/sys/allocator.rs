@@ -1,13 +1,14 @@
 //! An allocator for a process that lives for microseconds.
 //!
-//! The first mebibyte is handed out in order from a static arena, at no system call. After that
-//! the C library's allocator takes over, so that `doctor` reuses what it frees.
+//! The first mebibyte comes from a static arena, at no system call. After that the C library's
+//! allocator takes over, so that `doctor` reuses what it frees.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use nix::libc;
 
@@ -15,28 +16,71 @@ use crate::error::Status;
 
 const SIZE: usize = 1 << 20;
 
-#[repr(align(4096))]
-struct Arena(UnsafeCell<[u8; SIZE]>);
+/// In this order, the bookkeeping and the first blocks share a page.
+#[repr(C, align(16))]
+struct Arena {
+    /// All from here on is free.
+    used: AtomicUsize,
+    /// The largest stretch that was freed, as start and end. Each new page is a fault, so what
+    /// the TOML parser leaves behind is used again.
+    hole: AtomicU64,
+    bytes: UnsafeCell<[u8; SIZE]>,
+}
 
-// SAFETY: USED hands each byte to one owner at a time.
+// SAFETY: `used` and `hole` hand each byte to one owner at a time.
 unsafe impl Sync for Arena {}
 
-static ARENA: Arena = Arena(UnsafeCell::new([0; SIZE]));
-static USED: AtomicUsize = AtomicUsize::new(0);
+static ARENA: Arena =
+    Arena { used: AtomicUsize::new(0), hole: AtomicU64::new(0), bytes: UnsafeCell::new([0; SIZE]) };
 
-pub struct Allocator;
+impl Arena {
+    fn offset_of(&self, block: *mut u8) -> Option<usize> {
+        Some(block.addr().wrapping_sub(self.bytes.get().addr())).filter(|&offset| offset < SIZE)
+    }
 
-fn arena() -> *mut u8 {
-    ARENA.0.get().cast()
-}
+    fn take(&self, layout: Layout) -> Option<*mut u8> {
+        let place = |from: usize| {
+            let start = (from + layout.align() - 1) & !(layout.align() - 1);
+            start..start + layout.size()
+        };
+        (layout.align() <= align_of::<Self>()).then_some(())?;
+        let shrunk = |hole: Range<usize>| {
+            Some(place(hole.start).end..hole.end).filter(|rest| rest.start <= rest.end)
+        };
+        let from = self.change_hole(shrunk).map(|hole| hole.start).or_else(|| {
+            let used = self.used.load(Acquire);
+            self.move_end(used, place(used).end).then_some(used)
+        })?;
+        Some(self.bytes.get().cast::<u8>().wrapping_add(place(from).start))
+    }
 
-fn offset_in_arena(block: *mut u8) -> Option<usize> {
-    Some(block.addr().wrapping_sub(arena().addr())).filter(|&offset| offset < SIZE)
-}
+    fn give_back(&self, block: Range<usize>) {
+        if !self.move_end(block.end, block.start) {
+            self.change_hole(|hole| match () {
+                () if block.end == hole.start => Some(block.start..hole.end),
+                () if hole.end == block.start => Some(hole.start..block.end),
+                () => (block.len() > hole.len()).then(|| block.clone()),
+            });
+        }
+    }
 
-/// Moves the end of the newest block, and fails if a newer one has been handed out.
-fn move_end(from: usize, to: usize) -> bool {
-    to <= SIZE && USED.compare_exchange(from, to, AcqRel, Acquire).is_ok()
+    /// Moves the end of the newest block, and fails if a newer one has been handed out.
+    fn move_end(&self, from: usize, to: usize) -> bool {
+        to <= SIZE && self.used.compare_exchange(from, to, AcqRel, Acquire).is_ok()
+    }
+
+    /// Returns the hole as it was, if `change` gave another.
+    fn change_hole(
+        &self,
+        change: impl Fn(Range<usize>) -> Option<Range<usize>>,
+    ) -> Option<Range<usize>> {
+        let unpack = |bits: u64| (bits >> 32) as usize..bits as u32 as usize;
+        let pack = |hole: Range<usize>| (hole.start as u64) << 32 | hole.end as u64;
+        self.hole
+            .fetch_update(AcqRel, Acquire, |bits| change(unpack(bits)).map(pack))
+            .ok()
+            .map(unpack)
+    }
 }
 
 /// Rust would abort. A caller is better served by a message and hpcshim's own status.
@@ -52,24 +96,21 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     block
 }
 
-// SAFETY: a block in the arena is aligned, lies inside it, and overlaps no live block, because USED
-// only moves back over the block that its owner gives up. Every other block is System's.
+pub struct Allocator;
+
+// SAFETY: a block in the arena is aligned, lies inside it, and overlaps no live block, because the
+// free stretches only grow by a block that its owner gives up. Every other block is System's.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let used = USED.load(Acquire);
-        let start = (used + layout.align() - 1) & !(layout.align() - 1);
-        if layout.align() <= align_of::<Arena>() && move_end(used, start + layout.size()) {
-            return arena().wrapping_add(start);
-        }
         // SAFETY: the caller's promise about `layout` is the one that System needs.
-        or_exit(unsafe { System.alloc(layout) })
+        ARENA.take(layout).unwrap_or_else(|| or_exit(unsafe { System.alloc(layout) }))
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        match offset_in_arena(block) {
-            Some(start) => _ = move_end(start + layout.size(), start),
+        match ARENA.offset_of(block) {
+            Some(start) => ARENA.give_back(start..start + layout.size()),
             // SAFETY: a block outside the arena came from System, with this layout.
             None => unsafe { System.dealloc(block, layout) },
         }
@@ -77,11 +118,11 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let Some(start) = offset_in_arena(block) else {
+        let Some(start) = ARENA.offset_of(block) else {
             // SAFETY: a block outside the arena came from System, with this layout.
             return or_exit(unsafe { System.realloc(block, layout, size) });
         };
-        if move_end(start + layout.size(), start + size) || size <= layout.size() {
+        if ARENA.move_end(start + layout.size(), start + size) || size <= layout.size() {
             return block;
         }
         // SAFETY: the caller promises a valid size for this alignment. The new block is larger
@@ -89,7 +130,37 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             ptr::copy_nonoverlapping(block, moved, layout.size());
+            self.dealloc(block, layout);
             moved
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn live_blocks_are_aligned_and_never_overlap() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut live: Vec<Range<usize>> = Vec::new();
+        let mut reused = 0;
+        for _ in 0..5000 {
+            let layout =
+                Layout::from_size_align(random.usize(1..300), 1 << random.u8(..5)).unwrap();
+            let (used, block) = (ARENA.used.load(Acquire), ARENA.take(layout).unwrap());
+            let start = ARENA.offset_of(block).unwrap();
+            assert_eq!(block.addr() % layout.align(), 0);
+            assert!(
+                live.iter().all(|other| other.end <= start || start + layout.size() <= other.start)
+            );
+            reused += usize::from(start < used);
+            live.push(start..start + layout.size());
+            while live.len() > random.usize(..50) {
+                ARENA.give_back(live.swap_remove(random.usize(..live.len())));
+            }
+        }
+        assert!(reused > 1000);
+        assert_eq!(ARENA.take(Layout::new::<[u8; SIZE + 1]>()), None);
     }
 }

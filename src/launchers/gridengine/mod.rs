@@ -18,6 +18,7 @@ pub fn cell<'e>(env: &'e Environment) -> &'e Path {
     env.get_nonempty(b"SGE_CELL").unwrap_or(b"default").as_path()
 }
 
+#[inline(never)]
 pub(super) fn apply<'a>(
     grammar: Grammar,
     args: &[Word],

@@ -21,6 +21,7 @@ struct Given<'w> {
     index: usize,
 }
 
+#[inline(never)]
 pub(super) fn apply<'a>(
     args: &[Word],
     launch: &mut Launch<'a, '_>,

@@ -17,6 +17,7 @@ use segment::Segment;
 
 const LIST: &str = "mca_base_env_list";
 
+#[inline(never)]
 pub(super) fn apply(args: &[Word], launch: &mut Launch) -> Result<Patch> {
     let mut patch = Patch::default();
     let segments = segment::read(args);

@@ -31,6 +31,7 @@ pub enum Client {
 /// The words to add to each component.
 type Additions = [Vec<Word>];
 
+#[inline(never)]
 pub(super) fn apply<'a>(
     client: Client,
     args: &[Word],

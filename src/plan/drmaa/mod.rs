@@ -13,7 +13,7 @@ use crate::bytes::{Bytes, Word, path_bytes, show};
 use crate::error::{Error, Result, is_absent};
 use crate::launchers::{Launch, Rules, gridengine as grid, lsf, pbs};
 use crate::preset::{Grammar, Preset};
-use crate::profile::{Expander, Origin};
+use crate::profile::{Expander, Origin, Text};
 
 /// Whether a command submits through the library. The scheduler's own clients never do.
 pub fn applies(preset: Option<Preset>, grammar: Option<Grammar>, program: &[u8]) -> bool {
@@ -30,18 +30,13 @@ pub fn native_specification(preset: Preset, rules: &Rules) -> Option<String> {
     (!words.is_empty()).then(|| show(&words.join(&b' ')).to_string())
 }
 
-pub fn carry(
-    launch: &mut Launch,
-    grammar: Option<Grammar>,
-    program: &[u8],
+#[inline(never)]
+pub fn carry<'a>(
+    launch: &mut Launch<'a, '_>,
+    library: &Text<'a>,
     expander: &Expander,
 ) -> Result<Option<Tree>> {
     let settings = launch.settings;
-    let Some(library) =
-        settings.submit.drmaa.as_ref().filter(|_| applies(settings.preset, grammar, program))
-    else {
-        return Ok(None);
-    };
     if settings.remote.is_some() {
         return Err(library
             .error("`drmaa` needs files on this host, and [remote] runs the command on another")

@@ -24,6 +24,7 @@ pub struct Host<'p> {
 }
 
 impl<'p> Host<'p> {
+    #[inline(never)]
     pub fn new(remote: &Remote<'p>, expander: &Expander) -> Result<Self> {
         let Some(host) = &remote.host else {
             return Err(Error::new("[remote] names no host")
@@ -56,6 +57,7 @@ impl<'p> Host<'p> {
         self.directory.clone()
     }
 
+    #[inline(never)]
     pub fn plan(
         self,
         call: Call<'p>,
