@@ -3,7 +3,7 @@
 SECTIONS {
   .text.hot : {
     /* Every call. The .lo files are musl's. */
-    *crt*.o(.text*) *.lo(.text .text.*libc_start_main* .text.*init_tls*)
+    *crt*.o(.text*) *.lo(.text .text.*libc_start_main* .text.*init_tls* .text.execve)
     *(.text.0x00000000004001d0 .text.unlikely.0x00000000004001d0 .rodata.0x00000000004001d0)
     *(.text.0x00000000004001e0 .text.unlikely.0x00000000004001e0 .rodata.0x00000000004001e0)
     *(.text.0x00000000004002d0 .text.unlikely.0x00000000004002d0 .rodata.0x00000000004002d0)
@@ -159,7 +159,7 @@ SECTIONS {
     *(.text.sccp .text.unlikely.sccp .rodata.sccp)
     *(.text.stat .text.unlikely.stat .rodata.stat)
     *(.text.strlen .text.unlikely.strlen .rodata.strlen)
-    *.lo(.rodata*) *(.rodata.str1.1 .rodata.cst*)
+    *(.rodata.*str1.1 .rodata.cst*)
     /* Calls with list edits, a log, forwarding or rules. */
     *(.text._RINvNtCs*_5alloc3str17join_generic_copyehNtNtB*_6string6StringECs*_7hpcshim .text.unlikely._RINvNtCs*_5alloc3str17join_generic_copyehNtNtB*_6string6StringECs*_7hpcshim .rodata._RINvNtCs*_5alloc3str17join_generic_copyehNtNtB*_6string6StringECs*_7hpcshim)
     *(.text._RINvNvMs2_NtCs*_5alloc7raw_vecINtB*_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtB*_5alloc6GlobalEB*_ .text.unlikely._RINvNvMs2_NtCs*_5alloc7raw_vecINtB*_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtB*_5alloc6GlobalEB*_ .rodata._RINvNvMs2_NtCs*_5alloc7raw_vecINtB*_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtB*_5alloc6GlobalEB*_)

@@ -72,24 +72,34 @@ impl Findings {
             let total = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
             let last =
                 format!("{} in {checked}.", paint(if errors == 0 { GOOD } else { BAD }, total));
-            Report::lines(&self.0.iter().map(Finding::text).chain([last]).collect::<Vec<_>>())
+            Report::lines(&self.paragraphs().chain([last]).collect::<Vec<_>>())
         };
         Report { is_fine: errors == 0, ..report }
+    }
+
+    /// Findings with the same fix stand together, above that fix.
+    fn paragraphs(&self) -> impl Iterator<Item = String> {
+        let mut groups: Vec<(&Option<String>, String)> = Vec::new();
+        for finding in &self.0 {
+            match groups.iter_mut().find(|(fix, _)| **fix == finding.fix) {
+                Some((_, lines)) => *lines += &finding.line(),
+                None => groups.push((&finding.fix, finding.line())),
+            }
+        }
+        let indented = |fix: &String| format!("  fix: {}\n", fix.replace('\n', "\n    "));
+        groups
+            .into_iter()
+            .map(move |(fix, lines)| lines + &fix.as_ref().map(indented).unwrap_or_default())
     }
 }
 
 impl Finding {
-    fn text(&self) -> String {
+    fn line(&self) -> String {
         let label = match self.severity {
             Severity::Error => paint(BAD, "error:"),
             Severity::Warning => paint(DOUBTFUL, "warning:"),
         };
         let place = self.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
-        let fix = self
-            .fix
-            .as_ref()
-            .map(|fix| format!("  fix: {}\n", fix.replace('\n', "\n    ")))
-            .unwrap_or_default();
-        format!("{label} {place}{}\n{fix}", self.message)
+        format!("{label} {place}{}\n", self.message)
     }
 }

@@ -89,7 +89,7 @@ fn draw(library: &Library, shows_all: bool) -> Tree<String> {
     }));
 
     let is_noise = |library: &Library| {
-        matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule.is_systems())
+        matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload)
             && !library.is_faulty()
     };
     tree.extend(

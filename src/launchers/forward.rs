@@ -135,8 +135,7 @@ impl Launch<'_, '_> {
         let mut merged = Vec::new();
         for (item, plain) in items.iter().zip(&unquoted) {
             let edited = self.forwarded.merge_assignment(plain);
-            let is_open = item.iter().filter(|byte| is_quote(byte)).count() % 2 == 1;
-            if is_open
+            if super::variable_list::is_open(item)
                 || edited
                     .as_ref()
                     .is_some_and(|edited| edited.contains(&b',') || edited.iter().any(is_quote))

@@ -13,3 +13,8 @@ pub fn split(list: &[u8]) -> Vec<&[u8]> {
     });
     items.filter(|item| !item.is_empty()).collect()
 }
+
+/// Whether it leaves a quote open, which would swallow what is added behind it.
+pub fn is_open(item: &[u8]) -> bool {
+    split(&[item, b",next"].concat()).last() != Some(&&b"next"[..])
+}

@@ -7,6 +7,7 @@ pub mod drmaa;
 pub mod edits;
 mod environment;
 mod guard;
+pub mod libraries;
 pub mod list;
 mod loader;
 pub mod program;

@@ -102,7 +102,11 @@ impl<'p> Wanted<'p> {
             });
             match found {
                 Ok(identity) => {
-                    let how = if is_from_path { "was found on PATH" } else { "is the one named" };
+                    let how = if is_from_path {
+                        "was found on PATH"
+                    } else {
+                        "is where the profile says"
+                    };
                     reasons.add(self.at, "program", || format!("{} {how}", show(&path)));
                     return Ok(Program { path, identity, is_from_path });
                 }

@@ -75,14 +75,14 @@ impl Source {
             let cause = "is writable by anyone, and a profile decides what code people run";
             return refused(cause, &format!("chmod o-w {}", show_path(path)));
         }
-        let mut bytes = Vec::with_capacity(metadata.len().min(MOST_BYTES) as usize + 1);
-        file.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() as u64 > MOST_BYTES {
+        if metadata.len() > MOST_BYTES {
             return refused(
                 "is larger than 1 MiB",
                 "check that this is the right file, or shorten it",
             );
         }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        file.take(metadata.len()).read_to_end(&mut bytes).map_err(unreadable)?;
         match String::from_utf8(bytes) {
             Ok(text) => {
                 let identity = (metadata.dev(), metadata.ino());

@@ -120,7 +120,7 @@ fn an_rpath_that_wins_and_a_family_from_two_prefixes() {
     let fix = assert_finds(
         &site,
         DOCTOR,
-        &["error rpath: an RPATH beats libraries.path: app gets UCX from @/old, not from @/new"],
+        &["error rpath: an RPATH beats libraries.path: UCX comes from @/old, not from @/new"],
     );
     with(&format!("libraries.path = 'new'{fix}"));
     assert_finds(&site, DOCTOR, &[]);

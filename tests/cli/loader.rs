@@ -131,7 +131,7 @@ fn damaged_files_cycles_and_loops_are_findings() {
     site.compile("bin/tool", PROGRAM, "a/libone.so -Wl,-rpath-link,a -ldl");
     site.write("profile.toml", "bin = 'bin'\nlinks = 'tool'\nlibraries.path = 'a'");
     site.drop_root();
-    site.run("hpcshim libs -p profile.toml tool").ok().prints("loaded already");
+    site.run("hpcshim libs --all -p profile.toml tool").ok().prints("loaded already");
 
     let whole = std::fs::read(site.path("a/libleaf.so")).unwrap();
     for length in [0, 3, 20, 70, 700, whole.len() / 2] {

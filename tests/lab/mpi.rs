@@ -75,9 +75,7 @@ fn libs_and_doctor_say_what_the_ranks_really_load() {
     assert_eq!(ranks(&site.bash("mpirun -H node2 ./probe")), ["node2 old"]);
     site.run("hpcshim libs -p links mpirun").prints(&format!("UCX comes from {old}/lib [RPATH]"));
     let report = site.run("hpcshim doctor -p links");
-    report
-        .exits(1)
-        .prints(&format!("an RPATH beats libraries.path: mpirun gets UCX from {old}/lib"));
+    report.exits(1).prints(&format!("an RPATH beats libraries.path: UCX comes from {old}/lib"));
 
     let fix = report
         .stdout

@@ -8,7 +8,8 @@ use crate::admin::findings::{Findings, Severity};
 use crate::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::error::Error;
 use crate::plan::Environment;
-use crate::plan::edits::{self, Edits};
+use crate::plan::edits::Edits;
+use crate::plan::libraries;
 use crate::profile::{Expander, Source};
 
 pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
@@ -24,11 +25,7 @@ pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &m
         let expander = Expander::new(source, env);
         let preloads =
             Edits::new(settings, &expander).map(|edits| edits.preload_files).unwrap_or_default();
-        let directories = settings
-            .libraries
-            .path
-            .iter()
-            .filter_map(|text| edits::directory(text, &expander).ok().flatten());
+        let directories = libraries::directories(settings, &expander);
         for path in preloads.into_iter().map(|(path, _)| path).chain(directories) {
             check_readable(path.as_path(), findings);
         }

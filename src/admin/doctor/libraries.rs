@@ -9,7 +9,7 @@ use crate::admin::loader::{self, Library, Nearby, Rule, State, System, Usage, Vi
 use crate::admin::toml_text;
 use crate::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::error::Error;
-use crate::plan::{Environment, edits};
+use crate::plan::{Environment, libraries};
 use crate::profile::{Expander, Settings, Source};
 
 /// Returns how many files were read.
@@ -27,12 +27,7 @@ pub fn check(
             continue;
         };
         let (settings, expander) = (&command.settings, Expander::new(source, env));
-        let directories = settings
-            .libraries
-            .path
-            .iter()
-            .filter_map(|text| edits::directory(text, &expander).ok().flatten())
-            .collect();
+        let directories = libraries::directories(settings, &expander);
         let program = survey.root.path().unwrap_or(Path::new(""));
         let mut check = Check {
             system: &system,
@@ -124,8 +119,7 @@ impl Check<'_, '_> {
                     let what = loader::family_of(&library.name)
                         .map_or(show(&library.name).to_string(), |(family, _)| family.to_owned());
                     let cause = format!(
-                        "an RPATH beats libraries.path: {} gets {what} from {}, not from {}",
-                        show(path_bytes(self.program).file_name()),
+                        "an RPATH beats libraries.path: {what} comes from {}, not from {}",
                         show_path(path.parent().unwrap_or(path)),
                         show_path(&directory)
                     );

@@ -13,7 +13,7 @@ use super::findings::{Findings, Severity};
 use super::output::{Report, count};
 use crate::bytes::{Bytes, show};
 use crate::error::{Error, Result, describe};
-use crate::plan::edits::{self, has_loader_token};
+use crate::plan::libraries::{directory, has_loader_token};
 use crate::plan::{Environment, Plan};
 use crate::profile::{Expander, Profile, Source};
 
@@ -81,7 +81,7 @@ fn check_directories(
         .libraries
         .path
         .iter()
-        .map(|text| (text, edits::directory(text, &expander).ok().flatten()));
+        .map(|text| (text, directory(text, &expander).ok().flatten()));
     for (text, path) in bin.chain(libraries).filter(|_| settings.remote.is_none()) {
         if let Some(path) = path.filter(|path| !path.is_empty() && !has_loader_token(path))
             && let Err(error) = path.as_path().read_dir()

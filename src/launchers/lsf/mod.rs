@@ -136,6 +136,10 @@ impl<'w> Request<'w> {
     ) -> Result<()> {
         let Some(first) = rules.licenses.first() else { return Ok(()) };
         let (winning, is_typed) = self.winning(b"-R");
+        // bsub rejects this in its own words.
+        if winning.iter().any(|given| rusage::is_unclosed(given.value)) {
+            return Ok(());
+        }
         if let Some(given) = winning.iter().find(|given| rusage::is_compound(given.value)) {
             let cause = format!(
                 "your -R '{}' has alternatives or parts, and the site's {} cannot be added to them",

@@ -34,6 +34,10 @@ pub fn requested<'r>(requirement: &'r [u8], name: &[u8]) -> Option<&'r [u8]> {
     Some(requirement[amount(requirement, name)?].trim_ascii())
 }
 
+pub fn is_unclosed(requirement: &[u8]) -> bool {
+    requirement.find(OPENING).is_some() && section(requirement).is_none()
+}
+
 /// Whether it has alternatives or parts, each of which would need the licence.
 pub fn is_compound(requirement: &[u8]) -> bool {
     requirement.contains(&b'{')

@@ -8,6 +8,7 @@ pub mod defaults;
 mod directives;
 mod export;
 mod expression;
+mod features;
 mod foreign;
 pub mod licenses;
 pub mod options;
@@ -17,7 +18,6 @@ use super::{Launch, Patch, Rules, Unread, Work};
 use crate::bytes::{Bytes, Word, show};
 use crate::error::{Error, Result};
 use command_line::CommandLine;
-use constraint::{Merged, SiteConstraint};
 use options::Options;
 use request::{Asked, Request};
 
@@ -69,10 +69,10 @@ pub(super) fn apply<'a>(
 
     let mut additions = vec![Vec::new(); request.components()];
     if is_in_job || line.last("jobid").is_some() || line.last("no-allocate").is_some() {
-        repeat_constraint(&request, launch, &mut additions)?;
+        features::repeat_for_step(&request, launch, &mut additions)?;
     } else {
         if let Some(site) = &rules.constraint {
-            add_constraint(site, &request, launch, &mut additions)?;
+            features::add(site, &request, launch, &mut additions)?;
         }
         add_licenses(rules, &request, launch, &mut additions[0])?;
         for default in &rules.defaults {
@@ -126,91 +126,6 @@ fn read_script(
         patch.replace(index, path);
     }
     Ok(read)
-}
-
-fn add_constraint<'a>(
-    site: &SiteConstraint<'a>,
-    request: &Request,
-    launch: &mut Launch<'a, '_>,
-    additions: &mut Additions,
-) -> Result<()> {
-    let first_preferring = (0..request.components())
-        .find(|&component| request.asked(component, "prefer", &launch.env).is_some());
-    for (component, words) in additions.iter_mut().enumerate() {
-        let asked = request.asked(component, "constraint", &launch.env);
-        let constraint = merge_features("constraint", asked, site, launch, words)?;
-        // --prefer replaces the constraint whenever it can be met, as an empty one always can.
-        let preferred = request.asked(component, "prefer", &launch.env);
-        if preferred.is_some() {
-            merge_features("prefer", preferred, site, launch, words)?;
-        } else if request.client == Client::Sbatch
-            && !request.is_typed_later("prefer")
-            && first_preferring.is_some_and(|first| component < first)
-        {
-            // A later component's would come here, once it has been put on the command line.
-            words.push(option("prefer", &constraint));
-        }
-    }
-    Ok(())
-}
-
-/// Adds the merged option unless it is the user's own, and returns its value.
-fn merge_features<'a>(
-    name: &str,
-    asked: Option<Asked>,
-    site: &SiteConstraint<'a>,
-    launch: &mut Launch<'a, '_>,
-    words: &mut Vec<Word>,
-) -> Result<Word> {
-    let user = asked.as_ref().map_or(&b""[..], |asked| &asked.value);
-    let result = match site.merge(user) {
-        Merged::Text(text) => text,
-        Merged::Invalid => user.to_vec(),
-        Merged::Conflict(why) => {
-            let from = asked.as_ref().map(|asked| asked.from.to_string()).unwrap_or_default();
-            let cause = format!(
-                "your --{name} '{}' (from {from}) and the site's '{}' cannot both hold: {why}",
-                show(user),
-                show(site.text)
-            );
-            launch.conflict(
-                Error::new(cause).at(site.at).fix("ask for plain features, joined by & and |"),
-            )?;
-            user.to_vec()
-        }
-    };
-    launch.note(site.at, name, Asked::described(&asked), site.text, &result);
-    words.extend((result != user).then(|| option(name, &result)));
-    Ok(result)
-}
-
-/// A step's `-C` must be one feature or its job's very text, which has been through the merge.
-fn repeat_constraint(
-    request: &Request,
-    launch: &mut Launch,
-    additions: &mut Additions,
-) -> Result<()> {
-    for (component, words) in additions.iter_mut().enumerate() {
-        let asked = request.asked(component, "constraint", &launch.env);
-        let Some(user) = asked
-            .as_ref()
-            .map(|asked| &asked.value)
-            .filter(|user| !launch.is_bypassed && expression::is_expression(user))
-        else {
-            continue;
-        };
-        let rule = launch.profile.settings(b"sbatch").submit.constraint.or(launch
-            .settings
-            .submit
-            .constraint
-            .clone());
-        let Some(rule) = rule else { continue };
-        if let Merged::Text(result) = SiteConstraint::new(&rule)?.merge(user) {
-            launch.note(rule.at, "constraint", Asked::described(&asked), rule.bytes(), &result);
-            words.extend((result != *user).then(|| option("constraint", &result)));
-        }
-    }
-    Ok(())
 }
 
 /// Only the first component of a job may have licences.

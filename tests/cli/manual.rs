@@ -1,0 +1,193 @@
+//! The manual, the examples, and what earlier releases have promised.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hpcshim::profile::schema::{PROFILE, Shape};
+use serde_json::Value;
+
+use crate::support::{PROBE, Site, checkout};
+
+fn files(directory: &Path) -> Vec<PathBuf> {
+    directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn pages() -> Vec<PathBuf> {
+    [files(&checkout().join("docs")), vec![checkout().join("README.md")]].concat()
+}
+
+/// Has all that the examples name, with `/opt` and ssh moved into the site.
+fn site() -> Site {
+    let mut site = Site::new();
+    let programs = "slurm/bin/sbatch slurm/bin/srun slurm/bin/squeue slurm/bin/mpirun slurm-24.11/bin/sbatch \
+        torque/bin/qsub torque-2.5/bin/qsub torque-2.5/bin/qstat torque-2.5/bin/qdel sge/bin/lx-amd64/qsub \
+        solver/bin/solver CLCGenomicsServer/CLCGenomicsServer ssh";
+    programs.split_whitespace().for_each(|name| site.copy_program(&PROBE, &format!("opt/{name}")));
+    for name in [
+        "slurm-drmaa/lib/libdrmaa.so.1",
+        "sge/lib/lx-amd64/libdrmaa.so.1.0",
+        "sge/default/common/act_qmaster",
+    ] {
+        site.write(&format!("opt/{name}"), "");
+    }
+    for name in ["ucp", "uct", "ucm", "ucs"] {
+        site.write(&format!("home/ucx/lib/lib{name}.so.0"), "");
+    }
+    site.set("PATH", "@/opt/slurm/bin:@/tools");
+    site
+}
+
+fn relocated(profile: &str) -> String {
+    profile.replace("/opt/", "@/opt/").replace("/usr/bin/ssh", "@/opt/ssh")
+}
+
+#[test]
+fn every_profile_that_is_shown_can_be_installed() {
+    let mut profiles: Vec<String> = files(&checkout().join("config"))
+        .iter()
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect();
+    let examples = profiles.len();
+    for page in pages().iter().map(|path| fs::read_to_string(path).unwrap()) {
+        profiles.extend(
+            page.split("```toml\n")
+                .skip(1)
+                .map(|rest| rest.split("```").next().unwrap().to_owned()),
+        );
+    }
+    assert!(examples > 10 && profiles.len() > examples + 10);
+    let site = site();
+    for profile in profiles {
+        eprintln!("{profile}");
+        site.install(&relocated(&profile));
+    }
+}
+
+#[test]
+fn the_reference_has_every_key_subcommand_and_flag() {
+    let reference = fs::read_to_string(checkout().join("docs/reference.md")).unwrap();
+    let mut names = Vec::new();
+    for key in PROFILE {
+        match &key.shape {
+            Shape::Table(keys) => {
+                names.extend(keys.iter().map(|inner| format!("`{}.{}`", key.name, inner.name)))
+            }
+            _ if key.name == "command" => {
+                let own = key
+                    .shape
+                    .keys()
+                    .iter()
+                    .filter(|own| PROFILE.iter().all(|common| common.name != own.name));
+                names.extend(own.map(|own| format!("`command.X.{}`", own.name)));
+            }
+            _ => names.push(format!("`{}`", key.name)),
+        }
+    }
+    let site = Site::new();
+    site.run("hpcshim generate --dir share").ok();
+    for page in site.list("share/man/man1") {
+        let Some(subcommand) =
+            page.strip_prefix("hpcshim-").and_then(|rest| rest.strip_suffix(".1"))
+        else {
+            continue;
+        };
+        let help = site.run(&format!("hpcshim {subcommand} --help"));
+        let options = help.ok().prints("Examples:").stdout.split("Examples:").next().unwrap();
+        let flags = options.split_whitespace().filter(|word| word.starts_with("--"));
+        names.extend(flags.filter(|flag| *flag != "--help").map(String::from));
+        names.push(format!("`{subcommand} "));
+    }
+    assert!(names.len() > 50);
+    names.retain(|name| !reference.contains(name));
+    assert!(names.is_empty(), "{names:?}");
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for target in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|target| !target.starts_with("http"))
+        {
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = page.with_file_name(file);
+            let has_heading = || {
+                fs::read_to_string(&file)
+                    .unwrap()
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .contains(&format!("#-{anchor}\n"))
+            };
+            assert!(
+                file.exists() && (anchor.is_empty() || has_heading()),
+                "{}: {target}",
+                page.display()
+            );
+        }
+    }
+}
+
+/// `calls.jsonl` has a profile, a call, and what that release's `explain` said of it.
+#[test]
+fn the_profiles_of_each_release_do_what_they_did() {
+    for release in files(&checkout().join("tests/released")) {
+        let site = site();
+        let mut unused = files(&release.join("config"));
+        for line in fs::read_to_string(release.join("calls.jsonl")).unwrap().lines() {
+            let case: Value = serde_json::from_str(line).unwrap();
+            let profile = release.join("config").join(case["profile"].as_str().unwrap());
+            site.install(&relocated(&fs::read_to_string(&profile).unwrap()));
+            let plan = site
+                .run(&format!("hpcshim explain --json -p links {}", case["call"].as_str().unwrap()))
+                .ok()
+                .json();
+            assert_holds(&plan, &case["plan"], line);
+            unused.retain(|path| *path != profile);
+        }
+        assert!(unused.is_empty(), "{unused:?}");
+    }
+}
+
+/// A later release may add fields. `...` ends a text whose rest is hpcshim's own business.
+fn assert_holds(found: &Value, expected: &Value, case: &str) {
+    match expected {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, value)| assert_holds(&found[name], value, case))
+        }
+        Value::String(text) if text.ends_with("...") => assert!(
+            found.as_str().unwrap().starts_with(text.trim_end_matches('.')),
+            "{found} in {case}"
+        ),
+        _ => assert_eq!(found, expected, "{case}"),
+    }
+}
+
+/// `hpcshim-links` is that release's record of a link directory, with a line end for each NUL.
+#[test]
+fn the_link_directory_of_each_release_still_works() {
+    for release in files(&checkout().join("tests/released")) {
+        let site = site();
+        let record = site.fill(&fs::read_to_string(release.join("hpcshim-links")).unwrap());
+        site.write("links/.hpcshim-links", &record.replace('\n', "\0"));
+        for entry in record.lines().collect::<Vec<_>>().chunks(3).filter(|entry| entry[0] == "link")
+        {
+            site.link(&format!("links/{}", entry[1]), entry[2]);
+        }
+        site.write(
+            "profile.toml",
+            &relocated(&fs::read_to_string(release.join("config/slurm.toml")).unwrap()),
+        );
+        assert_eq!(
+            site.run("env -i links/sbatch").seen().var("LD_LIBRARY_PATH"),
+            "@/opt/slurm/lib"
+        );
+
+        site.install("bin = 'opt/slurm/bin'\nlinks = 'squeue'");
+        assert_eq!(site.list("links"), [".hpcshim-links", "hpcshim.toml", "squeue"]);
+        site.run("hpcshim uninstall --dir links").ok();
+        assert!(!site.path("links").exists());
+    }
+}
