@@ -84,3 +84,11 @@ fn dapl_opens_the_provider_that_the_profiles_registry_names() {
         "libdaplofa.so.2 => {libraries}/libdaplofa.so.2 [library path] [DAPL provider"
     ));
 }
+
+#[test]
+fn doctor_has_colour_on_a_terminal_unless_that_is_declined() {
+    let site = Site::linked("a", "links = 'a'");
+    let on_terminal = "TERM=xterm /usr/bin/script -qec 'hpcshim doctor -p profile.toml' /dev/null";
+    site.run(on_terminal).ok().prints("\x1b[");
+    site.run(&format!("NO_COLOR=1 {on_terminal}")).ok().prints("0 errors").lacks("\x1b");
+}

@@ -116,13 +116,14 @@ impl<'p> SiteConstraint<'p> {
     }
 
     fn with_clauses(&self, terms: &[Term]) -> Word {
-        let own = || terms.iter().map(|term| term.text);
+        // Bug 16259 can void a term in front of the user's own bracket.
+        let sure = terms.rsplit(Term::is_bracket).next().unwrap_or_default();
         let missing = self
             .clauses
             .iter()
             .map(Word::as_slice)
-            .filter(|&clause| own().all(|text| text != clause));
-        own().chain(missing).collect::<Vec<_>>().join(&b'&')
+            .filter(|&clause| sure.iter().all(|term| term.text != clause));
+        terms.iter().map(|term| term.text).chain(missing).collect::<Vec<_>>().join(&b'&')
     }
 }
 
@@ -180,6 +181,7 @@ mod tests {
             ("s|t", "a,b", "a&b&(s|t)"),
             ("r&s|t", "a", "a&(r|t)&(s|t)"),
             ("s", "[a|b]", "[a|b]&s"),
+            ("s", "s&[a|(b|c)]", "s&[a|(b|c)]&s"),
             ("s", "a&", "a&s"),
             ("[s|(t|u)]", "a|b", "[s|(t|u)]&a|b"),
             ("[s|t]", "a&[s|t]", "[s|t]&a"),

@@ -47,6 +47,15 @@ fn expression(random: &mut Rng) -> String {
     }
 }
 
+/// A site's bracket cannot be one of several alternatives, but a user's can.
+fn users_expression(random: &mut Rng) -> String {
+    match random.u8(..16) {
+        0 => format!("{}|{}", bracket(random), term(random)),
+        1 => format!("{}|{}", term(random), bracket(random)),
+        _ => expression(random),
+    }
+}
+
 fn granted(site: &Site, salloc: &str, constraint: &str) -> BTreeSet<&'static str> {
     let is_granted = |node: &&str| {
         let call = site.run(&format!("{salloc} -Q -I -N1 -w {node} -C '{constraint}' true"));
@@ -73,7 +82,7 @@ fn merged_constraints() {
         };
         site.write("profile.toml", &format!("{}submit.constraint = '{ours}'", profile("slurm")));
         for _ in 0..5 {
-            let theirs = expression(&mut random);
+            let theirs = users_expression(&mut random);
             let pair = format!("the site's {ours} and the user's {theirs}");
             if !site.run(&format!("hpcshim explain -p links salloc -C '{theirs}'")).status.success()
             {
@@ -84,7 +93,11 @@ fn merged_constraints() {
                 refused += 1;
                 continue;
             }
-            let [first, second] = [&ours, &theirs].map(|side| {
+            // The controller would misread the site's own bracket behind a feature (bug 16259).
+            let in_order = ours
+                .split_once("&[")
+                .map_or(ours.clone(), |(feature, rest)| format!("[{rest}&{feature}"));
+            let [first, second] = [&in_order, &theirs].map(|side| {
                 alone
                     .entry(side.clone())
                     .or_insert_with(|| granted(&site, &by_hand("salloc"), side))

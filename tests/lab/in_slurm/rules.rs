@@ -22,6 +22,18 @@ fn a_job_never_leaves_the_generation_that_it_asked_for() {
 }
 
 #[test]
+fn all_nodes_of_a_job_share_one_choice_of_the_bracket() {
+    let site = linked("node-generations", "");
+    for (constraint, status) in
+        [("intel14|intel16", 1), ("v100", 1), ("intel14|intel18", 0), ("amr|acm", 0)]
+    {
+        let words = format!("salloc -Q -I -N2 -C '{constraint}' true");
+        site.bash(&by_hand(&words)).ok();
+        site.bash(&words).exits(status);
+    }
+}
+
+#[test]
 fn no_preference_escapes_the_constraint() {
     let site = linked("slurm", "submit.constraint = 'v100'");
     for prefer in ["amr", ""] {
