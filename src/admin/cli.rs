@@ -134,7 +134,7 @@ pub enum Subcommand {
         #[command(flatten)]
         profile: ProfileChoice,
         /// Print bin_overrides instead of the adapter's directory key
-        #[arg(long, visible_alias = "overrides", conflicts_with = "check")]
+        #[arg(long, conflicts_with = "check")]
         bin_overrides: bool,
         /// Report what in this cluster file misses the links or contradicts the profile
         #[arg(long, value_name = "FILE")]

@@ -92,3 +92,23 @@ fn what_needs_the_far_disk_is_refused() {
         site.run("links/squeue").refuses("needs a look at the disk").complains("profile.toml:2");
     }
 }
+
+#[test]
+fn the_variables_that_the_manual_calls_host_bound_stay_here() {
+    let manual = include_str!("../../docs/submit-host.md");
+    let list = manual
+        .split("keep the far host's values:")
+        .nth(1)
+        .unwrap()
+        .split("The shell's own")
+        .next()
+        .unwrap();
+    let variables: Vec<String> =
+        list.split('`').skip(1).step_by(2).map(|name| name.replace('*', "X") + "=near").collect();
+    assert!(variables.len() > 15);
+    let seen =
+        site("").run(&format!("{} OTHER=near links/sbatch --wrap x", variables.join(" "))).seen();
+    let arrived: Vec<String> =
+        seen.all("env").into_iter().filter(|entry| entry.ends_with("=near")).collect();
+    assert_eq!(arrived, ["OTHER=near"]);
+}
