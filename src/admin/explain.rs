@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, stdin};
 
-use serde_json::{Map, json};
+use serde_json::{Value, json};
 
 use super::cli::CommandWords;
 use super::output::{FAINT, Report, count, paint};
@@ -85,12 +85,19 @@ fn json(plan: &Plan) -> Report {
             "request": reason.request,
         })
     };
+    let changed = plan.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy))));
+    let inputs = plan
+        .inputs
+        .iter()
+        .map(|input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() }));
+    let files =
+        plan.tree.iter().flat_map(|tree| &tree.entries).map(|(path, _)| lossy(path_bytes(path)));
     Report::json(&json!({
         "program": lossy(&plan.program),
-        "argv": plan.argv.iter().map(|word| lossy(word)).collect::<Vec<_>>(),
-        "env": plan.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy)))).collect::<Map<_, _>>(),
-        "inputs": plan.inputs.iter().map(|input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() })).collect::<Vec<_>>(),
-        "files": plan.tree.iter().flat_map(|tree| &tree.entries).map(|(path, _)| lossy(path_bytes(path))).collect::<Vec<_>>(),
-        "reasons": plan.reasons.iter().map(reason).collect::<Vec<_>>(),
+        "argv": plan.argv.iter().map(|word| lossy(word)).collect::<Value>(),
+        "env": changed.collect::<Value>(),
+        "inputs": inputs.collect::<Value>(),
+        "files": files.collect::<Value>(),
+        "reasons": plan.reasons.iter().map(reason).collect::<Value>(),
     }))
 }

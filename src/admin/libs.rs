@@ -150,7 +150,8 @@ fn families(root: &Library) -> Vec<String> {
 
 fn to_json(library: &Library) -> Value {
     let text = |path: &Path| lossy(path_bytes(path));
-    let place = |place: &Place| json!({ "rule": place.rule.name(), "directory": text(&place.directory), "note": place.note });
+    let place = |Place { rule, directory, note }: &Place| json!({ "rule": rule.name(), "directory": text(directory), "note": note });
+    let plugin = |Plugin { kind, usage, library }: &Plugin| json!({ "kind": kind, "usage": usage.name(), "library": to_json(library) });
     let mut value = match &library.state {
         State::Found { rule, is_repeat, .. } => {
             json!({ "state": "found", "rule": rule.name(), "repeat": is_repeat })
@@ -166,6 +167,6 @@ fn to_json(library: &Library) -> Value {
     value["missing_versions"] =
         library.missing_versions.iter().map(|version| lossy(version)).collect();
     value["needs"] = library.needs.iter().map(to_json).collect();
-    value["plugins"] = library.plugins.iter().map(|plugin| json!({ "kind": plugin.kind, "usage": plugin.usage.name(), "library": to_json(&plugin.library) })).collect();
+    value["plugins"] = library.plugins.iter().map(plugin).collect();
     value
 }

@@ -16,7 +16,9 @@ pub fn text(file: &Path, directory: &Path) -> Result<Word> {
     }
     let is_lua = file.extension().is_some_and(|extension| extension == "lua");
     if !is_lua && path.iter().any(|byte| b"\"\\".contains(byte)) {
-        return Err(Error::new(format!("Lmod would misread {} in a Tcl modulefile", show_path(directory))).fix("choose a name without a double quote or a backslash, or a modulefile that ends in .lua"));
+        let cause = format!("Lmod would misread {} in a Tcl modulefile", show_path(directory));
+        return Err(Error::new(cause)
+            .fix("choose a name without \" or \\, or a modulefile that ends in .lua"));
     }
     let special: &[u8] = if is_lua { b"\"\\" } else { b"$[]{}" };
     let escaped: Word = path
