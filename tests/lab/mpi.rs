@@ -100,6 +100,8 @@ fn assert_forwards(site: &Site, preset: &str, prefix: &str, cases: &[(&str, &str
         &format!("preset = '{preset}'\nbin = '{prefix}/bin'\nenv.L.prepend = '/site'"),
     );
     site.run("hpcshim install -p profile.toml --dir links").ok();
+    site.run("hpcshim libs -p links mpirun").ok().prints(&format!("UCX comes from {prefix}/lib ["));
+    site.run("hpcshim doctor -p links").ok();
     for (call, expected) in cases {
         let call = site.bash(call);
         let mut lines: Vec<&str> = call.exits(0).stdout.lines().collect();

@@ -121,7 +121,7 @@ pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     Some(Survey { root, problems: context.problems })
 }
 
-/// Also returns the MPI library, if the program is a launcher of Open MPI.
+/// Also returns the MPI library, if the program is a launcher.
 fn run(
     system: &System,
     program: &Path,

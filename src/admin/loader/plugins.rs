@@ -8,6 +8,7 @@ use crate::bytes::{Bytes, Word, path_bytes};
 use crate::error::{Error, is_absent};
 use crate::launchers::OpenMpiParameters;
 use crate::plan::Environment;
+use crate::preset::Preset;
 
 pub const UCX_MODULE: &str = "UCX module";
 
@@ -73,14 +74,26 @@ pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted>
     wanted
 }
 
-/// The libmpi that lies beside a launcher's libopen-pal. A program that has its own is no launcher.
+/// The libmpi of a launcher's installation. A program that has its own is no launcher.
 pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
-    let base = loaded
+    let program = &loaded[0].path;
+    let name = path_bytes(program).file_name();
+    let directories = match loaded.iter().find(|library| library.is("libopen-pal")) {
+        _ if loaded.iter().any(|library| library.is("libmpi")) => return None,
+        Some(base) => vec![base.path.parent()?.to_owned()],
+        // Open MPI 5 and Hydra load nothing of MPI's themselves.
+        None if Preset::OpenMpi.has(name) || Preset::Mpich.has(name) => {
+            let prefix = program.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
+            vec![prefix.join("lib"), prefix.join("lib64")]
+        }
+        None => return None,
+    };
+    let files = directories
         .iter()
-        .find(|library| library.is("libopen-pal"))
-        .filter(|_| !loaded.iter().any(|library| library.is("libmpi")))?;
-    let files =
-        base.path.parent()?.read_dir().ok()?.filter_map(Result::ok).map(|entry| entry.path());
+        .filter_map(|directory| directory.read_dir().ok())
+        .flatten()
+        .filter_map(Result::ok)
+        .map(|entry| entry.path());
     let is_by_soname = |path: &PathBuf| {
         path_bytes(path)
             .file_name()
