@@ -3,7 +3,7 @@
 mod judged_by_controller;
 mod judged_by_sbatch;
 mod modules;
-mod portal;
+pub mod portal;
 mod rules;
 mod ssh;
 mod wrapper;
@@ -36,6 +36,12 @@ pub fn by_hand(words: &str) -> String {
     )
 }
 
+/// Calls the real client as root.
+#[track_caller]
+pub fn administer(words: &str) {
+    Site::new().run(&by_hand(words)).ok();
+}
+
 /// Runs a submission that prints its job's id, and returns what the job printed.
 #[track_caller]
 pub fn job_output(site: &Site, submission: &str) -> String {
@@ -45,10 +51,10 @@ pub fn job_output(site: &Site, submission: &str) -> String {
     site.read(&format!("slurm-{id}.out"))
 }
 
-type Record = BTreeMap<String, String>;
+pub type Record = BTreeMap<String, String>;
 
 /// What the controller holds of each of a job's components, less what differs between any two jobs.
-fn records(site: &Site, id: &str) -> Vec<Record> {
+pub fn records(site: &Site, id: &str) -> Vec<Record> {
     let varies = |key: &str| {
         key.contains("JobId")
             || [
@@ -81,6 +87,6 @@ fn records(site: &Site, id: &str) -> Vec<Record> {
         .collect()
 }
 
-fn cancel_all(site: &Site) {
+pub fn cancel_all(site: &Site) {
     site.run(&by_hand("scancel --me")).exits(0);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{by_hand, cancel_all, linked, records};
+use super::{administer, by_hand, cancel_all, linked, records};
 use crate::support::{Outcome, Site};
 use crate::{eventually, lab};
 
@@ -15,6 +15,19 @@ struct Call {
     env: BTreeMap<String, String>,
     stdin: String,
     exit: i32,
+}
+
+impl Call {
+    fn needs_accounting(&self) -> bool {
+        self.argv[0].starts_with("sacct") || self.argv.iter().any(|arg| arg == "-M")
+    }
+}
+
+/// The recording was made without.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Accounting {
+    With,
+    Without,
 }
 
 /// One way to call the clients, and the jobs that it has submitted.
@@ -30,6 +43,7 @@ impl Portal<'_> {
         let job = |number: &str| jobs.get(number.parse::<usize>().ok()? - 1).cloned();
         let args = call.argv[1..].iter().map(|arg| match arg.as_str() {
             "user" => lab("LAB_USER"),
+            "user=user" => format!("user={}", lab("LAB_USER")),
             "afterok:1" => format!("afterok:{}", jobs[0]),
             _ if call.argv[0] == "sbatch" => {
                 arg.replace("/home/user/job", &self.site.fill("@/home"))
@@ -44,15 +58,13 @@ impl Portal<'_> {
 
 #[test]
 fn the_whole_round_gives_the_same_results_through_the_generated_paths() {
+    replay(Accounting::Without);
+}
+
+pub fn replay(accounting: Accounting) {
     let site = linked("ondemand", "");
     // With no job starting, the two sides can be asked about the same state.
-    let partition = |state: &str| {
-        crate::support::Site::new()
-            .run(&by_hand(&format!("scontrol update partition=main state={state}")))
-            .ok()
-            .status
-    };
-    partition("down");
+    administer("scontrol update partition=main state=down");
     for flag in ["", "--bin-overrides"] {
         let yaml = site.run(&format!("hpcshim ood -p links {flag}")).ok().stdout.clone();
         let job = serde_saphyr::from_str::<Value>(&yaml).unwrap()["v2"]["job"].take();
@@ -63,11 +75,15 @@ fn the_whole_round_gives_the_same_results_through_the_generated_paths() {
         let programs: [&dyn Fn(&str) -> String; 2] = [&by_hand, &from_yaml];
         let mut sides = programs.map(|program| Portal { site: &site, program, jobs: Vec::new() });
         for line in include_str!("ondemand-calls.jsonl").lines() {
-            compare(&mut sides, &serde_json::from_str(line).unwrap());
+            let mut call: Call = serde_json::from_str(line).unwrap();
+            if accounting == Accounting::With && call.needs_accounting() {
+                call.exit = 0;
+            }
+            compare(&mut sides, &call);
         }
         cancel_all(&site);
     }
-    partition("up");
+    administer("scontrol update partition=main state=up");
 }
 
 fn compare(sides: &mut [Portal; 2], call: &Call) {
@@ -86,9 +102,10 @@ fn compare(sides: &mut [Portal; 2], call: &Call) {
         ("sbatch", _) if call.exit == 0 => {
             let [direct, wrapped] = sides.each_mut().map(|side| {
                 let output = side.call(call, &side.jobs).ok().stdout.clone();
-                side.jobs
-                    .push(output.strip_suffix('\n').unwrap().parse::<u32>().unwrap().to_string());
-                state(&output)
+                let ending = if call.needs_accounting() { ";lab\n" } else { "\n" };
+                let id = output.strip_suffix(ending).unwrap().parse::<u32>().unwrap().to_string();
+                side.jobs.push(id.clone());
+                state(&id)
             });
             assert_eq!(wrapped, direct, "{:?}", call.argv);
         }
@@ -104,7 +121,8 @@ fn compare(sides: &mut [Portal; 2], call: &Call) {
         _ => eventually(&format!("the same answer to {:?}", call.argv), || {
             let [direct, wrapped] =
                 sides.each_ref().map(|side| result(side.call(call, &sides[1].jobs)));
-            wrapped == direct
+            let awaits_database = call.needs_accounting() && call.exit == 0 && direct.0.is_empty();
+            wrapped == direct && !awaits_database
         }),
     }
 }

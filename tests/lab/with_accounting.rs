@@ -1,0 +1,58 @@
+//! Inside `slurm-lab --accounting`.
+
+use std::sync::Once;
+
+use crate::in_slurm::portal::{self, Accounting};
+use crate::in_slurm::{administer, cancel_all, linked, records};
+use crate::{eventually, lab};
+
+fn open_accounts() {
+    static OPENED: Once = Once::new();
+    OPENED.call_once(|| {
+        administer("sacctmgr -i add qos long");
+        administer("sacctmgr -i add account physics,common");
+        let user = lab("LAB_USER");
+        administer(&format!("sacctmgr -i add user {user} account=physics,common qos=normal,long"));
+    });
+}
+
+#[test]
+fn the_portal_gets_the_same_accounts_and_history() {
+    open_accounts();
+    portal::replay(Accounting::With);
+}
+
+#[test]
+fn a_default_account_and_qos_hold_unless_the_user_names_one() {
+    open_accounts();
+    let site = linked("slurm", "submit.defaults = { account = 'common', qos = 'long' }");
+    site.write("plain.sh", "#!/bin/sh\n");
+    site.write("normal.sh", "#!/bin/sh\n#SBATCH -q normal\n");
+    for (submission, expected) in [
+        ("sbatch --parsable -H plain.sh", ["common", "long"]),
+        ("sbatch --parsable -H -M lab plain.sh", ["common", "long"]),
+        ("sbatch --parsable -H -A physics plain.sh", ["physics", "long"]),
+        ("sbatch --parsable -H <normal.sh", ["common", "normal"]),
+        (
+            "SBATCH_ACCOUNT=physics SBATCH_QOS=normal sbatch --parsable -H plain.sh",
+            ["physics", "normal"],
+        ),
+    ] {
+        let output = site.bash(submission).ok().stdout.clone();
+        let record = records(&site, output.split(';').next().unwrap()).remove(0);
+        assert_eq!(["Account", "QOS"].map(|key| &record[key]), expected, "{submission}");
+    }
+    site.run("links/srun -J billed true").ok();
+    eventually("srun's job in the database", || {
+        site.run("links/sacct -nPX --name billed -o account,qos").stdout == "common|long\n"
+    });
+    cancel_all(&site);
+}
+
+#[test]
+fn doctor_counts_the_accounting_plugin_as_in_use() {
+    let site = linked("slurm", "");
+    site.run("hpcshim doctor -p links").ok().prints("0 errors");
+    site.run("hpcshim libs -p links sacct").ok().prints("accounting_storage_slurmdbd.so");
+    site.run("hpcshim libs -p links squeue").ok().lacks("accounting_storage_slurmdbd.so");
+}
