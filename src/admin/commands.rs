@@ -2,11 +2,11 @@
 
 use crate::bytes::Bytes;
 use crate::error::{Error, Result, Status};
-use crate::launchers::Reading;
+use crate::launchers::{Reading, Rules};
 use crate::plan::{Call, Environment, Plan, drmaa};
-use crate::preset::Grammar;
+use crate::preset::{Grammar, Preset};
 use crate::profile::schema::Names;
-use crate::profile::{Profile, Settings, check_name};
+use crate::profile::{Expander, Profile, Settings, check_name};
 
 pub struct Command<'p> {
     pub name: String,
@@ -75,6 +75,15 @@ impl<'p> Command<'p> {
         !self.is_named && error.details().status == Status::NotFound
     }
 
+    /// An error is a fault that a call would meet. A refused command still gets its link.
+    pub fn gets_link(&self, profile: &Profile, env: &Environment) -> Result<bool> {
+        match self.plan(profile, env) {
+            Err(error) if self.is_absent(&error) => Ok(false),
+            Err(error) if self.settings.refuse.is_none() => Err(error),
+            _ => Ok(true),
+        }
+    }
+
     pub fn grammar(&self) -> Option<Grammar> {
         self.settings.grammar(self.name.as_bytes())
     }
@@ -92,6 +101,13 @@ impl<'p> Command<'p> {
     pub fn creates_jobs(&self) -> bool {
         self.grammar().is_some_and(|grammar| !grammar.family().is_mpi())
             || self.submits_through_library()
+    }
+
+    /// The scheduler of its jobs, and their rules, if it creates any and the rules are sound.
+    pub fn job_rules(&self, expander: &Expander) -> Option<(Preset, Rules<'_>)> {
+        let family = self.grammar().map(Grammar::family).or(self.settings.preset);
+        let family = family.filter(|_| self.creates_jobs())?;
+        Some((family, Rules::new(&self.settings, family, expander).ok()?))
     }
 }
 

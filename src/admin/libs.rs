@@ -88,10 +88,7 @@ fn draw(library: &Library, shows_all: bool) -> Tree<String> {
         paint(BAD, format!("mixes {family} libraries from several directories"))
     }));
 
-    let is_noise = |library: &Library| {
-        matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload)
-            && !library.is_faulty()
-    };
+    let is_noise = |library: &Library| !is_new(library) && !library.is_faulty();
     tree.extend(
         library
             .needs
@@ -118,8 +115,12 @@ fn draw(library: &Library, shows_all: bool) -> Tree<String> {
     tree
 }
 
+/// A preload counts wherever it is needed: that is where it has replaced another copy.
+fn is_new(library: &Library) -> bool {
+    !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload)
+}
+
 fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
-    let is_new = |library: &Library| !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload);
     let mut has_fault = false;
     library.walk(&mut |visit| has_fault |= visit.library.is_faulty());
     has_fault

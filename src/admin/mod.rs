@@ -3,6 +3,7 @@
 mod capture;
 mod cli;
 mod commands;
+mod disk;
 mod doctor;
 mod explain;
 mod findings;

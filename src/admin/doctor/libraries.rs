@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Linked;
+use crate::admin::disk::paths_in;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::loader::{self, Library, Nearby, Rule, State, System, Usage, Visit};
 use crate::admin::toml_text;
@@ -196,12 +197,7 @@ fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path
 fn preload_fix(directory: &Path, name: &[u8]) -> String {
     let mut names = vec![name.to_vec()];
     if let Some(family) = loader::family_of(name) {
-        let files = directory
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .filter_map(Result::ok)
-            .map(|entry| entry.file_name().into_encoded_bytes());
+        let files = paths_in(directory).map(|path| path_bytes(&path).file_name().to_vec());
         names = files
             .filter(|name| {
                 loader::family_of(name) == Some(family) && name.fields(b'.').count() == 3

@@ -13,10 +13,9 @@ pub fn until_it_plans(
     findings: &mut Findings,
 ) -> bool {
     loop {
-        let error = match command.plan(profile, env) {
-            Err(error) if command.is_absent(&error) => return false,
-            Err(error) if command.settings.refuse.is_none() => error,
-            _ => return true,
+        let error = match command.gets_link(profile, env) {
+            Ok(gets_link) => return gets_link,
+            Err(error) => error,
         };
         let offset = error.details().offset;
         findings.error("plan", error);

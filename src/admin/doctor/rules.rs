@@ -4,7 +4,6 @@ use super::Linked;
 use crate::admin::findings::Findings;
 use crate::bytes::show;
 use crate::error::Error;
-use crate::launchers::Rules;
 use crate::launchers::slurm::Client;
 use crate::plan::{Environment, drmaa};
 use crate::preset::Grammar;
@@ -45,15 +44,9 @@ pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &m
             );
         }
 
-        let Some(family) = command
-            .grammar()
-            .map(Grammar::family)
-            .or(settings.preset)
-            .filter(|_| command.creates_jobs())
-        else {
+        let Some((family, rules)) = command.job_rules(&Expander::new(source, env)) else {
             continue;
         };
-        let Ok(rules) = Rules::new(settings, family, &Expander::new(source, env)) else { continue };
         if let Some(constraint) = rules
             .constraint
             .as_ref()

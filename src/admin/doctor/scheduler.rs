@@ -35,17 +35,8 @@ struct Scheduler<'a> {
 pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: &mut Findings) {
     let mut scheduler =
         Scheduler { profile, env, findings, answers: BTreeMap::new(), is_silent: false };
-    for command in linked
-        .iter()
-        .filter(|linked| linked.plan.is_some() && linked.command.creates_jobs())
-        .map(|linked| linked.command)
-    {
-        let Some(family) = command.grammar().map(Grammar::family).or(command.settings.preset)
-        else {
-            continue;
-        };
-        let Ok(rules) = Rules::new(&command.settings, family, &Expander::new(profile.source, env))
-        else {
+    for Linked { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
+        let Some((family, rules)) = command.job_rules(&Expander::new(profile.source, env)) else {
             continue;
         };
         match family {

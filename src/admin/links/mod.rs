@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 pub use manifest::{Made, Manifest};
 
 use super::commands::{self, Command};
+use super::disk::paths_in;
 use super::output::{Report, count};
 use crate::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::error::{Error, Result, is_absent};
@@ -123,10 +124,8 @@ fn checked_names(profile: &Profile, env: &Environment) -> Result<Vec<String>> {
     let candidates = commands::candidates(profile)?;
     let mut linked: Vec<&Command> = Vec::new();
     for command in &candidates {
-        match command.plan(profile, env) {
-            Err(error) if command.is_absent(&error) => {}
-            Err(error) if command.settings.refuse.is_none() => return Err(error),
-            _ => linked.push(command),
+        if command.gets_link(profile, env)? {
+            linked.push(command);
         }
     }
     commands::check_linked(profile, &linked)?;
@@ -194,14 +193,7 @@ fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Error {
 /// The link directory through which the profile was named.
 pub fn directory_of(source: &Source) -> Option<PathBuf> {
     let directory = absolute(&source.path).ok()?.parent()?.to_owned();
-    let has_links = || {
-        directory
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .filter_map(Result::ok)
-            .any(|entry| is_link(&entry.path()))
-    };
+    let has_links = || paths_in(&directory).any(|path| is_link(&path));
     (source.path.ends_with(lookup::FILE_NAME) && (directory.join(MANIFEST).exists() || has_links()))
         .then_some(directory)
 }

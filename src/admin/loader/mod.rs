@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use nearby::Nearby;
 pub use system::System;
 
+use super::disk::real_directory;
 use crate::bytes::{Bytes, Word, path_bytes};
 use crate::error::{Error, describe};
 use crate::plan::Plan;
@@ -155,15 +156,10 @@ fn add_plugins(library: &mut Library, process: &mut Process, start: usize, conte
         if process.loaded[start..].iter().any(|loaded| is_member(&loaded)) {
             let members: Vec<PathBuf> =
                 process.loaded.iter().filter(is_member).map(|loaded| loaded.path.clone()).collect();
-            let home = |path: &PathBuf| {
-                path.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned()))
-            };
-            library.mixed.extend(
-                members
-                    .iter()
-                    .any(|path| home(path) != home(&members[0]))
-                    .then_some((family, members)),
-            );
+            let home = real_directory(&members[0]);
+            if members.iter().any(|path| real_directory(path) != home) {
+                library.mixed.push((family, members));
+            }
         }
     }
     for Wanted { kind, usage, name, caller } in plugins::of(&process.loaded, start, context) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::System;
+use crate::admin::disk::paths_in;
 use crate::bytes::{Bytes, Word, path_bytes};
 use crate::plan::Environment;
 use crate::plan::list::{self, LIBRARY_PATH};
@@ -64,14 +65,7 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
     own.sort_by_key(walkdir::DirEntry::depth);
 
     let parent = if is_shared { Path::new("/opt") } else { prefix.parent().unwrap_or(prefix) };
-    let mut neighbours: Vec<PathBuf> = parent
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .filter_map(Result::ok)
-        .take(MOST_NEIGHBOURS)
-        .map(|entry| entry.path())
-        .collect();
+    let mut neighbours: Vec<PathBuf> = paths_in(parent).take(MOST_NEIGHBOURS).collect();
     neighbours.sort();
     // In /tmp or /home the neighbours are other people's, and their code must not be suggested.
     let owner = |path: &Path| {

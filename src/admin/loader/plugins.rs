@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::process::Loaded;
 use super::{Usage, slurm_plugins};
+use crate::admin::disk::paths_in;
 use crate::bytes::{Bytes, Word, path_bytes};
 use crate::error::{Error, is_absent};
 use crate::launchers::OpenMpiParameters;
@@ -88,12 +89,7 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
         }
         None => return None,
     };
-    let files = directories
-        .iter()
-        .filter_map(|directory| directory.read_dir().ok())
-        .flatten()
-        .filter_map(Result::ok)
-        .map(|entry| entry.path());
+    let files = directories.iter().flat_map(|directory| paths_in(directory));
     let is_by_soname = |path: &PathBuf| {
         path_bytes(path)
             .file_name()
@@ -126,10 +122,7 @@ fn components(libopen_pal: &Path, context: &mut Context) -> Vec<(Word, Usage)> {
     let files = directories.iter().flat_map(|directory| {
         context.list(directory, |name| name.starts_with(b"mca_") && name.ends_with(b".so"))
     });
-    files
-        .map(|path| (usage(&path).unwrap_or(Usage::Optional), path))
-        .map(|(usage, path)| (path, usage))
-        .collect()
+    files.map(|path| (path.clone(), usage(&path).unwrap_or(Usage::Optional))).collect()
 }
 
 /// The system's file lists providers for every kind of device. A site's own lists what it needs.

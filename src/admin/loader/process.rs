@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::object::Object;
 use super::{Library, Place, Rule, State, System};
+use crate::admin::disk::real_directory;
 use crate::bytes::{Bytes, Word, path_bytes, show_path};
 use crate::error::{describe, is_absent};
 use crate::plan::list::{self, LIBRARY_PATH, PRELOAD};
@@ -48,11 +49,7 @@ impl<'s> Process<'s> {
         let mut process = Self { system, library_path, loaded: Vec::new() };
         let name = path_bytes(program).file_name();
         let root = process.add(name, program.to_owned(), object.clone(), Rule::Program, None);
-        process.loaded[0].origin = program
-            .canonicalize()
-            .ok()
-            .and_then(|real| Some(real.parent()?.to_owned()))
-            .unwrap_or_default();
+        process.loaded[0].origin = real_directory(program).unwrap_or_default();
 
         let mut first = Vec::new();
         first.extend(

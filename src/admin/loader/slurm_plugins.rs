@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Usage;
 use super::plugins::Context;
+use crate::admin::disk::paths_in;
 use crate::bytes::{Bytes, Word, path_bytes};
 use crate::preset::Preset;
 
@@ -113,13 +114,7 @@ fn lines(file: &Path, text: Word) -> Vec<Word> {
             match (words.next(), words.next()) {
                 (Some(first), Some(pattern)) if first.eq_ignore_ascii_case(b"include") => {
                     let pattern = file.with_file_name(pattern.as_path());
-                    let files = pattern
-                        .parent()
-                        .and_then(|directory| directory.read_dir().ok())
-                        .into_iter()
-                        .flatten()
-                        .filter_map(Result::ok);
-                    let files = files.map(|entry| entry.path()).filter(|path| {
+                    let files = pattern.parent().into_iter().flat_map(paths_in).filter(|path| {
                         path.is_file()
                             && crate::sys::matches_pattern(path_bytes(&pattern), path_bytes(path))
                     });
