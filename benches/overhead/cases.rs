@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Site, checkout};
+use crate::support::{Site, example};
 
 pub struct Case {
     pub name: &'static str,
@@ -85,8 +85,7 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         format!("@/{name}")
     };
     let script = |name: &str, text: &str| {
-        site.write("draft", text);
-        site.copy_program(&site.path("draft"), name);
+        site.executable(name, text);
         format!("@/{name}")
     };
     let shell = |name: &str, shell: &str, text: &str| {
@@ -107,9 +106,7 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         "#include <unistd.h>\nchar *const args[] = {{\"squeue\", 0}}, *const env[] = {{{variables}0}};\n\
          void _start(void) {{ _exit(execve(\"@/slurm/bin/squeue\", args, env)); }}"
     );
-    let four_lines = std::fs::read_to_string(checkout().join("config/slurm.toml"))
-        .unwrap()
-        .replace("/opt/", "@/");
+    let four_lines = example("slurm").replace("/opt/", "@/");
     let names = ["libucp.so.0", "libuct.so.0", "libucm.so.0", "libucs.so.0"];
     names.iter().for_each(|name| site.write(&format!("ucx/lib/{name}"), ""));
     let ucx = format!(

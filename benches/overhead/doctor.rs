@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::measure::{median, time, traced};
-use crate::support::{Site, checkout};
+use crate::support::{Site, example};
 
 fn add_paths(value: &Value, paths: &mut BTreeSet<String>) {
     paths.extend(value["path"].as_str().map(String::from));
@@ -19,8 +19,7 @@ fn add_paths(value: &Value, paths: &mut BTreeSet<String>) {
 }
 
 pub fn compare(site: &Site, prefix: &str) {
-    let profile = std::fs::read_to_string(checkout().join("config/slurm.toml")).unwrap();
-    site.write("lab.toml", &profile.replace("/opt/slurm", prefix));
+    site.write("lab.toml", &example("slurm").replace("/opt/slurm", prefix));
     site.run("musl/hpcshim install -p lab.toml --dir lab").ok();
     let mut files = BTreeSet::new();
     for command in site.list("lab").iter().filter(|name| !name.contains("hpcshim")) {

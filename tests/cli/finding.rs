@@ -74,8 +74,7 @@ fn the_search_uses_path_as_the_profile_leaves_it() {
 fn each_failure_has_its_status() {
     let site = site("");
     site.write("plain/tool", "");
-    site.write("draft", "#!/no/such/shell\n");
-    site.copy_program(&site.path("draft"), "orphan/tool");
+    site.executable("orphan/tool", "#!/no/such/shell\n");
     for (bin, status, cause) in [
         ("nowhere", 127, "tool is not in @/nowhere"),
         ("plain", 126, "cannot execute @/plain/tool"),

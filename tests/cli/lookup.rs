@@ -50,8 +50,7 @@ fn a_link_directory_works_however_it_is_reached() {
 #[test]
 fn a_link_serves_as_a_scripts_interpreter() {
     let site = Site::linked("python3", "links = 'python3'");
-    site.write("draft", "#!@/links/python3 -u\n");
-    site.copy_program(&site.path("draft"), "apart/tool");
+    site.executable("apart/tool", "#!@/links/python3 -u\n");
     assert_eq!(site.run("apart/tool x").seen().all("arg"), ["python3", "-u", "@/apart/tool", "x"]);
 }
 

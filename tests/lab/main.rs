@@ -13,7 +13,7 @@ mod with_accounting;
 
 use std::time::{Duration, Instant};
 
-use support::{Site, checkout};
+use support::{Site, example};
 
 /// A variable that the lab sets.
 fn lab(name: &str) -> String {
@@ -24,10 +24,6 @@ fn lab(name: &str) -> String {
 fn installed(name: &str) -> String {
     let cache = std::env::var("XDG_CACHE_HOME").unwrap_or_else(|_| lab("HOME") + "/.cache");
     format!("{cache}/hpcshim-lab/{name}")
-}
-
-fn example(name: &str) -> String {
-    std::fs::read_to_string(checkout().join(format!("config/{name}.toml"))).unwrap()
 }
 
 /// A site of the lab's unprivileged user.

@@ -95,11 +95,7 @@ fn libs_and_doctor_say_what_the_ranks_really_load() {
 /// Each call's two ranks print their host, `L` and `OWN`.
 fn assert_forwards(site: &Site, preset: &str, prefix: &str, cases: &[(&str, &str)]) {
     site.script("show", "echo $(hostname) $L ${OWN:-none}");
-    site.write(
-        "profile.toml",
-        &format!("preset = '{preset}'\nbin = '{prefix}/bin'\nenv.L.prepend = '/site'"),
-    );
-    site.run("hpcshim install -p profile.toml --dir links").ok();
+    site.install(&format!("preset = '{preset}'\nbin = '{prefix}/bin'\nenv.L.prepend = '/site'"));
     site.run("hpcshim libs -p links mpirun").ok().prints(&format!("UCX comes from {prefix}/lib ["));
     site.run("hpcshim doctor -p links").ok();
     for (call, expected) in cases {

@@ -36,6 +36,11 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The text of a profile in `config/`.
+pub fn example(name: &str) -> String {
+    fs::read_to_string(checkout().join(format!("config/{name}.toml"))).unwrap()
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }
@@ -157,9 +162,13 @@ impl Site {
         must(Command::new("install").arg(from).arg(self.place(name)));
     }
 
-    pub fn script(&self, name: &str, text: &str) {
-        self.write("script.draft", &format!("#!/bin/sh\n{text}\n"));
+    pub fn executable(&self, name: &str, text: &str) {
+        self.write("script.draft", text);
         self.copy_program(&self.path("script.draft"), name);
+    }
+
+    pub fn script(&self, name: &str, text: &str) {
+        self.executable(name, &format!("#!/bin/sh\n{text}\n"));
     }
 
     pub fn probes(&self, commands: &str) {
