@@ -4,12 +4,8 @@
 //! its fuzzers. The public interface is the command line and the profile. `docs/code.md` has a map.
 
 pub mod admin;
-mod bytes;
-mod call_log;
-mod elf;
-mod error;
+pub mod base;
 mod execute;
-pub mod invocation;
 pub mod launchers;
 pub mod plan;
 pub mod preset;

@@ -1,7 +1,7 @@
 //! Which name was called: a wrapped command or the administrator's tool.
 #![no_main]
 
-use hpcshim::invocation::Called;
+use hpcshim::base::invocation::Called;
 use hpcshim::sys::Process;
 use hpcshim::{admin, shim};
 

@@ -1,6 +1,6 @@
 //! The families of commands that hpcshim knows, and the grammar of each command that starts work.
 
-use crate::bytes::Bytes;
+use crate::base::bytes::Bytes;
 use crate::launchers::slurm::Client;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

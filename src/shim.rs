@@ -4,14 +4,14 @@ use std::convert::Infallible;
 
 use tracing::debug;
 
-use crate::bytes::{Bytes, show};
-use crate::error::{Error, Result};
-use crate::invocation::Called;
+use crate::base::bytes::{Bytes, show};
+use crate::base::error::{Error, Result};
+use crate::base::invocation::Called;
+use crate::execute;
 use crate::launchers::Reading;
 use crate::plan::{Call, Environment, Plan};
 use crate::profile::{Profile, Source, lookup};
 use crate::sys::{self, Process};
-use crate::{call_log, execute};
 
 /// Returns only if the real program was not started.
 pub fn main(process: &Process, called: &Called) -> u8 {
@@ -25,11 +25,10 @@ pub fn main(process: &Process, called: &Called) -> u8 {
 
 /// What comes before any profile is read.
 pub(crate) fn begin(env: &Environment) -> Result<()> {
-    if sys::is_setuid() {
-        return Err(Error::new(
-            "running setuid or setgid is refused: the caller could choose what is executed",
-        )
-        .fix("take the bit off hpcshim with chmod ug-s"));
+    if sys::has_gained_rights() {
+        let cause = "running setuid, setgid or with file capabilities is refused: \
+            the caller could choose what is executed";
+        return Err(Error::new(cause).fix("take them off hpcshim with chmod ug-s or setcap -r"));
     }
     if is_traced(env) {
         start_tracing();
@@ -49,7 +48,7 @@ pub(crate) fn run(
         Call { command, args, env, reading: Reading::Everything, wants_reasons: is_traced(env) };
     let plan = Plan::new(&profile, &settings, call);
     if settings.log.file.is_some() || settings.log.syslog.is_some() {
-        call_log::record(source, &settings, call, plan.as_ref());
+        execute::log::record(source, &settings, call, plan.as_ref());
     }
     let plan = plan?;
     plan.reasons.iter().for_each(|reason| debug!("{reason}"));

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueHint};
 
-use crate::error::Result;
-use crate::plan::Environment;
+use crate::base::environment::Environment;
+use crate::base::error::Result;
 use crate::profile::{Source, lookup};
 
 /// One static binary in place of an HPC site's wrapper scripts

@@ -1,7 +1,7 @@
 //! The commands of a profile, and their Plans when nothing is submitted.
 
-use crate::bytes::Bytes;
-use crate::error::{Error, Result, Status};
+use crate::base::bytes::Bytes;
+use crate::base::error::{Error, Result, Status};
 use crate::launchers::{Reading, Rules};
 use crate::plan::{Call, Environment, Plan, drmaa};
 use crate::preset::{Grammar, Preset};

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::cli::CommandWords;
 use super::output::{FAINT, Report, count, paint};
-use crate::bytes::{Bytes, lossy, path_bytes, shell_word, show, show_path};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, lossy, path_bytes, shell_word, show, show_path};
+use crate::base::error::Result;
 use crate::launchers::Reading;
 use crate::plan::{Call, Environment, Plan, Reason};
 use crate::profile::{Profile, Source};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::output::{BAD, DOUBTFUL, GOOD, Report, count, paint};
-use crate::error::Error;
+use crate::base::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,16 +35,15 @@ impl Findings {
     /// Commands share most of a profile, so the same problem is kept once, at its worst.
     pub fn add(&mut self, severity: Severity, check: &'static str, problem: Error) {
         let details = problem.details();
-        match self
-            .0
-            .iter_mut()
-            .find(|known| known.message == details.cause && known.place == details.place)
-        {
+        match self.0.iter_mut().find(|known| {
+            known.message == details.cause
+                && known.place.as_ref() == details.place.as_ref().map(|place| &place.label)
+        }) {
             Some(known) => known.severity = known.severity.min(severity),
             None => self.0.push(Finding {
                 severity,
                 check,
-                place: details.place.clone(),
+                place: details.place.as_ref().map(|place| place.label.clone()),
                 message: details.cause.clone(),
                 fix: details.fix.clone(),
             }),

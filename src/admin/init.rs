@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::installation::Files;
-use super::loader::{self, FAMILIES, Nearby, State, System, Usage};
+use super::linker::{self, FAMILIES, Nearby, State, System, Usage};
 use super::output::Report;
-use super::{commands, links, toml_text};
-use crate::bytes::{Bytes, path_bytes, show, show_path};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
-use crate::plan::list::{LIBRARY_PATH, PRELOAD};
+use super::{commands, links};
+use crate::base::bytes::{Bytes, path_bytes, show, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::preset::Preset;
+use crate::profile::toml_text;
 use crate::profile::{Profile, Source};
 
 /// Each directory that is added can bring libraries that need another.
@@ -113,7 +114,7 @@ impl Needs<'_> {
                 Err(error) if command.is_absent(&error) => continue,
                 plan => plan?,
             };
-            let Some(survey) = loader::survey(system, &plan) else { continue };
+            let Some(survey) = linker::survey(system, &plan) else { continue };
             let program = survey.root.path().unwrap_or(Path::new(""));
             survey.root.walk(&mut |visit| {
                 let (library, Some(needer)) =

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::bytes::{Bytes, Word, path_bytes};
-use crate::plan::program::is_hpcshim;
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::elf::is_hpcshim;
 use crate::preset::Preset;
 
 const MOST_ENTRIES: usize = 50_000;

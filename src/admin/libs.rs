@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use termtree::Tree;
 
 use super::commands;
-use super::loader::{self, FAMILIES, Library, Place, Plugin, Rule, State, System, Usage};
+use super::linker::{self, FAMILIES, Library, Place, Plugin, Rule, State, System, Usage};
 use super::output::{BAD, FAINT, Report, count, paint};
-use crate::bytes::{Bytes, lossy, path_bytes, show, show_path};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, lossy, path_bytes, show, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 use crate::profile::{Profile, Source};
 
 pub fn report(
@@ -24,7 +24,7 @@ pub fn report(
     let profile = Profile::parse(source)?;
     let settings = profile.settings(command.file_name());
     let plan = commands::plan(&profile, &settings, command, &[], env)?;
-    let Some(survey) = loader::survey(&System::probe(), &plan) else {
+    let Some(survey) = linker::survey(&System::probe(), &plan) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",
             show(command)

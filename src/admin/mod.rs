@@ -3,7 +3,6 @@
 mod capture;
 mod cli;
 mod commands;
-mod disk;
 mod doctor;
 mod explain;
 mod findings;
@@ -12,20 +11,19 @@ mod helper;
 mod init;
 mod installation;
 mod libs;
+mod linker;
 mod links;
-mod loader;
 mod ood;
 mod output;
-mod toml_text;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
 
-use crate::error::Result;
-use crate::invocation::Called;
-use crate::plan::Environment;
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::invocation::Called;
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
 use cli::{Cli, Subcommand};

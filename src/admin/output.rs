@@ -7,8 +7,8 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::bytes::Word;
-use crate::error::{Error, Result, describe};
+use crate::base::bytes::Word;
+use crate::base::error::{Error, Result, describe};
 use crate::sys::without_write_signals;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();

@@ -7,14 +7,14 @@ use std::os::fd::OwnedFd;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use crate::error::{Error, Result, describe};
+use crate::base::error::{Error, Result, describe};
 use crate::plan::Input;
 use crate::sys;
 
 pub fn provide(inputs: &[Input]) -> Result<()> {
     for input in inputs {
         let provided =
-            hold(input).and_then(|file| Ok(sys::give_descriptor(file, input.descriptor)?));
+            hold(input).and_then(|file| Ok(sys::replace_inherited(file, input.descriptor)?));
         provided.map_err(|error| {
             Error::new(format!("cannot hand {} bytes of input on to the program: {}", input.bytes.len(), describe(&error)))
                 .fix("raise the limit on file size or open files (ulimit -f, ulimit -n), or name the script as a file")

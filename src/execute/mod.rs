@@ -1,6 +1,7 @@
 //! Carries a Plan out: its files, its descriptors, and `execve`.
 
 mod inputs;
+pub mod log;
 mod tree;
 
 use std::convert::Infallible;
@@ -8,8 +9,8 @@ use std::ffi::CStr;
 
 use nix::errno::Errno;
 
-use crate::bytes::{Bytes, Word};
-use crate::error::{Error, Result, Status};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::{Error, Result, Status};
 use crate::plan::Plan;
 
 /// Returns only if the program could not be started.

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use nix::unistd::{geteuid, gethostname, getpid};
 
-use crate::bytes::show_path;
-use crate::error::{Error, Result};
+use crate::base::bytes::show_path;
+use crate::base::error::{Error, Result};
 use crate::plan::{Tree, TreeEntry};
 
 const FIX: &str = "set XDG_STATE_HOME to a directory of this user's that has room";

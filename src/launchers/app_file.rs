@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::{Launch, Patch};
-use crate::bytes::{Bytes, Word};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::Result;
 
 /// The lines of an app file or a Hydra configuration, as words without the comments.
 pub fn lines_of(text: &[u8]) -> Vec<Vec<Word>> {

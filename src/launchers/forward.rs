@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::Launch;
-use crate::bytes::{Bytes, Word, assignment, show};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, Word, assignment, show};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::list::{self, ListEdit};
 use crate::plan::edits::{Action, Edits};
-use crate::plan::list::{self, ListEdit};
 use crate::profile::{Origin, Settings};
 
 #[derive(Default)]

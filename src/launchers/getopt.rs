@@ -1,7 +1,7 @@
 //! Options of one letter, as getopt(3) reads them.
 
 use super::Unread;
-use crate::bytes::Word;
+use crate::base::bytes::Word;
 
 pub struct Short<'w> {
     pub letter: u8,

@@ -4,8 +4,8 @@
 
 use super::app_file::{lines_of, rewrite_file};
 use super::{Forwarded, Launch, Patch, Work};
-use crate::bytes::{Bytes, Word};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::Result;
 
 /// Every other option takes one value.
 const FLAGS: &str = "genvnone genvall envnone envall prepend-rank l profile enable-x disable-x \

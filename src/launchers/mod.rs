@@ -21,8 +21,8 @@ pub use forward::Forwarded;
 pub use openmpi::parameters::Parameters as OpenMpiParameters;
 pub use rules::{License, Rules};
 
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::{Error, Result};
 use crate::plan::edits::Edits;
 use crate::plan::{Call, Environment, Input, Reasons, Request};
 use crate::preset::Grammar;

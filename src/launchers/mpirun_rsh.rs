@@ -1,8 +1,8 @@
 //! `forward` under MVAPICH's mpirun_rsh: `[OPTION...] [HOST...] [NAME=VALUE...] PROGRAM`.
 
 use super::{Launch, Patch, Work};
-use crate::bytes::{Bytes, Word, assignment, show};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, Word, assignment, show};
+use crate::base::error::Result;
 
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 

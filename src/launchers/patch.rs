@@ -1,6 +1,6 @@
 //! Changes to a list of words, by their places in it.
 
-use crate::bytes::Word;
+use crate::base::bytes::Word;
 
 #[derive(Default)]
 pub struct Patch {

@@ -3,8 +3,8 @@
 use super::getopt::{Scan, scan};
 use super::script::leading_directives;
 use super::{Launch, Patch, Rules, Work, variable_list};
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::{Error, Result};
 use crate::preset::Preset;
 use crate::profile::Text;
 

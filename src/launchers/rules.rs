@@ -2,8 +2,8 @@
 
 use super::slurm::constraint::SiteConstraint;
 use super::slurm::defaults::{self, DefaultOption};
-use crate::bytes::{Word, assignment, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Word, assignment, show};
+use crate::base::error::{Error, Result};
 use crate::preset::Preset;
 use crate::profile::{Expander, Origin, Settings, Text};
 

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::{Launch, Reading};
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result, describe};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::error::{Error, Result, describe};
 use crate::plan::Input;
 use crate::sys;
 

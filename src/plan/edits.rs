@@ -1,11 +1,11 @@
 //! The profile's edits of variables, expanded and checked.
 
 use super::libraries::Private;
-use super::list::{self, ListEdit};
 use super::program::Wanted;
 use super::{Environment, Reasons};
-use crate::bytes::{Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Word, show};
+use crate::base::error::{Error, Result};
+use crate::base::list::{self, ListEdit};
 use crate::profile::{Change, Expander, Origin, Settings, Text, Variable};
 use crate::sys::matches_pattern;
 

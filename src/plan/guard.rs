@@ -13,8 +13,8 @@ use nix::unistd::{Pid, getpid};
 
 use super::Environment;
 use super::program::Program;
-use crate::bytes::{Bytes, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, show};
+use crate::base::error::{Error, Result};
 use crate::profile::Source;
 
 pub const VARIABLE: &str = "HPCSHIM_GUARD";
@@ -30,7 +30,10 @@ pub struct Guard {
 
 impl Guard {
     pub fn read(env: &Environment, profile: &Source, command: &[u8]) -> Self {
-        let mut guard = Self { profile_mark: mark(profile.identity, command), ..Self::default() };
+        let mut guard = Self {
+            profile_mark: mark((profile.identity.device, profile.identity.inode), command),
+            ..Self::default()
+        };
         let Some(value) = env.get(VARIABLE.as_bytes()) else { return guard };
         let hexadecimal = |field| u64::from_str_radix(str::from_utf8(field).ok()?, 16).ok();
         let fields: Option<Vec<u64>> = value.fields(b':').map(hexadecimal).collect();

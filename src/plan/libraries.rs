@@ -5,11 +5,11 @@ use std::fs;
 use nix::unistd::{AccessFlags, access};
 
 use super::Environment;
+use super::command_scope::Lists;
 use super::edits::{Action, Edit, Edits};
-use super::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
-use super::loader::Lists;
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::error::{Error, Result};
+use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
 use crate::profile::{Expander, Origin, Preload, Settings, Text};
 
 /// Under `scope = "command"`: what the loader is told instead of the variables.

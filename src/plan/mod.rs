@@ -3,13 +3,11 @@
 //! The wrapper executes a Plan, `explain` prints it and `doctor` inspects it. Planning writes
 //! nothing: the files and descriptors that a call needs are part of its Plan.
 
+mod command_scope;
 pub mod drmaa;
 pub mod edits;
-mod environment;
 mod guard;
 pub mod libraries;
-pub mod list;
-mod loader;
 pub mod program;
 mod reasons;
 mod remote;
@@ -18,11 +16,11 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub use environment::Environment;
+pub use crate::base::environment::Environment;
 pub use reasons::{Reason, Reasons, Request};
 
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::{Error, Result};
 use crate::launchers::{self, Launch, Launched, Reading, Rules};
 use crate::preset::Grammar;
 use crate::profile::{Expander, Profile, Settings, Text};
@@ -58,7 +56,7 @@ pub struct Client {
     pub path: Option<Word>,
     /// How many of the last words of `argv` are its arguments, or else the arguments themselves.
     args: ClientArgs,
-    pub loader_lists: Option<loader::Lists>,
+    pub loader_lists: Option<command_scope::Lists>,
     /// Whether this process has been through the same link before, by way of someone's wrapper.
     pub is_repeat: bool,
 }
@@ -200,7 +198,8 @@ impl<'a> Plan<'a> {
                 reasons.add(Some(*at), "program", || {
                     "is started by its dynamic loader, so that only it gets the libraries".into()
                 });
-                loader::command(&program.path, argv0, lists).map_err(|error| error.at(*at))?
+                command_scope::command(&program.path, argv0, lists)
+                    .map_err(|error| error.at(*at))?
             }
             None => (program.path.clone(), vec![argv0.to_vec()]),
         };

@@ -1,19 +1,18 @@
 //! Finding the real program.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{fs, io};
 
 use nix::unistd::{AccessFlags, access};
 use tracing::debug;
 
 use super::guard::Guard;
 use super::{Environment, Reasons};
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result, Status, describe, is_absent};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::elf::is_hpcshim;
+use crate::base::error::{Error, Result, Status, describe, is_absent};
 use crate::profile::{Expander, Origin, Settings};
-use crate::sys::MARK;
 
 /// Every build is several times this size.
 const LEAST_HPCSHIM_BYTES: u64 = 512 << 10;
@@ -191,17 +190,4 @@ fn inspect(path: &Path) -> Result<(u64, u64), Miss> {
     } else {
         Ok((metadata.dev(), metadata.ino()))
     }
-}
-
-/// Whether a regular file is hpcshim, of any release and under any name.
-#[inline(never)]
-pub fn is_hpcshim(path: &Path) -> bool {
-    // The notes follow the program headers, and each is aligned to four bytes.
-    let mut head = [0; 2048];
-    let length = File::open(path).and_then(|mut file| file.read(&mut head)).unwrap_or(0);
-    head.starts_with(b"\x7fELF")
-        && head[..length]
-            .windows(MARK.len())
-            .step_by(4)
-            .any(|window| window.first_chunk() == Some(MARK))
 }

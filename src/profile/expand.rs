@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use super::{Source, Text};
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 
 /// More than Linux lets a program be given, so no call that could work is refused.
 const MOST_BYTES: usize = 8 << 20;

@@ -6,7 +6,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::{Origin, Source};
-use crate::error::Error;
+use crate::base::error::Error;
 
 /// A string from the profile, not yet expanded.
 #[derive(Clone)]

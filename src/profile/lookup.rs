@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 
 use super::Source;
-use crate::bytes::{Bytes, Word, path_bytes, show_path};
-use crate::error::{Error, Result};
-use crate::invocation::{Called, is_admin_name};
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::invocation::{Called, is_admin_name};
 
 pub const FILE_NAME: &str = "hpcshim.toml";
 const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";

@@ -5,20 +5,20 @@ mod layers;
 pub mod lookup;
 pub mod schema;
 mod settings;
-mod source;
+pub mod toml_text;
 mod validate;
 
 use std::cell::RefCell;
 
 use toml::de::DeTable;
 
+pub use crate::base::source::{Origin, Source};
 pub use expand::Expander;
 pub use layers::Text;
 pub use settings::*;
-pub use source::{Origin, Source};
 pub use validate::check_name;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use layers::Layers;
 
 const MOST_ERRORS: usize = 100;

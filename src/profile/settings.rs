@@ -2,7 +2,7 @@
 
 use super::Origin;
 use super::layers::{Entry, Layers, Text, Value};
-use crate::bytes::Bytes;
+use crate::base::bytes::Bytes;
 use crate::preset::{Grammar, Preset};
 
 pub struct Settings<'p> {

@@ -7,9 +7,9 @@ use toml::de::{DeTable, DeValue};
 
 use super::schema::{self, Key, Names, Shape};
 use super::{Origin, Source};
-use crate::bytes::show;
-use crate::error::{Error, Result};
-use crate::invocation::is_admin_name;
+use crate::base::bytes::show;
+use crate::base::error::{Error, Result};
+use crate::base::invocation::is_admin_name;
 
 /// Gets each error. The check ends if it returns it, and goes on if not.
 pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;

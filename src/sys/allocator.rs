@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use nix::libc;
 
-use crate::error::Status;
-
 const SIZE: usize = 1 << 20;
+/// The exit status of all of hpcshim's own errors.
+const REFUSED: i32 = 125;
 
 /// In this order, the bookkeeping and the first blocks share a page.
 #[repr(C, align(16))]
@@ -35,7 +35,8 @@ static ARENA: Arena =
 
 impl Arena {
     fn offset_of(&self, block: *mut u8) -> Option<usize> {
-        Some(block.addr().wrapping_sub(self.bytes.get().addr())).filter(|&offset| offset < SIZE)
+        let offset = block.addr().wrapping_sub(self.bytes.get().addr());
+        if offset < SIZE { Some(offset) } else { None }
     }
 
     fn take(&self, layout: Layout) -> Option<*mut u8> {
@@ -43,25 +44,41 @@ impl Arena {
             let start = (from + layout.align() - 1) & !(layout.align() - 1);
             start..start + layout.size()
         };
-        (layout.align() <= align_of::<Self>()).then_some(())?;
-        let shrunk = |hole: Range<usize>| {
-            Some(place(hole.start).end..hole.end).filter(|rest| rest.start <= rest.end)
+        if layout.align() > align_of::<Self>() {
+            return None;
+        }
+        let rest_of = |hole: Range<usize>| {
+            let end = place(hole.start).end;
+            if end <= hole.end { Some(end..hole.end) } else { None }
         };
-        let from = self.change_hole(shrunk).map(|hole| hole.start).or_else(|| {
-            let used = self.used.load(Acquire);
-            self.move_end(used, place(used).end).then_some(used)
-        })?;
+        let from = match self.change_hole(rest_of) {
+            Some(hole) => hole.start,
+            None => {
+                let used = self.used.load(Acquire);
+                if !self.move_end(used, place(used).end) {
+                    return None;
+                }
+                used
+            }
+        };
         Some(self.bytes.get().cast::<u8>().wrapping_add(place(from).start))
     }
 
     fn give_back(&self, block: Range<usize>) {
-        if !self.move_end(block.end, block.start) {
-            self.change_hole(|hole| match () {
-                () if block.end == hole.start => Some(block.start..hole.end),
-                () if hole.end == block.start => Some(hole.start..block.end),
-                () => (block.len() > hole.len()).then(|| block.clone()),
-            });
+        if self.move_end(block.end, block.start) {
+            return;
         }
+        self.change_hole(|hole| {
+            if block.end == hole.start {
+                Some(block.start..hole.end)
+            } else if hole.end == block.start {
+                Some(hole.start..block.end)
+            } else if block.len() > hole.len() {
+                Some(block.clone())
+            } else {
+                None
+            }
+        });
     }
 
     /// Moves the end of the newest block, and fails if a newer one has been handed out.
@@ -90,7 +107,7 @@ fn or_exit(block: *mut u8) -> *mut u8 {
         // SAFETY: MESSAGE is readable for its length, and neither call allocates or unwinds.
         unsafe {
             libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
-            libc::_exit(Status::Refused as i32)
+            libc::_exit(REFUSED)
         }
     }
     block

@@ -15,13 +15,31 @@ pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
 }
 
 pub fn is_open(descriptor: RawFd) -> bool {
+    descriptor_flags(descriptor).is_some()
+}
+
+fn descriptor_flags(descriptor: RawFd) -> Option<libc::c_int> {
     // SAFETY: F_GETFD changes nothing, and fails cleanly on any number that is not open.
-    unsafe { libc::fcntl(descriptor, libc::F_GETFD) != -1 }
+    Errno::result(unsafe { libc::fcntl(descriptor, libc::F_GETFD) }).ok()
 }
 
 /// Makes `file` the descriptor `number` of the program that is about to be executed.
-pub fn give_descriptor(file: OwnedFd, number: RawFd) -> nix::Result<()> {
-    // SAFETY: `number` is free, is `file` itself, or was inherited; no Rust value owns any other.
+///
+/// Fails with `EBUSY` if a value in this process owns that number. Rust opens every descriptor
+/// with close-on-exec, and none that has the flag can have been inherited.
+pub fn replace_inherited(file: OwnedFd, number: RawFd) -> nix::Result<()> {
+    let is_owned = descriptor_flags(number).is_some_and(|flags| flags & libc::FD_CLOEXEC != 0);
+    if is_owned && number != file.as_raw_fd() {
+        return Err(Errno::EBUSY);
+    }
+    // SAFETY: by the test above, `number` is closed, inherited or `file` itself.
+    unsafe { give_descriptor(file, number) }
+}
+
+/// # Safety
+/// Whatever is open at `number` is closed, so no value other than `file` may own that descriptor.
+unsafe fn give_descriptor(file: OwnedFd, number: RawFd) -> nix::Result<()> {
+    // SAFETY: `file` is ours to give away, and the caller answers for `number`.
     let result = unsafe {
         if file.as_raw_fd() == number {
             libc::fcntl(file.into_raw_fd(), libc::F_SETFD, 0)
@@ -45,4 +63,18 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
         let _ = set(signal, &ignore).and(action).and_then(|action| set(signal, &action));
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    #[test]
+    fn a_descriptor_that_has_an_owner_is_not_replaced() {
+        let (owned, other) = (File::open("/dev/zero").unwrap(), File::open("/dev/null").unwrap());
+        assert_eq!(replace_inherited(other.into(), owned.as_raw_fd()), Err(Errno::EBUSY));
+        assert_eq!(nix::unistd::read(&owned, &mut [1]), Ok(1));
+    }
 }

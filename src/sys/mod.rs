@@ -5,5 +5,5 @@ mod calls;
 mod start;
 
 pub use allocator::Allocator;
-pub use calls::{give_descriptor, is_open, matches_pattern, without_write_signals};
-pub use start::{MARK, Process, is_setuid};
+pub use calls::{is_open, matches_pattern, replace_inherited, without_write_signals};
+pub use start::{MARK, Process, has_gained_rights};

@@ -45,11 +45,11 @@ unsafe fn strings(list: *const *const c_char) -> impl Iterator<Item = &'static C
     (0..count).map(move |index| unsafe { CStr::from_ptr(*list.add(index)) })
 }
 
-/// Whether the real and effective ids differed at the exec. Costs no system call.
-pub fn is_setuid() -> bool {
+/// Whether the exec gave this process rights that its caller lacks: by setuid, setgid, file
+/// capabilities or a security module. Costs no system call.
+pub fn has_gained_rights() -> bool {
     // SAFETY: getauxval only reads the auxiliary vector.
-    let value = |key| unsafe { libc::getauxval(key) };
-    value(libc::AT_UID) != value(libc::AT_EUID) || value(libc::AT_GID) != value(libc::AT_EGID)
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 /// Makes `$run: fn(&Process) -> u8` the program's `main`.

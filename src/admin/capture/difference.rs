@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::bytes::{Bytes, Word};
-use crate::plan::list::{self, ListEdit};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::list::{self, ListEdit};
 use crate::sys::matches_pattern;
 
 pub type Variables<'v> = BTreeMap<&'v [u8], &'v [u8]>;

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use super::helper::output_within;
 use super::output::Report;
-use super::{installation, links, toml_text};
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result};
-use crate::plan::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
+use super::{installation, links};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::error::{Error, Result};
+use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
+use crate::profile::toml_text;
 use difference::{Change, Variables};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::Linked;
 use crate::admin::findings::{Findings, Severity};
-use crate::bytes::{Bytes, path_bytes, shell_word, show, show_path};
-use crate::error::Error;
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::Error;
 use crate::plan::edits::Edits;
 use crate::plan::libraries;
 use crate::profile::{Expander, Source};

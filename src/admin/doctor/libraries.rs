@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Linked;
-use crate::admin::disk::paths_in;
 use crate::admin::findings::{Findings, Severity};
-use crate::admin::loader::{self, Library, Nearby, Rule, State, System, Usage, Visit};
-use crate::admin::toml_text;
-use crate::bytes::{Bytes, Word, path_bytes, show, show_path};
-use crate::error::Error;
+use crate::admin::linker::{self, Library, Nearby, Rule, State, System, Usage, Visit};
+use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
+use crate::base::disk::paths_in;
+use crate::base::error::Error;
 use crate::plan::{Environment, libraries};
+use crate::profile::toml_text;
 use crate::profile::{Expander, Settings, Source};
 
 /// Returns how many files were read.
@@ -24,7 +24,7 @@ pub fn check(
     let mut nearby = Nearby::new(&system, env);
     let mut files = BTreeSet::new();
     for Linked { command, plan } in linked {
-        let Some(survey) = plan.as_ref().and_then(|plan| loader::survey(&system, plan)) else {
+        let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(&system, plan)) else {
             continue;
         };
         let (settings, expander) = (&command.settings, Expander::new(source, env));
@@ -117,7 +117,7 @@ impl Check<'_, '_> {
             State::Found { path, rule: Rule::Rpath, is_repeat: false } => {
                 if let Some(directory) = self.directory_with_other_copy(library, path) {
                     // One finding for a whole family, whoever needs it: the fix is the same.
-                    let what = loader::family_of(&library.name)
+                    let what = linker::family_of(&library.name)
                         .map_or(show(&library.name).to_string(), |(family, _)| family.to_owned());
                     let cause = format!(
                         "an RPATH beats libraries.path: {what} comes from {}, not from {}",
@@ -196,11 +196,11 @@ fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path
 /// A family must be preloaded whole.
 fn preload_fix(directory: &Path, name: &[u8]) -> String {
     let mut names = vec![name.to_vec()];
-    if let Some(family) = loader::family_of(name) {
+    if let Some(family) = linker::family_of(name) {
         let files = paths_in(directory).map(|path| path_bytes(&path).file_name().to_vec());
         names = files
             .filter(|name| {
-                loader::family_of(name) == Some(family) && name.fields(b'.').count() == 3
+                linker::family_of(name) == Some(family) && name.fields(b'.').count() == 3
             })
             .collect();
         names.sort();

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use super::Linked;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::{Made, Manifest, directory_of, is_link};
-use crate::admin::toml_text;
-use crate::bytes::{Bytes, path_bytes, shell_word, show, show_path};
-use crate::elf::{self, Startup};
-use crate::error::Error;
+use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::elf::is_hpcshim;
+use crate::base::elf::{self, Startup};
+use crate::base::error::Error;
 use crate::plan::edits::Edits;
-use crate::plan::program::is_hpcshim;
 use crate::plan::{Environment, Reasons};
+use crate::profile::toml_text;
 use crate::profile::{Expander, Source, lookup};
 
 pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {

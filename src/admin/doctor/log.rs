@@ -10,9 +10,9 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use crate::admin::findings::Findings;
-use crate::bytes::Bytes;
-use crate::call_log::sink;
-use crate::error::Error;
+use crate::base::bytes::Bytes;
+use crate::base::error::Error;
+use crate::execute::log::sink;
 use crate::profile::{Expander, Log};
 
 /// What a line of the usual length takes.

@@ -2,7 +2,7 @@
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
-use crate::plan::Environment;
+use crate::base::environment::Environment;
 use crate::profile::{Change, DefaultValue, Origin, Preload, Profile, Settings, Text};
 
 /// Returns whether the command gets a link.
@@ -17,7 +17,7 @@ pub fn until_it_plans(
             Ok(gets_link) => return gets_link,
             Err(error) => error,
         };
-        let offset = error.details().offset;
+        let offset = error.details().place.clone();
         findings.error("plan", error);
         if !offset.is_some_and(|offset| leave_out(&mut command.settings, offset)) {
             return true;
@@ -26,11 +26,11 @@ pub fn until_it_plans(
 }
 
 /// Returns whether something stood at `offset`.
-fn leave_out(settings: &mut Settings, offset: usize) -> bool {
+fn leave_out(settings: &mut Settings, offset: crate::base::place::Place) -> bool {
     let is_found = std::cell::Cell::new(false);
     let is_here = |at: Origin| {
-        is_found.set(is_found.get() || at.offset() == offset);
-        at.offset() == offset
+        is_found.set(is_found.get() || at.is_at(&offset));
+        at.is_at(&offset)
     };
     let stays = |text: &Text| !is_here(text.at);
 

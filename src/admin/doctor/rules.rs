@@ -2,8 +2,8 @@
 
 use super::Linked;
 use crate::admin::findings::Findings;
-use crate::bytes::show;
-use crate::error::Error;
+use crate::base::bytes::show;
+use crate::base::error::Error;
 use crate::launchers::slurm::Client;
 use crate::plan::{Environment, drmaa};
 use crate::preset::Grammar;

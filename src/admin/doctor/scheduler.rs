@@ -11,14 +11,14 @@ use super::Linked;
 use crate::admin::commands::{self, Command};
 use crate::admin::findings::Findings;
 use crate::admin::helper::output_within;
-use crate::admin::toml_text;
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 use crate::launchers::gridengine::could_abbreviate;
 use crate::launchers::slurm::options::{Lookup, Options};
 use crate::launchers::{License, Rules};
-use crate::plan::Environment;
 use crate::preset::{Grammar, Preset};
+use crate::profile::toml_text;
 use crate::profile::{Expander, Profile};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);

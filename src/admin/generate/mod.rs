@@ -11,8 +11,8 @@ use clap_complete::Shell;
 
 use super::cli::Cli;
 use super::output::Report;
-use crate::bytes::show_path;
-use crate::error::{Error, Result};
+use crate::base::bytes::show_path;
+use crate::base::error::{Error, Result};
 
 pub fn write_all(directory: &Path) -> Result<Report> {
     let completion = |shell: Shell| {

@@ -11,8 +11,8 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::{cannot, remove};
-use crate::bytes::{Bytes, Word, path_bytes, show_path};
-use crate::error::{Error, Result, is_absent};
+use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
+use crate::base::error::{Error, Result, is_absent};
 use crate::sys::without_write_signals;
 
 pub const FILE_NAME: &str = ".hpcshim-links";

@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 pub use manifest::{Made, Manifest};
 
 use super::commands::{self, Command};
-use super::disk::paths_in;
 use super::output::{Report, count};
-use crate::bytes::{Bytes, path_bytes, shell_word, show, show_path};
-use crate::error::{Error, Result, is_absent};
-use crate::invocation::Called;
-use crate::plan::Environment;
-use crate::plan::program::is_hpcshim;
+use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::disk::paths_in;
+use crate::base::elf::is_hpcshim;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result, is_absent};
+use crate::base::invocation::Called;
 use crate::profile::{Profile, Source, lookup};
 use manifest::{Content, DRAFT, FILE_NAME as MANIFEST};
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::bytes::{Word, path_bytes, show_path};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Word, path_bytes, show_path};
+use crate::base::error::{Error, Result};
 
 const ABOUT: &str = "Cluster commands, through the links of hpcshim";
 

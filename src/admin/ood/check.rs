@@ -7,10 +7,10 @@ use super::{adapter_of, forced_value, link_directory, misleading_variable, scala
 use crate::admin::cli::ProfileChoice;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::output::Report;
-use crate::bytes::{Bytes, show, show_path};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
-use crate::plan::program::is_hpcshim;
+use crate::base::bytes::{Bytes, show, show_path};
+use crate::base::elf::is_hpcshim;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 use crate::profile::{Profile, Source, lookup};
 
 pub fn check(file: &Path, choice: &ProfileChoice, env: &Environment) -> Result<Report> {

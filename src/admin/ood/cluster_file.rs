@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::adapter::{ADAPTERS, Adapter};
-use crate::bytes::{Bytes, show, show_path};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, show, show_path};
+use crate::base::error::{Error, Result};
 
 const MOST_BYTES: u64 = 1 << 20;
 

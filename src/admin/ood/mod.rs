@@ -11,9 +11,9 @@ pub use check::check;
 use super::commands;
 use super::links;
 use super::output::Report;
-use crate::bytes::{Word, path_bytes, show_path};
-use crate::error::{Error, Result};
-use crate::plan::Environment;
+use crate::base::bytes::{Word, path_bytes, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 use crate::plan::edits::{Action, Edits};
 use crate::profile::{Expander, Profile, Source, lookup};
 use adapter::{ADAPTERS, Adapter};
@@ -26,7 +26,7 @@ pub fn print(source: &Source, wants_overrides: bool, env: &Environment) -> Resul
         return Err(Error::new(format!("the {} adapter ignores bin_overrides", adapter.name))
             .fix("leave --bin-overrides out"));
     }
-    super::toml_text::check(path_bytes(&directory))?;
+    crate::profile::toml_text::check(path_bytes(&directory))?;
 
     let mut lines =
         vec!["v2:".to_owned(), "  job:".into(), format!("    adapter: \"{}\"", adapter.name)];

@@ -8,9 +8,9 @@ use std::path::Path;
 
 use super::forward::variable_name;
 use super::{Forwarded, Launch, License, Patch, Rules, Unread, Work};
-use crate::bytes::{Bytes, Word, path_bytes};
-use crate::error::Result;
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::environment::Environment;
+use crate::base::error::Result;
 use crate::preset::Grammar;
 use request::{Request, Resource};
 
@@ -175,7 +175,9 @@ fn requests_for(license: &License, request: &Request) -> Vec<Word> {
     [full]
         .into_iter()
         .chain(
-            repeated.map(|(_, resource)| crate::bytes::assignment(&resource.name, &resource.value)),
+            repeated.map(|(_, resource)| {
+                crate::base::bytes::assignment(&resource.name, &resource.value)
+            }),
         )
         .collect()
 }

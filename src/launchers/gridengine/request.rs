@@ -1,6 +1,6 @@
 //! What a Grid Engine client has been asked for, by its files, the script and the command line.
 
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::script::directive_words;
 use crate::launchers::{Unread, variable_list};
 

@@ -4,8 +4,8 @@ mod rusage;
 
 use super::script::leading_directives;
 use super::{Launch, Patch, Rules, Unread, Work, variable_list};
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::error::{Error, Result};
 
 const FLAGS: &str =
     "-ar -B -datachk -H -hl -I -Ip -Is -IS -ISp -ISs -IX -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs";

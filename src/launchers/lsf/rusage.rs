@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::License;
 
 const OPENING: &[u8] = b"rusage[";

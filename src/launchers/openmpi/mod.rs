@@ -10,8 +10,8 @@ use super::app_file::{lines_of, rewrite_file};
 use super::forward::variable_name;
 use super::script::directive_words;
 use super::{Forwarded, Launch, Patch, Work};
-use crate::bytes::{Bytes, Word};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::Result;
 use parameters::Parameters;
 use segment::Segment;
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::bytes::{Bytes, Word};
-use crate::plan::Environment;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
 
 /// Strongest first.
 pub struct Parameters(Vec<(Word, Word)>);

@@ -1,6 +1,6 @@
 //! The words of Open MPI's mpirun, 4 and 5.
 
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 
 /// Every other option takes one value, or two for a parameter.
 const FLAGS: &str = "allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous d debug \

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Client;
 use super::options::{Lookup, Options};
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::Unread;
 use crate::profile::Takes;
 

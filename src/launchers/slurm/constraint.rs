@@ -6,8 +6,8 @@
 //! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
 
 use super::expression::{self, Fault, Term};
-use crate::bytes::{Word, show};
-use crate::error::Result;
+use crate::base::bytes::{Word, show};
+use crate::base::error::Result;
 use crate::profile::{Origin, Text};
 
 /// The controller's limit.

@@ -2,8 +2,8 @@
 
 use super::request::{Asked, Request};
 use super::{Additions, Client};
-use crate::bytes::{Bytes, Word, show};
-use crate::error::Result;
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::Result;
 use crate::launchers::Launch;
 use crate::profile::{DefaultValue, Expander, Origin, Text};
 

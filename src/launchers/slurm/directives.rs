@@ -2,7 +2,7 @@
 
 use super::command_line::Segment;
 use super::options::Options;
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::Unread;
 
 /// One option that a directive gives.

@@ -2,8 +2,8 @@
 
 use super::request::{Asked, Request};
 use super::{Additions, Client, option};
-use crate::bytes::Bytes;
-use crate::error::Result;
+use crate::base::bytes::Bytes;
+use crate::base::error::Result;
 use crate::launchers::{Launch, variable_list};
 
 pub(super) fn add(request: &Request, launch: &mut Launch, additions: &mut Additions) -> Result<()> {

@@ -3,8 +3,8 @@
 use super::constraint::{Merged, SiteConstraint};
 use super::request::{Asked, Request};
 use super::{Additions, Client, expression, option};
-use crate::bytes::{Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Word, show};
+use crate::base::error::{Error, Result};
 use crate::launchers::Launch;
 
 pub(super) fn add<'a>(

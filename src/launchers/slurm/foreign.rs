@@ -1,7 +1,7 @@
 //! The `#BSUB` and `#PBS` lines that sbatch translates.
 
 use super::directives::{EscapedSpace, split};
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::{Unread, getopt};
 
 /// sbatch looks for them until it has passed this many lines that are no comments.

@@ -1,6 +1,6 @@
 //! Slurm's `--licenses`, in which repeated names add up.
 
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 use crate::launchers::License;
 
 /// The user's request with at least the site's counts. `None` for a list of alternatives, which

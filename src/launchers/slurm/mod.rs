@@ -15,8 +15,8 @@ pub mod options;
 pub mod request;
 
 use super::{Launch, Patch, Rules, Unread, Work};
-use crate::bytes::{Bytes, Word, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::{Error, Result};
 use command_line::CommandLine;
 use options::Options;
 use request::{Asked, Request};

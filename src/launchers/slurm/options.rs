@@ -3,7 +3,7 @@
 //! No option has moved into or out of taking the next word, so one table serves every release.
 
 use super::Client;
-use crate::bytes::Bytes;
+use crate::base::bytes::Bytes;
 use crate::profile::{Takes, Text};
 
 const SBATCH: u8 = 1 << Client::Sbatch as u8;

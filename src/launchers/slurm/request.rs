@@ -6,8 +6,8 @@ use super::Client;
 use super::command_line::{CommandLine, Segment};
 use super::directives::Directive;
 use super::foreign::Foreign;
-use crate::bytes::Word;
-use crate::plan::Environment;
+use crate::base::bytes::Word;
+use crate::base::environment::Environment;
 
 pub struct Request<'w> {
     pub client: Client,

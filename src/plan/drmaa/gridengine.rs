@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{read_defaults, tree_for};
-use crate::bytes::{Bytes, Word};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::{Error, Result};
 use crate::launchers::gridengine::cell;
 use crate::plan::{Environment, Tree, TreeEntry};
 use crate::profile::Origin;

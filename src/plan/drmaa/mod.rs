@@ -9,8 +9,8 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use super::Tree;
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::error::{Error, Result, is_absent};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::error::{Error, Result, is_absent};
 use crate::launchers::{Launch, Rules, gridengine as grid, lsf, pbs};
 use crate::preset::{Grammar, Preset};
 use crate::profile::{Expander, Origin, Text};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::{read_defaults, tree_for};
-use crate::bytes::{Bytes, Word, show, show_path};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, show, show_path};
+use crate::base::error::{Error, Result};
 use crate::launchers::slurm::licenses;
 use crate::launchers::{Launch, License, Rules};
 use crate::plan::{Tree, TreeEntry};

@@ -9,8 +9,8 @@ use super::edits::Edits;
 use super::guard::Guard;
 use super::program::Wanted;
 use super::{Call, Client, ClientArgs, Input, Plan, Reasons};
-use crate::bytes::{Word, path_bytes, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Word, path_bytes, show};
+use crate::base::error::{Error, Result};
 use crate::launchers::{Launched, Work};
 use crate::preset::Preset;
 use crate::profile::{Expander, Origin, Remote};
@@ -131,7 +131,7 @@ impl<'p> Host<'p> {
             let words: Vec<Word> = [&wanted.name]
                 .into_iter()
                 .chain(&args)
-                .map(|word| crate::bytes::shell_word(word))
+                .map(|word| crate::base::bytes::shell_word(word))
                 .collect();
             format!(
                 "runs on {}, where the variables and libraries apply: {}",

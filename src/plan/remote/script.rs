@@ -5,9 +5,9 @@
 
 use std::io::Write;
 
-use crate::bytes::{Bytes, Word, assignment, is_identifier, shell_word, show};
+use crate::base::bytes::{Bytes, Word, assignment, is_identifier, shell_word, show};
+use crate::base::list::{self, ListEdit};
 use crate::plan::edits::{Action, Edits};
-use crate::plan::list::{self, ListEdit};
 use crate::plan::program::Wanted;
 
 const DECODE: &str = r#"eval "$(printf %b "$1")""#;

@@ -1,8 +1,8 @@
 //! Which of the caller's variables go to the far host.
 
-use crate::bytes::Bytes;
+use crate::base::bytes::Bytes;
+use crate::base::environment::Environment;
 use crate::launchers::Exports;
-use crate::plan::Environment;
 use crate::preset::Preset;
 
 /// Under "all variables", these keep the far host's values. docs/submit-host.md lists them.

@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::bytes::show_path;
-use crate::profile::Origin;
+use crate::base::bytes::show_path;
+use crate::base::place::Place;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,10 +23,7 @@ pub struct Error(Box<Details>);
 #[derive(Debug)]
 pub struct Details {
     pub status: Status,
-    /// `FILE:LINE`.
-    pub place: Option<String>,
-    /// The same place, in bytes from the start of the profile.
-    pub offset: Option<usize>,
+    pub place: Option<Place>,
     pub cause: String,
     pub fix: Option<String>,
 }
@@ -35,13 +32,7 @@ impl Error {
     #[cold]
     pub fn new(cause: impl Into<String>) -> Self {
         let cause = cause.into();
-        Self(Box::new(Details {
-            status: Status::Refused,
-            place: None,
-            offset: None,
-            cause,
-            fix: None,
-        }))
+        Self(Box::new(Details { status: Status::Refused, place: None, cause, fix: None }))
     }
 
     /// "cannot VERB PATH: why".
@@ -50,11 +41,18 @@ impl Error {
         Self::new(format!("cannot {verb} {}: {}", show_path(path), describe(&error.into())))
     }
 
+    /// The first place stays: the code that is nearest to the fault knows it best.
     #[cold]
-    pub fn at(mut self, origin: Origin) -> Self {
-        self.0.place.get_or_insert_with(|| origin.to_string());
-        self.0.offset.get_or_insert(origin.offset());
+    pub fn at(mut self, place: impl Into<Place>) -> Self {
+        self.0.place.get_or_insert_with(|| place.into());
         self
+    }
+
+    pub fn at_if_known(self, place: Option<impl Into<Place>>) -> Self {
+        match place {
+            Some(place) => self.at(place),
+            None => self,
+        }
     }
 
     #[cold]
@@ -84,10 +82,13 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(place) = &self.0.place {
-            write!(out, "{place}: ")?;
+            write!(out, "{}: ", place.label)?;
         }
         out.write_str(&self.0.cause)?;
-        self.0.fix.iter().try_for_each(|fix| write!(out, ". Fix: {fix}"))
+        if let Some(fix) = &self.0.fix {
+            write!(out, ". Fix: {fix}")?;
+        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef, StringTable};
 
-use crate::bytes::Word;
+use crate::base::bytes::Word;
 
 /// No real string table comes near this, and a damaged one must not fill the memory.
 const MOST_TABLE_BYTES: u64 = 64 << 20;

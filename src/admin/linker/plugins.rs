@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::process::Loaded;
 use super::{Usage, slurm_plugins};
-use crate::admin::disk::paths_in;
-use crate::bytes::{Bytes, Word, path_bytes};
-use crate::error::{Error, is_absent};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::disk::paths_in;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, is_absent};
 use crate::launchers::OpenMpiParameters;
-use crate::plan::Environment;
 use crate::preset::Preset;
 
 pub const UCX_MODULE: &str = "UCX module";

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Usage;
 use super::plugins::Context;
-use crate::admin::disk::paths_in;
-use crate::bytes::{Bytes, Word, path_bytes};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::disk::paths_in;
 use crate::preset::Preset;
 
 const MOST_INCLUDES: usize = 64;

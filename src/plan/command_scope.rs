@@ -6,9 +6,9 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use crate::bytes::{Bytes, Word, path_bytes, show};
-use crate::elf::{self, Startup};
-use crate::error::{Error, Result};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::elf::{self, Startup};
+use crate::base::error::{Error, Result};
 
 /// The loader's options, both with colons.
 pub struct Lists {

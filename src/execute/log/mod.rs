@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use nix::unistd::{gethostname, getpid, getuid};
 use serde::Serialize;
 
-use crate::bytes::{Bytes, lossy, path_bytes};
-use crate::error::Error;
+use crate::base::bytes::{Bytes, lossy, path_bytes};
+use crate::base::error::Error;
 use crate::plan::{Call, Plan};
 use crate::profile::{Expander, Settings, Source};
 

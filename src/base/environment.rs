@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::path::PathBuf;
 
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 
 /// The search path of a process that has no PATH.
 pub const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
@@ -34,10 +34,11 @@ impl<'a> Environment<'a> {
 
     /// The caller's value.
     pub fn inherited(&self, name: &[u8]) -> Option<&'a [u8]> {
-        self.inherited.iter().map(|entry| entry.to_bytes()).find_map(|entry| {
-            (entry.get(name.len()) == Some(&b'=') && entry.starts_with(name))
-                .then(|| &entry[name.len() + 1..])
-        })
+        // Few entries have their = at the right place, and that is the cheaper test.
+        let has_name =
+            |entry: &&[u8]| entry.get(name.len()) == Some(&b'=') && entry.starts_with(name);
+        let entry = self.inherited.iter().map(|entry| entry.to_bytes()).find(has_name)?;
+        Some(&entry[name.len() + 1..])
     }
 
     pub fn inherited_names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::environment::DEFAULT_PATH;
-use crate::bytes::Word;
+use crate::base::bytes::Word;
 use crate::sys::matches_pattern;
 
 pub const LIBRARY_PATH: &[u8] = b"LD_LIBRARY_PATH";
@@ -57,9 +57,14 @@ impl ListEdit {
     pub fn apply(&self, name: &[u8], value: Option<&[u8]>) -> Option<Word> {
         let mut added = BTreeSet::new();
         let mut result: Vec<&[u8]> = Vec::with_capacity(self.front.len() + self.back.len() + 8);
-        result.extend(self.front.iter().map(Word::as_slice).filter(|&entry| added.insert(entry)));
-        let back: Vec<&[u8]> =
-            self.back.iter().map(Word::as_slice).filter(|&entry| added.insert(entry)).collect();
+        let mut back = Vec::new();
+        for (entries, place) in [(&self.front, &mut result), (&self.back, &mut back)] {
+            for entry in entries {
+                if added.insert(entry.as_slice()) {
+                    place.push(entry.as_slice());
+                }
+            }
+        }
 
         let mut is_changed = !added.is_empty();
         for entry in entries(name, value) {
@@ -73,7 +78,11 @@ impl ListEdit {
             return value.map(<[u8]>::to_vec);
         }
         result.extend(back);
-        (!result.is_empty() || !is_loader_list(name)).then(|| result.join(&b':'))
+        // The loader takes an empty list for the current directory.
+        if result.is_empty() && is_loader_list(name) {
+            return None;
+        }
+        Some(result.join(&b':'))
     }
 
     fn removes(&self, entry: &[u8]) -> bool {

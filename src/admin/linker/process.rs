@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::object::Object;
 use super::{Library, Place, Rule, State, System};
-use crate::admin::disk::real_directory;
-use crate::bytes::{Bytes, Word, path_bytes, show_path};
-use crate::error::{describe, is_absent};
-use crate::plan::list::{self, LIBRARY_PATH, PRELOAD};
+use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
+use crate::base::disk::real_directory;
+use crate::base::error::{describe, is_absent};
+use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 
 /// No real chain of libraries is this long, and the tree is walked by recursion.
 const MOST_DEPTH: usize = 100;

@@ -13,11 +13,11 @@ use std::path::{Path, PathBuf};
 pub use nearby::Nearby;
 pub use system::System;
 
-use super::disk::real_directory;
-use crate::bytes::{Bytes, Word, path_bytes};
-use crate::error::{Error, describe};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::disk::real_directory;
+use crate::base::error::{Error, describe};
+use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::plan::Plan;
-use crate::plan::list::{LIBRARY_PATH, PRELOAD};
 use plugins::{Context, Wanted};
 use process::Process;
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::object::{Architecture, Object};
 use crate::admin::helper::output_within;
-use crate::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A program that every machine has, and that is the machine's own.
@@ -86,7 +86,7 @@ impl System {
     pub fn object(&self, path: &Path) -> Reading {
         let mut objects = self.objects.borrow_mut();
         objects
-            .entry(crate::bytes::path_bytes(path).to_vec())
+            .entry(crate::base::bytes::path_bytes(path).to_vec())
             .or_insert_with(|| Object::read(path).map(Rc::new).map_err(Rc::new))
             .clone()
     }
@@ -99,7 +99,7 @@ impl System {
         };
         self.existing
             .borrow_mut()
-            .entry(crate::bytes::path_bytes(directory).to_vec())
+            .entry(crate::base::bytes::path_bytes(directory).to_vec())
             .or_insert_with(places)
             .clone()
     }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::System;
-use crate::admin::disk::paths_in;
-use crate::bytes::{Bytes, Word, path_bytes};
-use crate::plan::Environment;
-use crate::plan::list::{self, LIBRARY_PATH};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::disk::paths_in;
+use crate::base::environment::Environment;
+use crate::base::list::{self, LIBRARY_PATH};
 
 /// A prefix may be a whole software tree on a slow file system.
 const MOST_ENTRIES: usize = 20_000;

@@ -2,8 +2,8 @@
 
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-use crate::bytes::{lossy, show};
-use crate::error::{Error, Result};
+use crate::base::bytes::{lossy, show};
+use crate::base::error::{Error, Result};
 
 /// Call `check` first where a wrong byte must not go unnoticed.
 pub fn value(bytes: impl AsRef<[u8]>) -> String {

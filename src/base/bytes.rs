@@ -24,6 +24,8 @@ pub trait Bytes {
     fn number<T: std::str::FromStr>(&self) -> Option<T>;
     /// Whether this is one of the names in a list with spaces.
     fn is_one_of(&self, names: &str) -> bool;
+    /// Whether there is nothing here but ASCII letters, digits and `others`.
+    fn is_alphanumeric_or(&self, others: &[u8]) -> bool;
 }
 
 impl Bytes for [u8] {
@@ -59,6 +61,10 @@ impl Bytes for [u8] {
     fn is_one_of(&self, names: &str) -> bool {
         names.as_bytes().words().any(|name| name == self)
     }
+
+    fn is_alphanumeric_or(&self, others: &[u8]) -> bool {
+        self.iter().all(|byte| byte.is_ascii_alphanumeric() || others.contains(byte))
+    }
 }
 
 pub fn path_bytes(path: &Path) -> &[u8] {
@@ -70,10 +76,14 @@ pub fn assignment(name: &[u8], value: &[u8]) -> Word {
     [name, b"=", value].concat()
 }
 
+/// The name in `NAME` or `NAME=VALUE`.
+pub fn name_of(item: &[u8]) -> &[u8] {
+    item.cut(b'=').map_or(item, |(name, _)| name)
+}
+
 /// Whether a shell can hold a variable of this name.
 pub fn is_identifier(name: &[u8]) -> bool {
-    name.first().is_some_and(|first| !first.is_ascii_digit())
-        && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    name.first().is_some_and(|first| !first.is_ascii_digit()) && name.is_alphanumeric_or(b"_")
 }
 
 /// For JSON, which cannot hold bytes that are not UTF-8.

@@ -1,4 +1,7 @@
-//! A profile's text, and places in it.
+//! One file of a profile: how it is read safely, and how a setting points back into it.
+//!
+//! Every setting carries its own `Origin`, so messages and relative paths never ask which file
+//! "the" profile is.
 
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -9,16 +12,16 @@ use std::path::{Path, PathBuf};
 use nix::libc;
 use once_cell::unsync::OnceCell;
 
-use crate::bytes::show_path;
-use crate::error::{Error, Result};
+use crate::base::bytes::{lossy, show_path};
+use crate::base::error::{Error, Result, is_absent};
+use crate::base::place::{FileId, Place};
 
 const MOST_BYTES: u64 = 1 << 20;
 
 pub struct Source {
     /// As it was found, which may be through a link.
     pub path: PathBuf,
-    /// Device and inode.
-    pub identity: (u64, u64),
+    pub identity: FileId,
     text: String,
     real_path: OnceCell<PathBuf>,
     line_ends: OnceCell<Vec<usize>>,
@@ -39,7 +42,7 @@ impl Source {
         }
         Self {
             path,
-            identity: (0, 0),
+            identity: FileId::default(),
             text,
             real_path: OnceCell::new(),
             line_ends: OnceCell::new(),
@@ -60,7 +63,7 @@ impl Source {
         let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = match File::options().read(true).custom_flags(flags).open(path) {
             Ok(file) => file,
-            Err(error) if !crate::error::is_absent(&error) => return Err(unreadable(error)),
+            Err(error) if !is_absent(&error) => return Err(unreadable(error)),
             Err(_) => {
                 let Ok(target) = path.read_link() else { return Ok(None) };
                 let cause = format!("is a link to {}, which does not exist", show_path(&target));
@@ -84,13 +87,13 @@ impl Source {
         let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
         file.take(metadata.len()).read_to_end(&mut bytes).map_err(unreadable)?;
         match String::from_utf8(bytes) {
-            Ok(text) => {
-                let identity = (metadata.dev(), metadata.ino());
-                Ok(Some(Self { identity, ..Self::new(path.to_owned(), text) }))
-            }
+            Ok(text) => Ok(Some(Self {
+                identity: FileId::of(&metadata),
+                ..Self::new(path.to_owned(), text)
+            })),
             Err(error) => {
                 let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let source = Self::new(path.to_owned(), crate::bytes::lossy(good));
+                let source = Self::new(path.to_owned(), lossy(good));
                 Err(Error::new("this is not UTF-8 text")
                     .at(source.origin(source.text.len()))
                     .fix("save the profile as UTF-8"))
@@ -119,8 +122,13 @@ impl<'p> Origin<'p> {
         self.source.real_path().unwrap_or(&self.source.path)
     }
 
-    pub fn offset(&self) -> usize {
-        self.offset
+    /// The file that a relative path counts from.
+    pub fn source(&self) -> &'p Source {
+        self.source
+    }
+
+    pub fn is_at(&self, place: &Place) -> bool {
+        self.source.identity == place.file && self.offset == place.offset
     }
 
     pub fn line(&self) -> usize {
@@ -131,8 +139,20 @@ impl<'p> Origin<'p> {
     }
 }
 
+impl From<Origin<'_>> for Place {
+    fn from(origin: Origin) -> Self {
+        Self { file: origin.source.identity, offset: origin.offset, label: origin.to_string() }
+    }
+}
+
 impl Display for Origin<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:{}", show_path(self.file()), self.line())
     }
+}
+
+/// A place for the settings of a unit test.
+#[cfg(test)]
+pub fn somewhere() -> Origin<'static> {
+    Box::leak(Box::new(Source::new("profile".into(), String::new()))).origin(0)
 }

@@ -1,6 +1,6 @@
 //! Keeps the values of forwarded variables out of the log, whoever forwards them.
 
-use crate::bytes::{Bytes, Word, lossy};
+use crate::base::bytes::{Bytes, Word, lossy};
 use crate::launchers::variable_list;
 use crate::preset::{Grammar, Preset};
 use crate::profile::Settings;

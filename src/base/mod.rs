@@ -1,0 +1,12 @@
+//! What every other module builds on: byte strings, the environment, places in files, and errors.
+//! Nothing here knows what a profile or a job is.
+
+pub mod bytes;
+pub mod disk;
+pub mod elf;
+pub mod environment;
+pub mod error;
+pub mod invocation;
+pub mod list;
+pub mod place;
+pub mod source;
