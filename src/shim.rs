@@ -5,13 +5,14 @@ use std::convert::Infallible;
 use tracing::debug;
 
 use crate::base::bytes::{Bytes, show};
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::invocation::Called;
-use crate::execute;
-use crate::launchers::Reading;
-use crate::plan::{Call, Environment, Plan};
-use crate::profile::{Profile, Source, lookup};
+use crate::base::source::Source;
+use crate::plan::{self, Call, Reading};
+use crate::profile::{Profile, lookup};
 use crate::sys::{self, Process};
+use crate::{execute, presets};
 
 /// Returns only if the real program was not started.
 pub fn main(process: &Process, called: &Called) -> u8 {
@@ -42,17 +43,19 @@ pub(crate) fn run(
     args: &[&[u8]],
     env: &Environment,
 ) -> Result<Infallible> {
-    let profile = Profile::parse(source)?;
+    let profile = Profile::parse(source, presets::NAMES)?;
     let settings = profile.settings(command.file_name());
     let call =
         Call { command, args, env, reading: Reading::Everything, wants_reasons: is_traced(env) };
-    let plan = Plan::new(&profile, &settings, call);
+    let plan = plan::plan(&profile, &settings, call);
     if settings.log.file.is_some() || settings.log.syslog.is_some() {
-        execute::log::record(source, &settings, call, plan.as_ref());
+        execute::log::record(&settings, call, plan.as_ref());
     }
     let plan = plan?;
-    plan.reasons.iter().for_each(|reason| debug!("{reason}"));
-    debug!("execve {}: {}", show(&plan.program), show(&plan.argv.join(&b' ')));
+    for reason in &plan.reasons {
+        debug!("{reason}");
+    }
+    debug!("execve {}: {}", show(&plan.exec.program), show(&plan.exec.argv.join(&b' ')));
     execute::execute(&plan)
 }
 

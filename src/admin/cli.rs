@@ -8,7 +8,8 @@ use clap::{Args, Parser, ValueHint};
 
 use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::profile::{Source, lookup};
+use crate::base::source::Source;
+use crate::profile::lookup;
 
 /// One static binary in place of an HPC site's wrapper scripts
 ///
@@ -52,7 +53,8 @@ pub enum Subcommand {
         /// The link directory
         #[arg(long, value_hint = ValueHint::DirPath)]
         dir: PathBuf,
-        /// Also write a modulefile that puts the directory on PATH (Lua if FILE ends in .lua, or else Tcl)
+        /// Also write a modulefile that puts the directory on PATH (Lua if FILE ends in .lua, or
+        /// else Tcl)
         #[arg(long, value_name = "FILE")]
         modulefile: Option<PathBuf>,
     },
@@ -64,9 +66,9 @@ pub enum Subcommand {
         dir: PathBuf,
     },
     /// Do what the link would do, without a link
-    #[command(
-        after_help = "Examples:\n  hpcshim run -p slurm.toml squeue --me\n  hpcshim run -p dapl.toml ./solver input.dat"
-    )]
+    #[command(after_help = "Examples:
+  hpcshim run -p slurm.toml squeue --me
+  hpcshim run -p dapl.toml ./solver input.dat")]
     Run {
         #[command(flatten)]
         profile: ProfileChoice,
@@ -102,9 +104,9 @@ pub enum Subcommand {
         text: OsString,
     },
     /// Find all that would go wrong, each with its fix
-    #[command(
-        after_help = "Examples:\n  hpcshim doctor -p slurm.toml\n  hpcshim doctor --json -p /opt/hpcshim/foobar"
-    )]
+    #[command(after_help = "Examples:
+  hpcshim doctor -p slurm.toml
+  hpcshim doctor --json -p /opt/hpcshim/foobar")]
     Doctor {
         #[command(flatten)]
         profile: ProfileChoice,
@@ -112,15 +114,16 @@ pub enum Subcommand {
         format: Format,
     },
     /// Show which copy of each library a command and its plugins load, and why
-    #[command(
-        after_help = "Examples:\n  hpcshim libs -p slurm.toml sbatch\n  hpcshim libs -p ucx.toml mpirun-ucx"
-    )]
+    #[command(after_help = "Examples:
+  hpcshim libs -p slurm.toml sbatch
+  hpcshim libs -p ucx.toml mpirun-ucx")]
     Libs {
         #[command(flatten)]
         profile: ProfileChoice,
         #[command(flatten)]
         format: Format,
-        /// Also draw the plugins that are unused or load nothing new, and every repeat of a library
+        /// Also draw the plugins that are unused or load nothing new, and every repeat of a
+        /// library
         #[arg(long)]
         all: bool,
         #[command(flatten)]
@@ -151,12 +154,13 @@ pub enum Subcommand {
 
 #[derive(Args)]
 pub struct ProfileChoice {
-    /// A profile or a link directory [default: $HPCSHIM_PROFILE, ~/.config/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml]
+    /// A profile or a link directory [default: $HPCSHIM_PROFILE, ~/.config/hpcshim/hpcshim.toml,
+    /// /etc/hpcshim/hpcshim.toml]
     #[arg(short, long)]
     pub profile: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Copy)]
 pub struct Format {
     /// Print JSON
     #[arg(long)]
@@ -166,7 +170,8 @@ pub struct Format {
 #[derive(Args)]
 pub struct CommandWords {
     /// Any name or path, linked or not. Every word after it is the command's own
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND", value_hint = ValueHint::CommandWithArguments)]
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
     words: Vec<OsString>,
 }
 

@@ -1,10 +1,13 @@
 //! The commands of a profile, and their Plans when nothing is submitted.
 
-use crate::base::bytes::Bytes;
+use crate::base::bytes::Word;
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
-use crate::launchers::{Reading, Rules};
-use crate::plan::{Call, Environment, Plan, drmaa};
-use crate::preset::{Grammar, Preset};
+use crate::family::Scheduler;
+use crate::job::Rules;
+use crate::plan::{self, Call, Plan, Reading, Role};
+use crate::policy;
+use crate::presets::Preset;
 use crate::profile::schema::Names;
 use crate::profile::{Expander, Profile, Settings, check_name};
 
@@ -12,24 +15,25 @@ pub struct Command<'p> {
     pub name: String,
     /// A preset's command that the profile does not name is linked only if it exists.
     is_named: bool,
+    /// Its expanded `target`, or else its name.
+    program: Word,
     pub settings: Settings<'p>,
 }
 
 /// Every command that may get a link, by name.
-pub fn candidates<'p>(profile: &'p Profile<'p>) -> Result<Vec<Command<'p>>> {
-    let links = profile.links();
-    let preset = profile.common_settings().preset.filter(|_| links.is_none());
+pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec<Command<'p>>> {
+    let common = profile.common_settings();
     let mut commands = Vec::new();
-    for name in links.into_iter().flatten().chain(profile.commands()) {
+    for name in common.links.iter().flatten().chain(&profile.commands()) {
         check_name(Names::Commands, &name.text).map_err(|error| error.at(name.at))?;
-        commands.push(Command::new(profile, &name.text));
+        commands.push(Command::new(profile, &name.text, env));
     }
-    commands.extend(
-        preset
-            .iter()
-            .flat_map(|preset| preset.commands())
-            .map(|name| Command { is_named: false, ..Command::new(profile, name) }),
-    );
+    if let (Some(preset), None) = (Preset::of(&common), &common.links) {
+        for name in preset.family().commands.split(' ') {
+            commands.push(Command { is_named: false, ..Command::new(profile, name, env) });
+        }
+    }
+    // The sort is stable, so of two with one name the named one stays.
     commands.sort_by(|one, other| one.name.cmp(&other.name));
     commands.dedup_by(|later, earlier| later.name == earlier.name);
     Ok(commands)
@@ -43,23 +47,20 @@ pub fn for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
     env
 }
 
-pub fn plan<'a>(
-    profile: &'a Profile<'a>,
-    settings: &'a Settings<'a>,
-    command: &'a [u8],
-    args: &'a [&'a [u8]],
-    env: &'a Environment<'a>,
-) -> Result<Plan<'a>> {
-    Plan::new(
-        profile,
-        settings,
-        Call { command, args, env, reading: Reading::Nothing, wants_reasons: false },
-    )
+/// A call whose rules are checked, and applied to nothing.
+pub fn dry_call<'a>(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environment<'a>) -> Call<'a> {
+    Call { command, args, env, reading: Reading::Nothing, wants_reasons: false }
 }
 
 impl<'p> Command<'p> {
-    pub fn new(profile: &'p Profile<'p>, name: &str) -> Self {
-        Self { name: name.to_owned(), is_named: true, settings: profile.settings(name.as_bytes()) }
+    pub fn new(profile: &'p Profile<'p>, name: &str, env: &Environment) -> Self {
+        let settings = profile.settings(name.as_bytes());
+        // A target that cannot be expanded is reported when the command is planned.
+        let program = match &settings.target {
+            Some(target) => Expander::new(env).value(target).unwrap_or(target.bytes().to_vec()),
+            None => name.into(),
+        };
+        Self { name: name.to_owned(), is_named: true, program, settings }
     }
 
     pub fn plan<'a>(
@@ -67,7 +68,7 @@ impl<'p> Command<'p> {
         profile: &'a Profile<'a>,
         env: &'a Environment<'a>,
     ) -> Result<Plan<'a>> {
-        plan(profile, &self.settings, self.name.as_bytes(), &[], env)
+        plan::plan(profile, &self.settings, dry_call(self.name.as_bytes(), &[], env))
     }
 
     /// Whether its Plan's error only means that this installation lacks the command.
@@ -84,54 +85,52 @@ impl<'p> Command<'p> {
         }
     }
 
-    pub fn grammar(&self) -> Option<Grammar> {
-        self.settings.grammar(self.name.as_bytes())
+    pub fn role(&self) -> Role<'_> {
+        Role::of(&self.settings, self.name.as_bytes(), &self.program)
     }
 
     pub fn submits_through_library(&self) -> bool {
-        let program = self
-            .settings
-            .target
-            .as_ref()
-            .map_or(self.name.as_bytes(), |target| target.bytes().file_name());
-        self.settings.submit.drmaa.is_some()
-            && drmaa::applies(self.settings.preset, self.grammar(), program)
+        self.role().drmaa_library(&self.settings).is_some()
     }
 
-    pub fn creates_jobs(&self) -> bool {
-        self.grammar().is_some_and(|grammar| !grammar.family().is_mpi())
-            || self.submits_through_library()
+    fn creates_jobs(&self) -> bool {
+        self.role().submits_to(&self.settings).is_some() || self.submits_through_library()
     }
 
     /// The scheduler of its jobs, and their rules, if it creates any and the rules are sound.
-    pub fn job_rules(&self, expander: &Expander) -> Option<(Preset, Rules<'_>)> {
-        let family = self.grammar().map(Grammar::family).or(self.settings.preset);
-        let family = family.filter(|_| self.creates_jobs())?;
-        Some((family, Rules::new(&self.settings, family, expander).ok()?))
+    pub fn job_rules(&self, env: &Environment) -> Option<(&'static Scheduler, Rules<'_>)> {
+        let scheduler = self.role().submits_to(&self.settings)?;
+        let rules = policy::read_rules(&self.settings.submit, scheduler, &Expander::new(env));
+        Some((scheduler, rules.ok()?))
     }
 }
 
 /// What is wrong with the set of commands that get a link.
-pub fn check_linked(profile: &Profile, linked: &[&Command]) -> Result<()> {
+pub fn check_linked(profile: &Profile, linked: &[Command]) -> Result<()> {
     let common = profile.common_settings();
     if linked.is_empty() {
-        return Err(match (common.preset, common.bin.first()) {
-            (None, _) => Error::new("the profile names no command")
-                .fix("set `preset`, or list the commands in `links`"),
-            (Some(preset), Some(bin)) => bin
-                .error(format!("no command of {} is in {}", preset.name(), bin.text))
-                .fix("set `bin` to the directory of the real programs"),
-            (Some(preset), None) => {
-                Error::new(format!("no command of {} is on PATH", preset.name()))
-                    .fix("set `bin` to the directory of the real programs")
-            }
-        });
+        return Err(why_none(&common));
     }
-    let rule = common.submit.first_rule().or(common.submit.drmaa.as_ref().map(|text| text.at));
-    match rule {
-        Some(at) if !linked.iter().any(|command| command.creates_jobs()) => Err(Error::new("[submit] applies to none of the commands, because none creates a job")
-            .at(at)
-            .fix("link the scheduler's submitting client, or set submit.drmaa for a program that uses the library")),
-        _ => Ok(()),
+    let library = common.submit.drmaa.as_ref().map(|text| text.at);
+    if let Some(at) = common.submit.first_rule().or(library)
+        && !linked.iter().any(Command::creates_jobs)
+    {
+        let cause = "[submit] applies to none of the commands, because none creates a job";
+        let fix = "link the scheduler's submitting client, \
+            or set submit.drmaa for a program that uses the library";
+        return Err(Error::new(cause).at(at).fix(fix));
     }
+    Ok(())
+}
+
+fn why_none(common: &Settings) -> Error {
+    let Some(preset) = Preset::of(common).map(Preset::name) else {
+        let fix = "set `preset`, or list the commands in `links`";
+        return Error::new("the profile names no command").fix(fix);
+    };
+    let error = match common.bin.first() {
+        Some(bin) => bin.error(format!("no command of {preset} is in {}", bin.text)),
+        None => Error::new(format!("no command of {preset} is on PATH")),
+    };
+    error.fix("set `bin` to the directory of the real programs")
 }

@@ -1,81 +1,67 @@
 //! `explain`: a Plan, printed.
 
 use std::io::{IsTerminal, stdin};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::cli::CommandWords;
+use super::cli::{CommandWords, Format};
 use super::output::{FAINT, Report, count, paint};
 use crate::base::bytes::{Bytes, lossy, path_bytes, shell_word, show, show_path};
+use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::launchers::Reading;
-use crate::plan::{Call, Environment, Plan, Reason};
-use crate::profile::{Profile, Source};
+use crate::base::source::Source;
+use crate::grammar::Input;
+use crate::plan::{self, Call, Plan, Reading, Reason};
+use crate::presets;
+use crate::profile::Profile;
 
 pub fn report(
     source: &Source,
     words: &CommandWords,
-    as_json: bool,
+    format: Format,
     env: &Environment,
 ) -> Result<Report> {
-    let profile = Profile::parse(source)?;
+    let profile = Profile::parse(source, presets::NAMES)?;
     let (command, args) = words.split();
     let settings = profile.settings(command.file_name());
+    // Nobody expects to have to type a script.
     let reading = if stdin().is_terminal() { Reading::NoInput } else { Reading::Everything };
-    let plan = Plan::new(
-        &profile,
-        &settings,
-        Call { command, args: &args, env, reading, wants_reasons: true },
-    )?;
-    Ok(if as_json { json(&plan) } else { text(&plan) })
+    let call = Call { command, args: &args, env, reading, wants_reasons: true };
+    let plan = plan::plan(&profile, &settings, call)?;
+    Ok(if format.json { json(&plan) } else { text(&plan) })
 }
 
 fn text(plan: &Plan) -> Report {
+    let exec = &plan.exec;
     let quoted = |word: &[u8]| show(&shell_word(word)).to_string();
     let variable = |(name, value): (&[u8], Option<&[u8]>)| match value {
         Some(value) => format!("{}={}", show(name), quoted(value)),
         None => format!("unset {}", show(name)),
     };
+    let input = |input: &Input| {
+        format!("{} on descriptor {}", count(input.bytes.len(), "byte"), input.descriptor)
+    };
     let sections = [
-        ("program", vec![quoted(&plan.program)]),
-        ("argv", vec![plan.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")]),
-        ("env", plan.env.changed().map(variable).collect()),
-        (
-            "input",
-            plan.inputs
-                .iter()
-                .map(|input| {
-                    format!(
-                        "{} on descriptor {}",
-                        count(input.bytes.len(), "byte"),
-                        input.descriptor
-                    )
-                })
-                .collect(),
-        ),
-        (
-            "files",
-            plan.tree
-                .iter()
-                .flat_map(|tree| &tree.entries)
-                .map(|(path, _)| show_path(path).to_string())
-                .collect(),
-        ),
+        ("program", vec![quoted(&exec.program)]),
+        ("argv", vec![exec.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")]),
+        ("env", exec.env.changed().map(variable).collect()),
+        ("input", exec.inputs.iter().map(input).collect()),
+        ("files", files(plan).map(|path| show_path(path).to_string()).collect()),
         ("why", plan.reasons.iter().map(Reason::to_string).collect()),
     ];
     let mut lines = Vec::new();
     for (title, items) in sections {
-        let titles = [title].into_iter().chain(std::iter::repeat(""));
-        lines.extend(
-            titles
-                .zip(items)
-                .map(|(title, item)| format!("{} {item}", paint(FAINT, format!("{title:8}")))),
-        );
+        for (index, item) in items.iter().enumerate() {
+            let margin = if index == 0 { title } else { "" };
+            lines.push(format!("{} {item}", paint(FAINT, format!("{margin:8}"))));
+        }
     }
     Report::lines(&lines)
 }
 
 fn json(plan: &Plan) -> Report {
+    let exec = &plan.exec;
     let reason = |reason: &Reason| {
         json!({
             "file": reason.at.map(|at| lossy(path_bytes(at.file()))),
@@ -85,19 +71,19 @@ fn json(plan: &Plan) -> Report {
             "request": reason.request,
         })
     };
-    let changed = plan.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy))));
-    let inputs = plan
-        .inputs
-        .iter()
-        .map(|input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() }));
-    let files =
-        plan.tree.iter().flat_map(|tree| &tree.entries).map(|(path, _)| lossy(path_bytes(path)));
+    let changed = exec.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy))));
+    let input =
+        |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() });
     Report::json(&json!({
-        "program": lossy(&plan.program),
-        "argv": plan.argv.iter().map(|word| lossy(word)).collect::<Value>(),
+        "program": lossy(&exec.program),
+        "argv": exec.argv.iter().map(|word| lossy(word)).collect::<Value>(),
         "env": changed.collect::<Value>(),
-        "inputs": inputs.collect::<Value>(),
-        "files": files.collect::<Value>(),
+        "inputs": exec.inputs.iter().map(input).collect::<Value>(),
+        "files": files(plan).map(|path| lossy(path_bytes(path))).collect::<Value>(),
         "reasons": plan.reasons.iter().map(reason).collect::<Value>(),
     }))
+}
+
+fn files<'p>(plan: &'p Plan) -> impl Iterator<Item = &'p Path> {
+    plan.tree.iter().flat_map(|tree| &tree.entries).map(|(path, _)| path.as_path())
 }

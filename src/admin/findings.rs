@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::cli::Format;
 use super::output::{BAD, DOUBTFUL, GOOD, Report, count, paint};
 use crate::base::error::Error;
 
@@ -35,18 +36,11 @@ impl Findings {
     /// Commands share most of a profile, so the same problem is kept once, at its worst.
     pub fn add(&mut self, severity: Severity, check: &'static str, problem: Error) {
         let details = problem.details();
-        match self.0.iter_mut().find(|known| {
-            known.message == details.cause
-                && known.place.as_ref() == details.place.as_ref().map(|place| &place.label)
-        }) {
+        let place = details.place.as_ref().map(|place| place.label.clone());
+        let (message, fix) = (details.cause.clone(), details.fix.clone());
+        match self.0.iter_mut().find(|known| known.message == message && known.place == place) {
             Some(known) => known.severity = known.severity.min(severity),
-            None => self.0.push(Finding {
-                severity,
-                check,
-                place: details.place.as_ref().map(|place| place.label.clone()),
-                message: details.cause.clone(),
-                fix: details.fix.clone(),
-            }),
+            None => self.0.push(Finding { severity, check, place, message, fix }),
         }
     }
 
@@ -59,36 +53,43 @@ impl Findings {
     }
 
     /// `checked` ends the text: what was looked at.
-    pub fn report(mut self, checked: &str, as_json: bool) -> Report {
+    pub fn report(mut self, checked: &str, format: Format) -> Report {
         self.0.sort_by_key(|finding| finding.severity);
         let errors = self.0.iter().filter(|finding| finding.severity == Severity::Error).count();
         let warnings = self.0.len() - errors;
-        let report = if as_json {
-            Report::json(
-                &serde_json::json!({ "ok": errors == 0, "errors": errors, "warnings": warnings, "findings": self.0 }),
-            )
+        let report = if format.json {
+            Report::json(&serde_json::json!({
+                "ok": errors == 0,
+                "errors": errors,
+                "warnings": warnings,
+                "findings": self.0,
+            }))
         } else {
             let total = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
             let last =
                 format!("{} in {checked}.", paint(if errors == 0 { GOOD } else { BAD }, total));
-            Report::lines(&self.paragraphs().chain([last]).collect::<Vec<_>>())
+            Report::lines(&[self.paragraphs(), vec![last]].concat())
         };
         Report { is_fine: errors == 0, ..report }
     }
 
     /// Findings with the same fix stand together, above that fix.
-    fn paragraphs(&self) -> impl Iterator<Item = String> {
-        let mut groups: Vec<(&Option<String>, String)> = Vec::new();
-        for finding in &self.0 {
-            match groups.iter_mut().find(|(fix, _)| **fix == finding.fix) {
-                Some((_, lines)) => *lines += &finding.line(),
-                None => groups.push((&finding.fix, finding.line())),
+    fn paragraphs(&self) -> Vec<String> {
+        let mut fixes: Vec<Option<&String>> = Vec::new();
+        for fix in self.0.iter().map(|finding| finding.fix.as_ref()) {
+            if !fixes.contains(&fix) {
+                fixes.push(fix);
             }
         }
-        let indented = |fix: &String| format!("  fix: {}\n", fix.replace('\n', "\n    "));
-        groups
-            .into_iter()
-            .map(move |(fix, lines)| lines + &fix.as_ref().map(indented).unwrap_or_default())
+        let paragraph = |fix: Option<&String>| {
+            let findings = self.0.iter().filter(|finding| finding.fix.as_ref() == fix);
+            let mut text: String = findings.map(Finding::line).collect();
+            if let Some(fix) = fix {
+                text += &format!("  fix: {}\n", fix.replace('\n', "\n    "));
+            }
+            text
+        };
+        fixes.into_iter().map(paragraph).collect()
     }
 }
 

@@ -3,47 +3,35 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::installation::Files;
-use super::linker::{self, FAMILIES, Nearby, State, System, Usage};
+use super::linker::{self, Library, Nearby, State, System, UCX, Usage, Visit};
 use super::output::Report;
-use super::{commands, links};
-use crate::base::bytes::{Bytes, path_bytes, show, show_path};
+use super::{commands, installation, links};
+use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
-use crate::preset::Preset;
-use crate::profile::toml_text;
-use crate::profile::{Profile, Source};
+use crate::base::source::Source;
+use crate::family::{Configuration, Installation};
+use crate::mpi::openmpi;
+use crate::presets::{self, Preset};
+use crate::profile::{Profile, lookup, toml_text};
 
 /// Each directory that is added can bring libraries that need another.
 const MOST_ROUNDS: usize = 8;
 
 pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
-    let mut prefix = links::absolute(prefix)?;
-    prefix.read_dir().map_err(|error| {
-        Error::io("inspect", &prefix, error)
-            .fix("name the directory that holds the installation's bin and lib")
-    })?;
-    if prefix.ends_with("bin") {
-        prefix.pop();
-    }
-    toml_text::check(path_bytes(&prefix))?;
-    let files = Files::below(&prefix);
-    let Some((preset, bin)) = files.programs() else { return for_ucx(&prefix, &files) };
-
-    let mut head = format!("# The {} installation in {}.\n", preset.name(), show_path(&prefix));
-    head +=
-        &format!("preset = \"{}\"\nbin = {}\n", preset.name(), toml_text::value(path_bytes(bin)));
-    let variables = files.variables(preset, bin);
-    let mut tail = match (variables.is_empty(), preset.is_mpi()) {
-        (false, _) => "\n# Where the clients find their configuration.\n".to_owned(),
-        (true, false) => "\n# No configuration lies in the prefix, so the clients use the one that they were built for.\n".to_owned(),
-        (true, true) => String::new(),
+    let prefix = checked_prefix(prefix)?;
+    let files = installation::files_below(&prefix);
+    let Some((preset, bin)) = installation::programs(&files) else {
+        return for_ucx(&prefix, &files);
     };
-    for (name, value) in variables {
-        toml_text::check(&value)?;
-        tail += &format!("env.{name} = {}\n", toml_text::value(value));
-    }
+    let head = format!(
+        "# The {name} installation in {}.\npreset = \"{name}\"\nbin = {}\n",
+        show_path(&prefix),
+        toml_text::value(path_bytes(bin)),
+        name = preset.name(),
+    );
+    let tail = configuration_lines(preset, &Installation { files: &files, bin })?;
 
     // The profile must work for callers who lack what this one happens to have.
     let mut env = commands::for_checks(caller);
@@ -51,138 +39,153 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     env.set(PRELOAD, None);
     let system = System::probe();
     let mut needs = Needs {
+        system: &system,
         nearby: Nearby::new(&system, caller),
         own: ["lib", "lib64"].map(|below| prefix.join(below)),
         directories: Vec::new(),
         missing: BTreeMap::new(),
     };
+    let text = |needs: &Needs| format!("{head}{}{tail}", needs.lines());
     for _ in 0..MOST_ROUNDS {
         let known = needs.directories.len();
-        needs.add_from(
-            &Source::new(
-                prefix.join("hpcshim.toml"),
-                [&head, &needs.text(), &tail].map(String::as_str).concat(),
-            ),
-            &system,
-            &env,
-        )?;
+        needs.add_from(&Source::new(prefix.join(lookup::FILE_NAME), text(&needs)), &env)?;
         if needs.directories.len() == known {
             break;
         }
     }
-    Ok(Report { is_fine: needs.missing.is_empty(), ..Report::fine(head + &needs.text() + &tail) })
+    Ok(Report { is_fine: needs.missing.is_empty(), ..Report::fine(text(&needs)) })
+}
+
+fn checked_prefix(given: &Path) -> Result<PathBuf> {
+    let mut prefix = links::absolute(given)?;
+    if let Err(error) = prefix.read_dir() {
+        let fix = "name the directory that holds the installation's bin and lib";
+        return Err(Error::io("inspect", &prefix, error).fix(fix));
+    }
+    if prefix.ends_with("bin") {
+        prefix.pop();
+    }
+    toml_text::check(path_bytes(&prefix))?;
+    Ok(prefix)
+}
+
+fn configuration_lines(preset: Preset, installation: &Installation) -> Result<String> {
+    let Some(scheduler) = preset.scheduler() else { return Ok(String::new()) };
+    let Configuration(variables) = (scheduler.find_configuration)(installation);
+    if variables.is_empty() {
+        let note = "\n# No configuration lies in the prefix, \
+            so the clients use the one that they were built for.\n";
+        return Ok(note.into());
+    }
+    let mut lines = String::from("\n# Where the clients find their configuration.\n");
+    for (name, value) in variables {
+        toml_text::check(&value)?;
+        lines += &format!("env.{name} = {}\n", toml_text::value(value));
+    }
+    Ok(lines)
 }
 
 /// A UCX alone has no launcher, and goes under the Open MPI that is on PATH.
-fn for_ucx(prefix: &Path, files: &Files) -> Result<Report> {
-    let Some(directory) = files.find("libucp.so.0").and_then(Path::parent) else {
-        return Err(Error::new(format!(
-            "found no scheduler, MPI launcher or UCX in {}",
-            show_path(prefix)
-        ))
-        .fix(
-            "name the directory that holds its bin, or use hpcshim capture on its set-up script",
-        ));
+fn for_ucx(prefix: &Path, files: &[PathBuf]) -> Result<Report> {
+    let library = files.iter().find(|path| path.ends_with("libucp.so.0"));
+    let Some(directory) = library.and_then(|library| library.parent()) else {
+        let cause = format!("found no scheduler, MPI launcher or UCX in {}", show_path(prefix));
+        let fix =
+            "name the directory that holds its bin, or use hpcshim capture on its set-up script";
+        return Err(Error::new(cause).fix(fix));
     };
+    let names = toml_text::list(UCX.stems.iter().map(|stem| format!("{stem}.so.0")));
+    let directory = toml_text::value(path_bytes(directory));
     Ok(Report::lines(&[
         format!("# The UCX in {}, under the Open MPI on PATH.", show_path(prefix)),
-        format!("preset = \"{}\"\n", Preset::OpenMpi.name()),
+        format!("preset = \"{}\"\n", openmpi::FAMILY.name),
         "# Preloaded, because an RPATH in Open MPI would beat a library path.".into(),
-        format!(
-            "libraries.preload = [{{ dir = {}, names = {} }}]",
-            toml_text::value(path_bytes(directory)),
-            toml_text::list(FAMILIES[0].1.iter().map(|stem| format!("{stem}.so.0")))
-        ),
+        format!("libraries.preload = [{{ dir = {directory}, names = {names} }}]"),
     ]))
 }
 
+/// What `libraries.path` must hold.
 struct Needs<'s> {
+    system: &'s System,
     nearby: Nearby<'s>,
     /// The prefix's own library directories.
     own: [PathBuf; 2],
-    /// Each with the reason for it.
-    directories: Vec<(PathBuf, String)>,
-    missing: BTreeMap<Vec<u8>, String>,
+    directories: Vec<Needed>,
+    /// The libraries that are nowhere, each with who needs it.
+    missing: BTreeMap<Word, String>,
+}
+
+struct Needed {
+    directory: PathBuf,
+    reason: String,
 }
 
 impl Needs<'_> {
-    fn add_from(&mut self, source: &Source, system: &System, env: &Environment) -> Result<()> {
+    /// Loads each command of a draft in the model, and adds what it lacks.
+    fn add_from(&mut self, draft: &Source, env: &Environment) -> Result<()> {
         self.missing.clear();
-        let profile = Profile::parse(source)?;
-        for command in commands::candidates(&profile)? {
+        let profile = Profile::parse(draft, presets::NAMES)?;
+        for command in commands::candidates(&profile, env)? {
             let plan = match command.plan(&profile, env) {
                 Err(error) if command.is_absent(&error) => continue,
                 plan => plan?,
             };
-            let Some(survey) = linker::survey(system, &plan) else { continue };
+            let Some(survey) = linker::survey(self.system, &plan.exec) else { continue };
             let program = survey.root.path().unwrap_or(Path::new(""));
-            survey.root.walk(&mut |visit| {
-                let (library, Some(needer)) =
-                    (visit.library, visit.needed_by.filter(|_| visit.usage != Usage::Unused))
-                else {
-                    return;
-                };
-                let reason =
-                    format!("{} needs {}", show(needer.name.file_name()), show(&library.name));
-                let identity = |path: &Path| {
-                    system.object(path).ok().map(|object| (object.architecture, object.identity))
-                };
-                let directory = match &library.state {
-                    _ if library.is_faulty() => {
-                        self.nearby.find(&library.name, &library.missing_versions, program)
-                    }
-                    // The system has another release of a library that came with the clients.
-                    State::Found { path, rule, .. }
-                        if rule.is_systems() && !program.starts_with("/usr/bin") =>
-                    {
-                        let is_other_copy = |copy: PathBuf| {
-                            identity(&copy)
-                                .zip(identity(path))
-                                .is_some_and(|(own, found)| own.0 == found.0 && own.1 != found.1)
-                        };
-                        self.own
-                            .iter()
-                            .find(|directory| is_other_copy(directory.join(library.name.as_path())))
-                            .cloned()
-                    }
-                    _ => None,
-                };
-                match directory {
-                    Some(directory)
-                        if self.directories.iter().all(|(known, _)| *known != directory) =>
-                    {
-                        self.directories.push((directory, reason))
-                    }
-                    None if library.is_faulty() && visit.usage == Usage::Required => {
-                        _ = self.missing.insert(library.name.clone(), reason)
-                    }
-                    _ => {}
-                }
-            });
+            survey.root.walk(&mut |visit| self.add(visit, program));
         }
         Ok(())
     }
 
-    fn text(&self) -> String {
-        let mut text: String = self
-            .directories
-            .iter()
-            .map(|(directory, reason)| {
-                format!("# {reason}, which is in {}.\n", show_path(directory))
+    fn add(&mut self, Visit { library, needed_by, usage, .. }: Visit, program: &Path) {
+        let Some(needer) = needed_by else { return };
+        if usage == Usage::Unused {
+            return;
+        }
+        let reason = format!("{} needs {}", show(needer.name.file_name()), show(&library.name));
+        let directory = if library.is_faulty() {
+            self.nearby.find(&library.name, &library.missing_versions, program)
+        } else {
+            self.directory_with_own_copy(library, program)
+        };
+        if let Some(directory) = directory {
+            if self.directories.iter().all(|known| known.directory != directory) {
+                self.directories.push(Needed { directory, reason });
+            }
+        } else if library.is_faulty() && usage == Usage::Required {
+            self.missing.insert(library.name.clone(), reason);
+        }
+    }
+
+    /// For a library that came with the clients, and of which the system has another release.
+    fn directory_with_own_copy(&self, library: &Library, program: &Path) -> Option<PathBuf> {
+        let State::Found { path, rule, .. } = &library.state else { return None };
+        if !rule.is_systems() || program.starts_with("/usr/bin") {
+            return None;
+        }
+        let found = self.system.object(path).ok()?;
+        let has_other_copy = |directory: &&PathBuf| {
+            let copy = self.system.object(&directory.join(library.name.as_path()));
+            copy.is_ok_and(|it| {
+                it.architecture == found.architecture && it.identity != found.identity
             })
-            .collect();
-        text.extend(self.missing.values().map(|reason| {
-            format!(
-                "# TO DO: {reason}, which was not found. Add its directory to libraries.path.\n"
-            )
-        }));
-        if !self.directories.is_empty() {
+        };
+        self.own.iter().find(has_other_copy).cloned()
+    }
+
+    fn lines(&self) -> String {
+        let mut text = String::new();
+        for Needed { directory, reason } in &self.directories {
+            text += &format!("# {reason}, which is in {}.\n", show_path(directory));
+        }
+        for reason in self.missing.values() {
             text += &format!(
-                "libraries.path = {}\n",
-                toml_text::list(
-                    self.directories.iter().map(|(directory, _)| path_bytes(directory))
-                )
+                "# TO DO: {reason}, which was not found. Add its directory to libraries.path.\n"
             );
+        }
+        if !self.directories.is_empty() {
+            let directories = self.directories.iter().map(|needed| path_bytes(&needed.directory));
+            text += &format!("libraries.path = {}\n", toml_text::list(directories));
         }
         if text.is_empty() { text } else { format!("\n{text}") }
     }

@@ -6,25 +6,37 @@ use std::path::Path;
 use serde_json::{Value, json};
 use termtree::Tree;
 
+use super::cli::{CommandWords, Format};
 use super::commands;
-use super::linker::{self, FAMILIES, Library, Place, Plugin, Rule, State, System, Usage};
+use super::linker::{self, Library, Place, Plugin, Rule, State, Suite, System, Usage};
 use super::output::{BAD, FAINT, Report, count, paint};
 use crate::base::bytes::{Bytes, lossy, path_bytes, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::profile::{Profile, Source};
+use crate::base::source::Source;
+use crate::profile::Profile;
+use crate::{plan, presets};
+
+/// How much of the tree is drawn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// What is new, needed or at fault.
+    Telling,
+    All,
+}
 
 pub fn report(
     source: &Source,
-    command: &[u8],
-    as_json: bool,
-    shows_all: bool,
+    words: &CommandWords,
+    format: Format,
+    detail: Detail,
     env: &Environment,
 ) -> Result<Report> {
-    let profile = Profile::parse(source)?;
+    let profile = Profile::parse(source, presets::NAMES)?;
+    let (command, _) = words.split();
     let settings = profile.settings(command.file_name());
-    let plan = commands::plan(&profile, &settings, command, &[], env)?;
-    let Some(survey) = linker::survey(&System::probe(), &plan) else {
+    let plan = plan::plan(&profile, &settings, commands::dry_call(command, &[], env))?;
+    let Some(survey) = linker::survey(&System::probe(), &plan.exec) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",
             show(command)
@@ -33,86 +45,78 @@ pub fn report(
     };
     let problems: Vec<String> = survey.problems.iter().map(Error::to_string).collect();
     let mut is_fine = problems.is_empty();
-    survey
-        .root
-        .walk(&mut |visit| is_fine &= visit.usage != Usage::Required || !visit.library.is_faulty());
+    survey.root.walk(&mut |visit| {
+        if visit.usage == Usage::Required && visit.library.is_faulty() {
+            is_fine = false;
+        }
+    });
 
-    let report = if as_json {
+    let report = if format.json {
         Report::json(
             &json!({ "ok": is_fine, "problems": problems, "program": to_json(&survey.root) }),
         )
     } else {
-        let tree = draw(&survey.root, shows_all).to_string().trim_end().to_owned();
-        Report::lines(&[vec![tree], families(&survey.root), problems].concat())
+        let tree = draw(&survey.root, detail).to_string().trim_end().to_owned();
+        Report::lines(&[vec![tree], suites(&survey.root), problems].concat())
     };
     Ok(Report { is_fine, ..report })
 }
 
-fn draw(library: &Library, shows_all: bool) -> Tree<String> {
+fn draw(library: &Library, detail: Detail) -> Tree<String> {
+    let mut tree = Tree::new(title(library));
+    if let State::Missing { tried } = &library.state {
+        for Place { rule, directory, note } in tried {
+            let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            let line = format!("looked in {} [{}]{note}", show_path(directory), rule.name());
+            tree.push(paint(FAINT, line));
+        }
+    }
+    for version in &library.missing_versions {
+        tree.push(paint(BAD, format!("lacks the symbol version {}", show(version))));
+    }
+    for mixed in &library.mixed {
+        let line = format!("mixes {} libraries from several directories", mixed.suite.name);
+        tree.push(paint(BAD, line));
+    }
+    for needed in &library.needs {
+        if detail == Detail::All || is_new(needed) || needed.is_faulty() {
+            tree.push(draw(needed, detail));
+        }
+    }
+    let (shown, hidden): (Vec<&Plugin>, Vec<&Plugin>) =
+        library.plugins.iter().partition(|plugin| detail == Detail::All || is_telling(plugin));
+    for Plugin { kind, usage, library } in shown {
+        let mut branch = draw(library, detail);
+        branch.root += &paint(FAINT, format!(" [{kind}, {}]", usage.name()));
+        tree.push(branch);
+    }
+    if !hidden.is_empty() {
+        let others = count(hidden.len(), "other plugin");
+        tree.push(paint(FAINT, format!("{others}, unused or with nothing new to load (--all)")));
+    }
+    tree
+}
+
+fn title(library: &Library) -> String {
     let name = show(library.name.file_name());
-    let mut tree = Tree::new(match &library.state {
+    match &library.state {
         State::Found { path, rule: Rule::Program | Rule::Opened, is_repeat: false } => {
             show_path(path).to_string()
         }
         State::Found { path, rule, is_repeat } => {
             let repeat = if *is_repeat { ", loaded already" } else { "" };
-            format!(
-                "{name} => {} {}",
-                show_path(path),
-                paint(FAINT, format!("[{}{repeat}]", rule.name()))
-            )
+            let why = paint(FAINT, format!("[{}{repeat}]", rule.name()));
+            format!("{name} => {} {why}", show_path(path))
         }
         State::Missing { .. } => format!("{name} => {}", paint(BAD, "not found")),
-        State::Broken { path, why } => format!(
-            "{name} => {} {}",
-            show_path(path),
-            paint(BAD, format!("cannot be loaded: {why}"))
-        ),
+        State::Broken { path, why } => {
+            let fault = paint(BAD, format!("cannot be loaded: {why}"));
+            format!("{name} => {} {fault}", show_path(path))
+        }
         State::Script { path } => {
             format!("{} is a script, which loads no library itself", show_path(path))
         }
-    });
-    if let State::Missing { tried } = &library.state {
-        tree.extend(tried.iter().map(|Place { rule, directory, note }| {
-            let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-            paint(FAINT, format!("looked in {} [{}]{note}", show_path(directory), rule.name()))
-        }));
     }
-    tree.extend(
-        library
-            .missing_versions
-            .iter()
-            .map(|version| paint(BAD, format!("lacks the symbol version {}", show(version)))),
-    );
-    tree.extend(library.mixed.iter().map(|(family, _)| {
-        paint(BAD, format!("mixes {family} libraries from several directories"))
-    }));
-
-    let is_noise = |library: &Library| !is_new(library) && !library.is_faulty();
-    tree.extend(
-        library
-            .needs
-            .iter()
-            .filter(|library| shows_all || !is_noise(library))
-            .map(|library| draw(library, shows_all)),
-    );
-    let (shown, hidden): (Vec<&Plugin>, Vec<&Plugin>) =
-        library.plugins.iter().partition(|plugin| shows_all || is_telling(plugin));
-    for Plugin { kind, usage, library } in shown {
-        let mut branch = draw(library, shows_all);
-        branch.root += &paint(FAINT, format!(" [{kind}, {}]", usage.name()));
-        tree.push(branch);
-    }
-    tree.extend((!hidden.is_empty()).then(|| {
-        paint(
-            FAINT,
-            format!(
-                "{}, unused or with nothing new to load (--all)",
-                count(hidden.len(), "other plugin")
-            ),
-        )
-    }));
-    tree
 }
 
 /// A preload counts wherever it is needed: that is where it has replaced another copy.
@@ -129,18 +133,18 @@ fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
 }
 
 /// The short answer to "which UCX is it?".
-fn families(root: &Library) -> Vec<String> {
+fn suites(root: &Library) -> Vec<String> {
     let mut lines = BTreeSet::new();
     root.walk(&mut |visit| {
         if let State::Found { path, rule, is_repeat: false } = &visit.library.state
-            && let Some((family, _)) = FAMILIES.iter().find(|(_, stems)| {
-                visit.library.name.file_name().starts_with(format!("{}.so", stems[0]).as_bytes())
-            })
+            && let Some(suite) =
+                Suite::ALL.iter().find(|it| it.is_led_by(visit.library.name.file_name()))
             && *rule != Rule::Program
             && visit.usage != Usage::Unused
         {
             lines.insert(format!(
-                "{family} comes from {} [{}]",
+                "{} comes from {} [{}]",
+                suite.name,
                 show_path(path.parent().unwrap_or(path)),
                 rule.name()
             ));
@@ -151,8 +155,20 @@ fn families(root: &Library) -> Vec<String> {
 
 fn to_json(library: &Library) -> Value {
     let text = |path: &Path| lossy(path_bytes(path));
-    let place = |Place { rule, directory, note }: &Place| json!({ "rule": rule.name(), "directory": text(directory), "note": note });
-    let plugin = |Plugin { kind, usage, library }: &Plugin| json!({ "kind": kind, "usage": usage.name(), "library": to_json(library) });
+    let place = |Place { rule, directory, note }: &Place| {
+        json!({
+            "rule": rule.name(),
+            "directory": text(directory),
+            "note": note,
+        })
+    };
+    let plugin = |Plugin { kind, usage, library }: &Plugin| {
+        json!({
+            "kind": kind,
+            "usage": usage.name(),
+            "library": to_json(library),
+        })
+    };
     let mut value = match &library.state {
         State::Found { rule, is_repeat, .. } => {
             json!({ "state": "found", "rule": rule.name(), "repeat": is_repeat })

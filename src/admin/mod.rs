@@ -49,9 +49,14 @@ pub fn main(process: &Process, called: &Called) -> u8 {
             shim::begin(&env).and_then(|()| shim::run(&profile.read(&env)?, name, &args, &env));
         return error.report();
     }
-    match shim::begin(&env).and_then(|()| report(subcommand, called, &env)?.print()) {
-        Ok(true) => 0,
-        Ok(false) => PROBLEMS,
+    let printed = shim::begin(&env).and_then(|()| {
+        let report = report(subcommand, called, &env)?;
+        report.print()?;
+        Ok(report)
+    });
+    match printed {
+        Ok(report) if report.is_fine => 0,
+        Ok(_) => PROBLEMS,
         Err(error) => {
             error.report();
             PROBLEMS
@@ -67,19 +72,21 @@ fn report(subcommand: Subcommand, called: &Called, env: &Environment) -> Result<
         Subcommand::Uninstall { dir } => links::uninstall(&dir),
         Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
         Subcommand::Explain { profile, format, command } => {
-            explain::report(&profile.read(env)?, &command, format.json, env)
+            explain::report(&profile.read(env)?, &command, format, env)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),
         Subcommand::Doctor { profile, format } => {
-            Ok(doctor::report(profile.read(env), format.json, env))
+            Ok(doctor::report(profile.read(env), format, env))
         }
         Subcommand::Libs { profile, format, all, command } => {
-            libs::report(&profile.read(env)?, command.split().0, format.json, all, env)
+            let detail = if all { libs::Detail::All } else { libs::Detail::Telling };
+            libs::report(&profile.read(env)?, &command, format, detail, env)
         }
         Subcommand::Ood { profile, check: Some(file), .. } => ood::check(&file, &profile, env),
         Subcommand::Ood { profile, bin_overrides, .. } => {
-            ood::print(&profile.read(env)?, bin_overrides, env)
+            let style = if bin_overrides { ood::Style::Overrides } else { ood::Style::Directory };
+            ood::print(&profile.read(env)?, style, env)
         }
         Subcommand::Generate { dir } => generate::write_all(&dir),
     }

@@ -34,15 +34,14 @@ impl Report {
         Self::fine(serde_json::to_string_pretty(value).expect("all keys are strings") + "\n")
     }
 
-    /// Returns `is_fine`. A reader that has seen enough, such as `head`, is no error.
-    pub fn print(self) -> Result<bool> {
-        match without_write_signals(|| {
-            io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush())
-        }) {
+    /// A reader that has seen enough, such as `head`, is no error.
+    pub fn print(&self) -> Result<()> {
+        let write = || io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush());
+        match without_write_signals(write) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::new(format!("cannot write the output: {}", describe(&error))))
             }
-            _ => Ok(self.is_fine),
+            _ => Ok(()),
         }
     }
 }

@@ -55,17 +55,9 @@ pub fn is_pattern(text: &[u8]) -> bool {
 impl ListEdit {
     /// The new value of the variable `name`; `None` for unset.
     pub fn apply(&self, name: &[u8], value: Option<&[u8]>) -> Option<Word> {
+        let (mut result, back) = self.additions();
         let mut added = BTreeSet::new();
-        let mut result: Vec<&[u8]> = Vec::with_capacity(self.front.len() + self.back.len() + 8);
-        let mut back = Vec::new();
-        for (entries, place) in [(&self.front, &mut result), (&self.back, &mut back)] {
-            for entry in entries {
-                if added.insert(entry.as_slice()) {
-                    place.push(entry.as_slice());
-                }
-            }
-        }
-
+        added.extend(result.iter().chain(&back).copied());
         let mut is_changed = !added.is_empty();
         for entry in entries(name, value) {
             if added.contains(entry) || self.removes(entry) {
@@ -83,6 +75,15 @@ impl ListEdit {
             return None;
         }
         Some(result.join(&b':'))
+    }
+
+    /// The entries for the front and those for the back. Each counts once, where it first stands.
+    pub fn additions(&self) -> (Vec<&[u8]>, Vec<&[u8]>) {
+        let mut seen = BTreeSet::new();
+        let [front, back] = [&self.front, &self.back].map(|entries| {
+            entries.iter().map(Word::as_slice).filter(|&entry| seen.insert(entry)).collect()
+        });
+        (front, back)
     }
 
     fn removes(&self, entry: &[u8]) -> bool {

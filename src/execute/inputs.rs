@@ -8,19 +8,18 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::base::error::{Error, Result, describe};
-use crate::plan::Input;
+use crate::grammar::Input;
 use crate::sys;
 
-pub fn provide(inputs: &[Input]) -> Result<()> {
-    for input in inputs {
-        let provided =
-            hold(input).and_then(|file| Ok(sys::replace_inherited(file, input.descriptor)?));
-        provided.map_err(|error| {
-            Error::new(format!("cannot hand {} bytes of input on to the program: {}", input.bytes.len(), describe(&error)))
-                .fix("raise the limit on file size or open files (ulimit -f, ulimit -n), or name the script as a file")
-        })?;
-    }
-    Ok(())
+pub fn provide(input: &Input) -> Result<()> {
+    let provided = hold(input).and_then(|file| Ok(sys::replace_inherited(file, input.descriptor)?));
+    provided.map_err(|error| {
+        let (length, why) = (input.bytes.len(), describe(&error));
+        let cause = format!("cannot hand {length} bytes of input on to the program: {why}");
+        let fix = "raise the limit on file size or open files (ulimit -f, ulimit -n), \
+            or name the script as a file";
+        Error::new(cause).fix(fix)
+    })
 }
 
 /// What came from a pipe goes back into one if it fits: no limit on file size applies there.

@@ -9,7 +9,8 @@ use nix::unistd::{geteuid, gethostname, getpid};
 
 use crate::base::bytes::show_path;
 use crate::base::error::{Error, Result};
-use crate::plan::{Tree, TreeEntry};
+use crate::family::drmaa::{Tree, TreeEntry};
+use crate::sys::without_write_signals;
 
 const FIX: &str = "set XDG_STATE_HOME to a directory of this user's that has room";
 
@@ -25,9 +26,10 @@ pub fn make(tree: &Tree) -> Result<()> {
         ))
         .fix(format!("remove it, or {FIX}")));
     }
-    tree.entries
-        .iter()
-        .try_for_each(|(path, entry)| make_entry(path, entry).map_err(|error| failed(path, error)))
+    for (path, entry) in &tree.entries {
+        make_entry(path, entry).map_err(|error| failed(path, error))?;
+    }
+    Ok(())
 }
 
 fn make_directory(path: &Path) -> io::Result<()> {
@@ -42,7 +44,9 @@ fn make_entry(path: &Path, entry: &TreeEntry) -> io::Result<()> {
     if is_there {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), make_directory)?;
+    if let Some(directory) = path.parent() {
+        make_directory(directory)?;
+    }
     // A home directory is shared between hosts, and a pid is only unique on one.
     let draft = path.with_file_name(format!(".draft-{}-{}", gethostname()?.display(), getpid()));
     let _ = fs::remove_file(&draft);
@@ -52,7 +56,7 @@ fn make_entry(path: &Path, entry: &TreeEntry) -> io::Result<()> {
             .create_new(true)
             .mode(0o600)
             .open(&draft)
-            .and_then(|mut file| crate::sys::without_write_signals(|| file.write_all(content))),
+            .and_then(|mut file| without_write_signals(|| file.write_all(content))),
         TreeEntry::Link(target) => symlink(target, &draft),
     };
     made.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))

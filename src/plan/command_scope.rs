@@ -8,7 +8,18 @@ use std::path::Path;
 
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::elf::{self, Startup};
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
+use crate::base::list::{LIBRARY_PATH, ListEdit};
+use crate::base::source::Origin;
+
+/// The libraries that only the command gets.
+pub struct Private<'p> {
+    /// Where the scope is set.
+    pub at: Origin<'p>,
+    pub path: ListEdit,
+    pub preload: Vec<Word>,
+}
 
 /// The loader's options, both with colons.
 pub struct Lists {
@@ -16,6 +27,22 @@ pub struct Lists {
     pub library_path: Word,
     /// Adds to LD_PRELOAD.
     pub preload: Word,
+}
+
+impl Private<'_> {
+    /// What the loader must be told, unless that is nothing.
+    pub fn lists(&self, env: &Environment) -> Option<Lists> {
+        let inherited = env.get(LIBRARY_PATH);
+        let library_path = self.path.apply(LIBRARY_PATH, inherited);
+        let adds_nothing = self.preload.is_empty() && self.path.front.is_empty();
+        if adds_nothing && library_path.as_deref() == inherited {
+            return None;
+        }
+        Some(Lists {
+            library_path: library_path.unwrap_or_default(),
+            preload: self.preload.join(&b':'),
+        })
+    }
 }
 
 /// The loader's path, and its `argv` up to the program's own arguments.

@@ -1,36 +1,22 @@
-//! The profile's edits of variables, expanded and checked.
+//! `[env]` and `[libraries]`, expanded and checked, as edits in the order in which they apply.
 
-use super::libraries::Private;
-use super::program::Wanted;
-use super::{Environment, Reasons};
+use super::command_scope::Private;
+use super::edit::{Action, Edit, Pass};
+use super::libraries::{Expanded, PreloadFile};
+use super::reasons::Reasons;
 use crate::base::bytes::{Word, show};
-use crate::base::error::{Error, Result};
-use crate::base::list::{self, ListEdit};
-use crate::profile::{Change, Expander, Origin, Settings, Text, Variable};
-use crate::sys::matches_pattern;
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
+use crate::profile::{Change, Expander, Named, Preload, Settings, Text, Variable};
 
 #[derive(Default)]
 pub struct Edits<'p> {
-    /// In the order in which they apply.
     pub list: Vec<Edit<'p>>,
-    /// The preloads that are files, which a remote call checks on its host.
-    pub preload_files: Vec<(Word, Origin<'p>)>,
-    pub(super) private: Option<Private<'p>>,
-}
-
-pub struct Edit<'p> {
-    /// A pattern under `Action::UnsetMatching`.
-    pub name: &'p [u8],
-    pub action: Action,
-    pub at: Origin<'p>,
-}
-
-pub enum Action {
-    Set(Word),
-    Default(Word),
-    Unset,
-    UnsetMatching,
-    List(Box<ListEdit>),
+    /// A remote call checks these on its host.
+    pub preload_files: Vec<PreloadFile<'p>>,
+    /// Under `scope = "command"`: what the loader is told instead of the variables.
+    pub private: Option<Private<'p>>,
 }
 
 impl<'p> Edits<'p> {
@@ -49,23 +35,23 @@ impl<'p> Edits<'p> {
         Ok(edits)
     }
 
-    /// No more than it takes to find the same program as without `HPCSHIM_BYPASS`.
-    pub fn finding_only(
-        settings: &'p Settings<'p>,
-        expander: &Expander,
-        wanted: &Wanted,
-    ) -> Result<Self> {
+    /// For `HPCSHIM_BYPASS`, which must find the same program.
+    pub fn of_path_alone(settings: &'p Settings<'p>, expander: &Expander) -> Result<Self> {
         let mut edits = Self::default();
-        if let Some(path) = settings.env.iter().find(|variable| variable.name.text == "PATH")
-            && wanted.searches_path
-        {
+        if let Some(path) = settings.env.iter().find(|variable| variable.name.text == "PATH") {
             edits.add_variable(path, expander)?;
         }
         Ok(edits)
     }
 
-    fn add_pattern(&mut self, Variable { name, change }: &'p Variable<'p>) -> Result<()> {
-        if !matches!(change, Change::Unset) {
+    pub fn apply(&self, env: &mut Environment<'p>, pass: Pass, reasons: &mut Reasons<'p>) {
+        for edit in &self.list {
+            edit.apply(env, pass, reasons);
+        }
+    }
+
+    fn add_pattern(&mut self, Named { name, value }: &'p Variable<'p>) -> Result<()> {
+        if !matches!(value, Change::Unset) {
             let cause =
                 format!("{} is a pattern, and a pattern can only unset", show(name.bytes()));
             return Err(name.error(cause).fix("give it the value false, or name one variable"));
@@ -76,44 +62,21 @@ impl<'p> Edits<'p> {
 
     fn add_variable(&mut self, variable: &'p Variable<'p>, expander: &Expander) -> Result<()> {
         let (name, at) = (variable.name.bytes(), variable.name.at);
-        let is_loader_list = list::is_loader_list(name);
-        let expand =
-            |text| if is_loader_list { expander.for_loader(text) } else { expander.value(text) };
-        let whole = |text| {
-            let value = expand(text)?;
-            Ok::<_, Error>(if is_loader_list {
-                list::entries(name, Some(&value)).collect::<Vec<_>>().join(&b':')
-            } else {
-                value
-            })
-        };
-        let entries = |texts: &'p [Text<'p>]| {
-            let mut entries = Vec::with_capacity(texts.len());
-            for text in texts {
-                let value = expand(text)?;
-                entries.extend(
-                    list::entries(name, Some(&value))
-                        .filter(|entry| !entry.is_empty())
-                        .map(<[u8]>::to_vec),
-                );
-            }
-            Ok::<_, Error>(entries)
-        };
         let mut push = |action| self.list.push(Edit { name, action, at });
-        match &variable.change {
+        match &variable.value {
             Change::Unset => push(Action::Unset),
-            Change::Set(text) => match whole(text)? {
-                value if value.is_empty() && is_loader_list => push(Action::Unset),
+            Change::Set(text) => match whole_value(name, text, expander)? {
+                value if value.is_empty() && list::is_loader_list(name) => push(Action::Unset),
                 value => push(Action::Set(value)),
             },
             Change::Edit(edit) => {
                 if let Some(text) = &edit.default {
-                    push(Action::Default(whole(text)?));
+                    push(Action::Default(whole_value(name, text, expander)?));
                 }
                 let list = ListEdit {
-                    front: entries(&edit.prepend)?,
-                    back: entries(&edit.append)?,
-                    remove: entries(&edit.remove)?,
+                    front: entries(name, &edit.prepend, expander)?,
+                    back: entries(name, &edit.append, expander)?,
+                    remove: entries(name, &edit.remove, expander)?,
                 };
                 if list != ListEdit::default() {
                     push(Action::List(Box::new(list)));
@@ -123,66 +86,56 @@ impl<'p> Edits<'p> {
         Ok(())
     }
 
-    /// On a repeat, whole values stay as they are: one such as `"$X -v"` would grow each time.
-    pub fn apply(&self, env: &mut Environment<'p>, is_repeat: bool, reasons: &mut Reasons<'p>) {
-        for &Edit { name, ref action, at } in &self.list {
-            match action {
-                Action::Set(_) if is_repeat && env.get(name).is_some() => continue,
-                Action::Set(value) => env.set(name, Some(value.clone())),
-                Action::Default(_) if env.get(name).is_some() => continue,
-                Action::Default(value) => env.set(name, Some(value.clone())),
-                Action::Unset => env.set(name, None),
-                Action::UnsetMatching => {
-                    for matched in
-                        env.inherited_names().filter(|candidate| matches_pattern(name, candidate))
-                    {
-                        env.set(matched, None);
-                        reasons.add(Some(at), show(matched), || {
-                            format!("is unset by the pattern {}", show(name))
-                        });
-                    }
-                    continue;
-                }
-                Action::List(edit) => {
-                    let edited = edit.apply(name, env.get(name));
-                    if edited.as_deref() == env.get(name) {
-                        continue;
-                    }
-                    env.set(name, edited);
-                }
-            }
-            reasons.add(Some(at), show(name), || action.describe());
+    fn add_libraries(&mut self, settings: &'p Settings<'p>, expander: &Expander) -> Result<()> {
+        let libraries = &settings.libraries;
+        let Expanded { path, preload, drop, preload_files } = Expanded::new(settings, expander)?;
+        self.preload_files = preload_files;
+        let dropping = ListEdit { remove: drop, ..ListEdit::default() };
+        let in_front = |front| ListEdit { front, ..ListEdit::default() };
+
+        // The loader's --preload only adds, so even under the command scope a drop edits LD_PRELOAD.
+        if let Some(first) = libraries.drop.first() {
+            self.list.push(Edit::of_list(PRELOAD, dropping.clone(), first.at));
         }
+        if let Some(at) = libraries.command_scope() {
+            self.private =
+                Some(Private { at, path: ListEdit { front: path, ..dropping }, preload });
+            return Ok(());
+        }
+        if let Some(first) = libraries.drop.first() {
+            self.list.push(Edit::of_list(LIBRARY_PATH, dropping, first.at));
+        }
+        if let Some(first) = libraries.path.first() {
+            self.list.push(Edit::of_list(LIBRARY_PATH, in_front(path), first.at));
+        }
+        if let Some(at) = libraries.preload.first().map(Preload::at) {
+            self.list.push(Edit::of_list(PRELOAD, in_front(preload), at));
+        }
+        Ok(())
     }
 }
 
-impl Action {
-    /// Whether the variable has a value from the profile afterwards, or may have.
-    pub fn sets(&self) -> bool {
-        match self {
-            Self::Set(_) | Self::Default(_) => true,
-            Self::Unset | Self::UnsetMatching => false,
-            Self::List(edit) => !edit.front.is_empty() || !edit.back.is_empty(),
-        }
-    }
+fn expand(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
+    if list::is_loader_list(name) { expander.for_loader(text) } else { expander.value(text) }
+}
 
-    fn describe(&self) -> String {
-        match self {
-            Self::Set(_) => "is set".into(),
-            Self::Default(_) => "gets its default".into(),
-            Self::Unset | Self::UnsetMatching => "is unset".into(),
-            Self::List(edit) => {
-                let parts = [
-                    ("begins with", &edit.front),
-                    ("ends with", &edit.back),
-                    ("loses", &edit.remove),
-                ];
-                let parts = parts.iter().filter(|(_, entries)| !entries.is_empty());
-                let parts: Vec<_> = parts
-                    .map(|(verb, entries)| format!("{verb} {}", show(&entries.join(&b':'))))
-                    .collect();
-                parts.join(", and ")
-            }
+/// A list of the loader's loses its empty entries, as `"/new:$UNSET_OR_EMPTY"` would leave one.
+fn whole_value(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
+    let value = expand(name, text, expander)?;
+    if !list::is_loader_list(name) {
+        return Ok(value);
+    }
+    Ok(list::entries(name, Some(&value)).collect::<Vec<_>>().join(&b':'))
+}
+
+/// One text may expand to several entries, or to none.
+fn entries(name: &[u8], texts: &[Text], expander: &Expander) -> Result<Vec<Word>> {
+    let mut entries = Vec::with_capacity(texts.len());
+    for text in texts {
+        let value = expand(name, text, expander)?;
+        for entry in list::entries(name, Some(&value)).filter(|entry| !entry.is_empty()) {
+            entries.push(entry.to_vec());
         }
     }
+    Ok(entries)
 }

@@ -11,29 +11,28 @@ use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, getpid};
 
-use super::Environment;
-use super::program::Program;
 use crate::base::bytes::{Bytes, show};
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::profile::Source;
+use crate::base::place::FileId;
+use crate::profile::Profile;
+use crate::schedulers;
 
 pub const VARIABLE: &str = "HPCSHIM_GUARD";
 const MOST_DEPTH: u64 = 32;
-const JOB_VARIABLES: [&str; 4] = ["SLURM_JOB_ID", "JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 
 #[derive(Default)]
 pub struct Guard {
+    /// This command under this profile.
     profile_mark: u64,
     depth: u64,
     marks: Vec<u64>,
 }
 
 impl Guard {
-    pub fn read(env: &Environment, profile: &Source, command: &[u8]) -> Self {
-        let mut guard = Self {
-            profile_mark: mark((profile.identity.device, profile.identity.inode), command),
-            ..Self::default()
-        };
+    pub fn read(env: &Environment, profile: &Profile, command: &[u8]) -> Self {
+        let profile_mark = mark(profile.files().map(|file| file.identity), command);
+        let mut guard = Self { profile_mark, ..Self::default() };
         let Some(value) = env.get(VARIABLE.as_bytes()) else { return guard };
         let hexadecimal = |field| u64::from_str_radix(str::from_utf8(field).ok()?, 16).ok();
         let fields: Option<Vec<u64>> = value.fields(b':').map(hexadecimal).collect();
@@ -45,7 +44,8 @@ impl Guard {
             if pid == getpid() {
                 guard.marks = marks.to_vec();
             }
-            if kill(pid, None) != Err(Errno::ESRCH) {
+            let is_caller_alive = kill(pid, None) != Err(Errno::ESRCH);
+            if is_caller_alive {
                 guard.depth = depth;
             }
         }
@@ -56,42 +56,44 @@ impl Guard {
         self.marks.contains(&self.profile_mark)
     }
 
-    pub fn has_run(&self, identity: (u64, u64), name: &[u8]) -> bool {
-        self.marks.contains(&mark(identity, name))
+    pub fn has_run(&self, program: FileId, name: &[u8]) -> bool {
+        self.marks.contains(&mark([program], name))
     }
 
-    /// Records that `program` is about to be run.
+    /// Records that the program at `path` is about to be run.
     #[inline(never)]
-    pub fn extend(&self, program: &Program, env: &mut Environment) -> Result<()> {
+    pub fn extend(&self, path: &[u8], program: FileId, env: &mut Environment) -> Result<()> {
         if self.depth >= MOST_DEPTH {
-            let path = show(&program.path);
-            return Err(Error::new(format!("calls are nested {MOST_DEPTH} deep, so {path} seems to be a wrapper that calls this link again"))
-                .fix("set `bin` to the directory of the real program"));
+            let cause = format!(
+                "calls are nested {MOST_DEPTH} deep, \
+                 so {} seems to be a wrapper that calls this link again",
+                show(path)
+            );
+            return Err(Error::new(cause).fix("set `bin` to the directory of the real program"));
         }
-        let own = [self.profile_mark, mark(program.identity, program.path.file_name())];
-        let fields = [getpid().as_raw() as u64, job_mark(env), self.depth + 1];
-        let fields: Vec<String> = fields
-            .iter()
-            .chain(&self.marks)
-            .chain(&own)
-            .map(|field| format!("{field:x}"))
-            .collect();
+        let mut fields = vec![getpid().as_raw() as u64, job_mark(env), self.depth + 1];
+        fields.extend(&self.marks);
+        fields.extend([self.profile_mark, mark([program], path.file_name())]);
+        let fields: Vec<String> = fields.iter().map(|field| format!("{field:x}")).collect();
         env.set(VARIABLE.as_bytes(), Some(fields.join(":").into_bytes()));
         Ok(())
     }
 }
 
-fn mark((device, inode): (u64, u64), name: &[u8]) -> u64 {
+fn mark(files: impl IntoIterator<Item = FileId>, name: &[u8]) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
-    hasher.write_u64(device);
-    hasher.write_u64(inode);
+    for file in files {
+        hasher.write_u64(file.device);
+        hasher.write_u64(file.inode);
+    }
     hasher.write(name);
     hasher.finish()
 }
 
+/// Stands for the job that this process is in, under any scheduler.
 fn job_mark(env: &Environment) -> u64 {
-    mark(
-        (0, 0),
-        &JOB_VARIABLES.map(|name| env.get(name.as_bytes()).unwrap_or_default()).join(&b':'),
-    )
+    let mut variables: Vec<&str> = schedulers::ALL.iter().map(|it| it.job_id_variable).collect();
+    variables.dedup();
+    let ids = variables.iter().map(|name| env.get(name.as_bytes()).unwrap_or_default());
+    mark([FileId::default()], &ids.collect::<Vec<_>>().join(&b':'))
 }

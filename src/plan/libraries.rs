@@ -1,142 +1,108 @@
-//! `[libraries]`: paths that the loader will take as they are meant, as edits of its two lists.
+//! `[libraries]`: paths that the loader will take as they are meant.
 
 use std::fs;
 
 use nix::unistd::{AccessFlags, access};
 
-use super::Environment;
-use super::command_scope::Lists;
-use super::edits::{Action, Edit, Edits};
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::{Error, Result};
-use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
-use crate::profile::{Expander, Origin, Preload, Settings, Text};
+use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
+use crate::base::source::Origin;
+use crate::profile::{Expander, Located, Preload, PreloadSearch, Settings, Text};
 
-/// Under `scope = "command"`: what the loader is told instead of the variables.
-pub(super) struct Private<'p> {
-    at: Origin<'p>,
-    path: ListEdit,
-    preload: Vec<Word>,
+#[derive(Default)]
+pub struct Expanded<'p> {
+    pub path: Vec<Word>,
+    pub preload: Vec<Word>,
+    pub drop: Vec<Word>,
+    pub preload_files: Vec<PreloadFile<'p>>,
 }
 
-impl<'p> Edits<'p> {
-    pub(super) fn add_libraries(
-        &mut self,
-        settings: &'p Settings<'p>,
-        expander: &Expander,
-    ) -> Result<()> {
-        let libraries = &settings.libraries;
-        let mut path = Vec::with_capacity(libraries.path.len());
-        for text in &libraries.path {
-            path.extend(directory(text, expander)?);
-        }
-        let mut preload = Vec::new();
-        for item in &libraries.preload {
-            self.add_preload(item, settings.remote.is_some(), expander, &mut preload)?;
-        }
-        let remove = libraries
-            .drop
-            .iter()
-            .map(|text| expander.for_loader(text))
-            .collect::<Result<Vec<_>>>()?;
+/// A preload whose path is known. The loader alone knows where a bare name, or a path with its
+/// tokens, leads.
+pub struct PreloadFile<'p> {
+    pub path: Word,
+    pub at: Origin<'p>,
+}
 
-        let mut push = |name, edit: ListEdit, at: Option<Origin<'p>>| {
-            self.list.extend(at.map(|at| Edit { name, action: Action::List(Box::new(edit)), at }));
-        };
-        let dropping = ListEdit { remove, ..ListEdit::default() };
-        let drop_at = libraries.drop.first().map(|text| text.at);
-        // The loader's --preload only adds, so even under the command scope a drop edits LD_PRELOAD.
-        push(PRELOAD, dropping.clone(), drop_at);
-        match libraries.command_scope {
-            Some(at) if settings.remote.is_some() => {
-                return Err(needs_far_disk("scope = \"command\"", at)
-                    .fix("remove it: the far host's jobs inherit the libraries"));
-            }
-            Some(at) => {
-                self.private =
-                    Some(Private { at, path: ListEdit { front: path, ..dropping }, preload })
-            }
-            None => {
-                push(LIBRARY_PATH, dropping, drop_at);
-                push(
-                    LIBRARY_PATH,
-                    ListEdit { front: path, ..ListEdit::default() },
-                    libraries.path.first().map(|text| text.at),
-                );
-                let preload_at = libraries.preload.first().map(|item| match item {
-                    Preload::File(text) => text.at,
-                    Preload::Search { at, .. } => *at,
-                });
-                push(PRELOAD, ListEdit { front: preload, ..ListEdit::default() }, preload_at);
+impl<'p> Expanded<'p> {
+    pub fn new(settings: &Settings<'p>, expander: &Expander) -> Result<Self> {
+        let libraries = &settings.libraries;
+        let mut expanded = Self::default();
+        for text in &libraries.path {
+            if let Some(directory) = directory(text, expander)? {
+                expanded.path.push(directory);
             }
         }
-        Ok(())
+        for item in &libraries.preload {
+            expanded.add_preload(item, settings, expander)?;
+        }
+        for text in &libraries.drop {
+            expanded.drop.push(expander.for_loader(text)?);
+        }
+        if let Some(at) = libraries.command_scope()
+            && settings.remote.is_some()
+        {
+            let fix = "remove it: the far host's jobs inherit the libraries";
+            return Err(needs_far_disk("scope = \"command\"", at).fix(fix));
+        }
+        Ok(expanded)
     }
 
     #[inline(never)]
     fn add_preload(
         &mut self,
-        item: &'p Preload<'p>,
-        is_remote: bool,
+        item: &Preload<'p>,
+        settings: &Settings,
         expander: &Expander,
-        preload: &mut Vec<Word>,
     ) -> Result<()> {
-        match item {
-            Preload::File(text) => {
-                let mut file = expander.for_loader(text)?;
-                if file.contains(&b'/') {
-                    file = absolute_for_loader(file, expander)?;
-                }
-                check_unsplit(PRELOAD, &file, text)?;
-                // The loader alone knows where a bare name, or a path with its tokens, leads.
-                if file.contains(&b'/') && !has_loader_token(&file) {
-                    if !is_remote {
-                        check_preload(&file).map_err(|error| error.at(text.at))?;
-                    }
-                    self.preload_files.push((file.clone(), text.at));
-                }
-                preload.extend((!file.is_empty()).then_some(file));
+        let is_here = settings.remote.is_none();
+        let text = match item {
+            Preload::File(text) => text,
+            Preload::Search(search) if is_here => return self.add_searched(search, expander),
+            Preload::Search(search) => {
+                let fix = "write each library's full path";
+                return Err(needs_far_disk("{ dir, names }", search.at).fix(fix));
             }
-            Preload::Search { at, .. } if is_remote => {
-                return Err(
-                    needs_far_disk("{ dir, names }", *at).fix("write each library's full path")
-                );
+        };
+        let mut file = expander.for_loader(text)?;
+        let is_path = file.contains(&b'/');
+        if is_path {
+            file = absolute_for_loader(file, text)?;
+        }
+        check_unsplit(PRELOAD, &file, text)?;
+        if is_path && !has_loader_token(&file) {
+            if is_here {
+                check_preload(&file).map_err(|error| error.at(text.at))?;
             }
-            Preload::Search { dir: Some(dir), names, .. } if !names.is_empty() => {
-                let directory = expander.path(dir)?;
-                for name in names {
-                    let file = find_library(&directory, &expander.value(name)?)
-                        .map_err(|error| error.at(name.at))?;
-                    check_unsplit(PRELOAD, &file, dir)?;
-                    self.preload_files.push((file.clone(), name.at));
-                    preload.push(file);
-                }
-            }
-            Preload::Search { at, .. } => {
-                return Err(Error::new("a preload table needs both `dir` and `names`")
-                    .at(*at)
-                    .fix("write { dir = \"/opt/ucx\", names = [\"libucp.so.0\"] }"));
-            }
+            self.preload_files.push(PreloadFile { path: file.clone(), at: text.at });
+        }
+        if !file.is_empty() {
+            self.preload.push(file);
         }
         Ok(())
     }
 
-    /// What the loader must be told under `scope = "command"`, unless that is nothing.
-    pub fn for_loader(&self, env: &Environment) -> Option<(Lists, Origin<'p>)> {
-        let private = self.private.as_ref()?;
-        let library_path = private.path.apply(LIBRARY_PATH, env.get(LIBRARY_PATH));
-        let is_needed = !private.preload.is_empty()
-            || !private.path.front.is_empty()
-            || library_path.as_deref() != env.get(LIBRARY_PATH);
-        is_needed.then(|| {
-            (
-                Lists {
-                    library_path: library_path.unwrap_or_default(),
-                    preload: private.preload.join(&b':'),
-                },
-                private.at,
-            )
-        })
+    fn add_searched(
+        &mut self,
+        search: &Located<'p, PreloadSearch<'p>>,
+        expander: &Expander,
+    ) -> Result<()> {
+        let (Some(dir), names @ [_, ..]) = (&search.value.dir, search.value.names.as_slice())
+        else {
+            return Err(Error::new("a preload table needs both `dir` and `names`")
+                .at(search.at)
+                .fix("write { dir = \"/opt/ucx\", names = [\"libucp.so.0\"] }"));
+        };
+        let directory = expander.path(dir)?;
+        for name in names {
+            let found = find_library(&directory, &expander.value(name)?);
+            let file = found.map_err(|error| error.at(name.at))?;
+            check_unsplit(PRELOAD, &file, dir)?;
+            self.preload_files.push(PreloadFile { path: file.clone(), at: name.at });
+            self.preload.push(file);
+        }
+        Ok(())
     }
 }
 
@@ -147,16 +113,16 @@ pub fn directories(settings: &Settings, expander: &Expander) -> Vec<Word> {
 
 /// One entry of `libraries.path`, unless it expands to nothing.
 pub fn directory(text: &Text, expander: &Expander) -> Result<Option<Word>> {
-    let directory = absolute_for_loader(expander.for_loader(text)?, expander)?;
+    let directory = absolute_for_loader(expander.for_loader(text)?, text)?;
     check_unsplit(LIBRARY_PATH, &directory, text)?;
-    Ok((!directory.is_empty()).then_some(directory))
+    Ok(if directory.is_empty() { None } else { Some(directory) })
 }
 
-fn absolute_for_loader(path: Word, expander: &Expander) -> Result<Word> {
+fn absolute_for_loader(path: Word, text: &Text) -> Result<Word> {
     if path.starts_with(b"$ORIGIN") || path.starts_with(b"${ORIGIN}") {
         Ok(path)
     } else {
-        expander.absolute(path)
+        text.absolute(path)
     }
 }
 
@@ -172,9 +138,10 @@ fn check_unsplit(list: &[u8], path: &[u8], text: &Text) -> Result<()> {
     let Some(&separator) = path.iter().find(|&&byte| byte == b':' || byte == other) else {
         return Ok(());
     };
-    Err(text
-        .error(format!("the loader would split {} in two at '{}'", show(path), separator as char))
-        .fix("give each path as an item of its own in a list, or use a symlink whose path lacks that character"))
+    let cause = format!("the loader would split {} in two at '{}'", show(path), separator as char);
+    let fix = "give each path as an item of its own in a list, \
+        or use a symlink whose path lacks that character";
+    Err(text.error(cause).fix(fix))
 }
 
 /// The loader would only warn, and run the program with the old library.
@@ -192,21 +159,19 @@ fn check_preload(file: &[u8]) -> Result<()> {
 }
 
 fn find_library(directory: &[u8], name: &[u8]) -> Result<Word> {
-    let candidates = ["", "lib", "lib64"]
-        .into_iter()
-        .map(|below| directory.as_path().join(below).join(name.as_path()));
-    match candidates.filter(|_| !directory.is_empty()).find(|file| file.is_file()) {
-        Some(file) => match access(&file, AccessFlags::R_OK) {
-            Ok(()) => Ok(path_bytes(&file).to_vec()),
-            Err(errno) => Err(Error::io("preload", &file, errno).fix("make it readable")),
-        },
-        None => Err(Error::new(format!(
-            "cannot preload {}: it is not in {}, nor in its lib or lib64",
-            show(name),
-            show(directory)
-        ))
-        .fix("correct `dir` or the name")),
+    for below in ["", "lib", "lib64"] {
+        let file = directory.as_path().join(below).join(name.as_path());
+        // An empty `dir` would be the current directory.
+        if !directory.is_empty() && file.is_file() {
+            return match access(&file, AccessFlags::R_OK) {
+                Ok(()) => Ok(path_bytes(&file).to_vec()),
+                Err(errno) => Err(Error::io("preload", &file, errno).fix("make it readable")),
+            };
+        }
     }
+    let (name, directory) = (show(name), show(directory));
+    let cause = format!("cannot preload {name}: it is not in {directory}, nor in its lib or lib64");
+    Err(Error::new(cause).fix("correct `dir` or the name"))
 }
 
 fn needs_far_disk(what: &str, at: Origin) -> Error {

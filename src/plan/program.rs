@@ -1,6 +1,5 @@
-//! Finding the real program.
+//! Finds the real program: where the profile says, or on PATH, but never hpcshim itself.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io};
 
@@ -8,11 +7,14 @@ use nix::unistd::{AccessFlags, access};
 use tracing::debug;
 
 use super::guard::Guard;
-use super::{Environment, Reasons};
+use super::reasons::Reasons;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::elf::is_hpcshim;
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status, describe, is_absent};
-use crate::profile::{Expander, Origin, Settings};
+use crate::base::place::FileId;
+use crate::base::source::Origin;
+use crate::profile::{Expander, Settings};
 
 /// Every build is several times this size.
 const LEAST_HPCSHIM_BYTES: u64 = 512 << 10;
@@ -28,9 +30,14 @@ pub struct Wanted<'p> {
 
 pub struct Program {
     pub path: Word,
-    /// Device and inode.
-    pub identity: (u64, u64),
+    pub identity: FileId,
     pub is_from_path: bool,
+}
+
+/// A file that may be the program.
+struct Candidate {
+    path: Word,
+    is_from_path: bool,
 }
 
 /// Why a file is not the program.
@@ -57,7 +64,7 @@ impl<'p> Wanted<'p> {
                     .fix("name the real program, or remove the key"));
             }
             if name.contains(&b'/') {
-                return exactly(expander.absolute(name)?, Some(target.at));
+                return exactly(target.absolute(name)?, Some(target.at));
             }
         }
         let mut directories =
@@ -73,34 +80,20 @@ impl<'p> Wanted<'p> {
         Self { searches_path: !name.contains(&b'/'), name, directories: Vec::new(), at: Some(at) }
     }
 
-    pub(super) fn find(
+    pub fn find(
         &self,
         env: &Environment,
         guard: &Guard,
         reasons: &mut Reasons<'p>,
     ) -> Result<Program> {
-        let within = |directory: &[u8]| {
-            [directory.strip_suffix(b"/").unwrap_or(directory), b"/", &self.name].concat()
-        };
-        let exact = self.name.contains(&b'/').then(|| self.name.clone());
-        let fixed =
-            exact.into_iter().chain(self.directories.iter().map(|directory| within(directory)));
-        let on_path =
-            self.searches_path.then(|| env.search_path()).into_iter().flatten().map(within);
-
         let mut misses = Vec::new();
-        for (path, is_from_path) in
-            fixed.map(|path| (path, false)).chain(on_path.map(|path| (path, true)))
-        {
-            let found = inspect(path.as_path()).and_then(|identity| {
-                if is_from_path && guard.has_run(identity, &self.name) {
-                    Err(Miss::AlreadyRun)
-                } else {
-                    Ok(identity)
+        for candidate in self.candidates(env) {
+            let miss = match inspect(candidate.path.as_path()) {
+                Ok(identity) if candidate.is_from_path && guard.has_run(identity, &self.name) => {
+                    Miss::AlreadyRun
                 }
-            });
-            match found {
                 Ok(identity) => {
+                    let Candidate { path, is_from_path } = candidate;
                     let how = if is_from_path {
                         "was found on PATH"
                     } else {
@@ -109,58 +102,65 @@ impl<'p> Wanted<'p> {
                     reasons.add(self.at, "program", || format!("{} {how}", show(&path)));
                     return Ok(Program { path, identity, is_from_path });
                 }
-                Err(miss) => {
-                    debug!("program {}: {}", show(&path), miss.describe());
-                    misses.push((path, is_from_path, miss));
-                }
-            }
+                Err(miss) => miss,
+            };
+            debug!("program {}: {}", show(&candidate.path), miss.describe());
+            misses.push((candidate, miss));
         }
-        Err(self.not_found(env, &misses))
+        Err(self.not_found(env, &misses).at_if_known(self.at))
     }
 
-    #[cold]
-    fn not_found(&self, env: &Environment, misses: &[(Word, bool, Miss)]) -> Error {
-        let name = show(&self.name);
-        let telling = misses.iter().find(|(_, is_from_path, miss)| match miss {
-            Miss::Absent => false,
-            Miss::Hpcshim => !is_from_path,
-            _ => true,
-        });
-        let set_bin = "set `bin` to the directory of the real program";
-        let error = match telling {
-            Some((path, _, Miss::Unusable(why))) => {
-                Error::new(format!("cannot execute {}: {why}", show(path)))
-                    .fix("correct its permissions, or name another program")
-                    .status(Status::CannotExecute)
-            }
-            Some((path, _, Miss::AlreadyRun)) => {
-                let cause =
-                    format!("{} calls this link again, and PATH has no other {name}", show(path));
-                Error::new(cause).fix(set_bin).status(Status::NotFound)
-            }
-            Some((path, ..)) => {
-                Error::new(format!("{} is hpcshim itself, which would be a loop", show(path)))
-                    .fix(set_bin)
-            }
-            None => {
-                let mut places: Vec<String> =
-                    self.directories.iter().map(|place| show(place).to_string()).collect();
-                if self.searches_path {
-                    places.push(format!(
-                        "PATH ({})",
-                        show(&env.search_path().collect::<Vec<_>>().join(&b':'))
-                    ));
-                }
-                let cause = match places.as_slice() {
-                    [] => format!("{name} does not exist"),
-                    places => format!("{name} is not in {}", places.join(" or ")),
-                };
-                Error::new(cause)
-                    .fix(format!("{set_bin}, or `target` in its [command] table to its path"))
-                    .status(Status::NotFound)
-            }
+    fn candidates(&self, env: &Environment) -> impl Iterator<Item = Candidate> {
+        let within = |directory: &[u8]| {
+            [directory.strip_suffix(b"/").unwrap_or(directory), b"/", &self.name].concat()
         };
-        self.at.into_iter().fold(error, Error::at)
+        let exact = if self.name.contains(&b'/') { Some(self.name.clone()) } else { None };
+        let in_bin = self.directories.iter().map(move |directory| within(directory));
+        let named =
+            exact.into_iter().chain(in_bin).map(|path| Candidate { path, is_from_path: false });
+
+        let search_path = if self.searches_path { Some(env.search_path()) } else { None };
+        let on_path = search_path.into_iter().flatten().map(within);
+        named.chain(on_path.map(|path| Candidate { path, is_from_path: true }))
+    }
+
+    /// The first miss that is out of the ordinary says the most.
+    #[cold]
+    fn not_found(&self, env: &Environment, misses: &[(Candidate, Miss)]) -> Error {
+        let name = show(&self.name);
+        let set_bin = "set `bin` to the directory of the real program";
+        for (candidate, miss) in misses {
+            let path = show(&candidate.path);
+            return match miss {
+                Miss::Absent => continue,
+                // The link that was called is usually on PATH.
+                Miss::Hpcshim if candidate.is_from_path => continue,
+                Miss::Hpcshim => {
+                    Error::new(format!("{path} is hpcshim itself, which would be a loop"))
+                        .fix(set_bin)
+                }
+                Miss::Unusable(why) => Error::new(format!("cannot execute {path}: {why}"))
+                    .fix("correct its permissions, or name another program")
+                    .status(Status::CannotExecute),
+                Miss::AlreadyRun => {
+                    let cause =
+                        format!("{path} calls this link again, and PATH has no other {name}");
+                    Error::new(cause).fix(set_bin).status(Status::NotFound)
+                }
+            };
+        }
+        let mut places: Vec<String> =
+            self.directories.iter().map(|it| show(it).to_string()).collect();
+        if self.searches_path {
+            let search_path = env.search_path().collect::<Vec<_>>().join(&b':');
+            places.push(format!("PATH ({})", show(&search_path)));
+        }
+        let cause = match places.as_slice() {
+            [] => format!("{name} does not exist"),
+            places => format!("{name} is not in {}", places.join(" or ")),
+        };
+        let fix = format!("{set_bin}, or `target` in its [command] table to its path");
+        Error::new(cause).fix(fix).status(Status::NotFound)
     }
 }
 
@@ -175,7 +175,7 @@ impl Miss {
     }
 }
 
-fn inspect(path: &Path) -> Result<(u64, u64), Miss> {
+fn inspect(path: &Path) -> Result<FileId, Miss> {
     let miss = |error: io::Error| {
         if is_absent(&error) { Miss::Absent } else { Miss::Unusable(describe(&error)) }
     };
@@ -188,6 +188,6 @@ fn inspect(path: &Path) -> Result<(u64, u64), Miss> {
     if metadata.len() >= LEAST_HPCSHIM_BYTES && is_hpcshim(path) {
         Err(Miss::Hpcshim)
     } else {
-        Ok((metadata.dev(), metadata.ino()))
+        Ok(FileId::of(&metadata))
     }
 }

@@ -2,19 +2,21 @@
 
 use std::fmt::{self, Display};
 
-use crate::profile::Origin;
+use crate::base::bytes::show;
+use crate::base::source::Origin;
+use crate::grammar::Note;
 
 pub struct Reason<'p> {
     pub at: Option<Origin<'p>>,
     /// A variable, a rule, or `program`.
     pub subject: String,
     pub text: String,
-    pub request: Option<Request>,
+    pub request: Option<Meeting>,
 }
 
 /// How a rule met what the user asked for.
 #[derive(serde::Serialize)]
-pub struct Request {
+pub struct Meeting {
     pub user: Option<String>,
     /// Where the user's value came from.
     pub from: Option<String>,
@@ -26,8 +28,12 @@ pub struct Request {
 pub struct Reasons<'p>(Option<Vec<Reason<'p>>>);
 
 impl<'p> Reasons<'p> {
-    pub fn new(wanted: bool) -> Self {
-        Self(wanted.then(Vec::new))
+    pub fn wanted() -> Self {
+        Self(Some(Vec::new()))
+    }
+
+    pub fn unwanted() -> Self {
+        Self(None)
     }
 
     pub fn add(
@@ -41,15 +47,10 @@ impl<'p> Reasons<'p> {
         }
     }
 
-    pub fn add_request(
-        &mut self,
-        at: Origin<'p>,
-        subject: impl Display,
-        request: impl FnOnce() -> Request,
-    ) {
+    pub fn add_note(&mut self, note: &Note<'p>) {
         if let Some(reasons) = &mut self.0 {
-            let request = request();
-            push(reasons, Some(at), &subject, request.to_string(), Some(request));
+            let meeting = Meeting::from(note);
+            push(reasons, Some(note.at), &note.subject, meeting.to_string(), Some(meeting));
         }
     }
 
@@ -64,12 +65,24 @@ fn push<'p>(
     at: Option<Origin<'p>>,
     subject: &dyn Display,
     text: String,
-    request: Option<Request>,
+    request: Option<Meeting>,
 ) {
     reasons.push(Reason { at, subject: subject.to_string(), text, request });
 }
 
-impl Display for Request {
+impl From<&Note<'_>> for Meeting {
+    #[cold]
+    fn from(note: &Note) -> Self {
+        Self {
+            user: note.user.as_ref().map(|user| show(&user.value).to_string()),
+            from: note.user.as_ref().map(|user| user.from.to_string()),
+            site: show(&note.site).to_string(),
+            result: show(&note.result).to_string(),
+        }
+    }
+}
+
+impl Display for Meeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "is {} (user: ", self.result)?;
         match (&self.user, &self.from) {

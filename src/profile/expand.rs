@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use super::{Source, Text};
-use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use super::text::Text;
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 
@@ -13,43 +13,40 @@ const MOST_NESTING: usize = 16;
 const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 
 pub struct Expander<'a> {
-    source: &'a Source,
     caller: &'a Environment<'a>,
     budget: Cell<usize>,
 }
 
+/// Who reads the expanded text.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    Program,
+    Loader,
+}
+
 impl<'a> Expander<'a> {
-    pub fn new(source: &'a Source, caller: &'a Environment<'a>) -> Self {
-        Self { source, caller, budget: Cell::new(MOST_BYTES) }
+    pub fn new(caller: &'a Environment<'a>) -> Self {
+        Self { caller, budget: Cell::new(MOST_BYTES) }
     }
 
     /// A variable's value, an argument or a pattern.
     pub fn value(&self, text: &Text) -> Result<Word> {
-        self.expand(text, false)
+        self.expand(text, Reader::Program)
     }
 
     /// A path, made absolute unless it is empty.
     pub fn path(&self, text: &Text) -> Result<Word> {
-        self.absolute(self.value(text)?)
+        text.absolute(self.value(text)?)
     }
 
     /// As `value`, but the loader's own `$ORIGIN`, `$LIB` and `$PLATFORM` pass through.
     pub fn for_loader(&self, text: &Text) -> Result<Word> {
-        self.expand(text, true)
+        self.expand(text, Reader::Loader)
     }
 
-    /// A relative path counts from the profile's real directory.
-    pub fn absolute(&self, path: Word) -> Result<Word> {
-        if path.is_empty() || path.starts_with(b"/") {
-            return Ok(path);
-        }
-        let joined = self.source.real_path()?.with_file_name(path.as_path());
-        Ok(path_bytes(&joined.components().collect::<std::path::PathBuf>()).to_vec())
-    }
-
-    fn expand(&self, text: &Text, for_loader: bool) -> Result<Word> {
-        let mut expansion =
-            Expansion { expander: self, for_loader, out: Word::with_capacity(text.bytes().len()) };
+    fn expand(&self, text: &Text, reader: Reader) -> Result<Word> {
+        let out = Word::with_capacity(text.bytes().len());
+        let mut expansion = Expansion { expander: self, reader, out };
         expansion.text(text.bytes(), 0).map_err(|error| error.at(text.at))?;
         Ok(expansion.out)
     }
@@ -57,7 +54,7 @@ impl<'a> Expander<'a> {
 
 struct Expansion<'a> {
     expander: &'a Expander<'a>,
-    for_loader: bool,
+    reader: Reader,
     out: Word,
 }
 
@@ -85,35 +82,47 @@ impl Expansion<'_> {
     /// Expands what a dollar sign began, and returns the text behind it.
     fn after_dollar<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
         match text {
-            [literal @ (b'$' | b'~'), rest @ ..] => self.push(&[*literal]).map(|()| rest),
-            [b'{', inner @ ..] => {
-                let (name, rest) = split_name(inner);
-                match rest {
-                    [b'}', rest @ ..] if !name.is_empty() => {
-                        self.variable(name, &text[..name.len() + 2]).map(|()| rest)
-                    }
-                    [b':', b'-', rest @ ..] if !name.is_empty() => {
-                        let end = closing_brace(rest).ok_or_else(|| unsupported(text))?;
-                        match self.look_up(name).filter(|value| !value.is_empty()) {
-                            Some(value) => self.push(&value)?,
-                            None => self.text(&rest[..end], depth + 1)?,
-                        }
-                        Ok(&rest[end + 1..])
-                    }
-                    _ => Err(unsupported(text)),
-                }
+            [literal @ (b'$' | b'~'), rest @ ..] => {
+                self.push(&[*literal])?;
+                Ok(rest)
             }
+            [b'{', ..] => self.braced(text, depth),
             // A shell would put something here, so taking it literally would surprise.
             [b'(' | b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'!', ..] => Err(unsupported(text)),
-            _ => match split_name(text) {
-                (b"", rest) => self.push(b"$").map(|()| rest),
-                (name, rest) => self.variable(name, name).map(|()| rest),
-            },
+            _ => {
+                let (name, rest) = split_name(text);
+                if name.is_empty() {
+                    self.push(b"$")?;
+                } else {
+                    self.variable(name, name)?;
+                }
+                Ok(rest)
+            }
+        }
+    }
+
+    /// `{NAME}` or `{NAME:-fallback}` at the start of `text`.
+    fn braced<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
+        match split_name(&text[1..]) {
+            (b"", _) => Err(unsupported(text)),
+            (name, [b'}', rest @ ..]) => {
+                self.variable(name, &text[..name.len() + 2])?;
+                Ok(rest)
+            }
+            (name, [b':', b'-', rest @ ..]) => {
+                let end = closing_brace(rest).ok_or_else(|| unsupported(text))?;
+                match self.look_up(name) {
+                    Some(value) if !value.is_empty() => self.push(&value)?,
+                    _ => self.text(&rest[..end], depth + 1)?,
+                }
+                Ok(&rest[end + 1..])
+            }
+            _ => Err(unsupported(text)),
         }
     }
 
     fn variable(&mut self, name: &[u8], spelling: &[u8]) -> Result<()> {
-        if self.for_loader && name.is_one_of(LOADER_TOKENS) {
+        if self.reader == Reader::Loader && name.is_one_of(LOADER_TOKENS) {
             return self.push(&[b"$", spelling].concat());
         }
         let value = self.look_up(name).ok_or_else(|| {
@@ -152,6 +161,7 @@ fn split_name(text: &[u8]) -> (&[u8], &[u8]) {
     )
 }
 
+/// The end of a fallback, which may hold further `${...}`.
 fn closing_brace(text: &[u8]) -> Option<usize> {
     let (mut open, mut index) = (0, 0);
     loop {
@@ -173,4 +183,53 @@ fn unsupported(text: &[u8]) -> Error {
         show(&text[..text.len().min(40)])
     ))
     .fix("use $VAR, ${VAR} or ${VAR:-fallback}, or write $$ for a dollar sign")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::bytes::lossy;
+    use crate::base::source::Source;
+
+    const CALLER: &[&std::ffi::CStr] = &[c"HOME=/home/me", c"A=one", c"EMPTY=", c"LIB=mine"];
+
+    fn expand(text: &str, reader: Reader) -> Result<String> {
+        Ok(lossy(&Expander::new(&Environment::new(CALLER)).expand(&text.into(), reader)?))
+    }
+
+    #[test]
+    fn what_is_expanded() {
+        let cases = [
+            ("~/x:~/y", "/home/me/x:~/y"),
+            ("~other", "~other"),
+            ("$~/x", "~/x"),
+            ("$A/${A}s", "one/ones"),
+            ("$$A costs 5$", "$A costs 5$"),
+            ("${A:-no}", "one"),
+            ("${EMPTY:-~/${UNSET:-$A}}!", "/home/me/one!"),
+            ("${A:-$UNSET}", "one"),
+            ("$LIB", "mine"),
+        ];
+        for (text, expanded) in cases {
+            assert_eq!(expand(text, Reader::Program).unwrap(), expanded, "{text}");
+        }
+        assert_eq!(expand("${ORIGIN}/$LIB/$A", Reader::Loader).unwrap(), "${ORIGIN}/$LIB/one");
+    }
+
+    #[test]
+    fn what_a_shell_would_read_otherwise_is_refused() {
+        for text in ["$UNSET", "$(id)", "$1", "${A", "${}", "${A:=x}", "${A:-x", "${#A}"] {
+            assert!(expand(text, Reader::Program).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_relative_path_counts_from_the_file_that_holds_it() {
+        let env = Environment::new(CALLER);
+        for (file, path) in [("/dev/null", "/dev/lib"), ("/proc/version", "/proc/lib")] {
+            let source = Source::new(file.into(), String::new());
+            let text = Text { text: "./lib".into(), at: source.origin(0) };
+            assert_eq!(lossy(&Expander::new(&env).path(&text).unwrap()), path);
+        }
+    }
 }

@@ -1,14 +1,14 @@
-//! Which profile applies.
+//! Finds the profile that applies: beside the link that was called, or by the environment.
 
 use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
-use super::Source;
 use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::invocation::{Called, is_admin_name};
+use crate::base::source::Source;
 
 pub const FILE_NAME: &str = "hpcshim.toml";
 const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";
@@ -81,11 +81,13 @@ fn from_environment(env: &Environment) -> Result<Source> {
         }
     }
     let places: Vec<String> = places.iter().map(|path| show_path(path).to_string()).collect();
-    Err(Error::new(format!(
+    let cause = format!(
         "found no profile: no {FILE_NAME} beside a link, no HPCSHIM_PROFILE, no {}",
         places.join(", no ")
-    ))
-    .fix("make a link directory with hpcshim install -p PROFILE --dir DIR, or give a subcommand -p PROFILE"))
+    );
+    let fix = "make a link directory with hpcshim install -p PROFILE --dir DIR, \
+        or give a subcommand -p PROFILE";
+    Err(Error::new(cause).fix(fix))
 }
 
 fn attempt(path: &Path) -> Result<Option<Source>> {

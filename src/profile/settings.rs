@@ -1,55 +1,195 @@
-//! What a profile says for one command, typed but not yet expanded.
+//! Every key of a profile, defined once: typed, but not yet expanded.
+//!
+//! A doc comment on a key is its help in the manual page and the JSON Schema.
 
-use super::Origin;
-use super::layers::{Entry, Layers, Text, Value};
-use crate::base::bytes::Bytes;
-use crate::preset::{Grammar, Preset};
+use super::overlay::{Overlay, Value};
+use super::shape::{Key, Level, Names, Shape};
+use super::text::Text;
+use super::typed::{Inheritable, Located, MapValue, Named, Scalar, Setting, choice, table};
+use crate::base::source::Origin;
 
-pub struct Settings<'p> {
-    pub preset: Option<Preset>,
-    pub bin: Vec<Text<'p>>,
-    pub target: Option<Text<'p>>,
-    pub args: Vec<Text<'p>>,
-    pub args_after: Vec<Text<'p>>,
-    pub refuse: Option<Text<'p>>,
-    pub forward: Vec<Text<'p>>,
-    pub spank_options: Vec<(Text<'p>, Takes)>,
-    pub libraries: Libraries<'p>,
-    pub env: Vec<Variable<'p>>,
-    pub submit: Submit<'p>,
-    pub remote: Option<Remote<'p>>,
-    pub log: Log<'p>,
-    /// Where the command's own table asks for something that only a launcher can do.
-    pub own_launch_rule: Option<Origin<'p>>,
+table! {
+    /// What a profile says for one command.
+    Settings {
+        /// The real program, instead of bin/NAME. Without a slash it is looked for in bin, then on
+        /// PATH.
+        target: Option<Text<'p>> where only Command,
+        /// Arguments in front of the user's. Like any on a command line, they beat a script's
+        /// directives.
+        args: Vec<Scalar<'p>> where only Command,
+        /// Arguments behind the user's.
+        args_after: Vec<Scalar<'p>> where only Command,
+        /// Run nothing: print this message and exit 125.
+        refuse: Option<Text<'p>> where only Command,
+        /// The family of commands: which links to make, and how each command reads its arguments.
+        preset: Option<PresetName<'p>>,
+        /// The directories of the real programs. Omitted: PATH as the profile leaves it, less
+        /// hpcshim's own links.
+        bin: Vec<Text<'p>> where only Top,
+        /// The links that install makes, besides one for each command table. Omitted: the preset's
+        /// commands that exist.
+        links: Option<Vec<Text<'p>>> where only Top,
+        /// Variables that must reach the ranks or the job, if they are set. The MPI presets add all
+        /// that the profile sets.
+        forward: Inheritable<'p, Vec<Text<'p>>>,
+        /// Long options that the site's SPANK plugins, or a later Slurm, add to sbatch, srun and
+        /// salloc, each with what it takes.
+        spank_options: Vec<Named<'p, Takes>>,
+        /// The libraries that the command loads.
+        libraries: Libraries<'p>,
+        /// Variables, applied before the libraries: a value, an edit, or false to unset. The name
+        /// of one to unset may be a shell pattern.
+        env: Vec<Variable<'p>>,
+        /// Rules for the commands that create a job.
+        submit: Inheritable<'p, Submit<'p>>,
+        /// Run the command on another host, with one exec of ssh.
+        remote: Option<Located<'p, Remote<'p>>>,
+        /// One JSON line for each call, written before it runs.
+        log: Log<'p>,
+    }
 }
 
-/// What an option takes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Takes {
-    Nothing,
-    /// Attached, or the next word.
-    Value,
-    /// Only if it is attached.
-    OptionalValue,
+table! {
+    Libraries {
+        /// Directories in front of the caller's LD_LIBRARY_PATH.
+        path: Vec<Text<'p>>,
+        /// Libraries in front of the caller's LD_PRELOAD. One without a slash is left to the
+        /// loader's search.
+        preload: Vec<Preload<'p>>,
+        /// Shell patterns for the caller's entries, in either list, that the command must not see.
+        drop: Vec<Text<'p>>,
+        /// inherit (the default) sets the variables, so children get them too. command gives path
+        /// and preload to the command alone, through the dynamic loader.
+        scope: Option<Located<'p, Scope>>,
+    }
 }
 
-pub struct Libraries<'p> {
-    pub path: Vec<Text<'p>>,
-    pub preload: Vec<Preload<'p>>,
-    pub drop: Vec<Text<'p>>,
-    /// Where `scope = "command"` stands.
-    pub command_scope: Option<Origin<'p>>,
+table! {
+    PreloadSearch {
+        /// Where to look for the names: in dir, dir/lib and dir/lib64.
+        dir: Option<Text<'p>>,
+        /// The libraries' file names.
+        names: Vec<Text<'p>>,
+    }
 }
+
+table! {
+    VariableEdit {
+        /// The value if the variable is unset.
+        default: Option<Scalar<'p>>,
+        /// Entries to move to the front of a list with colons.
+        prepend: Vec<Text<'p>>,
+        /// Entries to move to its end.
+        append: Vec<Text<'p>>,
+        /// Entries, or shell patterns for them, to take out.
+        remove: Vec<Text<'p>>,
+    }
+}
+
+table! {
+    Submit {
+        /// Slurm: node features that hold together with the user's own.
+        constraint: Option<Text<'p>>,
+        /// At least this many of each licence.
+        licenses: Vec<Named<'p, LicenseCount>>,
+        /// TORQUE counts no licences: jobs go to this queue, which caps them.
+        license_queue: Option<Text<'p>>,
+        /// Slurm: options that lose to anything that the user asked for.
+        defaults: Vec<DefaultEntry<'p>>,
+        /// Where a rule and a request have no safe merge: refuse (the default) runs nothing,
+        /// keep-user leaves that rule out.
+        on_conflict: Option<Located<'p, OnConflict>>,
+        /// The DRMAA library through which this command submits. It is exported as
+        /// DRMAA_LIBRARY_PATH.
+        drmaa: Option<Text<'p>>,
+    }
+}
+
+choice! {
+    /// The keys of `submit.defaults`.
+    DefaultKey {
+        /// --partition, unless the user names a reservation.
+        Partition = "partition",
+        /// --account.
+        Account = "account",
+        /// --qos.
+        Qos = "qos",
+        /// --time, unless the user gives --time-min or --deadline.
+        Time = "time",
+        /// --mem, unless the user asks for memory in any way.
+        Mem = "mem",
+        /// --mem-per-cpu, unless the user asks for memory in any way.
+        MemPerCpu = "mem-per-cpu",
+        /// --requeue or --no-requeue, for sbatch.
+        Requeue = "requeue",
+        /// --wckey.
+        Wckey = "wckey",
+        /// --comment.
+        Comment = "comment",
+        /// --mail-type.
+        MailType = "mail-type",
+        /// --mail-user.
+        MailUser = "mail-user",
+    }
+}
+
+table! {
+    Remote {
+        /// The host, as ssh takes it.
+        host: Option<Text<'p>>,
+        /// The ssh program and its options. Omitted: ssh on PATH.
+        ssh: Vec<Scalar<'p>>,
+        /// The directory there. Omitted: the caller's.
+        cwd: Option<Text<'p>>,
+    }
+}
+
+table! {
+    Log {
+        /// Append the line to this file.
+        file: Option<Text<'p>>,
+        /// Send the line to syslog: true for /dev/log, or the path of a socket.
+        syslog: Option<Socket<'p>>,
+    }
+}
+
+choice! {
+    /// What an option takes.
+    Takes {
+        Nothing = "flag",
+        /// Attached, or the next word.
+        Value = "value",
+        /// Only if it is attached.
+        OptionalValue = "optional",
+    }
+}
+
+choice! {
+    Scope {
+        Inherit = "inherit",
+        Command = "command",
+    }
+}
+
+choice! {
+    OnConflict {
+        Refuse = "refuse",
+        KeepUser = "keep-user",
+    }
+}
+
+pub struct PresetName<'p>(pub Text<'p>);
+
+pub struct Socket<'p>(pub Text<'p>);
+
+pub struct LicenseCount(pub i64);
 
 pub enum Preload<'p> {
     File(Text<'p>),
-    Search { dir: Option<Text<'p>>, names: Vec<Text<'p>>, at: Origin<'p> },
+    Search(Located<'p, PreloadSearch<'p>>),
 }
 
-pub struct Variable<'p> {
-    pub name: Text<'p>,
-    pub change: Change<'p>,
-}
+pub type Variable<'p> = Named<'p, Change<'p>>;
 
 pub enum Change<'p> {
     Set(Text<'p>),
@@ -57,21 +197,10 @@ pub enum Change<'p> {
     Edit(Box<VariableEdit<'p>>),
 }
 
-pub struct VariableEdit<'p> {
-    pub default: Option<Text<'p>>,
-    pub prepend: Vec<Text<'p>>,
-    pub append: Vec<Text<'p>>,
-    pub remove: Vec<Text<'p>>,
-}
-
-#[derive(Default)]
-pub struct Submit<'p> {
-    pub constraint: Option<Text<'p>>,
-    pub licenses: Vec<(Text<'p>, i64)>,
-    pub license_queue: Option<Text<'p>>,
-    pub defaults: Vec<(Text<'p>, DefaultValue<'p>)>,
-    pub keep_user: bool,
-    pub drmaa: Option<Text<'p>>,
+pub struct DefaultEntry<'p> {
+    pub key: DefaultKey,
+    pub at: Origin<'p>,
+    pub value: DefaultValue<'p>,
 }
 
 pub enum DefaultValue<'p> {
@@ -79,157 +208,126 @@ pub enum DefaultValue<'p> {
     Switch(bool),
 }
 
-pub struct Remote<'p> {
-    pub at: Origin<'p>,
-    pub host: Option<Text<'p>>,
-    pub ssh: Vec<Text<'p>>,
-    pub cwd: Option<Text<'p>>,
-}
-
-pub struct Log<'p> {
-    pub file: Option<Text<'p>>,
-    /// The socket.
-    pub syslog: Option<Text<'p>>,
-}
-
-impl<'p> Settings<'p> {
-    pub(super) fn read(layers: Layers<'p>) -> Self {
-        let env = layers.table("env");
-        let mut variables = Vec::with_capacity(env.size());
-        variables.extend(env.entries().map(Variable::read));
-        Self {
-            preset: layers.text("preset").and_then(|name| Preset::named(&name.text)),
-            bin: layers.texts("bin"),
-            target: layers.text("target"),
-            args: layers.texts("args"),
-            args_after: layers.texts("args_after"),
-            refuse: layers.text("refuse"),
-            forward: layers.texts("forward"),
-            spank_options: layers
-                .table("spank_options")
-                .entries()
-                .filter_map(spank_option)
-                .collect(),
-            libraries: Libraries::read(layers.table("libraries")),
-            env: variables,
-            submit: layers
-                .get("submit")
-                .map(|_| Submit::read(layers.table("submit")))
-                .unwrap_or_default(),
-            remote: layers
-                .get("remote")
-                .map(|remote| Remote::read(layers.table("remote"), remote.at())),
-            log: Log::read(layers.table("log")),
-            own_launch_rule: layers.own("submit").or(layers.own("forward")).map(Value::at),
-        }
-    }
-}
-
-impl Settings<'_> {
-    /// A name that has no grammar of its own takes that of its target.
-    pub fn grammar(&self, command: &[u8]) -> Option<Grammar> {
-        let of = |name: &[u8]| Grammar::of(name.file_name(), self.preset);
-        of(command).or_else(|| of(self.target.as_ref()?.bytes()))
-    }
-}
-
-fn spank_option(entry: Entry) -> Option<(Text, Takes)> {
-    let takes = match entry.value.text()?.text.as_ref() {
-        "flag" => Takes::Nothing,
-        "value" => Takes::Value,
-        _ => Takes::OptionalValue,
-    };
-    Some((entry.key, takes))
-}
-
 impl<'p> Libraries<'p> {
-    fn read(table: Layers<'p>) -> Self {
-        let preload = |item: Value<'p>| match item.table() {
-            Some(search) => Some(Preload::Search {
-                dir: search.text("dir"),
-                names: search.texts("names"),
-                at: item.at(),
-            }),
-            None => item.text().map(Preload::File),
-        };
-        Self {
-            path: table.texts("path"),
-            preload: table
-                .get("preload")
-                .into_iter()
-                .flat_map(Value::items)
-                .filter_map(preload)
-                .collect(),
-            drop: table.texts("drop"),
-            command_scope: table
-                .text("scope")
-                .filter(|scope| scope.text == "command")
-                .map(|scope| scope.at),
+    /// Where `scope = "command"` stands.
+    pub fn command_scope(&self) -> Option<Origin<'p>> {
+        match self.scope {
+            Some(Located { value: Scope::Command, at }) => Some(at),
+            _ => None,
         }
     }
 }
 
-impl<'p> Variable<'p> {
-    fn read(entry: Entry<'p>) -> Self {
-        let change = match (entry.value.text(), entry.value.table()) {
-            (Some(text), _) => Change::Set(text),
-            (_, Some(edit)) => Change::Edit(Box::new(VariableEdit {
-                default: edit.text("default"),
-                prepend: edit.texts("prepend"),
-                append: edit.texts("append"),
-                remove: edit.texts("remove"),
-            })),
-            _ => Change::Unset,
-        };
-        Self { name: entry.key, change }
+impl<'p> Preload<'p> {
+    pub fn at(&self) -> Origin<'p> {
+        match self {
+            Self::File(text) => text.at,
+            Self::Search(search) => search.at,
+        }
     }
 }
 
 impl<'p> Submit<'p> {
-    #[inline(never)]
-    fn read(table: Layers<'p>) -> Self {
-        let default = |entry: Entry<'p>| match entry.value.boolean() {
-            // Only requeue can be false in its own right, and only where it turns nothing off.
-            Some(false) if entry.overrides || entry.key.text != "requeue" => None,
-            Some(on) => Some((entry.key, DefaultValue::Switch(on))),
-            None => Some((entry.key, DefaultValue::Text(entry.value.text()?))),
-        };
-        let license = |entry: Entry<'p>| Some((entry.key, entry.value.integer()?));
-        Self {
-            constraint: table.text("constraint"),
-            licenses: table.table("licenses").entries().filter_map(license).collect(),
-            license_queue: table.text("license_queue"),
-            defaults: table.table("defaults").entries().filter_map(default).collect(),
-            keep_user: table.text("on_conflict").is_some_and(|choice| choice.text == "keep-user"),
-            drmaa: table.text("drmaa"),
-        }
-    }
-
     /// Where the first rule stands, if there is one.
     pub fn first_rule(&self) -> Option<Origin<'p>> {
-        let license = self.licenses.first().map(|(name, _)| name);
-        let default = self.defaults.first().map(|(name, _)| name);
-        self.constraint
-            .as_ref()
-            .or(license)
-            .or(self.license_queue.as_ref())
-            .or(default)
-            .map(|text| text.at)
+        let constraint = self.constraint.as_ref().map(|text| text.at);
+        let license = self.licenses.first().map(|license| license.name.at);
+        let queue = self.license_queue.as_ref().map(|text| text.at);
+        constraint.or(license).or(queue).or(self.defaults.first().map(|default| default.at))
+    }
+
+    pub fn keeps_user(&self) -> bool {
+        matches!(self.on_conflict, Some(Located { value: OnConflict::KeepUser, .. }))
     }
 }
 
-impl<'p> Remote<'p> {
-    #[inline(never)]
-    fn read(table: Layers<'p>, at: Origin<'p>) -> Self {
-        Self { at, host: table.text("host"), ssh: table.texts("ssh"), cwd: table.text("cwd") }
+impl<'p> Setting<'p> for PresetName<'p> {
+    const SHAPE: Shape = Shape::Preset;
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        value.text().map(Self)
     }
 }
 
-impl<'p> Log<'p> {
-    fn read(table: Layers<'p>) -> Self {
-        let socket = |value: Value<'p>| {
-            value.text().unwrap_or(Text { text: "/dev/log".into(), at: value.at() })
-        };
-        Self { file: table.text("file"), syslog: table.get("syslog").map(socket) }
+impl<'p> Setting<'p> for Socket<'p> {
+    const SHAPE: Shape = Shape::AnyOf(&[Shape::Boolean, Shape::Text]);
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        Some(Self(value.text().unwrap_or(Text { text: "/dev/log".into(), at: value.at() })))
     }
+}
+
+impl<'p> Setting<'p> for LicenseCount {
+    const SHAPE: Shape = Shape::Integer;
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        value.integer().map(Self)
+    }
+}
+
+impl<'p> Setting<'p> for Preload<'p> {
+    const SHAPE: Shape = Shape::AnyOf(&[Shape::Text, PreloadSearch::SHAPE]);
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        match value.text() {
+            Some(text) => Some(Self::File(text)),
+            None => Located::read(value).map(Self::Search),
+        }
+    }
+}
+
+impl<'p> Setting<'p> for Change<'p> {
+    const SHAPE: Shape =
+        Shape::AnyOf(&[Shape::Text, Shape::Integer, Shape::False, VariableEdit::SHAPE]);
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        if let Some(text) = value.text() {
+            return Some(Self::Set(text));
+        }
+        Some(VariableEdit::read(value).map_or(Self::Unset, |edit| Self::Edit(Box::new(edit))))
+    }
+}
+
+impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
+    const SHAPE: Shape = Shape::Table(&default_keys());
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        let mut defaults = Vec::new();
+        for entry in value.table()?.entries() {
+            let key = DefaultKey::named(&entry.key.text)?;
+            let value = match entry.value.boolean() {
+                // Only requeue can be false in its own right, and only where it turns nothing off.
+                Some(false) if entry.overrides || key != DefaultKey::Requeue => continue,
+                Some(is_on) => DefaultValue::Switch(is_on),
+                None => DefaultValue::Text(entry.value.text()?),
+            };
+            defaults.push(DefaultEntry { key, at: entry.key.at, value });
+        }
+        Some(defaults)
+    }
+}
+
+const fn default_keys() -> [Key; DefaultKey::ALL.len()] {
+    let blank = Key { name: "", shape: Scalar::SHAPE, help: "", only: None };
+    let mut keys = [blank; DefaultKey::ALL.len()];
+    let mut index = 0;
+    while index < keys.len() {
+        let (key, help) = DefaultKey::ALL[index];
+        let shape = if matches!(key, DefaultKey::Requeue) { Shape::Boolean } else { blank.shape };
+        keys[index] = Key { name: key.name(), shape, help: help.trim_ascii(), only: None };
+        index += 1;
+    }
+    keys
+}
+
+impl<'p> MapValue<'p> for Change<'p> {
+    const NAMES: Names = Names::Variables;
+}
+
+impl MapValue<'_> for LicenseCount {
+    const NAMES: Names = Names::Licenses;
+}
+
+impl MapValue<'_> for Takes {
+    const NAMES: Names = Names::Options;
 }

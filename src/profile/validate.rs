@@ -6,24 +6,26 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::schema::{self, Key, Names, Shape};
-use super::{Origin, Source};
-use crate::base::bytes::show;
+use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};
 use crate::base::invocation::is_admin_name;
+use crate::base::source::{Origin, Source};
 
 /// Gets each error. The check ends if it returns it, and goes on if not.
 pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
-pub fn profile(source: &Source, root: &DeTable, on_error: OnError) -> Result<()> {
-    Check { source, parent: None, name: "", false_turns_off: false, on_error }
+pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
+    Check { source, presets, parent: None, name: "", false_turns_off: false, on_error }
         .table(root, schema::PROFILE)
 }
 
 /// The check of one key. The chain of parents spells the key's full name in a message.
 struct Check<'a> {
     source: &'a Source,
+    presets: &'a [&'a str],
     parent: Option<&'a Check<'a>>,
     name: &'a str,
+    /// Inside a command's table, any key may be `false`.
     false_turns_off: bool,
     on_error: OnError<'a>,
 }
@@ -56,37 +58,37 @@ impl Check<'_> {
     }
 
     fn value(&self, value: &Spanned<DeValue>, shape: &Shape) -> Result<()> {
-        let wrong =
-            |cause: String, fix: String| Err(Error::new(cause).at(self.origin(value)).fix(fix));
+        let wrong = |what: &str, fix: &str| {
+            Err(Error::new(format!("`{self}` {what}")).at(self.origin(value)).fix(fix))
+        };
+        let cannot_be = |what: &str| {
+            wrong(&format!("cannot be {what}"), &format!("write {}", shape.describe(self.presets)))
+        };
+        let one_of = |choices: &[&str], text: &str| {
+            if choices.contains(&text) {
+                return Ok(());
+            }
+            cannot_be(&format!("\"{}\"", show(text.as_bytes())))
+        };
         match (value.get_ref(), shape) {
             (DeValue::Array(items), Shape::List(item)) => {
                 items.iter().try_for_each(|one| self.value(one, item))
             }
-            (found, _) if !fits(found, shape) => wrong(
-                format!("`{self}` cannot be {}", name_type(found)),
-                format!("write {}", shape.describe()),
-            ),
+            (found, _) if !fits(found, shape) => cannot_be(name_type(found)),
             (_, Shape::List(item)) => self.value(value, item),
             (found, Shape::AnyOf(shapes)) => shapes
                 .iter()
                 .filter(|shape| fits(found, shape))
                 .try_for_each(|shape| self.value(value, shape)),
-            (DeValue::String(text), Shape::Choice(choices))
-                if !choices.contains(&text.as_ref()) =>
-            {
-                wrong(
-                    format!("`{self}` cannot be \"{}\"", show(text.as_bytes())),
-                    format!("write {}", shape.describe()),
-                )
+            (DeValue::String(text), Shape::Choice(choices)) => one_of(choices, text),
+            (DeValue::String(text), Shape::Preset) => one_of(self.presets, text),
+            (DeValue::String(text), _) if text.as_bytes().contains(&0) => {
+                wrong("holds a NUL character, which no program can be given", "remove it")
             }
-            (DeValue::String(text), _) if text.as_bytes().contains(&0) => wrong(
-                format!("`{self}` holds a NUL character, which no program can be given"),
-                "remove it".into(),
-            ),
             (DeValue::Integer(number), _)
                 if i64::from_str_radix(number.as_str(), number.radix()).is_err() =>
             {
-                wrong(format!("`{self}` is too large for a number"), "put it in quotes".into())
+                wrong("is too large for a number", "put it in quotes")
             }
             (DeValue::Table(table), Shape::Table(keys)) => self.table(table, keys),
             (DeValue::Table(table), Shape::Map(names, shape)) => self.map(table, *names, shape),
@@ -147,7 +149,7 @@ fn fits(value: &DeValue, shape: &Shape) -> bool {
     match (value, shape) {
         (_, Shape::List(item)) => fits(value, item),
         (_, Shape::AnyOf(shapes)) => shapes.iter().any(|shape| fits(value, shape)),
-        (DeValue::String(_), Shape::Text | Shape::Choice(_))
+        (DeValue::String(_), Shape::Text | Shape::Choice(_) | Shape::Preset)
         | (DeValue::Integer(_), Shape::Integer)
         | (DeValue::Boolean(_), Shape::Boolean)
         | (DeValue::Boolean(false), Shape::False)
@@ -171,9 +173,6 @@ fn name_type(value: &DeValue) -> &'static str {
 
 pub fn check_name(names: Names, name: &str) -> Result<()> {
     let bytes = name.as_bytes();
-    let only = |others: &[u8]| {
-        bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || others.contains(byte))
-    };
     let (is_valid, kind, fix) = match names {
         Names::Commands => (
             !name.starts_with('.')
@@ -188,12 +187,12 @@ pub fn check_name(names: Names, name: &str) -> Result<()> {
             "use a name without =",
         ),
         Names::Licenses => (
-            only(b"_-.@+") && !name.starts_with('-'),
+            bytes.is_alphanumeric_or(b"_-.@+") && !name.starts_with('-'),
             "licence",
             "use letters, digits and _ - . @ +",
         ),
         Names::Options => (
-            only(b"_-") && !name.starts_with('-'),
+            bytes.is_alphanumeric_or(b"_-") && !name.starts_with('-'),
             "option",
             "write the long name without its dashes",
         ),

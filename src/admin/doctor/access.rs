@@ -3,52 +3,65 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::Linked;
+use super::linked::Linked;
 use crate::admin::findings::{Findings, Severity};
+use crate::admin::links::directory_of;
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
+use crate::base::source::Source;
 use crate::plan::edits::Edits;
 use crate::plan::libraries;
-use crate::profile::{Expander, Source};
+use crate::profile::{Expander, Profile};
 
-pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
-    check_readable(&source.path, findings);
-    if let Some(directory) = crate::admin::links::directory_of(source) {
+const OTHERS_ENTER: u32 = 0o001;
+const OTHERS_READ: u32 = 0o004;
+
+/// `named` is the file through which the profile was named.
+pub fn check(
+    linked: &[Linked],
+    profile: &Profile,
+    named: &Source,
+    env: &Environment,
+    findings: &mut Findings,
+) {
+    for file in profile.files() {
+        check_readable(&file.path, findings);
+    }
+    if let Some(directory) = directory_of(named) {
         check_readable(&directory, findings);
     }
-    for settings in linked
-        .iter()
-        .map(|linked| &linked.command.settings)
-        .filter(|settings| settings.remote.is_none())
-    {
-        let expander = Expander::new(source, env);
-        let preloads =
-            Edits::new(settings, &expander).map(|edits| edits.preload_files).unwrap_or_default();
-        let directories = libraries::directories(settings, &expander);
-        for path in preloads.into_iter().map(|(path, _)| path).chain(directories) {
-            check_readable(path.as_path(), findings);
+    for settings in linked.iter().map(|linked| &linked.command.settings) {
+        if settings.remote.is_some() {
+            continue;
+        }
+        let expander = Expander::new(env);
+        for file in Edits::new(settings, &expander).unwrap_or_default().preload_files {
+            check_readable(file.path.as_path(), findings);
+        }
+        for directory in libraries::directories(settings, &expander) {
+            check_readable(directory.as_path(), findings);
         }
     }
 }
 
 fn check_readable(path: &Path, findings: &mut Findings) {
     let Ok(real) = path.canonicalize() else { return };
-    let closed = real.ancestors().filter_map(|step| Some((step, step.metadata().ok()?))).filter(
-        |(_, metadata)| metadata.mode() & if metadata.is_dir() { 0o001 } else { 0o004 } == 0,
-    );
-    for (step, metadata) in closed {
-        let (what, bit) = if metadata.is_dir() { ("enter", 'x') } else { ("read", 'r') };
-        let fix = format!(
-            "if others are to use the profile: chmod o+{bit} {}",
-            show(&shell_word(path_bytes(step)))
-        );
+    for step in real.ancestors() {
+        let Ok(metadata) = step.metadata() else { continue };
+        let (needed, verb, letter) = if metadata.is_dir() {
+            (OTHERS_ENTER, "enter", 'x')
+        } else {
+            (OTHERS_READ, "read", 'r')
+        };
+        if metadata.mode() & needed != 0 {
+            continue;
+        }
+        let cause = format!("other users cannot {verb} {}", show_path(step));
+        let quoted = shell_word(path_bytes(step));
+        let fix = format!("if others are to use the profile: chmod o+{letter} {}", show(&quoted));
         // A researcher's own files, and a directory for one group, are closed on purpose.
         let is_slip = !metadata.is_dir() && metadata.uid() == 0;
-        findings.add(
-            Severity::error_if(is_slip),
-            "permissions",
-            Error::new(format!("other users cannot {what} {}", show_path(step))).fix(fix),
-        );
+        findings.add(Severity::error_if(is_slip), "permissions", Error::new(cause).fix(fix));
     }
 }

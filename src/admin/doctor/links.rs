@@ -2,24 +2,40 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Linked;
+use nix::unistd::{AccessFlags, access};
+
+use super::linked::Linked;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::{Made, Manifest, directory_of, is_link};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
-use crate::base::elf::is_hpcshim;
-use crate::base::elf::{self, Startup};
+use crate::base::elf::{self, Startup, is_hpcshim};
+use crate::base::environment::Environment;
 use crate::base::error::Error;
+use crate::base::source::Source;
+use crate::plan::Reasons;
+use crate::plan::edit::Pass;
 use crate::plan::edits::Edits;
-use crate::plan::{Environment, Reasons};
-use crate::profile::toml_text;
-use crate::profile::{Expander, Source, lookup};
+use crate::profile::{Expander, Settings, lookup, toml_text};
 
 pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
+    let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
     let directory = directory_of(source);
+    check_binary(&names, directory.as_deref(), findings);
+    if let Some(directory) = &directory {
+        check_links(&names, directory, findings);
+        check_callers_path(&names, directory, env, findings);
+    }
+    // The check of PATH is worth making before there is a link directory too.
+    let directory = directory.unwrap_or("/the/link/directory".into());
+    for Linked { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
+        check_jobs_path(&command.settings, &names, &directory, env, findings);
+    }
+}
+
+/// The hpcshim that the links lead to, or else this one.
+fn check_binary(names: &[&str], directory: Option<&Path>, findings: &mut Findings) {
     let link = directory
-        .iter()
-        .flat_map(|directory| linked.iter().map(|linked| directory.join(&linked.command.name)))
-        .find(|path| is_link(path));
+        .and_then(|directory| names.iter().map(|name| directory.join(name)).find(|it| is_link(it)));
     if let Ok(binary) = link.map_or_else(std::env::current_exe, |link| link.canonicalize())
         && let Ok(Startup::Dynamic { .. }) = elf::startup(&binary)
     {
@@ -27,61 +43,38 @@ pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &m
             "{} is not static, so a caller's LD_PRELOAD or broken library path enters it",
             show_path(&binary)
         );
-        findings.warn(
-            "not-static",
-            Error::new(cause)
-                .fix("use a package, or build it with cargo build --release in a checkout"),
-        );
+        let fix = "use a package, or build it with cargo build --release in a checkout";
+        findings.warn("not-static", Error::new(cause).fix(fix));
     }
-    if let Some(directory) = &directory {
-        check_links(linked, directory, findings);
-        check_callers_path(linked, directory, env, findings);
-    }
-    linked
-        .iter()
-        .for_each(|one| check_jobs_path(one, linked, directory.as_deref(), source, env, findings));
 }
 
-fn check_links(linked: &[Linked], directory: &Path, findings: &mut Findings) {
-    let quoted = shell_word(path_bytes(directory));
-    let mut stale = |cause: String| {
-        findings.error(
-            "stale-link",
-            Error::new(cause).fix(format!("hpcshim install -p {0} --dir {0}", show(&quoted))),
-        )
+fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
+    let fix = format!("hpcshim install -p {0} --dir {0}", show(&shell_word(path_bytes(directory))));
+    let mut report = |path: &Path, what: &str| {
+        findings.error("stale-link", Error::new(format!("{} {what}", show_path(path))).fix(&fix));
     };
-    for path in linked
-        .iter()
-        .map(|linked| directory.join(&linked.command.name))
-        .filter(|path| !is_link(path))
-    {
-        stale(match path.read_link() {
-            Ok(target) if !path.exists() => format!(
-                "{} leads to {}, which does not exist",
-                show_path(&path),
-                show_path(&target)
-            ),
-            _ if path.exists() => format!("{} is not a link to hpcshim", show_path(&path)),
-            _ => format!("{} is missing", show_path(&path)),
-        });
+    for path in names.iter().map(|name| directory.join(name)).filter(|path| !is_link(path)) {
+        if path.exists() {
+            report(&path, "is not a link to hpcshim");
+        } else if let Ok(target) = path.read_link() {
+            report(&path, &format!("leads to {}, which does not exist", show_path(&target)));
+        } else {
+            report(&path, "is missing");
+        }
     }
     for made in Manifest::read(directory).ok().flatten().unwrap_or_default().0 {
-        let is_wanted = made.name() == Path::new(lookup::FILE_NAME)
-            || linked.iter().any(|linked| made.name() == Path::new(&linked.command.name));
+        let mut wanted = names.iter().chain([&lookup::FILE_NAME]);
+        let is_wanted = wanted.any(|name| made.name() == Path::new(name));
         if matches!(made, Made::Link { .. }) && made.is_there(directory) && !is_wanted {
-            stale(format!(
-                "{} is stale: the profile, or the installation, no longer has that command",
-                show_path(&directory.join(made.name()))
-            ));
+            let what = "is stale: the profile, or the installation, no longer has that command";
+            report(&directory.join(made.name()), what);
         }
     }
 }
 
 /// The first program of that name on PATH.
 fn first_on_path(name: &str, env: &Environment) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok()
-    };
+    let is_program = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
     env.search_path().map(|directory| directory.as_path().join(name)).find(is_program)
 }
 
@@ -90,7 +83,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 fn check_callers_path(
-    linked: &[Linked],
+    names: &[&str],
     directory: &Path,
     env: &Environment,
     findings: &mut Findings,
@@ -103,18 +96,16 @@ fn check_callers_path(
         );
         return findings.warn("not-on-path", Error::new(cause).fix(fix));
     }
-    let firsts = linked.iter().filter_map(|linked| first_on_path(&linked.command.name, env));
-    let mut hiding: Vec<PathBuf> = firsts
-        .filter(|path| !path.parent().is_some_and(|found| is_same(found, directory)))
-        .collect();
+    let mut hiding: Vec<PathBuf> =
+        names.iter().filter_map(|name| first_on_path(name, env)).collect();
+    hiding.retain(|path| !path.parent().is_some_and(|found| is_same(found, directory)));
     hiding.sort();
     for group in hiding.chunk_by(|one, other| one.parent() == other.parent()) {
-        let names =
-            group.iter().map(|path| path_bytes(path).file_name()).collect::<Vec<_>>().join(&b' ');
+        let hidden: Vec<&[u8]> = group.iter().map(|path| path_bytes(path).file_name()).collect();
         let cause = format!(
             "{} comes earlier on PATH, and hides the links {}",
             show_path(group[0].parent().unwrap_or(&group[0])),
-            show(&names)
+            show(&hidden.join(&b' '))
         );
         findings.error("hidden-link", Error::new(cause).fix(&fix));
     }
@@ -122,54 +113,41 @@ fn check_callers_path(
 
 /// A job inherits PATH as the profile leaves it, and calls srun or mpirun by that.
 fn check_jobs_path(
-    one: &Linked,
-    linked: &[Linked],
-    directory: Option<&Path>,
-    source: &Source,
+    settings: &Settings,
+    names: &[&str],
+    directory: &Path,
     caller: &Environment,
     findings: &mut Findings,
 ) {
-    let settings = &one.command.settings;
-    let Some(variable) = settings
-        .env
-        .iter()
-        .find(|variable| variable.name.text == "PATH")
-        .filter(|_| one.plan.is_some())
-    else {
+    let Some(variable) = settings.env.iter().find(|variable| variable.name.text == "PATH") else {
         return;
     };
-    let stand_in = path_bytes(directory.unwrap_or(Path::new("/the/link/directory")));
-    let mut env = caller.clone();
-    env.set(&b"PATH"[..], Some([stand_in, b":", caller.get(b"PATH").unwrap_or_default()].concat()));
-    let before = env.clone();
-    let Ok(edits) = Edits::new(settings, &Expander::new(source, &before)) else { return };
-    edits.apply(&mut env, false, &mut Reasons::new(false));
+    let mut before = caller.clone();
+    let links_first = [path_bytes(directory), b":", caller.get(b"PATH").unwrap_or_default()];
+    before.set(&b"PATH"[..], Some(links_first.concat()));
+    let Ok(edits) = Edits::new(settings, &Expander::new(&before)) else { return };
+    let mut after = before.clone();
+    edits.apply(&mut after, Pass::First, &mut Reasons::unwanted());
 
-    let mut ahead = env.search_path().take_while(|entry| entry.as_path() != stand_in.as_path());
-    let hides = |entry: &&[u8]| {
-        linked
-            .iter()
-            .map(|linked| entry.as_path().join(&linked.command.name))
-            .any(|path| path.is_file() && !is_hpcshim(&path))
+    let has_real_program = |entry: &&[u8]| {
+        let mut paths = names.iter().map(|name| entry.as_path().join(name));
+        paths.any(|path| path.is_file() && !is_hpcshim(&path))
     };
-    if let Some(entry) = ahead.find(hides) {
-        // Otherwise the real programs inherit all that a link would give them.
-        let matters = settings.libraries.command_scope.is_some()
-            || settings.submit.first_rule().is_some()
-            || !settings.forward.is_empty();
-        let cause = format!(
-            "the profile puts {} ahead of the links on PATH, which hides them from a job's own calls",
-            show(entry)
-        );
-        let fix = format!(
-            "name it in `bin`, and put it behind the links:\nbin = {}\nenv.PATH = {{ append = {} }}",
-            toml_text::value(entry),
-            toml_text::list([entry])
-        );
-        findings.add(
-            Severity::error_if(matters),
-            "hidden-link",
-            Error::new(cause).at(variable.name.at).fix(fix),
-        );
-    }
+    let mut ahead = after.search_path().take_while(|entry| entry.as_path() != directory);
+    let Some(entry) = ahead.find(has_real_program) else { return };
+
+    // Otherwise the real programs inherit all that a link would give them.
+    let matters = settings.libraries.command_scope().is_some()
+        || settings.submit.first_rule().is_some()
+        || !settings.forward.is_empty();
+    let cause = format!(
+        "the profile puts {} ahead of the links on PATH, which hides them from a job's own calls",
+        show(entry)
+    );
+    let fix = format!(
+        "name it in `bin`, and put it behind the links:\nbin = {}\nenv.PATH = {{ append = {} }}",
+        toml_text::value(entry),
+        toml_text::list([entry])
+    );
+    findings.add(Severity::error_if(matters), "hidden-link", variable.name.error(cause).fix(fix));
 }

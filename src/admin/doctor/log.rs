@@ -1,5 +1,6 @@
 //! A log that would lose its lines, which a call never reports.
 
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixDatagram;
@@ -13,57 +14,58 @@ use crate::admin::findings::Findings;
 use crate::base::bytes::Bytes;
 use crate::base::error::Error;
 use crate::execute::log::sink;
-use crate::profile::{Expander, Log};
+use crate::profile::{Expander, Log, Socket, Text};
 
 /// What a line of the usual length takes.
 const LINE_BYTES: u64 = 512;
 
-type Attempt = fn(&Path) -> io::Result<()>;
-
 pub fn check(log: &Log, expander: &Expander, findings: &mut Findings) {
-    let sinks: [(_, Attempt, _); 2] = [
-        (&log.file, try_file, "correct log.file, or give this user room and the right to append"),
-        (
-            &log.syslog,
-            |socket| UnixDatagram::unbound()?.connect(socket),
-            "start the syslog daemon, or name its socket in log.syslog",
-        ),
-    ];
-    for (text, attempt, fix) in sinks {
-        let Some(text) = text else { continue };
-        let result = expander.path(text).and_then(|path| {
-            attempt(path.as_path())
-                .map_err(|error| Error::io("log to", path.as_path(), error).fix(fix))
+    let mut check_sink = |text: &Text, attempt: fn(&Path) -> io::Result<()>, fix: &str| {
+        let outcome = expander.path(text).and_then(|path| {
+            let path = path.as_path();
+            attempt(path).map_err(|error| Error::io("log to", path, error).fix(fix))
         });
-        if let Err(error) = result {
+        if let Err(error) = outcome {
             findings.error("log", error.at(text.at));
         }
+    };
+    if let Some(text) = &log.file {
+        let fix = "correct log.file, or give this user room and the right to append";
+        check_sink(text, try_file, fix);
     }
+    if let Some(Socket(text)) = &log.syslog {
+        check_sink(text, try_socket, "start the syslog daemon, or name its socket in log.syslog");
+    }
+}
+
+fn try_socket(path: &Path) -> io::Result<()> {
+    UnixDatagram::unbound()?.connect(path)
 }
 
 /// Writes nothing, and creates nothing.
 fn try_file(path: &Path) -> io::Result<()> {
-    let (holder, length) = match sink::open(path, false) {
-        Ok(file) => match file.metadata()? {
-            metadata
-                if metadata.file_type().is_char_device()
-                    && metadata.rdev() == nix::sys::stat::makedev(1, 7) =>
-            {
-                return Err(Errno::ENOSPC.into());
-            }
-            metadata if metadata.is_file() => (path, metadata.len()),
-            _ => return Ok(()),
-        },
+    match sink::appending().open(path).and_then(|file| file.metadata()) {
+        Ok(metadata) if metadata.is_file() => check_room(path, metadata.len()),
+        Ok(metadata) if is_dev_full(&metadata) => Err(Errno::ENOSPC.into()),
+        Ok(_) => Ok(()),
         Err(error) if error.raw_os_error() == Some(Errno::ENXIO as i32) => {
-            return Err(io::Error::other("nothing reads from it"));
+            Err(io::Error::other("nothing reads from it"))
         }
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let directory = path.ancestors().find(|step| step.exists()).ok_or(error)?;
             access(directory, AccessFlags::W_OK | AccessFlags::X_OK)?;
-            (directory, 0)
+            check_room(directory, 0)
         }
-        Err(error) => return Err(error),
-    };
+        Err(error) => Err(error),
+    }
+}
+
+fn is_dev_full(metadata: &Metadata) -> bool {
+    metadata.file_type().is_char_device() && metadata.rdev() == nix::sys::stat::makedev(1, 7)
+}
+
+/// Whether a line fits behind `length` bytes, on the disk that has `holder`.
+fn check_room(holder: &Path, length: u64) -> io::Result<()> {
     if sink::size_limit().is_some_and(|limit| length + LINE_BYTES > limit) {
         return Err(io::Error::other("it has reached the limit on file size (ulimit -f)"));
     }

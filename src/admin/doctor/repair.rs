@@ -1,11 +1,17 @@
-//! Planning stops at its first error. To see the next, the setting at fault is left out.
+//! Planning stops at its first error. To see the next, the setting at fault is left out, and the
+//! command is planned again.
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::environment::Environment;
-use crate::profile::{Change, DefaultValue, Origin, Preload, Profile, Settings, Text};
+use crate::base::place::Place;
+use crate::base::source::Origin;
+use crate::profile::{
+    Change, DefaultEntry, DefaultValue, LicenseCount, Located, Named, Preload, Profile, Scalar,
+    Settings, Text, Variable,
+};
 
-/// Returns whether the command gets a link.
+/// Reports every error on the way, and returns whether the command gets a link.
 pub fn until_it_plans(
     command: &mut Command,
     profile: &Profile,
@@ -17,63 +23,123 @@ pub fn until_it_plans(
             Ok(gets_link) => return gets_link,
             Err(error) => error,
         };
-        let offset = error.details().place.clone();
+        let place = error.details().place.clone();
         findings.error("plan", error);
-        if !offset.is_some_and(|offset| leave_out(&mut command.settings, offset)) {
+        // A fault in `target`, `bin` or `remote` leaves nothing to go on with.
+        if !place.is_some_and(|place| leave_out(&mut command.settings, &place)) {
             return true;
         }
     }
 }
 
-/// Returns whether something stood at `offset`.
-fn leave_out(settings: &mut Settings, offset: crate::base::place::Place) -> bool {
-    let is_found = std::cell::Cell::new(false);
-    let is_here = |at: Origin| {
-        is_found.set(is_found.get() || at.is_at(&offset));
-        at.is_at(&offset)
-    };
-    let stays = |text: &Text| !is_here(text.at);
+/// Returns whether a setting stood at `place`.
+fn leave_out(settings: &mut Settings, place: &Place) -> bool {
+    let Settings { args, args_after, forward, env, libraries, submit, .. } = settings;
+    // `forward = "A"` stands where its one item does, and may be at fault as a whole.
+    clear(&mut forward.own, place)
+        || clear(&mut submit.own, place)
+        || remove(forward, place)
+        || remove(args, place)
+        || remove(args_after, place)
+        || remove(env, place)
+        || remove(&mut libraries.path, place)
+        || remove(&mut libraries.drop, place)
+        || remove_preload(&mut libraries.preload, place)
+        || clear(&mut libraries.scope, place)
+        || clear(&mut submit.constraint, place)
+        || clear(&mut submit.license_queue, place)
+        || clear(&mut submit.drmaa, place)
+        || remove(&mut submit.licenses, place)
+        || remove(&mut submit.defaults, place)
+}
 
-    let Settings { libraries, submit, .. } = settings;
-    for texts in [
-        &mut settings.args,
-        &mut settings.args_after,
-        &mut settings.forward,
-        &mut libraries.path,
-        &mut libraries.drop,
-    ] {
-        texts.retain(stays);
-    }
-    for text in [&mut submit.constraint, &mut submit.license_queue, &mut submit.drmaa] {
-        text.take_if(|text| !stays(text));
-    }
-    libraries.command_scope.take_if(|at| is_here(*at));
-    settings.own_launch_rule.take_if(|at| is_here(*at));
-    submit.licenses.retain(|(name, _)| stays(name));
-    submit.defaults.retain(|(name, value)| {
-        stays(name) && !matches!(value, DefaultValue::Text(text) if !stays(text))
-    });
-    libraries.preload.retain_mut(|item| match item {
-        Preload::File(text) => stays(text),
-        Preload::Search { dir, names, at } => {
-            let had_names = !names.is_empty();
-            names.retain(stays);
-            !is_here(*at) && dir.iter().all(stays) && had_names != names.is_empty()
+fn clear(setting: &mut Option<impl StandsAt>, place: &Place) -> bool {
+    setting.take_if(|setting| setting.stands_at(place)).is_some()
+}
+
+fn remove(list: &mut Vec<impl StandsAt>, place: &Place) -> bool {
+    let before = list.len();
+    list.retain(|item| !item.stands_at(place));
+    list.len() < before
+}
+
+/// One of several names in `{ dir, names }` goes alone, so that the others are still checked.
+fn remove_preload(preloads: &mut Vec<Preload>, place: &Place) -> bool {
+    for preload in preloads.iter_mut() {
+        if let Preload::Search(search) = preload
+            && search.value.names.len() > 1
+            && remove(&mut search.value.names, place)
+        {
+            return true;
         }
-    });
-    settings.env.retain(|variable| {
-        stays(&variable.name)
-            && match &variable.change {
-                Change::Set(text) => stays(text),
-                Change::Unset => true,
-                Change::Edit(edit) => edit
-                    .default
-                    .iter()
-                    .chain(&edit.prepend)
-                    .chain(&edit.append)
-                    .chain(&edit.remove)
-                    .all(stays),
+    }
+    remove(preloads, place)
+}
+
+trait StandsAt {
+    /// Whether this setting, or any part of it, was written there.
+    fn stands_at(&self, place: &Place) -> bool;
+}
+
+impl StandsAt for Origin<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.is_at(place)
+    }
+}
+
+impl StandsAt for Text<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.at.is_at(place)
+    }
+}
+
+impl StandsAt for Scalar<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.at.is_at(place)
+    }
+}
+
+impl<T> StandsAt for Located<'_, T> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.at.is_at(place)
+    }
+}
+
+impl StandsAt for Named<'_, LicenseCount> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.name.stands_at(place)
+    }
+}
+
+impl StandsAt for DefaultEntry<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        self.at.is_at(place)
+            || matches!(&self.value, DefaultValue::Text(text) if text.stands_at(place))
+    }
+}
+
+impl StandsAt for Preload<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        match self {
+            Self::File(text) => text.stands_at(place),
+            Self::Search(Located { value, at }) => {
+                let mut texts = value.dir.iter().chain(&value.names);
+                at.is_at(place) || texts.any(|text| text.stands_at(place))
             }
-    });
-    is_found.get()
+        }
+    }
+}
+
+impl StandsAt for Variable<'_> {
+    fn stands_at(&self, place: &Place) -> bool {
+        let is_in_value = match &self.value {
+            Change::Set(text) => text.stands_at(place),
+            Change::Unset => false,
+            Change::Edit(edit) => {
+                let lists = [&edit.prepend, &edit.append, &edit.remove].into_iter().flatten();
+                lists.chain(edit.default.as_deref()).any(|text| text.stands_at(place))
+            }
+        };
+        is_in_value || self.name.stands_at(place)
+    }
 }

@@ -1,76 +1,43 @@
-//! Settings that would beat users' directives, or that a job would not get.
+//! Settings that would beat users' directives, or that a job would not get, under any scheduler.
 
-use super::Linked;
+use super::linked::Linked;
+use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
-use crate::base::bytes::show;
-use crate::base::error::Error;
-use crate::launchers::slurm::Client;
-use crate::plan::{Environment, drmaa};
-use crate::preset::Grammar;
-use crate::profile::{Expander, Source};
+use crate::base::environment::Environment;
+use crate::family::Starts;
+use crate::plan::drmaa;
 
-pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
-    for Linked { command, plan } in linked {
-        let settings = &command.settings;
-        let reads_directives = matches!(
-            command.grammar(),
-            Some(
-                Grammar::Slurm(Client::Sbatch)
-                    | Grammar::GridEngineBatch
-                    | Grammar::Pbs
-                    | Grammar::Torque
-                    | Grammar::Lsf
-            )
+pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) {
+    for Linked { command, .. } in linked {
+        check_args(command, findings);
+        check_library(command, env, findings);
+    }
+}
+
+fn check_args(command: &Command, findings: &mut Findings) {
+    if let Some(first) = command.settings.args.first()
+        && command.role().launcher.is_some_and(|known| known.launcher.starts == Starts::Batch)
+    {
+        let cause = format!(
+            "`args` go on the command line of {}, where they beat a script's directives",
+            command.name
         );
-        if let Some(first) = settings.args.first().filter(|_| reads_directives) {
-            let cause = format!(
-                "`args` go on the command line of {}, where they beat a script's directives",
-                command.name
-            );
-            findings.warn("beats-directives", first.error(cause).fix("if users are to have the last word, use submit.defaults or the scheduler's own defaults"));
-        }
-        let variables = plan
-            .iter()
-            .flat_map(|plan| plan.env.variables())
-            .filter(|_| command.grammar() == Some(Grammar::Slurm(Client::Sbatch)));
-        for (name, _) in variables.filter(|(name, _)| name.starts_with(b"SBATCH_")) {
-            let problem =
-                Error::new(format!("{} is set, and beats a script's #SBATCH lines", show(name)))
-                    .fix("unset it, and use submit.defaults, which lose to directives");
-            let own = settings.env.iter().find(|variable| variable.name.bytes() == name);
-            findings.warn(
-                "beats-directives",
-                own.iter().fold(problem, |problem, variable| problem.at(variable.name.at)),
-            );
-        }
+        let fix = "if users are to have the last word, \
+            use submit.defaults or the scheduler's own defaults";
+        findings.warn("beats-directives", first.error(cause).fix(fix));
+    }
+}
 
-        let Some((family, rules)) = command.job_rules(&Expander::new(source, env)) else {
-            continue;
-        };
-        if let Some(constraint) = rules
-            .constraint
-            .as_ref()
-            .filter(|constraint| constraint.has_bracket_that_begins_with_group())
-        {
-            let problem =
-                Error::new("Slurm before 23.02.1 misreads a bracket that begins with parentheses")
-                    .at(constraint.at);
-            findings.warn("constraint", problem.fix("put a plain feature first in the bracket"));
-        }
-        if let Some(library) =
-            settings.submit.drmaa.as_ref().filter(|_| command.submits_through_library())
-            && let Some(specification) = drmaa::native_specification(family, &rules)
-        {
-            let cause = format!(
-                "the jobs that {} submits through DRMAA get the rules only from its own settings",
-                command.name
-            );
-            findings.warn(
-                "drmaa",
-                library
-                    .error(cause)
-                    .fix(format!("see that its native specification holds:\n{specification}")),
-            );
-        }
+fn check_library(command: &Command, env: &Environment, findings: &mut Findings) {
+    if let Some(library) = command.role().drmaa_library(&command.settings)
+        && let Some((scheduler, rules)) = command.job_rules(env)
+        && let Some(specification) = drmaa::native_specification(scheduler, &rules)
+    {
+        let cause = format!(
+            "the jobs that {} submits through DRMAA get the rules only from its own settings",
+            command.name
+        );
+        let fix = format!("see that its native specification holds:\n{specification}");
+        findings.warn("drmaa", library.error(cause).fix(fix));
     }
 }

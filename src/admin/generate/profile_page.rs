@@ -2,14 +2,17 @@
 
 use roff::{Roff, bold, roman};
 
+use crate::presets;
 use crate::profile::schema::{Key, PROFILE, Shape};
 
 const DESCRIPTION: [&str; 4] = [
-    "A profile is a TOML file of at most 1 MiB, and is read on every call. It is the first of: hpcshim.toml beside \
-     the link that was executed, $HPCSHIM_PROFILE, $XDG_CONFIG_HOME/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml.",
+    "A profile is a TOML file of at most 1 MiB, and is read on every call. It is the first of: \
+     hpcshim.toml beside the link that was executed, $HPCSHIM_PROFILE, \
+     $XDG_CONFIG_HOME/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml.",
     "Every key is optional, and an unknown one is an error.",
-    "Paths, variable values, arguments, defaults and [remote] expand a leading ~, $VAR, ${VAR} and ${VAR:-fallback} \
-     from the caller's environment, without a shell. $$ is a dollar sign, and $~ a tilde.",
+    "Paths, variable values, arguments, defaults and [remote] expand a leading ~, $VAR, ${VAR} and \
+     ${VAR:-fallback} from the caller's environment, without a shell. \
+     $$ is a dollar sign, and $~ a tilde.",
     "A relative path counts from the profile's real directory.",
 ];
 
@@ -47,12 +50,9 @@ fn add_keys(page: &mut Roff, prefix: &str, keys: &[Key]) {
             continue;
         }
         page.control("TP", [])
-            .text([bold(&name), roman(format!(" ({})", key.shape.describe()))])
+            .text([bold(&name), roman(format!(" ({})", key.shape.describe(presets::NAMES)))])
             .text([roman(key.help)]);
-        add_keys(
-            page,
-            &format!("{name}{}.", if matches!(key.shape, Shape::Map(..)) { ".NAME" } else { "" }),
-            key.shape.keys(),
-        );
+        let chosen_name = if matches!(key.shape, Shape::Map(..)) { ".NAME" } else { "" };
+        add_keys(page, &format!("{name}{chosen_name}."), key.shape.keys());
     }
 }

@@ -1,11 +1,12 @@
 //! Looks for a missing library near the program that needs it.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::System;
+use super::system::System;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
@@ -17,6 +18,7 @@ const MOST_NEIGHBOURS: usize = 200;
 
 pub struct Nearby<'s> {
     system: &'s System,
+    /// The caller's own LD_LIBRARY_PATH.
     callers: Vec<PathBuf>,
     /// For each prefix, the directories to try.
     directories: BTreeMap<PathBuf, Vec<PathBuf>>,
@@ -35,8 +37,11 @@ impl<'s> Nearby<'s> {
 
     /// A directory with a copy of `name` that `program` could load, and that has these versions.
     pub fn find(&mut self, name: &[u8], versions: &[Word], program: &Path) -> Option<PathBuf> {
+        if name.contains(&b'/') {
+            return None;
+        }
         let architecture = self.system.object(program).ok()?.architecture;
-        let prefix = program.ancestors().nth(2).filter(|_| !name.contains(&b'/'))?;
+        let prefix = program.ancestors().nth(2)?;
         let directories =
             self.directories.entry(prefix.to_owned()).or_insert_with(|| directories_near(prefix));
         let fits = |directory: &&PathBuf| {
@@ -52,36 +57,35 @@ impl<'s> Nearby<'s> {
 
 /// The prefix's own, the shallowest first, and then the `lib` of the prefixes beside it.
 fn directories_near(prefix: &Path) -> Vec<PathBuf> {
-    let is_shared = prefix == Path::new("/usr") || prefix.parent().is_none();
-    let entries =
-        WalkDir::new(prefix).max_depth(4).sort_by_file_name().into_iter().filter_entry(|entry| {
-            !is_shared && !path_bytes(entry.path()).file_name().is_one_of("share include stubs")
-        });
-    let mut own: Vec<_> = entries
-        .take(MOST_ENTRIES)
-        .filter_map(Result::ok)
-        .filter(|entry| entry.path().is_dir())
-        .collect();
-    own.sort_by_key(walkdir::DirEntry::depth);
-
-    let parent = if is_shared { Path::new("/opt") } else { prefix.parent().unwrap_or(prefix) };
-    let mut neighbours: Vec<PathBuf> = paths_in(parent).take(MOST_NEIGHBOURS).collect();
-    neighbours.sort();
-    // In /tmp or /home the neighbours are other people's, and their code must not be suggested.
-    let owner = |path: &Path| {
-        path.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::uid(&metadata))
+    // The system's own directories have been searched by the loader.
+    let (mut directories, parent) = match prefix.parent() {
+        Some(parent) if prefix != Path::new("/usr") => (directories_in(prefix), parent),
+        _ => (Vec::new(), Path::new("/opt")),
     };
-    let is_public = parent
-        .metadata()
-        .is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o002 != 0);
+    for neighbour in trusted_neighbours(prefix, parent) {
+        directories.extend([neighbour.join("lib"), neighbour.join("lib64")]);
+    }
+    directories
+}
+
+fn directories_in(prefix: &Path) -> Vec<PathBuf> {
+    let may_hold_libraries =
+        |entry: &DirEntry| !path_bytes(entry.path()).file_name().is_one_of("share include stubs");
+    let walk = WalkDir::new(prefix).max_depth(4).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(may_hold_libraries).take(MOST_ENTRIES).filter_map(Result::ok);
+    let mut directories: Vec<DirEntry> = entries.filter(|entry| entry.path().is_dir()).collect();
+    directories.sort_by_key(DirEntry::depth);
+    directories.into_iter().map(DirEntry::into_path).collect()
+}
+
+/// In /tmp or /home the neighbours are other people's, and their code must not be suggested.
+fn trusted_neighbours(prefix: &Path, parent: &Path) -> Vec<PathBuf> {
+    if parent.metadata().is_ok_and(|metadata| metadata.mode() & 0o002 != 0) {
+        return Vec::new();
+    }
+    let owner = |path: &Path| path.metadata().ok().map(|metadata| metadata.uid());
+    let mut neighbours: Vec<PathBuf> = paths_in(parent).take(MOST_NEIGHBOURS).collect();
+    neighbours.retain(|neighbour| [Some(0), owner(prefix)].contains(&owner(neighbour)));
+    neighbours.sort();
     neighbours
-        .retain(|neighbour| !is_public && [Some(0), owner(prefix)].contains(&owner(neighbour)));
-    own.into_iter()
-        .map(walkdir::DirEntry::into_path)
-        .chain(
-            neighbours
-                .iter()
-                .flat_map(|neighbour| ["lib", "lib64"].map(|below| neighbour.join(below))),
-        )
-        .collect()
 }

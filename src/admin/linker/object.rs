@@ -10,6 +10,7 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef, StringTable};
 
 use crate::base::bytes::Word;
+use crate::base::place::FileId;
 
 /// No real string table comes near this, and a damaged one must not fill the memory.
 const MOST_TABLE_BYTES: u64 = 64 << 20;
@@ -23,8 +24,7 @@ pub struct Architecture {
 
 #[derive(Default)]
 pub struct Object {
-    /// Device and inode.
-    pub identity: (u64, u64),
+    pub identity: FileId,
     pub is_setuid: bool,
     pub architecture: Architecture,
     pub interpreter: Option<Word>,
@@ -34,9 +34,14 @@ pub struct Object {
     pub rpath: Option<Word>,
     pub runpath: Option<Word>,
     pub skips_default_directories: bool,
-    /// Each symbol version, after the library that must define it.
-    pub needed_versions: Vec<(Word, Word)>,
+    pub needed_versions: Vec<NeededVersion>,
     pub defined_versions: Vec<Word>,
+}
+
+/// A symbol version, and the library that must define it.
+pub struct NeededVersion {
+    pub library: Word,
+    pub version: Word,
 }
 
 type Data<'d> = &'d ReadCache<File>;
@@ -50,7 +55,7 @@ impl Object {
         }
         let data = &ReadCache::new(File::open(path)?);
         let mut object = Self {
-            identity: (metadata.dev(), metadata.ino()),
+            identity: FileId::of(&metadata),
             is_setuid: metadata.mode() & 0o6000 != 0,
             ..Self::default()
         };
@@ -64,6 +69,7 @@ impl Object {
             .ok_or_else(|| io::Error::other("it is a truncated or damaged ELF file"))
     }
 
+    /// `None` if the file is damaged.
     fn fill<Elf: FileHeader<Endian = Endianness>>(
         &mut self,
         data: Data,
@@ -82,18 +88,20 @@ impl Object {
             let (offset, size) = segment.file_range(endian);
             offset.checked_add(size).is_some_and(|end| end <= length)
         };
-        (loaded().next().is_some() && loaded().all(is_whole)).then_some(())?;
+        if loaded().next().is_none() || !loaded().all(is_whole) {
+            return None;
+        }
 
         let mut entries: &[Elf::Dyn] = &[];
         for segment in
             segments.iter().filter(|segment| segment.file_range(endian).1 <= MOST_TABLE_BYTES)
         {
-            entries = segment.dynamic(endian, data).ok()?.unwrap_or(entries);
-            self.interpreter = segment
-                .interpreter(endian, data)
-                .ok()?
-                .map(<[u8]>::to_vec)
-                .or(self.interpreter.take());
+            if let Some(dynamic) = segment.dynamic(endian, data).ok()? {
+                entries = dynamic;
+            }
+            if let Some(interpreter) = segment.interpreter(endian, data).ok()? {
+                self.interpreter = Some(interpreter.to_vec());
+            }
         }
         let tagged = |tag| {
             entries
@@ -105,14 +113,14 @@ impl Object {
         let (Some(address), Some(size @ ..MOST_TABLE_BYTES)) =
             (value(elf::DT_STRTAB), value(elf::DT_STRSZ))
         else {
-            return entries.is_empty().then_some(());
+            // A static program has no dynamic entries, and needs no strings.
+            return if entries.is_empty() { Some(()) } else { None };
         };
+        // The table's place is an address in memory, which one of the segments maps to the file.
         let offset = loaded().find_map(|segment| {
             let (offset, size) = segment.file_range(endian);
-            address
-                .checked_sub(segment.p_vaddr(endian).into())
-                .filter(|&inside| inside < size)
-                .map(|inside| offset + inside)
+            let inside = address.checked_sub(segment.p_vaddr(endian).into())?;
+            if inside < size { Some(offset + inside) } else { None }
         })?;
         let strings = StringTable::new(data.read_bytes_at(offset, size).ok()?);
         let texts = |tag| {
@@ -124,7 +132,10 @@ impl Object {
         self.needed = texts(elf::DT_NEEDED)?;
         self.soname = texts(elf::DT_SONAME)?.pop();
         self.runpath = texts(elf::DT_RUNPATH)?.pop();
-        self.rpath = texts(elf::DT_RPATH)?.pop().filter(|_| self.runpath.is_none());
+        let rpath = texts(elf::DT_RPATH)?.pop();
+        if self.runpath.is_none() {
+            self.rpath = rpath;
+        }
         self.skips_default_directories =
             value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NODEFLIB.0 != 0);
         // The loader needs no sections, so a file whose sections cannot be read still loads.
@@ -145,10 +156,10 @@ impl Object {
             for version in versions {
                 let version = version?;
                 if !version.vna_flags.get(endian).contains(elf::VER_FLG_WEAK) {
-                    self.needed_versions.push((
-                        library.file(endian, strings)?.to_vec(),
-                        version.name(endian, strings)?.to_vec(),
-                    ));
+                    self.needed_versions.push(NeededVersion {
+                        library: library.file(endian, strings)?.to_vec(),
+                        version: version.name(endian, strings)?.to_vec(),
+                    });
                 }
             }
         }

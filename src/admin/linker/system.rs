@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::object::{Architecture, Object};
 use crate::admin::helper::output_within;
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, path_bytes};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A program that every machine has, and that is the machine's own.
@@ -37,18 +37,9 @@ impl System {
     /// Asks the system's own loader and ldconfig. Nothing that is being inspected is run.
     pub fn probe() -> Self {
         let shell = Object::read(Path::new(SHELL)).ok();
-        let trace = shell.as_ref().and_then(|shell| shell.interpreter.as_ref()).map(|loader| {
-            let mut command = Command::new(loader.as_path());
-            command.env_clear().env("LD_DEBUG", "libs").args([
-                "--inhibit-cache",
-                "--library-path",
-                "/dev/null/1/$LIB:/dev/null/2/$PLATFORM:/dev/null/3",
-                "--list",
-                SHELL,
-            ]);
-            output_within(&mut command, TIME_LIMIT).map(|output| output.stderr).unwrap_or_default()
-        });
-        let trace = trace.unwrap_or_default();
+        let loader = shell.as_ref().and_then(|shell| shell.interpreter.as_ref());
+        let trace = loader.map(|loader| trace_of(loader.as_path())).unwrap_or_default();
+        // The first search path is the one that it was given, and the second its own.
         let mut paths = trace.fields(b'\n').filter_map(|line| {
             line[line.find(b"search path=")?..].cut(b'=')?.1.fields(b'\t').next()
         });
@@ -86,7 +77,7 @@ impl System {
     pub fn object(&self, path: &Path) -> Reading {
         let mut objects = self.objects.borrow_mut();
         objects
-            .entry(crate::base::bytes::path_bytes(path).to_vec())
+            .entry(path_bytes(path).to_vec())
             .or_insert_with(|| Object::read(path).map(Rc::new).map_err(Rc::new))
             .clone()
     }
@@ -99,10 +90,20 @@ impl System {
         };
         self.existing
             .borrow_mut()
-            .entry(crate::base::bytes::path_bytes(directory).to_vec())
+            .entry(path_bytes(directory).to_vec())
             .or_insert_with(places)
             .clone()
     }
+}
+
+/// What the loader says of its search, given three directories that cannot exist. It shows how the
+/// two tokens expand, and which subdirectories it tries below each.
+fn trace_of(loader: &Path) -> Word {
+    let probes = "/dev/null/1/$LIB:/dev/null/2/$PLATFORM:/dev/null/3";
+    let mut command = Command::new(loader);
+    command.env_clear().env("LD_DEBUG", "libs");
+    command.args(["--inhibit-cache", "--library-path", probes, "--list", SHELL]);
+    output_within(&mut command, TIME_LIMIT).map(|output| output.stderr).unwrap_or_default()
 }
 
 /// From lines such as `libz.so.1 (libc6,x86-64) => /lib/libz.so.1`.

@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::Hasher;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::{cannot, remove};
+use super::disk::{cannot, remove};
 use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
 use crate::base::error::{Error, Result, is_absent};
+use crate::base::place::FileId;
 use crate::sys::without_write_signals;
 
 pub const FILE_NAME: &str = ".hpcshim-links";
@@ -36,6 +37,12 @@ pub enum Made {
     Directory,
 }
 
+/// A file that `install` is to make.
+pub struct Wanted {
+    pub made: Made,
+    pub content: Content,
+}
+
 pub enum Content {
     Link(PathBuf),
     File(Word),
@@ -48,7 +55,15 @@ impl Manifest {
             Err(error) if is_absent(&error) => return Ok(None),
             bytes => bytes.map_err(|error| Error::io("read", &path, error))?,
         };
-        let fields: Vec<&[u8]> = bytes.fields(0).collect();
+        let damaged = || {
+            Error::new(format!("{} is damaged, or from a later release", show_path(&path)))
+                .fix("remove it and the links beside it, and install again")
+        };
+        let mut fields: Vec<&[u8]> = bytes.fields(0).collect();
+        // Behind the last NUL there must be nothing.
+        if fields.pop() != Some(b"") {
+            return Err(damaged());
+        }
         let entry = |fields: &[&[u8]]| match *fields {
             [b"link", name, target] if !name.contains(&b'/') => {
                 Some(Made::Link { name: name.as_path().into(), target: target.as_path().into() })
@@ -59,15 +74,7 @@ impl Manifest {
             [b"directory", _, _] => Some(Made::Directory),
             _ => None,
         };
-        let entries = fields[..fields.len() - 1]
-            .chunks(3)
-            .map(entry)
-            .collect::<Option<_>>()
-            .filter(|_| fields.last() == Some(&&b""[..]));
-        let damaged = || {
-            Error::new(format!("{} is damaged, or from a later release", show_path(&path)))
-                .fix("remove it and the links beside it, and install again")
-        };
+        let entries: Option<_> = fields.chunks(3).map(entry).collect();
         Ok(Some(Self(entries.ok_or_else(damaged)?)))
     }
 
@@ -91,40 +98,46 @@ impl Manifest {
     }
 
     /// Refuses a foreign file in the way of a wanted one. One that serves as well is left as it is.
-    pub fn sort_out(&self, directory: &Path, wanted: &mut Vec<(Made, Content)>) -> Result<()> {
-        let is_foreign = |made: &Made| {
+    pub fn sort_out(&self, directory: &Path, wanted: &mut Vec<Wanted>) -> Result<()> {
+        let meets_foreign_file = |Wanted { made, .. }: &Wanted| {
             let is_ours =
                 self.0.iter().any(|old| old.name() == made.name() && old.is_there(directory));
             !is_ours && directory.join(made.name()).symlink_metadata().is_ok()
         };
-        let identity =
-            |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
-        for (made, content) in wanted.iter().filter(|(made, _)| is_foreign(made)) {
-            let path = directory.join(made.name());
-            if !made.is_there(directory)
-                && !matches!(content, Content::Link(target) if identity(target) == identity(&path))
-            {
-                return Err(Error::new(format!(
-                    "{} is in the way, and hpcshim install did not make it, so nothing was changed",
-                    show_path(&path)
-                ))
-                .fix("move it away, or choose another place"));
-            }
+        if let Some(new) =
+            wanted.iter().find(|new| meets_foreign_file(new) && !new.is_served(directory))
+        {
+            let cause = format!(
+                "{} is in the way, and hpcshim install did not make it, so nothing was changed",
+                show_path(&directory.join(new.made.name()))
+            );
+            return Err(Error::new(cause).fix("move it away, or choose another place"));
         }
-        wanted.retain(|(made, _)| !is_foreign(made));
+        wanted.retain(|new| !meets_foreign_file(new));
         Ok(())
     }
 }
 
-impl Made {
+impl Wanted {
     pub fn link(name: &str, target: &Path) -> Self {
-        Self::Link { name: name.into(), target: target.into() }
+        let made = Made::Link { name: name.into(), target: target.into() };
+        Self { made, content: Content::Link(target.into()) }
     }
 
-    pub fn file(path: PathBuf, content: &[u8]) -> Self {
-        Self::File { path, hash: hash(content) }
+    pub fn file(path: PathBuf, content: Word) -> Self {
+        Self { made: Made::File { path, hash: hash(&content) }, content: Content::File(content) }
     }
 
+    /// Whether what is there already is the same, or leads to the same file.
+    fn is_served(&self, directory: &Path) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
+        let present = directory.join(self.made.name());
+        self.made.is_there(directory)
+            || matches!(&self.content, Content::Link(target) if identity(target) == identity(&present))
+    }
+}
+
+impl Made {
     /// From the link directory.
     pub fn name(&self) -> &Path {
         match self {

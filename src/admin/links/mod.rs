@@ -3,6 +3,7 @@
 //! Each file is entered in the manifest before it is made, and appears by one rename. So either can
 //! be killed at any point and run again, and a command can be called meanwhile.
 
+mod disk;
 mod manifest;
 mod modulefile;
 
@@ -11,16 +12,19 @@ use std::path::{Path, PathBuf};
 
 pub use manifest::{Made, Manifest};
 
-use super::commands::{self, Command};
+use super::commands;
 use super::output::{Report, count};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
 use crate::base::elf::is_hpcshim;
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result, is_absent};
+use crate::base::error::{Error, Result};
 use crate::base::invocation::Called;
-use crate::profile::{Profile, Source, lookup};
-use manifest::{Content, DRAFT, FILE_NAME as MANIFEST};
+use crate::base::source::Source;
+use crate::presets;
+use crate::profile::{Profile, lookup};
+use disk::{cannot, remove};
+use manifest::{DRAFT, FILE_NAME as MANIFEST, Wanted};
 
 pub fn install(
     source: &Source,
@@ -29,63 +33,76 @@ pub fn install(
     called: &Called,
     env: &Environment,
 ) -> Result<Report> {
-    let names = checked_names(&Profile::parse(source)?, &commands::for_checks(env))?;
+    let profile = Profile::parse(source, presets::NAMES)?;
+    let names = checked_names(&profile, &commands::for_checks(env))?;
     let directory = &absolute(directory)?;
-    // Both paths keep their symlinks, so that a link such as "current" can be pointed elsewhere.
-    let binary = match called.path {
-        Some(path) => absolute(path.as_path())?,
-        None => std::env::current_exe()
-            .map_err(|error| Error::io("find", Path::new("hpcshim itself"), error))?,
-    };
-    let profile = absolute(&match source.path.read_link() {
-        Ok(target) if source.path.ends_with(lookup::FILE_NAME) => {
-            source.path.with_file_name(target)
-        }
-        _ => source.path.clone(),
-    })?;
 
-    let link =
-        |name: &str, target: &Path| (Made::link(name, target), Content::Link(target.to_owned()));
-    let mut wanted = vec![link(lookup::FILE_NAME, &profile)];
-    wanted.extend(names.iter().map(|name| link(name, &binary)));
-    if let Some(path) = modulefile {
-        let text = modulefile::text(path, directory)?;
-        wanted.push((Made::file(absolute(path)?, &text), Content::File(text)));
+    let binary = binary_path(called)?;
+    let mut wanted = vec![Wanted::link(lookup::FILE_NAME, &profile_path(source)?)];
+    for name in &names {
+        wanted.push(Wanted::link(name, &binary));
     }
+    if let Some(path) = modulefile {
+        wanted.push(Wanted::file(absolute(path)?, modulefile::text(path, directory)?));
+    }
+    let removed = bring_in_line(directory, wanted)?;
+    Ok(summary(directory, &names, removed, modulefile))
+}
 
-    let is_new = !directory.exists();
-    if is_new {
+// Both paths keep their symlinks, so that a link such as "current" can be pointed elsewhere.
+
+fn binary_path(called: &Called) -> Result<PathBuf> {
+    match called.path {
+        Some(path) => absolute(path.as_path()),
+        None => std::env::current_exe()
+            .map_err(|error| Error::io("find", Path::new("hpcshim itself"), error)),
+    }
+}
+
+/// A profile that was named by its link directory is the file to which that directory's link leads.
+fn profile_path(source: &Source) -> Result<PathBuf> {
+    match source.path.read_link() {
+        Ok(target) if source.path.ends_with(lookup::FILE_NAME) => {
+            absolute(&source.path.with_file_name(target))
+        }
+        _ => absolute(&source.path),
+    }
+}
+
+/// Makes what is wanted, and removes the links of an earlier install that are not. Returns how
+/// many those were.
+fn bring_in_line(directory: &Path, mut wanted: Vec<Wanted>) -> Result<usize> {
+    let mut after = Manifest::default();
+    if !directory.exists() {
         // A refusal must leave no directory behind.
         Manifest::default().sort_out(directory, &mut wanted)?;
         fs::create_dir_all(directory).map_err(|error| cannot("create", directory, error))?;
+        after.0.insert(Made::Directory);
     }
     let _lock = lock(directory)?;
     let before = Manifest::read(directory)?.unwrap_or_default();
     before.sort_out(directory, &mut wanted)?;
 
-    let is_replaced = |old: &Made| wanted.iter().any(|(made, _)| made.name() == old.name());
-    let is_lasting = |old: &&Made| !matches!(old, Made::Link { .. }) && !is_replaced(old);
-    let mut after = Manifest(
-        before
-            .0
-            .iter()
-            .filter(is_lasting)
-            .chain(wanted.iter().map(|(made, _)| made))
-            .cloned()
-            .collect(),
-    );
-    after.0.extend(is_new.then_some(Made::Directory));
+    let is_replaced = |old: &Made| wanted.iter().any(|new| new.made.name() == old.name());
+    let (stale, lasting): (Vec<&Made>, Vec<&Made>) = before
+        .0
+        .iter()
+        .filter(|old| !is_replaced(old))
+        .partition(|old| matches!(old, Made::Link { .. }));
+    after.0.extend(lasting.into_iter().cloned());
+    after.0.extend(wanted.iter().map(|new| new.made.clone()));
+    // Until the work is done, the manifest has both the old files and the new.
     Manifest(before.0.union(&after.0).cloned().collect()).write(directory)?;
 
     let mut removed = 0;
-    for old in before.0.difference(&after.0).filter(|old| !is_replaced(old)) {
+    for old in stale {
         removed += usize::from(old.remove(directory)?);
     }
-    for (made, content) in wanted.iter().filter(|(made, _)| !made.is_there(directory)) {
-        content.put(&directory.join(made.name()))?;
+    for new in wanted.iter().filter(|new| !new.made.is_there(directory)) {
+        new.content.put(&directory.join(new.made.name()))?;
     }
     after.write(directory)?;
-    Ok(summary(directory, &names, removed, modulefile))
+    Ok(removed)
 }
 
 pub fn uninstall(directory: &Path) -> Result<Report> {
@@ -121,15 +138,14 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
 
 /// The commands to link, if every one of them would work.
 fn checked_names(profile: &Profile, env: &Environment) -> Result<Vec<String>> {
-    let candidates = commands::candidates(profile)?;
-    let mut linked: Vec<&Command> = Vec::new();
-    for command in &candidates {
+    let mut linked = Vec::new();
+    for command in commands::candidates(profile, env)? {
         if command.gets_link(profile, env)? {
             linked.push(command);
         }
     }
     commands::check_linked(profile, &linked)?;
-    Ok(linked.into_iter().map(|command| command.name.clone()).collect())
+    Ok(linked.into_iter().map(|command| command.name).collect())
 }
 
 fn summary(
@@ -152,19 +168,12 @@ fn summary(
     }
     let directory = path_bytes(directory);
     if directory.contains(&b':') {
-        return Report::fine(
-            text + "Its name has a colon, so it cannot go on PATH. Call the links by their full paths.\n",
-        );
+        text += "Its name has a colon, so it cannot go on PATH. \
+            Call the links by their full paths.\n";
+        return Report::fine(text);
     }
-    Report::fine(
-        [
-            text.as_bytes(),
-            b"Put it first on PATH:\n  export PATH=",
-            &shell_word(directory),
-            b":\"$PATH\"\n",
-        ]
-        .concat(),
-    )
+    text += "Put it first on PATH:\n  export PATH=";
+    Report::fine([text.as_bytes(), &shell_word(directory), b":\"$PATH\"\n"].concat())
 }
 
 /// Keeps two installs apart. Some cluster file systems have no locks, and then it goes without.
@@ -179,23 +188,13 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     Ok(path.components().collect())
 }
 
-fn remove(path: &Path) -> Result<()> {
-    match path.symlink_metadata().and_then(|_| fs::remove_file(path)) {
-        Err(error) if !is_absent(&error) => Err(cannot("remove", path, error)),
-        _ => Ok(()),
-    }
-}
-
-fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Error {
-    Error::io(verb, path, error).fix("see that this user can write there and that the disk has room, then run the same command again")
-}
-
 /// The link directory through which the profile was named.
 pub fn directory_of(source: &Source) -> Option<PathBuf> {
     let directory = absolute(&source.path).ok()?.parent()?.to_owned();
     let has_links = || paths_in(&directory).any(|path| is_link(&path));
-    (source.path.ends_with(lookup::FILE_NAME) && (directory.join(MANIFEST).exists() || has_links()))
-        .then_some(directory)
+    let is_link_directory = source.path.ends_with(lookup::FILE_NAME)
+        && (directory.join(MANIFEST).exists() || has_links());
+    if is_link_directory { Some(directory) } else { None }
 }
 
 pub fn is_link(path: &Path) -> bool {

@@ -21,13 +21,17 @@ pub fn text(file: &Path, directory: &Path) -> Result<Word> {
             .fix("choose a name without \" or \\, or a modulefile that ends in .lua"));
     }
     let special: &[u8] = if is_lua { b"\"\\" } else { b"$[]{}" };
-    let escaped: Word = path
-        .iter()
-        .flat_map(|byte| special.contains(byte).then_some(b'\\').into_iter().chain([*byte]))
-        .collect();
-    let (head, tail) = match is_lua {
-        true => (format!("whatis(\"{ABOUT}\")\nprepend_path(\"PATH\", \""), "\")\n"),
-        false => (format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\nprepend-path PATH \""), "\"\n"),
+    let mut escaped = Word::new();
+    for &byte in path {
+        if special.contains(&byte) {
+            escaped.push(b'\\');
+        }
+        escaped.push(byte);
+    }
+    let (head, tail) = if is_lua {
+        (format!("whatis(\"{ABOUT}\")\nprepend_path(\"PATH\", \""), "\")\n")
+    } else {
+        (format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\nprepend-path PATH \""), "\"\n")
     };
     Ok([head.as_bytes(), &escaped, tail.as_bytes()].concat())
 }

@@ -8,10 +8,11 @@ use std::time::SystemTime;
 use nix::unistd::{gethostname, getpid, getuid};
 use serde::Serialize;
 
-use crate::base::bytes::{Bytes, lossy, path_bytes};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::Error;
 use crate::plan::{Call, Plan};
-use crate::profile::{Expander, Settings, Source};
+use crate::profile::{Expander, Settings, Socket};
+use redact::Redactor;
 
 #[derive(Serialize)]
 struct Line {
@@ -27,11 +28,14 @@ struct Line {
 }
 
 #[inline(never)]
-pub fn record(source: &Source, settings: &Settings, call: Call, plan: Result<&Plan, &Error>) {
-    if call.is_bypassed() || plan.is_ok_and(|plan| plan.client.is_repeat) {
+pub fn record(settings: &Settings, call: Call, plan: Result<&Plan, &Error>) {
+    if call.is_bypassed() || plan.is_ok_and(|plan| plan.is_repeat) {
         return;
     }
-    let redactor = redact::Redactor::new(settings, call.command.file_name());
+    let expander = Expander::new(call.env);
+    let redactor = Redactor::new(settings, call.command, &expander);
+    let typed: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
+    let args = redactor.words(&typed);
     let line = Line {
         time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
         uid: getuid().as_raw(),
@@ -39,18 +43,20 @@ pub fn record(source: &Source, settings: &Settings, call: Call, plan: Result<&Pl
         host: gethostname().ok().map(|name| lossy(name.as_encoded_bytes())),
         cwd: std::env::current_dir().ok().map(|directory| lossy(path_bytes(&directory))),
         command: lossy(call.command),
-        args: redactor.words(call.args),
-        args_after: plan.ok().map(|plan| redactor.words(plan.client_args())),
-        refusal: plan.err().map(Error::to_string),
+        args_after: plan.ok().map(|plan| redactor.words(plan.exec.client_args())),
+        refusal: plan.err().map(|error| redact::in_message(error.to_string(), &typed, &args)),
+        args,
     };
     let Ok(mut json) = serde_json::to_vec(&line) else { return };
 
-    let expander = Expander::new(source, call.env);
-    let path = |text: &Option<_>| expander.path(text.as_ref()?).ok();
-    if let Some(socket) = path(&settings.log.syslog) {
+    if let Some(Socket(text)) = &settings.log.syslog
+        && let Ok(socket) = expander.path(text)
+    {
         let _ = sink::send(socket.as_path(), line.pid, &json);
     }
-    if let Some(file) = path(&settings.log.file) {
+    if let Some(text) = &settings.log.file
+        && let Ok(file) = expander.path(text)
+    {
         json.push(b'\n');
         let _ = sink::append(file.as_path(), &json);
     }

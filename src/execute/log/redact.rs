@@ -1,84 +1,135 @@
 //! Keeps the values of forwarded variables out of the log, whoever forwards them.
+//!
+//! Only a command's grammar knows where they stand. This module picks the grammar, and hides what
+//! it points to. In doubt it hides too much.
 
-use crate::base::bytes::{Bytes, Word, lossy};
-use crate::launchers::variable_list;
-use crate::preset::{Grammar, Preset};
-use crate::profile::Settings;
+use std::ops::Range;
+
+use crate::base::bytes::{Bytes, Word, lossy, show};
+use crate::grammar::{Form, Grammar, Secret, variable_list};
+use crate::presets::{KnownLauncher, Preset};
+use crate::profile::{Expander, Settings};
 
 const HIDDEN: &[u8] = b"...";
 
 pub struct Redactor {
-    grammar: Option<Grammar>,
+    grammars: Vec<&'static dyn Grammar>,
 }
 
 impl Redactor {
-    pub fn new(settings: &Settings, command: &[u8]) -> Self {
-        Self { grammar: settings.grammar(command) }
+    /// It cannot ask the Plan, because a call that was refused has none.
+    pub fn new(settings: &Settings, command: &[u8], expander: &Expander) -> Self {
+        let preset = Preset::of(settings);
+        let mut grammars = grammars_for(command, preset);
+        match settings.target.as_ref().map(|target| expander.value(target)) {
+            Some(Ok(target)) => grammars.append(&mut grammars_for(&target, preset)),
+            // It might have been any launcher.
+            Some(Err(_)) if grammars.is_empty() => {
+                let launchers = Preset::all().flat_map(|preset| preset.family().launchers);
+                grammars = launchers.map(|launcher| launcher.grammar).collect();
+            }
+            _ => {}
+        }
+        Self { grammars }
     }
 
-    /// Goes by each word's neighbours, not by a full reading: a refused call has none, and hiding
-    /// too much does no harm.
-    pub fn words(&self, words: &[impl AsRef<[u8]>]) -> Vec<String> {
-        let back = |index: usize, steps| {
-            index.checked_sub(steps).map_or(&b""[..], |index| words[index].as_ref())
-        };
-        let redacted = words.iter().enumerate().map(|(index, word)| {
-            self.hide(word.as_ref(), back(index, 1), back(index, 2))
-                .unwrap_or_else(|| word.as_ref().to_vec())
-        });
-        redacted.map(|word| lossy(&word)).collect()
-    }
-
-    fn hide(&self, word: &[u8], previous: &[u8], before_that: &[u8]) -> Option<Word> {
-        let attached = |length: usize| [&word[..length], &hide_list(&word[length..])].concat();
-        match self.grammar? {
-            Grammar::Slurm(_) => {
-                let is_export =
-                    |option: &[u8]| option.starts_with(b"--exp") && b"--export".starts_with(option);
-                match word.cut(b'=') {
-                    Some((option, _)) if is_export(option) => Some(attached(option.len() + 1)),
-                    _ => is_export(previous).then(|| hide_list(word)),
-                }
-            }
-            Grammar::Lsf => (previous == b"-env").then(|| hide_list(word)),
-            Grammar::Hydra => {
-                let is_env = |option: &[u8]| option.is_one_of("-genv -env --genv --env");
-                match word.cut(b'=') {
-                    _ if is_env(before_that) && !previous.contains(&b'=') => Some(HIDDEN.to_vec()),
-                    Some((option, _)) if is_env(option) => Some([option, b"=", HIDDEN].concat()),
-                    _ => is_env(previous).then(|| hide_value(word)),
-                }
-            }
-            Grammar::MpirunRsh => Some(hide_value(word)),
-            Grammar::OpenMpi => (previous.is_one_of("-x --x mca_base_env_list")
-                || word.starts_with(b"-x"))
-            .then(|| hide_value(word)),
-            grammar => {
-                // PBS lets -v end a bundle of flags, and have its value attached.
-                let bundle = |word: &[u8]| {
-                    let flags = word
-                        .strip_prefix(b"-")?
-                        .iter()
-                        .take_while(|flag| b"fhIVXzxnE".contains(flag))
-                        .count();
-                    (word.get(flags + 1) == Some(&b'v')).then_some(flags + 2)
-                };
-                match bundle(word) {
-                    _ if bundle(previous) == Some(previous.len()) => Some(hide_list(word)),
-                    Some(length) if grammar.family() != Preset::GridEngine => {
-                        Some(attached(length))
-                    }
-                    _ => None,
+    pub fn words(&self, words: &[Word]) -> Vec<String> {
+        let mut hidden: Vec<Vec<Range<usize>>> = vec![Vec::new(); words.len()];
+        for grammar in &self.grammars {
+            for index in 0..words.len() {
+                if let Some(secret) = grammar.secret_at(words, index)
+                    && let Some(word) = words.get(secret.spot.index)
+                {
+                    hidden[secret.spot.index].append(&mut values_in(word, &secret));
                 }
             }
         }
+        words.iter().zip(hidden).map(|(word, ranges)| lossy(&without(word, ranges))).collect()
     }
 }
 
-fn hide_value(word: &[u8]) -> Word {
-    word.cut(b'=').map_or_else(|| word.to_vec(), |(name, _)| [name, b"=", HIDDEN].concat())
+/// A message may quote a word that it could not read. `redacted` is what became of `words`.
+pub fn in_message(mut message: String, words: &[Word], redacted: &[String]) -> String {
+    for (word, redacted) in words.iter().zip(redacted) {
+        if word.starts_with(b"-") && lossy(word) != *redacted {
+            message =
+                message.replace(&show(word).to_string(), &show(redacted.as_bytes()).to_string());
+        }
+    }
+    message
 }
 
-fn hide_list(list: &[u8]) -> Word {
-    variable_list::split(list).into_iter().map(hide_value).collect::<Vec<_>>().join(&b',')
+/// Where the preset does not say whose qsub or mpirun this is, every family's.
+fn grammars_for(program: &[u8], preset: Option<Preset>) -> Vec<&'static dyn Grammar> {
+    let name = program.file_name();
+    match KnownLauncher::named(name, preset) {
+        Some(known) => vec![known.launcher.grammar],
+        None => KnownLauncher::all_named(name).map(|known| known.launcher.grammar).collect(),
+    }
+}
+
+fn values_in(word: &[u8], secret: &Secret) -> Vec<Range<usize>> {
+    let start = secret.spot.start;
+    let whole = start..word.len();
+    let items = match secret.form {
+        Form::Value => return vec![whole],
+        Form::Item => vec![whole],
+        Form::List => {
+            let items = variable_list::item_ranges(&word[start..]).into_iter();
+            items.map(|item| start + item.start..start + item.end).collect()
+        }
+    };
+    let value_of = |item: Range<usize>| {
+        let (name, _) = word[item.clone()].cut(b'=')?;
+        Some(item.start + name.len() + 1..item.end)
+    };
+    items.into_iter().filter_map(value_of).collect()
+}
+
+/// Ranges from two grammars may overlap.
+fn without(word: &[u8], mut hidden: Vec<Range<usize>>) -> Word {
+    hidden.sort_by_key(|range| range.start);
+    let mut shown = Word::new();
+    let mut hidden_up_to = None;
+    for range in hidden {
+        if hidden_up_to.is_none_or(|end| end < range.start) {
+            shown.extend_from_slice(&word[hidden_up_to.unwrap_or(0)..range.start]);
+            shown.extend_from_slice(HIDDEN);
+        }
+        hidden_up_to = hidden_up_to.max(Some(range.end));
+    }
+    shown.extend_from_slice(&word[hidden_up_to.unwrap_or(0)..]);
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grammar::testing::words;
+
+    /// `S` marks the secret.
+    #[test]
+    fn each_grammar_points_to_its_values() {
+        let cases = [
+            ("slurm", "sbatch --export=A=S,B,C=S --exp D=S --wrap X=1"),
+            ("slurm", "sbatch --no-such-option --export A=S job"),
+            ("slurm", "salloc --export=ALL,A=S"),
+            ("gridengine", "qsub -l a=1 -v A=S,B=S -vA=S -adds v A S job"),
+            ("pbs", "qsub -l a=1 -v A=S -hVvB=S,C job"),
+            ("torque", "qsub job -Ixv A=S"),
+            ("lsf", "bsub -R rusage[a=1] -env all,A=S -env=S job"),
+            ("mpich", "mpiexec -genv A S -genv A=S -genv=A S --env=A=S -n 1 app B=1"),
+            ("mpich", "mpirun_rsh -np 1 host A=S app"),
+            ("openmpi", "mpirun -x A=S -xA=S --x=A=S --gmca mca_base_env_list A=S -mca a b=1"),
+            ("slurm", "mpiexec -genv A S -x A=S"),
+            ("slurm", "squeue --export=A=1"),
+        ];
+        for (preset, line) in cases {
+            let preset = Preset::all().find(|known| known.name() == preset);
+            let (command, args) = line.split_once(' ').unwrap();
+            let redactor = Redactor { grammars: grammars_for(command.as_bytes(), preset) };
+            let redacted = redactor.words(&words(&args.replace('S', "secret"))).join(" ");
+            assert_eq!(redacted, args.replace('S', "..."), "{line}");
+        }
+    }
 }

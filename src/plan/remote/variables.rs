@@ -2,8 +2,9 @@
 
 use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
-use crate::launchers::Exports;
-use crate::preset::Preset;
+use crate::job::{Exports, Forward, Job, Kind};
+use crate::plan::role::Role;
+use crate::schedulers;
 
 /// Under "all variables", these keep the far host's values. docs/submit-host.md lists them.
 const HOST_BOUND: &str = "HOSTNAME HOST HOME USER LOGNAME SHELL MAIL TMPDIR DISPLAY XAUTHORITY \
@@ -14,37 +15,43 @@ const HOST_BOUND_PREFIXES: &str = "SSH_ XDG_SESSION_ HPCSHIM_";
 const OF_THE_SHELL: &str =
     "PWD OLDPWD SHLVL _ UID EUID PPID OPTIND SHELLOPTS BASHOPTS BASH_VERSINFO";
 
+/// Other users can read a command line, so a submission's variables go ahead of its script, on
+/// standard input. Every other call needs that for itself.
+pub fn travel_unseen(job: Option<&Job>) -> bool {
+    job.is_some_and(|job| job.kind == Kind::Batch)
+}
+
 /// The caller's variables that the far command gets, with their values as the profile leaves them.
 pub fn to_send<'e>(
     env: &'e Environment,
-    family: Option<Preset>,
-    exports: &Exports,
-    is_hidden: bool,
+    role: Role,
+    job: Option<&Job>,
+    forward: &[Forward],
 ) -> Vec<(&'e [u8], &'e [u8])> {
-    // What the clients read themselves.
-    let client_prefixes = match family {
-        Some(Preset::Slurm) => {
-            "SLURM_ SBATCH_ SALLOC_ SRUN_ SQUEUE_ SINFO_ SCANCEL_ SCONTROL_ SACCT_ SPRIO_"
-        }
-        Some(Preset::GridEngine) => "SGE_",
-        Some(Preset::Pbs | Preset::Torque) => "PBS_",
-        Some(Preset::Lsf) => "LSF_ LSB_ BSUB_",
-        Some(Preset::OpenMpi | Preset::Mpich) | None => "",
+    let client_prefixes = role.preset.map_or("", |preset| preset.family().client_variables);
+    let is_wanted = |name: &[u8]| {
+        begins_with_any(name, client_prefixes)
+            || job.is_some_and(|job| reaches_job(name, &job.exports, forward))
     };
-    let begins = |name: &[u8], prefixes: &str| {
-        prefixes.as_bytes().words().any(|prefix| name.starts_with(prefix))
-    };
-    let is_sent = |name: &[u8]| {
-        let is_host_bound = name.is_one_of(HOST_BOUND) || begins(name, HOST_BOUND_PREFIXES);
-        let is_wanted = exports.names.iter().any(|named| named == name)
-            || begins(name, client_prefixes)
-            || exports.all && !is_host_bound;
-        // A token that lets anyone act as the user never goes on a command line.
-        is_wanted
-            && !name.is_empty()
-            && !name.is_one_of(OF_THE_SHELL)
-            && (is_hidden || name != b"SLURM_JWT")
+    let may_go = |name: &[u8]| {
+        !name.is_empty() && !name.is_one_of(OF_THE_SHELL) && (travel_unseen(job) || !is_token(name))
     };
     // What only the profile sets is applied there, to the far host's own values.
-    env.variables().filter(|&(name, _)| env.inherited(name).is_some() && is_sent(name)).collect()
+    let callers = env.variables().filter(|(name, _)| env.inherited(name).is_some());
+    callers.filter(|(name, _)| is_wanted(name) && may_go(name)).collect()
+}
+
+fn reaches_job(name: &[u8], exports: &Exports, forward: &[Forward]) -> bool {
+    let is_host_bound = name.is_one_of(HOST_BOUND) || begins_with_any(name, HOST_BOUND_PREFIXES);
+    exports.all && !is_host_bound
+        || exports.names.iter().any(|named| named == name)
+        || forward.iter().any(|variable| variable.name == name)
+}
+
+fn is_token(name: &[u8]) -> bool {
+    schedulers::ALL.iter().any(|scheduler| name.is_one_of(scheduler.token_variables))
+}
+
+fn begins_with_any(name: &[u8], prefixes: &str) -> bool {
+    prefixes.as_bytes().words().any(|prefix| name.starts_with(prefix))
 }

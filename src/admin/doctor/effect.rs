@@ -1,0 +1,150 @@
+//! Keys that are accepted, and can have no effect where they stand.
+//!
+//! A key at the top of a profile is inherited by every command, and most ignore most keys. So a key
+//! is reported only if it acts on none of the commands that see it.
+
+use std::collections::BTreeMap;
+
+use crate::admin::commands::Command;
+use crate::admin::findings::Findings;
+use crate::base::error::Error;
+use crate::base::place::Place;
+use crate::base::source::Origin;
+use crate::family::Starts;
+use crate::family::drmaa::Drmaa;
+use crate::profile::{DefaultKey, Libraries, Preload, Settings, Submit};
+
+/// Why a key does nothing for one command, as the rest of a sentence that begins with its name.
+/// `None` if it acts.
+type Idle = Option<&'static str>;
+
+/// One key, as one command sees it.
+struct Use<'p> {
+    key: String,
+    at: Origin<'p>,
+    idle: Idle,
+}
+
+pub fn check(commands: &[Command], findings: &mut Findings) {
+    let mut by_place: BTreeMap<_, Vec<(&str, Use)>> = BTreeMap::new();
+    for command in commands {
+        for one in uses(command) {
+            let place = Place::from(one.at);
+            by_place.entry((place.file, place.offset)).or_default().push((&command.name, one));
+        }
+    }
+    for seen_by in by_place.values() {
+        if seen_by.iter().any(|(_, one)| one.idle.is_none()) {
+            continue;
+        }
+        let (command, Use { key, at, idle }) = &seen_by[0];
+        let cause = match (seen_by.len(), idle) {
+            (1, Some(why)) => format!("`{key}` has no effect here: {command} {why}"),
+            _ => format!("`{key}` has no effect on any of the commands that get a link"),
+        };
+        let fix = "remove it, or move it to a command that it is meant for";
+        findings.warn("no-effect", Error::new(cause).at(*at).fix(fix));
+    }
+}
+
+fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
+    // No `..` in these three patterns: the compiler asks here what becomes of each new key.
+    let Settings {
+        args,
+        args_after,
+        forward,
+        spank_options,
+        libraries,
+        env,
+        submit,
+        refuse,
+        // These also act on a call that is refused, logged or bypassed, or on no call at all.
+        target: _,
+        preset: _,
+        bin: _,
+        links: _,
+        remote: _,
+        log: _,
+    } = &command.settings;
+    let Libraries { path, preload, drop, scope } = libraries;
+    let Submit { constraint, licenses, license_queue, defaults, on_conflict, drmaa } = &**submit;
+
+    let mut uses = Vec::new();
+    let refused: Idle = refuse.as_ref().map(|_| "is refused");
+    let mut add = |key: &str, at: Option<Origin<'c>>, idle: Idle| {
+        if let Some(at) = at {
+            uses.push(Use { key: key.into(), at, idle: refused.or(idle) });
+        }
+    };
+    add("args", args.first().map(|text| text.at), None);
+    add("args_after", args_after.first().map(|text| text.at), None);
+    // PATH also finds the program under HPCSHIM_BYPASS.
+    for name in env.iter().map(|variable| &variable.name).filter(|name| name.text != "PATH") {
+        add(&format!("env.{}", name.text), Some(name.at), None);
+    }
+    add("libraries.path", path.first().map(|text| text.at), None);
+    add("libraries.preload", preload.first().map(Preload::at), None);
+    add("libraries.drop", drop.first().map(|text| text.at), None);
+    let has_libraries = !(path.is_empty() && preload.is_empty() && drop.is_empty());
+    let scope_at = scope.as_ref().map(|scope| scope.at);
+    add("libraries.scope", scope_at, unless(has_libraries, "gets no libraries from the profile"));
+
+    let acts = Acts::of(command);
+    add("forward", forward.first().map(|text| text.at), acts.forward);
+    add("spank_options", spank_options.first().map(|option| option.name.at), acts.site_options);
+    add("submit.constraint", constraint.as_ref().map(|text| text.at), acts.submit);
+    add("submit.license_queue", license_queue.as_ref().map(|text| text.at), acts.submit);
+    for license in licenses {
+        add(&format!("submit.licenses.{}", license.name.text), Some(license.name.at), acts.submit);
+    }
+    for default in defaults {
+        let idle = if default.key == DefaultKey::Requeue { acts.requeue } else { acts.submit };
+        add(&format!("submit.defaults.{}", default.key.name()), Some(default.at), idle);
+    }
+    add("submit.on_conflict", on_conflict.as_ref().map(|choice| choice.at), acts.on_conflict);
+    add("submit.drmaa", drmaa.as_ref().map(|text| text.at), acts.drmaa);
+    uses
+}
+
+/// What the keys for jobs and ranks do for one command.
+struct Acts {
+    submit: Idle,
+    requeue: Idle,
+    forward: Idle,
+    site_options: Idle,
+    on_conflict: Idle,
+    drmaa: Idle,
+}
+
+impl Acts {
+    fn of(command: &Command) -> Self {
+        let role = command.role();
+        let scheduler = role.submits_to(&command.settings);
+        let starts = role.launcher.map(|known| known.launcher.starts);
+        let uses_library = command.submits_through_library();
+
+        let submit = unless(scheduler.is_some() || uses_library, "creates no job");
+        let is_interactive = matches!(starts, Some(Starts::Session | Starts::SessionOrStep));
+        let library_forwards = scheduler.is_some_and(|scheduler| {
+            matches!(scheduler.drmaa, Drmaa::ReadsDefaults { forwards: true, .. })
+        });
+        let forward = if uses_library {
+            unless(library_forwards, "submits through a library that cannot be made to forward")
+        } else {
+            unless(starts.is_some(), "starts no job or rank")
+        };
+        let has_site_options = scheduler.is_some_and(|it| it.abilities.has_site_options);
+        Self {
+            submit,
+            requeue: submit.or(unless(!is_interactive, "starts no job that could be requeued")),
+            forward,
+            site_options: unless(has_site_options && starts.is_some(), "takes no SPANK options"),
+            on_conflict: unless(starts.is_some() || uses_library, "starts no job or rank"),
+            drmaa: unless(uses_library, "is a client or a launcher, and needs no library"),
+        }
+    }
+}
+
+fn unless(acts: bool, why: &'static str) -> Idle {
+    if acts { None } else { Some(why) }
+}

@@ -1,0 +1,82 @@
+//! `ood`: the lines that point the portal to a link directory.
+
+use std::path::Path;
+
+use super::site::Site;
+use super::yaml::{comment_lines, scalar};
+use crate::admin::output::Report;
+use crate::base::bytes::path_bytes;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+use crate::family::portal::Adapter;
+use crate::profile::toml_text;
+
+/// How the cluster file is to name the links.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// By the adapter's own key, where that can be done.
+    Directory,
+    Overrides,
+}
+
+pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report> {
+    let site = Site::new(source, env)?;
+    let (adapter, directory) = (&site.scheduler.portal, &site.directory);
+    if style == Style::Overrides && !adapter.reads_overrides {
+        let cause = format!("the {} adapter ignores bin_overrides", adapter.name);
+        return Err(Error::new(cause).fix("leave --bin-overrides out"));
+    }
+    toml_text::check(path_bytes(directory))?;
+
+    let mut lines = vec![format!("v2:\n  job:\n    adapter: \"{}\"", adapter.name)];
+    let mut notes = Vec::new();
+    match (style, value_of_directory_key(adapter, directory)) {
+        (Style::Directory, Some(named)) => {
+            lines.push(format!("    {}: {}", adapter.directory_key, scalar(named)));
+            if let Some(problem) = site.misleading_variable(adapter) {
+                notes.push(format!("{problem}."));
+            }
+        }
+        (Style::Directory, None) => {
+            let Adapter { below, directory_key, .. } = adapter;
+            notes.push(format!(
+                "The adapter adds /{below} to `{directory_key}`, so a link directory must be \
+                 named {below} to stand there. These overrides do the same."
+            ));
+            lines.append(&mut overrides(adapter, directory));
+        }
+        (Style::Overrides, _) => lines.append(&mut overrides(adapter, directory)),
+    }
+
+    let mut missing = adapter.commands.to_vec();
+    missing.retain(|command| !directory.join(command).exists());
+    if !missing.is_empty() {
+        notes.push(format!(
+            "The portal also calls what has no link: {}. Add it to the profile, and install again.",
+            missing.join(", ")
+        ));
+    }
+    if let Some(library) = &adapter.own_library {
+        notes.push(format!("{}. {}", library.problem, library.fix));
+    }
+    let comments = notes.iter().flat_map(|note| comment_lines(note));
+    Ok(Report::lines(&comments.chain(lines).collect::<Vec<_>>()))
+}
+
+/// `None` if no value makes the adapter look in `directory`.
+fn value_of_directory_key<'d>(adapter: &Adapter, directory: &'d Path) -> Option<&'d Path> {
+    match adapter.below {
+        "" => Some(directory),
+        below if directory.ends_with(below) => directory.parent(),
+        _ => None,
+    }
+}
+
+fn overrides(adapter: &Adapter, directory: &Path) -> Vec<String> {
+    let mut lines = vec!["    bin_overrides:".to_owned()];
+    for command in adapter.commands {
+        lines.push(format!("      {command}: {}", scalar(&directory.join(command))));
+    }
+    lines
+}

@@ -1,0 +1,72 @@
+//! A link directory and its profile, as the portal will meet them.
+
+use std::path::PathBuf;
+
+use crate::admin::links;
+use crate::base::bytes::{Word, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+use crate::family::Scheduler;
+use crate::family::portal::Adapter;
+use crate::plan::edit::Action;
+use crate::plan::edits::Edits;
+use crate::presets::{self, Preset, scheduler_choices};
+use crate::profile::{Expander, Profile, Settings, lookup};
+
+pub struct Site<'s> {
+    pub directory: PathBuf,
+    pub scheduler: &'static Scheduler,
+    profile: Profile<'s>,
+    env: &'s Environment<'s>,
+}
+
+impl<'s> Site<'s> {
+    pub fn new(source: &'s Source, env: &'s Environment<'s>) -> Result<Self> {
+        let profile = Profile::parse(source, presets::NAMES)?;
+        let Some(directory) = links::directory_of(source) else {
+            let path = show_path(&source.path);
+            let cause = format!("{path} is not a link directory, and the portal calls links");
+            let fix = format!(
+                "make one with hpcshim install, and give -p the directory that holds its {}",
+                lookup::FILE_NAME
+            );
+            return Err(Error::new(cause).fix(fix));
+        };
+        let Some(scheduler) = Preset::of(&profile.common_settings()).and_then(Preset::scheduler)
+        else {
+            let choices = scheduler_choices(|scheduler| scheduler.family.name, "or");
+            let error = Error::new("Open OnDemand has no adapter for this profile");
+            return Err(error.fix(format!("set its `preset` to {choices}")));
+        };
+        Ok(Self { directory, scheduler, profile, env })
+    }
+
+    /// Those of the command through which the adapter submits.
+    pub fn settings(&self, adapter: &Adapter) -> Settings<'_> {
+        self.profile.settings(adapter.commands[0].as_bytes())
+    }
+
+    /// The value that the profile gives a variable for that command, whatever the portal sets.
+    pub fn forced_value(&self, adapter: &Adapter, variable: &str) -> Option<Word> {
+        let settings = self.settings(adapter);
+        let edits = Edits::new(&settings, &Expander::new(self.env)).ok()?;
+        edits.list.into_iter().find_map(|edit| match edit.action {
+            Action::Set(value) if edit.name == variable.as_bytes() => Some(value),
+            _ => None,
+        })
+    }
+
+    /// What goes wrong if the adapter's directory key names the links.
+    pub fn misleading_variable(&self, adapter: &Adapter) -> Option<Error> {
+        let variable = adapter.misleading_variable?;
+        if self.forced_value(adapter, variable).is_some() {
+            return None;
+        }
+        let cause = format!(
+            "The portal sets {variable} to `{}`, where the real clients find nothing of theirs",
+            adapter.directory_key
+        );
+        Some(Error::new(cause).fix(format!("set env.{variable} in the profile")))
+    }
+}

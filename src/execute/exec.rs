@@ -1,0 +1,61 @@
+//! The last step: `execve`.
+
+use std::convert::Infallible;
+use std::ffi::CStr;
+
+use nix::errno::Errno;
+
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::{Error, Result, Status};
+use crate::plan::Exec;
+
+/// Returns only if the program could not be started.
+pub fn replace_process(exec: &Exec) -> Result<Infallible> {
+    // All the C strings lie in one buffer: the program, its arguments, and the new variables.
+    let words = || [&exec.program].into_iter().chain(&exec.argv);
+    let size = words().map(|word| word.len() + 1).sum::<usize>()
+        + exec.env.assigned().map(|(name, value)| name.len() + value.len() + 2).sum::<usize>();
+    let mut buffer = Word::with_capacity(size);
+    for word in words() {
+        buffer.extend_from_slice(word);
+        buffer.push(0);
+    }
+    for (name, value) in exec.env.assigned() {
+        for part in [name, b"=", value, b"\0"] {
+            buffer.extend_from_slice(part);
+        }
+    }
+
+    let count = 1 + exec.argv.len() + exec.env.assigned().count();
+    let mut strings = Vec::with_capacity(count);
+    let mut rest = buffer.as_slice();
+    while let Ok(string) = CStr::from_bytes_until_nul(rest) {
+        strings.push(string);
+        rest = &rest[string.count_bytes() + 1..];
+    }
+    if strings.len() != count {
+        let cause = "the request holds a NUL byte, which no program can be given";
+        return Err(Error::new(cause).fix("remove it from the script"));
+    }
+
+    let (argv, assigned) = strings[1..].split_at(exec.argv.len());
+    let env: Vec<&CStr> = exec.env.untouched().chain(assigned.iter().copied()).collect();
+    nix::unistd::execve(strings[0], argv, &env).map_err(|errno| failure(&exec.program, errno))
+}
+
+#[cold]
+fn failure(program: &[u8], errno: Errno) -> Error {
+    let fix = match errno {
+        Errno::ENOENT => {
+            "install the interpreter that it names, in its #! line or as its dynamic loader"
+        }
+        Errno::ENOEXEC => "give it a #! line, or use a program built for this machine",
+        Errno::E2BIG => {
+            "pass fewer or shorter arguments and variables: \
+             with the profile's they exceed the kernel's limit"
+        }
+        _ => "check that it runs when it is called directly",
+    };
+    let status = if program.as_path().exists() { Status::CannotExecute } else { Status::NotFound };
+    Error::io("execute", program.as_path(), errno).fix(fix).status(status)
+}

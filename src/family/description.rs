@@ -1,0 +1,99 @@
+//! The description of a family of commands. No field has a default, so the compiler names each one
+//! that a new family lacks.
+
+use super::doctor::{Doctor, Examined};
+use super::drmaa::Drmaa;
+use super::installation::{Configuration, Installation, Programs};
+use super::portal::Adapter;
+use crate::base::bytes::Bytes;
+use crate::base::error::Result;
+use crate::grammar::Grammar;
+use crate::job::{Field, Merge};
+use crate::profile::Text;
+
+/// The commands of one scheduler or one MPI.
+pub struct Family {
+    /// The value of `preset`.
+    pub name: &'static str,
+    /// As its makers write it.
+    pub title: &'static str,
+    /// The names that get a link, with spaces between them.
+    pub commands: &'static str,
+    /// The commands that start work, the main one first.
+    pub launchers: &'static [Launcher],
+    /// Prefixes of the variables that its clients read, which `[remote]` sends along.
+    pub client_variables: &'static str,
+    /// Whether a directory holds its programs, for `init` and `capture`.
+    pub is_in: fn(&Programs) -> bool,
+}
+
+pub struct Launcher {
+    /// With spaces between them.
+    pub names: &'static str,
+    /// Whether another family has a command of this name, so that only `preset` can tell them apart.
+    pub shares_name: bool,
+    pub starts: Starts,
+    /// A program that it looks for beside its `argv[0]`, which must then be a full path.
+    pub helper: Option<&'static str>,
+    pub grammar: &'static dyn Grammar,
+}
+
+/// What a launcher usually starts. Its grammar says what one call does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Starts {
+    /// A script, whose directives it reads.
+    Batch,
+    Session,
+    /// A step if it is called inside a job.
+    SessionOrStep,
+    Ranks,
+}
+
+pub struct Scheduler {
+    pub family: Family,
+    /// Set inside a job.
+    pub job_id_variable: &'static str,
+    /// Variables that let anyone act as the user, and so never go on a command line.
+    pub token_variables: &'static str,
+    pub abilities: Abilities,
+    pub drmaa: Drmaa,
+    /// For `init`: the variables by which the clients find the configuration of an installation.
+    pub find_configuration: fn(&Installation) -> Configuration,
+    /// For `doctor`: holds one command's rules against the real scheduler.
+    pub examine: fn(&Examined, &mut dyn Doctor),
+    pub portal: Adapter,
+}
+
+/// Which keys of the profile a scheduler's grammars obey.
+pub struct Abilities {
+    /// `submit.constraint`.
+    pub constraints: Option<ParseConstraint>,
+    /// `submit.defaults`.
+    pub defaults: Option<CheckDefault>,
+    pub licensing: Licensing,
+    /// `spank_options`.
+    pub has_site_options: bool,
+}
+
+pub type ParseConstraint = fn(&Text) -> Result<Box<dyn Merge>>;
+
+/// Whether the scheduler can read a value. If not, it says in words what to write.
+pub type CheckDefault = fn(Field, &[u8]) -> Result<(), &'static str>;
+
+#[derive(PartialEq)]
+pub enum Licensing {
+    /// A job asks for them, and the scheduler counts.
+    Counted,
+    /// `submit.license_queue` caps the jobs instead.
+    ByQueue,
+}
+
+impl Family {
+    pub fn has(&self, command: &[u8]) -> bool {
+        command.is_one_of(self.commands)
+    }
+
+    pub fn launcher(&self, command: &[u8]) -> Option<&'static Launcher> {
+        self.launchers.iter().find(|launcher| command.is_one_of(launcher.names))
+    }
+}

@@ -1,0 +1,78 @@
+//! How rules reach a program that submits through a scheduler's DRMAA library.
+//!
+//! No link is in such a program's way, so the rules go into a private copy of the files from which
+//! the library takes its defaults.
+
+use std::hash::{Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use crate::base::bytes::Word;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result, is_absent};
+use crate::base::source::Origin;
+use crate::job::{Decision, Job, Rules};
+
+pub enum Drmaa {
+    ReadsDefaults {
+        /// Returns `None` if the library's own defaults will do.
+        carry: fn(&mut Carrier) -> Result<Option<Redirect>>,
+        /// Whether `forward` can be carried too.
+        forwards: bool,
+    },
+    /// The rules can only be pasted into the application. These are their words, if there are any.
+    ReadsNoDefaults { native_words: fn(&Rules) -> Vec<Word> },
+}
+
+pub struct Carrier<'c, 'p> {
+    pub env: &'c Environment<'c>,
+    /// Where `submit.drmaa` stands.
+    pub at: Origin<'p>,
+    pub rules: &'c Rules<'p>,
+    /// What becomes of a job that asks for what the defaults do.
+    pub decide: &'c dyn Fn(&Job) -> Decision<'p>,
+    /// Rules that cannot be carried.
+    pub conflicts: Vec<Error>,
+}
+
+/// Private defaults, and the variable that leads the library to them.
+pub struct Redirect {
+    pub variable: &'static str,
+    pub path: PathBuf,
+    pub tree: Tree,
+}
+
+/// Files that must exist before the program starts.
+pub struct Tree {
+    /// The directory that only this user may write to. Every entry lies below it.
+    pub private: PathBuf,
+    pub entries: Vec<(PathBuf, TreeEntry)>,
+}
+
+pub enum TreeEntry {
+    File(Word),
+    Link(PathBuf),
+}
+
+impl Redirect {
+    /// One without files yet. Its path is named for `content`, so that calls can share it.
+    pub fn new(variable: &'static str, env: &Environment, content: impl Hash) -> Self {
+        let private = match env.xdg_directory("XDG_STATE_HOME", ".local/state") {
+            Some(state) => state.join("hpcshim/drmaa"),
+            None => format!("/tmp/hpcshim-drmaa-{}", nix::unistd::geteuid()).into(),
+        };
+        let mut hasher = fnv::FnvHasher::default();
+        content.hash(&mut hasher);
+        let path = private.join(format!("{:016x}", hasher.finish()));
+        Self { variable, path, tree: Tree { private, entries: Vec::new() } }
+    }
+}
+
+/// A file of defaults, which is empty if it is absent.
+pub fn read_defaults(path: &Path) -> Result<Word> {
+    match std::fs::read(path) {
+        Err(error) if !is_absent(&error) => {
+            Err(Error::io("read the site's defaults in", path, error).fix("make the file readable"))
+        }
+        content => Ok(content.unwrap_or_default()),
+    }
+}

@@ -1,0 +1,125 @@
+//! Options of one letter, as getopt(3) reads them.
+
+use super::patch::Spot;
+use super::unread::Unread;
+use crate::base::bytes::Word;
+
+/// Where options may stand.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// The first operand ends them, as POSIX has it.
+    OptionsFirst,
+    /// Also behind an operand, as glibc has it.
+    Anywhere,
+}
+
+pub struct Short<'w> {
+    pub letter: u8,
+    /// Empty for a flag.
+    pub value: &'w [u8],
+    pub spot: Spot,
+}
+
+#[derive(Default)]
+pub struct Scan<'w> {
+    pub options: Vec<Short<'w>>,
+    /// The place behind the last option that stands before any operand.
+    pub end: usize,
+    pub operands: Vec<&'w [u8]>,
+    /// Whether `--` ended the options.
+    pub is_closed: bool,
+    /// The first fault. The scan goes on past it, as it does in a client that only warns.
+    pub fault: Option<Unread>,
+}
+
+/// `letters` is getopt's own notation: in `ab:`, `-a` is a flag and `-b` takes a value.
+pub fn scan<'w>(words: &'w [Word], letters: &[u8], order: Order) -> Scan<'w> {
+    let mut scan = Scan::default();
+    let mut index = 0;
+    while let Some(word) = words.get(index) {
+        let is_past_options =
+            scan.is_closed || order == Order::OptionsFirst && !scan.operands.is_empty();
+        if is_past_options || word == b"-" || !word.starts_with(b"-") {
+            scan.operands.push(word);
+            index += 1;
+        } else if word == b"--" {
+            scan.is_closed = true;
+            index += 1;
+        } else {
+            index = scan.add_bundle(words, index, letters);
+            if scan.operands.is_empty() {
+                scan.end = index;
+            }
+        }
+    }
+    scan
+}
+
+impl<'w> Scan<'w> {
+    /// Reads a word such as `-abVALUE`, and returns the place behind it and its value.
+    pub fn add_bundle(&mut self, words: &'w [Word], index: usize, letters: &[u8]) -> usize {
+        let word = &words[index];
+        for (offset, &letter) in word.iter().enumerate().skip(1) {
+            let place = letters.iter().position(|&known| known == letter && letter != b':');
+            let Some(place) = place else {
+                self.fault.get_or_insert(Unread::UnknownOption(vec![b'-', letter]));
+                continue;
+            };
+            let spot = Spot { index, start: offset + 1 };
+            if letters.get(place + 1) != Some(&b':') {
+                self.options.push(Short { letter, value: b"", spot });
+            } else if spot.start < word.len() {
+                self.options.push(Short { letter, value: &word[spot.start..], spot });
+                break;
+            } else if let Some(value) = words.get(index + 1) {
+                self.options.push(Short { letter, value, spot: Spot::whole(index + 1) });
+                return index + 2;
+            } else {
+                self.fault = Some(Unread::Rejected);
+            }
+        }
+        index + 1
+    }
+
+    pub fn all(&self, letter: u8) -> impl DoubleEndedIterator<Item = &Short<'w>> {
+        self.options.iter().filter(move |option| option.letter == letter)
+    }
+
+    pub fn last(&self, letter: u8) -> Option<&Short<'w>> {
+        self.all(letter).next_back()
+    }
+
+    pub fn has(&self, letter: u8) -> bool {
+        self.last(letter).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::bytes::lossy;
+    use crate::grammar::testing::words;
+
+    #[test]
+    fn bundles_values_and_operands() {
+        let cases = [
+            ("-ab1 -b 2 job", Order::OptionsFirst, "a= b=1 b=2", "job", 3),
+            ("-b -a job -a", Order::OptionsFirst, "b=-a", "job -a", 2),
+            ("-b 1 job -a", Order::Anywhere, "b=1 a=", "job", 2),
+            ("-a -- -b", Order::Anywhere, "a=", "-b", 1),
+            ("- -a", Order::OptionsFirst, "", "- -a", 0),
+        ];
+        for (line, order, options, operands, end) in cases {
+            let words = words(line);
+            let scan = scan(&words, b"ab:", order);
+            let spell =
+                |option: &Short| format!("{}={}", option.letter as char, lossy(option.value));
+            assert_eq!(scan.options.iter().map(spell).collect::<Vec<_>>().join(" "), options);
+            assert_eq!((lossy(&scan.operands.join(&b' ')), scan.end), (operands.into(), end));
+            assert!(scan.fault.is_none(), "{line}");
+        }
+        let fault = |line| scan(&words(line), b"ab:", Order::Anywhere).fault;
+        assert!(matches!(fault("-axb1"), Some(Unread::UnknownOption(option)) if option == b"-x"));
+        assert!(matches!(fault("-ab"), Some(Unread::Rejected)));
+    }
+}

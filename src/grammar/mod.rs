@@ -1,0 +1,23 @@
+//! What a command's grammar must do, and the tools that several grammars share.
+//!
+//! A `Grammar` reads a call into a `Job`, and hands back a `Writer`, which remembers where in the
+//! words everything stood. The `Writer` turns a `Decision` into a `Rewrite`. Neither changes anything.
+
+mod contract;
+pub mod directives;
+pub mod getopt;
+mod patch;
+mod rewrite;
+mod script;
+mod surroundings;
+#[cfg(test)]
+pub mod testing;
+mod unread;
+pub mod variable_list;
+
+pub use contract::{Form, Grammar, Read, Secret, Writer};
+pub use patch::{Patch, Spot};
+pub use rewrite::{Note, Rewrite};
+pub use script::{Input, Scripts, Stdin};
+pub use surroundings::Surroundings;
+pub use unread::Unread;

@@ -1,0 +1,149 @@
+//! Reads a job's script, and sees to it that the client can still read the same bytes.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::{AsFd, RawFd};
+use std::rc::Rc;
+
+use nix::libc::{EINVAL, EMFILE, ENFILE, ENOMEM};
+
+use super::patch::Patch;
+use super::surroundings::{MOST_BYTES, Surroundings};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::{Error, Result, describe};
+
+/// Bytes that the program must find on a descriptor.
+pub struct Input {
+    pub descriptor: RawFd,
+    pub bytes: Rc<Word>,
+    /// Whether it stands for a file, which the program may open more than once.
+    pub is_file: bool,
+}
+
+/// What becomes of a script on standard input.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Stdin {
+    #[default]
+    Read,
+    TakenAsEmpty,
+}
+
+/// Reading a pipe empties it. This keeps what must be made good for the client, even if the request
+/// then turns out to be unreadable.
+#[derive(Default)]
+pub struct Scripts {
+    pub stdin: Stdin,
+    /// Whether a script was wanted under `Stdin::TakenAsEmpty`.
+    pub has_skipped_stdin: bool,
+    pub inputs: Vec<Input>,
+    /// What points the client to a copy of a spent script.
+    pub repair: Patch,
+}
+
+#[derive(Default)]
+pub struct Script {
+    pub text: Rc<Word>,
+    /// Whether reading has emptied a named pipe. The grammar must then add to `Scripts::repair`.
+    pub is_spent: bool,
+}
+
+impl Scripts {
+    /// The named script, or else standard input. `None` if the client will fail to open it too.
+    pub fn read(&mut self, name: Option<&[u8]>, around: &Surroundings) -> Result<Option<Script>> {
+        let descriptor = name.map_or(Some(0), descriptor_of);
+        if descriptor == Some(0) && self.stdin == Stdin::TakenAsEmpty {
+            self.has_skipped_stdin = true;
+            return Ok(Some(Script::default()));
+        }
+        let Some((mut file, metadata)) = open(name, around)? else { return Ok(None) };
+        let text = Rc::new(read_whole(name, &file, &metadata)?);
+
+        let is_stream = !metadata.is_file();
+        match descriptor {
+            Some(descriptor) if is_stream || around.is_remote() => {
+                self.inputs.push(Input { descriptor, bytes: text.clone(), is_file: false });
+            }
+            None if is_stream => return Ok(Some(Script { text, is_spent: true })),
+            // A file on standard input shares its position with the client.
+            _ if name.is_none() => {
+                let back = SeekFrom::Current(-(text.len() as i64));
+                file.seek(back).map_err(|error| unreadable(name, &error))?;
+            }
+            _ => {}
+        }
+        Ok(Some(Script { text, is_spent: false }))
+    }
+
+    /// As `read`, for a client that cannot be given a copy, because it names the job after the path.
+    pub fn read_in_place(
+        &mut self,
+        name: Option<&[u8]>,
+        around: &Surroundings,
+    ) -> Result<Option<Rc<Word>>> {
+        if let Some(name) = name
+            && descriptor_of(name).is_none()
+            && around
+                .resolve(name)
+                .metadata()
+                .is_ok_and(|found| !found.is_file() && !found.is_dir())
+        {
+            let cause = format!(
+                "the script {} can be read only once, and its directives must be read first",
+                show(name)
+            );
+            return Err(Error::new(cause).fix("give it on standard input"));
+        }
+        Ok(self.read(name, around)?.map(|script| script.text))
+    }
+}
+
+fn open(name: Option<&[u8]>, around: &Surroundings) -> Result<Option<(File, Metadata)>> {
+    let opened = match name {
+        Some(name) => File::open(around.resolve(name)),
+        None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+    };
+    match opened.and_then(|file| file.metadata().map(|metadata| (file, metadata))) {
+        Ok((_, metadata)) if metadata.is_dir() => Ok(None),
+        Ok(opened) => Ok(Some(opened)),
+        Err(error) if around.is_remote() => Err(unreadable(name, &error)
+            .fix("put it where both hosts see it, or give it on standard input")),
+        // The client might still succeed, and the job would then miss the rules.
+        Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE | ENOMEM | EINVAL)) => {
+            Err(unreadable(name, &error).fix("raise the limit on open files (ulimit -n)"))
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+fn read_whole(name: Option<&[u8]>, file: &File, metadata: &Metadata) -> Result<Word> {
+    let too_large = || {
+        Error::new(format!("the script {} is larger than 64 MiB", shown(name)))
+            .fix("keep the data in a file of its own")
+    };
+    if metadata.len() > MOST_BYTES {
+        return Err(too_large());
+    }
+    // A pipe has no length. A spare byte lets a file be read to its end without a second buffer.
+    let mut text = Word::with_capacity((metadata.len() as usize + 1).max(4096));
+    if let Err(error) = file.take(MOST_BYTES + 1).read_to_end(&mut text) {
+        return Err(unreadable(name, &error).fix("name the script as a file"));
+    }
+    if text.len() as u64 > MOST_BYTES { Err(too_large()) } else { Ok(text) }
+}
+
+fn descriptor_of(path: &[u8]) -> Option<RawFd> {
+    if path == b"/dev/stdin" {
+        return Some(0);
+    }
+    let number = path.strip_prefix(b"/dev/fd/").or(path.strip_prefix(b"/proc/self/fd/"))?;
+    number.number().filter(|&number| number >= 0)
+}
+
+#[cold]
+fn unreadable(name: Option<&[u8]>, error: &io::Error) -> Error {
+    Error::new(format!("cannot read the script {}: {}", shown(name), describe(error)))
+}
+
+fn shown(name: Option<&[u8]>) -> impl std::fmt::Display {
+    show(name.unwrap_or(b"on standard input"))
+}

@@ -1,0 +1,63 @@
+//! What a client sees besides its arguments.
+
+use std::path::PathBuf;
+
+use nix::unistd::{AccessFlags, access};
+
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::environment::Environment;
+use crate::profile::{Named, Takes};
+
+/// The most that is read of a script or a file of options: sixteen times what a Slurm controller
+/// takes by default.
+pub const MOST_BYTES: u64 = 64 << 20;
+
+pub struct Surroundings<'s> {
+    /// As the profile leaves it.
+    pub env: &'s Environment<'s>,
+    /// The real program, unless it is on another host.
+    pub program: Option<&'s [u8]>,
+    /// Where the program starts, if not in the current directory.
+    pub directory: Option<&'s [u8]>,
+    /// Long options that the site has added to the client.
+    pub site_options: &'s [Named<'s, Takes>],
+}
+
+impl Surroundings<'_> {
+    pub fn is_remote(&self) -> bool {
+        self.program.is_none()
+    }
+
+    /// The file that the client would open under this name.
+    pub fn resolve(&self, name: &[u8]) -> PathBuf {
+        self.directory.unwrap_or_default().as_path().join(name.as_path())
+    }
+
+    /// A file of options. It is empty unless it is a regular file that can be read.
+    pub fn read_options(&self, name: &[u8]) -> Word {
+        let path = self.resolve(name);
+        match path.metadata() {
+            Ok(found) if found.is_file() && found.len() <= MOST_BYTES => {
+                std::fs::read(path).unwrap_or_default()
+            }
+            _ => Word::new(),
+        }
+    }
+
+    /// Where a client that searches finds its script: in `first`, and then on PATH. A name that
+    /// begins with `.` or `/` is not searched for.
+    pub fn search(&self, name: &[u8], first: &[u8]) -> Word {
+        if name.starts_with(b".") || name.starts_with(b"/") {
+            return name.to_vec();
+        }
+        let on_path = self.env.get(b"PATH").into_iter().flat_map(|path| path.fields(b':'));
+        for directory in [first].into_iter().chain(on_path) {
+            let candidate = directory.as_path().join(name.as_path());
+            let file = self.resolve(path_bytes(&candidate));
+            if access(&file, AccessFlags::R_OK).is_ok() && !file.is_dir() {
+                return path_bytes(&candidate).to_vec();
+            }
+        }
+        name.to_vec()
+    }
+}

@@ -1,0 +1,97 @@
+//! What a job is to get under the site's rules. Nothing here says how it is spelled.
+
+use std::collections::BTreeMap;
+
+use super::field::Field;
+use super::request::Asked;
+use super::rules::{DefaultRule, Forward, License};
+use crate::base::bytes::{Bytes, Word, assignment, name_of};
+use crate::base::error::Error;
+use crate::base::source::Origin;
+
+#[derive(Default)]
+pub struct Decision<'p> {
+    /// The site's constraint, for each component and for each field that could replace it.
+    pub constraints: Vec<Choice<'p>>,
+    pub queue: Option<Choice<'p>>,
+    pub licenses: Vec<LicenseChoice<'p>>,
+    pub defaults: Vec<DefaultChoice<'p>>,
+    pub forwarding: Forwarding<'p>,
+    /// Rules that cannot hold together with the request. The rest of the decision leaves them out.
+    pub conflicts: Vec<Error>,
+}
+
+/// How a rule met one field of one component.
+pub struct Choice<'p> {
+    pub component: usize,
+    pub field: Field,
+    pub at: Origin<'p>,
+    pub site: Word,
+    pub user: Option<Asked>,
+    pub result: Word,
+}
+
+pub struct LicenseChoice<'p> {
+    pub rule: License<'p>,
+    pub user: Option<Asked>,
+    /// The larger of the site's count and the user's.
+    pub count: u64,
+    /// Whether that is more than the user asked for.
+    pub is_raised: bool,
+}
+
+pub struct DefaultChoice<'p> {
+    pub component: usize,
+    pub rule: DefaultRule<'p>,
+    /// What the user asked for in its place. Without that, the component gets the default.
+    pub beaten_by: Option<Asked>,
+}
+
+/// The variables that must reach the ranks or the job.
+#[derive(Default)]
+pub struct Forwarding<'p> {
+    /// Sorted by name.
+    pub variables: Vec<Forward<'p>>,
+    /// What takes the place of a user's `NAME=VALUE`, for those that the profile's edits change.
+    pub merged: BTreeMap<Word, Word>,
+}
+
+impl Choice<'_> {
+    pub fn changes_request(&self) -> bool {
+        self.result != self.user.as_ref().map_or(&b""[..], |user| &user.value)
+    }
+}
+
+impl LicenseChoice<'_> {
+    /// The licence with the count that the job is to get.
+    pub fn granted(&self) -> License<'_> {
+        License { count: self.count, ..self.rule }
+    }
+}
+
+impl<'p> Forwarding<'p> {
+    pub fn is_empty(&self) -> bool {
+        self.variables.is_empty()
+    }
+
+    pub fn contains(&self, name: &[u8]) -> bool {
+        self.variables.iter().any(|variable| variable.name == name)
+    }
+
+    /// What takes the place of the value that the user gave a variable, if anything does.
+    pub fn merged_value(&self, name: &[u8], user: &[u8]) -> Option<&[u8]> {
+        self.merged.get(&assignment(name, user)).map(Word::as_slice)
+    }
+
+    /// What takes the place of the user's `NAME=VALUE`, if anything does.
+    pub fn merged_item(&self, item: &[u8]) -> Option<Word> {
+        let (name, _) = item.cut(b'=')?;
+        Some(assignment(name, self.merged.get(item)?))
+    }
+
+    /// The variables that none of the user's `NAME` and `NAME=VALUE` items names.
+    pub fn missing_from(&self, items: &[impl AsRef<[u8]>]) -> Vec<&Forward<'p>> {
+        let is_named = |name| items.iter().any(|item| name_of(item.as_ref()) == name);
+        self.variables.iter().filter(|variable| !is_named(variable.name)).collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! What a call asks for, once its options, variables, directives and files have all had their say.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use super::field::Field;
+use crate::base::bytes::{Bytes, Word};
+
+pub struct Job {
+    pub kind: Kind,
+    /// Whether the user asked for a terminal, or for a session that needs one.
+    pub wants_terminal: bool,
+    /// At least one. A heterogeneous job has several.
+    pub components: Vec<Component>,
+    /// The fields that a component takes from the one before it, unless it has its own.
+    pub inherited: &'static [Field],
+    /// Licences, and whatever else the scheduler lets a job ask for by name.
+    pub resources: BTreeMap<Word, Resource>,
+    pub exports: Exports,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// The client returns, and the job runs later.
+    Batch,
+    /// The client waits, and the job has its input and output.
+    Interactive,
+    /// Work inside a job that exists already.
+    Step,
+    /// The processes of an MPI launcher.
+    Ranks,
+}
+
+#[derive(Default)]
+pub struct Component(Vec<(Field, Asked)>);
+
+/// A value as the user wrote it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asked {
+    /// Empty for a flag.
+    pub value: Word,
+    /// The scheduler's option for it, with its dashes, for messages.
+    pub option: &'static str,
+    pub from: Whence,
+}
+
+/// Where the user wrote a value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Whence {
+    CommandLine,
+    Variable(Word),
+    Directive {
+        prefix: &'static str,
+        line: usize,
+    },
+    /// In words, such as "a directive" or "~/.sge_request".
+    Elsewhere(&'static str),
+}
+
+pub struct Resource {
+    pub asked: Asked,
+    /// How many the job is sure to get. Zero if the value is no whole number.
+    pub count: u64,
+}
+
+/// Which of the client's variables the job gets.
+#[derive(Default)]
+pub struct Exports {
+    pub all: bool,
+    /// Those that the user lists by name alone.
+    pub names: Vec<Word>,
+    /// Those that the user gives a value, as name and value.
+    pub values: Vec<(Word, Word)>,
+}
+
+impl Job {
+    /// One that asks for nothing.
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            wants_terminal: false,
+            components: vec![Component::default()],
+            inherited: &[],
+            resources: BTreeMap::new(),
+            exports: Exports::default(),
+        }
+    }
+
+    pub fn asks_for(&self, field: Field) -> bool {
+        self.components.iter().any(|component| component.get(field).is_some())
+    }
+}
+
+impl Component {
+    pub fn get(&self, field: Field) -> Option<&Asked> {
+        self.0.iter().find(|(known, _)| *known == field).map(|(_, asked)| asked)
+    }
+
+    pub fn add(&mut self, field: Field, asked: Asked) {
+        self.0.push((field, asked));
+    }
+}
+
+impl Resource {
+    /// One whose value is its count.
+    pub fn counted(asked: Asked) -> Self {
+        Self { count: asked.value.number().unwrap_or(0), asked }
+    }
+}
+
+impl Exports {
+    /// Adds `NAME` or `NAME=VALUE`.
+    pub fn add(&mut self, item: &[u8]) {
+        match item.cut(b'=') {
+            Some((name, value)) => self.values.push((name.to_vec(), value.to_vec())),
+            None => self.names.push(item.trim_ascii().to_vec()),
+        }
+    }
+}
+
+impl Display for Whence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CommandLine => out.write_str("the command line"),
+            Self::Variable(name) => name.escape_ascii().fmt(out),
+            Self::Directive { prefix, line } => write!(out, "{prefix} on line {line}"),
+            Self::Elsewhere(place) => out.write_str(place),
+        }
+    }
+}

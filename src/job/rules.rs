@@ -1,0 +1,88 @@
+//! What a site wants of every job of one command: `[submit]` and `forward`, expanded and checked.
+
+use crate::base::bytes::{Word, assignment};
+use crate::base::list::ListEdit;
+use crate::base::source::Origin;
+use crate::profile::{DefaultKey, Text};
+
+/// The two values of a default that is a switch.
+pub const SWITCH_ON: &[u8] = b"true";
+pub const SWITCH_OFF: &[u8] = b"false";
+
+#[derive(Default)]
+pub struct Rules<'p> {
+    pub constraint: Option<Constraint<'p>>,
+    pub licenses: Vec<License<'p>>,
+    /// Stands in for the licences where the scheduler counts none.
+    pub license_queue: Option<&'p Text<'p>>,
+    pub defaults: Vec<DefaultRule<'p>>,
+    /// Sorted by name.
+    pub forward: Vec<Forward<'p>>,
+}
+
+pub struct Constraint<'p> {
+    pub text: Text<'p>,
+    /// Only the scheduler knows what its expressions mean.
+    pub parsed: Box<dyn Merge>,
+}
+
+pub trait Merge {
+    /// An expression under which both the site's and the user's hold. The user's may be empty.
+    fn merge(&self, user: &[u8]) -> Merged;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Merged {
+    Text(Word),
+    /// The user's text is one that the scheduler rejects.
+    Invalid,
+    /// Why no expression says both.
+    Conflict(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct License<'p> {
+    pub name: &'p [u8],
+    pub count: u64,
+    pub at: Origin<'p>,
+}
+
+#[derive(Clone)]
+pub struct DefaultRule<'p> {
+    pub key: DefaultKey,
+    pub value: Word,
+    pub at: Origin<'p>,
+}
+
+/// A variable that must reach the ranks or the job.
+#[derive(Clone)]
+pub struct Forward<'p> {
+    pub name: &'p [u8],
+    /// As the profile leaves it.
+    pub value: Word,
+    /// The profile's edits of the list, which a value that the user gives must go through too.
+    pub edits: Vec<ListEdit>,
+    pub at: Origin<'p>,
+}
+
+impl<'p> Rules<'p> {
+    /// Where the first rule of `[submit]` stands, if there is one.
+    pub fn first_of_submit(&self) -> Option<Origin<'p>> {
+        let constraint = self.constraint.as_ref().map(|rule| rule.text.at);
+        let license = self.licenses.first().map(|rule| rule.at);
+        let queue = self.license_queue.map(|text| text.at);
+        constraint.or(license).or(queue).or(self.defaults.first().map(|rule| rule.at))
+    }
+
+    /// Where the first rule of any kind stands.
+    pub fn first(&self) -> Option<Origin<'p>> {
+        self.first_of_submit().or(self.forward.first().map(|rule| rule.at))
+    }
+}
+
+impl License<'_> {
+    /// `NAME=COUNT`, as most schedulers spell a request.
+    pub fn request(&self) -> Word {
+        assignment(self.name, self.count.to_string().as_bytes())
+    }
+}

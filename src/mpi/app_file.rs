@@ -1,0 +1,50 @@
+//! Files that hold a launcher's arguments, one program on each line: Open MPI's `--app` and Hydra's
+//! `-configfile`.
+
+use std::rc::Rc;
+
+use crate::base::bytes::{Bytes, Word};
+use crate::grammar::{Patch, Rewrite, Surroundings};
+use crate::job::Forwarding;
+
+pub struct AppFile {
+    /// The place of its name on the command line.
+    index: usize,
+    /// The words of each line that has any. There are no quotes.
+    pub lines: Vec<Vec<Word>>,
+}
+
+impl AppFile {
+    pub fn read(words: &[Word], index: usize, around: &Surroundings) -> Self {
+        let mut lines = Vec::new();
+        for line in around.read_options(&words[index]).fields(b'\n') {
+            let line = line.cut(b'#').map_or(line, |(before, _)| before).trim_ascii();
+            if !line.is_empty() && !line.starts_with(b"//") {
+                lines.push(line.words().map(<[u8]>::to_vec).collect());
+            }
+        }
+        Self { index, lines }
+    }
+
+    /// Points the command line to a copy of the file with a patch on each line, unless none changes.
+    pub fn rewrite(&self, patches: Vec<Patch>, forwarding: &Forwarding, rewrite: &mut Rewrite) {
+        if patches.iter().all(Patch::is_empty) {
+            return;
+        }
+        let mut text = Word::new();
+        for (words, patch) in self.lines.iter().zip(patches) {
+            let words = patch.applied_to(words.clone());
+            if words.iter().flatten().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
+                let why = "a value has a space or a #, which the launcher's file cannot hold";
+                return rewrite.cannot_forward(
+                    forwarding,
+                    why,
+                    "give the programs on the command line",
+                );
+            }
+            text.extend(words.join(&b' '));
+            text.push(b'\n');
+        }
+        rewrite.patch.replace_file(self.index, Rc::new(text));
+    }
+}

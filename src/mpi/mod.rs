@@ -1,0 +1,9 @@
+//! One module for each MPI. Their launchers create no job, so the only rule that they obey is `forward`.
+
+mod app_file;
+pub mod mpich;
+pub mod openmpi;
+
+use crate::family::Family;
+
+pub const ALL: &[&Family] = &[&openmpi::FAMILY, &mpich::FAMILY];

@@ -1,0 +1,30 @@
+//! MPICH and its relatives, MVAPICH and Intel MPI.
+
+mod hydra;
+mod mpirun_rsh;
+
+use crate::family::{Family, Launcher, Starts};
+
+pub static FAMILY: Family = Family {
+    name: "mpich",
+    title: "MPICH",
+    commands: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich mpirun_rsh",
+    launchers: &[
+        Launcher {
+            names: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich",
+            shares_name: true,
+            starts: Starts::Ranks,
+            helper: Some("hydra_pmi_proxy"),
+            grammar: &hydra::Hydra,
+        },
+        Launcher {
+            names: "mpirun_rsh",
+            shares_name: false,
+            starts: Starts::Ranks,
+            helper: Some("mpispawn"),
+            grammar: &mpirun_rsh::MpirunRsh,
+        },
+    ],
+    client_variables: "",
+    is_in: |programs| programs.has_any("mpiexec.hydra hydra_pmi_proxy mpirun_rsh"),
+};

@@ -1,0 +1,26 @@
+//! Open MPI 4 and 5. Comments name places in the source of 4.1.
+
+mod env_list;
+mod mpirun;
+pub mod parameters;
+mod segment;
+
+use crate::family::{Family, Launcher, Starts};
+
+const COMMANDS: &str =
+    "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun";
+
+pub static FAMILY: Family = Family {
+    name: "openmpi",
+    title: "Open MPI",
+    commands: COMMANDS,
+    launchers: &[Launcher {
+        names: COMMANDS,
+        shares_name: true,
+        starts: Starts::Ranks,
+        helper: None,
+        grammar: &mpirun::Mpirun,
+    }],
+    client_variables: "",
+    is_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),
+};

@@ -1,0 +1,190 @@
+//! `forward` under mpirun.
+//!
+//! `-x` covers one segment, or one line of an app file. Open MPI 4 aborts if it meets `-x` together
+//! with `mca_base_env_list` (schizo_ompi.c, `parse_env`), so where that list is in use it is
+//! extended instead.
+
+use super::env_list::{self, EnvList};
+use super::segment::{self, Given, Segment};
+use crate::base::bytes::{Bytes, Word, name_of};
+use crate::grammar::{
+    Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Spot, Surroundings, Unread, Writer,
+    directives,
+};
+use crate::job::{Decision, Forwarding, Job, Kind};
+use crate::mpi::app_file::AppFile;
+
+pub struct Mpirun;
+
+/// What the writing must know of the call as it was read.
+struct Layout {
+    segments: Vec<Segment>,
+    app_file: Option<AppFile>,
+    /// For each line of that file.
+    app_segments: Vec<Vec<Segment>>,
+    /// The item of every `-x`, in any segment.
+    exported: Vec<Word>,
+    /// What the user forwards to all segments in other ways. A later `-x NAME` would beat it.
+    common: Vec<Word>,
+    /// Present if it is to be extended, in place of any `-x`.
+    list: Option<EnvList>,
+    /// Open MPI 5 takes the first `-x` of a name for all segments.
+    first_export_is_global: bool,
+}
+
+impl Grammar for Mpirun {
+    fn read<'w>(
+        &self,
+        words: &'w [Word],
+        around: &Surroundings,
+        _: &mut Scripts,
+    ) -> Result<Read<'w>, Unread> {
+        let segments = segment::read(words);
+        if segments.is_empty() || segments.iter().any(|segment| segment.asks_for_help) {
+            return Err(Unread::NoJob);
+        }
+        let app_index = segments.iter().find_map(|segment| segment.app_file);
+        let app_file = app_index.map(|index| AppFile::read(words, index, around));
+        let lines = app_file.iter().flat_map(|file| &file.lines);
+        let app_segments: Vec<Vec<Segment>> = lines.map(|line| segment::read(line)).collect();
+        let every_segment = segments.iter().chain(app_segments.iter().flatten());
+        let exported: Vec<Word> = every_segment.flat_map(exported_by).collect();
+
+        let mut common = Vec::new();
+        for file in segments.iter().flat_map(|segment| &segment.tune_files) {
+            common.append(&mut tuned(&around.read_options(file)));
+        }
+        let mut list = EnvList::read(words, &segments, around);
+        // Only Open MPI 5 lets the user have both, and then our `-x` does no harm either.
+        if !exported.is_empty()
+            && let Some(mut list) = list.take()
+        {
+            common.append(&mut list.items);
+        }
+
+        let mut job = Job::new(Kind::Ranks);
+        let listed = list.iter().flat_map(|list| &list.items);
+        for item in exported.iter().chain(&common).chain(listed) {
+            job.exports.add(item);
+        }
+        let has_several = segments.len() + app_segments.len() > 1;
+        let first_export_is_global =
+            has_several && !exported.is_empty() && around.program.is_some_and(is_version_5);
+        let layout = Layout {
+            segments,
+            app_file,
+            app_segments,
+            exported,
+            common,
+            list,
+            first_export_is_global,
+        };
+        Ok(Read { job, writer: Box::new(layout) })
+    }
+
+    fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
+        // As one item, a list has all hidden from its first value on, whatever its delimiter is.
+        let spot = match segment::read_option(words, index)? {
+            Given::Export(export) => export.spot,
+            Given::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
+                Spot::whole(index + 2)
+            }
+            _ => return None,
+        };
+        Some(Secret { spot, form: Form::Item })
+    }
+}
+
+fn exported_by(segment: &Segment) -> Vec<Word> {
+    segment.exports.iter().map(|export| export.item.clone()).collect()
+}
+
+/// What a `--tune` file forwards.
+fn tuned(text: &[u8]) -> Vec<Word> {
+    let words: Vec<Word> = text.fields(b'\n').flat_map(directives::words_of).collect();
+    let exports = words.windows(2).filter(|pair| pair[0].is_one_of("-x --x"));
+    exports.map(|pair| pair[1].clone()).collect()
+}
+
+/// Open MPI 5 has prted in place of orted.
+fn is_version_5(mpirun: &[u8]) -> bool {
+    mpirun.as_path().canonicalize().is_ok_and(|real| !real.with_file_name("orted").exists())
+}
+
+impl Writer for Layout {
+    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
+        let forwarding = &decision.forwarding;
+        let mut rewrite = Rewrite::default();
+        if let Some(list) = &self.list {
+            list.write(self.items_lacking(&list.items, forwarding), forwarding, &mut rewrite);
+            return rewrite;
+        }
+        rewrite.forwarded_by = Some("-x");
+        rewrite.patch = self.patch_for(&self.segments, forwarding);
+        if let Some(file) = &self.app_file {
+            let patches = self.app_segments.iter().map(|line| self.patch_for(line, forwarding));
+            file.rewrite(patches.collect(), forwarding, &mut rewrite);
+        }
+        rewrite
+    }
+}
+
+impl Layout {
+    /// For the command line, or for one line of an app file.
+    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding) -> Patch {
+        let mut patch = Patch::default();
+        for segment in segments {
+            for export in &segment.exports {
+                if let Some(merged) = forwarding.merged_item(&export.item) {
+                    patch.replace(export.spot, merged);
+                }
+            }
+            // The programs are in the file, whose lines get their own.
+            if segment.app_file.is_some() {
+                continue;
+            }
+            let own = exported_by(segment);
+            let given = if self.first_export_is_global { &self.exported } else { &own };
+            for item in self.items_lacking(given, forwarding) {
+                patch.insert(segment.start, [b"-x".to_vec(), item]);
+            }
+        }
+        patch
+    }
+
+    /// An item for each forwarded variable that `given` lacks: the user's common one, merged, or
+    /// else the name alone.
+    fn items_lacking(&self, given: &[Word], forwarding: &Forwarding) -> Vec<Word> {
+        let mut items = Vec::new();
+        for variable in forwarding.missing_from(given) {
+            items.push(match self.common.iter().rfind(|item| name_of(item) == variable.name) {
+                Some(item) => forwarding.merged_item(item).unwrap_or_else(|| item.clone()),
+                None => variable.name.to_vec(),
+            });
+        }
+        items
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Mpirun;
+    use crate::grammar::testing::{forward_v, summary, written};
+
+    #[test]
+    fn every_segment_gets_the_variable() {
+        let cases = [
+            ("-n 2 app -x V=x", "", "-x V -n 2 app -x V=x"),
+            ("--oversubscribe -x V=x app", "", "--oversubscribe -x V=site:x app"),
+            ("one : -xV=x two", "", "-x V one : -xV=site:x two"),
+            ("--app job", "-n 1 app # note", "--app <-x V -n 1 app>"),
+            ("--tune job app", "-x V=x", "-x V=site:x --tune job app"),
+            ("--mca mca_base_env_list A app", "", "--mca mca_base_env_list A;V app"),
+            ("OMPI_MCA_mca_base_env_list=V=x app", "", "--mca mca_base_env_list V=site:x app"),
+        ];
+        for (line, file, expected) in cases {
+            assert_eq!(written(&Mpirun, line, file, forward_v), expected);
+        }
+        assert_eq!(summary(&Mpirun, "-n 2 --help", ""), "NoJob");
+    }
+}

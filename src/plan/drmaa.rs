@@ -1,0 +1,91 @@
+//! `submit.drmaa`: rules for a program that submits through a library.
+
+use super::reasons::Reasons;
+use super::request::settle_conflict;
+use crate::base::bytes::{Bytes, path_bytes, show};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::family::Scheduler;
+use crate::family::drmaa::{Carrier, Drmaa, Tree};
+use crate::job::Rules;
+use crate::policy;
+use crate::presets::{Preset, scheduler_choices};
+use crate::profile::{Expander, Settings, Text};
+
+const LIBRARY_VARIABLE: &str = "DRMAA_LIBRARY_PATH";
+
+/// Points the program to the library, and the library to defaults that hold the rules. Returns the
+/// files that this needs. `rules` has `forward` already, and gets the rest here.
+#[inline(never)]
+pub fn carry<'a>(
+    library: &Text<'a>,
+    settings: &'a Settings<'a>,
+    rules: &mut Rules<'a>,
+    expander: &Expander,
+    env: &mut Environment<'a>,
+    reasons: &mut Reasons<'a>,
+) -> Result<Option<Tree>> {
+    let scheduler = scheduler_for(library, settings)?;
+    let path = expander.path(library)?;
+    if let Err(error) = path.as_path().metadata() {
+        let error = Error::io("find the DRMAA library", path.as_path(), error);
+        return Err(error.at(library.at).fix("correct the path"));
+    }
+    env.set(LIBRARY_VARIABLE.as_bytes(), Some(path));
+    reasons.add(Some(library.at), LIBRARY_VARIABLE, || "is set".into());
+
+    let forward = std::mem::take(&mut rules.forward);
+    *rules = Rules { forward, ..policy::read_rules(&settings.submit, scheduler, expander)? };
+    let Drmaa::ReadsDefaults { carry, .. } = scheduler.drmaa else {
+        if let Some(specification) = native_specification(scheduler, rules) {
+            settle_conflict(cannot_carry(library, scheduler, &specification), settings, reasons)?;
+        }
+        return Ok(None);
+    };
+
+    let decide = |job: &_| policy::decide(rules, job);
+    let mut carrier =
+        Carrier { env, at: library.at, rules, decide: &decide, conflicts: Vec::new() };
+    let carried = carry(&mut carrier);
+    for conflict in carrier.conflicts {
+        settle_conflict(conflict, settings, reasons)?;
+    }
+    let Some(redirect) = carried? else { return Ok(None) };
+    env.set(redirect.variable.as_bytes(), Some(path_bytes(&redirect.path).to_vec()));
+    let text = "leads to the site's defaults with the licences added";
+    reasons.add(Some(library.at), redirect.variable, || text.into());
+    Ok(Some(redirect.tree))
+}
+
+/// What to paste into an application whose library reads no defaults.
+pub fn native_specification(scheduler: &Scheduler, rules: &Rules) -> Option<String> {
+    let Drmaa::ReadsNoDefaults { native_words } = scheduler.drmaa else { return None };
+    let words = native_words(rules);
+    if words.is_empty() { None } else { Some(show(&words.join(&b' ')).to_string()) }
+}
+
+fn scheduler_for(library: &Text, settings: &Settings) -> Result<&'static Scheduler> {
+    if settings.remote.is_some() {
+        return Err(library
+            .error("`drmaa` needs files on this host, and [remote] runs the command on another")
+            .fix("set remote = false for this command"));
+    }
+    Preset::of(settings).and_then(Preset::scheduler).ok_or_else(|| {
+        let choices = scheduler_choices(|scheduler| scheduler.family.name, "or");
+        library
+            .error("`drmaa` needs to know the scheduler")
+            .fix(format!("set `preset` to {choices}"))
+    })
+}
+
+fn cannot_carry(library: &Text, scheduler: &Scheduler, specification: &str) -> Error {
+    let cause = format!(
+        "the DRMAA library of {} reads no defaults, so the rules cannot be carried",
+        scheduler.family.name
+    );
+    let fix = format!(
+        "add `{specification}` to the application's native specification, \
+         then set submit.on_conflict = \"keep-user\" for this command"
+    );
+    library.error(cause).fix(fix)
+}

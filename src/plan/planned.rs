@@ -1,0 +1,48 @@
+//! The result of planning: all that `execve` needs, and why.
+
+use super::command_scope::Lists;
+use super::reasons::Reason;
+use crate::base::bytes::Word;
+use crate::base::environment::Environment;
+use crate::family::drmaa::Tree;
+use crate::grammar::Input;
+
+pub struct Plan<'a> {
+    pub exec: Exec<'a>,
+    /// Files that must exist first.
+    pub tree: Option<Tree>,
+    /// Whether this process has been through the same link before, by way of someone's wrapper.
+    pub is_repeat: bool,
+    pub reasons: Vec<Reason<'a>>,
+}
+
+pub struct Exec<'a> {
+    /// What is executed: the real program, its loader, or ssh.
+    pub program: Word,
+    pub argv: Vec<Word>,
+    pub env: Environment<'a>,
+    pub inputs: Vec<Input>,
+    pub client: Client,
+}
+
+/// The real program, whatever starts it.
+pub enum Client {
+    Local {
+        path: Word,
+        /// So many of the last words of `argv` are its arguments.
+        arg_count: usize,
+        loader_lists: Option<Lists>,
+    },
+    Remote {
+        args: Vec<Word>,
+    },
+}
+
+impl Exec<'_> {
+    pub fn client_args(&self) -> &[Word] {
+        match &self.client {
+            Client::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],
+            Client::Remote { args } => args,
+        }
+    }
+}

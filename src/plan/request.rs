@@ -1,0 +1,204 @@
+//! A launcher's arguments on their way through the rules: read, decide, write.
+
+use std::os::fd::RawFd;
+
+use super::call::{Call, Reading};
+use super::reasons::Reasons;
+use super::role::Role;
+use crate::base::bytes::{Word, show};
+use crate::base::error::{Error, Result};
+use crate::family::{Scheduler, Starts};
+use crate::grammar::{Input, Patch, Read, Rewrite, Scripts, Stdin, Surroundings, Unread};
+use crate::job::{Decision, Field, Job, Rules};
+use crate::presets::KnownLauncher;
+use crate::profile::{Profile, Settings};
+use crate::{policy, sys};
+
+pub struct Request<'r, 'a> {
+    pub profile: &'a Profile<'a>,
+    pub settings: &'a Settings<'a>,
+    pub call: Call<'a>,
+    pub role: Role<'r>,
+    pub rules: &'r Rules<'a>,
+}
+
+#[derive(Default)]
+pub struct Rewritten {
+    pub args: Vec<Word>,
+    pub inputs: Vec<Input>,
+    /// Names and values that the client must get besides the profile's.
+    pub variables: Vec<(Word, Word)>,
+    /// As the user asked for it. `None` if the call creates none, or there was no need to read it.
+    pub job: Option<Job>,
+}
+
+impl<'a> Request<'_, 'a> {
+    pub fn rewrite(
+        &self,
+        args: Vec<Word>,
+        around: &Surroundings,
+        reasons: &mut Reasons<'a>,
+    ) -> Result<Rewritten> {
+        let is_needed =
+            || self.rules.first().is_some() || around.is_remote() || self.is_step(around);
+        match self.role.launcher {
+            Some(known) if self.call.reading != Reading::Nothing && is_needed() => {
+                self.read_decide_write(known, args, around, reasons)
+            }
+            _ => Ok(Rewritten { args, ..Rewritten::default() }),
+        }
+    }
+
+    #[inline(never)]
+    fn read_decide_write(
+        &self,
+        known: KnownLauncher,
+        args: Vec<Word>,
+        around: &Surroundings,
+        reasons: &mut Reasons<'a>,
+    ) -> Result<Rewritten> {
+        let mut scripts = Scripts::default();
+        if self.call.reading == Reading::NoInput {
+            scripts.stdin = Stdin::TakenAsEmpty;
+        }
+        let read = known.launcher.grammar.read(&args, around, &mut scripts);
+        if scripts.has_skipped_stdin {
+            let text = "is taken as empty: name it, or redirect standard input";
+            reasons.add(None, "script", || text.into());
+        }
+
+        let mut rewritten = Rewritten { inputs: scripts.inputs, ..Rewritten::default() };
+        let mut patch = scripts.repair;
+        match read.map_err(|why| self.settle_unread(why, around, reasons)) {
+            Ok(Read { job, writer }) => {
+                let step_rules = self.rules_for_step(&job, known)?;
+                let decision = policy::decide(step_rules.as_ref().unwrap_or(self.rules), &job);
+                let mut rewrite = writer.write(&decision);
+
+                patch.append(std::mem::take(&mut rewrite.patch));
+                rewritten.variables = std::mem::take(&mut rewrite.variables);
+                rewritten.job = Some(job);
+                self.settle(decision, rewrite, reasons)?;
+            }
+            Err(settled) => settled?,
+        }
+        provide_files(&mut patch, &mut rewritten.inputs);
+        rewritten.args = patch.applied_to(args);
+        Ok(rewritten)
+    }
+
+    /// Whether the call runs inside a job, where it starts a step if it starts anything.
+    fn is_step(&self, around: &Surroundings) -> bool {
+        let Some(known) = self.role.launcher else { return false };
+        let is_in_job =
+            |scheduler: &Scheduler| around.env.get(scheduler.job_id_variable.as_bytes()).is_some();
+        known.launcher.starts == Starts::SessionOrStep
+            && known.preset.scheduler().is_some_and(is_in_job)
+            && !self.call.is_bypassed()
+    }
+
+    /// A step that repeats its job's constraint needs the rule under which that job was submitted:
+    /// the batch command's, or else its own.
+    fn rules_for_step(&self, job: &Job, known: KnownLauncher) -> Result<Option<Rules<'a>>> {
+        if !job.asks_for(Field::JobConstraint) || self.call.is_bypassed() {
+            return Ok(None);
+        }
+        let of_batch = self.profile.settings(known.preset.family().launchers[0].names.as_bytes());
+        let text = of_batch.submit.constraint.as_ref().or(self.settings.submit.constraint.as_ref());
+        let (Some(text), Some(scheduler)) = (text, known.preset.scheduler()) else {
+            return Ok(None);
+        };
+        let constraint = Some(policy::read_constraint(text, scheduler)?);
+        Ok(Some(Rules { constraint, forward: self.rules.forward.clone(), ..Rules::default() }))
+    }
+
+    /// Refuses the call at the first conflict, or else records what was done.
+    fn settle(
+        &self,
+        decision: Decision,
+        rewrite: Rewrite<'a>,
+        reasons: &mut Reasons<'a>,
+    ) -> Result<()> {
+        for conflict in decision.conflicts.into_iter().chain(rewrite.conflicts) {
+            settle_conflict(conflict, self.settings, reasons)?;
+        }
+        for note in &rewrite.notes {
+            reasons.add_note(note);
+        }
+        if let Some(means) = rewrite.forwarded_by {
+            for variable in &self.rules.forward {
+                reasons.add(Some(variable.at), show(variable.name), || {
+                    format!("is forwarded by {means}")
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// `Ok` means that the call goes on as it was typed.
+    #[cold]
+    fn settle_unread(
+        &self,
+        why: Unread,
+        around: &Surroundings,
+        reasons: &mut Reasons<'a>,
+    ) -> Result<()> {
+        // A step gets no new request, so there is nothing to get wrong.
+        let is_harmless =
+            self.is_step(around) && self.rules.forward.is_empty() && !around.is_remote();
+        let error = match why {
+            Unread::Failed(error) => return Err(error),
+            _ if is_harmless => return Ok(()),
+            Unread::NoJob => return Ok(()),
+            Unread::Rejected => {
+                let text = "is left as it is: the client creates no job from it";
+                reasons.add(None, "request", || text.into());
+                return Ok(());
+            }
+            Unread::UnknownOption(option) => unknown_option(&option),
+            Unread::Ambiguous(cause) => Error::new(cause).fix("write the request without it"),
+        };
+        match &self.settings.remote {
+            // Without a reading it is not even known whether a script must be sent.
+            Some(remote) => Err(error.at(remote.at)),
+            None => settle_conflict(error.at_if_known(self.rules.first()), self.settings, reasons),
+        }
+    }
+}
+
+/// A rule and the request have no safe merge. `Ok` means that the rule is left out.
+#[cold]
+pub fn settle_conflict(conflict: Error, settings: &Settings, reasons: &mut Reasons) -> Result<()> {
+    if !settings.submit.keeps_user() {
+        return Err(conflict);
+    }
+    reasons.add(None, "on_conflict", || format!("keeps the user's request: {conflict}"));
+    Ok(())
+}
+
+fn unknown_option(option: &[u8]) -> Error {
+    let cause = format!(
+        "the option {} is unknown, so it is unclear whether the next word is its value, \
+         and the request cannot be read",
+        show(option)
+    );
+    let fix = if option.starts_with(b"--") {
+        "correct its spelling, write it as --option=value, \
+         or have it declared in the profile's spank_options"
+    } else {
+        "correct its spelling, or call the real program with HPCSHIM_BYPASS=1"
+    };
+    Error::new(cause).fix(fix)
+}
+
+/// Gives each file that the patch replaces a descriptor of its own, and names it by that.
+fn provide_files(patch: &mut Patch, inputs: &mut Vec<Input>) {
+    patch.provide_files(|bytes| {
+        let is_free = |&number: &RawFd| {
+            !sys::is_open(number) && inputs.iter().all(|input| input.descriptor != number)
+        };
+        let descriptor = (3..).find(is_free).expect("not every number is open");
+        inputs.push(Input { descriptor, bytes, is_file: true });
+        format!("/dev/fd/{descriptor}").into_bytes()
+    });
+}

@@ -1,0 +1,310 @@
+//! `(Rules, Job) -> Decision`: the one function that decides, for every scheduler and launcher.
+
+use std::collections::BTreeMap;
+
+use crate::base::bytes::{Bytes, Word, assignment, show};
+use crate::base::error::Error;
+use crate::job::{
+    Asked, Choice, Constraint, Decision, DefaultChoice, DefaultRule, Field, Forward, Forwarding,
+    Job, Kind, License, LicenseChoice, Merged, Rules,
+};
+use crate::profile::Text;
+
+pub fn decide<'p>(rules: &Rules<'p>, job: &Job) -> Decision<'p> {
+    let mut decision = Decision { forwarding: forward(&rules.forward, job), ..Decision::default() };
+    match job.kind {
+        Kind::Batch | Kind::Interactive => {
+            if let Some(constraint) = &rules.constraint {
+                constrain_job(constraint, job, &mut decision);
+            }
+            match rules.license_queue {
+                Some(queue) => route(queue, job, &mut decision),
+                None => {
+                    decision.licenses =
+                        rules.licenses.iter().map(|rule| raise(*rule, job)).collect()
+                }
+            }
+            for rule in &rules.defaults {
+                offer_default(rule, job, &mut decision);
+            }
+        }
+        // Its job has been through the rules already.
+        Kind::Step => {
+            if let Some(constraint) = &rules.constraint {
+                constrain_step(constraint, job, &mut decision);
+            }
+        }
+        Kind::Ranks => {}
+    }
+    decision
+}
+
+/// A preference replaces the constraint whenever it can be met, so it must hold the site's too.
+fn constrain_job<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
+    let (site, at) = (rule.text.bytes(), rule.text.at);
+    for (component, fields) in job.components.iter().enumerate() {
+        for field in [Field::Constraint, Field::Preference] {
+            let user = fields.get(field);
+            if field == Field::Preference && user.is_none() {
+                continue;
+            }
+            let text = user.map_or(&b""[..], |user| &user.value);
+            let result = match rule.parsed.merge(text) {
+                Merged::Text(merged) => merged,
+                // The scheduler says what is wrong with it, in its own words.
+                Merged::Invalid => text.to_vec(),
+                Merged::Conflict(why) => {
+                    decision.conflicts.push(constraint_conflict(&rule.text, user, why));
+                    text.to_vec()
+                }
+            };
+            let (site, user) = (site.to_vec(), user.cloned());
+            decision.constraints.push(Choice { component, field, at, site, user, result });
+        }
+    }
+}
+
+#[cold]
+fn constraint_conflict(site: &Text, user: Option<&Asked>, why: &str) -> Error {
+    let yours = match user {
+        Some(Asked { value, option, from }) => format!("{option} '{}' (from {from})", show(value)),
+        None => "request".into(),
+    };
+    let cause =
+        format!("your {yours} and the site's '{}' cannot both hold: {why}", show(site.bytes()));
+    site.error(cause).fix("ask for plain features, joined by & and |")
+}
+
+/// A step that repeats the text with which its job was submitted must repeat the merged one.
+fn constrain_step<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
+    let (field, site, at) = (Field::JobConstraint, rule.text.bytes(), rule.text.at);
+    for (component, fields) in job.components.iter().enumerate() {
+        if let Some(user) = fields.get(field)
+            && let Merged::Text(result) = rule.parsed.merge(&user.value)
+        {
+            let (site, user) = (site.to_vec(), Some(user.clone()));
+            decision.constraints.push(Choice { component, field, at, site, user, result });
+        }
+    }
+}
+
+/// Sends the job to the site's queue. Both sides may write `QUEUE` or `QUEUE@SERVER`, and the user
+/// also `@SERVER`.
+fn route<'p>(queue: &'p Text<'p>, job: &Job, decision: &mut Decision<'p>) {
+    let site = queue.bytes();
+    let user = job.components[0].get(Field::Queue);
+    let result = match user {
+        None => site.to_vec(),
+        Some(Asked { value, option, .. }) => {
+            let named_with_server = value.cut(b'@').map(|(name, _)| name);
+            if named_with_server == Some(b"") && !site.contains(&b'@') {
+                [site, value].concat()
+            } else if value == site || named_with_server == Some(site) {
+                value.clone()
+            } else {
+                let cause = format!(
+                    "your queue '{}' is not the site's '{}', which caps the licensed jobs",
+                    show(value),
+                    show(site)
+                );
+                decision.conflicts.push(queue.error(cause).fix(format!("leave {option} out")));
+                return;
+            }
+        }
+    };
+    let (field, site, user) = (Field::Queue, site.to_vec(), user.cloned());
+    decision.queue = Some(Choice { component: 0, field, at: queue.at, site, user, result });
+}
+
+fn raise<'p>(rule: License<'p>, job: &Job) -> LicenseChoice<'p> {
+    let resource = job.resources.get(rule.name);
+    let asked = resource.map_or(0, |resource| resource.count);
+    LicenseChoice {
+        rule,
+        user: resource.map(|resource| resource.asked.clone()),
+        count: asked.max(rule.count),
+        is_raised: asked < rule.count,
+    }
+}
+
+/// A default loses to the component's own value, and to a rival anywhere in the job.
+fn offer_default<'p>(rule: &DefaultRule<'p>, job: &Job, decision: &mut Decision<'p>) {
+    let field = Field::from(rule.key);
+    // Nobody would be there for an interactive job that starts again.
+    if field == Field::Requeue && job.kind != Kind::Batch {
+        return;
+    }
+    let mut choose = |component, user: Option<&Asked>| {
+        let choice = DefaultChoice { component, rule: rule.clone(), beaten_by: user.cloned() };
+        decision.defaults.push(choice);
+    };
+    for (component, fields) in job.components.iter().enumerate() {
+        if let Some(rival) = field.rivals().iter().find_map(|&rival| fields.get(rival)) {
+            return choose(component, Some(rival));
+        }
+    }
+    // Given to a later component, an inherited default would replace the user's earlier value.
+    let reach = if job.inherited.contains(&field) { 1 } else { job.components.len() };
+    for (component, fields) in job.components[..reach].iter().enumerate() {
+        choose(component, fields.get(field));
+    }
+}
+
+/// The user's value of a forwarded list gets the profile's edits. A whole value stays the user's.
+fn forward<'p>(rules: &[Forward<'p>], job: &Job) -> Forwarding<'p> {
+    let mut merged = BTreeMap::new();
+    for (name, user) in &job.exports.values {
+        let Some(rule) = rules.iter().find(|rule| rule.name == name) else { continue };
+        let mut value: Word = user.clone();
+        for edit in &rule.edits {
+            value = edit.apply(name, Some(&value)).unwrap_or_default();
+        }
+        if value != *user {
+            merged.insert(assignment(name, user), value);
+        }
+    }
+    Forwarding { variables: rules.to_vec(), merged }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::bytes::lossy;
+    use crate::base::list::ListEdit;
+    use crate::base::source::somewhere;
+    use crate::job::{Component, Merge, Resource, Whence};
+    use crate::profile::DefaultKey;
+    use Field::{Deadline, JobConstraint, MemoryPerGpu, Preference, Queue, Time};
+
+    fn asked(value: &str) -> Asked {
+        Asked { value: value.into(), option: "-o", from: Whence::CommandLine }
+    }
+
+    fn job(kind: Kind, components: &[&[(Field, &str)]]) -> Job {
+        let component = |fields: &&[(Field, &str)]| {
+            let mut component = Component::default();
+            fields.iter().for_each(|&(field, value)| component.add(field, asked(value)));
+            component
+        };
+        let components = components.iter().map(component).collect();
+        Job { components, inherited: &[Time], ..Job::new(kind) }
+    }
+
+    #[test]
+    fn a_licence_count_is_the_larger_one() {
+        let licenses = vec![License { name: b"clc", count: 2, at: somewhere() }];
+        let rules = Rules { licenses, ..Rules::default() };
+        let cases = [
+            ("other", "9", 2, true),
+            ("clc", "1", 2, true),
+            ("clc", "2", 2, false),
+            ("clc", "5", 5, false),
+            ("clc", "many", 2, true),
+        ];
+        for (name, amount, count, is_raised) in cases {
+            let mut job = Job::new(Kind::Batch);
+            job.resources.insert(name.into(), Resource::counted(asked(amount)));
+            let choice = &decide(&rules, &job).licenses[0];
+            assert_eq!((choice.count, choice.is_raised), (count, is_raised), "{name}={amount}");
+        }
+        assert!(decide(&rules, &Job::new(Kind::Step)).licenses.is_empty());
+    }
+
+    #[test]
+    fn a_default_goes_where_nothing_beats_it() {
+        let getting = |key, job: Job| -> Vec<usize> {
+            let defaults = vec![DefaultRule { key, value: "1".into(), at: somewhere() }];
+            let choices = decide(&Rules { defaults, ..Rules::default() }, &job).defaults;
+            let given = choices.iter().filter(|choice| choice.beaten_by.is_none());
+            given.map(|choice| choice.component).collect()
+        };
+        let cases: [(DefaultKey, Job, &[usize]); 9] = [
+            (DefaultKey::Time, job(Kind::Batch, &[&[]]), &[0]),
+            (DefaultKey::Time, job(Kind::Batch, &[&[(Time, "5")]]), &[]),
+            (DefaultKey::Time, job(Kind::Batch, &[&[], &[(Deadline, "noon")]]), &[]),
+            (DefaultKey::Time, job(Kind::Batch, &[&[], &[]]), &[0]),
+            (DefaultKey::Time, job(Kind::Step, &[&[]]), &[]),
+            (DefaultKey::Partition, job(Kind::Batch, &[&[], &[(Queue, "q")], &[]]), &[0, 2]),
+            (DefaultKey::Mem, job(Kind::Interactive, &[&[(MemoryPerGpu, "1G")]]), &[]),
+            (DefaultKey::Requeue, job(Kind::Batch, &[&[]]), &[0]),
+            (DefaultKey::Requeue, job(Kind::Interactive, &[&[]]), &[]),
+        ];
+        for (number, (key, job, components)) in cases.into_iter().enumerate() {
+            assert_eq!(getting(key, job), components, "case {number}");
+        }
+    }
+
+    #[test]
+    fn the_sites_queue_is_the_only_one() {
+        let cases = [
+            ("lic", None, Some("lic")),
+            ("lic", Some("lic@two"), Some("lic@two")),
+            ("lic", Some("@two"), Some("lic@two")),
+            ("lic@one", Some("lic@one"), Some("lic@one")),
+            ("lic@one", Some("@two"), None),
+            ("lic", Some("fast"), None),
+        ];
+        for (site, user, result) in cases {
+            let queue = Text::from(site);
+            let rules = Rules { license_queue: Some(&queue), ..Rules::default() };
+            let fields: Vec<_> = user.iter().map(|&user| (Queue, user)).collect();
+            let decision = decide(&rules, &job(Kind::Batch, &[&fields]));
+            assert_eq!(decision.queue.map(|choice| lossy(&choice.result)).as_deref(), result);
+            assert_eq!(decision.conflicts.len(), usize::from(result.is_none()), "{site} {user:?}");
+        }
+    }
+
+    /// Appends `+site`, unless the user's text says how the merge goes.
+    struct Appending;
+
+    impl Merge for Appending {
+        fn merge(&self, user: &[u8]) -> Merged {
+            match user {
+                b"invalid" => Merged::Invalid,
+                b"conflict" => Merged::Conflict("never"),
+                _ => Merged::Text([user, b"+site"].concat()),
+            }
+        }
+    }
+
+    #[test]
+    fn every_field_that_picks_nodes_gets_the_constraint() {
+        let constraint = Some(Constraint { text: "site".into(), parsed: Box::new(Appending) });
+        let rules = Rules { constraint, ..Rules::default() };
+        let cases = [
+            (job(Kind::Batch, &[&[], &[(Field::Constraint, "a")]]), "+site a+site", 0),
+            (job(Kind::Batch, &[&[(Preference, "p")]]), "+site p+site", 0),
+            (job(Kind::Batch, &[&[(Field::Constraint, "invalid")]]), "invalid", 0),
+            (job(Kind::Batch, &[&[(Field::Constraint, "conflict")]]), "conflict", 1),
+            (job(Kind::Step, &[&[(Field::Constraint, "a")]]), "", 0),
+            (job(Kind::Step, &[&[(JobConstraint, "a|b")]]), "a|b+site", 0),
+            (job(Kind::Step, &[&[(JobConstraint, "conflict")]]), "", 0),
+        ];
+        for (job, results, conflicts) in cases {
+            let decision = decide(&rules, &job);
+            let found: Vec<_> = decision.constraints.iter().map(|one| lossy(&one.result)).collect();
+            assert_eq!((found.join(" ").as_str(), decision.conflicts.len()), (results, conflicts));
+        }
+    }
+
+    #[test]
+    fn a_users_list_gets_the_profiles_edits_and_a_whole_value_stays() {
+        let rule = |name, edits| Forward { name, value: "site".into(), edits, at: somewhere() };
+        let edit = ListEdit { front: vec!["/site".into()], ..ListEdit::default() };
+        let forward = vec![rule(b"LIST", vec![edit]), rule(b"WHOLE", Vec::new())];
+        let rules = Rules { forward, ..Rules::default() };
+        let cases = [
+            ("LIST=/mine", Some("LIST=/site:/mine")),
+            ("LIST=/site:/mine", None),
+            ("LIST", None),
+            ("WHOLE=mine", None),
+            ("OTHER=/mine", None),
+        ];
+        for (item, merged) in cases {
+            let mut job = Job::new(Kind::Ranks);
+            job.exports.add(item.as_bytes());
+            let found = decide(&rules, &job).forwarding.merged_item(item.as_bytes());
+            assert_eq!(found, merged.map(Word::from), "{item}");
+        }
+    }
+}

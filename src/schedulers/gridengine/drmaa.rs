@@ -1,0 +1,59 @@
+//! For libdrmaa: an SGE_ROOT of links to the real one, but with an `sge_request` of its own.
+
+use std::path::{Path, PathBuf};
+
+use super::request::{CELL_FILE, Request, cell};
+use super::write::{license_words, variable_items, variable_words};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::error::{Error, Result};
+use crate::family::drmaa::{Carrier, Redirect, TreeEntry, read_defaults};
+use crate::job::Kind;
+
+pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
+    let (env, at) = (carrier.env, carrier.at);
+    if carrier.rules.first().is_none() {
+        return Ok(None);
+    }
+    let real_root = env.get(b"SGE_ROOT").unwrap_or_default().as_path();
+    if !real_root.is_absolute() {
+        let cause = "DRMAA on Grid Engine needs SGE_ROOT, which is not set to an absolute path";
+        return Err(Error::new(cause).at(at).fix("set env.SGE_ROOT in the profile"));
+    }
+    let below_root = [cell(env), Path::new("common"), Path::new("sge_request")];
+    let mut defaults = read_defaults(&real_root.join(below_root.iter().collect::<PathBuf>()))?;
+    let Some(line) = line_to_add(&defaults, carrier) else { return Ok(None) };
+    defaults.extend([b"\n", &line[..], b"\n"].concat());
+
+    let mut redirect = Redirect::new("SGE_ROOT", env, (real_root, cell(env), &defaults));
+    let (mut real, mut own) = (real_root.to_owned(), redirect.path.clone());
+    for replaced in below_root {
+        let unreadable =
+            |error| Error::io("list", &real, error).at(at).fix("check SGE_ROOT and SGE_CELL");
+        for entry in real.read_dir().map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            if entry.file_name() != replaced {
+                let link = TreeEntry::Link(entry.path());
+                redirect.tree.entries.push((own.join(entry.file_name()), link));
+            }
+        }
+        real.push(replaced);
+        own.push(replaced);
+    }
+    redirect.tree.entries.push((own, TreeEntry::File(defaults)));
+    Ok(Some(redirect))
+}
+
+/// What the cell's defaults must end with for the rules to hold. `None` if they do already, as
+/// when one wrapped program starts another.
+fn line_to_add(defaults: &[u8], carrier: &Carrier) -> Option<Word> {
+    let mut request = Request::default();
+    request.add_file(defaults, CELL_FILE, &|_| Word::new());
+    let decision = (carrier.decide)(&request.to_job(Kind::Batch));
+
+    let variables = variable_words(&variable_items(&request, &decision.forwarding));
+    let licenses = license_words(&decision.licenses, &request);
+    if variables.is_empty() && defaults.trim_ascii_end().ends_with(&licenses.join(&b' ')) {
+        return None;
+    }
+    Some([variables, licenses].concat().join(&b' '))
+}

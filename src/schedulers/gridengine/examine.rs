@@ -1,0 +1,43 @@
+//! `doctor`'s checks for Grid Engine: whether each licence is a resource that is counted.
+
+use super::write::could_abbreviate;
+use crate::base::bytes::{Bytes, show};
+use crate::base::error::Error;
+use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::job::License;
+
+pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+    for license in &examined.rules.licenses {
+        check_license(license, doctor);
+    }
+}
+
+/// The columns are name, short name, type, relation, requestable, consumable, default and urgency.
+fn check_license(license: &License, doctor: &mut dyn Doctor) {
+    let Some(answer) = doctor.ask("qconf -sc") else { return };
+    let name = show(license.name);
+    let setup = format!(
+        "add this line with qconf -mc, and the count with qconf -me global:\n\
+         {name} {name} INT <= YES JOB 0 0"
+    );
+    let mut rows = answer.fields(b'\n').map(|line| line.words().collect::<Vec<_>>());
+    let row = rows.find(|row| row.iter().take(2).any(|&word| word == license.name));
+    match row.as_deref() {
+        None => doctor.check_stock(license, Stock::Undefined, &setup),
+        Some([_, _, _, _, _, b"NO", ..]) => {
+            let cause = format!("{name} is not consumable, so it is not counted");
+            doctor.error("license", Error::new(cause).at(license.at).fix(setup));
+        }
+        Some([_, short, ..]) if !could_abbreviate(short, license.name) => {
+            let short = show(short);
+            let cause = format!(
+                "a larger request under the short name {short} cannot be recognised as {name}"
+            );
+            let fix = format!(
+                "with qconf -mc, give it a short name whose letters stand in {name} in their order"
+            );
+            doctor.warn("license", Error::new(cause).at(license.at).fix(fix));
+        }
+        Some(_) => {}
+    }
+}

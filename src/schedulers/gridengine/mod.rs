@@ -1,0 +1,81 @@
+//! Grid Engine: qsub, qrsh, qsh and qlogin.
+//!
+//! Comments name places in the source of Son of Grid Engine 8.1.9, from its `source` directory.
+
+mod drmaa;
+mod examine;
+mod options;
+mod read;
+mod request;
+mod write;
+
+use std::path::Path;
+
+use crate::family::drmaa::Drmaa;
+use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::{
+    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
+};
+use read::Client;
+
+pub static SCHEDULER: Scheduler = Scheduler {
+    family: Family {
+        name: "gridengine",
+        title: "Grid Engine",
+        commands: "qsub qrsh qsh qlogin qalter qresub qstat qdel qhold qrls qmod qconf qhost qacct \
+            qselect qquota qrsub qrstat qrdel",
+        launchers: &[
+            Launcher {
+                names: "qsub",
+                shares_name: true,
+                starts: Starts::Batch,
+                helper: None,
+                grammar: &Client::Batch,
+            },
+            Launcher {
+                names: "qrsh qsh qlogin",
+                shares_name: false,
+                starts: Starts::Session,
+                helper: None,
+                grammar: &Client::Interactive,
+            },
+        ],
+        client_variables: "SGE_",
+        is_in: |programs| programs.has_any("qsub") && programs.has_any("qconf qhost"),
+    },
+    job_id_variable: "JOB_ID",
+    token_variables: "",
+    abilities: Abilities {
+        constraints: None,
+        defaults: None,
+        licensing: Licensing::Counted,
+        has_site_options: false,
+    },
+    drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: true },
+    find_configuration,
+    examine: examine::examine,
+    portal: Adapter {
+        name: "sge",
+        commands: &["qsub", "qstat", "qhold", "qrls", "qdel"],
+        directory_key: "bin",
+        below: "",
+        reads_overrides: true,
+        misleading_variable: None,
+        variables: &[KeyVariable { key: "sge_root", variable: "SGE_ROOT" }],
+        own_library: Some(OwnLibrary {
+            key: "libdrmaa_path",
+            problem: "With `libdrmaa_path` the portal loads DRMAA in its own process, \
+                where no link applies",
+            fix: "Leave that key out, or set `sge_root` too and see that the library loads \
+                without a profile.",
+        }),
+    },
+};
+
+/// Every cell has the file `$SGE_ROOT/$SGE_CELL/common/act_qmaster`.
+fn find_configuration(installation: &Installation) -> Configuration {
+    let cell = installation.find("common/act_qmaster").and_then(|file| file.ancestors().nth(2));
+    Configuration::default()
+        .with("SGE_ROOT", cell.and_then(Path::parent))
+        .with("SGE_CELL", cell.and_then(Path::file_name))
+}

@@ -1,0 +1,28 @@
+//! Which options the clients have, and how many words each takes. They cannot be bundled or
+//! abbreviated. The table has those of Son of Grid Engine, and those of Altair's manual.
+
+use crate::base::bytes::{Bytes, Word};
+use crate::grammar::Unread;
+
+const FLAGS: &str = "-clear -cwd -h -hard -soft -help -inherit -notify -noshell -nostdin -terse \
+    -verbose -verify -V";
+const TAKES_ONE: &str = "-@ -a -A -ac -ar -b -bgio -binding -c -C -ckpt -clearp -dc -display -dl \
+    -e -hold_jid -hold_jid_ad -i -j -jc -js -jsv -l -m -M -masterl -masterq -mbind -N -now -o -P \
+    -p -par -petask -pty -q -R -r -rdi -rou -S -sc -shell -si -suspend_remote -sync -t -tc -tcon \
+    -umask -v -w -wd -xd -xdv -xd_run_as_image_user";
+
+/// The option with which `words` begin, and its values.
+pub fn first(words: &[Word]) -> Result<&[Word], Unread> {
+    let option = words[0].as_slice();
+    let values = match option {
+        // `-binding linear:1`, or `-binding env linear:1`.
+        b"-binding" if words.get(1).is_some_and(|next| next.is_one_of("env pe set")) => 2,
+        b"-pe" | b"-clears" => 2,
+        b"-adds" | b"-mods" => 3,
+        _ if option.is_one_of(TAKES_ONE) => 1,
+        _ if option.is_one_of(FLAGS) => 0,
+        b"--help" | b"--version" => return Err(Unread::Rejected),
+        _ => return Err(Unread::UnknownOption(option.to_vec())),
+    };
+    words.get(..=values).ok_or(Unread::Rejected)
+}

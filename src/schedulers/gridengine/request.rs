@@ -1,0 +1,152 @@
+//! What a client has been asked for. Each source is laid over those before it: the files of
+//! defaults, the script, the command line (clients/common/read_defaults.c,
+//! `opt_list_merge_command_lines`).
+
+use std::path::Path;
+
+use super::options;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
+use crate::grammar::{Unread, directives, variable_list};
+use crate::job::{Asked, Job, Kind, Resource, Whence};
+
+/// Of `-@ file` within such a file.
+const MOST_NESTING: usize = 4;
+pub const CELL_FILE: &str = "the cell's sge_request";
+
+#[derive(Clone, Default)]
+pub struct Request {
+    /// The hard requests of `-l`, weakest first.
+    pub resources: Vec<HardRequest>,
+    /// The items of `-v`, weakest first.
+    pub variables: Vec<Word>,
+    pub exports_all: bool,
+    /// `-b`: whether the operand is a program, and no script.
+    pub is_binary: Option<bool>,
+    /// `-C`: what directives begin with.
+    pub prefix: Option<Word>,
+    pub wants_terminal: bool,
+    pub creates_no_job: bool,
+    /// Behind `-soft`, `-l` is only a wish.
+    is_soft: bool,
+}
+
+#[derive(Clone)]
+pub struct HardRequest {
+    pub name: Word,
+    pub asked: Asked,
+}
+
+/// Reads a file that `-@` names.
+pub type ReadFile<'r> = &'r dyn Fn(&[u8]) -> Word;
+
+/// Where options are being read.
+struct Source<'s> {
+    from: Whence,
+    read_file: ReadFile<'s>,
+    depth: usize,
+}
+
+pub fn cell<'e>(env: &'e Environment) -> &'e Path {
+    env.get_nonempty(b"SGE_CELL").unwrap_or(b"default").as_path()
+}
+
+impl Request {
+    /// Returns the place behind the last option.
+    pub fn add_command_line(
+        &mut self,
+        words: &[Word],
+        read_file: ReadFile,
+    ) -> Result<usize, Unread> {
+        let source = Source { from: Whence::CommandLine, read_file, depth: 0 };
+        self.is_soft = false;
+        let mut index = 0;
+        while let Some(word) = words.get(index) {
+            if !word.starts_with(b"-") || word == b"--" || self.creates_no_job {
+                break;
+            }
+            let option = options::first(&words[index..])?;
+            self.add_option(option, &source);
+            index += option.len();
+        }
+        Ok(index)
+    }
+
+    /// A file of defaults, in which every line holds options.
+    pub fn add_file(&mut self, text: &[u8], name: &'static str, read_file: ReadFile) {
+        self.is_soft = false;
+        self.add_lines(text, b"", &Source { from: Whence::Elsewhere(name), read_file, depth: 0 });
+    }
+
+    /// Directives count anywhere in a script, even behind its commands (common/parse_job_cull.c,
+    /// `parse_script_file`).
+    pub fn add_script(&mut self, text: &[u8], prefix: &[u8], read_file: ReadFile) {
+        let from = Whence::Elsewhere("a directive");
+        self.is_soft = false;
+        self.add_lines(text, prefix, &Source { from, read_file, depth: 0 });
+    }
+
+    fn add_lines(&mut self, text: &[u8], prefix: &[u8], source: &Source) {
+        for line in text.fields(b'\n').filter_map(|line| line.strip_prefix(prefix)) {
+            let words = directives::words_of(line);
+            let mut index = 0;
+            while index < words.len() {
+                match options::first(&words[index..]) {
+                    Ok(option) => {
+                        self.add_option(option, source);
+                        index += option.len();
+                    }
+                    // Here an unknown option's value cannot be mistaken for the script.
+                    Err(_) => index += 1,
+                }
+            }
+        }
+    }
+
+    fn add_option(&mut self, option: &[Word], source: &Source) {
+        let value = option.get(1).map_or(&b""[..], Word::as_slice);
+        match option[0].as_slice() {
+            b"-clear" => *self = Self::default(),
+            b"-hard" => self.is_soft = false,
+            b"-soft" => self.is_soft = true,
+            // -inherit starts a task in a job that exists.
+            b"-help" | b"-inherit" => self.creates_no_job = true,
+            b"-V" => self.exports_all = true,
+            b"-b" => self.is_binary = Some(is_yes(value)),
+            b"-pty" => self.wants_terminal = is_yes(value),
+            b"-C" => self.prefix = Some(value.to_vec()),
+            b"-v" => self.variables.append(&mut variable_list::split(value)),
+            b"-l" if !self.is_soft => self.add_resources(value, &source.from),
+            b"-@" if source.depth < MOST_NESTING => {
+                let (from, depth) = (Whence::Elsewhere("a -@ file"), source.depth + 1);
+                let inner = Source { from, depth, read_file: source.read_file };
+                self.add_lines(&(source.read_file)(value), b"", &inner);
+            }
+            _ => {}
+        }
+    }
+
+    fn add_resources(&mut self, list: &[u8], from: &Whence) {
+        let items = list.split(|byte| b", ".contains(byte));
+        for (name, value) in items.filter_map(|item| item.cut(b'=')) {
+            let asked = Asked { value: value.to_vec(), option: "-l", from: from.clone() };
+            self.resources.push(HardRequest { name: name.to_vec(), asked });
+        }
+    }
+
+    pub fn to_job(&self, kind: Kind) -> Job {
+        let mut job = Job::new(kind);
+        for HardRequest { name, asked } in &self.resources {
+            job.resources.insert(name.clone(), Resource::counted(asked.clone()));
+        }
+        job.exports.all = self.exports_all;
+        for item in &self.variables {
+            job.exports.add(item);
+        }
+        job
+    }
+}
+
+fn is_yes(value: &[u8]) -> bool {
+    matches!(value, [b'y' | b'Y', ..])
+}

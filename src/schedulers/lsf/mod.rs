@@ -1,0 +1,92 @@
+//! LSF. Its source is closed, so the facts are those of IBM's manual for 10.1, under "bsub".
+
+mod options;
+mod read;
+mod rusage;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use crate::base::bytes::{Bytes, Word, show};
+use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::family::drmaa::Drmaa;
+use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::{
+    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
+};
+use crate::job::Rules;
+
+pub static SCHEDULER: Scheduler = Scheduler {
+    family: Family {
+        name: "lsf",
+        title: "LSF",
+        commands: "bsub bjobs bkill bstop bresume bmod bpeek bqueues bhosts bhist bacct brequeue \
+            bswitch btop bbot busers bparams blimits bwait lsid lsinfo lshosts lsload",
+        launchers: &[Launcher {
+            names: "bsub",
+            shares_name: false,
+            starts: Starts::Batch,
+            helper: None,
+            grammar: &read::Bsub,
+        }],
+        client_variables: "LSF_ LSB_ BSUB_",
+        is_in: |programs| programs.has_any("bsub"),
+    },
+    job_id_variable: "LSB_JOBID",
+    token_variables: "",
+    abilities: Abilities {
+        constraints: None,
+        defaults: None,
+        licensing: Licensing::Counted,
+        has_site_options: false,
+    },
+    drmaa: Drmaa::ReadsNoDefaults { native_words },
+    find_configuration,
+    examine,
+    portal: Adapter {
+        name: "lsf",
+        commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],
+        directory_key: "bindir",
+        below: "",
+        reads_overrides: true,
+        misleading_variable: Some("LSF_BINDIR"),
+        variables: &[
+            KeyVariable { key: "envdir", variable: "LSF_ENVDIR" },
+            KeyVariable { key: "libdir", variable: "LSF_LIBDIR" },
+            KeyVariable { key: "serverdir", variable: "LSF_SERVERDIR" },
+        ],
+        own_library: None,
+    },
+};
+
+fn find_configuration(installation: &Installation) -> Configuration {
+    let beside_programs = |name| -> Option<PathBuf> {
+        let directory = installation.bin.with_file_name(name);
+        if directory.is_dir() { Some(directory) } else { None }
+    };
+    Configuration::default()
+        .with("LSF_ENVDIR", installation.find("lsf.conf").and_then(Path::parent))
+        .with("LSF_BINDIR", beside_programs("bin"))
+        .with("LSF_LIBDIR", beside_programs("lib"))
+        .with("LSF_SERVERDIR", beside_programs("etc"))
+}
+
+fn native_words(rules: &Rules) -> Vec<Word> {
+    if rules.licenses.is_empty() {
+        return Vec::new();
+    }
+    vec![b"-R".to_vec(), rusage::section_for(&rules.licenses)]
+}
+
+/// Looks for each licence among the resources, whose names begin the lines.
+fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+    for license in &examined.rules.licenses {
+        let Some(answer) = doctor.ask("lsinfo -r") else { return };
+        let is_defined = answer.fields(b'\n').any(|line| line.words().next() == Some(license.name));
+        let stock = if is_defined { Stock::Unknown } else { Stock::Undefined };
+        let name = show(license.name);
+        let setup =
+            format!("define {name} in lsf.shared, and its count in the cluster file's ResourceMap");
+        doctor.check_stock(license, stock, &setup);
+    }
+}

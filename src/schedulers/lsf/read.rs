@@ -1,0 +1,128 @@
+//! Reads a call of bsub into a job. An option on the command line hides the script's of that name.
+
+use super::options::{self, Given};
+use super::rusage;
+use super::write::{Layout, Winning};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::grammar::variable_list::{self, VariableList};
+use crate::grammar::{
+    Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread, directives,
+};
+use crate::job::{Asked, Job, Kind, Resource, Whence};
+
+const PREFIX: &[u8] = b"#BSUB";
+
+pub struct Bsub;
+
+impl Grammar for Bsub {
+    fn read<'w>(
+        &self,
+        words: &'w [Word],
+        around: &Surroundings,
+        scripts: &mut Scripts,
+    ) -> Result<Read<'w>, Unread> {
+        let (typed, end) = options::read_command_line(words)?;
+        let spools_script = typed.iter().any(|given| given.name == b"-Zs");
+        let directives = match words[end..].iter().find(|word| *word != b"--") {
+            // `bsub < job.sh` reads the directives, and plain `bsub job.sh` does not.
+            None => directives::leading(
+                &scripts.read_in_place(None, around)?.unwrap_or_default(),
+                PREFIX,
+            ),
+            Some(name) if spools_script || parses_named_scripts(around) => {
+                directives::leading(&around.read_options(&around.search(name, b"")), PREFIX)
+            }
+            Some(_) => Vec::new(),
+        };
+        let in_script = options::read_directives(&directives);
+
+        let mut job = Job::new(Kind::Batch);
+        if let Some(given) = typed.iter().chain(&in_script).find(|it| it.name.starts_with(b"-I")) {
+            job.kind = Kind::Interactive;
+            job.wants_terminal = given.name != b"-I";
+        }
+        add_resources(&typed, Whence::CommandLine, &mut job);
+        add_resources(&in_script, Whence::Elsewhere("a directive"), &mut job);
+
+        let env = winning(b"-env", &typed, &in_script).pop().map(|given| {
+            let items = variable_list::split(&given.value);
+            let has_all = items.iter().any(|item| item.trim_ascii().eq_ignore_ascii_case(b"all"));
+            (given, VariableList { items, has_all })
+        });
+        match &env {
+            Some((_, list)) => list.add_to(&mut job.exports),
+            None => job.exports.all = true,
+        }
+        let layout = Layout { end, requirements: winning(b"-R", &typed, &in_script), env };
+        Ok(Read { job, writer: Box::new(layout) })
+    }
+
+    fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
+        if !words[index].starts_with(b"-env") {
+            return None;
+        }
+        // Anything but `-env` itself is mistyped, as `-env=A=1` is.
+        let spot = options::read_one(words, index).ok()?.map_or(Spot::whole(index), |it| it.spot);
+        Some(Secret { spot, form: Form::List })
+    }
+}
+
+/// The first amount of each resource counts.
+fn add_resources(options: &[Given], from: Whence, job: &mut Job) {
+    for given in options.iter().filter(|given| given.name == b"-R") {
+        for amount in rusage::amounts(given.value) {
+            let value = given.value[amount.range].trim_ascii().to_vec();
+            let resource = Resource::counted(Asked { value, option: "-R", from: from.clone() });
+            job.resources.entry(amount.resource.to_vec()).or_insert(resource);
+        }
+    }
+}
+
+/// Every option of that name on the command line, or else among the directives.
+fn winning(name: &[u8], typed: &[Given], in_script: &[Given]) -> Vec<Winning> {
+    let is_typed = typed.iter().any(|given| given.name == name);
+    let source = if is_typed { typed } else { in_script };
+    let named = source.iter().filter(|given| given.name == name);
+    let winning = |given: &Given| Winning {
+        value: given.value.to_vec(),
+        typed_at: if is_typed { Some(given.spot) } else { None },
+    };
+    named.map(winning).collect()
+}
+
+/// Whether bsub also reads the directives of a script that is named as its command.
+fn parses_named_scripts(around: &Surroundings) -> bool {
+    const SETTING: &[u8] = b"LSB_BSUB_PARSE_SCRIPT";
+    let directory = around.env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc");
+    let configuration = around.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
+    let mut settings = configuration.fields(b'\n').filter_map(|line| line.cut(b'='));
+    let configured = settings.rfind(|(name, _)| name.trim_ascii() == SETTING);
+    let value = around.env.get(SETTING).or(configured.map(|(_, value)| value)).unwrap_or_default();
+    // The value may stand in quotes.
+    matches!(value.iter().find(|byte| byte.is_ascii_alphabetic()), Some(b'y' | b'Y'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Bsub;
+    use crate::grammar::testing::summary;
+
+    #[test]
+    fn a_named_scripts_directives_count_only_on_request() {
+        let three = "#BSUB -odd -R 'rusage[mem=9:clc=3/job]'";
+        let cases = [
+            ("job", three, "Batch"),
+            ("-Zs job", three, "Batch, 3 from a directive"),
+            ("LSB_BSUB_PARSE_SCRIPT=Y job", three, "Batch, 3 from a directive"),
+            ("-n4 -Rrusage[clc=1] -Zs job", three, "Batch, 1 from the command line"),
+            ("job -R rusage[clc=1]", "", "Batch"),
+            ("-Is bash", "", "Interactive"),
+            ("-nx job", "", "unknown -nx"),
+            ("-pack job", "", "Ambiguous"),
+            ("-V", "", "Rejected"),
+        ];
+        for (line, script, expected) in cases {
+            assert_eq!(summary(&Bsub, line, script), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The `rusage[...]` section of a resource requirement, such as `select[big] rusage[mem=9:clc=2]`.
+//! A resource may stand there once.
+
+use std::ops::Range;
+
+use crate::base::bytes::{Bytes, Word};
+use crate::job::License;
+
+const OPENING: &[u8] = b"rusage[";
+
+pub struct Amount<'r> {
+    pub resource: &'r [u8],
+    /// Where the amount stands in the requirement.
+    pub range: Range<usize>,
+}
+
+/// The inside of the section.
+fn section(requirement: &[u8]) -> Option<Range<usize>> {
+    let start = requirement.find(OPENING)? + OPENING.len();
+    Some(start..start + requirement[start..].iter().position(|&byte| byte == b']')?)
+}
+
+pub fn amounts(requirement: &[u8]) -> Vec<Amount<'_>> {
+    let Some(section) = section(requirement) else { return Vec::new() };
+    let (mut amounts, mut item_start) = (Vec::new(), section.start);
+    for item in requirement[section].split(|byte| b":,".contains(byte)) {
+        if let Some((resource, value)) = item.cut(b'=') {
+            let start = item_start + resource.len() + 1;
+            // A method may follow, as in 2/job.
+            let length = value.iter().take_while(|&&byte| byte != b'/').count();
+            amounts.push(Amount { resource: resource.trim_ascii(), range: start..start + length });
+        }
+        item_start += item.len() + 1;
+    }
+    amounts
+}
+
+pub fn is_unclosed(requirement: &[u8]) -> bool {
+    requirement.find(OPENING).is_some() && section(requirement).is_none()
+}
+
+/// Whether it has alternatives or parts, each of which would need the licence: `rusage[a=1||b=1]`,
+/// or `1*{...} + 4*{...}`.
+pub fn is_compound(requirement: &[u8]) -> bool {
+    requirement.contains(&b'{')
+        || section(requirement).is_some_and(|section| requirement[section].find(b"||").is_some())
+}
+
+pub fn section_for(licenses: &[License]) -> Word {
+    let requests: Vec<Word> = licenses.iter().map(License::request).collect();
+    [OPENING, &requests.join(&b','), b"]"].concat()
+}
+
+/// Makes the requirements ask for at least the licence's count.
+pub fn raise(requirements: &mut Vec<Word>, license: License) {
+    let mut is_there = false;
+    for requirement in requirements.iter_mut() {
+        let own = amounts(requirement).into_iter().find(|amount| amount.resource == license.name);
+        let Some(Amount { range, .. }) = own else { continue };
+        is_there = true;
+        let given = requirement[range.clone()].trim_ascii().number::<f64>();
+        if given.is_some_and(|given| given < license.count as f64) {
+            requirement.splice(range, license.count.to_string().into_bytes());
+        }
+    }
+    if !is_there {
+        add(requirements, license);
+    }
+}
+
+/// To the last section there is, or else in a new one.
+fn add(requirements: &mut Vec<Word>, license: License) {
+    for requirement in requirements.iter_mut().rev() {
+        if let Some(section) = section(requirement) {
+            let is_empty = requirement[section.clone()].trim_ascii().is_empty();
+            let separator: &[u8] = if is_empty { b"" } else { b", " };
+            requirement.splice(section.end..section.end, [separator, &license.request()].concat());
+            return;
+        }
+    }
+    match requirements.last_mut() {
+        Some(last) => last.extend([b" ", &section_for(&[license])[..]].concat()),
+        None => requirements.push(section_for(&[license])),
+    }
+}

@@ -1,0 +1,132 @@
+//! Writes a decision into bsub's command line. An option there hides the script's of that name, so
+//! the script's is repeated with it.
+
+use super::rusage;
+use crate::base::bytes::{Word, show};
+use crate::base::error::Error;
+use crate::grammar::variable_list::VariableList;
+use crate::grammar::{Rewrite, Spot, Writer};
+use crate::job::{Decision, Forwarding, License, LicenseChoice};
+
+/// What the writing must know of the call as it was read.
+pub struct Layout {
+    /// The place behind the last option.
+    pub end: usize,
+    /// Every `-R` that counts. All are typed, or none is.
+    pub requirements: Vec<Winning>,
+    /// The `-env` that counts, and its items.
+    pub env: Option<(Winning, VariableList)>,
+}
+
+/// The value of an option that counts.
+pub struct Winning {
+    pub value: Word,
+    /// `None` for a directive's.
+    pub typed_at: Option<Spot>,
+}
+
+impl Writer for Layout {
+    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
+        let mut rewrite = Rewrite { forwarded_by: Some("-env"), ..Rewrite::default() };
+        if !decision.licenses.is_empty() {
+            self.write_licenses(&decision.licenses, &mut rewrite);
+        }
+        if !decision.forwarding.is_empty() {
+            self.write_variables(&decision.forwarding, &mut rewrite);
+        }
+        rewrite
+    }
+}
+
+impl Layout {
+    fn write_licenses<'p>(&self, choices: &[LicenseChoice<'p>], rewrite: &mut Rewrite<'p>) {
+        let before: Vec<Word> = self.requirements.iter().map(|it| it.value.clone()).collect();
+        // bsub rejects this in its own words.
+        if before.iter().any(|requirement| rusage::is_unclosed(requirement)) {
+            return;
+        }
+        if let Some(compound) = before.iter().find(|requirement| rusage::is_compound(requirement)) {
+            let site: Vec<License> = choices.iter().map(|choice| choice.rule).collect();
+            let cause = format!(
+                "your -R '{}' has alternatives or parts, and the site's {} cannot be added to them",
+                show(compound),
+                show(&rusage::section_for(&site))
+            );
+            rewrite.conflicts.push(Error::new(cause).at(site[0].at).fix("ask for one of them"));
+            return;
+        }
+
+        let mut after = before.clone();
+        for choice in choices {
+            rusage::raise(&mut after, choice.granted());
+            rewrite.note_license(choice, choice.granted().request());
+        }
+        if after == before {
+            return;
+        }
+        for (place, requirement) in after.into_iter().enumerate() {
+            let typed_at = self.requirements.get(place).and_then(|it| it.typed_at);
+            self.set("-R", typed_at, requirement, rewrite);
+        }
+    }
+
+    /// Without `-env` the job gets every variable. With it, `none` and `~NAME` keep some out.
+    fn write_variables(&self, forwarding: &Forwarding, rewrite: &mut Rewrite) {
+        let Some((given, list)) = &self.env else { return };
+        let keeps_out = |item: &[u8]| {
+            item.eq_ignore_ascii_case(b"none")
+                || item.strip_prefix(b"~").is_some_and(|name| forwarding.contains(name))
+        };
+        let mut items = list.items.clone();
+        items.retain(|item| !keeps_out(item.trim_ascii()));
+        let list = VariableList { items, has_all: list.has_all };
+        if let Some(items) = list.merged(forwarding, rewrite)
+            && items.join(&b',') != given.value
+        {
+            self.set("-env", given.typed_at, items.join(&b','), rewrite);
+        }
+    }
+
+    fn set(&self, option: &str, typed_at: Option<Spot>, value: Word, rewrite: &mut Rewrite) {
+        match typed_at {
+            Some(spot) => rewrite.patch.replace(spot, value),
+            None => rewrite.patch.insert(self.end, [option.into(), value]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::read::Bsub;
+    use crate::grammar::testing::{forward_v, two_licenses, written};
+
+    #[test]
+    fn the_licence_joins_the_requirements_that_count() {
+        let cases = [
+            ("job", "", "-R rusage[clc=2] job"),
+            ("-R span[hosts=1] job", "", "-R span[hosts=1] rusage[clc=2] job"),
+            ("-R rusage[mem=9] -R big job", "", "-R rusage[mem=9, clc=2] -R big job"),
+            ("-R rusage[clc=1/job] job", "", "-R rusage[clc=2/job] job"),
+            ("-Zs job", "#BSUB -R big", "-Zs -R big rusage[clc=2] job"),
+            ("-Zs job", "#BSUB -R rusage[clc=5]", "-Zs job"),
+            ("-R rusage[mem=9 job", "", "-R rusage[mem=9 job"),
+            ("-R 'rusage[a=1||b=1]' job", "", "conflict"),
+        ];
+        for (line, script, expected) in cases {
+            assert_eq!(written(&Bsub, line, script, two_licenses), expected);
+        }
+    }
+
+    #[test]
+    fn nothing_keeps_a_forwarded_variable_out() {
+        let cases = [
+            ("job", "", "job"),
+            ("-env none job", "", "-env V job"),
+            ("-env all,~V,~A job", "", "-env all,~A job"),
+            ("-Zs job", "#BSUB -env V=x", "-Zs -env V=site:x job"),
+        ];
+        for (line, script, expected) in cases {
+            assert_eq!(written(&Bsub, line, script, forward_v), expected);
+        }
+    }
+}

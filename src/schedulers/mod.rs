@@ -1,0 +1,17 @@
+//! One module for each scheduler. `docs/code.md` says how to add one.
+
+pub mod gridengine;
+pub mod lsf;
+pub mod pbs;
+pub mod slurm;
+pub mod torque;
+
+use crate::family::Scheduler;
+
+pub const ALL: &[&Scheduler] = &[
+    &slurm::SCHEDULER,
+    &gridengine::SCHEDULER,
+    &pbs::SCHEDULER,
+    &torque::SCHEDULER,
+    &lsf::SCHEDULER,
+];

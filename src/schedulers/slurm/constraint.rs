@@ -1,0 +1,304 @@
+//! Merges the site's constraint with the user's, so that both hold.
+//!
+//! Slurm reads operators from left to right, but lets `&` bind tighter where a feature is
+//! changeable, and parentheses do not nest. So the site's side is turned into clauses without a
+//! top-level `|`, and each of the user's alternatives gets them all: that is right under both
+//! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
+
+use super::expression::{self, Fault, Term};
+use crate::base::bytes::{Word, show};
+use crate::base::error::Result;
+use crate::job::{Merge, Merged};
+use crate::profile::Text;
+
+/// The controller's limit.
+const MOST_BYTES: usize = 1024;
+
+pub struct SiteConstraint {
+    text: Word,
+    bracket: Option<Word>,
+    has_count: bool,
+    /// Whether the text can stay as it was written, which it cannot if its bracket must move.
+    is_in_order: bool,
+    /// The rest. All must hold. Each is a name, or names with `|` in parentheses.
+    clauses: Vec<Word>,
+}
+
+/// Features of which a node must have at least one.
+type Clause<'t> = Vec<&'t [u8]>;
+
+impl SiteConstraint {
+    pub fn new(rule: &Text) -> Result<Self> {
+        let text = rule.bytes();
+        let bad = |why: &str| {
+            let shown = show(&text[..text.len().min(200)]);
+            let fix = "write features joined by & and |, \
+                with one level of (groups) and at most one [choice|of|kinds]";
+            rule.error(format!("the constraint '{shown}' cannot be used: {why}")).fix(fix)
+        };
+        if text.len() > MOST_BYTES || text.iter().any(u8::is_ascii_whitespace) {
+            return Err(bad(
+                "it has a space, which Slurm takes for part of a name, or more than 1024 bytes",
+            ));
+        }
+        let terms =
+            expression::parse(text).map_err(|(Fault::Invalid(why) | Fault::Odd(why))| bad(why))?;
+        if terms.iter().any(Term::is_bracket) && has_alternatives(&terms) {
+            return Err(bad("a bracket cannot be one of several alternatives"));
+        }
+        let Some(clauses) = clauses(&terms) else {
+            return Err(bad("it is too involved to be merged within 1024 bytes"));
+        };
+        let spell = |names: Clause| match names.as_slice() {
+            [name] => name.to_vec(),
+            names => [b"(", &names.join(&b'|')[..], b")"].concat(),
+        };
+        let bracket = terms.iter().find(|term| term.is_bracket()).map(|term| term.text.to_vec());
+        let has_count = has_count(&terms);
+        let is_in_order = has_count || bracket.is_none() || terms[0].is_bracket();
+        let clauses = clauses.into_iter().map(spell).collect();
+        Ok(Self { text: text.to_vec(), bracket, has_count, is_in_order, clauses })
+    }
+
+    /// Every feature that it names.
+    pub fn features(&self) -> Vec<&[u8]> {
+        let names = self
+            .text
+            .split(|byte| b"&,|()[]".contains(byte))
+            .filter_map(|name| name.split(|&byte| byte == b'*').next());
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
+    /// Whether Slurm before 23.02.1 misreads it even when it stands alone.
+    pub fn has_bracket_that_begins_with_group(&self) -> bool {
+        self.bracket.as_ref().is_some_and(|bracket| bracket.starts_with(b"[("))
+    }
+
+    /// Under `[s|t]&r`, the user's `a|b` becomes `[s|t]&a&r|b&r`.
+    fn merge_terms(&self, mut user: Vec<Term>) -> Result<Word, &'static str> {
+        // `a*2&b` is met by two nodes with a and none with b (node_scheduler.c,
+        // `valid_feature_counts`).
+        if self.has_count || has_count(&user) {
+            return Err("beside a node count, Slurm enforces no other feature");
+        }
+        let mut parts: Vec<Word> = Vec::new();
+        if let Some(bracket) = &self.bracket {
+            remove_own_bracket(&mut user, bracket)?;
+            parts.push(bracket.clone());
+        }
+        if !user.is_empty() {
+            let alternatives = user.chunk_by(|_, next| !next.is_alternative);
+            let alternatives: Vec<Word> = alternatives.map(|one| self.with_clauses(one)).collect();
+            parts.push(alternatives.join(&b'|'));
+        } else if !self.clauses.is_empty() {
+            parts.push(self.with_clauses(&[]));
+        }
+        let merged = parts.join(&b'&');
+        if merged.len() > MOST_BYTES {
+            return Err("together they are longer than Slurm's 1024 bytes");
+        }
+        Ok(merged)
+    }
+
+    /// One of the user's alternatives, with the site's clauses that it lacks.
+    fn with_clauses(&self, terms: &[Term]) -> Word {
+        // Bug 16259 can void a term in front of the user's own bracket.
+        let sure = terms.rsplit(Term::is_bracket).next().unwrap_or_default();
+        let mut all: Vec<&[u8]> = terms.iter().map(|term| term.text).collect();
+        for clause in &self.clauses {
+            if sure.iter().all(|term| term.text != clause) {
+                all.push(clause);
+            }
+        }
+        all.join(&b'&')
+    }
+}
+
+impl Merge for SiteConstraint {
+    fn merge(&self, user: &[u8]) -> Merged {
+        if self.is_in_order && (user.is_empty() || user == self.text) {
+            return Merged::Text(self.text.clone());
+        }
+        if user.len() > MOST_BYTES {
+            return Merged::Invalid;
+        }
+        let terms = if user.is_empty() { Ok(Vec::new()) } else { expression::parse(user) };
+        match terms {
+            Ok(terms) => self.merge_terms(terms).map_or_else(Merged::Conflict, Merged::Text),
+            Err(Fault::Invalid(_)) => Merged::Invalid,
+            Err(Fault::Odd(why)) => Merged::Conflict(why),
+        }
+    }
+}
+
+fn has_count(terms: &[Term]) -> bool {
+    terms.iter().any(|term| term.has_count)
+}
+
+fn has_alternatives(terms: &[Term]) -> bool {
+    terms.iter().any(|term| term.is_alternative)
+}
+
+/// The user may repeat the site's bracket, as a merged text does, but not as an alternative.
+fn remove_own_bracket(user: &mut Vec<Term>, bracket: &[u8]) -> Result<(), &'static str> {
+    let Some(place) = user.iter().position(Term::is_bracket) else { return Ok(()) };
+    let is_in_front = place == 0 && user.get(1).is_none_or(|next| !next.is_alternative);
+    let holds_for_all = is_in_front || !has_alternatives(user);
+    if user[place].text != bracket || !holds_for_all {
+        return Err("Slurm allows one bracket");
+    }
+    user.remove(place);
+    Ok(())
+}
+
+/// The terms outside a bracket, read from left to right, as clauses that must all hold: `r&s|t`
+/// gives `r|t` and `s|t`. `None` once they are too long, which also bounds the work.
+fn clauses<'t>(terms: &[Term<'t>]) -> Option<Vec<Clause<'t>>> {
+    let mut all: Vec<Clause> = Vec::new();
+    for term in terms.iter().filter(|term| !term.is_bracket()) {
+        let mut added =
+            if term.inner.is_empty() { vec![vec![term.text]] } else { clauses(&term.inner)? };
+        if term.is_alternative {
+            added = either(&std::mem::take(&mut all), &added);
+        }
+        for clause in added {
+            if !all.contains(&clause) {
+                all.push(clause);
+            }
+            if all.iter().flatten().map(|name| name.len() + 1).sum::<usize>() > MOST_BYTES + 1 {
+                return None;
+            }
+        }
+    }
+    Some(all)
+}
+
+/// "All of `left`, or all of `right`": each clause of the one, joined with each of the other.
+fn either<'t>(left: &[Clause<'t>], right: &[Clause<'t>]) -> Vec<Clause<'t>> {
+    let mut joined = Vec::new();
+    for one in left {
+        for other in right {
+            let new_names = other.iter().filter(|name| !one.contains(name));
+            joined.push(one.iter().chain(new_names).copied().collect());
+        }
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merge(site: &str, user: &str) -> Merged {
+        SiteConstraint::new(&site.into()).unwrap().merge(user.as_bytes())
+    }
+
+    fn text(site: &str, user: &str) -> String {
+        match merge(site, user) {
+            Merged::Text(text) => String::from_utf8(text).unwrap(),
+            other => panic!("{site} and {user}: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn known_merges() {
+        let cases = [
+            ("s", "", "s"),
+            ("s|t", "", "s|t"),
+            ("s", "a|b&(c|d)", "a&s|b&(c|d)&s"),
+            ("s|t", "a,b", "a&b&(s|t)"),
+            ("r&s|t", "a", "a&(r|t)&(s|t)"),
+            ("s", "[a|b]", "[a|b]&s"),
+            ("s", "s&[a|(b|c)]", "s&[a|(b|c)]&s"),
+            ("s", "a&", "a&s"),
+            ("[s|(t|u)]", "a|b", "[s|(t|u)]&a|b"),
+            ("[s|t]", "a&[s|t]", "[s|t]&a"),
+            ("[s|t]", "[a]", "[s|t]&a"),
+            ("r&[s|t]", "", "[s|t]&r"),
+            ("r&[s|t]", "a|b", "[s|t]&a&r|b&r"),
+            ("s*2", "s*2", "s*2"),
+        ];
+        for (site, user, merged) in cases {
+            assert_eq!(text(site, user), merged, "{site} and {user}");
+        }
+    }
+
+    #[test]
+    fn what_has_no_safe_merge_is_a_conflict() {
+        let long = "a|".repeat(400) + "a";
+        for (site, user) in [
+            ("s", "a*2"),
+            ("s", "[a*1&b*1]"),
+            ("s*2", "a"),
+            ("[s|t]", "[a|b]"),
+            ("[s|t]", "a|[s|t]"),
+            ("s", "(a)b"),
+            ("s", &long),
+        ] {
+            assert!(matches!(merge(site, user), Merged::Conflict(_)), "{site} and {user}");
+        }
+    }
+
+    #[test]
+    fn what_the_controller_rejects_is_left_to_it() {
+        for user in ["(a", "a)", "&a", "a||b", "((a))", "[a|b]&[c|d]"] {
+            assert_eq!(merge("s", user), Merged::Invalid, "{user}");
+        }
+    }
+
+    /// Whether a node has what `terms` ask for. Its features are the bits of `node`, `a` first.
+    fn holds(terms: &[Term], node: u8, and_binds_tighter: bool) -> bool {
+        let one = |term: &Term| match term.inner.as_slice() {
+            [] => node & 1 << (term.text[0] - b'a') != 0,
+            inner => holds(inner, node, and_binds_tighter),
+        };
+        if and_binds_tighter {
+            return terms
+                .chunk_by(|_, next| !next.is_alternative)
+                .any(|terms| terms.iter().all(one));
+        }
+        terms.iter().fold(true, |before, term| {
+            if term.is_alternative { before | one(term) } else { before & one(term) }
+        })
+    }
+
+    fn random_expression(random: &mut fastrand::Rng, may_group: bool) -> String {
+        let mut text = String::new();
+        for index in 0..random.usize(1..5) {
+            if index > 0 {
+                text.push(['&', '|', ','][random.usize(..3)]);
+            }
+            if may_group && random.u8(..4) == 0 {
+                text += &format!("({})", random_expression(random, false));
+            } else {
+                text.push(random.char('a'..='e'));
+            }
+        }
+        text
+    }
+
+    #[test]
+    fn both_sides_hold_under_both_readings_and_a_second_merge_changes_nothing() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let (site, user) =
+                (random_expression(&mut random, true), random_expression(&mut random, true));
+            let merged = text(&site, &user);
+            assert_eq!(text(&site, &merged), merged);
+            let [site_terms, user_terms, merged_terms] =
+                [&site, &user, &merged].map(|text| expression::parse(text.as_bytes()).unwrap());
+            // The site's own text is left as it is, and means what it means.
+            if site == user {
+                continue;
+            }
+            for (node, tighter) in (0..32).flat_map(|node| [(node, false), (node, true)]) {
+                let both = holds(&site_terms, node, false) && holds(&user_terms, node, tighter);
+                assert_eq!(
+                    holds(&merged_terms, node, tighter),
+                    both,
+                    "{site} and {user} gave {merged}"
+                );
+            }
+        }
+    }
+}

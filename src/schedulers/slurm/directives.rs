@@ -1,0 +1,202 @@
+//! A script's `#SBATCH` lines, as sbatch/opt.c reads them in `_opt_batch_script`.
+//!
+//! The words of all lines make one list, so an option's value may stand on the next line.
+//! `#SBATCH hetjob` begins the list of the next component.
+
+use super::command_line::{Segment, Written};
+use super::options::Options;
+use crate::base::bytes::{Bytes, Word};
+use crate::grammar::Unread;
+
+/// One option that a directive gives.
+pub struct Directive {
+    pub name: Word,
+    pub value: Word,
+    pub line: usize,
+}
+
+/// What an unquoted backslash does to a space, as in `#SBATCH -J two\ words`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EscapedSpace {
+    /// Up to 23.11.
+    Splits,
+    /// From 24.05.
+    Joins,
+}
+
+/// What follows `#SBATCH` on one line.
+pub struct Line {
+    pub words: Vec<Word>,
+    /// Whether `hetjob` or `packjob` ended the words.
+    has_marker: bool,
+}
+
+/// The words of one component, and the number of the line on which each stands.
+#[derive(Default)]
+struct Gathered {
+    words: Vec<Word>,
+    lines: Vec<usize>,
+}
+
+/// The directives of each component.
+pub fn read(options: Options, script: &[u8]) -> Result<Vec<Vec<Directive>>, Unread> {
+    let newer = read_as(options, script, EscapedSpace::Joins);
+    if !head(script).any(|(_, line)| has_escaped_space(line)) {
+        return newer;
+    }
+    // Usually one reading leaves a stray word, and a release that reads it so rejects the script.
+    match (newer, read_as(options, script, EscapedSpace::Splits)) {
+        (Ok(newer), Ok(older)) if newer.iter().map(Vec::len).ne(older.iter().map(Vec::len)) => {
+            let why = "a directive has a backslash before a space, \
+                which Slurm's releases read differently";
+            Err(Unread::Ambiguous(why))
+        }
+        (Err(Unread::Rejected), older) => older,
+        (newer, _) => newer,
+    }
+}
+
+/// What follows `#SBATCH` on each line before the first command, with the line's number.
+fn head(script: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let is_no_command = |line: &&[u8]| matches!(without_indent(line), [] | [b'#', ..]);
+    let lines = (1..).zip(script.fields(b'\n').take_while(is_no_command));
+    lines.filter_map(|(number, line)| {
+        Some((number, line.strip_prefix(b"#SBATCH").or(line.strip_prefix(b"#SLURM"))?))
+    })
+}
+
+fn read_as(
+    options: Options,
+    script: &[u8],
+    escaped_space: EscapedSpace,
+) -> Result<Vec<Vec<Directive>>, Unread> {
+    let mut components = Vec::new();
+    let mut gathered = Gathered::default();
+    for (number, text) in head(script) {
+        let line = Line::split(text, escaped_space)?;
+        // Behind other words, as in `#SBATCH -n1 hetjob`, the marker only ends its line.
+        if line.has_marker && line.words.is_empty() {
+            components.push(std::mem::take(&mut gathered).into_directives(options)?);
+        }
+        for word in line.words {
+            gathered.words.push(word);
+            gathered.lines.push(number);
+        }
+    }
+    components.push(gathered.into_directives(options)?);
+    Ok(components)
+}
+
+impl Gathered {
+    fn into_directives(self, options: Options) -> Result<Vec<Directive>, Unread> {
+        let segment = Segment::read(options, &self.words, 0, Written::InDirectives)?;
+        // sbatch ends with "Invalid directive found" at any word that is no option, as in
+        // `#SBATCH -n 1 2`. A closing `--` is none of those, because getopt has taken it.
+        match &self.words[segment.words.end..] {
+            [] => {}
+            [only] if only == b"--" => {}
+            _ => return Err(Unread::Rejected),
+        }
+        let directives = segment.given.iter().map(|given| Directive {
+            name: given.name.to_vec(),
+            value: given.value.to_vec(),
+            line: self.lines[given.index],
+        });
+        Ok(directives.collect())
+    }
+}
+
+impl Line {
+    /// As sbatch/opt.c does in `get_argument`.
+    pub fn split(mut text: &[u8], escaped_space: EscapedSpace) -> Result<Self, Unread> {
+        let mut words = Vec::new();
+        loop {
+            text = without_indent(text);
+            // The command line's way to part components is an error here.
+            if text.starts_with(b":") {
+                return Err(Unread::Rejected);
+            }
+            let (word, rest) = first_word(text, escaped_space)?;
+            let has_marker =
+                word.eq_ignore_ascii_case(b"hetjob") || word.eq_ignore_ascii_case(b"packjob");
+            if word.is_empty() || has_marker {
+                return Ok(Self { words, has_marker });
+            }
+            words.push(word);
+            text = rest;
+        }
+    }
+}
+
+/// The word without its quotes and backslashes, and the text behind it.
+fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]), Unread> {
+    let (mut word, mut open, mut is_escaped) = (Word::new(), None, false);
+    for (offset, &byte) in text.iter().enumerate() {
+        let was_escaped = std::mem::take(&mut is_escaped);
+        let keeps_space = open.is_some() || was_escaped && escaped_space == EscapedSpace::Joins;
+        match byte {
+            0 => return Err(Unread::Rejected),
+            _ if is_space(byte) && !keeps_space => return Ok((word, &text[offset..])),
+            _ if was_escaped => word.push(byte),
+            b'\\' => is_escaped = true,
+            _ if open == Some(byte) => open = None,
+            b'"' | b'\'' if open.is_none() => open = Some(byte),
+            // Even inside a word: `-J a#b` names the job `a`.
+            b'#' if open.is_none() => return Ok((word, b"")),
+            _ => word.push(byte),
+        }
+    }
+    if open.is_some() { Err(Unread::Rejected) } else { Ok((word, b"")) }
+}
+
+fn has_escaped_space(line: &[u8]) -> bool {
+    line.windows(2).any(|pair| pair[0] == b'\\' && is_space(pair[1]))
+}
+
+fn without_indent(text: &[u8]) -> &[u8] {
+    &text[text.iter().take_while(|&&byte| is_space(byte)).count()..]
+}
+
+/// As isspace(3), which has the vertical tab.
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::client::Client;
+    use super::*;
+    use crate::base::bytes::lossy;
+
+    fn shown(script: &str) -> String {
+        let one = |it: &Directive| format!("{}={}@{}", lossy(&it.name), lossy(&it.value), it.line);
+        let component = |all: &Vec<Directive>| all.iter().map(one).collect::<Vec<_>>().join(" ");
+        match read(Options { client: Client::Sbatch, spank: &[] }, script.as_bytes()) {
+            Ok(components) => components.iter().map(component).collect::<Vec<_>>().join(" : "),
+            Err(Unread::Ambiguous(_)) => "Ambiguous".into(),
+            Err(why) => format!("{why:?}"),
+        }
+    }
+
+    #[test]
+    fn directives_are_read_as_sbatch_does() {
+        let cases = [
+            ("#!/bin/sh\n\n  # note\n#SBATCH -n1 -H\nrun\n#SBATCH -n2", "ntasks=1@4 hold=@4"),
+            (" #SBATCH -n1", ""),
+            ("#SBATCH -J\n#SBATCH name", "job-name=name@1"),
+            ("#SBATCH -J 'a #b' # comment", "job-name=a #b@1"),
+            ("#SBATCH -J a#b", "job-name=a@1"),
+            ("#SBATCH -J two\\ words", "job-name=two words@1"),
+            ("#SBATCH -J one\\ -H", "Ambiguous"),
+            ("#SBATCH -n1\n#SBATCH HETJOB\n#SBATCH -n2", "ntasks=1@1 : ntasks=2@3"),
+            ("#SBATCH -n1 hetjob -n2", "ntasks=1@1"),
+            ("#SBATCH --plugin value -n1 --", "ntasks=1@1"),
+            ("#SBATCH -n 1 2", "Rejected"),
+            ("#SBATCH -n1 : -n2", "Rejected"),
+            ("#SBATCH -J 'open", "Rejected"),
+        ];
+        for (script, expected) in cases {
+            assert_eq!(shown(script), expected, "{script}");
+        }
+    }
+}

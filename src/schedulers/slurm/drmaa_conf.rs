@@ -1,0 +1,148 @@
+//! The syntax of slurm_drmaa.conf: `key: value` pairs with commas, in which dictionaries nest.
+//!
+//! ```text
+//! cache_job_state: 5,
+//! job_categories: { default: "--share", big: "--mem=4000" }
+//! ```
+
+use std::collections::BTreeMap;
+
+use crate::base::bytes::{Bytes, Word};
+
+const MOST_NESTING: usize = 16;
+
+pub type Dictionary = BTreeMap<Word, Value>;
+
+#[derive(Debug, PartialEq)]
+pub enum Value {
+    Number(Word),
+    Text(Word),
+    Dictionary(Dictionary),
+}
+
+/// Lays a later file over an earlier one.
+pub fn merge(below: &mut Dictionary, above: Dictionary) {
+    for (key, value) in above {
+        match (below.get_mut(&key), value) {
+            (Some(Value::Dictionary(below)), Value::Dictionary(above)) => merge(below, above),
+            (_, value) => _ = below.insert(key, value),
+        }
+    }
+}
+
+/// `key: value, ...`, with or without braces around it all.
+pub fn parse(text: &[u8]) -> Option<Dictionary> {
+    let mut reader = Reader(text);
+    let dictionary = if reader.eat(b'{') { reader.braced(0)? } else { reader.body(0)? };
+    if reader.skip_blanks().is_empty() { Some(dictionary) } else { None }
+}
+
+pub fn print(dictionary: &Dictionary) -> Word {
+    let quoted = |text: &[u8]| match (text.contains(&b'"'), text.contains(&b'\'')) {
+        (false, _) => [b"\"", text, b"\""].concat(),
+        (true, false) => [b"'", text, b"'"].concat(),
+        // Only a string without quotes around it can have held both kinds.
+        (true, true) => text.to_vec(),
+    };
+    let entry = |(key, value): (&Word, &Value)| {
+        let value = match value {
+            Value::Number(digits) => digits.clone(),
+            Value::Text(text) => quoted(text),
+            Value::Dictionary(inner) => [b"{\n", &print(inner)[..], b"}"].concat(),
+        };
+        [&quoted(key)[..], b": ", &value, b",\n"].concat()
+    };
+    dictionary.iter().flat_map(entry).collect()
+}
+
+/// The text that is still to be read.
+struct Reader<'t>(&'t [u8]);
+
+impl<'t> Reader<'t> {
+    fn skip_blanks(&mut self) -> &'t [u8] {
+        loop {
+            self.0 = self.0.trim_ascii_start();
+            if !self.0.starts_with(b"#") {
+                return self.0;
+            }
+            self.0 = self.0.cut(b'\n').map_or(b"", |(_, rest)| rest);
+        }
+    }
+
+    fn eat(&mut self, mark: u8) -> bool {
+        let Some(rest) = self.skip_blanks().strip_prefix(&[mark]) else { return false };
+        self.0 = rest;
+        true
+    }
+
+    fn expect(&mut self, mark: u8) -> Option<()> {
+        if self.eat(mark) { Some(()) } else { None }
+    }
+
+    fn braced(&mut self, depth: usize) -> Option<Dictionary> {
+        if depth == MOST_NESTING {
+            return None;
+        }
+        let dictionary = self.body(depth + 1)?;
+        self.expect(b'}')?;
+        Some(dictionary)
+    }
+
+    fn body(&mut self, depth: usize) -> Option<Dictionary> {
+        let mut dictionary = Dictionary::new();
+        while !matches!(self.skip_blanks(), [] | [b'}', ..]) {
+            let Value::Text(key) = self.scalar()? else { return None };
+            self.expect(b':')?;
+            let value = if self.eat(b'{') {
+                Value::Dictionary(self.braced(depth)?)
+            } else {
+                self.scalar()?
+            };
+            dictionary.insert(key, value);
+            if !self.eat(b',') {
+                break;
+            }
+        }
+        Some(dictionary)
+    }
+
+    fn scalar(&mut self) -> Option<Value> {
+        if let &[quote @ (b'"' | b'\''), ref rest @ ..] = self.skip_blanks() {
+            let (text, rest) = rest.cut(quote)?;
+            self.0 = rest;
+            return Some(Value::Text(text.to_vec()));
+        }
+        let length = self
+            .0
+            .iter()
+            .take_while(|byte| !byte.is_ascii_whitespace() && !b":,{}".contains(byte))
+            .count();
+        let (word, rest) = self.0.split_at(length);
+        self.0 = rest;
+        match word {
+            [] => None,
+            _ if word.iter().all(u8::is_ascii_digit) => Some(Value::Number(word.to_vec())),
+            _ => Some(Value::Text(word.to_vec())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_file_is_laid_over_an_earlier_one() {
+        let mut merged = parse(b"# site\na: 1, kinds: { x: '-n 1', y: bare }").unwrap();
+        merge(&mut merged, parse(b"{ kinds: { x: \"it's\", }, }").unwrap());
+        assert_eq!(merged, parse(b"a: 1, kinds: { x: \"it's\", y: 'bare' }").unwrap());
+        assert_eq!(parse(&print(&merged)), Some(merged));
+    }
+
+    #[test]
+    fn what_the_library_rejects_is_not_read() {
+        for text in ["a 1", "a: 1 b: 2", "a: {", "1: 2", "a: 'open", "a:"] {
+            assert_eq!(parse(text.as_bytes()), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! `doctor`'s checks for Slurm: whether what the rules name exists, and what would undo them.
+
+use super::client::Client;
+use super::constraint::SiteConstraint;
+use super::options::{Lookup, Options};
+use crate::base::bytes::{Bytes, show};
+use crate::base::error::Error;
+use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::job::{DefaultRule, License};
+use crate::profile::{DefaultKey, Takes, Text, toml_text};
+
+pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+    let (rules, client) = (examined.rules, examined.client.and_then(Client::named));
+    if client == Some(Client::Sbatch) {
+        check_variables(examined, doctor);
+    }
+    if let Some(constraint) = &rules.constraint {
+        check_constraint(&constraint.text, doctor);
+    }
+    if let Some(default) = rules.defaults.iter().find(|rule| rule.key == DefaultKey::Partition) {
+        check_partitions(default, doctor);
+    }
+    if let Some(client) = client
+        && rules.first_of_submit().is_some()
+    {
+        check_options(client, examined, doctor);
+    }
+    for license in &rules.licenses {
+        check_license(license, doctor);
+    }
+}
+
+fn check_variables(examined: &Examined, doctor: &mut dyn Doctor) {
+    let Some(env) = examined.env else { return };
+    let prefix = Client::Sbatch.variable_prefix().as_bytes();
+    for (name, _) in env.variables().filter(|(name, _)| name.starts_with(prefix)) {
+        let own = examined.settings.env.iter().find(|variable| variable.name.bytes() == name);
+        let problem =
+            Error::new(format!("{} is set, and beats a script's #SBATCH lines", show(name)))
+                .at_if_known(own.map(|variable| variable.name.at))
+                .fix("unset it, and use submit.defaults, which lose to directives");
+        doctor.warn("beats-directives", problem);
+    }
+}
+
+fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
+    let Ok(constraint) = SiteConstraint::new(text) else { return };
+    if constraint.has_bracket_that_begins_with_group() {
+        let cause = "Slurm before 23.02.1 misreads a bracket that begins with parentheses";
+        doctor
+            .warn("constraint", text.error(cause).fix("put a plain feature first in the bracket"));
+    }
+    let Some(answer) = doctor.ask("sinfo -h -a -o %f") else { return };
+    for feature in constraint.features().into_iter().filter(|feature| !lists(&answer, feature)) {
+        let problem = text
+            .error(format!("no node has the feature {}", show(feature)))
+            .fix("correct the constraint, or add it to the nodes' Features= in slurm.conf");
+        doctor.error("feature", problem);
+    }
+}
+
+fn check_partitions(default: &DefaultRule, doctor: &mut dyn Doctor) {
+    let Some(answer) = doctor.ask("sinfo -h -a -o %R") else { return };
+    for partition in default.value.fields(b',').filter(|partition| !lists(&answer, partition)) {
+        let problem = Error::new(format!("there is no partition {}", show(partition)));
+        doctor.error("queue", problem.at(default.at).fix("name one that sinfo lists"));
+    }
+}
+
+/// Whether sinfo's answer, whose lines are lists with commas, has the name.
+fn lists(answer: &[u8], name: &[u8]) -> bool {
+    answer.words().flat_map(|list| list.fields(b',')).any(|known| known == name)
+}
+
+/// From 23.02 a client lists its own options, those of SPANK plugins too: a flag as `--name`, one
+/// with a value as `--name=`, and one whose value is optional both ways.
+fn check_options(client: Client, examined: &Examined, doctor: &mut dyn Doctor) {
+    let Some(answer) = doctor.run(&[examined.command.as_bytes(), b"--autocomplete=--"]) else {
+        return;
+    };
+    if !answer.status.success() {
+        return;
+    }
+    let options = Options { client, spank: &examined.settings.spank_options };
+    let listed: Vec<_> =
+        answer.stdout.words().filter_map(|word| word.strip_prefix(b"--")).collect();
+    for name in listed.iter().map(|word| word.strip_suffix(b"=").unwrap_or(word)) {
+        if matches!(options.long(name), Lookup::Found(known) if known.name == name) {
+            continue;
+        }
+        let takes = if !listed.contains(&name) {
+            Takes::Value
+        } else if listed.contains(&[name, b"="].concat().as_slice()) {
+            Takes::OptionalValue
+        } else {
+            Takes::Nothing
+        };
+        let cause = format!("Slurm has the option --{}, which hpcshim does not know", show(name));
+        let line = format!("spank_options.{} = \"{}\"", toml_text::key(name), takes.name());
+        doctor.warn("option", Error::new(cause).fix(format!("put this in the profile:\n{line}")));
+    }
+}
+
+/// From lines such as `LicenseName=clc Total=4 Used=0`.
+fn check_license(license: &License, doctor: &mut dyn Doctor) {
+    let Some(answer) = doctor.ask("scontrol -o show licenses") else { return };
+    let label = [b"LicenseName=", license.name].concat();
+    let stock = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
+        Some(line) => {
+            let total = line.words().find_map(|word| word.strip_prefix(b"Total="));
+            total.and_then(Bytes::number).map_or(Stock::Unknown, Stock::Total)
+        }
+        None => Stock::Undefined,
+    };
+    let setup = format!("add {}:COUNT to Licenses= in slurm.conf", show(license.name));
+    doctor.check_stock(license, stock, &setup);
+}

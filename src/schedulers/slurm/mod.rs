@@ -1,0 +1,77 @@
+//! Slurm: sbatch, srun and salloc.
+//!
+//! `read.rs` leads through the reading, and `write.rs` through the writing. Comments name places in
+//! Slurm's source from its `src` directory.
+
+mod client;
+mod command_line;
+pub mod constraint;
+mod defaults;
+mod directives;
+mod drmaa;
+pub mod drmaa_conf;
+mod examine;
+mod export;
+mod expression;
+mod fields;
+mod foreign;
+mod licenses;
+mod options;
+mod read;
+mod request;
+mod write;
+
+use crate::family::drmaa::Drmaa;
+use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::{
+    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
+};
+use client::Client;
+use constraint::SiteConstraint;
+
+pub static SCHEDULER: Scheduler = Scheduler {
+    family: Family {
+        name: "slurm",
+        title: "Slurm",
+        commands: "sbatch srun salloc squeue scontrol sinfo scancel sacct sacctmgr sattach sbcast \
+            scrontab sdiag sprio sreport sshare sstat strigger sview",
+        launchers: &[
+            launcher(&Client::Sbatch, Starts::Batch),
+            launcher(&Client::Srun, Starts::SessionOrStep),
+            launcher(&Client::Salloc, Starts::Session),
+        ],
+        client_variables: "SLURM_ SBATCH_ SALLOC_ SRUN_ SQUEUE_ SINFO_ SCANCEL_ SCONTROL_ SACCT_ \
+            SPRIO_",
+        is_in: |programs| programs.has_any("sbatch srun squeue"),
+    },
+    job_id_variable: read::JOB_ID,
+    token_variables: "SLURM_JWT",
+    abilities: Abilities {
+        constraints: Some(|text| Ok(Box::new(SiteConstraint::new(text)?))),
+        defaults: Some(defaults::check),
+        licensing: Licensing::Counted,
+        has_site_options: true,
+    },
+    drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: false },
+    find_configuration,
+    examine: examine::examine,
+    portal: Adapter {
+        name: "slurm",
+        commands: &["sbatch", "squeue", "scontrol", "scancel", "sinfo", "sacct", "sacctmgr"],
+        directory_key: "bin",
+        below: "",
+        reads_overrides: true,
+        misleading_variable: None,
+        variables: &[KeyVariable { key: "conf", variable: "SLURM_CONF" }],
+        own_library: None,
+    },
+};
+
+const fn launcher(client: &'static Client, starts: Starts) -> Launcher {
+    Launcher { names: client.name(), shares_name: false, starts, helper: None, grammar: client }
+}
+
+fn find_configuration(installation: &Installation) -> Configuration {
+    let file = installation.find("etc/slurm.conf").or(installation.find("slurm.conf"));
+    Configuration::default().with("SLURM_CONF", file)
+}

@@ -1,0 +1,170 @@
+//! Which options sbatch, srun and salloc have, from 22.05 to 26.05, and what each takes.
+//!
+//! The facts are those of common/slurm_opt.c. No option has moved into or out of taking the next
+//! word, so one table serves every release.
+
+use super::client::Client;
+use crate::base::bytes::Bytes;
+use crate::profile::{Named, Takes};
+
+const SBATCH: u8 = 1 << Client::Sbatch as u8;
+const SRUN: u8 = 1 << Client::Srun as u8;
+const SALLOC: u8 = 1 << Client::Salloc as u8;
+const ALL: u8 = SBATCH | SRUN | SALLOC;
+
+/// The clients that have the options, what the options take, and their names.
+///
+/// `name/L` has the letter L too. `name*` is missing from some releases.
+const TABLE: [(u8, Takes, &str); 17] = [
+    (
+        ALL,
+        Takes::Value,
+        "account/A acctg-freq autocomplete* bb bbf begin/b chdir/D cluster cluster-constraint \
+        clusters/M comment constraint/C container container-id* container-type* context \
+        core-spec/S cores-per-socket cpu-freq cpus-per-gpu cpus-per-task/c deadline delay-boot \
+        dependency/d distribution/m exclude/x extra* extra-node-info/B gid* gpu-bind gpu-freq \
+        gpus/G gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint job-name/J \
+        licenses/L mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu \
+        mem-update* mincpus network nodefile/F nodelist/w nodes/N ntasks/n ntasks-per-core \
+        ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres partition/p power* \
+        prefer priority profile qos/q reservation resources* segment* signal sockets-per-node \
+        switches tasks-per-node thread-spec threads-per-core time/t time-min tmp tres-bind* \
+        tres-per-task* uid* wckey",
+    ),
+    (
+        ALL,
+        Takes::Nothing,
+        "consolidate-segments* contiguous help/h hold/H overcommit/O oversubscribe/s quiet/Q \
+        reboot spread-job spread-segments* stepmgr* usage use-min-nodes verbose/v version/V",
+    ),
+    (ALL, Takes::OptionalValue, "exclusive nice no-kill/k oom-kill-step* resv-ports*"),
+    (SBATCH, Takes::Value, "array/a batch export-file* kill-on-invalid-dep wrap"),
+    (SBATCH, Takes::Nothing, "external* ignore-pbs no-requeue wait/W"),
+    (SBATCH, Takes::OptionalValue, "requeue"),
+    (
+        SRUN,
+        Takes::Value,
+        "accel-bind bcast-exclude cpu-bind cpu_bind epilog het-group ignore-signals* jobid mpi \
+        msg-timeout pack-group prolog relative/r slurmd-debug task-epilog task-prolog threads/T \
+        treewidth* wait/W",
+    ),
+    (
+        SRUN,
+        Takes::Nothing,
+        "async* debugger-test disable-status/X exact interactive label/l multi-prog no-allocate/Z \
+        preserve-env/E quit-on-interrupt unbuffered/u wait-for-children* whole",
+    ),
+    (
+        SRUN,
+        Takes::OptionalValue,
+        "bcast compress external-launcher* kill-on-bad-exit/K overlap pty send-libs",
+    ),
+    (SALLOC, Takes::Nothing, "bell no-bell no-shell"),
+    (SALLOC, Takes::OptionalValue, "kill-command/K"),
+    (SBATCH | SRUN, Takes::Value, "error/e export input/i open-mode output/o"),
+    (SBATCH | SRUN, Takes::Nothing, "parsable* test-only"),
+    (SBATCH | SRUN, Takes::OptionalValue, "propagate"),
+    (SBATCH | SALLOC, Takes::Value, "wait-all-nodes"),
+    (SBATCH | SALLOC, Takes::OptionalValue, "get-user-env*"),
+    (SALLOC | SRUN, Takes::OptionalValue, "immediate/I x11"),
+];
+
+/// The options of one client at one site.
+#[derive(Clone, Copy)]
+pub struct Options<'t> {
+    pub client: Client,
+    pub spank: &'t [Named<'t, Takes>],
+}
+
+#[derive(Clone, Copy)]
+pub struct Known<'t> {
+    /// Empty for a prefix of several.
+    pub name: &'t [u8],
+    pub takes: Takes,
+    letter: Option<u8>,
+    is_in_every_release: bool,
+}
+
+pub enum Lookup<'t> {
+    Found(Known<'t>),
+    Ambiguous,
+    Unknown,
+}
+
+impl<'t> Known<'t> {
+    fn plain(name: &'t [u8], takes: Takes) -> Self {
+        Self { name, takes, letter: None, is_in_every_release: true }
+    }
+
+    fn from_table(entry: &'t [u8], takes: Takes) -> Self {
+        match entry {
+            [name @ .., b'/', letter] => Self { letter: Some(*letter), ..Self::plain(name, takes) },
+            [name @ .., b'*'] => Self { is_in_every_release: false, ..Self::plain(name, takes) },
+            name => Self::plain(name, takes),
+        }
+    }
+}
+
+impl<'t> Options<'t> {
+    fn all(self) -> impl Iterator<Item = Known<'t>> {
+        let spank = self.spank.iter().map(|option| Known::plain(option.name.bytes(), option.value));
+        let client = 1 << self.client as u8;
+        let rows = TABLE.iter().filter(move |(clients, ..)| clients & client != 0);
+        spank.chain(rows.flat_map(|&(_, takes, names)| {
+            names.as_bytes().words().map(move |entry| Known::from_table(entry, takes))
+        }))
+    }
+
+    pub fn short(self, letter: u8) -> Option<Known<'t>> {
+        self.all().find(|known| known.letter == Some(letter))
+    }
+
+    /// An exact name wins. Otherwise any prefix names an option, unless it names several.
+    pub fn long(self, typed: &[u8]) -> Lookup<'t> {
+        if let Some(exact) = self.all().find(|known| known.name == typed) {
+            return Lookup::Found(exact);
+        }
+        let (always, sometimes): (Vec<_>, Vec<_>) = self
+            .all()
+            .filter(|known| known.name.starts_with(typed))
+            .partition(|known| known.is_in_every_release);
+        // A release that has one of the others as well rejects the prefix.
+        let matches = if always.is_empty() { &sometimes } else { &always };
+        match matches.as_slice() {
+            [only] => Lookup::Found(*only),
+            // Aliases, such as --cluster and --clusters, are not ambiguous.
+            [first, rest @ ..] if rest.iter().all(|known| known.takes == first.takes) => {
+                Lookup::Found(Known { name: b"", ..*first })
+            }
+            _ if always.is_empty() => Lookup::Unknown,
+            _ => Lookup::Ambiguous,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_names_an_option_unless_it_names_several() {
+        let cases = [
+            (Client::Sbatch, "mem", "mem"),
+            (Client::Sbatch, "constr", "constraint"),
+            (Client::Sbatch, "exp", "export"),
+            (Client::Sbatch, "export-f", "export-file"),
+            (Client::Sbatch, "clust", ""),
+            (Client::Sbatch, "co", "ambiguous"),
+            (Client::Sbatch, "pty", "unknown"),
+            (Client::Srun, "pty", "pty"),
+        ];
+        for (client, typed, expected) in cases {
+            let found: &[u8] = match (Options { client, spank: &[] }).long(typed.as_bytes()) {
+                Lookup::Found(known) => known.name,
+                Lookup::Ambiguous => b"ambiguous",
+                Lookup::Unknown => b"unknown",
+            };
+            assert_eq!(found, expected.as_bytes(), "--{typed}");
+        }
+    }
+}

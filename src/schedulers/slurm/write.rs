@@ -1,0 +1,196 @@
+//! Writes a decision into a call of sbatch, srun or salloc.
+//!
+//! The user's words stay. What a rule needs goes behind a component's last option, where it wins.
+
+use super::client::Client;
+use super::defaults;
+use super::export::Export;
+use super::fields::{self, LongOption};
+use super::licenses::Licenses;
+use super::request::Request;
+use crate::base::bytes::Word;
+use crate::grammar::{Patch, Rewrite, Writer};
+use crate::job::{Decision, Field};
+
+/// What the writing must know of the call as it was read.
+pub struct Layout<'w> {
+    components: Vec<Slot<'w>>,
+    /// So many components, from the first, would be handed a later one's `--prefer`.
+    exposed_to_preference: usize,
+    licenses: Licenses,
+    export: Export,
+}
+
+/// Where one component's words go.
+struct Slot<'w> {
+    insert_at: usize,
+    /// For a component that only the script has: the typed options that apply to it.
+    borrowed_options: Option<&'w [Word]>,
+}
+
+impl<'w> Layout<'w> {
+    pub fn new(words: &'w [Word], request: &Request, licenses: Licenses, export: Export) -> Self {
+        let mut components = Vec::new();
+        for component in 0..request.components() {
+            let segment = request.line.segment(component);
+            let mut slot = Slot { insert_at: segment.insert_at, borrowed_options: None };
+            if component >= request.line.segments.len() {
+                slot.borrowed_options = Some(&words[segment.words.start..segment.insert_at]);
+            }
+            components.push(slot);
+        }
+        // A --prefer in the script's second component is that component's alone. Once its merged
+        // text is on the command line, sbatch hands it back to the first (`is_typed_later`).
+        let mut exposed_to_preference = 0;
+        if request.client == Client::Sbatch && !request.is_typed_later(fields::PREFER) {
+            let prefers = |&component: &usize| request.asked(component, fields::PREFER).is_some();
+            exposed_to_preference = (0..components.len()).find(prefers).unwrap_or(0);
+        }
+        Self { components, exposed_to_preference, licenses, export }
+    }
+
+    /// The last segment of the command line applies to all further components of the script. So
+    /// each gets a copy of it, or they would share their additions: `-n1` becomes `-n1 A : -n1 B`.
+    fn insert(&self, additions: Vec<Vec<Word>>, patch: &mut Patch) {
+        if additions.iter().all(Vec::is_empty) {
+            return;
+        }
+        for (slot, words) in self.components.iter().zip(additions) {
+            if let Some(options) = slot.borrowed_options {
+                patch.insert(slot.insert_at, [":"]);
+                patch.insert(slot.insert_at, options.to_vec());
+            }
+            patch.insert(slot.insert_at, words);
+        }
+    }
+}
+
+impl Writer for Layout<'_> {
+    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
+        let mut rewrite = Rewrite::default();
+        let mut additions = vec![Vec::new(); self.components.len()];
+        for choice in &decision.constraints {
+            let (option, words) = (LongOption::of(choice.field), &mut additions[choice.component]);
+            rewrite.note_choice(option.name(), choice);
+            if choice.changes_request() {
+                words.push(option.with(&choice.result));
+            }
+            // To prefer its own constraint changes nothing, and keeps the later preference out.
+            if choice.field == Field::Constraint && choice.component < self.exposed_to_preference {
+                words.push(fields::PREFER.with(&choice.result));
+            }
+        }
+        if let Some(list) = self.licenses.write(&decision.licenses, &mut rewrite) {
+            additions[0].push(fields::LICENSES.with(&list));
+        }
+        for choice in &decision.defaults {
+            if let Some(word) = defaults::write(choice, &mut rewrite) {
+                additions[choice.component].push(word);
+            }
+        }
+        if !decision.forwarding.is_empty() {
+            self.export.write(&decision.forwarding, &mut additions, &mut rewrite);
+        }
+        self.insert(additions, &mut rewrite.patch);
+        rewrite
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Client::{Sbatch, Srun};
+    use super::*;
+    use crate::base::source::somewhere;
+    use crate::grammar::testing::{forward_v, two_licenses, written};
+    use crate::job::{Choice, Job};
+
+    /// The decision that the constraint and any preference of component N become `cN`.
+    fn numbered_constraints(job: &Job) -> Decision<'static> {
+        let mut decision = Decision::default();
+        for (component, fields) in job.components.iter().enumerate() {
+            for field in [Field::Constraint, Field::Preference] {
+                let (user, result) = (fields.get(field).cloned(), format!("c{component}").into());
+                if field == Field::Constraint || user.is_some() {
+                    let (at, site) = (somewhere(), Word::new());
+                    decision.constraints.push(Choice { component, field, at, site, user, result });
+                }
+            }
+        }
+        decision
+    }
+
+    #[test]
+    fn each_component_gets_its_own_words() {
+        let two = "#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -n2";
+        let later_preference = "#SBATCH -C c0\n#SBATCH hetjob\n#SBATCH -C c1 --prefer p";
+        let cases = [
+            (Sbatch, "-C a job -x", "", "-C a --constraint=c0 job -x"),
+            (Sbatch, "-C c0 job", "", "-C c0 job"),
+            (Sbatch, "-H -- job", "", "-H --constraint=c0 -- job"),
+            (Sbatch, "-H job", two, "-H --constraint=c0 : -H --constraint=c1 job"),
+            (Sbatch, "job", later_preference, "--prefer=c0 : --prefer=c1 job"),
+            (Srun, "one -n1 : -n2 two", "", "--constraint=c0 one -n1 : -n2 --constraint=c1 two"),
+            (Srun, "-n1 --plugin", "", "-n1 --constraint=c0 --plugin"),
+        ];
+        for (client, line, script, expected) in cases {
+            assert_eq!(written(&client, line, script, numbered_constraints), expected);
+        }
+    }
+
+    #[test]
+    fn other_licences_and_larger_counts_stay() {
+        let cases = [
+            ("other", "other,clc:2"),
+            ("clc;other:3", "other:3,clc:2"),
+            ("clc:0", "clc:2"),
+            ("clc:5", ""),
+            ("clc=3", ""),
+            ("clc,clc", ""),
+            ("clc:2|clc:3", ""),
+            ("clcx:9,clc@db:9", "clcx:9,clc@db:9,clc:2"),
+            ("clc:-1", "clc:-1,clc:2"),
+        ];
+        for (user, merged) in cases {
+            let added = if merged.is_empty() { "".into() } else { format!(" --licenses={merged}") };
+            let result = written(&Srun, &format!("-L '{user}'"), "", two_licenses);
+            assert_eq!(result, format!("-L {user}{added}"));
+        }
+        assert_eq!(written(&Srun, "app", "", two_licenses), "--licenses=clc:2 app");
+        assert_eq!(written(&Srun, "-L 'clc:2|other'", "", two_licenses), "conflict");
+    }
+
+    #[test]
+    fn the_total_is_the_larger_one_and_a_second_merge_changes_nothing() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let total = |line: &str, name: &str| -> u64 {
+            let items = line.rsplit("--licenses=").next().unwrap().split(',');
+            let counts = items.filter_map(|item| item.strip_prefix(name)?.strip_prefix(':'));
+            counts.map(|count| count.parse::<u64>().unwrap()).sum()
+        };
+        for _ in 0..500 {
+            let items = (0..random.usize(..5))
+                .map(|_| format!("{}:{}", ["clc", "other"][random.usize(..2)], random.u8(..3)));
+            let user = format!("--licenses={}", items.collect::<Vec<_>>().join(","));
+            let once = written(&Srun, &user, "", two_licenses);
+            assert_eq!(total(&once, "clc"), total(&user, "clc").max(2), "{user}");
+            assert_eq!(total(&once, "other"), total(&user, "other"), "{user}");
+            assert_eq!(written(&Srun, &once, "", two_licenses), once);
+        }
+    }
+
+    #[test]
+    fn a_forwarded_variable_joins_the_users_list() {
+        let cases = [
+            (Sbatch, "job", "", "job"),
+            (Sbatch, "--export=ALL job", "", "--export=ALL job"),
+            (Sbatch, "job", "#SBATCH --export=NONE", "--export=V job"),
+            (Sbatch, "SBATCH_EXPORT=A,V=x job", "", "--export=A,V=site:x job"),
+            (Sbatch, "--export=NIL job", "", "conflict"),
+            (Sbatch, "--export-file=f job", "", "conflict"),
+            (Srun, "--export=A,NONE,B app", "", "--export=A,NONE,B --export=A,V app"),
+        ];
+        for (client, line, script, expected) in cases {
+            assert_eq!(written(&client, line, script, forward_v), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! TORQUE. It counts no licences, so a queue with a cap on its running jobs stands in for them.
+
+use super::pbs::qsub::{Dialect, Lists};
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::disk::content_of;
+use crate::family::doctor::{Doctor, Examined};
+use crate::family::drmaa::Drmaa;
+use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::{
+    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
+};
+use crate::grammar::getopt::Order;
+use crate::job::Rules;
+
+pub static SCHEDULER: Scheduler = Scheduler {
+    family: Family {
+        name: "torque",
+        title: "TORQUE",
+        commands: "qsub qstat qselect qhold qrls qdel qalter qmove qmsg qorder qrerun qsig qmgr \
+            qchkpt pbsnodes pbsdsh tracejob",
+        launchers: &[Launcher {
+            names: "qsub",
+            shares_name: true,
+            starts: Starts::Batch,
+            helper: None,
+            grammar: &QSUB,
+        }],
+        client_variables: "PBS_",
+        // It has no program that marks it out, so it comes behind the others with a qsub in `ALL`.
+        is_in: |programs| programs.has_any("qsub"),
+    },
+    job_id_variable: "PBS_JOBID",
+    token_variables: "",
+    abilities: Abilities {
+        constraints: None,
+        defaults: None,
+        licensing: Licensing::ByQueue,
+        has_site_options: false,
+    },
+    drmaa: Drmaa::ReadsNoDefaults { native_words },
+    find_configuration,
+    examine,
+    portal: Adapter {
+        name: "torque",
+        commands: &["qsub"],
+        directory_key: "bin",
+        below: "",
+        reads_overrides: false,
+        misleading_variable: None,
+        variables: &[KeyVariable { key: "host", variable: "PBS_DEFAULT" }],
+        own_library: Some(OwnLibrary {
+            key: "lib",
+            problem: "The portal does all but qsub through libtorque.so, in its own process, \
+                where no link applies",
+            fix: "Set `lib` to that library's directory and `host` to the server; \
+                what the library needs must be found without a profile.",
+        }),
+    },
+};
+
+/// As TORQUE has it in src/cmds/qsub_functions.c, `process_opts`.
+const QSUB: Dialect = Dialect {
+    letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
+    order: Order::Anywhere,
+    // `qsub -I -x hostname`.
+    runs_program: |typed| typed.has(b'I') && typed.has(b'x'),
+    variable_lists: Lists::AddUp,
+};
+
+fn find_configuration(installation: &Installation) -> Configuration {
+    let servers = installation.find("server_name").and_then(content_of).unwrap_or_default();
+    Configuration::default().with("PBS_DEFAULT", servers.words().next().map(Bytes::as_path))
+}
+
+fn native_words(rules: &Rules) -> Vec<Word> {
+    match rules.license_queue {
+        Some(queue) => vec![b"-q".to_vec(), queue.bytes().to_vec()],
+        None => Vec::new(),
+    }
+}
+
+/// Whether the queue exists, and has a cap.
+fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+    let Some(queue) = examined.rules.license_queue else { return };
+    let question = [b"qstat", b"-Qf".as_slice(), queue.bytes()];
+    let Some(answer) = doctor.run(&question) else { return };
+    let name = show(queue.bytes());
+    let cap = format!("qmgr -c 'set queue {name} max_running = COUNT'");
+    if answer.stderr.to_ascii_lowercase().find(b"unknown queue").is_some() {
+        let fix = format!("qmgr -c 'create queue {name} queue_type=execution'\n{cap}");
+        doctor.error("queue", queue.error(format!("there is no queue {name}")).fix(fix));
+    } else if !answer.status.success() {
+        doctor.give_up(&question, answer.stderr.trim_ascii());
+    } else if !answer.stdout.words().any(|word| word == b"max_running") {
+        let cause =
+            format!("the queue {name} has no max_running, so nothing caps the licensed jobs");
+        doctor.error("queue", queue.error(cause).fix(cap));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::source::somewhere;
+    use crate::grammar::testing::{forward_v, summary, written};
+    use crate::job::{Choice, Decision, Field, Job};
+
+    fn to_queue(job: &Job) -> Decision<'static> {
+        let (field, at, result) = (Field::Queue, somewhere(), "lic".into());
+        let user = job.components[0].get(field).cloned();
+        let queue = Some(Choice { component: 0, field, at, site: "lic".into(), user, result });
+        Decision { queue, ..Decision::default() }
+    }
+
+    #[test]
+    fn where_it_differs_from_pbs() {
+        assert_eq!(summary(&QSUB, "job -l clc=1", ""), "Batch, 1 from the command line");
+        assert_eq!(summary(&QSUB, "-I -x job", "#PBS -l clc=3"), "Interactive");
+        assert_eq!(written(&QSUB, "-v B job", "#PBS -v A", forward_v), "-v A,B,V job");
+    }
+
+    #[test]
+    fn the_queue_replaces_the_typed_one() {
+        let cases = [
+            ("job", "", "-q lic job"),
+            ("job -q@two", "", "job -qlic"),
+            ("job", "#PBS -q lic", "job"),
+        ];
+        for (line, script, expected) in cases {
+            assert_eq!(written(&QSUB, line, script, to_queue), expected);
+        }
+    }
+}
