@@ -50,7 +50,8 @@ impl Preset {
     }
 
     /// The family whose programs lie in a directory. Schedulers come first, because an MPI is often
-    /// installed beside one. Slurm and LSF can have a `qsub` too, so a name of one's own counts most.
+    /// installed beside one. A scheduler may ship a `qsub` for converts, so one with a name of its
+    /// own comes before those that go by `qsub`.
     pub fn installed_in(bin: &Path) -> Option<Self> {
         let found = Self::all().filter(|preset| (preset.family().is_in)(&Programs(bin)));
         found.min_by_key(|preset| preset.family().launchers[0].shares_name)

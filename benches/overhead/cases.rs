@@ -59,7 +59,8 @@ int main(int argc, char **argv) {
     return execv("@/slurm/bin/squeue", argv);
 }"#;
 
-const SHELL_WRAPPER: &str = r#"export LD_LIBRARY_PATH=@/slurm/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+const SHELL_WRAPPER: &str = r#"
+export LD_LIBRARY_PATH=@/slurm/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export SLURM_CONF=@/slurm/etc/slurm.conf"#;
 
 /// The direct call is the first.
@@ -103,20 +104,25 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         .map(|(name, value)| format!("\"{}={}\", ", name.display(), value.display()))
         .collect();
     let floor = format!(
-        "#include <unistd.h>\nchar *const args[] = {{\"squeue\", 0}}, *const env[] = {{{variables}0}};\n\
+        "#include <unistd.h>\n\
+            char *const args[] = {{\"squeue\", 0}}, *const env[] = {{{variables}0}};\n\
          void _start(void) {{ _exit(execve(\"@/slurm/bin/squeue\", args, env)); }}"
     );
     let four_lines = example("slurm").replace("/opt/", "@/");
     let names = ["libucp.so.0", "libuct.so.0", "libucm.so.0", "libucs.so.0"];
     names.iter().for_each(|name| site.write(&format!("ucx/lib/{name}"), ""));
     let ucx = format!(
-        "preset = 'openmpi'\nbin = '@/slurm/bin'\nlibraries.preload = [{{ dir = '@/ucx', names = {names:?} }}]"
+        "preset = 'openmpi'\nbin = '@/slurm/bin'\n\
+            libraries.preload = [{{ dir = '@/ucx', names = {names:?} }}]"
     );
     let rules = format!(
-        "{four_lines}[submit]\nconstraint = '[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'\nlicenses.clcgridworker = 1"
+        "{four_lines}[submit]\n\
+            constraint = '[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'\n\
+            licenses.clcgridworker = 1"
     );
     let submission = |name, size: usize, every| {
-        let head = "#!/bin/bash\n#SBATCH --job-name=solver\n#SBATCH -N 2 --time=4:00:00\n#SBATCH --constraint=intel18\n";
+        let head = "#!/bin/bash\n#SBATCH --job-name=solver\n#SBATCH -N 2 --time=4:00:00\n\
+            #SBATCH --constraint=intel18\n";
         let input = head
             .bytes()
             .chain("srun ./solver --input case.dat\n".bytes().cycle())
@@ -139,7 +145,8 @@ pub fn all(site: &mut Site) -> Vec<Case> {
             "`env -S`",
             script(
                 "env",
-                "#!/usr/bin/env -S LD_LIBRARY_PATH=@/slurm/lib SLURM_CONF=@/slurm/etc/slurm.conf @/slurm/bin/squeue\n",
+                "#!/usr/bin/env -S LD_LIBRARY_PATH=@/slurm/lib \
+                    SLURM_CONF=@/slurm/etc/slurm.conf @/slurm/bin/squeue\n",
             ),
         ),
         case(DASH, shell("dash", "dash", SHELL_WRAPPER)),
@@ -160,7 +167,11 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         Case { every: 10, ..case(LARGER, link("musl", "larger", &large_setup(10).0, "squeue")) },
     ];
     if Path::new(LMOD).exists() {
-        site.write("modules/slurm", "#%Module\nprepend-path PATH @/slurm/bin\nprepend-path LD_LIBRARY_PATH @/slurm/lib\nsetenv SLURM_CONF @/slurm/etc/slurm.conf\n");
+        site.write(
+            "modules/slurm",
+            "#%Module\nprepend-path PATH @/slurm/bin\n\
+            prepend-path LD_LIBRARY_PATH @/slurm/lib\nsetenv SLURM_CONF @/slurm/etc/slurm.conf\n",
+        );
         let captured = site.run("musl/hpcshim capture 'module load slurm'").ok().stdout.clone();
         cases.push(Case {
             every: 50,

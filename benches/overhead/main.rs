@@ -24,7 +24,8 @@ fn main() {
         |name: &str| cases.iter().position(|case| case.name == name).map(|index| &costs[index]);
 
     println!(
-        "| Wrapper | Overhead, µs | Against the C wrapper | System calls | Page faults | Peak memory, KiB |"
+        "| Wrapper | Overhead, µs | Against the C wrapper | System calls | Page faults | \
+            Peak memory, KiB |"
     );
     println!("| --- | ---: | ---: | ---: | ---: | ---: |");
     let c_wrapper = cost(cases::C).unwrap().overhead;

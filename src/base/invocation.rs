@@ -16,7 +16,8 @@ impl<'a> Called<'a> {
     pub fn by(process: &Process<'a>) -> Self {
         let executed = process.executed;
         let argv0 = process.args.first().copied().unwrap_or_default();
-        // With `#!/links/mpirun` in a script, the script is what was executed, and the link is argv[0].
+        // With `#!/links/mpirun` in a script, the script is what was executed, and the link is
+        // argv[0].
         let is_interpreter = argv0 != executed
             && argv0.contains(&b'/')
             && process.args[1..].iter().take(MOST_INTERPRETER_WORDS).any(|&arg| arg == executed);

@@ -70,7 +70,6 @@ impl ListEdit {
             return value.map(<[u8]>::to_vec);
         }
         result.extend(back);
-        // The loader takes an empty list for the current directory.
         if result.is_empty() && is_loader_list(name) {
             return None;
         }

@@ -30,7 +30,8 @@ pub struct Family {
 pub struct Launcher {
     /// With spaces between them.
     pub names: &'static str,
-    /// Whether another family has a command of this name, so that only `preset` can tell them apart.
+    /// Whether another family has a command of this name, so that only `preset` can tell them
+    /// apart.
     pub shares_name: bool,
     pub starts: Starts,
     /// A program that it looks for beside its `argv[0]`, which must then be a full path.

@@ -19,7 +19,7 @@ pub struct Examined<'e> {
     pub env: Option<&'e Environment<'e>>,
 }
 
-/// Runs the scheduler's clients as their links would, and takes findings. Each question is put once.
+/// Runs the scheduler's clients as their links would, and takes findings. No question is repeated.
 pub trait Doctor {
     /// `None` if the client cannot be run or does not end in time, which has then been reported.
     fn run(&mut self, words: &[&[u8]]) -> Option<Output>;

@@ -1,4 +1,4 @@
-//! All that hpcshim must be told about a scheduler or an MPI. Each supplies one value of these types.
+//! All that hpcshim must be told about a scheduler or an MPI, as types that each fills in.
 
 mod description;
 pub mod doctor;

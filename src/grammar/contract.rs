@@ -19,8 +19,8 @@ pub trait Grammar: Sync {
 
     /// The values of variables that an option at `index` would give the job.
     ///
-    /// The log hides them. It asks about every word, because a call that was refused or mistyped has
-    /// no full reading. Answer with the function by which `read` takes one option.
+    /// The log hides them. It asks about every word, because a call that was refused or mistyped
+    /// has no full reading. Answer with the function by which `read` takes one option.
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret>;
 }
 

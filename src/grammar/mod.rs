@@ -1,7 +1,8 @@
 //! What a command's grammar must do, and the tools that several grammars share.
 //!
 //! A `Grammar` reads a call into a `Job`, and hands back a `Writer`, which remembers where in the
-//! words everything stood. The `Writer` turns a `Decision` into a `Rewrite`. Neither changes anything.
+//! words everything stood. The `Writer` turns a `Decision` into a `Rewrite`. Neither changes
+//! anything.
 
 mod contract;
 pub mod directives;

@@ -74,7 +74,8 @@ impl Scripts {
         Ok(Some(Script { text, is_spent: false }))
     }
 
-    /// As `read`, for a client that cannot be given a copy, because it names the job after the path.
+    /// As `read`, for a client that cannot be given a copy, because it names the job after the
+    /// path.
     pub fn read_in_place(
         &mut self,
         name: Option<&[u8]>,

@@ -26,7 +26,8 @@ impl AppFile {
         Self { index, lines }
     }
 
-    /// Points the command line to a copy of the file with a patch on each line, unless none changes.
+    /// Points the command line to a copy of the file with a patch on each line, unless none
+    /// changes.
     pub fn rewrite(&self, patches: Vec<Patch>, forwarding: &Forwarding, rewrite: &mut Rewrite) {
         if patches.iter().all(Patch::is_empty) {
             return;

@@ -1,4 +1,4 @@
-//! One module for each MPI. Their launchers create no job, so the only rule that they obey is `forward`.
+//! One module for each MPI. Their launchers create no job, so of the rules only `forward` applies.
 
 mod app_file;
 pub mod mpich;

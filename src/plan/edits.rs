@@ -93,7 +93,8 @@ impl<'p> Edits<'p> {
         let dropping = ListEdit { remove: drop, ..ListEdit::default() };
         let in_front = |front| ListEdit { front, ..ListEdit::default() };
 
-        // The loader's --preload only adds, so even under the command scope a drop edits LD_PRELOAD.
+        // The loader's --preload only adds, so even under the command scope a drop edits
+        // LD_PRELOAD.
         if let Some(first) = libraries.drop.first() {
             self.list.push(Edit::of_list(PRELOAD, dropping.clone(), first.at));
         }

@@ -1,4 +1,4 @@
-//! What a command is to the rules: a launcher, a program that submits through a library, or neither.
+//! What a command is to the rules: a launcher, a user of a DRMAA library, or neither.
 
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};

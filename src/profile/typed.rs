@@ -71,9 +71,9 @@ macro_rules! table {
             // Out of line, so that a call pays for no table that its profile lacks.
             #[inline(never)]
             pub(super) fn from_table(table: Overlay<'p>) -> Self {
-                Self {
-                    $( $key: table.get(stringify!($key)).and_then(Setting::read).unwrap_or_default(), )+
-                }
+                Self { $(
+                    $key: table.get(stringify!($key)).and_then(Setting::read).unwrap_or_default(),
+                )+ }
             }
         }
 

@@ -54,6 +54,31 @@ fn forwarded_values_stay_out() {
 }
 
 #[test]
+fn values_stay_out_in_any_spelling_behind_any_target_and_of_a_refused_call() {
+    let profile = "preset = 'mpich'
+        log.file = '~/state/calls'
+        [command]
+        submit = { target = '${SB:-sbatch}' }
+        lost = { target = '${GONE:-/bin/true}' }
+        closed = { target = '${SB:-sbatch}', refuse = 'no' }
+        qsub = { preset = 'gridengine', submit.licenses.clc = 1 }";
+    let site = Site::linked("mpiexec sbatch qsub", profile);
+    site.write("profile.toml", &site.read("profile.toml").replace("${GONE:-/bin/true}", "$GONE"));
+    for (call, status, logged) in [
+        ("mpiexec -genv=A secret app", 0, "-genv=A ... app"),
+        ("submit --export=A=secret --wrap x", 0, "--export=A=... --wrap x"),
+        ("closed --export A=secret", 125, "--export A=..."),
+        ("lost -x A=secret -genv B secret", 125, "-x A=... -genv B ..."),
+        ("qsub -vA=secret job", 125, "-vA=... job"),
+    ] {
+        site.run(&format!("links/{call}")).exits(status);
+        let line = lines(&site).pop().unwrap();
+        assert_eq!(line["args"], json!(logged.split(' ').collect::<Vec<_>>()));
+    }
+    assert!(!site.read("home/state/calls").contains("secret"));
+}
+
+#[test]
 fn lines_of_simultaneous_calls_stay_whole() {
     let site = site("file = '~/state/calls'");
     std::thread::scope(|scope| {

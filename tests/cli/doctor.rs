@@ -7,10 +7,12 @@ pub fn custom_slurm() -> Site {
     let site = Site::new();
     site.library("opt/slurm/lib/libmunge.so.7", "", "");
     site.library("gone/libgone.so", "", "");
-    let trap = "#include <stdio.h>\n__attribute__((constructor)) void run(void) { fclose(fopen(\"@/ran\", \"w\")); }";
+    let trap = "#include <stdio.h>\n\
+        __attribute__((constructor)) void run(void) { fclose(fopen(\"@/ran\", \"w\")); }";
     site.library("opt/slurm/lib/slurm/auth_munge.so", trap, "opt/slurm/lib/libmunge.so.7");
     site.library("opt/slurm/lib/slurm/auth_jwt.so", "", "gone/libgone.so");
-    let client = "#include <dlfcn.h>\nint main(void) { return !dlopen(\"@/opt/slurm/lib/slurm/auth_munge.so\", RTLD_NOW); }";
+    let client = "#include <dlfcn.h>\n\
+        int main(void) { return !dlopen(\"@/opt/slurm/lib/slurm/auth_munge.so\", RTLD_NOW); }";
     site.compile("opt/slurm/bin/sbatch", client, "-ldl");
     site.write(
         "opt/slurm/etc/slurm.conf",
@@ -165,7 +167,11 @@ fn every_problem_of_a_profile_comes_at_once() {
     let mut bytes = std::fs::read(site.path("real/foreign")).unwrap();
     bytes[18] = 21;
     site.write_bytes("real/foreign", &bytes);
-    site.write("profile.toml", "bin = 'real'\nlinks = ['setuid', 'foreign', 'absent']\nenv.A = '$UNSET'\nlibraries = { path = 'none', preload = '/no.so' }");
+    site.write(
+        "profile.toml",
+        "bin = 'real'\nlinks = ['setuid', 'foreign', 'absent']\n\
+        env.A = '$UNSET'\nlibraries = { path = 'none', preload = '/no.so' }",
+    );
     assert_finds(
         &site,
         DOCTOR,
@@ -223,7 +229,9 @@ fn files_that_other_users_cannot_read() {
 #[test]
 fn a_link_to_a_dynamic_hpcshim() {
     let site = Site::linked("a", "links = 'a'");
-    let note = "__attribute__((section(\".note.hpcshim\"), aligned(4))) const struct { int sizes[3]; char name[16]; } note = {{16}, \"hpcshim wrapper\"};";
+    let note = "__attribute__((section(\".note.hpcshim\"), \
+        aligned(4))) const struct { int sizes[3]; char name[16]; } note = {{16}, \
+        \"hpcshim wrapper\"};";
     site.compile("dynamic", &format!("{note} int main(void) {{}}"), "");
     site.link("links/a", "../dynamic");
     assert_finds(
@@ -282,4 +290,39 @@ fn the_scheduler_is_asked() {
         site.script(&format!("real/{client}"), answer);
         assert_finds(&site, DOCTOR, &[finding][..usize::from(!finding.is_empty())]);
     }
+}
+
+#[test]
+fn a_key_that_acts_on_no_command_is_reported() {
+    let site = Site::new();
+    site.probes("sbatch srun squeue mpirun qsub app");
+    site.write("libdrmaa.so", "");
+    let idle_keys = |profile: &str| -> Vec<String> {
+        site.write("profile.toml", &format!("bin = 'real'\n{profile}"));
+        let (found, _) = examine(&site, DOCTOR);
+        let idle = found.iter().filter_map(|line| line.strip_prefix("warning no-effect: `"));
+        idle.map(|rest| rest.split('`').next().unwrap().to_owned()).collect()
+    };
+    for (preset, lines, keys) in [
+        ("openmpi", "command.mpirun.submit.constraint = 's'", "submit.constraint"),
+        ("openmpi", "command.mpirun.submit.licenses = { a = 1 }", "submit.licenses.a"),
+        ("slurm", "command.srun.submit.defaults.requeue = true", "submit.defaults.requeue"),
+        ("slurm", "command.sbatch.submit.drmaa = 'libdrmaa.so'", "submit.drmaa"),
+        ("slurm", "command.app = { submit.drmaa = 'libdrmaa.so', forward = 'A' }", "forward"),
+        ("slurm", "command.squeue = { refuse = 'no', args = 1, env.A = 1 }", "args env.A"),
+        ("slurm", "links = 'squeue'\nforward = 'A'", "forward"),
+        ("slurm", "libraries.scope = 'command'", "libraries.scope"),
+        ("pbs", "spank_options.x = 'flag'", "spank_options"),
+        // Each of these acts on one command at least.
+        ("slurm", "submit = { constraint = 's', defaults.requeue = true }\nforward = 'A'", ""),
+        ("slurm", "env.A = 1\ncommand.squeue = { refuse = 'no', log.file = 'calls' }", ""),
+        ("gridengine", "command.app = { submit.drmaa = 'libdrmaa.so', forward = 'A' }", ""),
+        ("openmpi", "forward = 'A'\nsubmit.on_conflict = 'keep-user'", ""),
+    ] {
+        assert_eq!(idle_keys(&format!("preset = '{preset}'\n{lines}")).join(" "), keys, "{lines}");
+    }
+    idle_keys("preset = 'openmpi'\ncommand.mpirun.submit.constraint = 's'");
+    site.run("hpcshim doctor -p profile.toml")
+        .ok()
+        .prints("profile.toml:3: `submit.constraint` has no effect here: mpirun creates no job");
 }

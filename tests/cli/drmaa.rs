@@ -59,7 +59,8 @@ fn slurm_drmaa_gets_the_licence_in_every_category() {
     let file = site.run(RUN).seen().var("SLURM_DRMAA_CONF").replace("@/", "");
     assert_eq!(
         site.read(&file),
-        "\"cache_job_state\": 5,\n\"job_categories\": {\n\"big\": \"-p big --licenses=other,clc:1\",\n\"default\": \"--licenses=clc:1\",\n},\n"
+        "\"cache_job_state\": 5,\n\"job_categories\": {\n\
+            \"big\": \"-p big --licenses=other,clc:1\",\n\"default\": \"--licenses=clc:1\",\n},\n"
     );
     assert_eq!(
         site.run(&format!("SLURM_DRMAA_CONF=@/{file} {RUN}")).seen().var("SLURM_DRMAA_CONF"),

@@ -65,7 +65,11 @@ fn preloads_are_found_in_a_prefix_and_go_first() {
     for name in ["one.so", "home/ucx/lib/a.so", "home/ucx/lib64/b.so", "callers.so"] {
         site.library(name, "", "");
     }
-    site.install("bin = 'real'\nlinks = 'tool'\nlibraries.preload = ['./one.so', { dir = '~/ucx', names = ['a.so', 'b.so'] }, 'libm.so.6']");
+    site.install(
+        "bin = 'real'\nlinks = 'tool'\n\
+        libraries.preload = ['./one.so', { dir = '~/ucx', names = ['a.so', 'b.so'] }, \
+        'libm.so.6']",
+    );
     assert_eq!(
         site.run("'LD_PRELOAD=@/callers.so @/one.so' links/tool").seen().var("LD_PRELOAD"),
         "@/one.so:@/home/ucx/lib/a.so:@/home/ucx/lib64/b.so:libm.so.6:@/callers.so"
@@ -74,7 +78,8 @@ fn preloads_are_found_in_a_prefix_and_go_first() {
 
 #[test]
 fn a_commands_table_is_laid_over_the_rest_key_by_key() {
-    let common = "libraries = { path = ['/a', '/b'], drop = '/d' }\nenv = { X = 'x', Y = { prepend = '/y' } }\n[command.tool]";
+    let common = "libraries = { path = ['/a', '/b'], drop = '/d' }\n\
+        env = { X = 'x', Y = { prepend = '/y' } }\n[command.tool]";
     let variables = "LD_LIBRARY_PATH=/d:/e X=own Y=/own";
     let result = |table: &str| {
         let seen = under(&format!("{common}\n{table}"), variables);

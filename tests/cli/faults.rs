@@ -195,7 +195,10 @@ fn arguments_near_the_kernels_limit_pass_or_are_named() {
     let site = Site::linked("tool", "links = 'tool'");
     // With a stack of 1 MiB the kernel takes 256 KiB.
     let call = |count: usize| {
-        site.bash(&format!("printf -v word %01000d 0; for ((i = 0; i < {count}; i++)); do set -- \"$@\" $word; done; ulimit -s 1024; exec links/tool \"$@\""))
+        site.bash(&format!(
+            "printf -v word %01000d 0; for ((i = 0; i < {count}; i++)); \
+            do set -- \"$@\" $word; done; ulimit -s 1024; exec links/tool \"$@\""
+        ))
     };
     assert_eq!(call(258).seen().all("arg").len(), 259);
     site.write("profile.toml", &format!("bin = 'real'\nenv.X = '{}'", "x".repeat(5000)));

@@ -118,7 +118,10 @@ fn a_library_for_another_machine_is_passed_over() {
     site.run("hpcshim libs -p profile.toml sbatch")
         .exits(1)
         .prints("libleaf.so => not found")
-        .prints("looked in @/b [library path]: @/b/libleaf.so is of the wrong architecture: 64-bit ppc64")
+        .prints(
+            "looked in @/b [library path]: @/b/libleaf.so is of the wrong \
+            architecture: 64-bit ppc64",
+        )
         .prints("libc.so.6 => /")
         .prints("[cache]");
 }

@@ -19,8 +19,10 @@ fn pages() -> Vec<PathBuf> {
 /// Has all that the examples name, with `/opt` and ssh moved into the site.
 fn site() -> Site {
     let mut site = Site::new();
-    let programs = "slurm/bin/sbatch slurm/bin/srun slurm/bin/squeue slurm/bin/mpirun slurm-24.11/bin/sbatch \
-        torque/bin/qsub torque-2.5/bin/qsub torque-2.5/bin/qstat torque-2.5/bin/qdel sge/bin/lx-amd64/qsub \
+    let programs = "slurm/bin/sbatch slurm/bin/srun slurm/bin/squeue slurm/bin/mpirun \
+        slurm-24.11/bin/sbatch \
+        torque/bin/qsub torque-2.5/bin/qsub torque-2.5/bin/qstat torque-2.5/bin/qdel \
+        sge/bin/lx-amd64/qsub \
         solver/bin/solver CLCGenomicsServer/CLCGenomicsServer ssh";
     programs.split_whitespace().for_each(|name| site.copy_program(&PROBE, &format!("opt/{name}")));
     for name in [

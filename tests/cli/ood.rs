@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::Site;
 
-const COMMANDS: &str = "sbatch squeue scontrol scancel sinfo sacct sacctmgr qsub qstat qselect qhold qrls \
+const COMMANDS: &str = "sbatch squeue scontrol scancel sinfo sacct sacctmgr qsub qstat \
+    qselect qhold qrls \
                         qdel pbsnodes bsub bjobs bstop bresume bkill";
 const CHECK: &str = "hpcshim ood -p links --check cluster.yml";
 
@@ -51,8 +52,11 @@ fn an_odd_path_stays_text() {
 #[test]
 fn the_usual_four_overrides_miss_three_commands() {
     let site = Site::linked(COMMANDS, "preset = 'slurm'\nenv.SLURM_CONF = '/opt/slurm.conf'");
-    let file = "\u{feff}---\n# <%= not run %>\nshared: &slurm\n  adapter: slurm\n  bin: @/real\nv2:\n  metadata: { title: Foo }\n  job:\n    <<: *slurm\n    \
-                conf: /etc/slurm.conf\n    submit_host: login1\n    bin_overrides:\n      sbatch: @/links/sbatch\n      squeue: \"@/links/squeue\"  # wrapped\n      \
+    let file = "\u{feff}---\n# <%= not run %>\n\
+        shared: &slurm\n  adapter: slurm\n  bin: @/real\n\
+        v2:\n  metadata: { title: Foo }\n  job:\n    <<: *slurm\n    \
+                conf: /etc/slurm.conf\n    submit_host: login1\n    bin_overrides:\n      \
+                sbatch: @/links/sbatch\n      squeue: \"@/links/squeue\"  # wrapped\n      \
                 scontrol: @/links/scontrol\n      scancel: @/links/scancel\n";
     for file in [file.to_owned(), file.replace('\n', "\r\n")] {
         site.write("cluster.yml", &file);
@@ -76,7 +80,11 @@ fn a_link_of_another_profile_or_command_is_a_miss() {
     let site = Site::linked(COMMANDS, "preset = 'slurm'");
     site.write("other.toml", "preset = 'slurm'\nbin = 'real'");
     site.run("hpcshim install -p other.toml --dir other").ok();
-    site.write("cluster.yml", "v2: { job: { adapter: slurm, bin: @/links, bin_overrides: { sinfo: @/other/sinfo, sacct: @/links/squeue } } }");
+    site.write(
+        "cluster.yml",
+        "v2: { job: { adapter: slurm, bin: @/links, \
+        bin_overrides: { sinfo: @/other/sinfo, sacct: @/links/squeue } } }",
+    );
     site.run(CHECK)
         .exits(1)
         .prints("has another profile, @/other.toml")

@@ -110,7 +110,8 @@ fn running_with_another_effective_id_is_refused() {
 #[test]
 fn a_callers_preload_enters_the_real_program_alone() {
     let site = Site::linked("squeue", "preset = 'slurm'");
-    let noisy = "#include <unistd.h>\n__attribute__((constructor)) void hello(void) { write(2, \"in\\n\", 3); }";
+    let noisy = "#include <unistd.h>\n\
+        __attribute__((constructor)) void hello(void) { write(2, \"in\\n\", 3); }";
     site.library("libnoisy.so", noisy, "");
     let call = site.run("LD_PRELOAD=@/libnoisy.so links/squeue");
     assert_eq!(call.exits(0).stderr, "in\n", "{} is not static", binary().display());

@@ -8,7 +8,9 @@ use crate::support::Site;
 /// As sshd does, it starts the login shell at home and with an environment of its own.
 const SSH: &str = r#"printf '%s\n' "$@" >@/ssh-args; env >@/ssh-env
 while [ "$1" != -- ]; do shift; done
-cd @/home; exec env -i HOME=/far PATH=/usr/bin:/bin LD_LIBRARY_PATH=/far/lib:/far/conda FAR_A=1 /bin/sh -c "$3""#;
+cd @/home
+exec env -i HOME=/far PATH=/usr/bin:/bin LD_LIBRARY_PATH=/far/lib:/far/conda FAR_A=1 \
+    /bin/sh -c "$3""#;
 
 fn site(more: &str) -> Site {
     let site = Site::new();
@@ -21,7 +23,8 @@ fn site(more: &str) -> Site {
 #[test]
 fn the_profile_applies_there_and_not_to_ssh() {
     let site = site(
-        "libraries = { path = '/site/lib', drop = '*/conda' }\nenv = { X = '$$(id) \"x\"', 'FAR_*' = false, D.default = 'd', MANPATH.prepend = '/m' }",
+        "libraries = { path = '/site/lib', drop = '*/conda' }\n\
+            env = { X = '$$(id) \"x\"', 'FAR_*' = false, D.default = 'd', MANPATH.prepend = '/m' }",
     );
     assert!(site.list("links").contains(&"sacctmgr".into()));
     let seen = site.run("links/squeue").seen();
@@ -111,4 +114,13 @@ fn the_variables_that_the_manual_calls_host_bound_stay_here() {
     let arrived: Vec<String> =
         seen.all("env").into_iter().filter(|entry| entry.ends_with("=near")).collect();
     assert_eq!(arrived, ["OTHER=near"]);
+}
+
+#[test]
+fn a_forwarded_variable_goes_along_under_any_launcher() {
+    let site = site("forward = ['A', 'DISPLAY']\ncommand.mpirun_rsh.target = 'srun'");
+    for call in ["sbatch --wrap x", "srun app", "mpirun_rsh -np 1 host app"] {
+        let seen = site.run(&format!("A=1 DISPLAY=:1 links/{call}")).seen();
+        assert_eq!(["A", "DISPLAY"].map(|name| seen.var(name)), ["1", ":1"], "{call}");
+    }
 }

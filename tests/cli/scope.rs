@@ -2,13 +2,20 @@
 
 use crate::support::{PROBE, Site, checkout};
 
-const SCOPE: &str = "libraries = { scope = 'command', path = 'lib', preload = 'lib/libnoisy.so', drop = '/conda' }\nenv.X = 'x'";
+const SCOPE: &str = "libraries = { scope = 'command', path = 'lib', \
+    preload = 'lib/libnoisy.so', drop = '/conda' }\nenv.X = 'x'";
 
 /// The real sbatch is a probe that cannot start without `lib/`.
 fn site(profile: &str) -> Site {
     let site = Site::new();
     site.library("lib/libneeded.so", "", "");
-    site.library("lib/libnoisy.so", "#include <stdio.h>\n__attribute__((constructor)) void hello(void) { fclose(fopen(\"preloaded\", \"w\")); }", "");
+    site.library(
+        "lib/libnoisy.so",
+        "#include <stdio.h>\n\
+        __attribute__((constructor)) void hello(void) { fclose(fopen(\"preloaded\", \
+        \"w\")); }",
+        "",
+    );
     let source = std::fs::read_to_string(checkout().join("tests/support/probe.c")).unwrap();
     site.compile("real/sbatch", &source, "lib/libneeded.so");
     site.install(&format!("preset = 'slurm'\nbin = 'real'\n{profile}"));

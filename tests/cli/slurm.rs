@@ -114,7 +114,8 @@ fn a_default_loses_to_all_that_the_user_asks_for() {
     let all = "--mem=1G --partition=short --requeue --time=7";
     assert_requests(
         &site(
-            "submit.defaults = { mem = '1G', partition = '${QUEUE:-short}', requeue = true, time = 7 }",
+            "submit.defaults = { mem = '1G', partition = '${QUEUE:-short}', \
+                requeue = true, time = 7 }",
         ),
         &[
             ("sbatch", "", all),

@@ -50,7 +50,8 @@ fn on_a_full_disk_nothing_is_lost_and_a_second_run_completes_it() {
 fn a_call_needs_no_proc() {
     let site = Site::linked(
         "sbatch",
-        "preset = 'slurm'\nsubmit.constraint = 's'\nlibraries = { path = 'home', scope = 'command' }",
+        "preset = 'slurm'\nsubmit.constraint = 's'\n\
+            libraries = { path = 'home', scope = 'command' }",
     );
     let script = format!("#!/bin/sh\n{}", "#\n".repeat(100_000));
     let seen = site
@@ -91,4 +92,20 @@ fn doctor_has_colour_on_a_terminal_unless_that_is_declined() {
     let on_terminal = "TERM=xterm /usr/bin/script -qec 'hpcshim doctor -p profile.toml' /dev/null";
     site.run(on_terminal).ok().prints("\x1b[");
     site.run(&format!("NO_COLOR=1 {on_terminal}")).ok().prints("0 errors").lacks("\x1b");
+}
+
+#[test]
+fn running_with_file_capabilities_is_refused() {
+    // A disk of its own, because one that is mounted nosuid ignores capabilities.
+    let disk = tempfile::tempdir().unwrap();
+    must(Command::new("mount").args(["-t", "tmpfs", "disk"]).arg(disk.path()));
+    let mut site = Site::below(disk.path());
+    site.probes("squeue");
+    site.drop_root();
+    site.install("preset = 'slurm'\nbin = 'real'");
+    site.run("links/squeue").ok();
+    must(Command::new("/usr/sbin/setcap").arg("cap_net_raw+ep").arg(site.path("tools/hpcshim")));
+    site.run("links/squeue").refuses("file capabilities");
+    drop(site);
+    must(Command::new("umount").arg(disk.path()));
 }

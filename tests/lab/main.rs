@@ -44,7 +44,8 @@ fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Records its start and its end. It waits until a second job has started, and a while longer.
-const COUNTED_JOB: &str = "echo + >>@/events; until [ $(grep -c + @/events) -ge 2 ]; do sleep 0.1; done; sleep 4; echo - >>@/events";
+const COUNTED_JOB: &str = "echo + >>@/events; until [ $(grep -c + @/events) -ge 2 ]; \
+    do sleep 0.1; done; sleep 4; echo - >>@/events";
 
 /// The most jobs that ran at once, when four `COUNTED_JOB`s have ended.
 fn most_at_once(site: &Site) -> i32 {

@@ -36,7 +36,8 @@ fn every_rank_gets_the_new_ucx_whatever_is_exported() {
     }
     let in_job = job_output(
         &site,
-        "sbatch --parsable --export=NONE -N1 -n2 --wrap 'HOME=@/home @/links/srun-ucx --mpi=pmix @/probe'",
+        "sbatch --parsable --export=NONE -N1 -n2 --wrap 'HOME=@/home @/links/srun-ucx \
+            --mpi=pmix @/probe'",
     );
     assert_eq!(
         in_job.matches(&format!("ucx={} ", crate::lab("LAB_UCX_NEW_VERSION"))).count(),

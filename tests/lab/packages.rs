@@ -30,8 +30,19 @@ fn assert_serves(site: &Site, prefix: &str) {
     ] {
         site.bash(&format!("man --warnings -M {share}/man {page}")).ok().prints(word);
     }
-    site.bash(&format!(". {share}/bash-completion/completions/hpcshim; COMP_WORDS=(hpcshim doc) COMP_CWORD=1; _hpcshim hpcshim doc hpcshim; echo $COMPREPLY")).ok().prints("doctor");
-    site.bash(&format!("fish -c 'source {share}/fish/vendor_completions.d/hpcshim.fish; complete -C \"hpcshim doc\"'")).ok().prints("doctor");
+    site.bash(&format!(
+        ". {share}/bash-completion/completions/hpcshim; \
+        COMP_WORDS=(hpcshim doc) COMP_CWORD=1; _hpcshim hpcshim doc hpcshim; \
+        echo $COMPREPLY"
+    ))
+    .ok()
+    .prints("doctor");
+    site.bash(&format!(
+        "fish -c 'source {share}/fish/vendor_completions.d/hpcshim.fish; \
+        complete -C \"hpcshim doc\"'"
+    ))
+    .ok()
+    .prints("doctor");
     site.bash(&format!("zsh -n {share}/zsh/*/_hpcshim")).ok();
     assert_eq!(
         site.bash(&format!("ls {share}/hpcshim/examples")).ok().stdout.lines().count(),
@@ -77,7 +88,9 @@ fn the_tarball_runs_a_job_from_a_home_directory() {
 
     let schema = "@/home/share/hpcshim/hpcshim.schema.json";
     let check = |profiles: &str| {
-        let program = "import json, jsonschema, sys, tomllib\nfor name in sys.argv[2:]: jsonschema.validate(tomllib.load(open(name, \"rb\")), json.load(open(sys.argv[1])))";
+        let program = "import json, jsonschema, sys, tomllib\n\
+            for name in sys.argv[2:]: jsonschema.validate(tomllib.load(open(name, \
+            \"rb\")), json.load(open(sys.argv[1])))";
         site.bash(&format!("/usr/bin/python3 -c '{program}' {schema} {profiles}"))
     };
     check("home/share/hpcshim/examples/*").ok();

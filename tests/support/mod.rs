@@ -157,7 +157,8 @@ impl Site {
         fs::set_permissions(self.path(name), Permissions::from_mode(mode)).unwrap();
     }
 
-    /// By another process: a descriptor of ours, lent to a thread's child, would make the file busy.
+    /// By another process: a descriptor of ours, lent to a thread's child, would make the file
+    /// busy.
     pub fn copy_program(&self, from: &Path, name: &str) {
         must(Command::new("install").arg(from).arg(self.place(name)));
     }

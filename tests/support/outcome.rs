@@ -50,7 +50,8 @@ impl Outcome {
         let Self { call, status, stdout, stderr, .. } = self;
         assert!(
             holds,
-            "expected {expected}\n{call:.2000}\n{status}\nstdout: {stdout:.6000}\nstderr: {stderr:.3000}"
+            "expected {expected}\n{call:.2000}\n{status}\nstdout: {stdout:.6000}\n\
+                stderr: {stderr:.3000}"
         );
         self
     }

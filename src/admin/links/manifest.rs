@@ -132,8 +132,11 @@ impl Wanted {
     fn is_served(&self, directory: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
         let present = directory.join(self.made.name());
-        self.made.is_there(directory)
-            || matches!(&self.content, Content::Link(target) if identity(target) == identity(&present))
+        let leads_to_same = match &self.content {
+            Content::Link(target) => identity(target) == identity(&present),
+            Content::File(_) => false,
+        };
+        self.made.is_there(directory) || leads_to_same
     }
 }
 

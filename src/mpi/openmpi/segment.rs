@@ -104,7 +104,7 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
         (b"app", Some(_)) => Given::AppFile,
         (b"tune", Some(_)) => Given::TuneFiles,
         _ if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
-        // Open MPI 5 also takes `-xA=1` and `--x=A=1`. `--xterm=0` is another option.
+        // Attached, as in `-xA=1` and `--x=A=1`. But `--xterm=0` is another option.
         ([b'x', item @ ..], _) if item.contains(&b'=') && !item.starts_with(b"term") => {
             export(index, item.strip_prefix(b"=").unwrap_or(item))
         }

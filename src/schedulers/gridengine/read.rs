@@ -27,8 +27,8 @@ impl Grammar for Client {
         let read_file = |name: &[u8]| around.read_options(name);
         let defaults = read_defaults(around.env, &read_file);
 
-        // The command line is read twice, as qsub itself does: first it says where the script is,
-        // and then it overrides the script.
+        // The command line is read twice: first it says where the script is, and then it overrides
+        // the script.
         let mut request = defaults.clone();
         let end = request.add_command_line(words, &read_file)?;
         if request.creates_no_job {

@@ -72,8 +72,8 @@ pub fn license_words(choices: &[LicenseChoice], request: &Request) -> Vec<Word> 
 /// The request under the licence's full name, and behind it those that may outrank it.
 ///
 /// Only the server knows a resource's short name. `-l cgw=5` may well mean five of clcgridworker,
-/// which `clcgridworker=1` behind it would undo. So a later request that suffices is repeated, under
-/// any name that could be the short one. If it is another resource's, that does no harm.
+/// which `clcgridworker=1` behind it would undo. So a later request that suffices is repeated,
+/// under any name that could be the short one. If it is another resource's, that does no harm.
 fn requests_for(choice: &LicenseChoice, request: &Request) -> Vec<Word> {
     let rule = choice.rule;
     let own = request.resources.iter().rposition(|resource| resource.name == rule.name);

@@ -1,4 +1,4 @@
-//! LSF. Its source is closed, so the facts are those of IBM's manual for 10.1, under "bsub".
+//! LSF. Its source is closed, so the facts are those of IBM's manual page for bsub.
 
 mod options;
 mod read;

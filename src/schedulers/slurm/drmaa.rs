@@ -40,7 +40,8 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
             *specification = licensed;
         } else {
             let cause = format!(
-                "the job category {} asks for one licence or another, and none can be added to that",
+                "the job category {} asks for one licence or another, \
+                    and none can be added to that",
                 show(name)
             );
             let fix = "remove the | from its --licenses";
@@ -75,7 +76,6 @@ fn read_configuration(carrier: &Carrier) -> Result<Dictionary> {
 }
 
 /// A category's options with one `--licenses`, which holds its own last request and the site's.
-/// The library splits them at spaces, and knows no abbreviations.
 fn with_licenses(specification: &[u8], carrier: &Carrier) -> Option<Word> {
     let (mut kept, mut own) = (Vec::new(), &b""[..]);
     let mut words = specification.words();

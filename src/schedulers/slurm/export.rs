@@ -69,7 +69,8 @@ impl Export {
                     return rewrite.cannot_forward(forwarding, why, "use --export instead");
                 }
                 Given::Nil => {
-                    let why = "a list in place of --export=NIL would make Slurm load the login environment";
+                    let why = "a list in place of --export=NIL would make Slurm load the \
+                        login environment";
                     rewrite.cannot_forward(forwarding, why, "use --export=NONE");
                 }
                 Given::List { text, list, endangered } => {
@@ -107,7 +108,7 @@ fn read_list(text: Word, request: &Request, exports: &mut Exports) -> Given {
     if is_srun && has_all {
         for item in &items {
             if item.cut(b'=').is_some_and(|(name, _)| request.env.inherited(name).is_none()) {
-                // With its quotes, which srun keeps.
+                // The list adds its items without their quotes, and `protect` needs them as typed.
                 exports.add(item);
                 endangered.push(item.clone());
             }

@@ -1,7 +1,7 @@
 //! `--licenses`: a list such as `clc:2,other`, in which a missing count is 1.
 //!
-//! Repeated names add up, so `clc,clc` is two. Newer releases also take alternatives, `a:1|b:2`, but
-//! never together with a comma (slurmctld/licenses.c, `_build_license_list`).
+//! Repeated names add up, so `clc,clc` is two. Newer releases also take alternatives, `a:1|b:2`,
+//! but never together with a comma (slurmctld/licenses.c, `_build_license_list`).
 
 use std::collections::BTreeMap;
 

@@ -33,7 +33,8 @@ impl Request<'_> {
 
     /// Whether sbatch hands the option back to the first component: `sbatch -n1 : --time=5` gives
     /// both five minutes. It reads the whole command line once before it reads each component, and
-    /// does not clear the inherited options in between (sbatch/opt.c, `process_options_first_pass`).
+    /// does not clear the inherited options in between (sbatch/opt.c,
+    /// `process_options_first_pass`).
     pub fn is_typed_later(&self, option: LongOption) -> bool {
         let later = &self.line.segments[1..];
         self.client == Client::Sbatch

@@ -4,7 +4,8 @@ use fastrand::Rng;
 
 use super::{Record, by_hand, cancel_all, linked, records};
 
-const RULES: &str = "[submit]\nconstraint = 'intel18|nvf'\nlicenses.clcgridworker = 1\ndefaults = { time = 7, mem = 100, account = 'site' }";
+const RULES: &str = "[submit]\nconstraint = 'intel18|nvf'\nlicenses.clcgridworker = 1\n\
+    defaults = { time = 7, mem = 100, account = 'site' }";
 
 /// For the command line and for directives alike.
 const OPTIONS: &[&str] = &[

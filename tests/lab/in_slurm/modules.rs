@@ -21,7 +21,13 @@ fn module_systems(site: &Site) -> [String; 2] {
 #[test]
 fn a_captured_module_submits_a_job_under_an_empty_environment() {
     let (site, prefix) = (site(), lab("LAB_PREFIX"));
-    site.write("modules/slurm/22.05", &format!("#%Module\nprepend-path PATH {prefix}/bin\nprepend-path LD_LIBRARY_PATH {prefix}/lib\nsetenv SLURM_CONF {prefix}/etc/slurm.conf\n"));
+    site.write(
+        "modules/slurm/22.05",
+        &format!(
+            "#%Module\nprepend-path PATH {prefix}/bin\n\
+        prepend-path LD_LIBRARY_PATH {prefix}/lib\nsetenv SLURM_CONF {prefix}/etc/slurm.conf\n"
+        ),
+    );
     for home in module_systems(&site) {
         let capture = |text: &str| {
             site.run(&format!("MODULESHOME={home} MODULEPATH=@/modules hpcshim capture '{text}'"))
@@ -55,7 +61,8 @@ fn a_modulefile_puts_the_links_on_path() {
         )
         .ok();
         let text = format!(
-            "export MODULEPATH=@/modules; . {home}/init/bash; module load {name}; type -p sinfo; sinfo -ho %R"
+            "export MODULEPATH=@/modules; . {home}/init/bash; module load {name}; \
+                type -p sinfo; sinfo -ho %R"
         );
         assert_eq!(site.bash(&text).ok().stdout, format!("@/{directory}/sinfo\nmain\n"));
     }

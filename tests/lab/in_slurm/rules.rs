@@ -46,7 +46,8 @@ fn no_preference_escapes_the_constraint() {
 #[test]
 fn a_step_may_repeat_its_jobs_expression() {
     let site = linked("node-generations", "");
-    let submission = "sbatch --parsable -C 'intel18&v100' --wrap \"srun -C 'intel18&v100' printenv SLURMD_NODENAME; srun -C v100 echo again\"";
+    let submission = "sbatch --parsable -C 'intel18&v100' --wrap \"srun -C 'intel18&v100' \
+        printenv SLURMD_NODENAME; srun -C v100 echo again\"";
     assert_eq!(job_output(&site, submission), "i18v\nagain\n");
 }
 
@@ -69,7 +70,9 @@ fn forwarded_variables_pass_export_none_and_no_others_do() {
 
 #[test]
 fn each_default_reaches_the_controller() {
-    let defaults = "partition = 'main', account = 'acct', time = 7, mem = '2G', requeue = false, comment = 'note', mail-type = 'END', mail-user = 'me', qos = 'normal', wckey = 'key'";
+    let defaults = "partition = 'main', account = 'acct', time = 7, mem = '2G', \
+        requeue = false, comment = 'note', mail-type = 'END', mail-user = 'me', \
+        qos = 'normal', wckey = 'key'";
     let site = linked("slurm", &format!("submit.defaults = {{ {defaults} }}"));
     let record =
         records(&site, &site.bash("sbatch --parsable -H --wrap true").ok().stdout).remove(0);
@@ -84,7 +87,12 @@ fn each_default_reaches_the_controller() {
 fn doctor_asks_the_controller() {
     let site = linked("node-generations", "licenses.clcgridworker = 2");
     site.run("hpcshim doctor -p links").ok().prints("0 errors").lacks("not checked");
-    site.write("profile.toml", &(profile("slurm") + "[submit]\nconstraint = 'intel99'\nlicenses = { other = 5, none = 1 }\ndefaults.partition = 'side'"));
+    site.write(
+        "profile.toml",
+        &(profile("slurm")
+            + "[submit]\nconstraint = 'intel99'\n\
+        licenses = { other = 5, none = 1 }\ndefaults.partition = 'side'"),
+    );
     site.run("hpcshim doctor -p links")
         .exits(1)
         .prints("no node has the feature intel99")

@@ -27,8 +27,16 @@ fn start() -> (Site, Server) {
     for shell in SHELLS {
         writeln!(accounts, "as-{shell}:*:61000:61000::{home}:/bin/{shell}").unwrap();
     }
-    site.bash("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; echo \"* $(cat host.pub)\" >known").ok();
-    site.write("sshd_config", "ListenAddress 127.0.0.1:2222\nHostKey @/host\nAuthorizedKeysFile @/user.pub\nStrictModes no\nPidFile none\nBanner @/user.pub\n");
+    site.bash(
+        "for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; \
+        echo \"* $(cat host.pub)\" >known",
+    )
+    .ok();
+    site.write(
+        "sshd_config",
+        "ListenAddress 127.0.0.1:2222\nHostKey @/host\n\
+        AuthorizedKeysFile @/user.pub\nStrictModes no\nPidFile none\nBanner @/user.pub\n",
+    );
     std::fs::create_dir_all("/run/sshd").unwrap();
     let server = Server(
         Command::new("/usr/sbin/sshd").arg("-Df").arg(site.path("sshd_config")).spawn().unwrap(),
@@ -41,7 +49,11 @@ fn start() -> (Site, Server) {
         .replace("\"login1\"", "'as-${LOGIN:-bash}@127.0.0.1'")
         .replace("\"BatchMode=yes\"", options);
     site.probes("probe");
-    site.install(&(remote + "[command.probe]\ntarget = '@/real/probe'\n[command.sbatch.submit]\nconstraint = 'v100'"));
+    site.install(
+        &(remote
+            + "[command.probe]\ntarget = '@/real/probe'\n\
+        [command.sbatch.submit]\nconstraint = 'v100'"),
+    );
     (site, server)
 }
 
@@ -79,7 +91,8 @@ fn a_job_with_odd_arguments_runs_in_the_callers_directory() {
     );
     for shell in SHELLS {
         let start = format!(
-            "LOGIN={shell} VALUE=$'two\\nlines, \"$x\"!' sbatch --parsable -C 'intel18|amr' -J \"it's mine\""
+            "LOGIN={shell} VALUE=$'two\\nlines, \"$x\"!' sbatch --parsable -C \
+                'intel18|amr' -J \"it's mine\""
         );
         let rest = "[@/][two\nlines, \"$x\"!][i18v][it's mine]";
         assert_eq!(

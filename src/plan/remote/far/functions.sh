@@ -63,7 +63,7 @@ hpcshim_matches() {
 }
 
 # NAME SEPARATORS FRONT BACK [TEXT PATTERN]...: as ListEdit::apply in src/base/list.rs, with the
-# texts and patterns to remove. In FRONT and BACK, and in the new list, a colon goes before each entry.
+# texts and patterns to remove. In FRONT, BACK and the new list, a colon goes before each entry.
 hpcshim_edit_list() {
     hpcshim_name=$1 IFS=$2 hpcshim_new=$3 hpcshim_back=$4 hpcshim_added=$3$4
     hpcshim_changed=$hpcshim_added
