@@ -6,7 +6,7 @@ use tracing::debug;
 
 use crate::base::bytes::{Bytes, show};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Stderr};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
 use crate::plan::{self, Call, Reading};
@@ -70,7 +70,7 @@ fn is_traced(env: &Environment) -> bool {
 fn start_tracing() {
     tracing_subscriber::fmt()
         .with_max_level(tracing::Level::DEBUG)
-        .with_writer(std::io::stderr)
+        .with_writer(|| Stderr)
         .log_internal_errors(false)
         .without_time()
         .init();

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::base::bytes::show_path;
 use crate::base::place::Place;
+use crate::sys::without_write_signals;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -74,8 +75,21 @@ impl Error {
     #[cold]
     pub fn report(&self) -> u8 {
         // With stderr gone, the status is all that can be said.
-        let _ = io::stderr().write_all(format!("hpcshim: {self}\n").as_bytes());
+        let _ = Stderr.write_all(format!("hpcshim: {self}\n").as_bytes());
         self.0.status as u8
+    }
+}
+
+/// Standard error, to which a write may fail, but never ends the process by a signal.
+pub struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        without_write_signals(|| io::stderr().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 //! Nothing here knows what a profile or a job is.
 
 pub mod bytes;
+pub mod child;
 pub mod disk;
 pub mod elf;
 pub mod environment;
@@ -10,3 +11,4 @@ pub mod invocation;
 pub mod list;
 pub mod place;
 pub mod source;
+pub mod user;

@@ -5,7 +5,7 @@ use super::doctor::{Doctor, Examined};
 use super::drmaa::Drmaa;
 use super::installation::{Configuration, Installation, Programs};
 use super::portal::Adapter;
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::Grammar;
 use crate::job::{Field, Merge};
@@ -34,9 +34,22 @@ pub struct Launcher {
     /// apart.
     pub shares_name: bool,
     pub starts: Starts,
-    /// A program that it looks for beside its `argv[0]`, which must then be a full path.
-    pub helper: Option<&'static str>,
+    pub helpers: &'static [Helper],
+    /// Whether a value that the user lists for the job can lose to the client's own, as under
+    /// `qsub -V -v A=mine`. The request must then be read whenever the profile sets a variable.
+    pub outranks_listed_values: bool,
     pub grammar: &'static dyn Grammar,
+}
+
+/// Another program of the same installation, and how the launcher looks for it.
+#[derive(Clone, Copy)]
+pub enum Helper {
+    /// In the directory of its `argv[0]`.
+    Beside(&'static str),
+    /// The same, in a command for the shell. This one is a client, and so has a link too.
+    ClientBeside(&'static str),
+    /// On PATH, if the launcher is a script.
+    OnPath(&'static str),
 }
 
 /// What a launcher usually starts. Its grammar says what one call does.
@@ -68,7 +81,7 @@ pub struct Scheduler {
 /// Which keys of the profile a scheduler's grammars obey.
 pub struct Abilities {
     /// `submit.constraint`.
-    pub constraints: Option<ParseConstraint>,
+    pub constraints: Option<Constraints>,
     /// `submit.defaults`.
     pub defaults: Option<CheckDefault>,
     pub licensing: Licensing,
@@ -76,7 +89,14 @@ pub struct Abilities {
     pub has_site_options: bool,
 }
 
-pub type ParseConstraint = fn(&Text) -> Result<Box<dyn Merge>>;
+pub struct Constraints {
+    pub parse: fn(&Text) -> Result<Box<dyn Merge>>,
+    /// Asks the scheduler what the components of the job with this id have.
+    pub of_job: fn(&[u8], Ask) -> Option<Vec<Word>>,
+}
+
+/// Runs one of the family's clients as its link would, and returns its output if it succeeds.
+pub type Ask<'a> = &'a dyn Fn(&[&[u8]]) -> Option<Word>;
 
 /// Whether the scheduler can read a value. If not, it says in words what to write.
 pub type CheckDefault = fn(Field, &[u8]) -> Result<(), &'static str>;

@@ -7,6 +7,7 @@ mod installation;
 pub mod portal;
 
 pub use description::{
-    Abilities, CheckDefault, Family, Launcher, Licensing, ParseConstraint, Scheduler, Starts,
+    Abilities, Ask, CheckDefault, Constraints, Family, Helper, Launcher, Licensing, Scheduler,
+    Starts,
 };
 pub use installation::{Configuration, Installation, Programs};

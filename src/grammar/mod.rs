@@ -5,7 +5,6 @@
 //! anything.
 
 mod contract;
-pub mod directives;
 pub mod getopt;
 mod patch;
 mod rewrite;

@@ -16,8 +16,8 @@ pub struct Patch {
     replaced: Vec<(Spot, Word)>,
     /// Each goes in front of the word at its place, in the order of this list.
     inserted: Vec<(usize, Word)>,
-    /// Words that name a file, each with the bytes that the program must find there instead.
-    files: Vec<(usize, Rc<Word>)>,
+    /// Names of files, each with the bytes that the program must find there instead.
+    files: Vec<(Spot, Rc<Word>)>,
 }
 
 impl Spot {
@@ -28,6 +28,11 @@ impl Spot {
     /// The place of `value`, with which the word at `index` ends.
     pub fn ending(words: &[Word], index: usize, value: &[u8]) -> Self {
         Self { index, start: words[index].len() - value.len() }
+    }
+
+    /// The value that stands here.
+    pub fn of(self, words: &[Word]) -> &[u8] {
+        &words[self.index][self.start..]
     }
 }
 
@@ -40,8 +45,8 @@ impl Patch {
         self.inserted.extend(words.into_iter().map(|word| (index, word.into())));
     }
 
-    pub fn replace_file(&mut self, index: usize, content: Rc<Word>) {
-        self.files.push((index, content));
+    pub fn replace_file(&mut self, name: Spot, content: Rc<Word>) {
+        self.files.push((name, content));
     }
 
     pub fn append(&mut self, mut later: Self) {
@@ -56,8 +61,8 @@ impl Patch {
 
     /// Settles the replaced files. `provide` returns a path at which its bytes will be found.
     pub fn provide_files(&mut self, mut provide: impl FnMut(Rc<Word>) -> Word) {
-        for (index, content) in std::mem::take(&mut self.files) {
-            self.replace(Spot::whole(index), provide(content));
+        for (name, content) in std::mem::take(&mut self.files) {
+            self.replace(name, provide(content));
         }
     }
 
@@ -94,7 +99,7 @@ mod tests {
         patch.insert(3, ["end"]);
         patch.insert(1, ["one", "two"]);
         patch.replace(Spot::ending(&words, 0, b"old"), "new");
-        patch.replace_file(1, Rc::new("copy".into()));
+        patch.replace_file(Spot::whole(1), Rc::new("copy".into()));
         patch.insert(1, ["three"]);
         patch.provide_files(|content| [b"/", &content[..]].concat());
         assert_eq!(patch.applied_to(words).join(&b' '), b"-lnew one two three /copy last end");

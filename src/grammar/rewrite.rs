@@ -11,8 +11,8 @@ use crate::job::{Asked, Choice, Forwarding, LicenseChoice};
 #[derive(Default)]
 pub struct Rewrite<'p> {
     pub patch: Patch,
-    /// Names and values to set for the client.
-    pub variables: Vec<(Word, Word)>,
+    /// Variables that the client must not get.
+    pub unset: Vec<Word>,
     pub notes: Vec<Note<'p>>,
     /// The option, or other means, by which the forwarded variables travel.
     pub forwarded_by: Option<&'static str>,

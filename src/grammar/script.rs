@@ -35,6 +35,8 @@ pub struct Scripts {
     pub stdin: Stdin,
     /// Whether a script was wanted under `Stdin::TakenAsEmpty`.
     pub has_skipped_stdin: bool,
+    /// Whether reading failed half-way, so that the client could not read the same bytes.
+    pub has_lost_input: bool,
     pub inputs: Vec<Input>,
     /// What points the client to a copy of a spent script.
     pub repair: Patch,
@@ -56,9 +58,10 @@ impl Scripts {
             return Ok(Some(Script::default()));
         }
         let Some((mut file, metadata)) = open(name, around)? else { return Ok(None) };
-        let text = Rc::new(read_whole(name, &file, &metadata)?);
-
         let is_stream = !metadata.is_file();
+        let text = read_whole(name, &file, &metadata);
+        self.has_lost_input = text.is_err() && (is_stream || name.is_none());
+        let text = Rc::new(text?);
         match descriptor {
             Some(descriptor) if is_stream || around.is_remote() => {
                 self.inputs.push(Input { descriptor, bytes: text.clone(), is_file: false });

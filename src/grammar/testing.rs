@@ -80,8 +80,9 @@ pub fn written(
 /// The decision that a job gets at least two of the licence `clc`.
 pub fn two_licenses(job: &Job) -> Decision<'static> {
     let rule = License { name: b"clc", count: 2, at: somewhere() };
-    let asked = job.resources.get(rule.name).map_or(0, |resource| resource.count);
-    let choice = LicenseChoice { rule, user: None, count: asked.max(2), is_raised: asked < 2 };
+    let asked = job.resource(rule.name).map_or(0, |resource| resource.count);
+    let user = job.resource(rule.name).map(|resource| resource.asked.clone());
+    let choice = LicenseChoice { rule, user, count: asked.max(2), is_raised: asked < 2 };
     Decision { licenses: vec![choice], ..Decision::default() }
 }
 

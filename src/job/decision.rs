@@ -67,6 +67,14 @@ impl LicenseChoice<'_> {
     pub fn granted(&self) -> License<'_> {
         License { count: self.count, ..self.rule }
     }
+
+    /// That count as text. One that suffices stays as the user wrote it, because it may be `2.5`.
+    pub fn amount(&self) -> Word {
+        match &self.user {
+            Some(user) if !self.is_raised => user.value.clone(),
+            _ => self.count.to_string().into_bytes(),
+        }
+    }
 }
 
 impl<'p> Forwarding<'p> {

@@ -10,7 +10,7 @@ mod rules;
 
 pub use decision::{Choice, Decision, DefaultChoice, Forwarding, LicenseChoice};
 pub use field::Field;
-pub use request::{Asked, Component, Exports, Job, Kind, Resource, Whence};
+pub use request::{Asked, Component, Exports, Job, Kind, Parent, Resource, Whence};
 pub use rules::{
     Constraint, DefaultRule, Forward, License, Merge, Merged, Rules, SWITCH_OFF, SWITCH_ON,
 };

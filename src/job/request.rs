@@ -16,7 +16,17 @@ pub struct Job {
     pub inherited: &'static [Field],
     /// Licences, and whatever else the scheduler lets a job ask for by name.
     pub resources: BTreeMap<Word, Resource>,
+    /// Whether `LIC` is `lic` to the scheduler. The names above are then in lower case.
+    pub resources_ignore_case: bool,
     pub exports: Exports,
+    /// For a step: the job in which it runs.
+    pub parent: Option<Parent>,
+}
+
+pub struct Parent {
+    pub id: Word,
+    /// Those of its components, as the scheduler has them. `None` unless it was asked and answered.
+    pub constraints: Option<Vec<Word>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,9 +67,10 @@ pub enum Whence {
     Elsewhere(&'static str),
 }
 
+#[derive(Clone)]
 pub struct Resource {
     pub asked: Asked,
-    /// How many the job is sure to get. Zero if the value is no whole number.
+    /// How many the job is sure to get. Zero if the value is no number.
     pub count: u64,
 }
 
@@ -71,6 +82,8 @@ pub struct Exports {
     pub names: Vec<Word>,
     /// Those that the user gives a value, as name and value.
     pub values: Vec<(Word, Word)>,
+    /// Those of the values that lose to a variable which the client has itself.
+    pub outranked: Vec<(Word, Word)>,
 }
 
 impl Job {
@@ -82,8 +95,17 @@ impl Job {
             components: vec![Component::default()],
             inherited: &[],
             resources: BTreeMap::new(),
+            resources_ignore_case: false,
             exports: Exports::default(),
+            parent: None,
         }
+    }
+
+    pub fn resource(&self, name: &[u8]) -> Option<&Resource> {
+        if self.resources_ignore_case {
+            return self.resources.get(&name.to_ascii_lowercase());
+        }
+        self.resources.get(name)
     }
 
     pub fn asks_for(&self, field: Field) -> bool {
@@ -102,9 +124,12 @@ impl Component {
 }
 
 impl Resource {
-    /// One whose value is its count.
+    /// One whose value is its count, as in `2` or `2.0`.
     pub fn counted(asked: Asked) -> Self {
-        Self { count: asked.value.number().unwrap_or(0), asked }
+        Self {
+            count: asked.value.trim_ascii().number::<f64>().map_or(0, |amount| amount as u64),
+            asked,
+        }
     }
 }
 
@@ -115,6 +140,12 @@ impl Exports {
             Some((name, value)) => self.values.push((name.to_vec(), value.to_vec())),
             None => self.names.push(item.trim_ascii().to_vec()),
         }
+    }
+
+    /// The client's variables are laid over the values that have been added so far.
+    pub fn add_all_on_top(&mut self) {
+        self.all = true;
+        self.outranked = self.values.clone();
     }
 }
 

@@ -29,6 +29,9 @@ pub struct Constraint<'p> {
 pub trait Merge {
     /// An expression under which both the site's and the user's hold. The user's may be empty.
     fn merge(&self, user: &[u8]) -> Merged;
+
+    /// Whether `merged` may have been made from `user` under some other site's constraint.
+    fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool;
 }
 
 #[derive(Debug, PartialEq)]

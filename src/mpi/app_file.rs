@@ -4,26 +4,41 @@
 use std::rc::Rc;
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Patch, Rewrite, Surroundings};
+use crate::grammar::{Patch, Rewrite, Spot, Surroundings};
 use crate::job::Forwarding;
 
 pub struct AppFile {
     /// The place of its name on the command line.
-    index: usize,
+    name: Spot,
     /// The words of each line that has any. There are no quotes.
     pub lines: Vec<Vec<Word>>,
 }
 
 impl AppFile {
-    pub fn read(words: &[Word], index: usize, around: &Surroundings) -> Self {
+    pub fn read(words: &[Word], name: Spot, around: &Surroundings) -> Self {
         let mut lines = Vec::new();
-        for line in around.read_options(&words[index]).fields(b'\n') {
+        for line in around.read_options(name.of(words)).fields(b'\n') {
             let line = line.cut(b'#').map_or(line, |(before, _)| before).trim_ascii();
             if !line.is_empty() && !line.starts_with(b"//") {
                 lines.push(line.words().map(<[u8]>::to_vec).collect());
             }
         }
-        Self { index, lines }
+        Self { name, lines }
+    }
+
+    /// For Hydra, to which a backslash as a line's last word joins the next line.
+    pub fn with_lines_continued(self) -> Self {
+        let mut lines: Vec<Vec<Word>> = Vec::new();
+        for mut line in self.lines {
+            match lines.last_mut() {
+                Some(before) if before.last().is_some_and(|word| word == b"\\") => {
+                    before.pop();
+                    before.append(&mut line);
+                }
+                _ => lines.push(line),
+            }
+        }
+        Self { lines, ..self }
     }
 
     /// Points the command line to a copy of the file with a patch on each line, unless none
@@ -46,6 +61,6 @@ impl AppFile {
             text.extend(words.join(&b' '));
             text.push(b'\n');
         }
-        rewrite.patch.replace_file(self.index, Rc::new(text));
+        rewrite.patch.replace_file(self.name, Rc::new(text));
     }
 }

@@ -50,6 +50,14 @@ impl<'p> Edits<'p> {
         }
     }
 
+    /// The edits of one list, for a value that the user gives it in a request.
+    pub fn of_list(&self, name: &[u8]) -> impl Iterator<Item = &ListEdit> {
+        self.list.iter().filter_map(move |edit| match &edit.action {
+            Action::List(list) if edit.name == name => Some(&**list),
+            _ => None,
+        })
+    }
+
     fn add_pattern(&mut self, Named { name, value }: &'p Variable<'p>) -> Result<()> {
         if !matches!(value, Change::Unset) {
             let cause =

@@ -1,12 +1,11 @@
 //! Which variables must reach the ranks or the job: those in `forward`, and under an MPI preset
 //! all that the profile sets.
 
-use super::edit::Action;
 use super::edits::Edits;
 use crate::base::bytes::{Bytes, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::list::{ListEdit, is_loader_list};
+use crate::base::list::is_loader_list;
 use crate::base::source::Origin;
 use crate::job::Forward;
 use crate::presets::Preset;
@@ -26,7 +25,7 @@ pub fn variables<'p>(
         if let Some(value) = env.get(name)
             && let Err(place) = variables.binary_search_by_key(&name, |known| known.name)
         {
-            let (value, edits) = (value.to_vec(), list_edits(name, edits));
+            let (value, edits) = (value.to_vec(), edits.of_list(name).cloned().collect());
             variables.insert(place, Forward { name, value, edits, at });
         }
         Ok(())
@@ -60,14 +59,4 @@ fn check_name(name: &[u8], at: Origin) -> Result<()> {
     let cause = format!("\"{}\" is not a name that a launcher can forward", show(name));
     let fix = "give each variable's name as an item of its own, with no value or pattern";
     Err(Error::new(cause).at(at).fix(fix))
-}
-
-fn list_edits(name: &[u8], edits: &Edits) -> Vec<ListEdit> {
-    let mut found = Vec::new();
-    for edit in edits.list.iter().filter(|edit| edit.name == name) {
-        if let Action::List(list) = &edit.action {
-            found.push(ListEdit::clone(list));
-        }
-    }
-    found
 }

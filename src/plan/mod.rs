@@ -11,7 +11,9 @@ pub mod edit;
 pub mod edits;
 mod forward;
 mod guard;
+mod helpers;
 pub mod libraries;
+mod listed;
 mod planned;
 mod planner;
 mod program;
@@ -22,6 +24,6 @@ mod role;
 
 pub use call::{Call, Reading};
 pub use planned::{Client, Exec, Plan};
-pub use planner::plan;
+pub use planner::{client_command, plan};
 pub use reasons::{Reason, Reasons};
 pub use role::Role;

@@ -1,5 +1,10 @@
 //! The result of planning: all that `execve` needs, and why.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
 use super::command_scope::Lists;
 use super::reasons::Reason;
 use crate::base::bytes::Word;
@@ -39,6 +44,18 @@ pub enum Client {
 }
 
 impl Exec<'_> {
+    /// To run it as a child. Its `inputs` are left out.
+    pub fn to_command(&self) -> Command {
+        let mut command = Command::new(OsStr::from_bytes(&self.program));
+        command.arg0(OsStr::from_bytes(&self.argv[0]));
+        command.args(self.argv[1..].iter().map(|word| OsStr::from_bytes(word)));
+        command.env_clear();
+        for (name, value) in self.env.variables() {
+            command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
+        }
+        command
+    }
+
     pub fn client_args(&self) -> &[Word] {
         match &self.client {
             Client::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],

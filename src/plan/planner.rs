@@ -1,6 +1,8 @@
 //! The steps from a call to its Plan, in their order.
 
-use super::call::Call;
+use std::process::Command;
+
+use super::call::{Call, Reading};
 use super::edit::Pass;
 use super::edits::Edits;
 use super::guard::{self, Guard};
@@ -10,8 +12,9 @@ use super::reasons::Reasons;
 use super::remote::Host;
 use super::request::{Request, Rewritten};
 use super::role::Role;
-use super::{command_scope, drmaa, forward};
+use super::{command_scope, drmaa, forward, helpers, listed};
 use crate::base::bytes::{Word, show};
+use crate::base::child::answer_of;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::grammar::Surroundings;
@@ -83,10 +86,16 @@ pub fn plan<'a>(
     };
     let around =
         Surroundings { env: &env, program, directory, site_options: &settings.spank_options };
-    let request = Request { profile, settings, call, role, rules: &rules };
+    let ask = |words: &[&[u8]]| answer_of(&mut client_command(profile, words, call.env).ok()?);
+    let request = Request { profile, settings, call, role, rules: &rules, ask: &ask };
     let mut rewritten = request.rewrite(args, &around, &mut reasons)?;
-    for (name, value) in std::mem::take(&mut rewritten.variables) {
-        env.set(name, Some(value));
+    for name in std::mem::take(&mut rewritten.unset) {
+        reasons.add(None, show(&name), || "is unset, because it describes another job".into());
+        env.set(name, None);
+    }
+    let mut listed = Vec::new();
+    if let Some(job) = &rewritten.job {
+        listed = listed::keep_values(&job.exports, &edits, &mut env, &mut reasons);
     }
 
     let exec = match destination {
@@ -96,15 +105,31 @@ pub fn plan<'a>(
                 let text = "guards against loops, because the program was found on PATH";
                 reasons.add(None, guard::VARIABLE, || text.into());
             }
-            run_here(program, role, rewritten, env, &edits, &mut reasons)?
+            helpers::extend_path(role.helpers(), &program.path, &mut env, &mut reasons);
+            let argv0 = helpers::argv0(role.helpers(), &program.path, &profile.source.path);
+            run_here(program, &argv0, rewritten, env, &edits, &mut reasons)?
         }
         Destination::There(host) => {
             let job = rewritten.job.as_ref();
-            let setup = host.setup(&wanted, &edits, &env, role, job, &rules)?;
+            let mut setup = host.setup(&wanted, &edits, &env, role, job, &rules)?;
+            for name in &listed {
+                setup.export(name, env.get(name).unwrap_or_default());
+            }
             host.run(setup, &wanted, rewritten, call.env, &mut reasons)?
         }
     };
     Ok(Plan { exec, tree, is_repeat: pass == Pass::Repeat, reasons: reasons.into_vec() })
+}
+
+/// Runs a client for a question of hpcshim's own: as its link would, less the profile's arguments
+/// and refusal.
+#[cold]
+pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
+    let (command, args) = (words[0], &words[1..]);
+    let mut settings = profile.settings(command);
+    (settings.args, settings.args_after, settings.refuse) = (Vec::new(), Vec::new(), None);
+    let call = Call { command, args, env, reading: Reading::Nothing, wants_reasons: false };
+    Ok(plan(profile, &settings, call)?.exec.to_command())
 }
 
 /// The user's arguments, between `args` and `args_after`.
@@ -157,14 +182,13 @@ fn read_rules<'a>(
 
 fn run_here<'a>(
     program: Program,
-    role: Role,
+    argv0: &[u8],
     Rewritten { mut args, inputs, .. }: Rewritten,
     env: Environment<'a>,
     edits: &Edits<'a>,
     reasons: &mut Reasons<'a>,
 ) -> Result<Exec<'a>> {
     let (path, arg_count) = (program.path, args.len());
-    let argv0 = role.argv0(&path);
     let loader_lists = edits.private.as_ref().and_then(|private| private.lists(&env));
     let (executed, mut argv) = match edits.private.as_ref().zip(loader_lists.as_ref()) {
         Some((private, lists)) => {

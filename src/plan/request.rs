@@ -7,10 +7,10 @@ use super::reasons::Reasons;
 use super::role::Role;
 use crate::base::bytes::{Word, show};
 use crate::base::error::{Error, Result};
-use crate::family::{Scheduler, Starts};
+use crate::family::{Ask, Scheduler, Starts};
 use crate::grammar::{Input, Patch, Read, Rewrite, Scripts, Stdin, Surroundings, Unread};
 use crate::job::{Decision, Field, Job, Rules};
-use crate::presets::KnownLauncher;
+use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Profile, Settings};
 use crate::{policy, sys};
 
@@ -20,14 +20,15 @@ pub struct Request<'r, 'a> {
     pub call: Call<'a>,
     pub role: Role<'r>,
     pub rules: &'r Rules<'a>,
+    pub ask: Ask<'r>,
 }
 
 #[derive(Default)]
 pub struct Rewritten {
     pub args: Vec<Word>,
     pub inputs: Vec<Input>,
-    /// Names and values that the client must get besides the profile's.
-    pub variables: Vec<(Word, Word)>,
+    /// Variables that the client must not get.
+    pub unset: Vec<Word>,
     /// As the user asked for it. `None` if the call creates none, or there was no need to read it.
     pub job: Option<Job>,
 }
@@ -39,10 +40,14 @@ impl<'a> Request<'_, 'a> {
         around: &Surroundings,
         reasons: &mut Reasons<'a>,
     ) -> Result<Rewritten> {
-        let is_needed =
-            || self.rules.first().is_some() || around.is_remote() || self.is_step(around);
+        let is_useful = |known: KnownLauncher| {
+            let sets_variable = || around.env.changed().any(|(_, value)| value.is_some());
+            self.must_be_read(around)
+                || self.is_step(around)
+                || known.launcher.outranks_listed_values && sets_variable()
+        };
         match self.role.launcher {
-            Some(known) if self.call.reading != Reading::Nothing && is_needed() => {
+            Some(known) if self.call.reading != Reading::Nothing && is_useful(known) => {
                 self.read_decide_write(known, args, around, reasons)
             }
             _ => Ok(Rewritten { args, ..Rewritten::default() }),
@@ -68,15 +73,18 @@ impl<'a> Request<'_, 'a> {
         }
 
         let mut rewritten = Rewritten { inputs: scripts.inputs, ..Rewritten::default() };
-        let mut patch = scripts.repair;
-        match read.map_err(|why| self.settle_unread(why, around, reasons)) {
-            Ok(Read { job, writer }) => {
+        let (mut patch, has_lost_input) = (scripts.repair, scripts.has_lost_input);
+        match read.map_err(|why| self.settle_unread(why, has_lost_input, around, reasons)) {
+            Ok(Read { mut job, writer }) => {
                 let step_rules = self.rules_for_step(&job, known)?;
+                if step_rules.is_some() {
+                    self.ask_about_parent(&mut job, known);
+                }
                 let decision = policy::decide(step_rules.as_ref().unwrap_or(self.rules), &job);
                 let mut rewrite = writer.write(&decision);
 
                 patch.append(std::mem::take(&mut rewrite.patch));
-                rewritten.variables = std::mem::take(&mut rewrite.variables);
+                rewritten.unset = std::mem::take(&mut rewrite.unset);
                 rewritten.job = Some(job);
                 self.settle(decision, rewrite, reasons)?;
             }
@@ -85,6 +93,14 @@ impl<'a> Request<'_, 'a> {
         provide_files(&mut patch, &mut rewritten.inputs);
         rewritten.args = patch.applied_to(args);
         Ok(rewritten)
+    }
+
+    /// Whether a call that cannot be read would miss a rule, or not reach its host whole. A step
+    /// gets no new request, so under `[submit]` there is nothing to get wrong.
+    fn must_be_read(&self, around: &Surroundings) -> bool {
+        around.is_remote()
+            || !self.rules.forward.is_empty()
+            || self.rules.first_of_submit().is_some() && !self.is_step(around)
     }
 
     /// Whether the call runs inside a job, where it starts a step if it starts anything.
@@ -110,6 +126,16 @@ impl<'a> Request<'_, 'a> {
         };
         let constraint = Some(policy::read_constraint(text, scheduler)?);
         Ok(Some(Rules { constraint, forward: self.rules.forward.clone(), ..Rules::default() }))
+    }
+
+    #[cold]
+    fn ask_about_parent(&self, job: &mut Job, known: KnownLauncher) {
+        if let Some(parent) = &mut job.parent
+            && let Some(scheduler) = known.preset.scheduler()
+            && let Some(able) = &scheduler.abilities.constraints
+        {
+            parent.constraints = (able.of_job)(&parent.id, self.ask);
+        }
     }
 
     /// Refuses the call at the first conflict, or else records what was done.
@@ -140,22 +166,20 @@ impl<'a> Request<'_, 'a> {
     fn settle_unread(
         &self,
         why: Unread,
+        has_lost_input: bool,
         around: &Surroundings,
         reasons: &mut Reasons<'a>,
     ) -> Result<()> {
-        // A step gets no new request, so there is nothing to get wrong.
-        let is_harmless =
-            self.is_step(around) && self.rules.forward.is_empty() && !around.is_remote();
         let error = match why {
+            _ if !has_lost_input && !self.must_be_read(around) => return Ok(()),
             Unread::Failed(error) => return Err(error),
-            _ if is_harmless => return Ok(()),
             Unread::NoJob => return Ok(()),
             Unread::Rejected => {
                 let text = "is left as it is: the client creates no job from it";
                 reasons.add(None, "request", || text.into());
                 return Ok(());
             }
-            Unread::UnknownOption(option) => unknown_option(&option),
+            Unread::UnknownOption(option) => unknown_option(&option, self.role),
             Unread::Ambiguous(cause) => Error::new(cause).fix("write the request without it"),
         };
         match &self.settings.remote {
@@ -176,13 +200,15 @@ pub fn settle_conflict(conflict: Error, settings: &Settings, reasons: &mut Reaso
     Ok(())
 }
 
-fn unknown_option(option: &[u8]) -> Error {
+fn unknown_option(option: &[u8], role: Role) -> Error {
     let cause = format!(
         "the option {} is unknown, so it is unclear whether the next word is its value, \
          and the request cannot be read",
         show(option)
     );
-    let fix = if option.starts_with(b"--") {
+    let scheduler = role.preset.and_then(Preset::scheduler);
+    let can_be_declared = scheduler.is_some_and(|scheduler| scheduler.abilities.has_site_options);
+    let fix = if can_be_declared && option.starts_with(b"--") {
         "correct its spelling, write it as --option=value, \
          or have it declared in the profile's spank_options"
     } else {

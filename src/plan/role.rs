@@ -2,7 +2,7 @@
 
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};
-use crate::family::Scheduler;
+use crate::family::{Helper, Scheduler};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Settings, Text};
 
@@ -42,12 +42,8 @@ impl<'n> Role<'n> {
         self.preset?.scheduler()
     }
 
-    /// The file name, but the full path for a launcher that finds its helper by it.
-    pub fn argv0<'p>(&self, path: &'p [u8]) -> &'p [u8] {
-        match self.launcher.and_then(|known| known.launcher.helper) {
-            Some(helper) if path.as_path().with_file_name(helper).exists() => path,
-            _ => path.file_name(),
-        }
+    pub fn helpers(&self) -> &'static [Helper] {
+        self.launcher.map_or(&[], |known| known.launcher.helpers)
     }
 
     /// For a command that is no launcher: refuses a rule that was surely meant for it.

@@ -75,17 +75,32 @@ fn constraint_conflict(site: &Text, user: Option<&Asked>, why: &str) -> Error {
     site.error(cause).fix("ask for plain features, joined by & and |")
 }
 
-/// A step that repeats the text with which its job was submitted must repeat the merged one.
+/// A step that repeats the text with which its job was submitted must repeat what became of it.
 fn constrain_step<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
     let (field, site, at) = (Field::JobConstraint, rule.text.bytes(), rule.text.at);
+    let of_job = job.parent.as_ref().and_then(|parent| parent.constraints.as_deref());
     for (component, fields) in job.components.iter().enumerate() {
         if let Some(user) = fields.get(field)
-            && let Merged::Text(result) = rule.parsed.merge(&user.value)
+            && let Some(result) = text_for_step(rule, &user.value, of_job)
         {
             let (site, user) = (site.to_vec(), Some(user.clone()));
             decision.constraints.push(Choice { component, field, at, site, user, result });
         }
     }
+}
+
+/// The job may be older than the rule, or may have passed no link. So what the scheduler has
+/// counts, and the rule is only a guess for when the scheduler does not answer.
+fn text_for_step(rule: &Constraint, user: &[u8], of_job: Option<&[Word]>) -> Option<Word> {
+    let by_rule = match rule.parsed.merge(user) {
+        Merged::Text(merged) => Some(merged),
+        Merged::Invalid | Merged::Conflict(_) => None,
+    };
+    let Some(of_job) = of_job else { return by_rule };
+    let unchanged = of_job.iter().find(|text| *text == user);
+    let by_this_rule = of_job.iter().find(|text| Some(*text) == by_rule.as_ref());
+    let by_another = of_job.iter().find(|text| rule.parsed.could_come_from(text, user));
+    unchanged.or(by_this_rule).or(by_another).cloned()
 }
 
 /// Sends the job to the site's queue. Both sides may write `QUEUE` or `QUEUE@SERVER`, and the user
@@ -117,7 +132,7 @@ fn route<'p>(queue: &'p Text<'p>, job: &Job, decision: &mut Decision<'p>) {
 }
 
 fn raise<'p>(rule: License<'p>, job: &Job) -> LicenseChoice<'p> {
-    let resource = job.resources.get(rule.name);
+    let resource = job.resource(rule.name);
     let asked = resource.map_or(0, |resource| resource.count);
     LicenseChoice {
         rule,
@@ -264,6 +279,26 @@ mod tests {
                 b"conflict" => Merged::Conflict("never"),
                 _ => Merged::Text([user, b"+site"].concat()),
             }
+        }
+
+        fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool {
+            merged.starts_with(user)
+        }
+    }
+
+    #[test]
+    fn a_step_repeats_what_its_job_really_has() {
+        let rule = Constraint { text: "site".into(), parsed: Box::new(Appending) };
+        let cases: [(&[&str], Option<&str>); 5] = [
+            (&["a|b"], Some("a|b")),
+            (&["a|b+old", "a|b+site"], Some("a|b+site")),
+            (&["c", "a|b+old"], Some("a|b+old")),
+            (&["c|d+site"], None),
+            (&[], None),
+        ];
+        for (of_job, expected) in cases {
+            let of_job: Vec<Word> = of_job.iter().map(|&text| text.into()).collect();
+            assert_eq!(text_for_step(&rule, b"a|b", Some(&of_job)), expected.map(Word::from));
         }
     }
 

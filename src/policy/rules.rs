@@ -35,8 +35,8 @@ pub fn read_rules<'p>(
 }
 
 pub fn read_constraint<'p>(text: &Text<'p>, scheduler: &Scheduler) -> Result<Constraint<'p>> {
-    match scheduler.abilities.constraints {
-        Some(parse) => Ok(Constraint { text: text.clone(), parsed: parse(text)? }),
+    match &scheduler.abilities.constraints {
+        Some(able) => Ok(Constraint { text: text.clone(), parsed: (able.parse)(text)? }),
         None => {
             Err(for_others("constraint", text.at, scheduler, |able| able.constraints.is_some()))
         }

@@ -16,7 +16,7 @@ const MOST_ERRORS: usize = 100;
 
 /// A profile whose keys and types are all known to be right.
 pub struct Profile<'s> {
-    source: &'s Source,
+    pub source: &'s Source,
     root: DeTable<'s>,
 }
 

@@ -1,6 +1,8 @@
 //! TORQUE. It counts no licences, so a queue with a cap on its running jobs stands in for them.
 
-use super::pbs::qsub::{Dialect, Lists};
+use super::pbs::directives::Continuation;
+use super::pbs::qsub::{self, Dialect, Operand};
+use super::pbs::variables::ListSyntax;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
 use crate::family::doctor::{Doctor, Examined};
@@ -9,7 +11,7 @@ use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
-use crate::grammar::getopt::Order;
+use crate::grammar::getopt::{Order, Scan};
 use crate::job::Rules;
 
 pub static SCHEDULER: Scheduler = Scheduler {
@@ -22,7 +24,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
             names: "qsub",
             shares_name: true,
             starts: Starts::Batch,
-            helper: None,
+            helpers: &[],
+            outranks_listed_values: true,
             grammar: &QSUB,
         }],
         client_variables: "PBS_",
@@ -62,10 +65,20 @@ pub static SCHEDULER: Scheduler = Scheduler {
 const QSUB: Dialect = Dialect {
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
-    // `qsub -I -x hostname`.
-    runs_program: |typed| typed.has(b'I') && typed.has(b'x'),
-    variable_lists: Lists::AddUp,
+    operand,
+    prefix_variable: None,
+    continuation: Continuation::AtVeryEnd,
+    list_syntax: ListSyntax::Bare,
 };
+
+/// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
+fn operand(typed: &Scan) -> Operand {
+    match (typed.has(b'I'), qsub::script_name(typed)) {
+        (true, None) => Operand::NoScript,
+        (true, Some(_)) if typed.has(b'x') => Operand::ScriptOrCommand,
+        _ => Operand::Script,
+    }
+}
 
 fn find_configuration(installation: &Installation) -> Configuration {
     let servers = installation.find("server_name").and_then(content_of).unwrap_or_default();
@@ -115,8 +128,9 @@ mod tests {
     #[test]
     fn where_it_differs_from_pbs() {
         assert_eq!(summary(&QSUB, "job -l clc=1", ""), "Batch, 1 from the command line");
-        assert_eq!(summary(&QSUB, "-I -x job", "#PBS -l clc=3"), "Interactive");
-        assert_eq!(written(&QSUB, "-v B job", "#PBS -v A", forward_v), "-v A,B,V job");
+        assert_eq!(summary(&QSUB, "-I -x hostname", ""), "Interactive");
+        assert_eq!(written(&QSUB, "-v B job", "#PBS -v A", forward_v), "-v V,B job");
+        assert_eq!(written(&QSUB, "-v UNSET,V job", "", forward_v), "-v V,UNSET,V job");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
 /// Whether a shell pattern matches all of `text`. `*` matches slashes too.
 pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
@@ -63,6 +63,30 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
         let _ = set(signal, &ignore).and(action).and_then(|action| set(signal, &action));
     }
     result
+}
+
+/// Runs `wait_for_child` so that it gets its child's status, and so that the real program finds
+/// SIGCHLD as the caller left it: ignored or not, and pending or not.
+pub fn without_child_signal<T>(wait_for_child: impl FnOnce() -> T) -> T {
+    let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    // SAFETY: as in `without_write_signals`.
+    let set = |action: &SigAction| unsafe { sigaction(Signal::SIGCHLD, action) };
+    let was_pending = is_pending(Signal::SIGCHLD);
+    // While the signal is ignored, the kernel keeps no child's status.
+    let before = set(&default);
+    let result = wait_for_child();
+    // By default SIGCHLD does nothing, so to set that action discards a pending one.
+    let _ = set(&default).and(before).and_then(|action| set(&action));
+    if was_pending {
+        let _ = raise(Signal::SIGCHLD);
+    }
+    result
+}
+
+fn is_pending(signal: Signal) -> bool {
+    let mut pending = *SigSet::empty().as_ref();
+    // SAFETY: both calls get a set that is initialised, and that outlives them.
+    unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal as _) == 1 }
 }
 
 #[cfg(test)]

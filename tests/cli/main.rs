@@ -21,6 +21,7 @@ mod manual;
 mod mpi;
 mod ood;
 mod promises;
+mod recorded;
 mod remote;
 mod requests;
 mod schedulers;

@@ -63,6 +63,29 @@ fn hydra() {
 }
 
 #[test]
+fn a_launcher_that_is_a_script_finds_its_own_hydra() {
+    let site = site("mpich");
+    site.probes("mpiexec.hydra");
+    assert_eq!(site.run("links/mpirun app").seen().var("PATH"), "@/tools");
+    site.script("real/mpirun", "exec mpiexec.hydra \"$@\"");
+    site.script("tools/mpiexec.hydra", "exit 9");
+    assert_eq!(site.run("links/mpirun app").seen().var("PATH"), "@/real:@/tools");
+    let found_anyway = site.run("PATH=@/real links/mpirun app").seen();
+    assert_eq!(found_anyway.var("PATH"), "@/real");
+}
+
+#[test]
+fn an_unknown_option_is_refused_only_where_its_value_would_matter() {
+    for (preset, ours, own) in
+        [("openmpi", "-x L", "-x L=a"), ("mpich", "-genv L /site", "-genv L a")]
+    {
+        let site = site(preset);
+        assert_requests(&site, &[("mpirun --odd app arg", "", &format!("{ours} --odd app arg"))]);
+        site.run(&format!("links/mpirun --odd app {own}")).refuses("the option --odd is unknown");
+    }
+}
+
+#[test]
 fn mpirun_rsh() {
     let site = site("mpich");
     assert_requests(

@@ -32,6 +32,29 @@ fn transparent_to_the_last_byte_descriptor_and_signal() {
 }
 
 #[test]
+fn a_question_to_the_scheduler_leaves_no_trace() {
+    let site = Site::linked("srun", "preset = 'slurm'\nsubmit.constraint = 's'");
+    site.script("real/scontrol", "echo JobId=7 'Features=a&old|b&old'");
+    let [direct, wrapped] = ["real", "links"].map(|place| {
+        site.run(&format!("{} {place}/srun srun --jobid 7 -C a|b app", ODD_CALLER.display())).ok();
+        Seen::new(&std::fs::read(site.path("report")).unwrap(), &site.fill("@/"))
+    });
+    assert_eq!(wrapped.args(), "--jobid 7 -C a|b --constraint=a&old|b&old app");
+    assert_eq!(wrapped.without(&["pid", "arg"]), direct.without(&["pid", "arg"]));
+}
+
+#[test]
+fn with_nobody_to_read_the_message_the_status_is_still_hpcshims() {
+    let site = Site::linked("sbatch squeue", "preset = 'slurm'\ncommand.sbatch.refuse = 'no'");
+    for (call, status) in [("links/sbatch", 125), ("HPCSHIM_LOG=debug links/squeue", 0)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let outcome = site.command(call).stderr(writer).output().unwrap();
+        assert_eq!(outcome.status.code(), Some(status), "{call}");
+    }
+}
+
+#[test]
 fn only_what_the_profile_names_changes() {
     let site = Site::linked("squeue", "preset = 'slurm'\nenv.Z = 'ours'");
     let [direct, wrapped] =

@@ -1,21 +1,17 @@
 //! Lets each scheduler examine the rules, and runs the clients through which it asks.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
-use std::process::{self, Output};
+use std::process::Output;
 use std::time::Duration;
 
 use super::linked::Linked;
-use crate::admin::commands;
 use crate::admin::findings::Findings;
 use crate::admin::helper::output_within;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::doctor::{Doctor, Examined};
-use crate::plan::{self, Exec};
+use crate::plan;
 use crate::profile::Profile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -50,20 +46,8 @@ pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: 
 }
 
 impl Clients<'_> {
-    /// Runs a client as its link would, less the profile's arguments and refusal.
     fn output_of(&self, words: &[&[u8]]) -> Result<Output> {
-        let mut settings = self.profile.settings(words[0]);
-        (settings.args, settings.args_after, settings.refuse) = (Vec::new(), Vec::new(), None);
-        let call = commands::dry_call(words[0], &words[1..], self.env);
-        let Exec { program, argv, env, .. } = plan::plan(self.profile, &settings, call)?.exec;
-
-        let mut client = process::Command::new(program.as_path());
-        client.arg0(OsStr::from_bytes(&argv[0]));
-        client.args(argv[1..].iter().map(|word| OsStr::from_bytes(word)));
-        client.env_clear();
-        for (name, value) in env.variables() {
-            client.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
-        }
+        let mut client = plan::client_command(self.profile, words, self.env)?;
         output_within(&mut client, TIME_LIMIT)
             .map_err(|error| Error::io("run", words[0].as_path(), error))
     }

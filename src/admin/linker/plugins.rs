@@ -10,7 +10,7 @@ use super::slurm_plugins;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::{content_of, paths_in};
 use crate::mpi;
-use crate::mpi::openmpi::parameters::Parameters;
+use crate::mpi::openmpi::parameters::{InCall, Parameters};
 
 pub const UCX_MODULE: &str = "UCX module";
 
@@ -79,7 +79,7 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
 }
 
 fn components(libopen_pal: &Path, context: &mut Context) -> Vec<PluginFile> {
-    let parameters = Parameters::read("", Vec::new(), context.env, Some(context.program));
+    let parameters = Parameters::read("", InCall::default(), context.env, Some(context.program));
     let directories: Vec<PathBuf> = match parameters.get("mca_base_component_path") {
         Some(list) => list.fields(b':').map(|directory| directory.as_path().into()).collect(),
         // The second is Debian's.

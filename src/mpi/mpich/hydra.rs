@@ -1,47 +1,25 @@
 //! Hydra, the mpiexec of MPICH, MVAPICH and Intel MPI.
 //!
-//! `-genv NAME VALUE` reaches every rank, even under `-genvnone` and `-genvlist`.
+//! `-genv NAME VALUE` reaches every rank, even under `-genvnone` and `-genvlist`. Only Intel's
+//! `-envnone` and `-envlist` keep it from a program, which then needs an `-env`. Its `-envexcl`
+//! beats that too, and so loses the forwarded names.
 
+use super::hydra_options::{self, Given, Segment, Value, Variable};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{
-    Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Spot, Surroundings, Unread, Writer,
+    Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Surroundings, Unread, Writer,
 };
-use crate::job::{Decision, Forwarding, Job, Kind};
+use crate::job::{Decision, Exports, Forwarding, Job, Kind};
 use crate::mpi::app_file::AppFile;
-
-/// Every other option takes one value.
-const FLAGS: &str = "genvnone genvall envnone envall prepend-rank l profile enable-x disable-x \
-    report-bindings debug v verbose print-all-exitcodes print-rank-map skip-launch-node pmi-port \
-    enable-auto-cleanup disable-auto-cleanup enable-hostname-propagation \
-    disable-hostname-propagation ordered-output nolocal rr check_mpi trace";
 
 pub struct Hydra;
 
-/// One option, with one dash or two.
-struct Given<'w> {
-    name: &'w [u8],
-    /// Attached with `=`, or the next word.
-    value: Option<&'w [u8]>,
-    /// What `-genv` or `-env` sets.
-    variable: Option<Variable>,
-    /// The place of its last word.
-    last: usize,
-}
-
-struct Variable {
-    name: Word,
-    value: Word,
-    spot: Spot,
-    /// From `-genv`, which is for all programs.
-    is_global: bool,
-}
-
 /// What the writing must know of the call as it was read.
 struct Layout {
-    typed: Vec<Variable>,
+    typed: Vec<Segment>,
     config_file: Option<AppFile>,
     /// For each line of that file.
-    in_file: Vec<Vec<Variable>>,
+    in_file: Vec<Vec<Segment>>,
 }
 
 impl Grammar for Hydra {
@@ -51,124 +29,119 @@ impl Grammar for Hydra {
         around: &Surroundings,
         _: &mut Scripts,
     ) -> Result<Read<'w>, Unread> {
-        let typed = read_options(words);
-        if words.is_empty()
-            || typed.iter().any(|given| given.name.is_one_of("h help version V info"))
+        let typed = hydra_options::read(words)?;
+        // -V is Intel's --version, where MPICH's is -v.
+        if typed.is_empty()
+            || named(&typed, "h help version info").next().is_some()
+            || words == [b"-V"]
         {
             return Err(Unread::NoJob);
         }
-        // Only a name that is a word of its own can be replaced.
-        let names_file = |given: &&Given| {
-            given.name == b"configfile" && given.value == Some(words[given.last].as_slice())
-        };
+        let config_name = values(&typed, "configfile").last();
         let config_file =
-            typed.iter().rfind(names_file).map(|given| AppFile::read(words, given.last, around));
+            config_name.map(|name| AppFile::read(words, name.spot, around).with_lines_continued());
 
         let mut job = Job::new(Kind::Ranks);
         job.exports.all = true;
-        let typed = add_exports(typed, &mut job);
-        let lines = config_file.iter().flat_map(|file| &file.lines);
-        let in_file = lines.map(|line| add_exports(read_options(line), &mut job)).collect();
+        add_exports(&typed, &mut job.exports);
+        let mut in_file = Vec::new();
+        for line in config_file.iter().flat_map(|file| &file.lines) {
+            let segments = hydra_options::read(line)?;
+            add_exports(&segments, &mut job.exports);
+            in_file.push(segments);
+        }
         Ok(Read { job, writer: Box::new(Layout { typed, config_file, in_file }) })
     }
 
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
-        Some(Secret { spot: read_option(words, index)?.variable?.spot, form: Form::Value })
+        let variable = hydra_options::read_option(words, index)?.variable?;
+        Some(Secret { spot: variable.spot, form: Form::Value })
     }
 }
 
-/// The options of all programs.
-fn read_options(words: &[Word]) -> Vec<Given<'_>> {
-    let (mut options, mut index) = (Vec::new(), 0);
-    while index < words.len() {
-        match read_option(words, index) {
-            Some(given) => {
-                index = given.last + 1;
-                options.push(given);
-            }
-            // A program, whose arguments end at the next lone colon.
-            None => index += words[index..].iter().take_while(|word| *word != b":").count() + 1,
-        }
-    }
-    options
+/// The options that have one of these names.
+fn named<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Given> {
+    let options = segments.iter().flat_map(|segment| &segment.options);
+    options.filter(|given| given.name.is_one_of(names))
 }
 
-fn read_option(words: &[Word], index: usize) -> Option<Given<'_>> {
-    let word = &words[index];
-    let name = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
-    let mut given = Given { name, value: None, variable: None, last: index };
-    if let Some((name, attached)) = name.cut(b'=') {
-        (given.name, given.value) = (name, Some(attached));
-    } else if let Some(next) = words.get(index + 1)
-        && !next.starts_with(b"-")
-        && !name.is_one_of(FLAGS)
-    {
-        (given.value, given.last) = (Some(next.as_slice()), index + 1);
-    }
-
-    // `-genv A=1`, `-genv A 1`, `-genv=A=1` and `-genv=A 1` are all the same (ui/mpich/utils.c,
-    // `genv_fn`).
-    if let (b"genv" | b"env", Some(first)) = (given.name, given.value) {
-        let (name, value) = match (first.cut(b'='), words.get(given.last + 1)) {
-            (Some(both), _) => both,
-            (None, Some(next)) => {
-                given.last += 1;
-                (first, next.as_slice())
-            }
-            // Hydra rejects a name without a value.
-            (None, None) => return Some(given),
-        };
-        let (spot, is_global) = (Spot::ending(words, given.last, value), given.name == b"genv");
-        given.variable =
-            Some(Variable { name: name.to_vec(), value: value.to_vec(), spot, is_global });
-    }
-    Some(given)
+fn values<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Value> {
+    named(segments, names).filter_map(|given| given.value.as_ref())
 }
 
-/// Returns the variables that the options set.
-fn add_exports(options: Vec<Given>, job: &mut Job) -> Vec<Variable> {
-    let mut variables = Vec::new();
-    for given in options {
-        if given.name.is_one_of("genvnone genvlist") {
-            job.exports.all = false;
-        }
-        if let (b"genvlist" | b"envlist", Some(list)) = (given.name, given.value) {
-            list.fields(b',').for_each(|name| job.exports.add(name));
-        }
-        if let Some(variable) = given.variable {
-            job.exports.values.push((variable.name.clone(), variable.value.clone()));
-            variables.push(variable);
-        }
+fn variables<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Variable> {
+    named(segments, names).filter_map(|given| given.variable.as_ref())
+}
+
+fn add_exports(segments: &[Segment], exports: &mut Exports) {
+    if named(segments, "genvnone genvlist").next().is_some() {
+        exports.all = false;
     }
-    variables
+    for list in values(segments, "genvlist envlist") {
+        list.text.fields(b',').for_each(|name| exports.add(name));
+    }
+    for variable in variables(segments, "genv env") {
+        exports.values.push((variable.name.clone(), variable.value.clone()));
+    }
 }
 
 impl Writer for Layout {
     fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
         let forwarding = &decision.forwarding;
-        let patch = merge_values(&self.typed, forwarding);
-        let mut rewrite = Rewrite { patch, forwarded_by: Some("-genv"), ..Rewrite::default() };
-        if let Some(file) = &self.config_file {
-            let patches = self.in_file.iter().map(|line| merge_values(line, forwarding)).collect();
-            file.rewrite(patches, forwarding, &mut rewrite);
+        let mut rewrite = Rewrite { forwarded_by: Some("-genv"), ..Rewrite::default() };
+        for variable in &forwarding.variables {
+            if self.users_global(variable.name).is_none() {
+                rewrite.patch.insert(0, [b"-genv", variable.name, &variable.value]);
+            }
         }
-        let given = self.typed.iter().chain(self.in_file.iter().flatten());
-        let global: Vec<&Word> = given.filter(|it| it.is_global).map(|it| &it.name).collect();
-        for variable in forwarding.missing_from(&global) {
-            rewrite.patch.insert(0, [b"-genv", variable.name, &variable.value]);
+        rewrite.patch.append(self.patch_for(&self.typed, forwarding));
+        if let Some(file) = &self.config_file {
+            let patches = self.in_file.iter().map(|line| self.patch_for(line, forwarding));
+            file.rewrite(patches.collect(), forwarding, &mut rewrite);
         }
         rewrite
     }
 }
 
-fn merge_values(variables: &[Variable], forwarding: &Forwarding) -> Patch {
-    let mut patch = Patch::default();
-    for variable in variables {
-        if let Some(merged) = forwarding.merged_value(&variable.name, &variable.value) {
-            patch.replace(variable.spot, merged);
-        }
+impl Layout {
+    /// The value of the user's last `-genv` of that name.
+    fn users_global(&self, name: &[u8]) -> Option<&[u8]> {
+        let lines = [&self.typed].into_iter().chain(&self.in_file);
+        let given = lines.flat_map(|segments| variables(segments, "genv"));
+        given.filter(|variable| variable.name == name).last().map(|variable| &variable.value[..])
     }
-    patch
+
+    /// For the command line, or for one line of the file.
+    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding) -> Patch {
+        let mut patch = Patch::default();
+        for variable in variables(segments, "genv env") {
+            if let Some(merged) = forwarding.merged_value(&variable.name, &variable.value) {
+                patch.replace(variable.spot, merged);
+            }
+        }
+        for list in values(segments, "envexcl") {
+            let others: Vec<&[u8]> =
+                list.text.fields(b',').filter(|name| !forwarding.contains(name)).collect();
+            if others.join(&b',') != list.text {
+                patch.replace(list.spot, others.join(&b','));
+            }
+        }
+        for segment in segments {
+            let alone = std::slice::from_ref(segment);
+            if named(alone, "envnone envlist").next().is_none() {
+                continue;
+            }
+            let own: Vec<&Word> = variables(alone, "env").map(|variable| &variable.name).collect();
+            for variable in forwarding.missing_from(&own) {
+                let value = match self.users_global(variable.name) {
+                    Some(user) => forwarding.merged_value(variable.name, user).unwrap_or(user),
+                    None => &variable.value,
+                };
+                patch.insert(segment.start, [b"-env", variable.name, value]);
+            }
+        }
+        patch
+    }
 }
 
 #[cfg(test)]
@@ -184,6 +157,13 @@ mod tests {
             ("-genv V=x app", "", "-genv V=site:x app"),
             ("-l --genv=V x app", "", "-l --genv=V site:x app"),
             ("one : -env=V=x two", "", "-genv V site one : -env=V=site:x two"),
+            ("---GENV V x app", "", "---GENV V site:x app"),
+            ("-silent-abort app -genv V x", "", "-genv V site -silent-abort app -genv V x"),
+            ("-odd 1 app", "", "-genv V site -odd 1 app"),
+            ("one : -envnone two", "", "-genv V site one : -env V site -envnone two"),
+            ("-genv V x -envlist A app", "", "-env V site:x -genv V site:x -envlist A app"),
+            ("-envexcl A,V app", "", "-genv V site -envexcl A app"),
+            ("-configfile job", "app \\\n-genv V x", "-genv V site -configfile job"),
             ("-configfile job", "-n 1 app", "-genv V site -configfile job"),
             ("-configfile job", "# note\n-genv V x app", "-configfile <-genv V site:x app>"),
         ];
@@ -191,5 +171,6 @@ mod tests {
             assert_eq!(written(&Hydra, line, file, forward_v), expected);
         }
         assert_eq!(summary(&Hydra, "--version", ""), "NoJob");
+        assert_eq!(summary(&Hydra, "-odd app -genv V x", ""), "unknown -odd");
     }
 }

@@ -1,9 +1,10 @@
 //! MPICH and its relatives, MVAPICH and Intel MPI.
 
 mod hydra;
+mod hydra_options;
 mod mpirun_rsh;
 
-use crate::family::{Family, Launcher, Starts};
+use crate::family::{Family, Helper, Launcher, Starts};
 
 pub static FAMILY: Family = Family {
     name: "mpich",
@@ -14,14 +15,17 @@ pub static FAMILY: Family = Family {
             names: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich",
             shares_name: true,
             starts: Starts::Ranks,
-            helper: Some("hydra_pmi_proxy"),
+            // Intel MPI's mpirun is a script.
+            helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
+            outranks_listed_values: false,
             grammar: &hydra::Hydra,
         },
         Launcher {
             names: "mpirun_rsh",
             shares_name: false,
             starts: Starts::Ranks,
-            helper: Some("mpispawn"),
+            helpers: &[Helper::Beside("mpispawn")],
+            outranks_listed_values: false,
             grammar: &mpirun_rsh::MpirunRsh,
         },
     ],

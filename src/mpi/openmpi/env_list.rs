@@ -1,6 +1,6 @@
 //! `mca_base_env_list`, the parameter that forwards variables to every segment: `A=1;B`.
 
-use super::parameters::Parameters;
+use super::parameters::{InCall, Parameters};
 use super::segment::Segment;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Rewrite, Spot, Surroundings};
@@ -17,12 +17,21 @@ pub struct EnvList {
 
 impl EnvList {
     /// From the command line, a variable or one of the files of parameters.
-    pub fn read(words: &[Word], segments: &[Segment], around: &Surroundings) -> Option<Self> {
+    pub fn read(
+        words: &[Word],
+        segments: &[Segment],
+        tuned: Vec<(Word, Word)>,
+        around: &Surroundings,
+    ) -> Option<Self> {
         let places = || segments.iter().flat_map(|segment| &segment.parameters).copied();
         let typed =
             places().map(|place| (words[place].clone(), words[place + 1].clone())).collect();
-        let parameters =
-            Parameters::read(NAME, typed, around.env, around.program.map(Bytes::as_path));
+        let parameters = Parameters::read(
+            NAME,
+            InCall { typed, tuned },
+            around.env,
+            around.program.map(Bytes::as_path),
+        );
 
         let delimiter = match parameters.get("mca_base_env_list_delimiter") {
             Some(&[first, ..]) => first,

@@ -2,6 +2,7 @@
 
 mod env_list;
 mod mpirun;
+mod parameter_file;
 pub mod parameters;
 mod segment;
 
@@ -18,7 +19,8 @@ pub static FAMILY: Family = Family {
         names: COMMANDS,
         shares_name: true,
         starts: Starts::Ranks,
-        helper: None,
+        helpers: &[],
+        outranks_listed_values: false,
         grammar: &mpirun::Mpirun,
     }],
     client_variables: "",

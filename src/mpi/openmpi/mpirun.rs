@@ -5,11 +5,11 @@
 //! extended instead.
 
 use super::env_list::{self, EnvList};
+use super::parameter_file::ParameterFile;
 use super::segment::{self, Given, Segment};
 use crate::base::bytes::{Bytes, Word, name_of};
 use crate::grammar::{
     Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Spot, Surroundings, Unread, Writer,
-    directives,
 };
 use crate::job::{Decision, Forwarding, Job, Kind};
 use crate::mpi::app_file::AppFile;
@@ -22,14 +22,12 @@ struct Layout {
     app_file: Option<AppFile>,
     /// For each line of that file.
     app_segments: Vec<Vec<Segment>>,
-    /// The item of every `-x`, in any segment.
-    exported: Vec<Word>,
+    /// The `-x` items that reach every segment, unless it has its own for that name.
+    global: Vec<Word>,
     /// What the user forwards to all segments in other ways. A later `-x NAME` would beat it.
     common: Vec<Word>,
     /// Present if it is to be extended, in place of any `-x`.
     list: Option<EnvList>,
-    /// Open MPI 5 takes the first `-x` of a name for all segments.
-    first_export_is_global: bool,
 }
 
 impl Grammar for Mpirun {
@@ -39,22 +37,24 @@ impl Grammar for Mpirun {
         around: &Surroundings,
         _: &mut Scripts,
     ) -> Result<Read<'w>, Unread> {
-        let segments = segment::read(words);
+        let segments = segment::read(words)?;
         if segments.is_empty() || segments.iter().any(|segment| segment.asks_for_help) {
             return Err(Unread::NoJob);
         }
-        let app_index = segments.iter().find_map(|segment| segment.app_file);
-        let app_file = app_index.map(|index| AppFile::read(words, index, around));
+        let app_name = segments.iter().find_map(|segment| segment.app_file);
+        let app_file = app_name.map(|name| AppFile::read(words, name, around));
         let lines = app_file.iter().flat_map(|file| &file.lines);
-        let app_segments: Vec<Vec<Segment>> = lines.map(|line| segment::read(line)).collect();
+        let app_segments: Vec<Vec<Segment>> =
+            lines.map(|line| segment::read(line)).collect::<Result<_, _>>()?;
         let every_segment = segments.iter().chain(app_segments.iter().flatten());
         let exported: Vec<Word> = every_segment.flat_map(exported_by).collect();
 
-        let mut common = Vec::new();
-        for file in segments.iter().flat_map(|segment| &segment.tune_files) {
-            common.append(&mut tuned(&around.read_options(file)));
+        let mut tuned = ParameterFile::default();
+        for file in segments.iter().flat_map(|segment| &segment.parameter_files) {
+            tuned.add(&around.read_options(file), env_list::NAME);
         }
-        let mut list = EnvList::read(words, &segments, around);
+        let mut common = tuned.exports;
+        let mut list = EnvList::read(words, &segments, tuned.parameters, around);
         // Only Open MPI 5 lets the user have both, and then our `-x` does no harm either.
         if !exported.is_empty()
             && let Some(mut list) = list.take()
@@ -67,25 +67,21 @@ impl Grammar for Mpirun {
         for item in exported.iter().chain(&common).chain(listed) {
             job.exports.add(item);
         }
+        // Open MPI 5 applies the first program's `-x` to the others too.
+        let mut global = Vec::new();
         let has_several = segments.len() + app_segments.len() > 1;
-        let first_export_is_global =
-            has_several && !exported.is_empty() && around.program.is_some_and(is_version_5);
-        let layout = Layout {
-            segments,
-            app_file,
-            app_segments,
-            exported,
-            common,
-            list,
-            first_export_is_global,
-        };
+        if has_several && !exported.is_empty() && around.program.is_some_and(is_version_5) {
+            let first_of_file = app_segments.iter().flatten().take(1);
+            global = segments[..1].iter().chain(first_of_file).flat_map(exported_by).collect();
+        }
+        let layout = Layout { segments, app_file, app_segments, global, common, list };
         Ok(Read { job, writer: Box::new(layout) })
     }
 
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
         // As one item, a list has all hidden from its first value on, whatever its delimiter is.
         let spot = match segment::read_option(words, index)? {
-            Given::Export(export) => export.spot,
+            Given::Export(spot) => spot,
             Given::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
                 Spot::whole(index + 2)
             }
@@ -97,13 +93,6 @@ impl Grammar for Mpirun {
 
 fn exported_by(segment: &Segment) -> Vec<Word> {
     segment.exports.iter().map(|export| export.item.clone()).collect()
-}
-
-/// What a `--tune` file forwards.
-fn tuned(text: &[u8]) -> Vec<Word> {
-    let words: Vec<Word> = text.fields(b'\n').flat_map(directives::words_of).collect();
-    let exports = words.windows(2).filter(|pair| pair[0].is_one_of("-x --x"));
-    exports.map(|pair| pair[1].clone()).collect()
 }
 
 /// Open MPI 5 has prted in place of orted.
@@ -143,9 +132,8 @@ impl Layout {
             if segment.app_file.is_some() {
                 continue;
             }
-            let own = exported_by(segment);
-            let given = if self.first_export_is_global { &self.exported } else { &own };
-            for item in self.items_lacking(given, forwarding) {
+            let given = [exported_by(segment), self.global.clone()].concat();
+            for item in self.items_lacking(&given, forwarding) {
                 patch.insert(segment.start, [b"-x".to_vec(), item]);
             }
         }
@@ -179,6 +167,19 @@ mod tests {
             ("one : -xV=x two", "", "-x V one : -xV=site:x two"),
             ("--app job", "-n 1 app # note", "--app <-x V -n 1 app>"),
             ("--tune job app", "-x V=x", "-x V=site:x --tune job app"),
+            (
+                "--tune job app",
+                "mca_base_env_list = A",
+                "--mca mca_base_env_list A;V --tune job app",
+            ),
+            (
+                "--tune=job app",
+                "--mca mca_base_env_list A",
+                "--mca mca_base_env_list A;V --tune=job app",
+            ),
+            ("--app=job", "app", "--app=<-x V app>"),
+            ("--oversub app -x V=x", "", "-x V --oversub app -x V=x"),
+            ("--odd 1 app", "", "-x V --odd 1 app"),
             ("--mca mca_base_env_list A app", "", "--mca mca_base_env_list A;V app"),
             ("OMPI_MCA_mca_base_env_list=V=x app", "", "--mca mca_base_env_list V=site:x app"),
         ];
@@ -186,5 +187,6 @@ mod tests {
             assert_eq!(written(&Mpirun, line, file, forward_v), expected);
         }
         assert_eq!(summary(&Mpirun, "-n 2 --help", ""), "NoJob");
+        assert_eq!(summary(&Mpirun, "--odd app -x V=x", ""), "unknown --odd");
     }
 }

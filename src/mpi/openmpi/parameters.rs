@@ -2,45 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
+use super::parameter_file::ParameterFile;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 
 /// Names and values, strongest first.
 pub struct Parameters(Vec<(Word, Word)>);
 
+/// The names and values that one call of mpirun brings.
+#[derive(Default)]
+pub struct InCall {
+    pub typed: Vec<(Word, Word)>,
+    /// From the files of `--tune`, weakest first.
+    pub tuned: Vec<(Word, Word)>,
+}
+
 impl Parameters {
-    /// Those whose names begin with `prefix`. `typed` are the command line's.
-    pub fn read(
-        prefix: &str,
-        typed: Vec<(Word, Word)>,
-        env: &Environment,
-        mpirun: Option<&Path>,
-    ) -> Self {
-        let mut parameters = Self(typed);
+    /// Those whose names begin with `prefix`, from wherever they stand.
+    pub fn read(prefix: &str, given: InCall, env: &Environment, mpirun: Option<&Path>) -> Self {
+        let mut parameters = Self(given.typed);
         for (variable, value) in env.variables() {
             if let Some(name) = variable.strip_prefix(b"OMPI_MCA_") {
                 parameters.0.push((name.to_vec(), value.to_vec()));
             }
         }
-        for file in parameters.files(env, mpirun) {
-            parameters.add_file(&std::fs::read(file).unwrap_or_default(), prefix);
+        parameters.0.extend(given.tuned.into_iter().rev());
+        for path in parameters.files(env, mpirun) {
+            let mut file = ParameterFile::default();
+            file.add(&std::fs::read(path).unwrap_or_default(), prefix);
+            parameters.0.extend(file.parameters.into_iter().rev());
         }
         parameters
-    }
-
-    /// Lines of `name = value`, of which the last wins.
-    fn add_file(&mut self, text: &[u8], prefix: &str) {
-        for line in text.fields(b'\n').rev().map(<[u8]>::trim_ascii) {
-            if line.starts_with(prefix.as_bytes())
-                && let Some((name, value)) = line.cut(b'=')
-            {
-                let value = match value.trim_ascii() {
-                    [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
-                    value => value,
-                };
-                self.0.push((name.trim_ascii().to_vec(), value.to_vec()));
-            }
-        }
     }
 
     pub fn get(&self, name: &str) -> Option<&[u8]> {

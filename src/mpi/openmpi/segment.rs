@@ -1,19 +1,33 @@
 //! The words of mpirun, which lone colons part into one segment for each program.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::Spot;
+use crate::grammar::{Spot, Unread};
 
-/// Every other option takes one value, or two for a parameter.
+// From the tables in schizo_ompi.c, of Open MPI 4.1 and of PRRTE 3.0, which is Open MPI 5's. The
+// two disagree on --dvm and --display-topo, so those count as unknown.
 const FLAGS: &str = "allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous \
-    d debug debug-daemons debug-daemons-file debug-devel disable-recovery do-not-launch \
-    do-not-resolve dvm enable-instant-on-support enable-recovery fwd-environment fwd-mpirun-port \
-    get-stack-traces index-argv-by-rank leave-session-attached merge-stderr-to-stdout \
-    no-aggregate-help nolocal nooversubscribe noprefix novm output-proctable oversubscribe p \
-    parsable parseable pernode preload-binary q quiet report-bindings \
-    report-child-jobs-separately report-state-on-timeout s set-cwd-to-session-dir show-progress \
-    soft stop-in-app stop-in-init stop-on-exec tag-output timestamp-output tv use-hwthread-cpus \
-    use-regexp v verbose xml";
+    crdebug d debug debug-daemons debug-daemons-file debug-devel disable-recovery \
+    display-allocation display-comm display-comm-finalize display-devel-allocation \
+    display-devel-map display-diffable-map display-map do-not-launch do-not-resolve \
+    enable-instant-on-support enable-recovery fwd-environment fwd-mpirun-port get-stack-traces \
+    hetero-nodes index-argv-by-rank leave-session-attached merge-stderr-to-stdout \
+    no-aggregate-help no-app-prefix nolocal nooversubscribe noprefix novm output-proctable \
+    oversubscribe p parsable parseable pernode preload-binary q quiet report-bindings \
+    report-child-jobs-separately report-state-on-timeout s set-cwd-to-session-dir set-sid \
+    show-progress soft stop-in-app stop-in-init stop-on-exec system-server tag-output \
+    timestamp-output tv use-hwthread-cpus use-regexp v verbose xml";
+const TAKES_VALUE: &str = "H N add-host add-hostfile app-pmix-prefix arch bind-to bindto c \
+    cartofile \
+    cf cpu-list cpu-set cpus-per-proc cpus-per-rank debugger default-hostfile display file \
+    forward-signals gpu-support hnp host hostfile initial-errhandler keepalive launch-agent \
+    machinefile map-by mapby max-restarts max-vm-size memory-alloc-kinds n np npernode npersocket \
+    ompi-server output output-directory output-filename path personality pmix-prefix ppr prefix \
+    preload-files pset rank-by rankby rankfile report-events report-pid report-uri rf rtos \
+    runtime-options set-env spawn-timeout sstore-load stdin stream-buffering timeout tmpdir \
+    unset-env wd wdir with-ft xml-file xterm";
 const SETS_PARAMETER: &str = "mca gmca omca gomca pmixmca gpmixmca prtemca";
+const NAMES_PARAMETER_FILES: &str = "tune am amca";
+const ASKS_FOR_HELP: &str = "h help V version";
 
 /// Places count in the whole command line, or in the whole line of an app file.
 #[derive(Default)]
@@ -23,8 +37,8 @@ pub struct Segment {
     /// The place of each parameter's name. Its value follows.
     pub parameters: Vec<usize>,
     /// The place of its name.
-    pub app_file: Option<usize>,
-    pub tune_files: Vec<Word>,
+    pub app_file: Option<Spot>,
+    pub parameter_files: Vec<Word>,
     pub asks_for_help: bool,
 }
 
@@ -38,81 +52,116 @@ pub struct Export {
 /// One option, with one dash or two.
 pub enum Given {
     Help,
-    Export(Export),
+    Export(Spot),
     /// Its name and its value follow.
     Parameter,
-    AppFile,
-    TuneFiles,
-    OtherWithValue,
-    OtherAlone,
+    AppFile(Spot),
+    ParameterFiles(Spot),
+    /// With the place of its last word.
+    Other(usize),
+    Unknown,
 }
 
-pub fn read(words: &[Word]) -> Vec<Segment> {
+pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
     let mut segments = Vec::new();
     let mut start = 0;
     for own in words.split(|word| word == b":") {
         if !own.is_empty() {
-            segments.push(Segment::read(&words[..start + own.len()], start));
+            segments.push(Segment::read(&words[..start + own.len()], start)?);
         }
         start += own.len() + 1;
     }
-    segments
+    Ok(segments)
 }
 
 impl Segment {
     /// `words` end where the segment does.
-    fn read(words: &[Word], start: usize) -> Self {
+    fn read(words: &[Word], start: usize) -> Result<Self, Unread> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
         while let Some(given) = read_option(words, index) {
-            let mut last = index + 1;
-            match given {
-                Given::Help => return Self { asks_for_help: true, ..segment },
-                Given::Export(export) => {
-                    last = export.spot.index;
-                    segment.exports.push(export);
+            let last = match given {
+                Given::Help => return Ok(Self { asks_for_help: true, ..segment }),
+                Given::Export(spot) => {
+                    segment.exports.push(Export { item: spot.of(words).to_vec(), spot });
+                    spot.index
                 }
                 Given::Parameter => {
-                    last = index + 2;
-                    if last < words.len() {
+                    if index + 2 < words.len() {
                         segment.parameters.push(index + 1);
                     }
+                    index + 2
                 }
-                Given::AppFile => segment.app_file = Some(last),
-                Given::TuneFiles => {
-                    segment.tune_files.extend(words[last].fields(b',').map(<[u8]>::to_vec))
+                Given::AppFile(spot) => segment.app_file.insert(spot).index,
+                Given::ParameterFiles(spot) => {
+                    segment.parameter_files.extend(spot.of(words).fields(b',').map(<[u8]>::to_vec));
+                    spot.index
                 }
-                Given::OtherWithValue => {}
-                Given::OtherAlone => last = index,
-            }
+                Given::Other(last) => last,
+                Given::Unknown
+                    if words.get(index + 1).is_none_or(|next| next.starts_with(b"-")) =>
+                {
+                    index
+                }
+                // The next word is its value or the program. That only matters if something follows
+                // that would be merged as an option, and must be left alone as an argument.
+                Given::Unknown if (index + 1..words.len()).any(|later| matters(words, later)) => {
+                    return Err(Unread::UnknownOption(words[index].clone()));
+                }
+                Given::Unknown => break,
+            };
             index = last + 1;
         }
-        segment
+        Ok(segment)
     }
+}
+
+fn matters(words: &[Word], index: usize) -> bool {
+    !matches!(
+        read_option(words, index),
+        None | Some(Given::Help | Given::Other(_) | Given::Unknown)
+    )
 }
 
 /// `None` where the options end.
 pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     let word = words.get(index).filter(|word| *word != b"--")?;
-    let name = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
-    let export = |index, item: &[u8]| {
-        Given::Export(Export { item: item.to_vec(), spot: Spot::ending(words, index, item) })
+    let typed = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
+    let (typed_name, value) = match typed.cut(b'=') {
+        Some((name, attached)) => (name, Some(Spot::ending(words, index, attached))),
+        None if index + 1 < words.len() => (typed, Some(Spot::whole(index + 1))),
+        None => (typed, None),
     };
-    Some(match (name, words.get(index + 1)) {
-        (b"h" | b"help" | b"V" | b"version", _) => Given::Help,
-        (b"x", Some(item)) => export(index + 1, item),
-        (b"app", Some(_)) => Given::AppFile,
-        (b"tune", Some(_)) => Given::TuneFiles,
-        _ if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
-        // Attached, as in `-xA=1` and `--x=A=1`. But `--xterm=0` is another option.
-        ([b'x', item @ ..], _) if item.contains(&b'=') && !item.starts_with(b"term") => {
-            export(index, item.strip_prefix(b"=").unwrap_or(item))
+    Some(match (full_name(typed_name), value) {
+        (Some(b"x"), Some(spot)) => Given::Export(spot),
+        (Some(b"app"), Some(spot)) => Given::AppFile(spot),
+        (Some(name), Some(spot)) if name.is_one_of(NAMES_PARAMETER_FILES) => {
+            Given::ParameterFiles(spot)
         }
-        (_, Some(next)) if takes_value(name) && !next.starts_with(b"-") => Given::OtherWithValue,
-        _ => Given::OtherAlone,
+        (Some(name), Some(spot)) if name.is_one_of(TAKES_VALUE) => Given::Other(spot.index),
+        (Some(name), _) if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
+        (Some(name), _) if name.is_one_of(ASKS_FOR_HELP) => Given::Help,
+        (Some(_), _) => Given::Other(index),
+        // Attached, as in `-xA=1`.
+        (None, _) if typed.starts_with(b"x") && typed.contains(&b'=') => {
+            Given::Export(Spot::ending(words, index, &typed[1..]))
+        }
+        (None, _) if typed.contains(&b'=') => Given::Other(index),
+        (None, _) => Given::Unknown,
     })
 }
 
-fn takes_value(name: &[u8]) -> bool {
-    !name.contains(&b'=') && !name.starts_with(b"display-") && !name.is_one_of(FLAGS)
+/// Open MPI 5 takes any prefix that names one option, such as `--oversub`.
+fn full_name(typed: &[u8]) -> Option<&'static [u8]> {
+    let tables =
+        [FLAGS, TAKES_VALUE, SETS_PARAMETER, NAMES_PARAMETER_FILES, ASKS_FOR_HELP, "x app"];
+    let names = || tables.iter().flat_map(|table| table.as_bytes().words());
+    if let Some(exact) = names().find(|name| *name == typed) {
+        return Some(exact);
+    }
+    let mut longer = names().filter(|name| name.starts_with(typed));
+    match (longer.next(), longer.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }

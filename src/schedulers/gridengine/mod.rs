@@ -2,6 +2,7 @@
 //!
 //! Comments name places in the source of Son of Grid Engine 8.1.9, from its `source` directory.
 
+mod amount;
 mod drmaa;
 mod examine;
 mod options;
@@ -29,14 +30,16 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 names: "qsub",
                 shares_name: true,
                 starts: Starts::Batch,
-                helper: None,
+                helpers: &[],
+                outranks_listed_values: true,
                 grammar: &Client::Batch,
             },
             Launcher {
                 names: "qrsh qsh qlogin",
                 shares_name: false,
                 starts: Starts::Session,
-                helper: None,
+                helpers: &[],
+                outranks_listed_values: true,
                 grammar: &Client::Interactive,
             },
         ],

@@ -7,6 +7,7 @@ use super::request::{CELL_FILE, ReadFile, Request, cell};
 use super::write::Layout;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
+use crate::base::user;
 use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::Kind;
 
@@ -77,7 +78,8 @@ fn read_defaults(env: &Environment, read_file: ReadFile) -> Request {
     if let Some(root) = env.get_nonempty(b"SGE_ROOT") {
         add(root.as_path().join(cell(env)).join("common/sge_request"), CELL_FILE);
     }
-    if let Some(home) = env.get_nonempty(b"HOME") {
+    // The client asks the name service, whatever HOME says.
+    if let Some(home) = user::home_directory().as_deref().or(env.get_nonempty(b"HOME")) {
         add(home.as_path().join(".sge_request"), "~/.sge_request");
     }
     add(Path::new(".sge_request").into(), "./.sge_request");
@@ -96,6 +98,7 @@ mod tests {
             (Batch, "job", three, "Batch, 3 from a directive"),
             (Batch, "-l a=1,clc=1 job", three, "Batch, 1 from the command line"),
             (Batch, "-soft -l clc=1 job", three, "Batch, 3 from a directive"),
+            (Batch, "job", "#$ -soft\n#$ -l clc=2.0# two", "Batch, 2 from a directive"),
             (Batch, "-clear job", three, "Batch"),
             (Batch, "-b y job", three, "Batch"),
             (Batch, "-C '' job", three, "Batch"),

@@ -4,10 +4,10 @@
 
 use std::path::Path;
 
-use super::options;
+use super::{amount, options};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
-use crate::grammar::{Unread, directives, variable_list};
+use crate::grammar::{Unread, variable_list};
 use crate::job::{Asked, Job, Kind, Resource, Whence};
 
 /// Of `-@ file` within such a file.
@@ -74,7 +74,6 @@ impl Request {
 
     /// A file of defaults, in which every line holds options.
     pub fn add_file(&mut self, text: &[u8], name: &'static str, read_file: ReadFile) {
-        self.is_soft = false;
         self.add_lines(text, b"", &Source { from: Whence::Elsewhere(name), read_file, depth: 0 });
     }
 
@@ -82,13 +81,14 @@ impl Request {
     /// `parse_script_file`).
     pub fn add_script(&mut self, text: &[u8], prefix: &[u8], read_file: ReadFile) {
         let from = Whence::Elsewhere("a directive");
-        self.is_soft = false;
         self.add_lines(text, prefix, &Source { from, read_file, depth: 0 });
     }
 
     fn add_lines(&mut self, text: &[u8], prefix: &[u8], source: &Source) {
         for line in text.fields(b'\n').filter_map(|line| line.strip_prefix(prefix)) {
-            let words = directives::words_of(line);
+            // Each line is read as a command line of its own.
+            self.is_soft = false;
+            let words = words_of(line);
             let mut index = 0;
             while index < words.len() {
                 match options::first(&words[index..]) {
@@ -120,7 +120,9 @@ impl Request {
             b"-@" if source.depth < MOST_NESTING => {
                 let (from, depth) = (Whence::Elsewhere("a -@ file"), source.depth + 1);
                 let inner = Source { from, depth, read_file: source.read_file };
+                let was_soft = self.is_soft;
                 self.add_lines(&(source.read_file)(value), b"", &inner);
+                self.is_soft = was_soft;
             }
             _ => {}
         }
@@ -128,7 +130,8 @@ impl Request {
 
     fn add_resources(&mut self, list: &[u8], from: &Whence) {
         let items = list.split(|byte| b", ".contains(byte));
-        for (name, value) in items.filter_map(|item| item.cut(b'=')) {
+        for item in items.filter(|item| !item.is_empty()) {
+            let (name, value) = item.cut(b'=').unwrap_or((item, b"TRUE"));
             let asked = Asked { value: value.to_vec(), option: "-l", from: from.clone() };
             self.resources.push(HardRequest { name: name.to_vec(), asked });
         }
@@ -137,14 +140,38 @@ impl Request {
     pub fn to_job(&self, kind: Kind) -> Job {
         let mut job = Job::new(kind);
         for HardRequest { name, asked } in &self.resources {
-            job.resources.insert(name.clone(), Resource::counted(asked.clone()));
+            let count = amount::whole_part(&asked.value);
+            job.resources.insert(name.clone(), Resource { asked: asked.clone(), count });
         }
-        job.exports.all = self.exports_all;
         for item in &self.variables {
             job.exports.add(item);
         }
+        if self.exports_all {
+            job.exports.add_all_on_top();
+        }
         job
     }
+}
+
+/// A `#` ends the line wherever it stands, even in quotes. Quotes protect a space, and then every
+/// one of them is dropped (libs/uti/sge_string.c, `string_list` and `sge_strip_quotes`).
+fn words_of(line: &[u8]) -> Vec<Word> {
+    let mut words = Vec::new();
+    // A pair of quotes begins a word too, which may then be empty.
+    let mut word: Option<Word> = None;
+    let mut open = None;
+    for &byte in line.iter().take_while(|&&byte| byte != b'#') {
+        if byte == b'"' || byte == b'\'' {
+            word.get_or_insert_default();
+            open = if open == Some(byte) { None } else { open.or(Some(byte)) };
+        } else if byte.is_ascii_whitespace() && open.is_none() {
+            words.extend(word.take());
+        } else {
+            word.get_or_insert_default().push(byte);
+        }
+    }
+    words.extend(word);
+    words
 }
 
 fn is_yes(value: &[u8]) -> bool {

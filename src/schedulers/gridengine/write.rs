@@ -1,8 +1,9 @@
 //! Writes a decision behind the user's options, where it wins: of two requests for a resource or a
 //! variable the last counts (libs/sgeobj/sge_centry.c, `centry_list_remove_duplicates`).
 
+use super::amount;
 use super::request::{HardRequest, Request};
-use crate::base::bytes::{Bytes, Word, assignment, name_of};
+use crate::base::bytes::{Word, assignment, name_of};
 use crate::grammar::{Rewrite, Writer};
 use crate::job::{Decision, Forwarding, LicenseChoice};
 
@@ -79,9 +80,9 @@ fn requests_for(choice: &LicenseChoice, request: &Request) -> Vec<Word> {
     let own = request.resources.iter().rposition(|resource| resource.name == rule.name);
     let later = &request.resources[own.map_or(0, |place| place + 1)..];
 
-    let mut requests = vec![choice.granted().request()];
+    let mut requests = vec![assignment(rule.name, &choice.amount())];
     for (place, HardRequest { name, asked }) in later.iter().enumerate() {
-        let suffices = asked.value.number::<u64>().is_some_and(|count| count >= rule.count);
+        let suffices = amount::whole_part(&asked.value) >= rule.count;
         let is_overridden = || later[place + 1..].iter().any(|next| next.name == *name);
         if suffices && could_abbreviate(name, rule.name) && !is_overridden() {
             requests.push(assignment(name, &asked.value));

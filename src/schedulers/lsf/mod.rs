@@ -1,5 +1,7 @@
-//! LSF. Its source is closed, so the facts are those of IBM's manual page for bsub.
+//! LSF. Its source is closed, so the facts are those of IBM's manual page for bsub, and of
+//! volclava 2.2, an open relative.
 
+mod directives;
 mod options;
 mod read;
 mod rusage;
@@ -26,7 +28,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
             names: "bsub",
             shares_name: false,
             starts: Starts::Batch,
-            helper: None,
+            helpers: &[],
+            outranks_listed_values: false,
             grammar: &read::Bsub,
         }],
         client_variables: "LSF_ LSB_ BSUB_",

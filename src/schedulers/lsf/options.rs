@@ -8,8 +8,8 @@ const FLAGS: &str =
 const TAKES_VALUE: &str = "-a -alloc_flags -app -b -C -c -clusters -cn_cu -cn_mem -core_isolation \
     -csm -cwd -D -data -datagrp -E -e -eo -env -Ep -eptl -ext -extsched -F -f -freq -G -g -gpu \
     -hostfile -i -is -J -Jd -jobaff -jsm -k -L -Lp -ln_mem -ln_slots -M -m -mig -n -network \
-    -nnodes -notify -o -oo -outdir -P -p -Q -q -R -rcacct -rnc -S -s -sla -smt -sp -stage \
-    -step_cgroup -T -t -U -u -v -W -We -w -wa -wt";
+    -nnodes -notify -O -o -oo -outdir -P -p -Q -q -R -rcacct -rnc -S -s -sla -smt -sp -stage \
+    -step_cgroup -T -t -U -u -v -W -We -w -wa -wt -X";
 
 pub struct Given<'w> {
     pub name: &'w [u8],
@@ -29,16 +29,18 @@ pub fn read_command_line(words: &[Word]) -> Result<(Vec<Given<'_>>, usize), Unre
     Ok((given, index))
 }
 
-/// What is unknown is skipped, because here it cannot be mistaken for the command.
+/// An unknown option is skipped with what may be its value, because here that cannot be mistaken
+/// for the command. Any other stray word ends the options: behind `#BSUB -n 1 2`, no line counts.
 pub fn read_directives(words: &[Word]) -> Vec<Given<'_>> {
+    let is_option = |index: usize| words.get(index).is_some_and(|word| word.starts_with(b"-"));
     let (mut given, mut index) = (Vec::new(), 0);
-    while index < words.len() {
+    while is_option(index) {
         match read_one(words, index) {
             Ok(Some(option)) => {
                 index = option.spot.index + 1;
                 given.push(option);
             }
-            Ok(None) => index += 1,
+            Ok(None) => index += if is_option(index + 1) { 1 } else { 2 },
             // bsub rejects the script.
             Err(_) => return Vec::new(),
         }

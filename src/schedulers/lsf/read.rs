@@ -1,16 +1,12 @@
 //! Reads a call of bsub into a job. An option on the command line hides the script's of that name.
 
 use super::options::{self, Given};
-use super::rusage;
 use super::write::{Layout, Winning};
+use super::{directives, rusage};
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::grammar::variable_list::{self, VariableList};
-use crate::grammar::{
-    Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread, directives,
-};
+use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::{Asked, Job, Kind, Resource, Whence};
-
-const PREFIX: &[u8] = b"#BSUB";
 
 pub struct Bsub;
 
@@ -25,12 +21,9 @@ impl Grammar for Bsub {
         let spools_script = typed.iter().any(|given| given.name == b"-Zs");
         let directives = match words[end..].iter().find(|word| *word != b"--") {
             // `bsub < job.sh` reads the directives, and plain `bsub job.sh` does not.
-            None => directives::leading(
-                &scripts.read_in_place(None, around)?.unwrap_or_default(),
-                PREFIX,
-            ),
+            None => directives::read(&scripts.read_in_place(None, around)?.unwrap_or_default()),
             Some(name) if spools_script || parses_named_scripts(around) => {
-                directives::leading(&around.read_options(&around.search(name, b"")), PREFIX)
+                directives::read(&around.read_options(&around.search(name, b"")))
             }
             Some(_) => Vec::new(),
         };
@@ -41,8 +34,10 @@ impl Grammar for Bsub {
             job.kind = Kind::Interactive;
             job.wants_terminal = given.name != b"-I";
         }
-        add_resources(&typed, Whence::CommandLine, &mut job);
-        add_resources(&in_script, Whence::Elsewhere("a directive"), &mut job);
+        let requirements = winning(b"-R", &typed, &in_script);
+        for requirement in &requirements {
+            add_resources(requirement, &mut job);
+        }
 
         let env = winning(b"-env", &typed, &in_script).pop().map(|given| {
             let items = variable_list::split(&given.value);
@@ -53,7 +48,7 @@ impl Grammar for Bsub {
             Some((_, list)) => list.add_to(&mut job.exports),
             None => job.exports.all = true,
         }
-        let layout = Layout { end, requirements: winning(b"-R", &typed, &in_script), env };
+        let layout = Layout { end, requirements, env };
         Ok(Read { job, writer: Box::new(layout) })
     }
 
@@ -67,14 +62,16 @@ impl Grammar for Bsub {
     }
 }
 
-/// The first amount of each resource counts.
-fn add_resources(options: &[Given], from: Whence, job: &mut Job) {
-    for given in options.iter().filter(|given| given.name == b"-R") {
-        for amount in rusage::amounts(given.value) {
-            let value = given.value[amount.range].trim_ascii().to_vec();
-            let resource = Resource::counted(Asked { value, option: "-R", from: from.clone() });
-            job.resources.entry(amount.resource.to_vec()).or_insert(resource);
-        }
+/// The last amount of each resource counts.
+fn add_resources(requirement: &Winning, job: &mut Job) {
+    let from = match requirement.typed_at {
+        Some(_) => Whence::CommandLine,
+        None => Whence::Elsewhere("a directive"),
+    };
+    for amount in rusage::amounts(&requirement.value) {
+        let value = requirement.value[amount.range].trim_ascii().to_vec();
+        let resource = Resource::counted(Asked { value, option: "-R", from: from.clone() });
+        job.resources.insert(amount.resource.to_vec(), resource);
     }
 }
 
@@ -115,6 +112,9 @@ mod tests {
             ("-Zs job", three, "Batch, 3 from a directive"),
             ("LSB_BSUB_PARSE_SCRIPT=Y job", three, "Batch, 3 from a directive"),
             ("-n4 -Rrusage[clc=1] -Zs job", three, "Batch, 1 from the command line"),
+            ("-Zs job", "#BSUB -n 1 2\n#BSUB -R rusage[clc=3]", "Batch"),
+            ("-R big -Zs job", three, "Batch"),
+            ("-Zs job", "run\n#BSUB -R \\\n rusage[clc=3]", "Batch, 3 from a directive"),
             ("job -R rusage[clc=1]", "", "Batch"),
             ("-Is bash", "", "Interactive"),
             ("-nx job", "", "unknown -nx"),

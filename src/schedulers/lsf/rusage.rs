@@ -1,5 +1,4 @@
 //! The `rusage[...]` section of a resource requirement, such as `select[big] rusage[mem=9:clc=2]`.
-//! A resource may stand there once.
 
 use std::ops::Range;
 
@@ -48,19 +47,21 @@ pub fn is_compound(requirement: &[u8]) -> bool {
 
 pub fn section_for(licenses: &[License]) -> Word {
     let requests: Vec<Word> = licenses.iter().map(License::request).collect();
-    [OPENING, &requests.join(&b','), b"]"].concat()
+    [OPENING, &requests.join(&b':'), b"]"].concat()
 }
 
 /// Makes the requirements ask for at least the licence's count.
 pub fn raise(requirements: &mut Vec<Word>, license: License) {
     let mut is_there = false;
     for requirement in requirements.iter_mut() {
-        let own = amounts(requirement).into_iter().find(|amount| amount.resource == license.name);
-        let Some(Amount { range, .. }) = own else { continue };
-        is_there = true;
-        let given = requirement[range.clone()].trim_ascii().number::<f64>();
-        if given.is_some_and(|given| given < license.count as f64) {
-            requirement.splice(range, license.count.to_string().into_bytes());
+        let own = amounts(requirement).into_iter().filter(|amount| amount.resource == license.name);
+        let ranges: Vec<_> = own.map(|amount| amount.range).collect();
+        for range in ranges.into_iter().rev() {
+            is_there = true;
+            let given = requirement[range.clone()].trim_ascii().number::<f64>();
+            if given.is_some_and(|given| given < license.count as f64) {
+                requirement.splice(range, license.count.to_string().into_bytes());
+            }
         }
     }
     if !is_there {
@@ -72,8 +73,7 @@ pub fn raise(requirements: &mut Vec<Word>, license: License) {
 fn add(requirements: &mut Vec<Word>, license: License) {
     for requirement in requirements.iter_mut().rev() {
         if let Some(section) = section(requirement) {
-            let is_empty = requirement[section.clone()].trim_ascii().is_empty();
-            let separator: &[u8] = if is_empty { b"" } else { b", " };
+            let separator = separator_behind(&requirement[section.clone()]);
             requirement.splice(section.end..section.end, [separator, &license.request()].concat());
             return;
         }
@@ -81,5 +81,18 @@ fn add(requirements: &mut Vec<Word>, license: License) {
     match requirements.last_mut() {
         Some(last) => last.extend([b" ", &section_for(&[license])[..]].concat()),
         None => requirements.push(section_for(&[license])),
+    }
+}
+
+/// Every bsub takes a colon, and volclava nothing else. But in IBM's, `mem=9:duration=5:clc=1`
+/// would give the licence back after five minutes, where a comma begins a group of its own.
+fn separator_behind(section: &[u8]) -> &'static [u8] {
+    let has_groups = [&b","[..], b"duration", b"decay"].iter().any(|it| section.find(it).is_some());
+    if section.trim_ascii().is_empty() {
+        b""
+    } else if has_groups {
+        b","
+    } else {
+        b":"
     }
 }

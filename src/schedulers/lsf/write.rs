@@ -2,7 +2,7 @@
 //! the script's is repeated with it.
 
 use super::rusage;
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Word, assignment, show};
 use crate::base::error::Error;
 use crate::grammar::variable_list::VariableList;
 use crate::grammar::{Rewrite, Spot, Writer};
@@ -59,7 +59,7 @@ impl Layout {
         let mut after = before.clone();
         for choice in choices {
             rusage::raise(&mut after, choice.granted());
-            rewrite.note_license(choice, choice.granted().request());
+            rewrite.note_license(choice, assignment(choice.rule.name, &choice.amount()));
         }
         if after == before {
             return;
@@ -105,7 +105,8 @@ mod tests {
         let cases = [
             ("job", "", "-R rusage[clc=2] job"),
             ("-R span[hosts=1] job", "", "-R span[hosts=1] rusage[clc=2] job"),
-            ("-R rusage[mem=9] -R big job", "", "-R rusage[mem=9, clc=2] -R big job"),
+            ("-R rusage[mem=9] -R big job", "", "-R rusage[mem=9:clc=2] -R big job"),
+            ("-R rusage[mem=9:duration=5] job", "", "-R rusage[mem=9:duration=5,clc=2] job"),
             ("-R rusage[clc=1/job] job", "", "-R rusage[clc=2/job] job"),
             ("-Zs job", "#BSUB -R big", "-Zs -R big rusage[clc=2] job"),
             ("-Zs job", "#BSUB -R rusage[clc=5]", "-Zs job"),

@@ -1,19 +1,24 @@
 //! PBS Professional and OpenPBS. TORQUE shares their qsub's grammar, as a dialect.
 
+pub mod directives;
+mod examine;
 pub mod qsub;
+mod resources;
+pub mod variables;
 mod write;
 
-use crate::base::bytes::{Bytes, Word, show};
-use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::base::bytes::Word;
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Programs, Scheduler,
     Starts,
 };
-use crate::grammar::getopt::Order;
+use crate::grammar::getopt::{Order, Scan};
 use crate::job::{License, Rules};
-use qsub::{Dialect, Lists};
+use directives::Continuation;
+use qsub::{Dialect, Operand};
+use variables::ListSyntax;
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -25,7 +30,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
             names: "qsub",
             shares_name: true,
             starts: Starts::Batch,
-            helper: None,
+            helpers: &[],
+            outranks_listed_values: true,
             grammar: &QSUB,
         }],
         client_variables: "PBS_",
@@ -41,7 +47,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
-    examine,
+    examine: examine::examine,
     portal: Adapter {
         name: "pbspro",
         commands: &["qsub", "qstat", "qselect", "qhold", "qrls", "qdel", "pbsnodes"],
@@ -58,10 +64,17 @@ pub static SCHEDULER: Scheduler = Scheduler {
 const QSUB: Dialect = Dialect {
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
-    // `qsub -- /bin/sleep 5`.
-    runs_program: |typed| typed.is_closed,
-    variable_lists: Lists::StrongestWins,
+    operand,
+    prefix_variable: Some("PBS_DPREFIX"),
+    continuation: Continuation::BeforeSpace,
+    list_syntax: ListSyntax::Quoted,
 };
+
+/// `qsub -- /bin/sleep 5` runs a program, and a session does not read its script from the terminal.
+fn operand(typed: &Scan) -> Operand {
+    let is_bare_session = qsub::asks_for_session(typed) && qsub::script_name(typed).is_none();
+    if typed.is_closed || is_bare_session { Operand::NoScript } else { Operand::Script }
+}
 
 /// TORQUE has a qsub too, but no reservations, and calls its library libtorque.
 fn is_in(programs: &Programs) -> bool {
@@ -81,26 +94,6 @@ fn native_words(rules: &Rules) -> Vec<Word> {
     if requests.is_empty() { Vec::new() } else { vec![b"-l".to_vec(), requests.join(&b',')] }
 }
 
-/// Looks for each licence among the server's lines, such as `resources_available.clc = 4`.
-fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    for license in &examined.rules.licenses {
-        let Some(answer) = doctor.ask("qstat -Bf") else { return };
-        let label = [b"resources_available.", license.name].concat();
-        let stock = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
-            Some(line) => {
-                line.words().last().and_then(Bytes::number).map_or(Stock::Unknown, Stock::Total)
-            }
-            None => Stock::Undefined,
-        };
-        let name = show(license.name);
-        let setup = format!(
-            "qmgr -c 'create resource {name} type=long, flag=q'\n\
-             qmgr -c 'set server resources_available.{name} = COUNT'"
-        );
-        doctor.check_stock(license, stock, &setup);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::QSUB;
@@ -118,6 +111,10 @@ mod tests {
             ("PBS_DPREFIX=#X job", "#X -l clc=4", "Batch, 4 from a directive"),
             ("job", "run\n#PBS -l clc=3", "Batch"),
             ("job", "#PBS -I", "Interactive"),
+            ("-W interactive=true", "", "Interactive"),
+            ("job", "#PBS -l clc=3\n#PBS -l clc=1", "Batch, 3 from a directive"),
+            ("-l clc=3 job", "#PBS -l CLC=0", "Batch, 0 from a directive"),
+            ("job", "#PBS -N a \\\n -l clc=3.0", "Batch, 3 from a directive"),
             ("--version", "", "NoJob"),
             ("missing", "", "NoJob"),
             ("-Y job", "", "unknown -Y"),
@@ -134,6 +131,9 @@ mod tests {
             ("-lmem=1gb,clc=1 job", "", "-lmem=1gb,clc=2 job"),
             ("-l clc=1 -l clc=5 job", "", "-l clc=5 -l clc=5 job"),
             ("job", "#PBS -l clc=5", "-l clc=5 job"),
+            ("-l clc= job", "", "-l clc=2 job"),
+            ("-l clc=1.0 job", "", "-l clc=2 job"),
+            ("job", "#PBS -l CLC=0", "-l CLC=2 job"),
         ];
         for (line, script, expected) in cases {
             assert_eq!(written(&QSUB, line, script, two_licenses), expected);
@@ -144,9 +144,11 @@ mod tests {
     fn the_winning_list_of_variables_is_extended() {
         let cases = [
             ("job", "", "-v V job"),
-            ("job", "#PBS -v A=1", "-v A=1,V job"),
+            ("job", "#PBS -v A=1", "-v V,A=1 job"),
+            ("job", "#PBS -v A=x\\ y", "-v V,A=x y job"),
             ("-vV=x job", "#PBS -v A=1", "-vV=site:x job"),
-            ("-v \"A=it's\" job", "", "conflict"),
+            ("-v \"A=it's\" job", "", "-v V,A=it's job"),
+            ("-v \"V='x,y'\" job", "", "conflict"),
         ];
         for (line, script, expected) in cases {
             assert_eq!(written(&QSUB, line, script, forward_v), expected);

@@ -1,27 +1,35 @@
 //! Reads a call of a PBS-like qsub into a job. The command line beats the directives.
 
-use super::write::{Layout, ResourceList};
+use super::directives::{self, Continuation};
+use super::resources::Resources;
+use super::variables::{ListSyntax, Variables};
+use super::write::Layout;
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::getopt::{Order, Scan, scan};
-use crate::grammar::variable_list::{self, VariableList};
-use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Surroundings, Unread, directives};
-use crate::job::{Asked, Field, Job, Kind, Resource, Whence};
+use crate::grammar::getopt::{Order, Scan, Short, scan};
+use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Surroundings, Unread};
+use crate::job::{Asked, Field, Job, Kind, Whence};
 
 /// All in which the qsub of one descendant of PBS differs from another's.
 pub struct Dialect {
     /// In getopt's notation.
     pub letters: &'static [u8],
     pub order: Order,
-    /// Whether the command line names a program, and no script with directives.
-    pub runs_program: fn(&Scan) -> bool,
-    pub variable_lists: Lists,
+    pub operand: fn(&Scan) -> Operand,
+    /// The variable that can replace `#PBS`.
+    pub prefix_variable: Option<&'static str>,
+    pub continuation: Continuation,
+    pub list_syntax: ListSyntax,
 }
 
-/// What several `-v` come to.
+/// What a command line has behind its options.
 #[derive(PartialEq)]
-pub enum Lists {
-    StrongestWins,
-    AddUp,
+pub enum Operand {
+    /// A script, which is standard input unless it is named.
+    Script,
+    /// A program, or nothing at all. No directives are read.
+    NoScript,
+    /// A script if there is such a file, and otherwise a command.
+    ScriptOrCommand,
 }
 
 impl Grammar for Dialect {
@@ -38,50 +46,47 @@ impl Grammar for Dialect {
             Some(why) => return Err(why),
             None => {}
         }
-        let directives = self.read_directives(&typed, around, scripts)?;
-        let in_script = scan(&directives, self.letters, Order::Anywhere);
-        let has = |letter| typed.has(letter) || in_script.has(letter);
+        let lines = self.read_directives(&typed, around, scripts)?;
+        let mut in_script = Scan::default();
+        for line in &lines {
+            in_script.options.append(&mut scan(line, self.letters, Order::Anywhere).options);
+        }
 
-        let mut job = Job::new(if has(b'I') { Kind::Interactive } else { Kind::Batch });
-        job.wants_terminal = has(b'I');
-        job.exports.all = has(b'V');
-        let (mut queue, mut variables) = (None, VariableList::default());
-        let weakest_first =
-            [(&in_script, Whence::Elsewhere("a directive")), (&typed, Whence::CommandLine)];
-        for (source, from) in weakest_first {
-            let asked =
-                |option, value: &[u8]| Asked { value: value.to_vec(), option, from: from.clone() };
-            for option in &source.options {
-                match option.letter {
-                    b'q' => queue = Some(asked("-q", option.value)),
-                    b'l' => {
-                        for item in variable_list::split(option.value) {
-                            let Some((name, value)) = item.cut(b'=') else { continue };
-                            let resource = Resource::counted(asked("-l", value.trim_ascii()));
-                            job.resources.insert(name.trim_ascii().to_vec(), resource);
-                        }
-                    }
-                    b'v' => {
-                        if self.variable_lists == Lists::StrongestWins {
-                            variables.items.clear();
-                        }
-                        variables.items.append(&mut variable_list::split(option.value));
-                    }
-                    _ => {}
-                }
-            }
+        let is_session = asks_for_session(&typed) || asks_for_session(&in_script);
+        let mut job = Job::new(if is_session { Kind::Interactive } else { Kind::Batch });
+        job.wants_terminal = is_session;
+        if let Some(queue) = typed.last(b'q').or(in_script.last(b'q')) {
+            let from = if typed.has(b'q') {
+                Whence::CommandLine
+            } else {
+                Whence::Elsewhere("a directive")
+            };
+            job.components[0]
+                .add(Field::Queue, Asked { value: queue.value.to_vec(), option: "-q", from });
         }
-        if let Some(queue) = queue {
-            job.components[0].add(Field::Queue, queue);
-        }
+
+        let mut resources = Resources::default();
+        typed.all(b'l').for_each(|option| resources.add_typed(option));
+        in_script.all(b'l').for_each(|option| resources.add_directive(option));
+        job.resources = resources.for_job().collect();
+        job.resources_ignore_case = true;
+
+        let list =
+            typed.last(b'v').or(in_script.last(b'v')).map_or(&b""[..], |option| option.value);
+        let variables = Variables { text: list.to_vec(), syntax: self.list_syntax };
         variables.add_to(&mut job.exports);
+        if typed.has(b'V') || in_script.has(b'V') {
+            // The client's variables go behind the list's (OpenPBS's `set_job_env`, and TORQUE's
+            // `add_variable_list`).
+            job.exports.add_all_on_top();
+        }
 
         let layout = Layout {
             end: typed.end,
             queue_spot: typed.last(b'q').map(|option| option.spot),
             variables_spot: typed.last(b'v').map(|option| option.spot),
             variables,
-            resource_lists: typed.all(b'l').map(ResourceList::new).collect(),
+            resources,
         };
         Ok(Read { job, writer: Box::new(layout) })
     }
@@ -97,25 +102,42 @@ impl Grammar for Dialect {
 }
 
 impl Dialect {
-    /// The words of the script's directives, if there is a script.
+    /// The words of each directive, if there is a script.
     fn read_directives(
         &self,
         typed: &Scan,
         around: &Surroundings,
         scripts: &mut Scripts,
-    ) -> Result<Vec<Word>, Unread> {
-        let name = typed.operands.first().copied().filter(|&name| name != b"-");
-        // Standard input is the script, unless a session needs it.
-        let is_bare_session = name.is_none() && typed.has(b'I');
-        if is_bare_session || (self.runs_program)(typed) {
+    ) -> Result<Vec<Vec<Word>>, Unread> {
+        let operand = (self.operand)(typed);
+        if operand == Operand::NoScript {
             return Ok(Vec::new());
         }
-        let script = scripts.read_in_place(name, around)?.ok_or(Unread::NoJob)?;
-        let typed_prefix = typed.last(b'C').map(|option| option.value);
-        match typed_prefix.or(around.env.get(b"PBS_DPREFIX")).unwrap_or(b"#PBS") {
+        let script = match scripts.read_in_place(script_name(typed), around)? {
+            Some(script) => script,
+            None if operand == Operand::ScriptOrCommand => return Ok(Vec::new()),
+            None => return Err(Unread::NoJob),
+        };
+        let in_variable = self.prefix_variable.and_then(|name| around.env.get(name.as_bytes()));
+        match typed.last(b'C').map(|option| option.value).or(in_variable).unwrap_or(b"#PBS") {
             // `-C ""` turns directives off.
             b"" => Ok(Vec::new()),
-            prefix => Ok(directives::leading(&script, prefix)),
+            prefix => Ok(directives::read(&script, prefix, self.continuation)),
         }
     }
+}
+
+/// `None` for standard input.
+pub fn script_name<'w>(typed: &Scan<'w>) -> Option<&'w [u8]> {
+    typed.operands.first().copied().filter(|&name| name != b"-")
+}
+
+/// By `-I`, or by `-W interactive=true`.
+pub fn asks_for_session(scan: &Scan) -> bool {
+    let is_interactive = |attribute: &[u8]| {
+        let Some((name, value)) = attribute.cut(b'=') else { return false };
+        name.trim_ascii() == b"interactive" && value.trim_ascii().eq_ignore_ascii_case(b"true")
+    };
+    let sets_it = |option: &Short| option.value.fields(b',').any(is_interactive);
+    scan.has(b'I') || scan.all(b'W').any(sets_it)
 }

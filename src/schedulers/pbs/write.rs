@@ -1,10 +1,10 @@
 //! Writes a decision into the command line of a PBS-like qsub.
 
-use crate::base::bytes::{Bytes, Word, name_of};
-use crate::grammar::getopt::Short;
-use crate::grammar::variable_list::{self, VariableList};
+use super::resources::{self, Resources};
+use super::variables::Variables;
+use crate::base::bytes::{Word, assignment};
 use crate::grammar::{Patch, Rewrite, Spot, Writer};
-use crate::job::{Decision, Forwarding, LicenseChoice};
+use crate::job::{Decision, License, LicenseChoice};
 
 /// What the writing must know of the call as it was read. Each spot is on the command line.
 pub struct Layout {
@@ -13,20 +13,8 @@ pub struct Layout {
     pub queue_spot: Option<Spot>,
     pub variables_spot: Option<Spot>,
     /// The list that counts, wherever it was given.
-    pub variables: VariableList,
-    pub resource_lists: Vec<ResourceList>,
-}
-
-/// One `-l`.
-pub struct ResourceList {
-    spot: Spot,
-    items: Vec<Word>,
-}
-
-impl ResourceList {
-    pub fn new(option: &Short) -> Self {
-        Self { spot: option.spot, items: variable_list::split(option.value) }
-    }
+    pub variables: Variables,
+    pub resources: Resources,
 }
 
 impl Writer for Layout {
@@ -42,7 +30,13 @@ impl Writer for Layout {
             self.write_licenses(&decision.licenses, &mut rewrite);
         }
         if !decision.forwarding.is_empty() {
-            self.write_variables(&decision.forwarding, &mut rewrite);
+            rewrite.forwarded_by = Some("-v");
+            // A `-v` on the command line hides the script's, so the whole list goes there.
+            if let Some(list) = self.variables.merged(&decision.forwarding, &mut rewrite)
+                && list != self.variables.text
+            {
+                self.set("-v", self.variables_spot, &list, &mut rewrite.patch);
+            }
         }
         rewrite
     }
@@ -59,55 +53,25 @@ impl Layout {
 
     /// A smaller count on the command line is raised where it stands, so that no order matters.
     fn write_licenses<'p>(&self, choices: &[LicenseChoice<'p>], rewrite: &mut Rewrite<'p>) {
-        for list in &self.resource_lists {
-            let raise = |item: &Word| raised(item, choices).unwrap_or_else(|| item.clone());
-            let items: Vec<Word> = list.items.iter().map(raise).collect();
-            if items != list.items {
-                rewrite.patch.replace(list.spot, items.join(&b','));
-            }
+        let granted: Vec<License> = choices.iter().map(LicenseChoice::granted).collect();
+        for (spot, list) in self.resources.raised_lists(&granted) {
+            rewrite.patch.replace(spot, list);
         }
-        let mut added = Vec::new();
+        let mut added: Vec<Word> = Vec::new();
         for choice in choices {
-            let request = choice.granted().request();
-            let mut typed = self.resource_lists.iter().flat_map(|list| &list.items);
-            let is_typed = typed.any(|item| is_request_for(item, choice.rule.name));
-            if !is_typed {
-                added.push(request.clone());
-            }
-            rewrite.note_license(choice, request);
+            let amount = match &choice.user {
+                // The server says what is wrong with it, in its own words.
+                Some(user) if resources::amount(&user.value).is_none() => user.value.clone(),
+                _ => {
+                    let names = self.resources.names_to_add(choice.rule.name);
+                    added.extend(names.iter().map(|name| assignment(name, &choice.amount())));
+                    choice.amount()
+                }
+            };
+            rewrite.note_license(choice, assignment(choice.rule.name, &amount));
         }
         if !added.is_empty() {
             rewrite.patch.insert(self.end, [b"-l".to_vec(), added.join(&b',')]);
         }
     }
-
-    /// A `-v` on the command line may hide the script's, so the whole list goes there.
-    fn write_variables(&self, forwarding: &Forwarding, rewrite: &mut Rewrite) {
-        rewrite.forwarded_by = Some("-v");
-        let Some(items) = self.variables.merged(forwarding, rewrite) else { return };
-        let mut last_of_each_name = Vec::new();
-        for (place, item) in items.iter().enumerate() {
-            if items[place + 1..].iter().all(|later| name_of(later) != name_of(item)) {
-                last_of_each_name.push(item.clone());
-            }
-        }
-        if last_of_each_name.iter().any(|item| !self.variables.items.contains(item)) {
-            let list = last_of_each_name.join(&b',');
-            self.set("-v", self.variables_spot, &list, &mut rewrite.patch);
-        }
-    }
-}
-
-/// What replaces `NAME=COUNT`, if it asks for fewer of a licence than the site does.
-fn raised(item: &[u8], choices: &[LicenseChoice]) -> Option<Word> {
-    let (name, count) = item.cut(b'=')?;
-    let choice = choices.iter().find(|choice| choice.rule.name == name.trim_ascii())?;
-    if count.trim_ascii().number::<u64>()? < choice.rule.count {
-        return Some(choice.granted().request());
-    }
-    None
-}
-
-fn is_request_for(item: &[u8], resource: &[u8]) -> bool {
-    item.cut(b'=').is_some_and(|(name, _)| name.trim_ascii() == resource)
 }

@@ -6,7 +6,7 @@
 //! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
 
 use super::expression::{self, Fault, Term};
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
 use crate::job::{Merge, Merged};
 use crate::profile::Text;
@@ -62,11 +62,7 @@ impl SiteConstraint {
 
     /// Every feature that it names.
     pub fn features(&self) -> Vec<&[u8]> {
-        let names = self
-            .text
-            .split(|byte| b"&,|()[]".contains(byte))
-            .filter_map(|name| name.split(|&byte| byte == b'*').next());
-        names.filter(|name| !name.is_empty()).collect()
+        names_in(&self.text).collect()
     }
 
     /// Whether Slurm before 23.02.1 misreads it even when it stands alone.
@@ -83,8 +79,7 @@ impl SiteConstraint {
         }
         let mut parts: Vec<Word> = Vec::new();
         if let Some(bracket) = &self.bracket {
-            remove_own_bracket(&mut user, bracket)?;
-            parts.push(bracket.clone());
+            parts.push(take_bracket(&mut user, bracket)?);
         }
         if !user.is_empty() {
             let alternatives = user.chunk_by(|_, next| !next.is_alternative);
@@ -129,6 +124,15 @@ impl Merge for SiteConstraint {
             Err(Fault::Odd(why)) => Merged::Conflict(why),
         }
     }
+
+    fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool {
+        names_in(user).all(|name| names_in(merged).any(|kept| kept == name))
+    }
+}
+
+fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let with_counts = text.split(|byte| b"&,|()[]".contains(byte));
+    with_counts.filter_map(|name| name.fields(b'*').next()).filter(|name| !name.is_empty())
 }
 
 fn has_count(terms: &[Term]) -> bool {
@@ -139,16 +143,37 @@ fn has_alternatives(terms: &[Term]) -> bool {
     terms.iter().any(|term| term.is_alternative)
 }
 
-/// The user may repeat the site's bracket, as a merged text does, but not as an alternative.
-fn remove_own_bracket(user: &mut Vec<Term>, bracket: &[u8]) -> Result<(), &'static str> {
-    let Some(place) = user.iter().position(Term::is_bracket) else { return Ok(()) };
+/// The one bracket that Slurm allows, which the user's terms lose if they have one.
+///
+/// All nodes must share one of a bracket's kinds. So of two brackets, one that has only kinds of
+/// the other says what both do: `[a|b]` meets `[b|c|a]`. Neither may be a mere alternative.
+fn take_bracket(user: &mut Vec<Term>, site: &[u8]) -> Result<Word, &'static str> {
+    let Some(place) = user.iter().position(Term::is_bracket) else { return Ok(site.to_vec()) };
     let is_in_front = place == 0 && user.get(1).is_none_or(|next| !next.is_alternative);
-    let holds_for_all = is_in_front || !has_alternatives(user);
-    if user[place].text != bracket || !holds_for_all {
-        return Err("Slurm allows one bracket");
+    if is_in_front || !has_alternatives(user) {
+        let own = user.remove(place).text;
+        if own == site || has_only_kinds_of(own, site) {
+            return Ok(own.to_vec());
+        }
+        if has_only_kinds_of(site, own) {
+            return Ok(site.to_vec());
+        }
     }
-    user.remove(place);
-    Ok(())
+    Err("Slurm allows one bracket")
+}
+
+fn has_only_kinds_of(narrow: &[u8], wide: &[u8]) -> bool {
+    match (kinds(narrow), kinds(wide)) {
+        (Some(narrow), Some(wide)) => narrow.iter().all(|kind| wide.contains(kind)),
+        _ => false,
+    }
+}
+
+/// What a bracket chooses from, unless it has an operator other than `|`.
+fn kinds(bracket: &[u8]) -> Option<Vec<&[u8]>> {
+    let inner = expression::parse(bracket).ok()?.pop()?.inner;
+    let is_plain_choice = inner.iter().skip(1).all(|term| term.is_alternative);
+    if is_plain_choice { Some(inner.iter().map(|term| term.text).collect()) } else { None }
 }
 
 /// The terms outside a bracket, read from left to right, as clauses that must all hold: `r&s|t`
@@ -213,6 +238,9 @@ mod tests {
             ("s", "a&", "a&s"),
             ("[s|(t|u)]", "a|b", "[s|(t|u)]&a|b"),
             ("[s|t]", "a&[s|t]", "[s|t]&a"),
+            ("[s|t]", "[t|s]&a", "[t|s]&a"),
+            ("[s|t|u]", "[u|s]", "[u|s]"),
+            ("[s|t]", "[t|u|s]", "[s|t]"),
             ("[s|t]", "[a]", "[s|t]&a"),
             ("r&[s|t]", "", "[s|t]&r"),
             ("r&[s|t]", "a|b", "[s|t]&a&r|b&r"),
@@ -232,6 +260,7 @@ mod tests {
             ("s*2", "a"),
             ("[s|t]", "[a|b]"),
             ("[s|t]", "a|[s|t]"),
+            ("[s|t]", "[s|a]"),
             ("s", "(a)b"),
             ("s", &long),
         ] {

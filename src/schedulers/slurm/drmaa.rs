@@ -89,7 +89,7 @@ fn with_licenses(specification: &[u8], carrier: &Carrier) -> Option<Word> {
         }
     }
     let from = Whence::Elsewhere("a job category");
-    let licenses = Licenses(Some(Asked { value: own.to_vec(), option: LICENSES.spelled, from }));
+    let licenses = Licenses::of_list(Asked { value: own.to_vec(), option: LICENSES.spelled, from });
     let job = Job { resources: licenses.resources(), ..Job::new(Kind::Batch) };
     kept.push(LICENSES.with(&licenses.raised(&(carrier.decide)(&job).licenses)?));
     Some(kept.join(&b' '))

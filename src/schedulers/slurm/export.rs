@@ -24,8 +24,6 @@ enum Given {
     List {
         text: Word,
         list: VariableList,
-        /// The list's `NAME=VALUE` items that would lose to a variable which only the profile sets.
-        endangered: Vec<Word>,
     },
 }
 
@@ -73,8 +71,7 @@ impl Export {
                         login environment";
                     rewrite.cannot_forward(forwarding, why, "use --export=NONE");
                 }
-                Given::List { text, list, endangered } => {
-                    protect(endangered, forwarding, rewrite);
+                Given::List { text, list } => {
                     if let Some(items) = list.merged(forwarding, rewrite)
                         && items.join(&b',') != *text
                     {
@@ -102,30 +99,16 @@ fn read_list(text: Word, request: &Request, exports: &mut Exports) -> Given {
         // To sbatch it is a name like any other, unless it stands alone.
         items.retain(|item| !is_none(item));
     }
-    let has_all = items.iter().any(|item| item.eq_ignore_ascii_case(b"ALL"));
-
-    let mut endangered = Vec::new();
-    if is_srun && has_all {
-        for item in &items {
-            if item.cut(b'=').is_some_and(|(name, _)| request.env.inherited(name).is_none()) {
-                // The list adds its items without their quotes, and `protect` needs them as typed.
-                exports.add(item);
-                endangered.push(item.clone());
-            }
-        }
-    }
-    let list = VariableList { items, has_all };
+    let all_at = items.iter().position(|item| item.eq_ignore_ascii_case(b"ALL"));
+    let list = VariableList { items, has_all: all_at.is_some() };
     list.add_to(exports);
-    Given::List { text, list, endangered }
-}
-
-/// Under `srun --export=ALL,V=mine`, srun's own V beats the list's. The caller had no V, so `mine`
-/// would have won without the profile. It must become srun's own value.
-fn protect(items: &[Word], forwarding: &Forwarding, rewrite: &mut Rewrite) {
-    for (name, value) in items.iter().filter_map(|item| item.cut(b'=')) {
-        if forwarding.contains(name) {
-            let value = forwarding.merged_value(name, value).unwrap_or(value);
-            rewrite.variables.push((name.to_vec(), value.to_vec()));
+    // srun lays its own variables over the whole list. sbatch does so where ALL stands, as in
+    // `A=1,ALL` (common/env.c, `env_merge_filter`).
+    if let Some(place) = all_at {
+        let end = if is_srun { list.items.len() } else { place };
+        for (name, value) in list.items[..end].iter().filter_map(|item| item.cut(b'=')) {
+            exports.outranked.push((name.to_vec(), value.to_vec()));
         }
     }
+    Given::List { text, list }
 }

@@ -19,6 +19,7 @@ enum Variable {
     /// What follows the client's prefix: `QOS` is SBATCH_QOS, SALLOC_QOS and srun's SLURM_QOS.
     OfEach(&'static str),
     OfSbatch(&'static str),
+    OfSrun(&'static str),
 }
 
 const fn option(spelled: &'static str, variable: Variable) -> LongOption {
@@ -28,6 +29,12 @@ const fn option(spelled: &'static str, variable: Variable) -> LongOption {
 pub const CONSTRAINT: LongOption = option("--constraint", Variable::OfEach("CONSTRAINT"));
 pub const PREFER: LongOption = option("--prefer", Variable::None);
 pub const LICENSES: LongOption = option("--licenses", Variable::None);
+pub const RESOURCES: LongOption = option("--resources", Variable::None);
+pub const TRES_PER_TASK: LongOption = option("--tres-per-task", Variable::OfEach("TRES_PER_TASK"));
+pub const NODES: LongOption = option("--nodes", Variable::OfSrun("JOB_NUM_NODES"));
+pub const TASKS: LongOption = option("--ntasks", Variable::OfSrun("NTASKS"));
+pub const TASKS_PER_NODE: LongOption =
+    option("--ntasks-per-node", Variable::OfSrun("NTASKS_PER_NODE"));
 pub const EXPORT: LongOption = option("--export", Variable::OfSbatch("EXPORT"));
 pub const EXPORT_FILE: LongOption = option("--export-file", Variable::None);
 pub const JOB_NAME: LongOption = option("--job-name", Variable::OfSbatch("JOB_NAME"));
@@ -107,7 +114,9 @@ impl LongOption {
             (_, Client::Srun) if self.spelled == EXPORT.spelled => {
                 vec![b"SRUN_EXPORT_ENV".to_vec(), b"SLURM_EXPORT_ENV".to_vec()]
             }
-            (Variable::OfEach(rest), _) | (Variable::OfSbatch(rest), Client::Sbatch) => {
+            (Variable::OfEach(rest), _)
+            | (Variable::OfSbatch(rest), Client::Sbatch)
+            | (Variable::OfSrun(rest), Client::Srun) => {
                 vec![prefixed(rest)]
             }
             _ => Vec::new(),

@@ -3,13 +3,32 @@
 use super::directives::{EscapedSpace, Line};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::Unread;
-use crate::grammar::getopt::{self, Order};
+use crate::grammar::getopt::Scan;
 
 /// Unlike `#SBATCH` lines they count behind commands too, until sbatch has passed this many lines
 /// that are no comments (`xlate_batch_script`).
 const MOST_OTHER_LINES: usize = 100;
-const BSUB_LETTERS: &[u8] = b"c:e:J:m:M:n:o:q:W:x";
-const PBS_LETTERS: &[u8] = b"a:A:c:C:d:e:hIj:J:k:l:m:M:N:o:p:q:r:S:t:u:v:VW:w:z";
+
+/// The options as getopt_long(3) gets them.
+struct Table {
+    letters: &'static [u8],
+    /// Each is `name/L`, with the letter that it stands for.
+    long: &'static str,
+}
+
+const BSUB: Table = Table {
+    letters: b"c:e:J:m:M:n:o:q:W:x",
+    long: "cwd/c error_file/e job_name/J hostname/m memory_limit/M output_file/o queue_name/q \
+        time/W exclusive/x",
+};
+const PBS: Table = Table {
+    letters: b"a:A:c:C:d:e:hIj:J:k:l:m:M:N:o:p:q:r:S:t:u:v:VW:w:z",
+    // --join takes a value only if it is attached, and then it is dropped, as a flag's is.
+    long: "start_time/a account/A checkpoint/c working_dir/C error/e hold/h interactive/I join/z \
+        job_array/J keep/k resource_list/l mail_options/m mail_user_list/M job_name/N out/o \
+        priority/p destination/q rerunable/r script_path/S array/t running_user/u variable_list/v \
+        all_env/V attributes/W no_std/z",
+};
 
 #[derive(Default)]
 pub struct Foreign {
@@ -44,7 +63,7 @@ pub fn read(script: &[u8]) -> Result<Foreign, Unread> {
     if !lsf.is_empty() {
         Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?) })
     } else if !pbs.is_empty() {
-        Ok(Foreign { place: "a #PBS line", given: from_pbs(&words(&pbs)?) })
+        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?) })
     } else {
         Ok(Foreign::default())
     }
@@ -58,35 +77,67 @@ fn words(lines: &[&[u8]]) -> Result<Vec<Word>, Unread> {
     Ok(words)
 }
 
+impl Table {
+    /// Each option's letter and value. sbatch itself rejects any word that is skipped here.
+    fn options(&self, words: &[Word]) -> Vec<(u8, Word)> {
+        let (mut options, mut index) = (Vec::new(), 0);
+        while let Some(word) = words.get(index) {
+            if let Some(long) = word.strip_prefix(b"--") {
+                let (name, mut value) =
+                    long.cut(b'=').map_or((long, None), |(it, own)| (it, Some(own)));
+                index += 1;
+                let Some(letter) = self.letter_of(name) else { continue };
+                if value.is_none() && self.letters.find(&[letter, b':']).is_some() {
+                    value = words.get(index).map(Word::as_slice);
+                    index += 1;
+                }
+                options.push((letter, value.unwrap_or_default().to_vec()));
+            } else {
+                let mut bundle = Scan::default();
+                index = bundle.add_bundle(words, index, self.letters);
+                options.extend(bundle.options.iter().map(|it| (it.letter, it.value.to_vec())));
+            }
+        }
+        options
+    }
+
+    /// Any prefix of a name will do. sbatch rejects one that fits several.
+    fn letter_of(&self, typed: &[u8]) -> Option<u8> {
+        let entry = self.long.as_bytes().words().find(|entry| entry.starts_with(typed))?;
+        entry.last().copied()
+    }
+}
+
 fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
-    for word in &mut words {
-        let letter = match word.as_slice() {
-            b"-cwd" => b"-c",
-            b"--memory_limit" => b"-M",
-            b"--queue_name" => b"-q",
-            b"--time" => b"-W",
-            _ => continue,
-        };
-        *word = letter.to_vec();
+    // Only in every other place, where an option would be if each had a value.
+    for word in words.iter_mut().step_by(2).filter(|word| *word == b"-cwd") {
+        *word = b"-c".to_vec();
     }
     let mut given = Vec::new();
-    for option in getopt::scan(&words, BSUB_LETTERS, Order::Anywhere).options {
-        let name = match option.letter {
+    for (letter, mut value) in BSUB.options(&words) {
+        let name = match letter {
             b'J' => "job-name",
             b'M' => "mem-per-cpu",
             b'q' => "partition",
             b'W' => "time",
+            // Of `-n MIN,MAX` it takes the second.
+            b'n' => {
+                if let Some((_, most)) = value.cut(b',') {
+                    value = most.to_vec();
+                }
+                "ntasks"
+            }
             _ => continue,
         };
-        given.push(Translated { name, value: option.value.to_vec() });
+        given.push(Translated { name, value });
     }
     given
 }
 
-fn from_pbs(words: &[Word]) -> Vec<Translated> {
+fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
     let mut given = Vec::new();
-    for option in getopt::scan(words, PBS_LETTERS, Order::Anywhere).options {
-        let name = match option.letter {
+    for (letter, value) in PBS.options(&words) {
+        let name = match letter {
             b'A' => "account",
             b'm' => "mail-type",
             b'M' => "mail-user",
@@ -94,30 +145,128 @@ fn from_pbs(words: &[Word]) -> Vec<Translated> {
             b'q' => "partition",
             b'v' => "export",
             b'l' => {
-                add_resources(option.value, &mut given);
+                add_resources(&value, &mut given);
                 continue;
             }
             _ => continue,
         };
-        given.push(Translated { name, value: option.value.to_vec() });
+        given.push(Translated { name, value });
     }
     given
 }
 
-fn add_resources(list: &[u8], given: &mut Vec<Translated>) {
-    let mut items = list.fields(b',');
-    while let Some(item) = items.next() {
-        let Some((resource, value)) = item.cut(b'=') else { continue };
-        let name = match resource {
-            b"walltime" | b"cput" | b"pcput" => "time",
-            b"mem" => "mem",
-            b"proc" => {
-                // In `proc=a,mem=1gb` sbatch skips the mem (`_parse_pbs_resource_list`).
-                items.next();
-                "constraint"
-            }
-            _ => continue,
+/// A word that sbatch knows in `-l`.
+struct Keyword {
+    word: &'static str,
+    ignores_case: bool,
+    /// What ends its value.
+    end: u8,
+    /// Slurm's option, if it is one that is read here.
+    option: Option<&'static str>,
+}
+
+const fn plain(word: &'static str, option: Option<&'static str>) -> Keyword {
+    Keyword { word, ignores_case: false, end: b',', option }
+}
+
+const fn of_chunk(word: &'static str, option: Option<&'static str>) -> Keyword {
+    Keyword { word, ignores_case: true, end: b':', option }
+}
+
+const KEYWORDS: [Keyword; 20] = [
+    plain("walltime=", Some("time")),
+    plain("cput=", Some("time")),
+    plain("pcput=", Some("time")),
+    plain("mem=", Some("mem")),
+    plain("proc=", Some("constraint")),
+    plain("nodes=", None),
+    plain("arch=", None),
+    plain("file=", None),
+    plain("host=", None),
+    plain("nice=", None),
+    plain("opsys=", None),
+    plain("other=", None),
+    plain("pmem=", None),
+    plain("pvmem=", None),
+    plain("software=", None),
+    plain("vmem=", None),
+    Keyword { ignores_case: true, ..plain("naccelerators=", None) },
+    of_chunk("select=", Some("nodes")),
+    of_chunk("mpiprocs=", Some("ntasks-per-node")),
+    of_chunk("ncpus=", None),
+];
+
+/// sbatch does not split the list. It tries each keyword at each byte (`_parse_pbs_resource_list`),
+/// so it finds the memory in `select=1:ncpus=4:mem=4gb`, and a time in `max_walltime=5`.
+fn add_resources(mut list: &[u8], given: &mut Vec<Translated>) {
+    while !list.is_empty() {
+        let Some(keyword) = KEYWORDS.iter().find(|keyword| keyword.begins(list)) else {
+            list = &list[1..];
+            continue;
         };
-        given.push(Translated { name, value: value.to_vec() });
+        let behind = &list[keyword.word.len()..];
+        let (value, rest) = behind.cut(keyword.end).unwrap_or((behind, b""));
+        list = rest;
+        if let Some(name) = keyword.option {
+            given.push(Translated { name, value: value.to_vec() });
+        }
+        match keyword.word {
+            // In `proc=a,mem=1gb` it skips the mem.
+            "proc=" => list = list.cut(b',').map_or(b"", |(_, rest)| rest),
+            "nodes=" => add_nodes(value, given),
+            _ => {}
+        }
+    }
+}
+
+/// In `2:ppn=4+1:ppn=2` the counts add up, and so do the `ppn`s, which makes 3 nodes and 18 tasks.
+fn add_nodes(specification: &[u8], given: &mut Vec<Translated>) {
+    let parts = || specification.split(|byte| b":+".contains(byte));
+    let nodes: u64 = parts().filter_map(Bytes::number::<u32>).map(u64::from).sum();
+    let ppns = parts().filter_map(|part| part.strip_prefix(b"ppn=")?.number::<u32>());
+    let tasks = nodes.max(1).saturating_mul(ppns.map(u64::from).sum());
+    for (name, count) in [("nodes", nodes), ("ntasks", tasks)] {
+        if count > 0 {
+            given.push(Translated { name, value: count.to_string().into_bytes() });
+        }
+    }
+}
+
+impl Keyword {
+    fn begins(&self, text: &[u8]) -> bool {
+        let word = self.word.as_bytes();
+        let Some(start) = text.get(..word.len()) else { return false };
+        start == word || self.ignores_case && start.eq_ignore_ascii_case(word)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::bytes::lossy;
+
+    #[test]
+    fn lines_are_translated_as_sbatch_does() {
+        let cases = [
+            ("#PBS -l select=1:ncpus=4:mem=4gb", "nodes=1 mem=4gb"),
+            (
+                "#PBS -l Select=2:mpiprocs=3:walltime=0:05:00",
+                "nodes=2 ntasks-per-node=3 time=0:05:00",
+            ),
+            ("#PBS -l nodes=2:ppn=4:mem=1gb", "nodes=2 ntasks=8"),
+            ("#PBS -l pmem=1gb,vmem=2gb,max_walltime=5", "time=5"),
+            ("#PBS -l proc=a,mem=1gb,cput=3", "constraint=a time=3"),
+            (
+                "#PBS --dest=q --join --account\nrun\n#PBS a -hN --time",
+                "partition=q account=a job-name=--time",
+            ),
+            ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "time=5 ntasks=4"),
+        ];
+        for (script, expected) in cases {
+            let given = read(script.as_bytes()).unwrap().given;
+            let found: Vec<_> =
+                given.iter().map(|it| format!("{}={}", it.name, lossy(&it.value))).collect();
+            assert_eq!(found.join(" "), expected, "{script}");
+        }
     }
 }

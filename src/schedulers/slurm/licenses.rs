@@ -1,17 +1,26 @@
 //! `--licenses`: a list such as `clc:2,other`, in which a missing count is 1.
 //!
 //! Repeated names add up, so `clc,clc` is two. Newer releases also take alternatives, `a:1|b:2`,
-//! but never together with a comma (slurmctld/licenses.c, `_build_license_list`).
+//! but never together with a comma (slurmctld/licenses.c, `_build_license_list`). They also join
+//! `--resources` and the licences of `--tres-per-task` to the list (slurmctld/job_mgr.c,
+//! `_set_tot_license_req`), so those count towards the site's number.
 
 use std::collections::BTreeMap;
 
+use super::fields::{LICENSES, NODES, RESOURCES, TASKS, TASKS_PER_NODE, TRES_PER_TASK};
+use super::request::Request;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
 use crate::grammar::{Note, Rewrite};
 use crate::job::{Asked, License, LicenseChoice, Resource};
 
-/// The user's option, if there is one.
-pub struct Licenses(pub Option<Asked>);
+#[derive(Default)]
+pub struct Licenses {
+    /// The user's `--licenses`.
+    list: Option<Asked>,
+    /// What the other two options ask for.
+    elsewhere: BTreeMap<Word, Resource>,
+}
 
 struct Item<'t> {
     name: &'t [u8],
@@ -19,23 +28,40 @@ struct Item<'t> {
 }
 
 impl Licenses {
+    pub fn of_list(list: Asked) -> Self {
+        Self { list: Some(list), ..Self::default() }
+    }
+
+    /// Only the first component of a job may have licences.
+    pub fn read(request: &Request) -> Self {
+        let mut elsewhere = BTreeMap::new();
+        if let Some(asked) = request.asked(0, RESOURCES) {
+            for item in split(&asked.value).filter_map(Item::parse) {
+                add(&mut elsewhere, item, &asked);
+            }
+        }
+        if let Some(asked) = request.asked(0, TRES_PER_TASK) {
+            let tasks = known_tasks(request);
+            for item in asked.value.fields(b',').filter_map(Item::parse_tres) {
+                add(
+                    &mut elsewhere,
+                    Item { count: item.count.saturating_mul(tasks), ..item },
+                    &asked,
+                );
+            }
+        }
+        Self { list: request.asked(0, LICENSES), elsewhere }
+    }
+
     /// The licences that the job is sure to get.
     pub fn resources(&self) -> BTreeMap<Word, Resource> {
-        let Some(asked) = &self.0 else { return BTreeMap::new() };
-        let sure: Vec<Item> = if self.has_alternatives() {
-            in_every_alternative(&asked.value).into_iter().collect()
-        } else {
-            self.items().filter_map(Item::parse).collect()
-        };
-        let mut totals: BTreeMap<&[u8], u64> = BTreeMap::new();
-        for item in sure {
-            *totals.entry(item.name).or_default() += item.count;
-        }
-        let mut resources = BTreeMap::new();
-        for (name, count) in totals {
-            let (value, from) = (count.to_string().into_bytes(), asked.from.clone());
-            let asked = Asked { value, option: asked.option, from };
-            resources.insert(name.to_vec(), Resource { asked, count });
+        let mut resources = self.elsewhere.clone();
+        if let Some(asked) = &self.list
+            && self.alternatives().is_none()
+        {
+            for item in split(&asked.value).filter_map(Item::parse) {
+                add(&mut resources, item, asked);
+            }
         }
         resources
     }
@@ -58,26 +84,41 @@ impl Licenses {
             rewrite.conflicts.push(Error::new(cause).at(at).fix("ask for one of the alternatives"));
             return None;
         };
-        let user = self.0.clone();
-        rewrite.notes.push(Note { at, subject: "licenses", user, site, result: result.clone() });
-        if result == self.text() { None } else { Some(result) }
+        let is_changed = result != self.text();
+        // Without a list, another option has asked for enough.
+        let user = self.list.clone().or_else(|| choices[0].user.clone());
+        let shown = if result.is_empty() { site.clone() } else { result.clone() };
+        rewrite.notes.push(Note { at, subject: "licenses", user, site, result: shown });
+        if is_changed { Some(result) } else { None }
     }
 
-    /// The user's list with the raised counts in place of its own. `None` for alternatives.
+    /// The user's list with the raised counts in place of its own. `None` if no list says both.
     pub fn raised(&self, choices: &[LicenseChoice]) -> Option<Word> {
-        let raised: Vec<License> =
-            choices.iter().filter(|choice| choice.is_raised).map(LicenseChoice::granted).collect();
+        // Each with the count that the list must supply.
+        let mut raised: Vec<License> = Vec::new();
+        for choice in choices.iter().filter(|choice| choice.is_raised) {
+            let elsewhere = self.elsewhere.get(choice.rule.name).map_or(0, |it| it.count);
+            raised.push(License { count: choice.count - elsewhere, ..choice.rule });
+        }
         if raised.is_empty() {
             return Some(self.text().to_vec());
         }
-        if self.has_alternatives() {
-            return None;
-        }
         let mut items = Vec::new();
-        for text in self.items() {
-            let name = Item::parse(text).map(|item| item.name);
-            if raised.iter().all(|license| Some(license.name) != name) {
-                items.push(text.to_vec());
+        if let Some(alternatives) = self.alternatives() {
+            // The site's `clc:1` meets `other|clc` all by itself. Under any other `a|b`, to pick
+            // one would narrow the request.
+            let is_met = |license: &License| {
+                alternatives.get(license.name).is_some_and(|&count| count <= license.count)
+            };
+            if !raised.iter().any(is_met) {
+                return None;
+            }
+        } else {
+            for text in split(self.text()) {
+                let name = Item::parse(text).map(|item| item.name);
+                if raised.iter().all(|license| Some(license.name) != name) {
+                    items.push(text.to_vec());
+                }
             }
         }
         items.extend(raised.iter().map(spell));
@@ -85,15 +126,24 @@ impl Licenses {
     }
 
     fn text(&self) -> &[u8] {
-        self.0.as_ref().map_or(b"", |asked| &asked.value)
+        self.list.as_ref().map_or(b"", |asked| &asked.value)
     }
 
-    fn has_alternatives(&self) -> bool {
-        self.text().contains(&b'|')
-    }
-
-    fn items(&self) -> impl Iterator<Item = &[u8]> {
-        self.text().split(|byte| b",;".contains(byte)).filter(|item| !item.is_empty())
+    /// Each alternative's count, by its name. `None` if there is nothing to choose: `clc|clc:2` is
+    /// three of one licence, and a count of 0 drops its item.
+    fn alternatives(&self) -> Option<BTreeMap<&[u8], u64>> {
+        if !self.text().contains(&b'|') {
+            return None;
+        }
+        let mut counts: BTreeMap<&[u8], u64> = BTreeMap::new();
+        for text in self.text().fields(b'|').filter(|text| !text.is_empty()) {
+            // What the controller will reject is an alternative that nothing meets.
+            let item = Item::parse(text).unwrap_or(Item { name: text, count: 1 });
+            if item.count > 0 {
+                *counts.entry(item.name).or_default() += item.count;
+            }
+        }
+        if counts.len() > 1 { Some(counts) } else { None }
     }
 }
 
@@ -105,20 +155,32 @@ impl<'t> Item<'t> {
         };
         Some(Self { name: &text[..mark], count: text[mark + 1..].number::<u32>()?.into() })
     }
+
+    /// The same behind `license/` or `license:`.
+    fn parse_tres(text: &'t [u8]) -> Option<Self> {
+        Self::parse(text.strip_prefix(b"license/").or(text.strip_prefix(b"license:"))?)
+    }
 }
 
-/// `clc:2|clc:3` is sure to get two, and `clc:2|other` nothing.
-fn in_every_alternative(list: &[u8]) -> Option<Item<'_>> {
-    let mut alternatives = list.fields(b'|').map(Item::parse);
-    let mut sure = alternatives.next()??;
-    for alternative in alternatives {
-        let alternative = alternative?;
-        if alternative.name != sure.name {
-            return None;
-        }
-        sure.count = sure.count.min(alternative.count);
-    }
-    Some(sure)
+fn split(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b",;|".contains(byte)).filter(|item| !item.is_empty())
+}
+
+fn add(resources: &mut BTreeMap<Word, Resource>, item: Item, asked: &Asked) {
+    let count = resources.get(item.name).map_or(0, |known| known.count).saturating_add(item.count);
+    let asked = Asked {
+        value: count.to_string().into_bytes(),
+        option: asked.option,
+        from: asked.from.clone(),
+    };
+    resources.insert(item.name.to_vec(), Resource { asked, count });
+}
+
+/// How many tasks the client tells the controller of, or 1 if it leaves that open.
+fn known_tasks(request: &Request) -> u64 {
+    let number = |option| request.asked(0, option)?.value.number::<u64>();
+    let by_nodes = || Some(number(NODES)?.saturating_mul(number(TASKS_PER_NODE)?));
+    number(TASKS).or_else(by_nodes).unwrap_or(1)
 }
 
 fn spell(license: &License) -> Word {

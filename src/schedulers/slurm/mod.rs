@@ -16,15 +16,18 @@ mod expression;
 mod fields;
 mod foreign;
 mod licenses;
+mod memory;
 mod options;
 mod read;
 mod request;
+mod step;
 mod write;
 
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::{
-    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
+    Abilities, Configuration, Constraints, Family, Helper, Installation, Launcher, Licensing,
+    Scheduler, Starts,
 };
 use client::Client;
 use constraint::SiteConstraint;
@@ -34,20 +37,31 @@ pub static SCHEDULER: Scheduler = Scheduler {
         name: "slurm",
         title: "Slurm",
         commands: "sbatch srun salloc squeue scontrol sinfo scancel sacct sacctmgr sattach sbcast \
-            scrontab sdiag sprio sreport sshare sstat strigger sview",
+            scrontab sdiag sprio sreport sshare sstat strigger sview swait",
         launchers: &[
             launcher(&Client::Sbatch, Starts::Batch),
-            launcher(&Client::Srun, Starts::SessionOrStep),
-            launcher(&Client::Salloc, Starts::Session),
+            Launcher {
+                outranks_listed_values: true,
+                ..launcher(&Client::Srun, Starts::SessionOrStep)
+            },
+            // Under LaunchParameters=use_interactive_step (salloc/opt.c,
+            // `_salloc_default_command`).
+            Launcher {
+                helpers: &[Helper::ClientBeside("srun")],
+                ..launcher(&Client::Salloc, Starts::Session)
+            },
         ],
         client_variables: "SLURM_ SBATCH_ SALLOC_ SRUN_ SQUEUE_ SINFO_ SCANCEL_ SCONTROL_ SACCT_ \
             SPRIO_",
         is_in: |programs| programs.has_any("sbatch srun squeue"),
     },
-    job_id_variable: read::JOB_ID,
+    job_id_variable: step::JOB_ID,
     token_variables: "SLURM_JWT",
     abilities: Abilities {
-        constraints: Some(|text| Ok(Box::new(SiteConstraint::new(text)?))),
+        constraints: Some(Constraints {
+            parse: |text| Ok(Box::new(SiteConstraint::new(text)?)),
+            of_job: step::constraints_of_job,
+        }),
         defaults: Some(defaults::check),
         licensing: Licensing::Counted,
         has_site_options: true,
@@ -68,7 +82,14 @@ pub static SCHEDULER: Scheduler = Scheduler {
 };
 
 const fn launcher(client: &'static Client, starts: Starts) -> Launcher {
-    Launcher { names: client.name(), shares_name: false, starts, helper: None, grammar: client }
+    Launcher {
+        names: client.name(),
+        shares_name: false,
+        starts,
+        helpers: &[],
+        outranks_listed_values: false,
+        grammar: client,
+    }
 }
 
 fn find_configuration(installation: &Installation) -> Configuration {

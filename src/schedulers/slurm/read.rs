@@ -8,12 +8,10 @@ use super::licenses::Licenses;
 use super::options::Options;
 use super::request::Request;
 use super::write::Layout;
-use super::{directives, expression, foreign};
+use super::{directives, expression, foreign, step};
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Surroundings, Unread};
+use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::{Asked, Component, Field, Job, Kind, Whence};
-
-pub const JOB_ID: &str = "SLURM_JOB_ID";
 
 impl Grammar for Client {
     fn read<'w>(
@@ -35,7 +33,9 @@ impl Grammar for Client {
             directives: Vec::new(),
             foreign: Default::default(),
         };
-        if client == Client::Sbatch && !line.has("wrap") && !line.has("external") {
+        // An external job has no script, but an external component behind the first leaves it be.
+        let is_external = line.segments[0].last("external").is_some();
+        if client == Client::Sbatch && !line.has("wrap") && !is_external {
             read_script(&mut request, options, words, around, scripts)?;
         }
 
@@ -46,8 +46,10 @@ impl Grammar for Client {
             inherited: fields::INHERITED,
             ..Job::new(kind)
         };
-        // Only the first component of a job may have licences.
-        let licenses = Licenses(request.asked(0, fields::LICENSES));
+        if kind == Kind::Step {
+            job.parent = step::parent(&request);
+        }
+        let licenses = Licenses::read(&request);
         job.resources = licenses.resources();
         let export = Export::read(&request, &mut job.exports);
         let layout = Layout::new(words, &request, licenses, export);
@@ -70,11 +72,11 @@ impl Grammar for Client {
 }
 
 fn kind_of(request: &Request) -> Kind {
-    let Request { client, line, env, .. } = request;
-    let joins_job = env.get(JOB_ID.as_bytes()).is_some() || line.has("jobid");
-    match client {
+    match request.client {
         Client::Sbatch => Kind::Batch,
-        Client::Srun if joins_job || line.has("no-allocate") => Kind::Step,
+        Client::Srun if step::parent(request).is_some() || request.line.has("no-allocate") => {
+            Kind::Step
+        }
         Client::Srun | Client::Salloc => Kind::Interactive,
     }
 }
@@ -124,7 +126,7 @@ fn read_script(
             let name = fields::JOB_NAME.with(words[index].file_name());
             scripts.repair.insert(line.segments[0].insert_at, [name]);
         }
-        scripts.repair.replace_file(index, script.text);
+        scripts.repair.replace_file(Spot::whole(index), script.text);
     }
     outcome
 }
@@ -159,6 +161,10 @@ mod tests {
             (Sbatch, "--lic=clc,clc:2 job", "#SBATCH -L clc:9", "Batch, 3 from the command line"),
             (Sbatch, "job -L clc:2", "", "Batch"),
             (Sbatch, "--wrap x job", "#SBATCH -L clc", "Batch"),
+            (Sbatch, "--external job", "#SBATCH -L clc", "Batch"),
+            (Sbatch, "-n1 : --external job", "#SBATCH -L clc", "Batch, 1 from #SBATCH on line 1"),
+            (Sbatch, "--resources=clc:2 -L clc job", "", "Batch, 3 from the command line"),
+            (Sbatch, "-n3 --tres-per-task=license/clc=2 job", "", "Batch, 6 from the command line"),
             (Sbatch, "-n1 -h --whatever", "", "NoJob"),
             (Sbatch, "missing", "", "Rejected"),
             (Sbatch, "job", "#SBATCH stray", "Rejected"),

@@ -3,11 +3,11 @@
 //! The user's words stay. What a rule needs goes behind a component's last option, where it wins.
 
 use super::client::Client;
-use super::defaults;
 use super::export::Export;
 use super::fields::{self, LongOption};
 use super::licenses::Licenses;
 use super::request::Request;
+use super::{defaults, memory};
 use crate::base::bytes::Word;
 use crate::grammar::{Patch, Rewrite, Writer};
 use crate::job::{Decision, Field};
@@ -19,6 +19,7 @@ pub struct Layout<'w> {
     exposed_to_preference: usize,
     licenses: Licenses,
     export: Export,
+    stale_memory_variables: Vec<Word>,
 }
 
 /// Where one component's words go.
@@ -46,7 +47,8 @@ impl<'w> Layout<'w> {
             let prefers = |&component: &usize| request.asked(component, fields::PREFER).is_some();
             exposed_to_preference = (0..components.len()).find(prefers).unwrap_or(0);
         }
-        Self { components, exposed_to_preference, licenses, export }
+        let stale_memory_variables = memory::inherited_variables(request);
+        Self { components, exposed_to_preference, licenses, export, stale_memory_variables }
     }
 
     /// The last segment of the command line applies to all further components of the script. So
@@ -87,6 +89,9 @@ impl Writer for Layout<'_> {
             if let Some(word) = defaults::write(choice, &mut rewrite) {
                 additions[choice.component].push(word);
             }
+        }
+        if memory::has_default(decision) {
+            rewrite.unset.clone_from(&self.stale_memory_variables);
         }
         if !decision.forwarding.is_empty() {
             self.export.write(&decision.forwarding, &mut additions, &mut rewrite);
@@ -147,6 +152,8 @@ mod tests {
             ("clc=3", ""),
             ("clc,clc", ""),
             ("clc:2|clc:3", ""),
+            ("other|clc", "clc:2"),
+            ("clc:2|other", "clc:2"),
             ("clcx:9,clc@db:9", "clcx:9,clc@db:9,clc:2"),
             ("clc:-1", "clc:-1,clc:2"),
         ];
@@ -156,7 +163,7 @@ mod tests {
             assert_eq!(result, format!("-L {user}{added}"));
         }
         assert_eq!(written(&Srun, "app", "", two_licenses), "--licenses=clc:2 app");
-        assert_eq!(written(&Srun, "-L 'clc:2|other'", "", two_licenses), "conflict");
+        assert_eq!(written(&Srun, "-L 'clc:3|other'", "", two_licenses), "conflict");
     }
 
     #[test]

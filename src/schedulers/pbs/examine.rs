@@ -1,0 +1,77 @@
+//! `doctor`'s checks for PBS: whether each licence exists, and which of the server's own defaults
+//! a rule would replace. qsub fetches those after hpcshim is gone.
+
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::Error;
+use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::job::License;
+
+pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+    for license in &examined.rules.licenses {
+        check_license(license, doctor);
+    }
+    if let Some(forward) = examined.settings.forward.first()
+        && let Some(server) = ask_for_attributes("qstat -Bf", doctor)
+        && default_arguments(&server).any(|word| word.starts_with(b"-v"))
+    {
+        let cause = "`forward` gives qsub a -v, which replaces the one in the server's \
+            default_qsub_arguments";
+        let fix = "set those variables in the profile, and add their names to `forward`";
+        doctor.warn("server-default", Error::new(cause).at(forward.at).fix(fix));
+    }
+}
+
+fn check_license(license: &License, doctor: &mut dyn Doctor) {
+    let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
+    let stock = match values(&server, &[b"resources_available.", license.name].concat()).next() {
+        Some(total) => total.number().map_or(Stock::Unknown, Stock::Total),
+        None => Stock::Undefined,
+    };
+    let name = show(license.name);
+    let setup = format!(
+        "qmgr -c 'create resource {name} type=long, flag=q'\n\
+         qmgr -c 'set server resources_available.{name} = COUNT'"
+    );
+    doctor.check_stock(license, stock, &setup);
+
+    let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
+    let label = [b"resources_default.", license.name].concat();
+    let items = default_arguments(&server).flat_map(|word| word.fields(b','));
+    let in_arguments = items.filter_map(|item| {
+        let (name, count) = item.strip_prefix(b"-l").unwrap_or(item).cut(b'=')?;
+        if name.eq_ignore_ascii_case(license.name) { Some(count) } else { None }
+    });
+    let defaults = values(&server, &label).chain(values(&queues, &label)).chain(in_arguments);
+    if let Some(largest) = defaults.filter_map(Bytes::number::<u64>).max()
+        && largest > license.count
+    {
+        let cause = format!(
+            "the server or a queue has a default of {largest} for {name}, which a call cannot see: \
+             a job that names no count now gets {}",
+            license.count
+        );
+        let fix = format!("raise the rule to {largest}, or remove that default with qmgr");
+        doctor.warn("server-default", Error::new(cause).at(license.at).fix(fix));
+    }
+}
+
+/// Lines such as `resources_available.clc = 4`. qstat breaks a long one, and goes on behind a tab.
+fn ask_for_attributes(question: &str, doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
+    let mut lines: Vec<Word> = Vec::new();
+    for line in doctor.ask(question)?.fields(b'\n') {
+        match (line.strip_prefix(b"\t"), lines.last_mut()) {
+            (Some(rest), Some(last)) => last.extend_from_slice(rest),
+            _ => lines.push(line.to_vec()),
+        }
+    }
+    Some(lines)
+}
+
+fn values<'a>(attributes: &'a [Word], name: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+    let pairs = attributes.iter().filter_map(|line| line.cut(b'='));
+    pairs.filter(move |(found, _)| found.trim_ascii() == name).map(|(_, value)| value.trim_ascii())
+}
+
+fn default_arguments(server: &[Word]) -> impl Iterator<Item = &[u8]> {
+    values(server, b"default_qsub_arguments").flat_map(Bytes::words)
+}
