@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Site, must};
+use crate::support::{Site, checkout, must};
 use crate::{example, installed};
 
 #[test]
@@ -61,6 +61,35 @@ fn a_call_needs_no_proc() {
         )
         .seen();
     assert_eq!([seen.args(), seen.one("stdin")], ["--constraint=s".into(), script]);
+}
+
+/// The loaders of RHEL 8 and 9, which have options from later releases of glibc.
+#[test]
+fn older_loaders_give_a_command_its_own_libraries() {
+    let source = std::fs::read_to_string(checkout().join("tests/support/probe.c")).unwrap();
+    for release in ["2.28", "2.34"] {
+        let root = installed(&format!("glibc-{release}/x86_64-conda-linux-gnu/sysroot"));
+        let flags = format!(
+            "--sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64 \
+             -Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,-rpath,{root}/lib64"
+        );
+        let site = Site::new();
+        let says_release = "#include <gnu/libc-version.h>\n#include <stdio.h>\n\
+            __attribute__((constructor)) void note(void) { FILE *file = fopen(\"release\", \"w\"); \
+            fputs(gnu_get_libc_version(), file); fclose(file); }";
+        site.library("lib/libpreloaded.so", says_release, &flags);
+        site.library("lib/libneeded.so", "", &flags);
+        site.compile("real/sbatch", &source, &format!("{flags} lib/libneeded.so"));
+        site.install(
+            "bin = 'real'\nlinks = 'sbatch'\n\
+            libraries = { scope = 'command', path = 'lib', preload = 'lib/libpreloaded.so' }",
+        );
+        site.run("real/sbatch").exits(127);
+        let seen = site.run("links/sbatch a").seen();
+        assert_eq!(seen.all("arg"), ["sbatch", "a"]);
+        assert_eq!(seen.all("env"), ["HOME=@/home", "PATH=@/tools"]);
+        assert_eq!(site.read("release"), release);
+    }
 }
 
 #[test]

@@ -43,6 +43,16 @@ fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// How many requests a generated comparison makes.
+fn requests_to_generate() -> usize {
+    std::env::var("GENERATED_REQUESTS").map_or(300, |count| count.parse().unwrap())
+}
+
+/// Up to `most` items of the pool.
+fn some(random: &mut fastrand::Rng, pool: &[&'static str], most: usize) -> Vec<&'static str> {
+    (0..random.usize(..=most)).map(|_| pool[random.usize(..pool.len())]).collect()
+}
+
 /// Records its start and its end. It waits until a second job has started, and a while longer.
 const COUNTED_JOB: &str = "echo + >>@/events; until [ $(grep -c + @/events) -ge 2 ]; \
     do sleep 0.1; done; sleep 4; echo - >>@/events";

@@ -96,14 +96,35 @@ fn libs_and_doctor_say_what_the_ranks_really_load() {
 fn assert_forwards(site: &Site, preset: &str, prefix: &str, cases: &[(&str, &str)]) {
     site.script("show", "echo $(hostname) $L ${OWN:-none}");
     site.install(&format!("preset = '{preset}'\nbin = '{prefix}/bin'\nenv.L.prepend = '/site'"));
-    site.run("hpcshim libs -p links mpirun").ok().prints(&format!("UCX comes from {prefix}/lib ["));
     site.run("hpcshim doctor -p links").ok();
     for (call, expected) in cases {
-        let call = site.bash(call);
-        let mut lines: Vec<&str> = call.exits(0).stdout.lines().collect();
+        let outcome = site.bash(call);
+        let mut lines: Vec<&str> = outcome.exits(0).stdout.lines().collect();
         lines.sort();
-        assert_eq!(lines.join(", "), *expected);
+        assert_eq!(lines.join(", "), *expected, "{call}");
     }
+}
+
+fn assert_has_own_ucx(site: &Site, prefix: &str) {
+    site.run("hpcshim libs -p links mpirun").ok().prints(&format!("UCX comes from {prefix}/lib ["));
+}
+
+#[test]
+fn open_mpi_4() {
+    let site = site();
+    site.write("assigned", "mca_base_env_list = OWN=1\n");
+    site.write("as-option", "--mca mca_base_env_list OWN=1\n");
+    site.write("apps", "-H node1 -np 1 ./show\n-H node2 -np 1 ./show\n");
+    let both = "node1 /site 1, node2 /site 1";
+    let cases = [
+        ("mpirun --tune assigned -H node1,node2 ./show", both),
+        ("mpirun --tune as-option -H node1,node2 ./show", both),
+        // This release overlooks a -x beside an app file.
+        ("mpirun -x L=/own --app apps", "node1 /site none, node2 /site none"),
+        ("mpirun -x OWN=1 -H node1,node2 --use-hwthread-cpus ./show -x L=/arg", both),
+    ];
+    site.link("debian/bin/mpirun", lab("LAB_MPIRUN"));
+    assert_forwards(&site, "openmpi", "@/debian", &cases);
 }
 
 #[test]
@@ -112,6 +133,7 @@ fn open_mpi_5() {
     site.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"OMPI_MCA_"));
     site.set("PRTE_MCA_plm_ssh_agent", &lab("OMPI_MCA_plm_rsh_agent"));
     site.write("apps", "-H node1 -np 1 ./show\n-H node2 -np 1 ./show\n");
+    site.write("own-second", "-H node2 -np 1 ./show\n-x L=/own -H node3 -np 1 ./show\n");
     let prefix = installed("openmpi5");
     let plain = "node1 /site none, node2 /site none";
     let cases = [
@@ -123,6 +145,17 @@ fn open_mpi_5() {
         ("mpirun -H node1 -np 1 ./show : -H node2 -np 1 ./show", plain),
         ("mpirun --app apps", plain),
         (
+            "mpirun -H node2 -n 1 ./show : -x L=/own -H node3 -n 1 ./show",
+            "node2 /site none, node3 /site:/own none",
+        ),
+        ("mpirun --app own-second", "node2 /site none, node3 /site:/own none"),
+        (
+            "mpirun -x L=/own -H node2 -n 1 ./show : -H node3 -n 1 ./show",
+            "node2 /site:/own none, node3 /site:/own none",
+        ),
+        ("mpirun -H node1,node2 --map-by node --oversub ./show -x L=/arg", plain),
+        ("mpirun -H node1,node2 --hetero-nodes ./show -x L=/arg", plain),
+        (
             "mpirun -x L=/own -x OWN=1 -H node1,node2 ./show",
             "node1 /site:/own 1, node2 /site:/own 1",
         ),
@@ -132,16 +165,59 @@ fn open_mpi_5() {
         ),
     ];
     assert_forwards(&site, "openmpi", &prefix, &cases);
+    assert_has_own_ucx(&site, &prefix);
+}
+
+/// With an ssh that drops its options, for the lab's agent.
+fn hydras_site() -> Site {
+    let mut site = site();
+    let agent = lab("OMPI_MCA_plm_rsh_agent");
+    site.script(
+        "ssh",
+        &format!("while [ \"${{1#-}}\" != \"$1\" ]; do shift; done; exec {agent} \"$@\""),
+    );
+    for variable in ["HYDRA_LAUNCHER", "I_MPI_HYDRA_BOOTSTRAP"] {
+        site.set(variable, "ssh");
+        site.set(&format!("{variable}_EXEC"), "@/ssh");
+    }
+    site
 }
 
 #[test]
 fn mpich() {
-    let mut site = site();
-    site.script("ssh", &format!("shift; exec {} \"$@\"", lab("OMPI_MCA_plm_rsh_agent")));
-    site.set("HYDRA_LAUNCHER", "ssh");
-    site.set("HYDRA_LAUNCHER_EXEC", "@/ssh");
-    site.write("programs", "-n 1 ./show\n-n 1 -env L /own ./show\n");
-    let prefix = installed("mpich");
+    let site = hydras_site();
+    assert_hydra_forwards(&site, &installed("mpich"));
+    assert_has_own_ucx(&site, &installed("mpich"));
+}
+
+#[test]
+fn mvapich() {
+    assert_hydra_forwards(&hydras_site(), &installed("mvapich"));
+}
+
+#[test]
+fn intel_mpi() {
+    let plain = "node1 /site none, node2 /site none";
+    let cases = [
+        ("mpirun -ppn 1 -hosts node1,node2 ./show", plain),
+        ("mpiexec -ppn 1 -genvnone -hosts node1,node2 ./show", plain),
+        ("mpirun -ppn 1 -hosts node1,node2 -envnone ./show", plain),
+        ("mpirun -ppn 1 -hosts node1,node2 -envexcl L ./show", plain),
+        ("mpirun -ppn 1 -hosts node1,node2 -silent-abort ./show -genv L /arg", plain),
+        (
+            "OWN=1 mpirun -ppn 1 -hosts node1,node2 -envlist OWN ./show",
+            "node1 /site 1, node2 /site 1",
+        ),
+        (
+            "mpirun -ppn 1 -genv L /own -hosts node1,node2 -n 1 ./show : -n 1 -envnone ./show",
+            "node1 /site:/own none, node2 /site:/own none",
+        ),
+    ];
+    assert_forwards(&hydras_site(), "mpich", &installed("impi"), &cases);
+}
+
+fn assert_hydra_forwards(site: &Site, prefix: &str) {
+    site.write("programs", "-n 1 ./show :\n-n 1 -env L /own ./show\n");
     let cases = [
         (
             &format!("L=/site {prefix}/bin/mpirun -genvnone -hosts node1,node2 ./show")[..],
@@ -162,5 +238,5 @@ fn mpich() {
             "node1 /site none, node2 /site:/own none",
         ),
     ];
-    assert_forwards(&site, "mpich", &prefix, &cases);
+    assert_forwards(site, "mpich", prefix, &cases);
 }

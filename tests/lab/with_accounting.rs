@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use crate::in_slurm::portal::{self, Accounting};
-use crate::in_slurm::{administer, cancel_all, linked, records};
+use crate::in_slurm::{self, administer, cancel_all, linked, records};
 use crate::{eventually, lab};
 
 fn open_accounts() {
@@ -55,4 +55,19 @@ fn doctor_counts_the_accounting_plugin_as_in_use() {
     site.run("hpcshim doctor -p links").ok().prints("0 errors");
     site.run("hpcshim libs -p links sacct").ok().prints("accounting_storage_slurmdbd.so");
     site.run("hpcshim libs -p links squeue").ok().lacks("accounting_storage_slurmdbd.so");
+}
+
+/// The controller takes a licence in this option only if the accounting tracks it.
+#[test]
+fn a_licence_for_each_task_counts_towards_the_sites_number() {
+    if in_slurm::release() == 2205 {
+        return eprintln!("skipped: this release has no --tres-per-task");
+    }
+    for (site_count, options, in_use) in
+        [(1, "", "1"), (1, "-n2", "2"), (2, "-n1", "2"), (2, "-n2", "2")]
+    {
+        let site = linked("slurm", &format!("submit.licenses.clcgridworker = {site_count}"));
+        let options = format!("{options} --tres-per-task=license/clcgridworker:1");
+        assert_eq!(in_slurm::licences_in_use(&site, &options), in_use, "{site_count}: {options}");
+    }
 }

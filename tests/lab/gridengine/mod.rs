@@ -1,5 +1,7 @@
 //! Inside `gridengine-lab`, which has two licences.
 
+mod generated;
+
 use crate::support::Site;
 use crate::{COUNTED_JOB, eventually, example, lab, most_at_once, users_site};
 
@@ -65,6 +67,9 @@ fn qsub_agrees_on_what_was_asked_for() {
         ("-soft -l arch=x", "#$ -l clcgridworker=2", &["clcgridworker=2"]),
         ("-l clcgridworker=1", "#$ -l clcgw=2", &["clcgridworker=1"]),
         ("-l clcgw=1", "#$ -l clcgridworker=2", &["clcgridworker=1"]),
+        ("", "#$ -soft\n#$ -l clcgridworker=2", &["clcgridworker=2"]),
+        ("", "#$ -l clcgridworker=2# two", &["clcgridworker=2"]),
+        ("-l clcgridworker=2.0", "", &["clcgridworker=2.0"]),
         ("-l h_rt=5 -clear", "", &["clcgridworker=1"]),
         // qsub warns of some repeated options on stdout, where the id is expected.
         ("-hard -l h_rt=5 -v B=1", "#$ -hard -v C=1", &["clcgridworker=1", "h_rt=5"]),
@@ -76,6 +81,17 @@ fn qsub_agrees_on_what_was_asked_for() {
         assert_eq!(hard_requests(&site, &id), expected, "{options} with {directives}");
         site.bash(&format!("qdel {id}")).ok();
     }
+}
+
+#[test]
+fn the_users_defaults_count_whatever_home_says() {
+    let site = site("");
+    let defaults = lab("LAB_TMP") + "/.sge_request";
+    std::fs::write(&defaults, "-l clcgridworker=2").unwrap();
+    let id = site.bash("env -u HOME qsub -terse -h job.sh").ok().stdout.clone();
+    std::fs::remove_file(defaults).unwrap();
+    assert_eq!(hard_requests(&site, &id), ["clcgridworker=2"]);
+    site.bash(&format!("qdel {id}")).ok();
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{Record, by_hand, cancel_all, linked, records};
+use super::{Record, by_hand, cancel_all, linked, records, release};
+use crate::{requests_to_generate, some};
 
 const RULES: &str = "[submit]\nconstraint = 'intel18|nvf'\nlicenses.clcgridworker = 1\n\
     defaults = { time = 7, mem = 100, account = 'site' }";
@@ -45,6 +46,9 @@ const OPTIONS: &[&str] = &[
     "--export NONE",
     "-D .",
 ];
+/// The same, each with the first of the lab's releases that has it.
+const NEWER_OPTIONS: &[(u32, &str)] =
+    &[(2411, "-J two\\ words"), (2605, "--resources=clcgridworker:1"), (2605, "--reso other:2")];
 const LINES: &[&str] = &[
     "",
     "# note",
@@ -62,6 +66,16 @@ const LINES: &[&str] = &[
     "#PBS -l walltime=09:00:00",
     "#PBS -l mem=70mb -A pbs",
     "#PBS -l proc=v100",
+    "#PBS -l select=1:ncpus=4:mem=4gb",
+    "#PBS -l select=1:ncpus=2:walltime=0:05:00",
+    "#PBS -l nodes=1:ppn=2:mem=1gb",
+    "#PBS -l pmem=1gb,max_walltime=360",
+    "#PBS -l proc=v100,mem=70mb,cput=480",
+    "#PBS -l\n#PBS mem=80mb",
+    "#PBS --res=walltime=600 --acc long",
+    "#PBS -zAbundled -N -l",
+    "#BSUB --time=44 -J -M",
+    "#BSUB -cwd . -xM 14",
     "#BSUB -W 540",
     "#BSUB -M 12",
 ];
@@ -84,13 +98,9 @@ const VARIABLES: &[&str] = &[
 const ENDINGS: &[&str] =
     &["job.sh", "job.sh -C amr --mem 1", "-- ./job.sh", "", "", "--wrap 'true -C amr'"];
 
-fn some(random: &mut Rng, pool: &[&'static str], most: usize) -> Vec<&'static str> {
-    (0..random.usize(..=most)).map(|_| pool[random.usize(..pool.len())]).collect()
-}
-
-fn script(random: &mut Rng) -> String {
+fn script(random: &mut Rng, options: &[&'static str]) -> String {
     let mut lines = some(random, LINES, 2).into_iter().map(String::from).collect::<Vec<_>>();
-    lines.extend(some(random, OPTIONS, 3).iter().map(|option| format!("#SBATCH {option}")));
+    lines.extend(some(random, options, 3).iter().map(|option| format!("#SBATCH {option}")));
     lines.extend((random.u8(..15) == 0).then(|| some(random, REJECTED, 1).concat()));
     lines.extend((random.u8(..5) == 0).then(|| "#SBATCH hetjob".into()));
     random.shuffle(&mut lines);
@@ -138,14 +148,21 @@ fn with_rules(direct: &[Record]) -> Vec<Record> {
 #[test]
 fn generated_requests() {
     let (site, mut random) = (linked("slurm", RULES), Rng::with_seed(2205));
+    let release = release();
+    let newer = NEWER_OPTIONS.iter().filter(|(first, _)| *first <= release);
+    let options: Vec<&str> =
+        OPTIONS.iter().chain(newer.map(|(_, option)| option)).copied().collect();
     let (mut accepted, mut heterogeneous) = (0, 0);
-    let requests = std::env::var("SBATCH_REQUESTS").map_or(300, |count| count.parse().unwrap());
+    let requests = requests_to_generate();
     for _ in 0..requests {
-        let script = script(&mut random);
+        let script = script(&mut random, &options);
         site.write("job.sh", &script);
-        let segments: Vec<String> = (0..1 + usize::from(random.u8(..8) == 0))
-            .map(|_| format!("-H {}", some(&mut random, OPTIONS, 3).join(" ")))
+        let mut segments: Vec<String> = (0..1 + usize::from(random.u8(..8) == 0))
+            .map(|_| format!("-H {}", some(&mut random, &options, 3).join(" ")))
             .collect();
+        if release >= 2605 && random.u8(..20) == 0 {
+            segments.push("--external -n1".into());
+        }
         let words = format!(
             "sbatch --parsable {} {}",
             segments.join(" : "),
@@ -169,7 +186,12 @@ fn generated_requests() {
             [with_rules(&records(&site, &direct.stdout)), records(&site, &wrapped.stdout)];
         for record in expected.iter_mut().chain(&mut found) {
             // The sum of the resources follows from the other fields.
-            record.remove("TRES");
+            record.retain(|key, _| !["TRES", "ReqTRES"].contains(&key.as_str()));
+            if let Some(list) = record.get_mut("Licenses") {
+                let mut items: Vec<&str> = list.split(',').collect();
+                items.sort();
+                *list = items.join(",");
+            }
             // To prefer what is required anyway is to prefer nothing.
             if record.get("Prefer") == record.get("Features") {
                 record.remove("Prefer");

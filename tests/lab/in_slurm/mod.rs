@@ -1,5 +1,6 @@
 //! Inside `slurm-lab`.
 
+mod inside_a_job;
 mod judged_by_controller;
 mod judged_by_sbatch;
 mod modules;
@@ -20,6 +21,13 @@ pub fn site() -> Site {
 /// An example profile, for the lab's Slurm.
 pub fn profile(name: &str) -> String {
     example(name).replace("/opt/slurm", &lab("LAB_PREFIX"))
+}
+
+/// The lab's release, as in 2205.
+pub fn release() -> u32 {
+    let answer = Site::new().run(&by_hand("sbatch --version")).ok().stdout.clone();
+    let digits: String = answer.chars().filter(char::is_ascii_digit).take(4).collect();
+    digits.parse().unwrap()
 }
 
 pub fn linked(name: &str, more: &str) -> Site {
@@ -51,6 +59,13 @@ pub fn job_output(site: &Site, submission: &str) -> String {
     site.read(&format!("slurm-{id}.out"))
 }
 
+/// How many clcgridworker a job with these options holds while it runs.
+pub fn licences_in_use(site: &Site, options: &str) -> String {
+    let job = format!("sbatch --parsable {options} --wrap 'scontrol show licenses clcgridworker'");
+    let output = job_output(site, &job);
+    output.split_whitespace().find_map(|word| word.strip_prefix("Used=")).unwrap().to_owned()
+}
+
 pub type Record = BTreeMap<String, String>;
 
 /// What the controller holds of each of a job's components, less what differs between any two jobs.
@@ -66,10 +81,16 @@ pub fn records(site: &Site, id: &str) -> Vec<Record> {
                 "Priority",
                 "Reason",
                 "Scheduler",
+                "SLUID",
             ]
             .contains(&key)
     };
     let record = |line: &str| {
+        // A newer release's record has the command line, with spaces in it.
+        let line = match (line.split_once(" SubmitLine="), line.split_once(" WorkDir=")) {
+            (Some((before, _)), Some((_, behind))) => &format!("{before} WorkDir={behind}"),
+            _ => line,
+        };
         let own_id = line.split(['=', ' ']).nth(1).unwrap();
         let pairs = line.split(' ').map(|word| word.split_once('=').unwrap_or((word, "")));
         let pairs = pairs.filter(|(key, _)| !varies(key));

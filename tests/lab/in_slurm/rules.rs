@@ -1,6 +1,6 @@
 //! `[submit]` and `forward`, by what becomes of real jobs.
 
-use super::{by_hand, cancel_all, job_output, linked, profile, records};
+use super::{by_hand, cancel_all, job_output, licences_in_use, linked, profile, records, release};
 use crate::{COUNTED_JOB, most_at_once};
 
 #[test]
@@ -8,10 +8,13 @@ fn a_job_never_leaves_the_generation_that_it_asked_for() {
     let site = linked("node-generations", "");
     let pasted =
         "sbatch --parsable -N1 -n41 -C 'intel18&[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'";
-    assert_eq!(
-        job_output(&site, &by_hand(&format!("{pasted} --wrap 'echo $SLURMD_NODENAME'"))),
-        "amr1\n"
-    );
+    // Bug 16259, which later releases have mended.
+    if release() == 2205 {
+        assert_eq!(
+            job_output(&site, &by_hand(&format!("{pasted} --wrap 'echo $SLURMD_NODENAME'"))),
+            "amr1\n"
+        );
+    }
 
     site.bash("sbatch -N1 -n41 -C intel18 --wrap true")
         .exits(1)
@@ -31,6 +34,40 @@ fn all_nodes_of_a_job_share_one_choice_of_the_bracket() {
         site.bash(&by_hand(&words)).ok();
         site.bash(&words).exits(status);
     }
+}
+
+#[test]
+fn the_sites_bracket_may_be_repeated_in_any_order() {
+    let site = linked("slurm", "submit.constraint = '[intel18|amr|acm]'");
+    for (options, status) in [
+        ("-C '[acm|amr|intel18]' -N2", 0),
+        ("-C '[amr|acm]' -N2", 1),
+        ("-C '[nal|acm|amr|intel18]' -w amr1", 0),
+        ("-C '[nal|acm|amr|intel18]' -w nal1", 1),
+    ] {
+        site.bash(&format!("salloc -Q -I {options} true")).exits(status);
+    }
+}
+
+#[test]
+fn a_licence_counts_however_it_is_asked_for() {
+    let site = linked("slurm", "submit.licenses.clcgridworker = 1");
+    let cases = [
+        (2205, "-L clcgridworker"),
+        (2605, "--resources=clcgridworker:1"),
+        (2605, "-L 'other:1|clcgridworker:1'"),
+    ];
+    for (_, options) in cases.into_iter().filter(|(first, _)| *first <= release()) {
+        assert_eq!(licences_in_use(&site, options), "1", "{options}");
+    }
+}
+
+#[test]
+fn every_client_of_the_release_gets_a_link() {
+    let site = linked("slurm", "");
+    let clients = site.list(&(crate::lab("LAB_PREFIX") + "/bin"));
+    let links = site.list("links");
+    assert!(clients.len() > 15 && clients.iter().all(|client| links.contains(client)), "{links:?}");
 }
 
 #[test]
