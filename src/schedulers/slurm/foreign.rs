@@ -35,6 +35,8 @@ pub struct Foreign {
     /// For messages.
     pub place: &'static str,
     pub given: Vec<Translated>,
+    /// They apply to so many of the job's components, from the first.
+    pub components: usize,
 }
 
 pub struct Translated {
@@ -61,9 +63,9 @@ pub fn read(script: &[u8]) -> Result<Foreign, Unread> {
         }
     }
     if !lsf.is_empty() {
-        Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?) })
+        Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?), ..Foreign::default() })
     } else if !pbs.is_empty() {
-        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?) })
+        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?), ..Foreign::default() })
     } else {
         Ok(Foreign::default())
     }

@@ -4,11 +4,12 @@ use super::client::Client;
 use super::command_line::{self, CommandLine, Long};
 use super::export::Export;
 use super::fields::{self, LongOption};
+use super::foreign::{self, Foreign};
 use super::licenses::Licenses;
 use super::options::Options;
 use super::request::Request;
 use super::write::Layout;
-use super::{directives, expression, foreign, step};
+use super::{directives, expression, step};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::{Asked, Component, Field, Job, Kind, Whence};
@@ -133,8 +134,15 @@ fn read_script(
 
 fn read_directives(request: &mut Request, options: Options, script: &[u8]) -> Result<(), Unread> {
     request.directives = directives::read(options, script)?;
-    if !request.asked(0, fields::IGNORE_PBS).is_some_and(|flag| is_on(&flag)) {
-        request.foreign = foreign::read(script)?;
+    // Typed in any segment, --ignore-pbs holds for all. As a directive it holds from its component
+    // on.
+    let ignores = |component: usize| {
+        request.line.has(fields::IGNORE_PBS.name())
+            || request.asked(component, fields::IGNORE_PBS).is_some_and(|flag| is_on(&flag))
+    };
+    let components = (0..request.components()).take_while(|&component| !ignores(component)).count();
+    if components > 0 {
+        request.foreign = Foreign { components, ..foreign::read(script)? };
     }
     Ok(())
 }
@@ -191,6 +199,8 @@ mod tests {
             (Sbatch, "SBATCH_TIMELIMIT=2 job", directive, Field::Time, "2"),
             (Sbatch, "job", "#SBATCH -t 3\n#PBS -l walltime=4", Field::Time, "4"),
             (Sbatch, "--ignore-pbs job", "#SBATCH -t 3\n#PBS -l walltime=4", Field::Time, "3"),
+            (Sbatch, "-n1 : --ignore-pbs job", "#PBS -q a", Field::Queue, "- -"),
+            (Sbatch, "job", "#PBS -q a\n#SBATCH hetjob\n#SBATCH --ignore-pbs", Field::Queue, "a -"),
             (Sbatch, "job", "run\n#SBATCH -t 3", Field::Time, "-"),
             (Sbatch, "job", "#SBATCH -C a\n#PBS -l proc=b", Field::Constraint, "b,a"),
             (Sbatch, "job", two, Field::Queue, "- b"),

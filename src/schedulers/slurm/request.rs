@@ -58,6 +58,9 @@ impl Request<'_> {
             option: option.spelled,
             from: Whence::Directive { prefix: "#SBATCH", line: directive.line },
         });
+        if component >= self.foreign.components {
+            return asked;
+        }
         for foreign in self.foreign.given.iter().filter(|foreign| foreign.name == option.name()) {
             // Two of them add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
             let value = match (foreign.name, asked) {
