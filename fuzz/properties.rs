@@ -40,7 +40,8 @@ fn source(text: &str) -> Source {
 /// The arguments that the client would get, or the message.
 fn plan(profile: &Profile, command: &[u8], args: &[&[u8]], env: &[&CStr]) -> Result<Words, String> {
     let (settings, env) = (profile.settings(command), &Environment::new(env));
-    let call = Call { command, args, env, reading: Reading::NoInput, wants_reasons: true };
+    let call =
+        Call { reading: Reading::NoInput, wants_reasons: true, ..Call::new(command, args, env) };
     let plan = plan::plan(profile, &settings, call).map_err(|error| error.to_string())?;
     Ok(plan.exec.client_args().to_vec())
 }
@@ -50,15 +51,15 @@ fn plan(profile: &Profile, command: &[u8], args: &[&[u8]], env: &[&CStr]) -> Res
 /// Must be accepted: a profile that has the input, quoted, as an argument.
 fn profile(text: &str) {
     let given = source(text);
-    if let Ok(profile) = Profile::parse(&given, presets::NAMES) {
-        assert!(Profile::errors(&given, presets::NAMES).is_empty());
+    if let Ok(profile) = Profile::parse(&given, &Environment::new(&CALLER), presets::NAMES) {
+        assert!(Profile::errors(&given, &Environment::new(&CALLER), presets::NAMES).is_empty());
         for name in profile.commands().iter().map(Text::bytes).chain([&b"sh"[..]]) {
             let _ = plan(&profile, name, &[b"-n", b"1"], &CALLER);
         }
     }
     if !text.contains('\0') {
         let quoting = source(&format!("command.sh.args = {}", toml_text::value(text)));
-        let profile = Profile::parse(&quoting, presets::NAMES).unwrap();
+        let profile = Profile::parse(&quoting, &Environment::new(&CALLER), presets::NAMES).unwrap();
         assert_eq!(plan(&profile, b"sh", &[], &CALLER), Ok(vec![text.into()]));
     }
 }
@@ -139,7 +140,8 @@ impl Launcher {
     }
 
     fn plan(&self, args: &[&[u8]], env: &[&CStr]) -> Result<Words, String> {
-        let profile = Profile::parse(&self.profile, presets::NAMES).unwrap();
+        let profile =
+            Profile::parse(&self.profile, &Environment::new(&CALLER), presets::NAMES).unwrap();
         plan(&profile, self.command.as_bytes(), args, env)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use crate::base::bytes::Bytes;
+use crate::base::source::Origin;
 use crate::family::{Family, Launcher, Programs, Scheduler};
-use crate::profile::Settings;
+use crate::profile::{PresetName, Settings};
 use crate::{mpi, schedulers};
 
 #[derive(Clone, Copy)]
@@ -44,9 +46,40 @@ impl Preset {
         (0..COUNT).map(Self::numbered)
     }
 
-    pub fn of(settings: &Settings) -> Option<Self> {
-        let name = &settings.preset.as_ref()?.0.text;
-        Self::all().find(|preset| preset.name() == name)
+    /// One from each layer that names any, the earliest first.
+    pub fn all_in<'p>(
+        settings: &Settings<'p>,
+    ) -> impl DoubleEndedIterator<Item = (Self, Origin<'p>)> {
+        settings.preset.iter().filter_map(|PresetName(name)| {
+            Some((Self::all().find(|preset| preset.name() == name.text)?, name.at))
+        })
+    }
+
+    /// The last preset that knows the command, or else the program that it stands for. A command
+    /// that none knows takes the last one, or the last scheduler if it submits through a library.
+    pub fn for_command(settings: &Settings, command: &[u8], program: &[u8]) -> Option<Self> {
+        let latest_first = || Self::all_in(settings).rev().map(|(preset, _)| preset);
+        if settings.preset.len() < 2 {
+            return latest_first().next();
+        }
+        let knowing =
+            |name: &[u8]| latest_first().find(|preset| preset.family().has(name.file_name()));
+        let for_library = settings.submit.drmaa.as_ref().and(Self::last_scheduler(settings));
+        knowing(command).or(knowing(program)).or(for_library).or(latest_first().next())
+    }
+
+    pub fn last_scheduler(settings: &Settings) -> Option<Self> {
+        Self::all_in(settings).map(|(preset, _)| preset).rfind(|preset| !preset.is_mpi())
+    }
+
+    /// Whether any `bin` is meant for this preset's commands. One is for the preset of its own
+    /// file, or else for the one before it. So a group's MPI in `bin` leaves the site's Slurm on
+    /// PATH.
+    pub fn has_bin(self, settings: &Settings) -> bool {
+        settings.bin.iter().any(|bin| {
+            let latest = Self::all_in(settings).rfind(|(_, at)| at.layer() <= bin.at.layer());
+            latest.is_none_or(|(preset, _)| preset.name() == self.name())
+        })
     }
 
     /// The family whose programs lie in a directory. Schedulers come first, because an MPI is often

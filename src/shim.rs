@@ -9,10 +9,10 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Stderr};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
-use crate::plan::{self, Call, Reading};
-use crate::profile::{Profile, lookup};
+use crate::execute;
+use crate::plan::{self, Call};
+use crate::profile::lookup;
 use crate::sys::{self, Process};
-use crate::{execute, presets};
 
 /// Returns only if the real program was not started.
 pub fn main(process: &Process, called: &Called) -> u8 {
@@ -43,10 +43,9 @@ pub(crate) fn run(
     args: &[&[u8]],
     env: &Environment,
 ) -> Result<Infallible> {
-    let profile = Profile::parse(source, presets::NAMES)?;
+    let call = Call { wants_reasons: is_traced(env), ..Call::new(command, args, env) };
+    let profile = call.read_profile(source)?;
     let settings = profile.settings(command.file_name());
-    let call =
-        Call { command, args, env, reading: Reading::Everything, wants_reasons: is_traced(env) };
     let plan = plan::plan(&profile, &settings, call);
     if settings.log.file.is_some() || settings.log.syslog.is_some() {
         execute::log::record(&settings, call, plan.as_ref());

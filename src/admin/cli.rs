@@ -9,6 +9,7 @@ use clap::{Args, Parser, ValueHint};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
+use crate::plan::Machine;
 use crate::profile::lookup;
 
 /// One static binary in place of an HPC site's wrapper scripts
@@ -46,7 +47,8 @@ pub enum Subcommand {
     /// Make a link directory, or bring one in line with its profile
     #[command(after_help = "Examples:
   hpcshim install -p /etc/hpcshim/foobar.toml --dir /opt/hpcshim/foobar
-  hpcshim install -p ucx.toml --dir ~/links --modulefile ~/modules/ucx")]
+  hpcshim install -p ucx.toml --dir ~/links --modulefile ~/modules/ucx
+  hpcshim install --check -p /etc/hpcshim/foobar.toml --dir /opt/hpcshim/foobar")]
     Install {
         #[command(flatten)]
         profile: ProfileChoice,
@@ -57,6 +59,12 @@ pub enum Subcommand {
         /// else Tcl)
         #[arg(long, value_name = "FILE")]
         modulefile: Option<PathBuf>,
+        /// Make relative links, so that the whole tree can be moved, or mounted elsewhere
+        #[arg(long)]
+        relative: bool,
+        /// Change nothing, and exit 1 if something would change
+        #[arg(long)]
+        check: bool,
     },
     /// Remove what install made, and nothing else
     #[command(after_help = "Examples:\n  hpcshim uninstall --dir /opt/hpcshim/foobar")]
@@ -85,6 +93,8 @@ pub enum Subcommand {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
+        place: MachineChoice,
+        #[command(flatten)]
         command: CommandWords,
     },
     /// Inspect an installation and print a working profile
@@ -106,12 +116,15 @@ pub enum Subcommand {
     /// Find all that would go wrong, each with its fix
     #[command(after_help = "Examples:
   hpcshim doctor -p slurm.toml
+  hpcshim doctor --offline -p slurm.toml
   hpcshim doctor --json -p /opt/hpcshim/foobar")]
     Doctor {
         #[command(flatten)]
         profile: ProfileChoice,
         #[command(flatten)]
         format: Format,
+        #[command(flatten)]
+        place: MachineChoice,
     },
     /// Show which copy of each library a command and its plugins load, and why
     #[command(after_help = "Examples:
@@ -167,6 +180,13 @@ pub struct Format {
     pub json: bool,
 }
 
+#[derive(Args, Clone, Copy)]
+pub struct MachineChoice {
+    /// For a machine that lacks the real programs: check all that needs none
+    #[arg(long)]
+    offline: bool,
+}
+
 #[derive(Args)]
 pub struct CommandWords {
     /// Any name or path, linked or not. Every word after it is the command's own
@@ -178,6 +198,12 @@ pub struct CommandWords {
 impl ProfileChoice {
     pub fn read(&self, env: &Environment) -> Result<Source> {
         lookup::for_admin(self.profile.as_deref(), env)
+    }
+}
+
+impl MachineChoice {
+    pub fn machine(self) -> Machine {
+        if self.offline { Machine::Offline } else { Machine::Real }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::family::Scheduler;
 use crate::job::Rules;
-use crate::plan::{self, Call, Plan, Reading, Role};
+use crate::plan::{self, Call, Machine, Plan, Reading, Role};
 use crate::policy;
 use crate::presets::Preset;
 use crate::profile::schema::Names;
@@ -18,17 +18,23 @@ pub struct Command<'p> {
     /// Its expanded `target`, or else its name.
     program: Word,
     pub settings: Settings<'p>,
+    /// Where it is planned.
+    pub machine: Machine,
 }
 
 /// Every command that may get a link, by name.
 pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec<Command<'p>>> {
     let common = profile.common_settings();
     let mut commands = Vec::new();
-    for name in common.links.iter().flatten().chain(&profile.commands()) {
+    for name in common.links.iter().flat_map(|links| &links.value).chain(&profile.commands()) {
         check_name(Names::Commands, &name.text).map_err(|error| error.at(name.at))?;
         commands.push(Command::new(profile, &name.text, env));
     }
-    if let (Some(preset), None) = (Preset::of(&common), &common.links) {
+    for (preset, at) in Preset::all_in(&common) {
+        // In its own file, `links` takes the place of the preset's commands.
+        if common.links.iter().any(|links| links.at.layer() == at.layer()) {
+            continue;
+        }
         for name in preset.family().commands.split(' ') {
             commands.push(Command { is_named: false, ..Command::new(profile, name, env) });
         }
@@ -49,7 +55,7 @@ pub fn for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
 
 /// A call whose rules are checked, and applied to nothing.
 pub fn dry_call<'a>(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environment<'a>) -> Call<'a> {
-    Call { command, args, env, reading: Reading::Nothing, wants_reasons: false }
+    Call { reading: Reading::Nothing, ..Call::new(command, args, env) }
 }
 
 impl<'p> Command<'p> {
@@ -60,7 +66,7 @@ impl<'p> Command<'p> {
             Some(target) => Expander::new(env).value(target).unwrap_or(target.bytes().to_vec()),
             None => name.into(),
         };
-        Self { name: name.to_owned(), is_named: true, program, settings }
+        Self { name: name.to_owned(), is_named: true, program, settings, machine: Machine::Real }
     }
 
     pub fn plan<'a>(
@@ -68,12 +74,16 @@ impl<'p> Command<'p> {
         profile: &'a Profile<'a>,
         env: &'a Environment<'a>,
     ) -> Result<Plan<'a>> {
-        plan::plan(profile, &self.settings, dry_call(self.name.as_bytes(), &[], env))
+        let call = Call { machine: self.machine, ..dry_call(self.name.as_bytes(), &[], env) };
+        plan::plan(profile, &self.settings, call)
     }
 
     /// Whether its Plan's error only means that this installation lacks the command.
     pub fn is_absent(&self, error: &Error) -> bool {
-        !self.is_named && error.details().status == Status::NotFound
+        // Under [remote] it is ssh that was not found.
+        !self.is_named
+            && self.settings.remote.is_none()
+            && error.details().status == Status::NotFound
     }
 
     /// An error is a fault that a call would meet. A refused command still gets its link.
@@ -124,7 +134,7 @@ pub fn check_linked(profile: &Profile, linked: &[Command]) -> Result<()> {
 }
 
 fn why_none(common: &Settings) -> Error {
-    let Some(preset) = Preset::of(common).map(Preset::name) else {
+    let Some(preset) = Preset::all_in(common).next_back().map(|(preset, _)| preset.name()) else {
         let fix = "set `preset`, or list the commands in `links`";
         return Error::new("the profile names no command").fix(fix);
     };

@@ -7,28 +7,31 @@ use serde_json::{Value, json};
 
 use super::cli::{CommandWords, Format};
 use super::output::{FAINT, Report, count, paint};
-use crate::base::bytes::{Bytes, lossy, path_bytes, shell_word, show, show_path};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
 use crate::grammar::Input;
-use crate::plan::{self, Call, Plan, Reading, Reason};
-use crate::presets;
-use crate::profile::Profile;
+use crate::plan::{self, Call, Machine, Plan, Prelude, Reading, Reason};
 
 pub fn report(
     source: &Source,
     words: &CommandWords,
     format: Format,
+    machine: Machine,
     env: &Environment,
 ) -> Result<Report> {
-    let profile = Profile::parse(source, presets::NAMES)?;
     let (command, args) = words.split();
-    let settings = profile.settings(command.file_name());
     // Nobody expects to have to type a script.
     let reading = if stdin().is_terminal() { Reading::NoInput } else { Reading::Everything };
-    let call = Call { command, args: &args, env, reading, wants_reasons: true };
-    let plan = plan::plan(&profile, &settings, call)?;
+    let call = Call { command, args: &args, env, reading, machine, wants_reasons: true };
+    let profile = call.read_profile(source)?;
+    let settings = profile.settings(command.file_name());
+    let mut plan = plan::plan(&profile, &settings, call)?;
+    // The link would leave that to the client. Here it would look as if no rule applied.
+    if let Some(error) = plan.absent_script.take() {
+        return Err(error);
+    }
     Ok(if format.json { json(&plan) } else { text(&plan) })
 }
 
@@ -42,9 +45,11 @@ fn text(plan: &Plan) -> Report {
     let input = |input: &Input| {
         format!("{} on descriptor {}", count(input.bytes.len(), "byte"), input.descriptor)
     };
+    let line = |argv: &[Word]| argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
     let sections = [
+        ("first", exec.prelude.iter().map(|prelude| line(&prelude.argv)).collect()),
         ("program", vec![quoted(&exec.program)]),
-        ("argv", vec![exec.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")]),
+        ("argv", vec![line(&exec.argv)]),
         ("env", exec.env.changed().map(variable).collect()),
         ("input", exec.inputs.iter().map(input).collect()),
         ("files", files(plan).map(|path| show_path(path).to_string()).collect()),
@@ -74,9 +79,13 @@ fn json(plan: &Plan) -> Report {
     let changed = exec.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy))));
     let input =
         |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() });
+    let words = |argv: &[Word]| argv.iter().map(|word| lossy(word)).collect::<Value>();
+    let first =
+        |prelude: &Prelude| json!({ "argv": words(&prelude.argv), "bytes": prelude.input.len() });
     Report::json(&json!({
+        "first": exec.prelude.as_ref().map(first),
         "program": lossy(&exec.program),
-        "argv": exec.argv.iter().map(|word| lossy(word)).collect::<Value>(),
+        "argv": words(&exec.argv),
         "env": changed.collect::<Value>(),
         "inputs": exec.inputs.iter().map(input).collect::<Value>(),
         "files": files(plan).map(|path| lossy(path_bytes(path))).collect::<Value>(),

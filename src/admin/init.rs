@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::linker::{self, Library, Nearby, State, System, UCX, Usage, Visit};
+use super::links::on_path::{self, LinkDirectory};
 use super::output::Report;
 use super::{commands, installation, links};
 use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
+use crate::base::place::FileId;
 use crate::base::source::Source;
-use crate::family::{Configuration, Installation};
+use crate::family::{Configuration, Family, Installation};
 use crate::mpi::openmpi;
 use crate::presets::{self, Preset};
 use crate::profile::{Profile, lookup, toml_text};
@@ -23,11 +25,12 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     let prefix = checked_prefix(prefix)?;
     let files = installation::files_below(&prefix);
     let Some((preset, bin)) = installation::programs(&files) else {
-        return for_ucx(&prefix, &files);
+        return for_ucx(&prefix, &files, caller);
     };
     let head = format!(
-        "# The {name} installation in {}.\npreset = \"{name}\"\nbin = {}\n",
+        "# The {name} installation in {}.\n{}preset = \"{name}\"\nbin = {}\n",
         show_path(&prefix),
+        include_lines(preset.family(), caller),
         toml_text::value(path_bytes(bin)),
         name = preset.name(),
     );
@@ -69,6 +72,28 @@ fn checked_prefix(given: &Path) -> Result<PathBuf> {
     Ok(prefix)
 }
 
+/// The new links will hide those of the same names on PATH, whose rules would then be lost.
+fn include_lines(family: &Family, caller: &Environment) -> String {
+    let names: Vec<&str> = family.commands.split(' ').collect();
+    let output = Path::new("/dev/stdout").metadata().ok().map(|metadata| FileId::of(&metadata));
+    let can_be_built_on = |links: &LinkDirectory| {
+        let Ok(profile) = Profile::parse(&links.profile, caller, presets::NAMES) else {
+            return false;
+        };
+        // `init > own.toml` has emptied the profile of the user's own links, and the programs of
+        // one with [remote] are on another host.
+        profile.files().all(|file| Some(file.identity) != output)
+            && profile.common_settings().remote.is_none()
+    };
+    match on_path::with_any_of(&names, caller).into_iter().find(can_be_built_on) {
+        Some(links) => format!(
+            "\n# These links are on PATH. Without this line, their settings would be lost.\n{}\n\n",
+            on_path::include_line(&links.path)
+        ),
+        None => String::new(),
+    }
+}
+
 fn configuration_lines(preset: Preset, installation: &Installation) -> Result<String> {
     let Some(scheduler) = preset.scheduler() else { return Ok(String::new()) };
     let Configuration(variables) = (scheduler.find_configuration)(installation);
@@ -86,7 +111,7 @@ fn configuration_lines(preset: Preset, installation: &Installation) -> Result<St
 }
 
 /// A UCX alone has no launcher, and goes under the Open MPI that is on PATH.
-fn for_ucx(prefix: &Path, files: &[PathBuf]) -> Result<Report> {
+fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Report> {
     let library = files.iter().find(|path| path.ends_with("libucp.so.0"));
     let Some(directory) = library.and_then(|library| library.parent()) else {
         let cause = format!("found no scheduler, MPI launcher or UCX in {}", show_path(prefix));
@@ -98,7 +123,11 @@ fn for_ucx(prefix: &Path, files: &[PathBuf]) -> Result<Report> {
     let directory = toml_text::value(path_bytes(directory));
     Ok(Report::lines(&[
         format!("# The UCX in {}, under the Open MPI on PATH.", show_path(prefix)),
-        format!("preset = \"{}\"\n", openmpi::FAMILY.name),
+        format!(
+            "{}preset = \"{}\"\n",
+            include_lines(&openmpi::FAMILY, caller),
+            openmpi::FAMILY.name
+        ),
         "# Preloaded, because an RPATH in Open MPI would beat a library path.".into(),
         format!("libraries.preload = [{{ dir = {directory}, names = {names} }}]"),
     ]))
@@ -124,7 +153,7 @@ impl Needs<'_> {
     /// Loads each command of a draft in the model, and adds what it lacks.
     fn add_from(&mut self, draft: &Source, env: &Environment) -> Result<()> {
         self.missing.clear();
-        let profile = Profile::parse(draft, presets::NAMES)?;
+        let profile = Profile::parse(draft, env, presets::NAMES)?;
         for command in commands::candidates(&profile, env)? {
             let plan = match command.plan(&profile, env) {
                 Err(error) if command.is_absent(&error) => continue,

@@ -32,7 +32,7 @@ pub fn report(
     detail: Detail,
     env: &Environment,
 ) -> Result<Report> {
-    let profile = Profile::parse(source, presets::NAMES)?;
+    let profile = Profile::parse(source, env, presets::NAMES)?;
     let (command, _) = words.split();
     let settings = profile.settings(command.file_name());
     let plan = plan::plan(&profile, &settings, commands::dry_call(command, &[], env))?;

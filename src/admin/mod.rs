@@ -66,18 +66,20 @@ pub fn main(process: &Process, called: &Called) -> u8 {
 
 fn report(subcommand: Subcommand, called: &Called, env: &Environment) -> Result<Report> {
     match subcommand {
-        Subcommand::Install { profile, dir, modulefile } => {
-            links::install(&profile.read(env)?, &dir, modulefile.as_deref(), called, env)
+        Subcommand::Install { profile, dir, modulefile, relative, check } => {
+            let order =
+                links::Order { directory: dir, modulefile, is_relative: relative, is_check: check };
+            links::install(&profile.read(env)?, &order, called, env)
         }
         Subcommand::Uninstall { dir } => links::uninstall(&dir),
         Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
-        Subcommand::Explain { profile, format, command } => {
-            explain::report(&profile.read(env)?, &command, format, env)
+        Subcommand::Explain { profile, format, place, command } => {
+            explain::report(&profile.read(env)?, &command, format, place.machine(), env)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),
-        Subcommand::Doctor { profile, format } => {
-            Ok(doctor::report(profile.read(env), format, env))
+        Subcommand::Doctor { profile, format, place } => {
+            Ok(doctor::report(profile.read(env), format, place.machine(), env))
         }
         Subcommand::Libs { profile, format, all, command } => {
             let detail = if all { libs::Detail::All } else { libs::Detail::Telling };

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::base::bytes::Word;
-use crate::base::error::{Error, Result, describe};
+use crate::base::error::{Error, Result, Stderr, describe};
 use crate::sys::without_write_signals;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -19,11 +19,13 @@ pub const FAINT: Style = Style::new().dimmed();
 pub struct Report {
     pub text: Word,
     pub is_fine: bool,
+    /// For standard error.
+    pub warnings: Vec<Error>,
 }
 
 impl Report {
     pub fn fine(text: impl Into<Word>) -> Self {
-        Self { text: text.into(), is_fine: true }
+        Self { text: text.into(), is_fine: true, warnings: Vec::new() }
     }
 
     pub fn lines(lines: &[String]) -> Self {
@@ -36,6 +38,9 @@ impl Report {
 
     /// A reader that has seen enough, such as `head`, is no error.
     pub fn print(&self) -> Result<()> {
+        for warning in &self.warnings {
+            let _ = Stderr.write_all(format!("hpcshim: warning: {warning}\n").as_bytes());
+        }
         let write = || io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush());
         match without_write_signals(write) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {

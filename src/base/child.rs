@@ -1,13 +1,57 @@
-//! Asks another program a question during a wrapped call, and leaves no trace of it.
+//! Other programs: bytes for them to read, and running one during a wrapped call without a trace.
 
-use std::process::{Command, Stdio};
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::process::Command;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::base::bytes::Word;
-use crate::sys::without_child_signal;
+use crate::base::error::{Error, Result, describe};
+use crate::sys::{without_child_signal, without_write_signals};
 
-/// What it prints, if it succeeds. It gets none of the caller's input, and its errors are dropped.
+/// What it prints, if it succeeds. Its errors are dropped, and unless it has been given an input it
+/// gets none.
 #[cold]
 pub fn answer_of(command: &mut Command) -> Option<Word> {
-    let output = without_child_signal(|| command.stdin(Stdio::null()).output()).ok()?;
+    let output = without_child_signal(|| command.output()).ok()?;
     if output.status.success() { Some(output.stdout) } else { None }
+}
+
+/// The bytes, to be read once. They go into a pipe if they fit: no limit on file size applies
+/// there.
+#[inline(never)]
+pub fn stream_of(bytes: &[u8]) -> Result<OwnedFd> {
+    let in_pipe = || -> io::Result<Option<OwnedFd>> {
+        let (reader, mut writer) = io::pipe()?;
+        if bytes.len() > fcntl(&writer, FcntlArg::F_GETPIPE_SZ)? as usize {
+            return Ok(None);
+        }
+        writer.write_all(bytes)?;
+        Ok(Some(reader.into()))
+    };
+    in_pipe().map_err(|error| cannot_hand_on(bytes, error))?.map_or_else(|| file_of(bytes), Ok)
+}
+
+/// The bytes, as a file in memory.
+#[inline(never)]
+pub fn file_of(bytes: &[u8]) -> Result<OwnedFd> {
+    let in_memory = || -> io::Result<OwnedFd> {
+        let mut file = File::from(memfd_create(c"hpcshim", MFdFlags::MFD_CLOEXEC)?);
+        without_write_signals(|| file.write_all(bytes))?;
+        file.rewind()?;
+        Ok(file.into())
+    };
+    in_memory().map_err(|error| cannot_hand_on(bytes, error))
+}
+
+#[cold]
+pub fn cannot_hand_on(bytes: &[u8], error: impl Into<io::Error>) -> Error {
+    let (length, why) = (bytes.len(), describe(&error.into()));
+    let cause = format!("cannot hand {length} bytes of input on to the program: {why}");
+    let fix = "raise the limit on file size or open files (ulimit -f, ulimit -n), \
+        or name the script as a file";
+    Error::new(cause).fix(fix)
 }

@@ -16,6 +16,8 @@ pub enum Status {
     Refused = 125,
     CannotExecute = 126,
     NotFound = 127,
+    /// As ssh itself has it.
+    NoConnection = 255,
 }
 
 #[derive(Debug)]

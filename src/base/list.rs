@@ -1,4 +1,4 @@
-//! Edits of a list with colons, which give the same result when they are applied twice.
+//! Edits of a list in a variable, which give the same result when they are applied twice.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +15,8 @@ pub struct ListEdit {
     pub back: Vec<Word>,
     /// Entries, or shell patterns for them. They never take out what the edit adds.
     pub remove: Vec<Word>,
+    /// `None` for a colon.
+    pub separator: Option<u8>,
 }
 
 pub fn is_loader_list(name: &[u8]) -> bool {
@@ -55,11 +57,12 @@ pub fn is_pattern(text: &[u8]) -> bool {
 impl ListEdit {
     /// The new value of the variable `name`; `None` for unset.
     pub fn apply(&self, name: &[u8], value: Option<&[u8]>) -> Option<Word> {
+        let separator = self.separator.unwrap_or(b':');
         let (mut result, back) = self.additions();
         let mut added = BTreeSet::new();
         added.extend(result.iter().chain(&back).copied());
         let mut is_changed = !added.is_empty();
-        for entry in entries(name, value) {
+        for entry in self.entries_of(name, value) {
             if added.contains(entry) || self.removes(entry) {
                 is_changed = true;
             } else {
@@ -73,7 +76,7 @@ impl ListEdit {
         if result.is_empty() && is_loader_list(name) {
             return None;
         }
-        Some(result.join(&b':'))
+        Some(result.join(&separator))
     }
 
     /// The entries for the front and those for the back. Each counts once, where it first stands.
@@ -83,6 +86,32 @@ impl ListEdit {
             entries.iter().map(Word::as_slice).filter(|&entry| seen.insert(entry)).collect()
         });
         (front, back)
+    }
+
+    /// The edit's own texts that span several entries, as `-I /opt` does in a list with spaces.
+    /// Each counts as one, so that another `-I` stays where it is.
+    pub fn phrases(&self) -> impl Iterator<Item = &[u8]> {
+        let texts = self.front.iter().chain(&self.back).chain(&self.remove).map(Word::as_slice);
+        texts.filter(|text| self.separator.is_some_and(|separator| text.contains(&separator)))
+    }
+
+    fn entries_of<'v>(&self, name: &[u8], value: Option<&'v [u8]>) -> Vec<&'v [u8]> {
+        let Some(separator) = self.separator else { return entries(name, value).collect() };
+        let Some(mut rest) = value.filter(|value| !value.is_empty()) else { return Vec::new() };
+        let mut found = Vec::new();
+        loop {
+            let begins_rest = |phrase: &&[u8]| {
+                rest.starts_with(phrase)
+                    && rest.get(phrase.len()).is_none_or(|&next| next == separator)
+            };
+            let length = match self.phrases().find(begins_rest) {
+                Some(phrase) => phrase.len(),
+                None => rest.iter().take_while(|&&byte| byte != separator).count(),
+            };
+            found.push(&rest[..length]);
+            let Some(behind) = rest.get(length + 1..) else { return found };
+            rest = behind;
+        }
     }
 
     fn removes(&self, entry: &[u8]) -> bool {
@@ -98,7 +127,7 @@ mod tests {
 
     fn edit(front: &[&str], back: &[&str], remove: &[&str]) -> ListEdit {
         let words = |texts: &[&str]| texts.iter().map(|text| text.as_bytes().to_vec()).collect();
-        ListEdit { front: words(front), back: words(back), remove: words(remove) }
+        ListEdit { front: words(front), back: words(back), remove: words(remove), separator: None }
     }
 
     #[test]
@@ -119,6 +148,22 @@ mod tests {
         for (name, before, edit, after) in cases {
             let result = edit.apply(name.as_bytes(), before.map(str::as_bytes));
             assert_eq!(result.as_deref(), after.map(str::as_bytes), "{name}={before:?} {edit:?}");
+        }
+    }
+
+    #[test]
+    fn a_list_may_have_another_separator() {
+        let cases = [
+            (b',', "b,a:x,,c", edit(&["c"], &["d"], &["b"]), "c,a:x,,d"),
+            (b',', "", edit(&[], &["a"], &[]), "a"),
+            (b' ', "-I /b  -I /a -I /ab", edit(&["-I /a"], &[], &[]), "-I /a -I /b  -I /ab"),
+            (b' ', "-O2 -x c -g", edit(&[], &["-O3"], &["-O*", "-x c"]), "-g -O3"),
+        ];
+        for (separator, before, edit, after) in cases {
+            let edit = ListEdit { separator: Some(separator), ..edit };
+            for value in [before, after] {
+                assert_eq!(edit.apply(b"X", Some(value.as_bytes())), Some(after.into()), "{value}");
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 //! Every setting carries its own `Origin`, so messages and relative paths never ask which file
 //! "the" profile is.
 
+use std::cell::Cell;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, Read};
@@ -22,6 +23,9 @@ pub struct Source {
     /// As it was found, which may be through a link.
     pub path: PathBuf,
     pub identity: FileId,
+    /// Its place among the profile's files. A later one has the say, and the profile itself is
+    /// last.
+    pub layer: Cell<usize>,
     text: String,
     real_path: OnceCell<PathBuf>,
     line_ends: OnceCell<Vec<usize>>,
@@ -43,6 +47,7 @@ impl Source {
         Self {
             path,
             identity: FileId::default(),
+            layer: Cell::new(usize::MAX),
             text,
             real_path: OnceCell::new(),
             line_ends: OnceCell::new(),
@@ -109,6 +114,13 @@ impl Source {
         Origin { source: self, offset }
     }
 
+    /// Whether the two have one real path. The cheap tests come first, and the first of them also
+    /// holds for a file that was replaced between two reads.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.path == other.path
+            || self.identity == other.identity && self.real_path().ok() == other.real_path().ok()
+    }
+
     /// The file to edit, with every link resolved.
     pub fn real_path(&self) -> Result<&Path> {
         let resolve = || self.path.canonicalize();
@@ -125,6 +137,10 @@ impl<'p> Origin<'p> {
     /// The file that a relative path counts from.
     pub fn source(&self) -> &'p Source {
         self.source
+    }
+
+    pub fn layer(&self) -> usize {
+        self.source.layer.get()
     }
 
     pub fn is_at(&self, place: &Place) -> bool {

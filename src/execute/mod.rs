@@ -4,6 +4,7 @@
 mod exec;
 mod inputs;
 pub mod log;
+mod prelude;
 mod tree;
 
 use std::convert::Infallible;
@@ -15,6 +16,9 @@ use crate::plan::Plan;
 pub fn execute(plan: &Plan) -> Result<Infallible> {
     if let Some(tree) = &plan.tree {
         tree::make(tree)?;
+    }
+    if let Some(prelude) = &plan.exec.prelude {
+        prelude::run(prelude, &plan.exec)?;
     }
     for input in &plan.exec.inputs {
         inputs::provide(input)?;

@@ -23,6 +23,9 @@ pub struct Family {
     pub launchers: &'static [Launcher],
     /// Prefixes of the variables that its clients read, which `[remote]` sends along.
     pub client_variables: &'static str,
+    /// Whether a command that is no launcher reads its standard input, given these arguments.
+    /// `[remote]` leaves the input of any other to the caller.
+    pub reads_input: fn(&[u8], &[Word]) -> bool,
     /// Whether a directory holds its programs, for `init` and `capture`.
     pub is_in: fn(&Programs) -> bool,
 }
@@ -67,8 +70,6 @@ pub struct Scheduler {
     pub family: Family,
     /// Set inside a job.
     pub job_id_variable: &'static str,
-    /// Variables that let anyone act as the user, and so never go on a command line.
-    pub token_variables: &'static str,
     pub abilities: Abilities,
     pub drmaa: Drmaa,
     /// For `init`: the variables by which the clients find the configuration of an installation.
@@ -90,7 +91,8 @@ pub struct Abilities {
 }
 
 pub struct Constraints {
-    pub parse: fn(&Text) -> Result<Box<dyn Merge>>,
+    /// The texts of all layers, which must hold together.
+    pub parse: fn(&[Text]) -> Result<Box<dyn Merge>>,
     /// Asks the scheduler what the components of the job with this id have.
     pub of_job: fn(&[u8], Ask) -> Option<Vec<Word>>,
 }

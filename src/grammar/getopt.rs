@@ -1,6 +1,7 @@
 //! Options of one letter, as getopt(3) reads them.
 
 use super::patch::Spot;
+use super::script::Operand;
 use super::unread::Unread;
 use crate::base::bytes::Word;
 
@@ -25,7 +26,7 @@ pub struct Scan<'w> {
     pub options: Vec<Short<'w>>,
     /// The place behind the last option that stands before any operand.
     pub end: usize,
-    pub operands: Vec<&'w [u8]>,
+    pub operands: Vec<Operand<'w>>,
     /// Whether `--` ended the options.
     pub is_closed: bool,
     /// The first fault. The scan goes on past it, as it does in a client that only warns.
@@ -40,7 +41,7 @@ pub fn scan<'w>(words: &'w [Word], letters: &[u8], order: Order) -> Scan<'w> {
         let is_past_options =
             scan.is_closed || order == Order::OptionsFirst && !scan.operands.is_empty();
         if is_past_options || word == b"-" || !word.starts_with(b"-") {
-            scan.operands.push(word);
+            scan.operands.push(Operand { index, path: word });
             index += 1;
         } else if word == b"--" {
             scan.is_closed = true;
@@ -115,7 +116,8 @@ mod tests {
             let spell =
                 |option: &Short| format!("{}={}", option.letter as char, lossy(option.value));
             assert_eq!(scan.options.iter().map(spell).collect::<Vec<_>>().join(" "), options);
-            assert_eq!((lossy(&scan.operands.join(&b' ')), scan.end), (operands.into(), end));
+            let found: Vec<_> = scan.operands.iter().map(|operand| lossy(operand.path)).collect();
+            assert_eq!((found.join(" "), scan.end), (operands.into(), end));
             assert!(scan.fault.is_none(), "{line}");
         }
         let fault = |line| scan(&words(line), b"ab:", Order::Anywhere).fault;

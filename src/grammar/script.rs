@@ -5,11 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, RawFd};
 use std::rc::Rc;
 
-use nix::libc::{EINVAL, EMFILE, ENFILE, ENOMEM};
+use nix::libc::{EINVAL, EISDIR, EMFILE, ENFILE, ENOMEM};
 
 use super::patch::Patch;
 use super::surroundings::{MOST_BYTES, Surroundings};
-use crate::base::bytes::{Bytes, Word, show};
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::{Error, Result, describe};
 
 /// Bytes that the program must find on a descriptor.
@@ -37,9 +37,23 @@ pub struct Scripts {
     pub has_skipped_stdin: bool,
     /// Whether reading failed half-way, so that the client could not read the same bytes.
     pub has_lost_input: bool,
+    /// Whether a named script is to be sent to another host.
+    pub sends_named: bool,
+    /// The place of that script's name, and its text.
+    pub to_send: Option<(usize, Rc<Word>)>,
+    /// Why the script cannot be opened, which the client will say too.
+    pub absence: Option<Error>,
     pub inputs: Vec<Input>,
     /// What points the client to a copy of a spent script.
     pub repair: Patch,
+}
+
+/// The word that names a script.
+#[derive(Clone, Copy)]
+pub struct Operand<'n> {
+    pub index: usize,
+    /// Where the client finds it.
+    pub path: &'n [u8],
 }
 
 #[derive(Default)]
@@ -51,17 +65,29 @@ pub struct Script {
 
 impl Scripts {
     /// The named script, or else standard input. `None` if the client will fail to open it too.
-    pub fn read(&mut self, name: Option<&[u8]>, around: &Surroundings) -> Result<Option<Script>> {
+    pub fn read(
+        &mut self,
+        operand: Option<Operand>,
+        around: &Surroundings,
+    ) -> Result<Option<Script>> {
+        let name = operand.map(|operand| operand.path);
         let descriptor = name.map_or(Some(0), descriptor_of);
         if descriptor == Some(0) && self.stdin == Stdin::TakenAsEmpty {
             self.has_skipped_stdin = true;
             return Ok(Some(Script::default()));
         }
-        let Some((mut file, metadata)) = open(name, around)? else { return Ok(None) };
+        let Some((mut file, metadata)) = self.open(name, around)? else { return Ok(None) };
         let is_stream = !metadata.is_file();
         let text = read_whole(name, &file, &metadata);
         self.has_lost_input = text.is_err() && (is_stream || name.is_none());
         let text = Rc::new(text?);
+        if let Some(Operand { index, .. }) = operand
+            && self.sends_named
+            && descriptor != Some(0)
+        {
+            self.to_send = Some((index, text.clone()));
+            return Ok(Some(Script { text, is_spent: false }));
+        }
         match descriptor {
             Some(descriptor) if is_stream || around.is_remote() => {
                 self.inputs.push(Input { descriptor, bytes: text.clone(), is_file: false });
@@ -81,10 +107,11 @@ impl Scripts {
     /// path.
     pub fn read_in_place(
         &mut self,
-        name: Option<&[u8]>,
+        operand: Option<Operand>,
         around: &Surroundings,
     ) -> Result<Option<Rc<Word>>> {
-        if let Some(name) = name
+        if let Some(Operand { path: name, .. }) = operand
+            && !self.sends_named
             && descriptor_of(name).is_none()
             && around
                 .resolve(name)
@@ -97,25 +124,40 @@ impl Scripts {
             );
             return Err(Error::new(cause).fix("give it on standard input"));
         }
-        Ok(self.read(name, around)?.map(|script| script.text))
+        Ok(self.read(operand, around)?.map(|script| script.text))
     }
-}
 
-fn open(name: Option<&[u8]>, around: &Surroundings) -> Result<Option<(File, Metadata)>> {
-    let opened = match name {
-        Some(name) => File::open(around.resolve(name)),
-        None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-    };
-    match opened.and_then(|file| file.metadata().map(|metadata| (file, metadata))) {
-        Ok((_, metadata)) if metadata.is_dir() => Ok(None),
-        Ok(opened) => Ok(Some(opened)),
-        Err(error) if around.is_remote() => Err(unreadable(name, &error)
-            .fix("put it where both hosts see it, or give it on standard input")),
-        // The client might still succeed, and the job would then miss the rules.
-        Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE | ENOMEM | EINVAL)) => {
-            Err(unreadable(name, &error).fix("raise the limit on open files (ulimit -n)"))
+    fn open(
+        &mut self,
+        name: Option<&[u8]>,
+        around: &Surroundings,
+    ) -> Result<Option<(File, Metadata)>> {
+        let path = name.map(|name| around.resolve(name));
+        let opened = match &path {
+            Some(path) => File::open(path),
+            None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+        };
+        let error = match opened.and_then(|file| file.metadata().map(|metadata| (file, metadata))) {
+            Ok((_, metadata)) if metadata.is_dir() => io::Error::from_raw_os_error(EISDIR),
+            Ok(opened) => return Ok(Some(opened)),
+            Err(error) => error,
+        };
+        let problem = unreadable(path.as_deref().map(path_bytes), &error);
+        if around.is_remote() && !self.sends_named {
+            let fix = "put it where both hosts see it, give it on standard input, \
+                or set remote.script = \"send\"";
+            return Err(problem.fix(fix));
         }
-        Err(_) => Ok(None),
+        // The client might still succeed, and the job would then miss the rules.
+        if matches!(error.raw_os_error(), Some(EMFILE | ENFILE | ENOMEM | EINVAL)) {
+            return Err(problem.fix("raise the limit on open files (ulimit -n)"));
+        }
+        let problem = problem.fix("name a script that can be read");
+        if around.is_remote() {
+            return Err(problem);
+        }
+        self.absence = Some(problem);
+        Ok(None)
     }
 }
 

@@ -86,10 +86,23 @@ pub fn two_licenses(job: &Job) -> Decision<'static> {
     Decision { licenses: vec![choice], ..Decision::default() }
 }
 
+/// As `forward_v`, but the launcher itself has no `V`.
+pub fn forward_v_by_value(job: &Job) -> Decision<'static> {
+    let mut decision = forward_v(job);
+    decision.forwarding.variables[0].needs_value = true;
+    decision
+}
+
 /// The decision that `V`, which is `site`, is forwarded, with `site:` in front of a user's value.
 pub fn forward_v(job: &Job) -> Decision<'static> {
     let mut decision = Decision::default();
-    let variable = Forward { name: b"V", value: "site".into(), edits: Vec::new(), at: somewhere() };
+    let variable = Forward {
+        name: b"V",
+        value: "site".into(),
+        needs_value: false,
+        edits: Vec::new(),
+        at: somewhere(),
+    };
     decision.forwarding.variables.push(variable);
     let own = job.exports.values.iter().filter(|(name, _)| name == b"V");
     let merged =

@@ -16,6 +16,11 @@ pub struct VariableList {
 }
 
 impl VariableList {
+    /// The list that a client assumes if it is given none.
+    pub fn all(keyword: &str) -> Self {
+        Self { items: vec![keyword.into()], has_all: true }
+    }
+
     pub fn add_to(&self, exports: &mut Exports) {
         exports.all |= self.has_all;
         for item in &self.items {
@@ -30,23 +35,34 @@ impl VariableList {
         let mut items = Vec::new();
         for (item, plain) in self.items.iter().zip(&plain_items) {
             let merged = forwarding.merged_item(plain);
-            let needs_quotes = merged.iter().flatten().any(|byte| b",'\"".contains(byte));
-            if leaves_quote_open(item) || needs_quotes {
-                let name = show(name_of(plain));
-                let why = format!("the list's item {name} has an open quote or would hold a comma");
-                let fix = "export that variable, and list it by its name alone";
-                rewrite.cannot_forward(forwarding, why, fix);
-                return None;
+            if leaves_quote_open(item) || merged.as_deref().is_some_and(needs_quotes) {
+                return cannot_list(plain, forwarding, rewrite);
             }
             items.push(merged.unwrap_or_else(|| item.clone()));
         }
-        if !self.has_all {
-            for variable in forwarding.missing_from(&plain_items) {
-                items.push(variable.name.to_vec());
+        for variable in forwarding.missing_from(&plain_items) {
+            if needs_quotes(&variable.item()) {
+                return cannot_list(variable.name, forwarding, rewrite);
+            }
+            if !self.has_all || variable.needs_value {
+                items.push(variable.item());
             }
         }
         Some(items)
     }
+}
+
+fn needs_quotes(item: &[u8]) -> bool {
+    item.iter().any(|byte| b",'\"".contains(byte))
+}
+
+/// Records the conflict that an item would not be read as it is meant.
+#[cold]
+pub fn cannot_list<T>(item: &[u8], forwarding: &Forwarding, rewrite: &mut Rewrite) -> Option<T> {
+    let why =
+        format!("the list's item {} has an open quote or would hold a comma", show(name_of(item)));
+    rewrite.cannot_forward(forwarding, why, "export that variable, and list it by its name alone");
+    None
 }
 
 /// The items that are not empty, with their quotes.

@@ -91,10 +91,17 @@ impl<'p> Forwarding<'p> {
         self.merged.get(&assignment(name, user)).map(Word::as_slice)
     }
 
-    /// What takes the place of the user's `NAME=VALUE`, if anything does.
+    /// What takes the place of the user's `NAME` or `NAME=VALUE`, if anything does.
     pub fn merged_item(&self, item: &[u8]) -> Option<Word> {
-        let (name, _) = item.cut(b'=')?;
-        Some(assignment(name, self.merged.get(item)?))
+        match item.cut(b'=') {
+            Some((name, _)) => Some(assignment(name, self.merged.get(item)?)),
+            None => self.with_values().find(|variable| variable.name == item).map(Forward::item),
+        }
+    }
+
+    /// Those that even "all variables" would not bring to the job.
+    pub fn with_values(&self) -> impl Iterator<Item = &Forward<'p>> {
+        self.variables.iter().filter(|variable| variable.needs_value)
     }
 
     /// The variables that none of the user's `NAME` and `NAME=VALUE` items names.

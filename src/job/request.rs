@@ -82,6 +82,8 @@ pub struct Exports {
     pub names: Vec<Word>,
     /// Those that the user gives a value, as name and value.
     pub values: Vec<(Word, Word)>,
+    /// Whether a variable that the client has would beat a value that is added to the list.
+    pub client_wins: bool,
     /// Those of the values that lose to a variable which the client has itself.
     pub outranked: Vec<(Word, Word)>,
 }
@@ -144,7 +146,7 @@ impl Exports {
 
     /// The client's variables are laid over the values that have been added so far.
     pub fn add_all_on_top(&mut self) {
-        self.all = true;
+        (self.all, self.client_wins) = (true, true);
         self.outranked = self.values.clone();
     }
 }

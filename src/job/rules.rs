@@ -20,13 +20,18 @@ pub struct Rules<'p> {
     pub forward: Vec<Forward<'p>>,
 }
 
+/// The constraints of all layers, as one.
 pub struct Constraint<'p> {
-    pub text: Text<'p>,
+    /// At least one.
+    pub layers: Vec<Text<'p>>,
     /// Only the scheduler knows what its expressions mean.
     pub parsed: Box<dyn Merge>,
 }
 
 pub trait Merge {
+    /// The site's side.
+    fn text(&self) -> &[u8];
+
     /// An expression under which both the site's and the user's hold. The user's may be empty.
     fn merge(&self, user: &[u8]) -> Merged;
 
@@ -63,6 +68,8 @@ pub struct Forward<'p> {
     pub name: &'p [u8],
     /// As the profile leaves it.
     pub value: Word,
+    /// Whether the launcher itself lacks that value, so that a name alone would not do.
+    pub needs_value: bool,
     /// The profile's edits of the list, which a value that the user gives must go through too.
     pub edits: Vec<ListEdit>,
     pub at: Origin<'p>,
@@ -71,7 +78,7 @@ pub struct Forward<'p> {
 impl<'p> Rules<'p> {
     /// Where the first rule of `[submit]` stands, if there is one.
     pub fn first_of_submit(&self) -> Option<Origin<'p>> {
-        let constraint = self.constraint.as_ref().map(|rule| rule.text.at);
+        let constraint = self.constraint.as_ref().map(Constraint::at);
         let license = self.licenses.first().map(|rule| rule.at);
         let queue = self.license_queue.map(|text| text.at);
         constraint.or(license).or(queue).or(self.defaults.first().map(|rule| rule.at))
@@ -80,6 +87,20 @@ impl<'p> Rules<'p> {
     /// Where the first rule of any kind stands.
     pub fn first(&self) -> Option<Origin<'p>> {
         self.first_of_submit().or(self.forward.first().map(|rule| rule.at))
+    }
+}
+
+impl<'p> Constraint<'p> {
+    /// Where the last layer's stands.
+    pub fn at(&self) -> Origin<'p> {
+        self.layers[self.layers.len() - 1].at
+    }
+}
+
+impl Forward<'_> {
+    /// `NAME`, or `NAME=VALUE` if it must be.
+    pub fn item(&self) -> Word {
+        if self.needs_value { assignment(self.name, &self.value) } else { self.name.to_vec() }
     }
 }
 

@@ -1,6 +1,11 @@
 //! What was asked for, and how far planning may go to find out more.
 
+use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::source::Source;
+use crate::presets;
+use crate::profile::Profile;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -9,6 +14,7 @@ pub struct Call<'a> {
     pub args: &'a [&'a [u8]],
     pub env: &'a Environment<'a>,
     pub reading: Reading,
+    pub machine: Machine,
     pub wants_reasons: bool,
 }
 
@@ -22,8 +28,33 @@ pub enum Reading {
     Nothing,
 }
 
-impl Call<'_> {
+/// Where the call is planned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Machine {
+    /// On the one that the profile is for.
+    Real,
+    /// On any other: programs and libraries are taken to be where the profile says, and no
+    /// scheduler is asked.
+    Offline,
+}
+
+impl<'a> Call<'a> {
+    /// As a link gets it.
+    pub fn new(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environment<'a>) -> Self {
+        let (reading, machine) = (Reading::Everything, Machine::Real);
+        Self { command, args, env, reading, machine, wants_reasons: false }
+    }
+
     pub fn is_bypassed(&self) -> bool {
         self.env.get_nonempty(b"HPCSHIM_BYPASS").is_some_and(|value| value != b"0")
+    }
+
+    pub fn read_profile<'s>(&self, source: &'s Source) -> Result<Profile<'s>> {
+        match Profile::parse(source, self.env, presets::NAMES) {
+            Err(_) if self.is_bypassed() => {
+                Profile::salvage(source, self.env, presets::NAMES, self.command.file_name())
+            }
+            parsed => parsed,
+        }
     }
 }

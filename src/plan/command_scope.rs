@@ -1,35 +1,38 @@
 //! `scope = "command"`: the program is started by its dynamic loader, whose options give it the
 //! libraries without a variable that its children would inherit.
+//!
+//! `scope = "job"` may need the same the other way round. srun hands its own LD_PRELOAD to the
+//! tasks, whatever `--export` says, so it must get the caller's from the loader instead.
 
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use super::edit::Edit;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::elf::{self, Startup};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::list::{LIBRARY_PATH, ListEdit};
-use crate::base::source::Origin;
+use crate::base::list::{LIBRARY_PATH, ListEdit, PRELOAD};
+use crate::profile::Scope;
 
 /// The libraries that only the command gets.
-pub struct Private<'p> {
-    /// Where the scope is set.
-    pub at: Origin<'p>,
+pub struct Private {
     pub path: ListEdit,
     pub preload: Vec<Word>,
 }
 
 /// The loader's options, both with colons.
 pub struct Lists {
+    pub scope: Scope,
     /// Replaces LD_LIBRARY_PATH, and so ends with the caller's.
     pub library_path: Word,
     /// Adds to LD_PRELOAD.
     pub preload: Word,
 }
 
-impl Private<'_> {
+impl Private {
     /// What the loader must be told, unless that is nothing.
     pub fn lists(&self, env: &Environment) -> Option<Lists> {
         let inherited = env.get(LIBRARY_PATH);
@@ -39,10 +42,26 @@ impl Private<'_> {
             return None;
         }
         Some(Lists {
+            scope: Scope::Command,
             library_path: library_path.unwrap_or_default(),
             preload: self.preload.join(&b':'),
         })
     }
+}
+
+/// Takes the variables that the job gets by value out of `env`, for the loader to give the
+/// launcher.
+/// `None` if it has none of them.
+pub fn withhold(for_job: &[Edit], env: &mut Environment) -> Option<Lists> {
+    let is_in_the_way =
+        |name| env.get(name).is_some() && for_job.iter().any(|edit| edit.name == name);
+    let names: Vec<&[u8]> =
+        [LIBRARY_PATH, PRELOAD].into_iter().filter(|name| is_in_the_way(name)).collect();
+    let value = |name| env.get(name).unwrap_or_default().to_vec();
+    let preload = if names.contains(&PRELOAD) { value(PRELOAD) } else { Word::new() };
+    let lists = Lists { scope: Scope::Job, library_path: value(LIBRARY_PATH), preload };
+    names.iter().for_each(|&name| env.set(name, None));
+    if names.is_empty() { None } else { Some(lists) }
 }
 
 /// The loader's path, and its `argv` up to the program's own arguments.
@@ -50,7 +69,8 @@ impl Private<'_> {
 pub fn command(program: &[u8], argv0: &[u8], lists: &Lists) -> Result<(Word, Vec<Word>)> {
     let refused = |what: &str, fix: &str| {
         Error::new(format!(
-            "scope = \"command\" needs the dynamic loader, but {} is {what}",
+            "scope = \"{}\" needs the dynamic loader, but {} is {what}",
+            lists.scope.name(),
             show(program)
         ))
         .fix(format!("{fix}set libraries.scope = \"inherit\" for this command"))

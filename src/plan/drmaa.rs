@@ -1,5 +1,6 @@
 //! `submit.drmaa`: rules for a program that submits through a library.
 
+use super::call::Machine;
 use super::reasons::Reasons;
 use super::request::settle_conflict;
 use crate::base::bytes::{Bytes, path_bytes, show};
@@ -21,13 +22,18 @@ pub fn carry<'a>(
     library: &Text<'a>,
     settings: &'a Settings<'a>,
     rules: &mut Rules<'a>,
+    machine: Machine,
     expander: &Expander,
     env: &mut Environment<'a>,
     reasons: &mut Reasons<'a>,
 ) -> Result<Option<Tree>> {
     let scheduler = scheduler_for(library, settings)?;
     let path = expander.path(library)?;
-    if let Err(error) = path.as_path().metadata() {
+    let absence = path.as_path().metadata().err();
+    let is_trusted = absence.is_some() && machine == Machine::Offline;
+    if let Some(error) = absence
+        && !is_trusted
+    {
         let error = Error::io("find the DRMAA library", path.as_path(), error);
         return Err(error.at(library.at).fix("correct the path"));
     }
@@ -50,6 +56,10 @@ pub fn carry<'a>(
     for conflict in carrier.conflicts {
         settle_conflict(conflict, settings, reasons)?;
     }
+    // Where the library is missing, so are its files of defaults.
+    if is_trusted {
+        return Ok(None);
+    }
     let Some(redirect) = carried? else { return Ok(None) };
     env.set(redirect.variable.as_bytes(), Some(path_bytes(&redirect.path).to_vec()));
     let text = "leads to the site's defaults with the licences added";
@@ -70,7 +80,7 @@ fn scheduler_for(library: &Text, settings: &Settings) -> Result<&'static Schedul
             .error("`drmaa` needs files on this host, and [remote] runs the command on another")
             .fix("set remote = false for this command"));
     }
-    Preset::of(settings).and_then(Preset::scheduler).ok_or_else(|| {
+    Preset::last_scheduler(settings).and_then(Preset::scheduler).ok_or_else(|| {
         let choices = scheduler_choices(|scheduler| scheduler.family.name, "or");
         library
             .error("`drmaa` needs to know the scheduler")

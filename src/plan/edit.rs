@@ -56,10 +56,12 @@ impl<'p> Edit<'p> {
     }
 
     fn unset_matching(&self, env: &mut Environment<'p>, reasons: &mut Reasons<'p>) {
-        for name in env.inherited_names().filter(|name| matches_pattern(self.name, name)) {
-            env.set(name, None);
+        let names = env.variables().map(|(name, _)| name);
+        let matching = names.filter(|name| matches_pattern(self.name, name));
+        for name in matching.map(<[u8]>::to_vec).collect::<Vec<_>>() {
             let why = || format!("is unset by the pattern {}", show(self.name));
-            reasons.add(Some(self.at), show(name), why);
+            reasons.add(Some(self.at), show(&name), why);
+            env.set(name, None);
         }
     }
 }
@@ -86,7 +88,10 @@ impl Action {
             [("begins with", &edit.front), ("ends with", &edit.back), ("loses", &edit.remove)]
         {
             if !entries.is_empty() {
-                parts.push(format!("{verb} {}", show(&entries.join(&b':'))));
+                parts.push(format!(
+                    "{verb} {}",
+                    show(&entries.join(&edit.separator.unwrap_or(b':')))
+                ));
             }
         }
         parts.join(", and ")

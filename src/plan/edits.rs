@@ -2,34 +2,45 @@
 
 use super::command_scope::Private;
 use super::edit::{Action, Edit, Pass};
-use super::libraries::{Expanded, PreloadFile};
+use super::libraries::{Entry, Expanded};
 use super::reasons::Reasons;
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
-use crate::profile::{Change, Expander, Named, Preload, Settings, Text, Variable};
+use crate::profile::{
+    Change, Expander, Named, Scope, Separator, Settings, Text, Variable, VariableEdit,
+};
 
 #[derive(Default)]
 pub struct Edits<'p> {
     pub list: Vec<Edit<'p>>,
     /// A remote call checks these on its host.
-    pub preload_files: Vec<PreloadFile<'p>>,
+    pub preload_files: Vec<Entry<'p>>,
+    /// The preloads that are not on this machine.
+    pub missing: Vec<Error>,
+    /// `libraries.drop`, which is among the edits too.
+    pub dropping: ListEdit,
+    /// Under `scope = "job"`: the edits that only the job's variables get.
+    pub for_job: Vec<Edit<'p>>,
     /// Under `scope = "command"`: what the loader is told instead of the variables.
-    pub private: Option<Private<'p>>,
+    pub private: Option<Private>,
 }
 
 impl<'p> Edits<'p> {
     pub fn new(settings: &'p Settings<'p>, expander: &Expander) -> Result<Self> {
         let mut edits = Self::default();
         edits.list.reserve(settings.env.len() + 2);
-        // Patterns come first, so that they never remove what the profile sets.
-        let is_pattern = |variable: &&Variable| list::is_pattern(variable.name.bytes());
-        for variable in settings.env.iter().filter(is_pattern) {
-            edits.add_pattern(variable)?;
-        }
-        for variable in settings.env.iter().filter(|variable| !is_pattern(variable)) {
-            edits.add_variable(variable, expander)?;
+        for layer in settings.env.chunk_by(|one, next| one.name.at.layer() == next.name.at.layer())
+        {
+            // Patterns come first, so that they never remove what their own file sets.
+            let is_pattern = |variable: &&Variable| list::is_pattern(variable.name.bytes());
+            for variable in layer.iter().filter(is_pattern) {
+                edits.add_pattern(variable)?;
+            }
+            for variable in layer.iter().filter(|variable| !is_pattern(variable)) {
+                edits.add_variable(variable, expander)?;
+            }
         }
         edits.add_libraries(settings, expander)?;
         Ok(edits)
@@ -38,7 +49,7 @@ impl<'p> Edits<'p> {
     /// For `HPCSHIM_BYPASS`, which must find the same program.
     pub fn of_path_alone(settings: &'p Settings<'p>, expander: &Expander) -> Result<Self> {
         let mut edits = Self::default();
-        if let Some(path) = settings.env.iter().find(|variable| variable.name.text == "PATH") {
+        for path in settings.env.iter().filter(|variable| variable.name.text == "PATH") {
             edits.add_variable(path, expander)?;
         }
         Ok(edits)
@@ -50,12 +61,18 @@ impl<'p> Edits<'p> {
         }
     }
 
-    /// The edits of one list, for a value that the user gives it in a request.
-    pub fn of_list(&self, name: &[u8]) -> impl Iterator<Item = &ListEdit> {
-        self.list.iter().filter_map(move |edit| match &edit.action {
-            Action::List(list) if edit.name == name => Some(&**list),
-            _ => None,
-        })
+    /// The edits of one list, for a value that the user gives it in a request. Those in front of a
+    /// whole value are void.
+    pub fn of_list(&self, name: &[u8]) -> Vec<ListEdit> {
+        let mut found = Vec::new();
+        for edit in self.list.iter().chain(&self.for_job).filter(|edit| edit.name == name) {
+            match &edit.action {
+                Action::List(list) => found.push(ListEdit::clone(list)),
+                Action::Set(_) | Action::Unset => found.clear(),
+                Action::Default(_) | Action::UnsetMatching => {}
+            }
+        }
+        found
     }
 
     fn add_pattern(&mut self, Named { name, value }: &'p Variable<'p>) -> Result<()> {
@@ -81,12 +98,14 @@ impl<'p> Edits<'p> {
                 if let Some(text) = &edit.default {
                     push(Action::Default(whole_value(name, text, expander)?));
                 }
+                let separator = separator(name, edit)?;
                 let list = ListEdit {
-                    front: entries(name, &edit.prepend, expander)?,
-                    back: entries(name, &edit.append, expander)?,
-                    remove: entries(name, &edit.remove, expander)?,
+                    front: entries(name, &edit.prepend, separator, expander)?,
+                    back: entries(name, &edit.append, separator, expander)?,
+                    remove: entries(name, &edit.remove, separator, expander)?,
+                    separator,
                 };
-                if list != ListEdit::default() {
+                if list != (ListEdit { separator, ..ListEdit::default() }) {
                     push(Action::List(Box::new(list)));
                 }
             }
@@ -96,29 +115,40 @@ impl<'p> Edits<'p> {
 
     fn add_libraries(&mut self, settings: &'p Settings<'p>, expander: &Expander) -> Result<()> {
         let libraries = &settings.libraries;
-        let Expanded { path, preload, drop, preload_files } = Expanded::new(settings, expander)?;
-        self.preload_files = preload_files;
+        let Expanded { path, preload, drop, preload_files, missing } =
+            Expanded::new(settings, expander)?;
+        (self.preload_files, self.missing) = (preload_files, missing);
         let dropping = ListEdit { remove: drop, ..ListEdit::default() };
-        let in_front = |front| ListEdit { front, ..ListEdit::default() };
 
         // The loader's --preload only adds, so even under the command scope a drop edits
         // LD_PRELOAD.
         if let Some(first) = libraries.drop.first() {
             self.list.push(Edit::of_list(PRELOAD, dropping.clone(), first.at));
+            self.dropping = dropping.clone();
         }
-        if let Some(at) = libraries.command_scope() {
-            self.private =
-                Some(Private { at, path: ListEdit { front: path, ..dropping }, preload });
+        if libraries.scope_at(Scope::Command).is_some() {
+            self.private = Some(Private {
+                path: ListEdit { front: words(&path), ..dropping },
+                preload: words(&preload),
+            });
             return Ok(());
         }
         if let Some(first) = libraries.drop.first() {
             self.list.push(Edit::of_list(LIBRARY_PATH, dropping, first.at));
         }
-        if let Some(first) = libraries.path.first() {
-            self.list.push(Edit::of_list(LIBRARY_PATH, in_front(path), first.at));
+        let mut additions = &mut self.list;
+        if let Some(at) = libraries.scope_at(Scope::Job) {
+            // Inside a job that got them in this way, the caller has the preloads already.
+            let remove = preload.iter().map(|entry| entry.word.clone()).collect();
+            self.list.push(Edit::of_list(PRELOAD, ListEdit { remove, ..ListEdit::default() }, at));
+            additions = &mut self.for_job;
         }
-        if let Some(at) = libraries.preload.first().map(Preload::at) {
-            self.list.push(Edit::of_list(PRELOAD, in_front(preload), at));
+        for (name, entries) in [(LIBRARY_PATH, &path), (PRELOAD, &preload)] {
+            // One edit for each file, so that each reason names its own.
+            for layer in entries.chunk_by(|one, next| one.at.layer() == next.at.layer()).rev() {
+                let edit = ListEdit { front: words(layer), ..ListEdit::default() };
+                additions.push(Edit::of_list(name, edit, layer[0].at));
+            }
         }
         Ok(())
     }
@@ -137,14 +167,38 @@ fn whole_value(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
     Ok(list::entries(name, Some(&value)).collect::<Vec<_>>().join(&b':'))
 }
 
-/// One text may expand to several entries, or to none.
-fn entries(name: &[u8], texts: &[Text], expander: &Expander) -> Result<Vec<Word>> {
+/// `None` for a colon.
+fn separator(name: &[u8], edit: &VariableEdit) -> Result<Option<u8>> {
+    let Some(separator) = edit.separator.as_ref().filter(|it| it.value != Separator::Colon) else {
+        return Ok(None);
+    };
+    if list::is_loader_list(name) || name == b"PATH" || name == b"MANPATH" {
+        let cause = format!("{} is a list with colons", show(name));
+        return Err(Error::new(cause).at(separator.at).fix("remove `separator`"));
+    }
+    Ok(separator.value.name().bytes().next())
+}
+
+/// One text may expand to several entries, or to none. One with spaces stays together.
+fn entries(
+    name: &[u8],
+    texts: &[Text],
+    separator: Option<u8>,
+    expander: &Expander,
+) -> Result<Vec<Word>> {
     let mut entries = Vec::with_capacity(texts.len());
     for text in texts {
         let value = expand(name, text, expander)?;
-        for entry in list::entries(name, Some(&value)).filter(|entry| !entry.is_empty()) {
-            entries.push(entry.to_vec());
+        match separator {
+            None => entries.extend(list::entries(name, Some(&value)).map(<[u8]>::to_vec)),
+            Some(b' ') => entries.push(value.trim_ascii().to_vec()),
+            Some(separator) => entries.extend(value.fields(separator).map(<[u8]>::to_vec)),
         }
     }
+    entries.retain(|entry| !entry.is_empty());
     Ok(entries)
+}
+
+fn words(entries: &[Entry]) -> Vec<Word> {
+    entries.iter().map(|entry| entry.word.clone()).collect()
 }

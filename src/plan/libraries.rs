@@ -8,20 +8,24 @@ use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::{Error, Result};
 use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
-use crate::profile::{Expander, Located, Preload, PreloadSearch, Settings, Text};
+use crate::profile::{Expander, Located, Preload, PreloadSearch, Scope, Settings, Text};
 
 #[derive(Default)]
 pub struct Expanded<'p> {
-    pub path: Vec<Word>,
-    pub preload: Vec<Word>,
+    pub path: Vec<Entry<'p>>,
+    pub preload: Vec<Entry<'p>>,
     pub drop: Vec<Word>,
-    pub preload_files: Vec<PreloadFile<'p>>,
+    /// The preloads whose paths are known. The loader alone knows where a bare name, or a path with
+    /// its tokens, leads.
+    pub preload_files: Vec<Entry<'p>>,
+    /// The preloads that are not on this machine.
+    pub missing: Vec<Error>,
 }
 
-/// A preload whose path is known. The loader alone knows where a bare name, or a path with its
-/// tokens, leads.
-pub struct PreloadFile<'p> {
-    pub path: Word,
+/// One entry of a loader's list.
+#[derive(Clone)]
+pub struct Entry<'p> {
+    pub word: Word,
     pub at: Origin<'p>,
 }
 
@@ -31,7 +35,7 @@ impl<'p> Expanded<'p> {
         let mut expanded = Self::default();
         for text in &libraries.path {
             if let Some(directory) = directory(text, expander)? {
-                expanded.path.push(directory);
+                expanded.path.push(Entry { word: directory, at: text.at });
             }
         }
         for item in &libraries.preload {
@@ -40,11 +44,11 @@ impl<'p> Expanded<'p> {
         for text in &libraries.drop {
             expanded.drop.push(expander.for_loader(text)?);
         }
-        if let Some(at) = libraries.command_scope()
+        if let Some(Located { value: scope @ (Scope::Command | Scope::Job), at }) = libraries.scope
             && settings.remote.is_some()
         {
             let fix = "remove it: the far host's jobs inherit the libraries";
-            return Err(needs_far_disk("scope = \"command\"", at).fix(fix));
+            return Err(needs_far_disk(&format!("scope = \"{}\"", scope.name()), at).fix(fix));
         }
         Ok(expanded)
     }
@@ -72,13 +76,13 @@ impl<'p> Expanded<'p> {
         }
         check_unsplit(PRELOAD, &file, text)?;
         if is_path && !has_loader_token(&file) {
-            if is_here {
-                check_preload(&file).map_err(|error| error.at(text.at))?;
+            if is_here && let Err(error) = check_preload(&file) {
+                self.missing.push(error.at(text.at));
             }
-            self.preload_files.push(PreloadFile { path: file.clone(), at: text.at });
+            self.preload_files.push(Entry { word: file.clone(), at: text.at });
         }
         if !file.is_empty() {
-            self.preload.push(file);
+            self.preload.push(Entry { word: file, at: text.at });
         }
         Ok(())
     }
@@ -96,11 +100,15 @@ impl<'p> Expanded<'p> {
         };
         let directory = expander.path(dir)?;
         for name in names {
-            let found = find_library(&directory, &expander.value(name)?);
-            let file = found.map_err(|error| error.at(name.at))?;
+            let file_name = expander.value(name)?;
+            let file = find_library(&directory, &file_name).unwrap_or_else(|error| {
+                self.missing.push(error.at(name.at));
+                [&directory, &b"/"[..], &file_name].concat()
+            });
             check_unsplit(PRELOAD, &file, dir)?;
-            self.preload_files.push(PreloadFile { path: file.clone(), at: name.at });
-            self.preload.push(file);
+            let entry = Entry { word: file, at: name.at };
+            self.preload_files.push(entry.clone());
+            self.preload.push(entry);
         }
         Ok(())
     }

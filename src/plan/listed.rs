@@ -21,7 +21,12 @@ pub fn keep_values(
     for (name, listed) in &exports.outranked {
         // In a job's step the caller has the variable, because the job got it from this very list.
         let would_have_won = env.inherited(name).is_none_or(|own| own == listed);
-        if would_have_won && env.get(name) != env.inherited(name) && env.get(name).is_some() {
+        let is_for_job_alone = edits.for_job.iter().any(|edit| edit.name == name);
+        if would_have_won
+            && !is_for_job_alone
+            && env.get(name) != env.inherited(name)
+            && env.get(name).is_some()
+        {
             let mut value = listed.clone();
             for edit in edits.of_list(name) {
                 value = edit.apply(name, Some(&value)).unwrap_or_default();

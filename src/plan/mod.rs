@@ -21,9 +21,10 @@ mod reasons;
 mod remote;
 mod request;
 mod role;
+mod scratch;
 
-pub use call::{Call, Reading};
-pub use planned::{Client, Exec, Plan};
+pub use call::{Call, Machine, Reading};
+pub use planned::{Client, Exec, Plan, Prelude};
 pub use planner::{client_command, plan};
 pub use reasons::{Reason, Reasons};
 pub use role::Role;

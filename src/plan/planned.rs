@@ -3,12 +3,14 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use super::command_scope::Lists;
 use super::reasons::Reason;
 use crate::base::bytes::Word;
+use crate::base::child;
 use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
 use crate::family::drmaa::Tree;
 use crate::grammar::Input;
 
@@ -18,6 +20,8 @@ pub struct Plan<'a> {
     pub tree: Option<Tree>,
     /// Whether this process has been through the same link before, by way of someone's wrapper.
     pub is_repeat: bool,
+    /// Why the client will fail to open its script, so that no rule could be applied.
+    pub absent_script: Option<Error>,
     pub reasons: Vec<Reason<'a>>,
 }
 
@@ -28,6 +32,14 @@ pub struct Exec<'a> {
     pub env: Environment<'a>,
     pub inputs: Vec<Input>,
     pub client: Client,
+    pub prelude: Option<Prelude>,
+}
+
+/// A call of the same program that must succeed first. Under `[remote]` it takes the variables to
+/// the far host, if the real call needs its input for itself.
+pub struct Prelude {
+    pub argv: Vec<Word>,
+    pub input: Word,
 }
 
 /// The real program, whatever starts it.
@@ -44,16 +56,25 @@ pub enum Client {
 }
 
 impl Exec<'_> {
-    /// To run it as a child. Its `inputs` are left out.
-    pub fn to_command(&self) -> Command {
+    /// To run it as a child, with nothing on its standard input but the Plan's own bytes.
+    pub fn to_command(&self) -> Result<Command> {
+        let input = self.inputs.iter().find(|input| input.descriptor == 0);
+        self.command_with(&self.argv, input.map(|input| &input.bytes[..]))
+    }
+
+    pub fn command_with(&self, argv: &[Word], input: Option<&[u8]>) -> Result<Command> {
         let mut command = Command::new(OsStr::from_bytes(&self.program));
-        command.arg0(OsStr::from_bytes(&self.argv[0]));
-        command.args(self.argv[1..].iter().map(|word| OsStr::from_bytes(word)));
+        command.arg0(OsStr::from_bytes(&argv[0]));
+        command.args(argv[1..].iter().map(|word| OsStr::from_bytes(word)));
+        match input {
+            Some(bytes) => command.stdin(child::stream_of(bytes)?),
+            None => command.stdin(Stdio::null()),
+        };
         command.env_clear();
         for (name, value) in self.env.variables() {
             command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
         }
-        command
+        Ok(command)
     }
 
     pub fn client_args(&self) -> &[Word] {

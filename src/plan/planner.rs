@@ -2,17 +2,18 @@
 
 use std::process::Command;
 
-use super::call::{Call, Reading};
+use super::call::{Call, Machine, Reading};
+use super::command_scope::{self, Lists};
 use super::edit::Pass;
 use super::edits::Edits;
 use super::guard::{self, Guard};
 use super::planned::{Client, Exec, Plan};
 use super::program::{Program, Wanted};
 use super::reasons::Reasons;
-use super::remote::Host;
+use super::remote::{FarCall, Host};
 use super::request::{Request, Rewritten};
 use super::role::Role;
-use super::{command_scope, drmaa, forward, helpers, listed};
+use super::{drmaa, forward, helpers, listed};
 use crate::base::bytes::{Word, show};
 use crate::base::child::answer_of;
 use crate::base::environment::Environment;
@@ -50,86 +51,127 @@ pub fn plan<'a>(
     let pass = if guard.has_applied_profile() { Pass::Repeat } else { Pass::First };
 
     // The environment comes first, because the program may be on the PATH that the profile gives.
-    let mut edits = if !is_bypassed {
-        Edits::new(settings, &expander)?
-    } else if wanted.searches_path {
-        Edits::of_path_alone(settings, &expander)?
-    } else {
-        Edits::default()
-    };
+    let edits = edits_for(call, settings, &wanted, &expander)?;
     let mut env = call.env.clone();
     edits.apply(&mut env, pass, &mut reasons);
 
     // Before any script is read: a program that is missing must not cost the caller's input.
     let destination = match &settings.remote {
-        None => Destination::Here(wanted.find(&env, &guard, &mut reasons)?),
+        None => Destination::Here(wanted.find_on(call.machine, &env, &guard, &mut reasons)?),
         Some(remote) => Destination::There(Host::new(remote, &expander)?),
     };
 
     let mut args: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
+    if pass == Pass::First && (!is_bypassed || wanted.is_another_than(call.command)) {
+        args = with_profiles_args(args, settings, &expander, &mut reasons)?;
+    }
     let (mut rules, mut tree) = (Rules::default(), None);
     if is_bypassed {
-        (edits, env) = (Edits::default(), call.env.clone());
+        env = call.env.clone();
     } else {
-        if pass == Pass::First {
-            args = with_profiles_args(args, settings, &expander, &mut reasons)?;
-        }
         rules = read_rules(settings, role, &edits, &env, &expander)?;
         if let Some(library) = role.drmaa_library(settings) {
-            tree = drmaa::carry(library, settings, &mut rules, &expander, &mut env, &mut reasons)?;
+            tree = drmaa::carry(
+                library,
+                settings,
+                &mut rules,
+                call.machine,
+                &expander,
+                &mut env,
+                &mut reasons,
+            )?;
         }
     }
 
     let (program, directory) = match &destination {
         Destination::Here(program) => (Some(program.path.as_slice()), None),
-        Destination::There(host) => (None, host.directory.as_deref()),
+        Destination::There(host) => (None, host.directory_seen_from(call.env)),
     };
+    let directory = directory.as_deref();
     let around =
         Surroundings { env: &env, program, directory, site_options: &settings.spank_options };
-    let ask = |words: &[&[u8]]| answer_of(&mut client_command(profile, words, call.env).ok()?);
+    let ask = |words: &[&[u8]]| match call.machine {
+        Machine::Real => answer_of(&mut client_command(profile, words, call.env).ok()?),
+        Machine::Offline => None,
+    };
     let request = Request { profile, settings, call, role, rules: &rules, ask: &ask };
     let mut rewritten = request.rewrite(args, &around, &mut reasons)?;
-    for name in std::mem::take(&mut rewritten.unset) {
-        reasons.add(None, show(&name), || "is unset, because it describes another job".into());
-        env.set(name, None);
-    }
-    let mut listed = Vec::new();
-    if let Some(job) = &rewritten.job {
-        listed = listed::keep_values(&job.exports, &edits, &mut env, &mut reasons);
-    }
+    let absent_script = rewritten.absent_script.take();
+    let listed = adjust_to_request(&mut rewritten, &edits, &mut env, &mut reasons);
 
     let exec = match destination {
         Destination::Here(program) => {
-            if program.is_from_path {
-                guard.extend(&program.path, program.identity, &mut env)?;
+            if let (Some(identity), true) = (program.identity, program.is_from_path) {
+                guard.extend(&program.path, identity, &mut env)?;
                 let text = "guards against loops, because the program was found on PATH";
                 reasons.add(None, guard::VARIABLE, || text.into());
             }
             helpers::extend_path(role.helpers(), &program.path, &mut env, &mut reasons);
-            let argv0 = helpers::argv0(role.helpers(), &program.path, &profile.source.path);
-            run_here(program, &argv0, rewritten, env, &edits, &mut reasons)?
+            let argv0 = helpers::argv0(role.helpers(), &program.path, &profile.source().path);
+            let lists = lists_for_loader(&rewritten, &edits, &mut env);
+            run_here(program, argv0, lists, rewritten, env, settings, &mut reasons)?
         }
         Destination::There(host) => {
-            let job = rewritten.job.as_ref();
-            let mut setup = host.setup(&wanted, &edits, &env, role, job, &rules)?;
-            for name in &listed {
-                setup.export(name, env.get(name).unwrap_or_default());
-            }
-            host.run(setup, &wanted, rewritten, call.env, &mut reasons)?
+            let forward = &rules.forward;
+            let far =
+                FarCall { call, wanted: &wanted, role, edits: &edits, env: &env, forward, listed };
+            host.run(&far, rewritten, &mut reasons)?
         }
     };
-    Ok(Plan { exec, tree, is_repeat: pass == Pass::Repeat, reasons: reasons.into_vec() })
+    let is_repeat = pass == Pass::Repeat;
+    Ok(Plan { exec, tree, is_repeat, absent_script, reasons: reasons.into_vec() })
 }
 
-/// Runs a client for a question of hpcshim's own: as its link would, less the profile's arguments
-/// and refusal.
+fn edits_for<'a>(
+    call: Call,
+    settings: &'a Settings<'a>,
+    wanted: &Wanted,
+    expander: &Expander,
+) -> Result<Edits<'a>> {
+    if call.is_bypassed() {
+        return if wanted.searches_path {
+            Edits::of_path_alone(settings, expander)
+        } else {
+            Ok(Edits::default())
+        };
+    }
+    let mut edits = Edits::new(settings, expander)?;
+    if call.machine == Machine::Real && !edits.missing.is_empty() {
+        return Err(edits.missing.swap_remove(0));
+    }
+    Ok(edits)
+}
+
+/// The changes of the environment that only a request's reading shows to be needed. Returns the
+/// names of the variables that were set.
+fn adjust_to_request(
+    rewritten: &mut Rewritten,
+    edits: &Edits,
+    env: &mut Environment,
+    reasons: &mut Reasons,
+) -> Vec<Word> {
+    for name in std::mem::take(&mut rewritten.unset) {
+        reasons.add(None, show(&name), || "is unset, because it describes another job".into());
+        env.set(name, None);
+    }
+    match &rewritten.job {
+        Some(job) => listed::keep_values(&job.exports, edits, env, reasons),
+        None => Vec::new(),
+    }
+}
+
+/// Runs a client for a question of hpcshim's own: as its link would, less the profile's refusal,
+/// and the arguments that are not needed to reach it.
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
     let (command, args) = (words[0], &words[1..]);
     let mut settings = profile.settings(command);
-    (settings.args, settings.args_after, settings.refuse) = (Vec::new(), Vec::new(), None);
-    let call = Call { command, args, env, reading: Reading::Nothing, wants_reasons: false };
-    Ok(plan(profile, &settings, call)?.exec.to_command())
+    settings.refuse = None;
+    if !Wanted::new(&settings, command, &Expander::new(env))?.is_another_than(command) {
+        (settings.args, settings.args_after) = (Vec::new(), Vec::new());
+    }
+    let call = Call { reading: Reading::Nothing, ..Call::new(command, args, env) };
+    plan(profile, &settings, call)?.exec.to_command()
 }
 
 /// The user's arguments, between `args` and `args_after`.
@@ -145,7 +187,7 @@ fn with_profiles_args<'a>(
     let mut expand = |texts: &[Scalar<'a>], place: &str| -> Result<Vec<Word>> {
         let mut args = Vec::new();
         for text in texts {
-            let arg = expander.value(text)?;
+            let Some(arg) = expander.argument(text)? else { continue };
             let why = || format!("{} goes {place} the user's", show(&arg));
             reasons.add(Some(text.at), "argument", why);
             args.push(arg);
@@ -172,7 +214,7 @@ fn read_rules<'a>(
             return Ok(Rules::default());
         }
     }
-    let forward = forward::variables(settings, edits, env)?;
+    let forward = forward::variables(settings, role, edits, env)?;
     let rules = match role.launcher.and_then(|known| known.preset.scheduler()) {
         Some(scheduler) => policy::read_rules(&settings.submit, scheduler, expander)?,
         None => Rules::default(),
@@ -180,25 +222,37 @@ fn read_rules<'a>(
     Ok(Rules { forward, ..rules })
 }
 
+/// What the program must get from its dynamic loader, and not by a variable.
+fn lists_for_loader(rewritten: &Rewritten, edits: &Edits, env: &mut Environment) -> Option<Lists> {
+    if let Some(private) = &edits.private {
+        return private.lists(env);
+    }
+    let client_wins = rewritten.job.as_ref().is_some_and(|job| job.exports.client_wins);
+    if client_wins { command_scope::withhold(&edits.for_job, env) } else { None }
+}
+
 fn run_here<'a>(
     program: Program,
-    argv0: &[u8],
+    argv0: Word,
+    loader_lists: Option<Lists>,
     Rewritten { mut args, inputs, .. }: Rewritten,
     env: Environment<'a>,
-    edits: &Edits<'a>,
+    settings: &Settings<'a>,
     reasons: &mut Reasons<'a>,
 ) -> Result<Exec<'a>> {
     let (path, arg_count) = (program.path, args.len());
-    let loader_lists = edits.private.as_ref().and_then(|private| private.lists(&env));
-    let (executed, mut argv) = match edits.private.as_ref().zip(loader_lists.as_ref()) {
-        Some((private, lists)) => {
-            let text = "is started by its dynamic loader, so that only it gets the libraries";
-            reasons.add(Some(private.at), "program", || text.into());
-            command_scope::command(&path, argv0, lists).map_err(|error| error.at(private.at))?
+    let (mut executed, mut argv) = (path.clone(), vec![argv0]);
+    if let (Some(lists), Some(scope)) = (&loader_lists, &settings.libraries.scope) {
+        let text =
+            "is started by its dynamic loader, so that its libraries stay apart from the job's";
+        reasons.add(Some(scope.at), "program", || text.into());
+        // Only the program itself says which loader that is.
+        if program.identity.is_some() {
+            let command = command_scope::command(&path, &argv[0], lists);
+            (executed, argv) = command.map_err(|error| error.at(scope.at))?;
         }
-        None => (path.clone(), vec![argv0.to_vec()]),
-    };
+    }
     argv.append(&mut args);
     let client = Client::Local { path, arg_count, loader_lists };
-    Ok(Exec { program: executed, argv, env, inputs, client })
+    Ok(Exec { program: executed, argv, env, inputs, client, prelude: None })
 }

@@ -6,6 +6,7 @@ use std::{fs, io};
 use nix::unistd::{AccessFlags, access};
 use tracing::debug;
 
+use super::call::Machine;
 use super::guard::Guard;
 use super::reasons::Reasons;
 use crate::base::bytes::{Bytes, Word, show};
@@ -14,6 +15,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status, describe, is_absent};
 use crate::base::place::FileId;
 use crate::base::source::Origin;
+use crate::presets::Preset;
 use crate::profile::{Expander, Settings};
 
 /// Every build is several times this size.
@@ -30,7 +32,8 @@ pub struct Wanted<'p> {
 
 pub struct Program {
     pub path: Word,
-    pub identity: FileId,
+    /// `None` for one that is taken on trust.
+    pub identity: Option<FileId>,
     pub is_from_path: bool,
 }
 
@@ -70,7 +73,13 @@ impl<'p> Wanted<'p> {
         let mut directories =
             settings.bin.iter().map(|text| expander.path(text)).collect::<Result<Vec<_>>>()?;
         directories.retain(|directory| !directory.is_empty());
-        let searches_path = settings.bin.is_empty() || settings.target.is_some();
+        let lacks_bin = || {
+            Preset::for_command(settings, command, command)
+                .is_some_and(|preset| !preset.has_bin(settings))
+        };
+        let searches_path = settings.bin.is_empty()
+            || settings.target.is_some()
+            || settings.preset.len() > 1 && lacks_bin();
         let at = settings.target.as_ref().or(settings.bin.first()).map(|text| text.at);
         Ok(Self { name, directories, searches_path, at })
     }
@@ -80,12 +89,7 @@ impl<'p> Wanted<'p> {
         Self { searches_path: !name.contains(&b'/'), name, directories: Vec::new(), at: Some(at) }
     }
 
-    pub fn find(
-        &self,
-        env: &Environment,
-        guard: &Guard,
-        reasons: &mut Reasons<'p>,
-    ) -> Result<Program> {
+    fn find(&self, env: &Environment, guard: &Guard, reasons: &mut Reasons<'p>) -> Result<Program> {
         let mut misses = Vec::new();
         for candidate in self.candidates(env) {
             let miss = match inspect(candidate.path.as_path()) {
@@ -100,7 +104,7 @@ impl<'p> Wanted<'p> {
                         "is where the profile says"
                     };
                     reasons.add(self.at, "program", || format!("{} {how}", show(&path)));
-                    return Ok(Program { path, identity, is_from_path });
+                    return Ok(Program { path, identity: Some(identity), is_from_path });
                 }
                 Err(miss) => miss,
             };
@@ -108,6 +112,35 @@ impl<'p> Wanted<'p> {
             misses.push((candidate, miss));
         }
         Err(self.not_found(env, &misses).at_if_known(self.at))
+    }
+
+    /// As `find`, but on a machine that need not have the program.
+    pub fn find_on(
+        &self,
+        machine: Machine,
+        env: &Environment,
+        guard: &Guard,
+        reasons: &mut Reasons<'p>,
+    ) -> Result<Program> {
+        match self.find(env, guard, reasons) {
+            Err(error)
+                if machine == Machine::Offline && error.details().status == Status::NotFound =>
+            {
+                let named = self.candidates(env).find(|candidate| !candidate.is_from_path);
+                let path = named.map_or(self.name.clone(), |candidate| candidate.path);
+                reasons.add(self.at, "program", || {
+                    format!("{} is not here, and is taken on trust", show(&path))
+                });
+                Ok(Program { path, identity: None, is_from_path: false })
+            }
+            found => found,
+        }
+    }
+
+    /// Whether `target` names a program of another kind, such as docker for squeue, and not the
+    /// command's own under a name such as squeue.real.
+    pub fn is_another_than(&self, command: &[u8]) -> bool {
+        !self.name.file_name().starts_with(command.file_name())
     }
 
     fn candidates(&self, env: &Environment) -> impl Iterator<Item = Candidate> {

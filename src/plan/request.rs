@@ -1,14 +1,16 @@
 //! A launcher's arguments on their way through the rules: read, decide, write.
 
 use std::os::fd::RawFd;
+use std::rc::Rc;
 
 use super::call::{Call, Reading};
 use super::reasons::Reasons;
 use super::role::Role;
+use super::scratch;
 use crate::base::bytes::{Word, show};
 use crate::base::error::{Error, Result};
 use crate::family::{Ask, Scheduler, Starts};
-use crate::grammar::{Input, Patch, Read, Rewrite, Scripts, Stdin, Surroundings, Unread};
+use crate::grammar::{Input, Patch, Read, Rewrite, Scripts, Spot, Stdin, Surroundings, Unread};
 use crate::job::{Decision, Field, Job, Rules};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Profile, Settings};
@@ -27,6 +29,11 @@ pub struct Request<'r, 'a> {
 pub struct Rewritten {
     pub args: Vec<Word>,
     pub inputs: Vec<Input>,
+    /// Under `remote.script = "send"`: where the arguments now say that the script is, and its
+    /// text.
+    pub script: Option<(Word, Rc<Word>)>,
+    /// Why the client will not find its script.
+    pub absent_script: Option<Error>,
     /// Variables that the client must not get.
     pub unset: Vec<Word>,
     /// As the user asked for it. `None` if the call creates none, or there was no need to read it.
@@ -62,7 +69,9 @@ impl<'a> Request<'_, 'a> {
         around: &Surroundings,
         reasons: &mut Reasons<'a>,
     ) -> Result<Rewritten> {
-        let mut scripts = Scripts::default();
+        let sends_named =
+            self.settings.remote.as_ref().is_some_and(|remote| remote.value.sends_script());
+        let mut scripts = Scripts { sends_named, ..Scripts::default() };
         if self.call.reading == Reading::NoInput {
             scripts.stdin = Stdin::TakenAsEmpty;
         }
@@ -72,7 +81,11 @@ impl<'a> Request<'_, 'a> {
             reasons.add(None, "script", || text.into());
         }
 
-        let mut rewritten = Rewritten { inputs: scripts.inputs, ..Rewritten::default() };
+        let mut rewritten = Rewritten {
+            inputs: scripts.inputs,
+            absent_script: scripts.absence,
+            ..Rewritten::default()
+        };
         let (mut patch, has_lost_input) = (scripts.repair, scripts.has_lost_input);
         match read.map_err(|why| self.settle_unread(why, has_lost_input, around, reasons)) {
             Ok(Read { mut job, writer }) => {
@@ -89,6 +102,11 @@ impl<'a> Request<'_, 'a> {
                 self.settle(decision, rewrite, reasons)?;
             }
             Err(settled) => settled?,
+        }
+        if let Some((index, text)) = scripts.to_send {
+            let path = scratch::path_for_script(&args[index]);
+            patch.replace(Spot::whole(index), path.clone());
+            rewritten.script = Some((path, text));
         }
         provide_files(&mut patch, &mut rewritten.inputs);
         rewritten.args = patch.applied_to(args);
@@ -120,11 +138,14 @@ impl<'a> Request<'_, 'a> {
             return Ok(None);
         }
         let of_batch = self.profile.settings(known.preset.family().launchers[0].names.as_bytes());
-        let text = of_batch.submit.constraint.as_ref().or(self.settings.submit.constraint.as_ref());
-        let (Some(text), Some(scheduler)) = (text, known.preset.scheduler()) else {
+        let layers = match &of_batch.submit.constraint[..] {
+            [] => &self.settings.submit.constraint[..],
+            layers => layers,
+        };
+        let (Some(scheduler), [_, ..]) = (known.preset.scheduler(), layers) else {
             return Ok(None);
         };
-        let constraint = Some(policy::read_constraint(text, scheduler)?);
+        let constraint = policy::read_constraint(layers, scheduler)?;
         Ok(Some(Rules { constraint, forward: self.rules.forward.clone(), ..Rules::default() }))
     }
 
@@ -148,13 +169,26 @@ impl<'a> Request<'_, 'a> {
         for conflict in decision.conflicts.into_iter().chain(rewrite.conflicts) {
             settle_conflict(conflict, self.settings, reasons)?;
         }
+        if let Some(constraint) = &self.rules.constraint
+            && constraint.layers.len() > 1
+            && !decision.constraints.is_empty()
+        {
+            for text in &constraint.layers {
+                let why = || format!("gets {} from this layer", show(text.bytes()));
+                reasons.add(Some(text.at), "constraint", why);
+            }
+        }
         for note in &rewrite.notes {
             reasons.add_note(note);
         }
         if let Some(means) = rewrite.forwarded_by {
             for variable in &self.rules.forward {
                 reasons.add(Some(variable.at), show(variable.name), || {
-                    format!("is forwarded by {means}")
+                    if variable.needs_value {
+                        format!("is {} for the job alone, by {means}", show(&variable.value))
+                    } else {
+                        format!("is forwarded by {means}")
+                    }
                 });
             }
         }

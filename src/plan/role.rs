@@ -11,20 +11,27 @@ pub struct Role<'n> {
     /// The launcher's family, or else the profile's.
     pub preset: Option<Preset>,
     pub launcher: Option<KnownLauncher>,
+    /// Whether all that the profile sets is forwarded, as under an MPI's preset.
+    pub forwards_all: bool,
     /// The real program's file name.
-    program: &'n [u8],
+    pub program: &'n [u8],
 }
 
 impl<'n> Role<'n> {
     /// A command whose own name is no launcher's takes the role of `program`, its expanded target.
     pub fn of(settings: &Settings, command: &[u8], program: &'n [u8]) -> Self {
         let (command, program) = (command.file_name(), program.file_name());
-        let preset = Preset::of(settings);
+        let preset = Preset::for_command(settings, command, program);
         let mut launcher = KnownLauncher::named(command, preset);
         if launcher.is_none() && program != command {
             launcher = KnownLauncher::named(program, preset);
         }
-        Self { preset: launcher.map(|known| known.preset).or(preset), launcher, program }
+        Self {
+            preset: launcher.map(|known| known.preset).or(preset),
+            launcher,
+            forwards_all: preset.is_some_and(Preset::is_mpi),
+            program,
+        }
     }
 
     /// `submit.drmaa`, if this command submits through it. The scheduler's own clients never do.

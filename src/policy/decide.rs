@@ -41,7 +41,7 @@ pub fn decide<'p>(rules: &Rules<'p>, job: &Job) -> Decision<'p> {
 
 /// A preference replaces the constraint whenever it can be met, so it must hold the site's too.
 fn constrain_job<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
-    let (site, at) = (rule.text.bytes(), rule.text.at);
+    let (site, at) = (rule.parsed.text(), rule.at());
     for (component, fields) in job.components.iter().enumerate() {
         for field in [Field::Constraint, Field::Preference] {
             let user = fields.get(field);
@@ -54,7 +54,7 @@ fn constrain_job<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'
                 // The scheduler says what is wrong with it, in its own words.
                 Merged::Invalid => text.to_vec(),
                 Merged::Conflict(why) => {
-                    decision.conflicts.push(constraint_conflict(&rule.text, user, why));
+                    decision.conflicts.push(constraint_conflict(rule, user, why));
                     text.to_vec()
                 }
             };
@@ -65,19 +65,24 @@ fn constrain_job<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'
 }
 
 #[cold]
-fn constraint_conflict(site: &Text, user: Option<&Asked>, why: &str) -> Error {
+fn constraint_conflict(rule: &Constraint, user: Option<&Asked>, why: &str) -> Error {
     let yours = match user {
         Some(Asked { value, option, from }) => format!("{option} '{}' (from {from})", show(value)),
         None => "request".into(),
     };
-    let cause =
-        format!("your {yours} and the site's '{}' cannot both hold: {why}", show(site.bytes()));
-    site.error(cause).fix("ask for plain features, joined by & and |")
+    // Of several layers, any may be the one in the way.
+    let mut site = format!("'{}'", show(rule.parsed.text()));
+    if rule.layers.len() > 1 {
+        let places: Vec<String> = rule.layers.iter().map(|text| text.at.to_string()).collect();
+        site += &format!(" (from {})", places.join(" and "));
+    }
+    let cause = format!("your {yours} and the site's {site} cannot both hold: {why}");
+    Error::new(cause).at(rule.at()).fix("ask for plain features, joined by & and |")
 }
 
 /// A step that repeats the text with which its job was submitted must repeat what became of it.
 fn constrain_step<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
-    let (field, site, at) = (Field::JobConstraint, rule.text.bytes(), rule.text.at);
+    let (field, site, at) = (Field::JobConstraint, rule.parsed.text(), rule.at());
     let of_job = job.parent.as_ref().and_then(|parent| parent.constraints.as_deref());
     for (component, fields) in job.components.iter().enumerate() {
         if let Some(user) = fields.get(field)
@@ -273,6 +278,10 @@ mod tests {
     struct Appending;
 
     impl Merge for Appending {
+        fn text(&self) -> &[u8] {
+            b"site"
+        }
+
         fn merge(&self, user: &[u8]) -> Merged {
             match user {
                 b"invalid" => Merged::Invalid,
@@ -288,7 +297,7 @@ mod tests {
 
     #[test]
     fn a_step_repeats_what_its_job_really_has() {
-        let rule = Constraint { text: "site".into(), parsed: Box::new(Appending) };
+        let rule = Constraint { layers: vec!["site".into()], parsed: Box::new(Appending) };
         let cases: [(&[&str], Option<&str>); 5] = [
             (&["a|b"], Some("a|b")),
             (&["a|b+old", "a|b+site"], Some("a|b+site")),
@@ -304,7 +313,8 @@ mod tests {
 
     #[test]
     fn every_field_that_picks_nodes_gets_the_constraint() {
-        let constraint = Some(Constraint { text: "site".into(), parsed: Box::new(Appending) });
+        let constraint =
+            Some(Constraint { layers: vec!["site".into()], parsed: Box::new(Appending) });
         let rules = Rules { constraint, ..Rules::default() };
         let cases = [
             (job(Kind::Batch, &[&[], &[(Field::Constraint, "a")]]), "+site a+site", 0),
@@ -324,7 +334,13 @@ mod tests {
 
     #[test]
     fn a_users_list_gets_the_profiles_edits_and_a_whole_value_stays() {
-        let rule = |name, edits| Forward { name, value: "site".into(), edits, at: somewhere() };
+        let rule = |name, edits| Forward {
+            name,
+            value: "site".into(),
+            needs_value: false,
+            edits,
+            at: somewhere(),
+        };
         let edit = ListEdit { front: vec!["/site".into()], ..ListEdit::default() };
         let forward = vec![rule(b"LIST", vec![edit]), rule(b"WHOLE", Vec::new())];
         let rules = Rules { forward, ..Rules::default() };

@@ -15,10 +15,8 @@ pub fn read_rules<'p>(
     scheduler: &Scheduler,
     expander: &Expander,
 ) -> Result<Rules<'p>> {
-    let mut rules = Rules::default();
-    if let Some(text) = &submit.constraint {
-        rules.constraint = Some(read_constraint(text, scheduler)?);
-    }
+    let constraint = read_constraint(&submit.constraint, scheduler)?;
+    let mut rules = Rules { constraint, ..Rules::default() };
     if let Some(first) = submit.defaults.first() {
         let Some(check) = scheduler.abilities.defaults else {
             return Err(for_others("defaults", first.at, scheduler, |able| {
@@ -34,11 +32,17 @@ pub fn read_rules<'p>(
     Ok(rules)
 }
 
-pub fn read_constraint<'p>(text: &Text<'p>, scheduler: &Scheduler) -> Result<Constraint<'p>> {
+pub fn read_constraint<'p>(
+    layers: &[Text<'p>],
+    scheduler: &Scheduler,
+) -> Result<Option<Constraint<'p>>> {
+    let Some(first) = layers.first() else { return Ok(None) };
     match &scheduler.abilities.constraints {
-        Some(able) => Ok(Constraint { text: text.clone(), parsed: (able.parse)(text)? }),
+        Some(able) => {
+            Ok(Some(Constraint { layers: layers.to_vec(), parsed: (able.parse)(layers)? }))
+        }
         None => {
-            Err(for_others("constraint", text.at, scheduler, |able| able.constraints.is_some()))
+            Err(for_others("constraint", first.at, scheduler, |able| able.constraints.is_some()))
         }
     }
 }
@@ -51,8 +55,17 @@ fn read_defaults<'p>(
 ) -> Result<Vec<DefaultRule<'p>>> {
     let title = scheduler.family.title;
     let mut rules: Vec<DefaultRule> = Vec::with_capacity(entries.len());
-    for &DefaultEntry { key, at, ref value } in entries {
+    let latest_layer_first = entries.chunk_by(|one, next| one.at.layer() == next.at.layer()).rev();
+    for &DefaultEntry { key, at, ref value } in latest_layer_first.flatten() {
         let (name, field) = (key.name(), Field::from(key));
+        // A later layer's default takes the place of this one, and of its rivals.
+        let displaces = |later: &DefaultRule| {
+            later.at.layer() > at.layer()
+                && (later.key == key || field.rivals().contains(&later.key.into()))
+        };
+        if rules.iter().any(displaces) {
+            continue;
+        }
         let value = match value {
             DefaultValue::Switch(true) => SWITCH_ON.to_vec(),
             DefaultValue::Switch(false) => SWITCH_OFF.to_vec(),

@@ -1,4 +1,5 @@
-//! `~`, `$VAR`, `${VAR}` and `${VAR:-fallback}`, from the caller's environment and without a shell.
+//! `~`, `$VAR`, `${VAR}`, `${VAR:-fallback}` and `${VAR:+text}`, from the caller's environment and
+//! without a shell.
 
 use std::cell::Cell;
 
@@ -34,6 +35,12 @@ impl<'a> Expander<'a> {
         self.expand(text, Reader::Program)
     }
 
+    /// An argument. One that is empty through `${VAR:+text}` is none at all.
+    pub fn argument(&self, text: &Text) -> Result<Option<Word>> {
+        let Expansion { out, has_left_out_text, .. } = self.expansion(text, Reader::Program)?;
+        Ok(if out.is_empty() && has_left_out_text { None } else { Some(out) })
+    }
+
     /// A path, made absolute unless it is empty.
     pub fn path(&self, text: &Text) -> Result<Word> {
         text.absolute(self.value(text)?)
@@ -45,10 +52,14 @@ impl<'a> Expander<'a> {
     }
 
     fn expand(&self, text: &Text, reader: Reader) -> Result<Word> {
+        Ok(self.expansion(text, reader)?.out)
+    }
+
+    fn expansion(&self, text: &Text, reader: Reader) -> Result<Expansion<'_>> {
         let out = Word::with_capacity(text.bytes().len());
-        let mut expansion = Expansion { expander: self, reader, out };
+        let mut expansion = Expansion { expander: self, reader, out, has_left_out_text: false };
         expansion.text(text.bytes(), 0).map_err(|error| error.at(text.at))?;
-        Ok(expansion.out)
+        Ok(expansion)
     }
 }
 
@@ -56,6 +67,7 @@ struct Expansion<'a> {
     expander: &'a Expander<'a>,
     reader: Reader,
     out: Word,
+    has_left_out_text: bool,
 }
 
 impl Expansion<'_> {
@@ -101,7 +113,7 @@ impl Expansion<'_> {
         }
     }
 
-    /// `{NAME}` or `{NAME:-fallback}` at the start of `text`.
+    /// `{NAME}`, `{NAME:-fallback}` or `{NAME:+text}` at the start of `text`.
     fn braced<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
         match split_name(&text[1..]) {
             (b"", _) => Err(unsupported(text)),
@@ -109,10 +121,11 @@ impl Expansion<'_> {
                 self.variable(name, &text[..name.len() + 2])?;
                 Ok(rest)
             }
-            (name, [b':', b'-', rest @ ..]) => {
+            (name, [b':', sign @ (b'-' | b'+'), rest @ ..]) => {
                 let end = closing_brace(rest).ok_or_else(|| unsupported(text))?;
-                match self.look_up(name) {
-                    Some(value) if !value.is_empty() => self.push(&value)?,
+                match (sign, self.look_up(name).filter(|value| !value.is_empty())) {
+                    (b'-', Some(value)) => self.push(&value)?,
+                    (b'+', None) => self.has_left_out_text = true,
                     _ => self.text(&rest[..end], depth + 1)?,
                 }
                 Ok(&rest[end + 1..])
@@ -182,7 +195,7 @@ fn unsupported(text: &[u8]) -> Error {
         "cannot expand `${}`: no shell runs here",
         show(&text[..text.len().min(40)])
     ))
-    .fix("use $VAR, ${VAR} or ${VAR:-fallback}, or write $$ for a dollar sign")
+    .fix("use $VAR, ${VAR}, ${VAR:-fallback} or ${VAR:+text}, or write $$ for a dollar sign")
 }
 
 #[cfg(test)]
@@ -208,12 +221,30 @@ mod tests {
             ("${A:-no}", "one"),
             ("${EMPTY:-~/${UNSET:-$A}}!", "/home/me/one!"),
             ("${A:-$UNSET}", "one"),
+            ("/new${A:+:$A}${EMPTY:+no}${UNSET:+$UNSET}", "/new:one"),
             ("$LIB", "mine"),
         ];
         for (text, expanded) in cases {
             assert_eq!(expand(text, Reader::Program).unwrap(), expanded, "{text}");
         }
         assert_eq!(expand("${ORIGIN}/$LIB/$A", Reader::Loader).unwrap(), "${ORIGIN}/$LIB/one");
+    }
+
+    #[test]
+    fn an_argument_that_is_empty_only_on_a_condition_is_left_out() {
+        let env = Environment::new(CALLER);
+        let cases = [
+            ("${UNSET:+-v}", None),
+            ("${A:+-v}", Some("-v")),
+            ("", Some("")),
+            ("$EMPTY", Some("")),
+        ];
+        for (text, argument) in cases {
+            assert_eq!(
+                Expander::new(&env).argument(&text.into()).unwrap(),
+                argument.map(Word::from)
+            );
+        }
     }
 
     #[test]

@@ -3,9 +3,12 @@
 //! `settings.rs` defines every key. The rest of this module follows from those definitions.
 
 mod expand;
+mod file;
+mod include;
 pub mod lookup;
 mod overlay;
 mod parsed;
+mod salvage;
 pub mod schema;
 mod settings;
 mod shape;
@@ -18,5 +21,5 @@ pub use expand::Expander;
 pub use parsed::Profile;
 pub use settings::*;
 pub use text::Text;
-pub use typed::{Located, Named, Scalar};
+pub use typed::{Layers, Located, Named, Scalar};
 pub use validate::check_name;

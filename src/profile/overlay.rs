@@ -20,13 +20,14 @@ pub struct Overlay<'p> {
     lower: Option<&'p DeTable<'p>>,
 }
 
-/// A value that has passed validation, so its type is one that its key allows.
+/// A value of any type. One that its key does not allow reads as nothing.
 #[derive(Clone, Copy)]
 pub struct Value<'p> {
     source: &'p Source,
     spanned: &'p Spanned<DeValue<'p>>,
     /// What the lower table has under the same key.
     covered: Option<&'p DeTable<'p>>,
+    covers_false: bool,
     pub is_upper: bool,
 }
 
@@ -46,18 +47,18 @@ impl<'p> Overlay<'p> {
         Self { upper: table.and_then(|table| table.spanned.get_ref().as_table()), ..self }
     }
 
-    /// The value that counts, unless that is `false`, which turns the key off.
+    /// The value that counts, which may be the `false` that turns the key off.
     pub fn get(self, key: &str) -> Option<Value<'p>> {
         let lower = self.lower.and_then(|table| table.get(key));
-        let value = match self.upper.and_then(|table| table.get(key)) {
+        Some(match self.upper.and_then(|table| table.get(key)) {
             Some(upper) => Value {
                 covered: lower.and_then(|lower| lower.get_ref().as_table()),
+                covers_false: lower.is_some_and(|lower| self.value(lower).is_false()),
                 is_upper: true,
                 ..self.value(upper)
             },
             None => self.value(lower?),
-        };
-        if value.boolean() == Some(false) { None } else { Some(value) }
+        })
     }
 
     /// An upper bound on the number of entries.
@@ -83,7 +84,7 @@ impl<'p> Overlay<'p> {
     }
 
     fn value(self, spanned: &'p Spanned<DeValue<'p>>) -> Value<'p> {
-        Value { source: self.source, spanned, covered: None, is_upper: false }
+        Value { source: self.source, spanned, covered: None, covers_false: false, is_upper: false }
     }
 }
 
@@ -94,6 +95,16 @@ impl<'p> Value<'p> {
 
     pub fn boolean(self) -> Option<bool> {
         self.spanned.get_ref().as_bool()
+    }
+
+    pub fn is_false(self) -> bool {
+        self.boolean() == Some(false)
+    }
+
+    /// Whether what the earlier layers said of this key is void. A table that is laid over `false`
+    /// turns only its own keys on again.
+    pub fn clears(self) -> bool {
+        self.is_false() || self.covers_false && self.table().is_some()
     }
 
     pub fn integer(self) -> Option<i64> {

@@ -1,40 +1,40 @@
-//! From a profile's text to the settings of one command.
+//! From a profile's files to the settings of one command.
+//!
+//! Each file is a layer: its `[command.X]` table laid over the rest of it. The settings are the sum
+//! of the layers, and each key's type says how a later one adds to an earlier.
 
 use std::cell::RefCell;
 
-use toml::de::DeTable;
-
+use super::file::File;
+use super::include::{self, Reader};
 use super::overlay::Overlay;
-use super::schema::COMMANDS_KEY;
+use super::salvage;
+use super::schema::{COMMANDS_KEY, INCLUDE_KEY};
 use super::settings::Settings;
 use super::text::Text;
-use super::validate;
+use super::validate::OnError;
+use crate::base::bytes::lossy;
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 
 const MOST_ERRORS: usize = 100;
 
-/// A profile whose keys and types are all known to be right.
 pub struct Profile<'s> {
-    pub source: &'s Source,
-    root: DeTable<'s>,
+    /// In the order in which they count.
+    included: Vec<File<'s>>,
+    own: File<'s>,
 }
 
 impl<'s> Profile<'s> {
-    /// `presets` are the values that the key `preset` may have.
-    pub fn parse(source: &'s Source, presets: &[&str]) -> Result<Self> {
-        let root = DeTable::parse(source.text()).map_err(|error| {
-            Error::new(format!("this is not valid TOML: {}", error.message()))
-                .at(source.origin(error.span().map_or(0, |span| span.start)))
-                .fix("correct the line; text needs straight quotes, as in bin = \"/opt/slurm/bin\"")
-        })?;
-        let root = root.into_inner();
-        validate::profile(source, &root, presets, &Err)?;
-        Ok(Self { source, root })
+    /// Its keys and types are then all known to be right. `presets` are the values that the key
+    /// `preset` may have, and `env` serves the paths in `include`.
+    pub fn parse(source: &'s Source, env: &Environment, presets: &[&str]) -> Result<Self> {
+        Self::parse_with(source, env, presets, &Err)
     }
 
-    /// Every wrong key and type, where `parse` stops at the first.
-    pub fn errors(source: &Source, presets: &[&str]) -> Vec<Error> {
+    /// Every wrong key, type and include, where `parse` stops at the first.
+    pub fn errors(source: &Source, env: &Environment, presets: &[&str]) -> Vec<Error> {
         let errors = RefCell::new(Vec::new());
         let keep = |error| {
             let mut errors = errors.borrow_mut();
@@ -44,41 +44,107 @@ impl<'s> Profile<'s> {
             errors.push(error);
             Ok(())
         };
-        if let Ok(root) = DeTable::parse(source.text()) {
-            let _ = validate::profile(source, root.get_ref(), presets, &keep);
-        }
+        let _ = Profile::parse_with(source, env, presets, &keep);
         errors.into_inner()
+    }
+
+    fn parse_with(
+        source: &'s Source,
+        env: &Environment,
+        presets: &[&str],
+        on_error: OnError,
+    ) -> Result<Self> {
+        let own = File::parse(source, presets, on_error)?;
+        let mut included = Vec::new();
+        if own.root.contains_key(INCLUDE_KEY.name) {
+            let parse = |source| File::parse(source, presets, on_error);
+            included = include::files_below(&own, &Reader { env, parse: &parse, on_error })?;
+        }
+        Ok(Self { included, own })
+    }
+
+    /// For `HPCSHIM_BYPASS`: good only for finding the program of this one command.
+    #[cold]
+    pub fn salvage(
+        source: &'s Source,
+        env: &Environment,
+        presets: &[&str],
+        command: &[u8],
+    ) -> Result<Self> {
+        let name = lossy(command);
+        let own = salvage::parse(source, presets, &name)?;
+        let lost = RefCell::new(None);
+        let on_error = |error| {
+            lost.borrow_mut().get_or_insert(error);
+            Ok(())
+        };
+        let parse = |source| salvage::parse(source, presets, &name);
+        let reader = Reader { env, parse: &parse, on_error: &on_error };
+        let profile = Self { included: include::files_below(&own, &reader)?, own };
+
+        // PATH will not do in place of a file that is lost, which may have named another place.
+        let Settings { bin, target, remote, .. } = profile.settings(command);
+        let says_where = !bin.is_empty() || target.is_some() || remote.is_some();
+        match lost.into_inner() {
+            Some(error) if !says_where => Err(error),
+            _ => Ok(profile),
+        }
+    }
+
+    /// The file that was looked up, or named.
+    pub fn source(&self) -> &'s Source {
+        self.own.source
     }
 
     /// Every file whose settings count.
     pub fn files(&self) -> impl Iterator<Item = &'s Source> {
-        std::iter::once(self.source)
+        self.layers().map(|file| file.source)
     }
 
-    /// The command's table laid over the rest.
     pub fn settings(&self, command: &[u8]) -> Settings<'_> {
-        let name = str::from_utf8(command).ok();
-        let own = name.and_then(|name| self.command_tables()?.get(name));
-        Settings::from_table(self.top().under(own))
+        let Ok(name) = str::from_utf8(command) else { return self.common_settings() };
+        // `command.X = false` drops the tables of that name in the files before it.
+        let mut first_with_table = 0;
+        for (place, file) in self.layers().enumerate().skip(1) {
+            if file.command_table(name).is_some_and(|table| table.is_false()) {
+                first_with_table = place;
+            }
+        }
+        let mut settings = Settings::default();
+        for (place, file) in self.layers().enumerate() {
+            let own = if place >= first_with_table { file.command_table(name) } else { None };
+            settings.add_table(file.top().under(own));
+        }
+        settings
     }
 
     /// What holds for a command that has no table.
     pub fn common_settings(&self) -> Settings<'_> {
-        Settings::from_table(self.top())
+        let mut settings = Settings::default();
+        self.layers().for_each(|file| settings.add_table(file.top()));
+        settings
     }
 
-    /// The names that have a `[command.X]` table.
+    /// The names that have a `[command.X]` table. One may come several times.
     pub fn commands(&self) -> Vec<Text<'_>> {
-        let entries = self.command_tables().into_iter().flat_map(Overlay::entries);
-        entries.map(|entry| entry.key).collect()
+        let mut names: Vec<Text> = Vec::new();
+        for file in self.layers() {
+            if file.top().get(COMMANDS_KEY.name).is_some_and(|all| all.is_false()) {
+                names.clear();
+            }
+            for entry in file.command_tables().into_iter().flat_map(Overlay::entries) {
+                if entry.value.is_false() {
+                    names.retain(|name| name.text != entry.key.text);
+                } else {
+                    names.push(entry.key);
+                }
+            }
+        }
+        names
     }
 
-    fn top(&self) -> Overlay<'_> {
-        Overlay::new(self.source, &self.root)
-    }
-
-    fn command_tables(&self) -> Option<Overlay<'_>> {
-        self.top().get(COMMANDS_KEY.name)?.table()
+    fn layers(&self) -> impl Iterator<Item = &File<'s>> {
+        self.included.iter().chain([&self.own])
     }
 }
 
@@ -94,7 +160,7 @@ mod tests {
     /// The settings of the command `c`, in a few words.
     fn summary(own: &str) -> String {
         let source = Source::new("profile".into(), format!("{COMMON}\n[command.c]\n{own}"));
-        let profile = Profile::parse(&source, &[]).unwrap();
+        let profile = Profile::parse(&source, &Environment::new(&[]), &[]).unwrap();
         let settings = profile.settings(b"c");
         let libraries = settings.libraries.path.iter().chain(&settings.libraries.drop);
         let mut words: Vec<String> = libraries.map(|text| text.text.to_string()).collect();

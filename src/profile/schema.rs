@@ -3,10 +3,22 @@
 use super::settings::Settings;
 pub use super::shape::{Key, Level, Names, Shape};
 
-/// The keys at the top of a file. The last place is left to `COMMANDS_KEY`.
-pub static PROFILE: &[Key] = &keys_at::<{ count_at(Level::Top) + 1 }>(Level::Top, COMMANDS_KEY);
+/// The keys at the top of a file.
+pub static PROFILE: &[Key] =
+    &keys_at::<{ count_at(Level::Top) + OF_FILE.len() }>(Level::Top, OF_FILE);
 
-const COMMAND: &[Key] = &keys_at::<{ count_at(Level::Command) }>(Level::Command, Settings::KEYS[0]);
+const COMMAND: &[Key] = &keys_at::<{ count_at(Level::Command) }>(Level::Command, &[]);
+
+/// The keys that are no settings of a command.
+const OF_FILE: &[Key] = &[INCLUDE_KEY, COMMANDS_KEY];
+
+pub const INCLUDE_KEY: Key = Key {
+    name: "include",
+    shape: Shape::List(&Shape::Text),
+    help: "Profiles or link directories on which this file builds. Its own keys add to theirs, \
+        and false clears one.",
+    only: Some(Level::Top),
+};
 
 pub const COMMANDS_KEY: Key = Key {
     name: "command",
@@ -34,9 +46,9 @@ const fn count_at(level: Level) -> usize {
     count
 }
 
-/// The keys of `Settings` that may stand at `level`, and `rest` in any place behind them.
-const fn keys_at<const COUNT: usize>(level: Level, rest: Key) -> [Key; COUNT] {
-    let mut keys = [rest; COUNT];
+/// The keys of `Settings` that may stand at `level`, and `more` behind them.
+const fn keys_at<const COUNT: usize>(level: Level, more: &[Key]) -> [Key; COUNT] {
+    let mut keys = [INCLUDE_KEY; COUNT];
     let (mut count, mut index) = (0, 0);
     while index < Settings::KEYS.len() {
         if may_stand(&Settings::KEYS[index], level) {
@@ -45,5 +57,6 @@ const fn keys_at<const COUNT: usize>(level: Level, rest: Key) -> [Key; COUNT] {
         }
         index += 1;
     }
+    keys.split_at_mut(count).1.copy_from_slice(more);
     keys
 }

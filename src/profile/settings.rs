@@ -5,7 +5,10 @@
 use super::overlay::{Overlay, Value};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
-use super::typed::{Inheritable, Located, MapValue, Named, Scalar, Setting, choice, table};
+use super::typed::{
+    Inheritable, Layers, Located, MapValue, Named, Scalar, Setting, add_in_front, added_to_nothing,
+    choice, replace, table,
+};
 use crate::base::source::Origin;
 
 table! {
@@ -22,13 +25,13 @@ table! {
         /// Run nothing: print this message and exit 125.
         refuse: Option<Text<'p>> where only Command,
         /// The family of commands: which links to make, and how each command reads its arguments.
-        preset: Option<PresetName<'p>>,
+        preset: Layers<PresetName<'p>>,
         /// The directories of the real programs. Omitted: PATH as the profile leaves it, less
         /// hpcshim's own links.
-        bin: Vec<Text<'p>> where only Top,
+        bin: Vec<Text<'p>> where only Top => add_in_front,
         /// The links that install makes, besides one for each command table. Omitted: the preset's
         /// commands that exist.
-        links: Option<Vec<Text<'p>>> where only Top,
+        links: Layers<Located<'p, Vec<Text<'p>>>> where only Top,
         /// Variables that must reach the ranks or the job, if they are set. The MPI presets add all
         /// that the profile sets.
         forward: Inheritable<'p, Vec<Text<'p>>>,
@@ -52,14 +55,15 @@ table! {
 table! {
     Libraries {
         /// Directories in front of the caller's LD_LIBRARY_PATH.
-        path: Vec<Text<'p>>,
+        path: Vec<Text<'p>> => add_in_front,
         /// Libraries in front of the caller's LD_PRELOAD. One without a slash is left to the
         /// loader's search.
-        preload: Vec<Preload<'p>>,
+        preload: Vec<Preload<'p>> => add_in_front,
         /// Shell patterns for the caller's entries, in either list, that the command must not see.
         drop: Vec<Text<'p>>,
         /// inherit (the default) sets the variables, so children get them too. command gives path
-        /// and preload to the command alone, through the dynamic loader.
+        /// and preload to the command alone, through the dynamic loader. job gives them to the
+        /// ranks, the tasks or the batch job, and not to the launcher.
         scope: Option<Located<'p, Scope>>,
     }
 }
@@ -77,7 +81,9 @@ table! {
     VariableEdit {
         /// The value if the variable is unset.
         default: Option<Scalar<'p>>,
-        /// Entries to move to the front of a list with colons.
+        /// What stands between the list's entries. Omitted: a colon.
+        separator: Option<Located<'p, Separator>>,
+        /// Entries to move to the front of the list.
         prepend: Vec<Text<'p>>,
         /// Entries to move to its end.
         append: Vec<Text<'p>>,
@@ -89,7 +95,7 @@ table! {
 table! {
     Submit {
         /// Slurm: node features that hold together with the user's own.
-        constraint: Option<Text<'p>>,
+        constraint: Layers<Text<'p>>,
         /// At least this many of each licence.
         licenses: Vec<Named<'p, LicenseCount>>,
         /// TORQUE counts no licences: jobs go to this queue, which caps them.
@@ -138,9 +144,14 @@ table! {
         /// The host, as ssh takes it.
         host: Option<Text<'p>>,
         /// The ssh program and its options. Omitted: ssh on PATH.
-        ssh: Vec<Scalar<'p>>,
-        /// The directory there. Omitted: the caller's.
+        ssh: Vec<Scalar<'p>> => replace,
+        /// The directory there, in which $~ is the far home. Omitted: the caller's.
         cwd: Option<Text<'p>>,
+        /// shared (the default) if both hosts see a named script, or send to read it here and
+        /// send it along.
+        script: Option<Delivery>,
+        /// Run the command in the far host's login environment.
+        login: bool,
     }
 }
 
@@ -168,6 +179,25 @@ choice! {
     Scope {
         Inherit = "inherit",
         Command = "command",
+        Job = "job",
+    }
+}
+
+choice! {
+    Separator {
+        Colon = ":",
+        Comma = ",",
+        Semicolon = ";",
+        Space = " ",
+        Bar = "|",
+    }
+}
+
+choice! {
+    /// How a job's script reaches the far host.
+    Delivery {
+        Shared = "shared",
+        Send = "send",
     }
 }
 
@@ -209,12 +239,18 @@ pub enum DefaultValue<'p> {
 }
 
 impl<'p> Libraries<'p> {
-    /// Where `scope = "command"` stands.
-    pub fn command_scope(&self) -> Option<Origin<'p>> {
+    /// Where the profile sets this scope, if it does.
+    pub fn scope_at(&self, scope: Scope) -> Option<Origin<'p>> {
         match self.scope {
-            Some(Located { value: Scope::Command, at }) => Some(at),
+            Some(Located { value, at }) if value == scope => Some(at),
             _ => None,
         }
+    }
+}
+
+impl Remote<'_> {
+    pub fn sends_script(&self) -> bool {
+        self.script == Some(Delivery::Send)
     }
 }
 
@@ -230,7 +266,7 @@ impl<'p> Preload<'p> {
 impl<'p> Submit<'p> {
     /// Where the first rule stands, if there is one.
     pub fn first_rule(&self) -> Option<Origin<'p>> {
-        let constraint = self.constraint.as_ref().map(|text| text.at);
+        let constraint = self.constraint.first().map(|text| text.at);
         let license = self.licenses.first().map(|license| license.name.at);
         let queue = self.license_queue.as_ref().map(|text| text.at);
         constraint.or(license).or(queue).or(self.defaults.first().map(|default| default.at))
@@ -292,18 +328,25 @@ impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
     const SHAPE: Shape = Shape::Table(&default_keys());
 
     fn read(value: Value<'p>) -> Option<Self> {
-        let mut defaults = Vec::new();
-        for entry in value.table()?.entries() {
-            let key = DefaultKey::named(&entry.key.text)?;
-            let value = match entry.value.boolean() {
+        added_to_nothing(value)
+    }
+
+    /// An earlier default of the same key stays, for when the later one expands to nothing.
+    fn add(&mut self, later: Value<'p>) {
+        for entry in later.table().into_iter().flat_map(Overlay::entries) {
+            let Some(key) = DefaultKey::named(&entry.key.text) else { continue };
+            let value = match (entry.value.boolean(), entry.value.text()) {
                 // Only requeue can be false in its own right, and only where it turns nothing off.
-                Some(false) if entry.overrides || key != DefaultKey::Requeue => continue,
-                Some(is_on) => DefaultValue::Switch(is_on),
-                None => DefaultValue::Text(entry.value.text()?),
+                (Some(false), _) if entry.overrides || key != DefaultKey::Requeue => {
+                    self.retain(|earlier| earlier.key != key);
+                    continue;
+                }
+                (Some(is_on), _) => DefaultValue::Switch(is_on),
+                (None, Some(text)) => DefaultValue::Text(text),
+                (None, None) => continue,
             };
-            defaults.push(DefaultEntry { key, at: entry.key.at, value });
+            self.push(DefaultEntry { key, at: entry.key.at, value });
         }
-        Some(defaults)
     }
 }
 
@@ -322,10 +365,23 @@ const fn default_keys() -> [Key; DefaultKey::ALL.len()] {
 
 impl<'p> MapValue<'p> for Change<'p> {
     const NAMES: Names = Names::Variables;
+
+    /// Each layer makes its edit.
+    fn meet(_: &mut Variable<'p>, later: Variable<'p>) -> Option<Variable<'p>> {
+        Some(later)
+    }
 }
 
-impl MapValue<'_> for LicenseCount {
+impl<'p> MapValue<'p> for LicenseCount {
     const NAMES: Names = Names::Licenses;
+
+    /// The larger count stays. So does one that is no count at all, to be reported.
+    fn meet(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
+        if earlier.value.0 >= 1 && !(1..=earlier.value.0).contains(&later.value.0) {
+            *earlier = later;
+        }
+        None
+    }
 }
 
 impl MapValue<'_> for Takes {

@@ -12,12 +12,48 @@ pub trait Setting<'p>: Sized {
     /// What validation lets through to `read`.
     const SHAPE: Shape;
     fn read(value: Value<'p>) -> Option<Self>;
+
+    /// Takes in a later layer's value. A single value is replaced, and a list or a table grows.
+    fn add(&mut self, later: Value<'p>) {
+        replace(self, later);
+    }
+}
+
+pub fn replace<'p, T: Setting<'p>>(setting: &mut T, later: Value<'p>) {
+    if let Some(value) = T::read(later) {
+        *setting = value;
+    }
+}
+
+/// For a list that is searched from its start, where a later layer's items must win.
+pub fn add_in_front<'p, T: Setting<'p>>(list: &mut Vec<T>, later: Value<'p>) {
+    let earlier = list.len();
+    list.add(later);
+    if earlier > 0 {
+        list.rotate_left(earlier);
+    }
+}
+
+/// `read` for a type that defines `add`.
+pub fn added_to_nothing<'p, T: Setting<'p> + Default>(value: Value<'p>) -> Option<T> {
+    let mut setting = T::default();
+    setting.add(value);
+    Some(setting)
 }
 
 /// The value in a table whose keys the profile chooses, such as `env`.
 pub trait MapValue<'p>: Setting<'p> {
     const NAMES: Names;
+
+    /// Meets a later layer's entry of the same name. Returns that entry if both are to stay.
+    fn meet(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
+        *earlier = later;
+        None
+    }
 }
+
+/// A value from each layer that gives one, the earliest first.
+pub struct Layers<T>(pub Vec<T>);
 
 /// One entry of such a table.
 pub struct Named<'p, T> {
@@ -45,13 +81,15 @@ pub struct Scalar<'p>(Text<'p>);
 /// Defines a table of the profile: its struct, its keys and how it is read.
 ///
 /// A field's name is the key, its type says what the key takes, and its doc comment is the key's
-/// help. `where only Top` or `where only Command` says where it may stand. The fields are not
-/// public, so the compiler warns of a key that no code reads.
+/// help. `where only Top` or `where only Command` says where it may stand, and `=> FUNCTION` takes
+/// the place of its type's `Setting::add`. The fields are not public, so the compiler warns of a
+/// key that no code reads.
 macro_rules! table {
     (
         $(#[$attribute:meta])*
         $name:ident {
-            $( $(#[doc = $help:literal])+ $key:ident: $type:ty $(where only $level:ident)?, )+
+            $( $(#[doc = $help:literal])+ $key:ident: $type:ty
+                $(where only $level:ident)? $(=> $add:ident)?, )+
         }
     ) => {
         $(#[$attribute])*
@@ -70,10 +108,15 @@ macro_rules! table {
 
             // Out of line, so that a call pays for no table that its profile lacks.
             #[inline(never)]
-            pub(super) fn from_table(table: Overlay<'p>) -> Self {
-                Self { $(
-                    $key: table.get(stringify!($key)).and_then(Setting::read).unwrap_or_default(),
-                )+ }
+            pub(super) fn add_table(&mut self, table: Overlay<'p>) {
+                $( if let Some(value) = table.get(stringify!($key)) {
+                    if value.clears() {
+                        self.$key = Default::default();
+                    }
+                    if !value.is_false() {
+                        table!(@add $($add)?)(&mut self.$key, value);
+                    }
+                } )+
             }
         }
 
@@ -81,10 +124,18 @@ macro_rules! table {
             const SHAPE: Shape = Shape::Table(Self::KEYS);
 
             fn read(value: Value<'p>) -> Option<Self> {
-                value.table().map(Self::from_table)
+                value.table().and_then(|_| added_to_nothing(value))
+            }
+
+            fn add(&mut self, later: Value<'p>) {
+                if let Some(table) = later.table() {
+                    self.add_table(table);
+                }
             }
         }
     };
+    (@add) => { Setting::add };
+    (@add $add:ident) => { $add };
     (@only) => { None };
     (@only $level:ident) => { Some(Level::$level) };
 }
@@ -148,15 +199,38 @@ impl<'p, T: Setting<'p>> Setting<'p> for Option<T> {
     fn read(value: Value<'p>) -> Option<Self> {
         Some(T::read(value))
     }
+
+    fn add(&mut self, later: Value<'p>) {
+        match self {
+            Some(earlier) => earlier.add(later),
+            None => *self = T::read(later),
+        }
+    }
 }
 
 impl<'p, T: Setting<'p>> Setting<'p> for Vec<T> {
     const SHAPE: Shape = Shape::List(&T::SHAPE);
 
     fn read(value: Value<'p>) -> Option<Self> {
-        let mut items = Vec::with_capacity(value.items().len());
-        items.extend(value.items().filter_map(T::read));
-        Some(items)
+        added_to_nothing(value)
+    }
+
+    fn add(&mut self, later: Value<'p>) {
+        self.reserve_exact(later.items().len());
+        self.extend(later.items().filter_map(T::read));
+    }
+}
+
+impl<'p, T: Setting<'p>> Setting<'p> for Layers<T> {
+    const SHAPE: Shape = T::SHAPE;
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        added_to_nothing(value)
+    }
+
+    fn add(&mut self, later: Value<'p>) {
+        self.0.reserve_exact(1);
+        self.0.extend(T::read(later));
     }
 }
 
@@ -164,14 +238,25 @@ impl<'p, T: MapValue<'p>> Setting<'p> for Vec<Named<'p, T>> {
     const SHAPE: Shape = Shape::Map(T::NAMES, &T::SHAPE);
 
     fn read(value: Value<'p>) -> Option<Self> {
-        let table = value.table()?;
-        let mut entries = Vec::with_capacity(table.size());
+        added_to_nothing(value)
+    }
+
+    fn add(&mut self, later: Value<'p>) {
+        let Some(table) = later.table() else { return };
+        let mut added = Vec::with_capacity(table.size());
         for entry in table.entries() {
-            if let Some(value) = T::read(entry.value) {
-                entries.push(Named { name: entry.key, value });
+            let earlier = self.iter().rposition(|earlier| earlier.name.text == entry.key.text);
+            match (T::read(entry.value), earlier) {
+                (Some(value), None) => added.push(Named { name: entry.key, value }),
+                (Some(value), Some(place)) => {
+                    added.extend(T::meet(&mut self[place], Named { name: entry.key, value }));
+                }
+                // It is `false`, and that is no value of this type.
+                (None, Some(place)) => _ = self.remove(place),
+                (None, None) => {}
             }
         }
-        Some(entries)
+        if self.is_empty() { *self = added } else { self.append(&mut added) }
     }
 }
 
@@ -181,6 +266,11 @@ impl<'p, T: Setting<'p>> Setting<'p> for Located<'p, T> {
     fn read(value: Value<'p>) -> Option<Self> {
         Some(Self { value: T::read(value)?, at: value.at() })
     }
+
+    fn add(&mut self, later: Value<'p>) {
+        self.value.add(later);
+        self.at = later.at();
+    }
 }
 
 impl<'p, T: Setting<'p>> Setting<'p> for Inheritable<'p, T> {
@@ -189,6 +279,27 @@ impl<'p, T: Setting<'p>> Setting<'p> for Inheritable<'p, T> {
     fn read(value: Value<'p>) -> Option<Self> {
         let own = if value.is_upper { Some(value.at()) } else { None };
         Some(Self { value: T::read(value)?, own })
+    }
+
+    fn add(&mut self, later: Value<'p>) {
+        self.value.add(later);
+        if later.is_upper {
+            self.own = Some(later.at());
+        }
+    }
+}
+
+impl<T> Default for Layers<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Deref for Layers<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
     }
 }
 
@@ -211,5 +322,13 @@ impl<'p> Deref for Scalar<'p> {
 
     fn deref(&self) -> &Text<'p> {
         &self.0
+    }
+}
+
+impl Setting<'_> for bool {
+    const SHAPE: Shape = Shape::Boolean;
+
+    fn read(value: Value) -> Option<Self> {
+        value.boolean()
     }
 }

@@ -15,8 +15,7 @@ use crate::base::source::{Origin, Source};
 pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    Check { source, presets, parent: None, name: "", false_turns_off: false, on_error }
-        .table(root, schema::PROFILE)
+    Check { source, presets, parent: None, name: "", on_error }.table(root, schema::PROFILE)
 }
 
 /// The check of one key. The chain of parents spells the key's full name in a message.
@@ -25,8 +24,6 @@ struct Check<'a> {
     presets: &'a [&'a str],
     parent: Option<&'a Check<'a>>,
     name: &'a str,
-    /// Inside a command's table, any key may be `false`.
-    false_turns_off: bool,
     on_error: OnError<'a>,
 }
 
@@ -52,7 +49,8 @@ impl Check<'_> {
 
     fn entry(&self, value: &Spanned<DeValue>, shape: &Shape) -> Result<()> {
         match value.get_ref() {
-            DeValue::Boolean(false) if self.false_turns_off => Ok(()),
+            // It turns off what is inherited, from the top of the file or from an earlier one.
+            DeValue::Boolean(false) => Ok(()),
             _ => self.value(value, shape),
         }
     }
@@ -98,29 +96,23 @@ impl Check<'_> {
 
     fn map(&self, table: &DeTable, names: Names, shape: &Shape) -> Result<()> {
         for (name, value) in table {
-            let mut child = self.child(name.get_ref());
+            let child = self.child(name.get_ref());
             check_name(names, child.name)
                 .or_else(|error| (self.on_error)(error.at(self.origin(name))))?;
-            if names == Names::Commands {
-                child.false_turns_off = true;
-                child.value(value, shape).or_else(self.on_error)?;
-            } else {
-                child.entry(value, shape).or_else(self.on_error)?;
-            }
+            child.entry(value, shape).or_else(self.on_error)?;
         }
         Ok(())
     }
 
     #[cold]
     fn unknown(&self, keys: &[Key]) -> Error {
-        let typed: String = self.name.chars().take(64).collect::<String>().to_lowercase();
-        let distance = |key: &&Key| strsim::damerau_levenshtein(key.name, &typed);
         let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
-        let mut fix = match keys.iter().min_by_key(distance) {
+        let near = names.iter().filter(|name| is_near(self.name, name));
+        let mut fix = match near.min_by_key(|name| distance(self.name, name)) {
             Some(nearest) => {
-                format!("did you mean `{}`? The keys here are {}", nearest.name, names.join(", "))
+                format!("did you mean `{nearest}`? The keys here are {}", names.join(", "))
             }
-            None => "remove it".into(),
+            None => format!("remove it, or use one of {}", names.join(", ")),
         };
         // In TOML a key belongs to the last [table] above it, which is easily overlooked.
         if schema::PROFILE.iter().any(|key| key.name == self.name) {
@@ -143,6 +135,19 @@ impl Display for Check<'_> {
         }
         show(self.name.as_bytes()).fmt(out)
     }
+}
+
+/// Whether what was typed is likely meant for the key: with a slip in every four letters, or with
+/// an ending too few or too many.
+pub fn is_near(typed: &str, key: &str) -> bool {
+    let shares_stem =
+        typed.len().min(key.len()) >= 4 && (key.starts_with(typed) || typed.starts_with(key));
+    distance(typed, key) <= (key.len() / 4).max(1) || shares_stem
+}
+
+fn distance(typed: &str, key: &str) -> usize {
+    let start: String = typed.chars().take(64).collect();
+    strsim::damerau_levenshtein(key, &start.to_lowercase())
 }
 
 fn fits(value: &DeValue, shape: &Shape) -> bool {

@@ -1,7 +1,8 @@
 //! TORQUE. It counts no licences, so a queue with a cap on its running jobs stands in for them.
 
+use super::pbs;
 use super::pbs::directives::Continuation;
-use super::pbs::qsub::{self, Dialect, Operand};
+use super::pbs::qsub::{self, Dialect, Rest};
 use super::pbs::variables::ListSyntax;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
@@ -29,11 +30,11 @@ pub static SCHEDULER: Scheduler = Scheduler {
             grammar: &QSUB,
         }],
         client_variables: "PBS_",
+        reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
         // It has no program that marks it out, so it comes behind the others with a qsub in `ALL`.
         is_in: |programs| programs.has_any("qsub"),
     },
     job_id_variable: "PBS_JOBID",
-    token_variables: "",
     abilities: Abilities {
         constraints: None,
         defaults: None,
@@ -65,18 +66,18 @@ pub static SCHEDULER: Scheduler = Scheduler {
 const QSUB: Dialect = Dialect {
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
-    operand,
+    rest,
     prefix_variable: None,
     continuation: Continuation::AtVeryEnd,
     list_syntax: ListSyntax::Bare,
 };
 
 /// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
-fn operand(typed: &Scan) -> Operand {
+fn rest(typed: &Scan) -> Rest {
     match (typed.has(b'I'), qsub::script_name(typed)) {
-        (true, None) => Operand::NoScript,
-        (true, Some(_)) if typed.has(b'x') => Operand::ScriptOrCommand,
-        _ => Operand::Script,
+        (true, None) => Rest::NoScript,
+        (true, Some(_)) if typed.has(b'x') => Rest::ScriptOrCommand,
+        _ => Rest::Script,
     }
 }
 

@@ -326,3 +326,40 @@ fn a_key_that_acts_on_no_command_is_reported() {
         .ok()
         .prints("profile.toml:3: `submit.constraint` has no effect here: mpirun creates no job");
 }
+
+#[test]
+fn a_fix_recommends_a_default_only_where_the_profile_takes_it() {
+    for (profile, variable, fix) in [
+        ("preset = 'slurm'\ncommand.sbatch.args = ['-t5']", "", "use submit.defaults.time"),
+        ("preset = 'slurm'\ncommand.sbatch.args = ['-N2']", "", "use the scheduler's own"),
+        ("preset = 'pbs'\ncommand.qsub.args = ['-q', 'a']", "", "use the scheduler's own"),
+        ("preset = 'slurm'", "SBATCH_QOS=a", "use submit.defaults.qos"),
+        ("preset = 'slurm'", "SBATCH_EXPORT=NONE", "unset it, if users"),
+    ] {
+        let report = Site::linked("sbatch qsub", profile)
+            .run(&format!("{variable} hpcshim doctor -p links"));
+        report.prints(fix);
+        assert_eq!(report.stdout.contains("submit.defaults"), fix.contains("submit.defaults"));
+    }
+}
+
+#[test]
+fn what_does_not_do_what_it_seems_to() {
+    let site = Site::linked("sbatch", "preset = 'slurm'");
+    site.write("shared/keep", "");
+    site.chmod("shared", 0o1777);
+    for (line, warning) in [
+        ("command.sbatch.args_after = '--hold'", Some("takes them for that script's arguments")),
+        ("env.LD_LIBRARY_PATH.prepend = 'lib'", Some("lib in env.LD_LIBRARY_PATH is relative")),
+        ("env.LD_LIBRARY_PATH = '/lib:$ORIGIN/x'", None),
+        ("env.LD_PRELOAD = 'libm.so.6'", None),
+        ("log.file = '@/logs/$USER'", Some("only one user can write to @/logs, so")),
+        ("log.file = '@/shared/$HOSTNAME'", Some("only one user can write to @/shared/")),
+        ("log.file = '@/shared/$USER'", None),
+        ("log.file = '~/calls'", None),
+    ] {
+        site.write("profile.toml", &format!("preset = 'slurm'\nbin = 'real'\n{line}"));
+        let report = site.run("USER=me hpcshim doctor -p profile.toml");
+        report.ok().prints(warning.unwrap_or("0 warnings"));
+    }
+}

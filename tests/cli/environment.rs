@@ -112,3 +112,19 @@ fn a_refusal_runs_nothing_unless_it_is_bypassed() {
     let seen = site.run("HPCSHIM_BYPASS=1 links/mpirun own").seen();
     assert_eq!((seen.args(), seen.var("X")), ("own".into(), "(unset)".into()));
 }
+
+#[test]
+fn a_text_may_depend_on_a_variable_and_a_list_may_have_another_separator() {
+    let site = Site::linked(
+        "app",
+        "command.app.args = ['${PROJECT:+--account=$PROJECT}', '']
+        env.TLS = { append = 'tcp,self', remove = 'rc*', separator = ',' }
+        env.LDFLAGS = { prepend = '-L /site', separator = ' ' }",
+    );
+    let seen = site.run("links/app").seen();
+    assert_eq!(seen.all("arg"), ["app", ""]);
+    assert_eq!([seen.var("TLS"), seen.var("LDFLAGS")], ["tcp,self", "-L /site"]);
+    let seen = site.run("PROJECT=p TLS=self,rc_x,a:b 'LDFLAGS=-L /own -L /site' links/app").seen();
+    assert_eq!(seen.all("arg"), ["app", "--account=p", ""]);
+    assert_eq!([seen.var("TLS"), seen.var("LDFLAGS")], ["a:b,tcp,self", "-L /site -L /own"]);
+}

@@ -48,3 +48,12 @@ fn every_word_behind_the_command_is_its_own() {
     }
     assert_eq!(site.run("hpcshim run -p links ./real/squeue x").seen().args(), "x");
 }
+
+#[test]
+fn a_script_that_is_missing_is_an_error_that_says_where_it_was_looked_for() {
+    let site = Site::linked("sbatch", PROFILE);
+    site.run("hpcshim explain -p links sbatch gone.sh").fails(1, "cannot read the script gone.sh");
+    assert_eq!(site.run("links/sbatch gone.sh").seen().args(), "gone.sh");
+    site.write("profile.toml", "remote = { host = 'far', cwd = '/scratch/none' }");
+    site.run("links/sbatch gone.sh").refuses("cannot read the script /scratch/none/gone.sh");
+}

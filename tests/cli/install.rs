@@ -79,7 +79,6 @@ fn a_profile_that_would_do_nothing_is_refused() {
     for (profile, cause) in [
         ("bin = 'real'", "names no command"),
         ("bin = 'real'\npreset = 'lsf'", "no command of lsf"),
-        ("bin = 'real'\nlinks = 'sinfo'", "sinfo is not in @/real"),
         ("bin = 'real'\npreset = 'slurm'\nsubmit.constraint = 'a'", "none creates a job"),
         ("bin = 'real'\ncommand.squeue.forward = 'A'", "would be ignored"),
     ] {

@@ -59,6 +59,8 @@ fn every_profile_that_is_shown_can_be_installed() {
     }
     assert!(examples > 10 && profiles.len() > examples + 10);
     let site = site();
+    site.write("opt/hpcshim/site.toml", "preset = 'slurm'");
+    site.link("opt/hpcshim/alpha/hpcshim.toml", "../site.toml");
     for profile in profiles {
         eprintln!("{profile}");
         site.install(&relocated(&profile));

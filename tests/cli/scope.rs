@@ -1,4 +1,4 @@
-//! `libraries.scope = "command"`.
+//! `libraries.scope`: for the command alone, or for the job alone.
 
 use crate::support::{PROBE, Site, checkout};
 
@@ -69,4 +69,43 @@ fn the_two_lists_are_not_forwarded() {
     assert_eq!(site.run("hpcshim run -p links mpirun app").seen().args(), "-x X app");
     site.write("profile.toml", &format!("bin = 'real'\nforward = 'LD_PRELOAD'\n{SCOPE}"));
     site.run("links/sbatch").refuses("@/profile.toml:2: LD_PRELOAD cannot be forwarded");
+}
+
+#[test]
+fn the_job_gets_its_libraries_and_the_launcher_does_not() {
+    let lists = "LD_LIBRARY_PATH=/job,LD_PRELOAD=libjob.so";
+    let cases = [
+        ("slurm", "sbatch --wrap x", format!("--wrap x --export=ALL,{lists}")),
+        ("slurm", "srun --export=NONE app", format!("--export=NONE --export={lists} app")),
+        ("slurm", "salloc app", "app".into()),
+        ("slurm", "squeue", String::new()),
+        ("gridengine", "qsub -b y app", format!("-b y -v {lists} app")),
+        ("pbs", "qsub -- app", format!("-v {lists} -- app")),
+        ("lsf", "bsub app", format!("-env all,{lists} app")),
+        ("openmpi", "mpirun app", format!("-x {} app", lists.replace(',', " -x "))),
+        ("mpich", "mpirun app", "-genv LD_LIBRARY_PATH /job -genv LD_PRELOAD libjob.so app".into()),
+    ];
+    for (preset, call, args) in cases {
+        let libraries = "libraries = { scope = 'job', path = '/job', preload = 'libjob.so' }";
+        let command = call.split(' ').next().unwrap();
+        let site = Site::linked(command, &format!("preset = '{preset}'\n{libraries}"));
+        // As inside a job that got them.
+        for caller in ["", "LD_PRELOAD=libjob.so"] {
+            let seen = site.run(&format!("{caller} links/{call}")).seen();
+            assert_eq!(seen.args(), args);
+            assert_eq!(seen.all("env"), ["HOME=@/home", "PATH=@/tools"], "{call}");
+        }
+    }
+}
+
+#[test]
+fn a_launcher_whose_own_variable_would_win_gets_it_from_the_loader() {
+    let site = site("libraries = { scope = 'job', path = '/job' }\ncommand.srun.target = 'sbatch'");
+    let seen = site.run("LD_LIBRARY_PATH=@/lib links/srun app").seen();
+    assert_eq!(seen.args(), "--export=ALL,LD_LIBRARY_PATH=/job:@/lib app");
+    assert_eq!(seen.var("LD_LIBRARY_PATH"), "(unset)");
+    assert_eq!(
+        site.run("LD_LIBRARY_PATH=@/lib links/sbatch --wrap x").seen().var("LD_LIBRARY_PATH"),
+        "@/lib"
+    );
 }

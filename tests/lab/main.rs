@@ -53,6 +53,14 @@ fn some(random: &mut fastrand::Rng, pool: &[&'static str], most: usize) -> Vec<&
     (0..random.usize(..=most)).map(|_| pool[random.usize(..pool.len())]).collect()
 }
 
+/// A library that notes the name of each program which loads it.
+const PROFILER: &str = "#define _GNU_SOURCE\n#include <errno.h>\n#include <stdio.h>
+    __attribute__((constructor)) void note(void) {
+        FILE *file = fopen(\"@/entered\", \"a\");
+        fprintf(file, \"%s\\n\", program_invocation_short_name);
+        fclose(file);
+    }";
+
 /// Records its start and its end. It waits until a second job has started, and a while longer.
 const COUNTED_JOB: &str = "echo + >>@/events; until [ $(grep -c + @/events) -ge 2 ]; \
     do sleep 0.1; done; sleep 4; echo - >>@/events";

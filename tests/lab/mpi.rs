@@ -216,6 +216,25 @@ fn intel_mpi() {
     assert_forwards(&hydras_site(), "mpich", &installed("impi"), &cases);
 }
 
+#[test]
+fn a_profiler_enters_the_ranks_and_no_launcher() {
+    let mut site = hydras_site();
+    site.set("PRTE_MCA_plm_ssh_agent", &lab("OMPI_MCA_plm_rsh_agent"));
+    site.library("lib/libprofiler.so", crate::PROFILER, "");
+    site.link("debian/bin/mpirun", lab("LAB_MPIRUN"));
+    for (preset, prefix, hosts) in [
+        ("openmpi", "@/debian".into(), "-H"),
+        ("openmpi", installed("openmpi5"), "-H"),
+        ("mpich", installed("mpich"), "-hosts"),
+        ("mpich", installed("impi"), "-ppn 1 -hosts"),
+    ] {
+        let libraries = "libraries = { scope = 'job', path = 'lib', preload = 'libprofiler.so' }";
+        site.install(&format!("preset = '{preset}'\nbin = '{prefix}/bin'\n{libraries}"));
+        site.bash(&format!("rm -f entered; mpirun {hosts} node1,node2 /bin/true")).exits(0);
+        assert_eq!(site.read("entered"), "true\ntrue\n", "{prefix}");
+    }
+}
+
 fn assert_hydra_forwards(site: &Site, prefix: &str) {
     site.write("programs", "-n 1 ./show :\n-n 1 -env L /own ./show\n");
     let cases = [

@@ -94,7 +94,7 @@ fn the_tarball_runs_a_job_from_a_home_directory() {
         site.bash(&format!("/usr/bin/python3 -c '{program}' {schema} {profiles}"))
     };
     check("home/share/hpcshim/examples/*").ok();
-    for wrong in ["libraries.pth = 'x'", "preset = 'condor'", "libraries = false", "env.X = true"] {
+    for wrong in ["libraries.pth = 'x'", "preset = 'condor'", "libraries = true", "env.X = true"] {
         site.write("wrong.toml", wrong);
         check("wrong.toml").exits(1).complains("ValidationError");
     }

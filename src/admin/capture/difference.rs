@@ -94,6 +94,7 @@ fn list_edit(old: &[&[u8]], new: &[&[u8]]) -> ListEdit {
         front: owned(&new[..own.start]),
         back: owned(&new[own.end..]),
         remove: owned(&removed),
+        separator: None,
     }
 }
 
@@ -107,6 +108,7 @@ mod tests {
             front: words(front),
             back: words(back),
             remove: words(remove),
+            separator: None,
         }))
     }
 

@@ -5,7 +5,7 @@ mod difference;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::helper::output_within;
@@ -44,7 +44,7 @@ pub fn report(text: &OsStr) -> Result<Report> {
 fn run(text: &OsStr) -> Result<Changes> {
     let mut bash = Command::new("bash");
     bash.args(["--noprofile", "--norc", "-c", include_str!("shell.bash"), "capture"]).arg(text);
-    let output = output_within(&mut bash, TIME_LIMIT)
+    let output = output_within(bash.stdin(Stdio::null()), TIME_LIMIT)
         .map_err(|error| Error::io("run the text in", Path::new("bash"), error))?;
     // What the text printed is for the user, and must stay out of the profile.
     let _ = std::io::stderr().write_all(&output.stderr);

@@ -37,7 +37,7 @@ pub fn check(
         }
         let expander = Expander::new(env);
         for file in Edits::new(settings, &expander).unwrap_or_default().preload_files {
-            check_readable(file.path.as_path(), findings);
+            check_readable(file.word.as_path(), findings);
         }
         for directory in libraries::directories(settings, &expander) {
             check_readable(directory.as_path(), findings);

@@ -12,7 +12,7 @@ use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
-use crate::profile::{DefaultKey, Libraries, Preload, Settings, Submit};
+use crate::profile::{DefaultKey, Libraries, Preload, Scope, Settings, Submit};
 
 /// Why a key does nothing for one command, as the rest of a sentence that begins with its name.
 /// `None` if it acts.
@@ -82,17 +82,20 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
     for name in env.iter().map(|variable| &variable.name).filter(|name| name.text != "PATH") {
         add(&format!("env.{}", name.text), Some(name.at), None);
     }
-    add("libraries.path", path.first().map(|text| text.at), None);
-    add("libraries.preload", preload.first().map(Preload::at), None);
+    let acts = Acts::of(command);
+    let by_scope = libraries.scope_at(Scope::Job).and(acts.forward);
+    add("libraries.path", path.first().map(|text| text.at), by_scope);
+    add("libraries.preload", preload.first().map(Preload::at), by_scope);
     add("libraries.drop", drop.first().map(|text| text.at), None);
     let has_libraries = !(path.is_empty() && preload.is_empty() && drop.is_empty());
     let scope_at = scope.as_ref().map(|scope| scope.at);
     add("libraries.scope", scope_at, unless(has_libraries, "gets no libraries from the profile"));
 
-    let acts = Acts::of(command);
     add("forward", forward.first().map(|text| text.at), acts.forward);
     add("spank_options", spank_options.first().map(|option| option.name.at), acts.site_options);
-    add("submit.constraint", constraint.as_ref().map(|text| text.at), acts.submit);
+    for text in constraint.iter() {
+        add("submit.constraint", Some(text.at), acts.submit);
+    }
     add("submit.license_queue", license_queue.as_ref().map(|text| text.at), acts.submit);
     for license in licenses {
         add(&format!("submit.licenses.{}", license.name.text), Some(license.name.at), acts.submit);

@@ -1,8 +1,6 @@
-//! The link directory, and whether callers and jobs reach it.
+//! The link directory, and whether jobs reach it.
 
-use std::path::{Path, PathBuf};
-
-use nix::unistd::{AccessFlags, access};
+use std::path::Path;
 
 use super::linked::Linked;
 use crate::admin::findings::{Findings, Severity};
@@ -15,7 +13,7 @@ use crate::base::source::Source;
 use crate::plan::Reasons;
 use crate::plan::edit::Pass;
 use crate::plan::edits::Edits;
-use crate::profile::{Expander, Settings, lookup, toml_text};
+use crate::profile::{Expander, Scope, Settings, lookup, toml_text};
 
 pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
     let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
@@ -23,7 +21,6 @@ pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &m
     check_binary(&names, directory.as_deref(), findings);
     if let Some(directory) = &directory {
         check_links(&names, directory, findings);
-        check_callers_path(&names, directory, env, findings);
     }
     // The check of PATH is worth making before there is a link directory too.
     let directory = directory.unwrap_or("/the/link/directory".into());
@@ -49,7 +46,11 @@ fn check_binary(names: &[&str], directory: Option<&Path>, findings: &mut Finding
 }
 
 fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
-    let fix = format!("hpcshim install -p {0} --dir {0}", show(&shell_word(path_bytes(directory))));
+    let is_relative =
+        directory.join(lookup::FILE_NAME).read_link().is_ok_and(|it| it.is_relative());
+    let flag = if is_relative { " --relative" } else { "" };
+    let fix =
+        format!("hpcshim install{flag} -p {0} --dir {0}", show(&shell_word(path_bytes(directory))));
     let mut report = |path: &Path, what: &str| {
         findings.error("stale-link", Error::new(format!("{} {what}", show_path(path))).fix(&fix));
     };
@@ -72,45 +73,6 @@ fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
     }
 }
 
-/// The first program of that name on PATH.
-fn first_on_path(name: &str, env: &Environment) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    env.search_path().map(|directory| directory.as_path().join(name)).find(is_program)
-}
-
-fn is_same(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-}
-
-fn check_callers_path(
-    names: &[&str],
-    directory: &Path,
-    env: &Environment,
-    findings: &mut Findings,
-) {
-    let fix = format!("export PATH={}:\"$PATH\"", show(&shell_word(path_bytes(directory))));
-    if !env.search_path().any(|entry| is_same(entry.as_path(), directory)) {
-        let cause = format!(
-            "{} is not on PATH, which is fine only if the links are called by their full paths",
-            show_path(directory)
-        );
-        return findings.warn("not-on-path", Error::new(cause).fix(fix));
-    }
-    let mut hiding: Vec<PathBuf> =
-        names.iter().filter_map(|name| first_on_path(name, env)).collect();
-    hiding.retain(|path| !path.parent().is_some_and(|found| is_same(found, directory)));
-    hiding.sort();
-    for group in hiding.chunk_by(|one, other| one.parent() == other.parent()) {
-        let hidden: Vec<&[u8]> = group.iter().map(|path| path_bytes(path).file_name()).collect();
-        let cause = format!(
-            "{} comes earlier on PATH, and hides the links {}",
-            show_path(group[0].parent().unwrap_or(&group[0])),
-            show(&hidden.join(&b' '))
-        );
-        findings.error("hidden-link", Error::new(cause).fix(&fix));
-    }
-}
-
 /// A job inherits PATH as the profile leaves it, and calls srun or mpirun by that.
 fn check_jobs_path(
     settings: &Settings,
@@ -119,7 +81,7 @@ fn check_jobs_path(
     caller: &Environment,
     findings: &mut Findings,
 ) {
-    let Some(variable) = settings.env.iter().find(|variable| variable.name.text == "PATH") else {
+    let Some(variable) = settings.env.iter().rfind(|variable| variable.name.text == "PATH") else {
         return;
     };
     let mut before = caller.clone();
@@ -137,7 +99,7 @@ fn check_jobs_path(
     let Some(entry) = ahead.find(has_real_program) else { return };
 
     // Otherwise the real programs inherit all that a link would give them.
-    let matters = settings.libraries.command_scope().is_some()
+    let matters = settings.libraries.scope_at(Scope::Command).is_some()
         || settings.submit.first_rule().is_some()
         || !settings.forward.is_empty();
     let cause = format!(

@@ -11,7 +11,7 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use crate::admin::findings::Findings;
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::error::Error;
 use crate::execute::log::sink;
 use crate::profile::{Expander, Log, Socket, Text};
@@ -36,6 +36,44 @@ pub fn check(log: &Log, expander: &Expander, findings: &mut Findings) {
     if let Some(Socket(text)) = &log.syslog {
         check_sink(text, try_socket, "start the syslog daemon, or name its socket in log.syslog");
     }
+    if let Some(text) = &log.file
+        && let Ok(path) = expander.path(text)
+        && let Some(problem) = first_come_only(text, path.as_path())
+    {
+        findings.warn("log", problem);
+    }
+}
+
+/// A call makes what is missing for its own user alone. So a file or a directory that several users
+/// share must be there before, and be open to them.
+fn first_come_only(text: &Text, path: &Path) -> Option<Error> {
+    let is_personal = |part: &str| {
+        part.starts_with('~')
+            || part.replace("$HOSTNAME", "").replace("${HOSTNAME", "").contains('$')
+    };
+    let (in_directory, in_name) = text.text.rsplit_once('/').unwrap_or(("", &text.text));
+    let shared = match (is_personal(in_directory), is_personal(in_name)) {
+        (true, _) => return None,
+        (false, true) => path.parent()?,
+        (false, false) => path,
+    };
+    let is_open =
+        |found: Metadata| found.mode() & 0o022 != 0 || !(found.is_file() || found.is_dir());
+    if shared.metadata().is_ok_and(is_open) {
+        return None;
+    }
+    let quoted = shell_word(path_bytes(path.parent()?));
+    let cause = format!(
+        "only one user can write to {}, so the lines of all others are lost",
+        show_path(shared)
+    );
+    let fix = format!(
+        "if others are to use the profile, use log.syslog, \
+            or put $USER in the file's name and run:\n\
+         install -d -m 1777 {}",
+        show(&quoted)
+    );
+    Some(text.error(cause).fix(fix))
 }
 
 fn try_socket(path: &Path) -> io::Result<()> {

@@ -3,6 +3,7 @@
 mod access;
 mod directories;
 mod effect;
+mod hiding;
 mod libraries;
 mod linked;
 mod links;
@@ -10,6 +11,7 @@ mod log;
 mod repair;
 mod rules;
 mod scheduler;
+mod variables;
 
 use super::cli::Format;
 use super::commands::{self, Command};
@@ -18,14 +20,20 @@ use super::output::{Report, count};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
+use crate::plan::Machine;
 use crate::presets;
 use crate::profile::{Expander, Profile};
 use linked::Linked;
 
-pub fn report(source: Result<Source>, format: Format, caller: &Environment) -> Report {
+pub fn report(
+    source: Result<Source>,
+    format: Format,
+    machine: Machine,
+    caller: &Environment,
+) -> Report {
     let mut findings = Findings::default();
     let env = commands::for_checks(caller);
-    match source.and_then(|source| check(&source, &env, &mut findings)) {
+    match source.and_then(|source| check(&source, machine, &env, &mut findings)) {
         Ok(checked) => findings.report(&checked, format),
         Err(error) => {
             findings.error("profile", error);
@@ -35,33 +43,50 @@ pub fn report(source: Result<Source>, format: Format, caller: &Environment) -> R
 }
 
 /// Returns what was checked, in words.
-fn check(source: &Source, env: &Environment, findings: &mut Findings) -> Result<String> {
-    for error in Profile::errors(source, presets::NAMES) {
+fn check(
+    source: &Source,
+    machine: Machine,
+    env: &Environment,
+    findings: &mut Findings,
+) -> Result<String> {
+    for error in Profile::errors(source, env, presets::NAMES) {
         findings.error("profile", error);
     }
-    let profile = Profile::parse(source, presets::NAMES)?;
+    let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut candidates = commands::candidates(&profile, env)?;
+    candidates.iter_mut().for_each(|command| command.machine = machine);
     candidates.retain_mut(|command| repair::until_it_plans(command, &profile, env, findings));
     match commands::check_linked(&profile, &candidates) {
         Ok(()) => effect::check(&candidates, findings),
         Err(error) => {
             // A profile that names no command may be meant for `hpcshim run`.
-            let is_for_run = candidates.is_empty() && profile.common_settings().preset.is_none();
+            let is_for_run = candidates.is_empty() && profile.common_settings().preset.is_empty();
             findings.add(Severity::error_if(!is_for_run), "commands", error);
         }
     }
     if candidates.is_empty() {
         // With no command to go by, the common settings are still worth checking.
         let mut stand_in = Command::new(&profile, "/bin/sh", env);
-        stand_in.settings.libraries.scope = None;
+        (stand_in.settings.libraries.scope, stand_in.machine) = (None, machine);
         repair::until_it_plans(&mut stand_in, &profile, env, findings);
-        directories::check(&stand_in.settings, env, findings);
+        if machine == Machine::Real {
+            directories::check(&stand_in.settings, env, findings);
+        }
     }
 
     let linked: Vec<Linked> = candidates
         .iter()
         .map(|command| Linked { command, plan: command.plan(&profile, env).ok() })
         .collect();
+    rules::check(&linked, env, findings);
+    scheduler::check(&linked, &profile, env, findings);
+    for command in &candidates {
+        variables::check(&command.settings, env, findings);
+    }
+    if machine == Machine::Offline {
+        return Ok(format!("{}, without a look at this machine", count(linked.len(), "command")));
+    }
+
     for command in &candidates {
         directories::check(&command.settings, env, findings);
         log::check(&command.settings.log, &Expander::new(env), findings);
@@ -69,7 +94,6 @@ fn check(source: &Source, env: &Environment, findings: &mut Findings) -> Result<
     let files = libraries::check(&linked, env, findings);
     access::check(&linked, &profile, source, env, findings);
     links::check(&linked, source, env, findings);
-    rules::check(&linked, env, findings);
-    scheduler::check(&linked, &profile, env, findings);
+    hiding::check(&linked, &profile, env, findings);
     Ok(format!("{} and {}", count(linked.len(), "command"), count(files, "ELF file")))
 }

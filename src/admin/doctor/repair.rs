@@ -46,7 +46,7 @@ fn leave_out(settings: &mut Settings, place: &Place) -> bool {
         || remove(&mut libraries.drop, place)
         || remove_preload(&mut libraries.preload, place)
         || clear(&mut libraries.scope, place)
-        || clear(&mut submit.constraint, place)
+        || remove(&mut submit.constraint.0, place)
         || clear(&mut submit.license_queue, place)
         || clear(&mut submit.drmaa, place)
         || remove(&mut submit.licenses, place)

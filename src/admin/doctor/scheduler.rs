@@ -11,7 +11,7 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::doctor::{Doctor, Examined};
-use crate::plan;
+use crate::plan::{self, Machine};
 use crate::profile::Profile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -23,7 +23,7 @@ struct Clients<'a> {
     answers: BTreeMap<Vec<Word>, Output>,
     /// After one question has gone unanswered, no more time is spent.
     has_given_up: bool,
-    /// Nothing is asked for a command that cannot run.
+    /// Nothing is asked for a command that cannot run here.
     is_command_usable: bool,
 }
 
@@ -40,7 +40,7 @@ pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: 
             rules: &rules,
             env: plan.as_ref().map(|plan| &plan.exec.env),
         };
-        clients.is_command_usable = plan.is_some();
+        clients.is_command_usable = plan.is_some() && command.machine == Machine::Real;
         (scheduler.examine)(&examined, &mut clients);
     }
 }

@@ -3,35 +3,31 @@
 use serde_json::{Map, Value, json};
 
 use crate::presets;
-use crate::profile::schema::{Key, Level, Names, PROFILE, Shape};
+use crate::profile::schema::{Key, PROFILE, Shape};
 
 pub fn profile() -> Value {
-    let mut schema = table(PROFILE, Level::Top);
+    let mut schema = table(PROFILE);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "hpcshim profile".into();
     schema
 }
 
-fn table(keys: &[Key], level: Level) -> Value {
+fn table(keys: &[Key]) -> Value {
     let mut properties = Map::new();
     for key in keys {
-        let mut schema = entry(&key.shape, level);
+        let mut schema = entry(&key.shape);
         schema["description"] = key.help.into();
         properties.insert(key.name.to_owned(), schema);
     }
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
-/// In a command's table, any key may also be `false`.
-fn entry(shape: &Shape, level: Level) -> Value {
-    match level {
-        Level::Top => value(shape, level),
-        Level::Command => json!({ "anyOf": [value(shape, level), { "const": false }] }),
-    }
+/// Any key may also be `false`, which turns off what it inherits.
+fn entry(shape: &Shape) -> Value {
+    json!({ "anyOf": [value(shape), { "const": false }] })
 }
 
-fn value(shape: &Shape, level: Level) -> Value {
-    let inner = |shape| value(shape, level);
+fn value(shape: &Shape) -> Value {
     match shape {
         Shape::Text => json!({ "type": "string" }),
         Shape::Integer => json!({ "type": "integer" }),
@@ -40,15 +36,12 @@ fn value(shape: &Shape, level: Level) -> Value {
         Shape::Choice(choices) => json!({ "enum": choices }),
         Shape::Preset => json!({ "enum": presets::NAMES }),
         Shape::List(item) => {
-            json!({ "anyOf": [inner(item), { "type": "array", "items": inner(item) }] })
+            json!({ "anyOf": [value(item), { "type": "array", "items": value(item) }] })
         }
-        Shape::Table(keys) => table(keys, level),
-        Shape::Map(Names::Commands, item) => {
-            json!({ "type": "object", "additionalProperties": value(item, Level::Command) })
-        }
+        Shape::Table(keys) => table(keys),
         Shape::Map(_, item) => {
-            json!({ "type": "object", "additionalProperties": entry(item, level) })
+            json!({ "type": "object", "additionalProperties": entry(item) })
         }
-        Shape::AnyOf(shapes) => json!({ "anyOf": shapes.iter().map(inner).collect::<Value>() }),
+        Shape::AnyOf(shapes) => json!({ "anyOf": shapes.iter().map(value).collect::<Value>() }),
     }
 }

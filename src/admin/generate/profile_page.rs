@@ -10,8 +10,8 @@ const DESCRIPTION: [&str; 4] = [
      hpcshim.toml beside the link that was executed, $HPCSHIM_PROFILE, \
      $XDG_CONFIG_HOME/hpcshim/hpcshim.toml, /etc/hpcshim/hpcshim.toml.",
     "Every key is optional, and an unknown one is an error.",
-    "Paths, variable values, arguments, defaults and [remote] expand a leading ~, $VAR, ${VAR} and \
-     ${VAR:-fallback} from the caller's environment, without a shell. \
+    "Paths, variable values, arguments, defaults and [remote] expand a leading ~, $VAR, ${VAR}, \
+     ${VAR:-fallback} and ${VAR:+text} from the caller's environment, without a shell. \
      $$ is a dollar sign, and $~ a tilde.",
     "A relative path counts from the profile's real directory.",
 ];

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -103,14 +103,19 @@ fn trace_of(loader: &Path) -> Word {
     let mut command = Command::new(loader);
     command.env_clear().env("LD_DEBUG", "libs");
     command.args(["--inhibit-cache", "--library-path", probes, "--list", SHELL]);
-    output_within(&mut command, TIME_LIMIT).map(|output| output.stderr).unwrap_or_default()
+    output_within(command.stdin(Stdio::null()), TIME_LIMIT)
+        .map(|output| output.stderr)
+        .unwrap_or_default()
 }
 
 /// From lines such as `libz.so.1 (libc6,x86-64) => /lib/libz.so.1`.
 fn read_cache() -> BTreeMap<Word, Vec<PathBuf>> {
-    let listing = output_within(Command::new("/sbin/ldconfig").env_clear().arg("-p"), TIME_LIMIT)
-        .map(|output| output.stdout)
-        .unwrap_or_default();
+    let listing = output_within(
+        Command::new("/sbin/ldconfig").env_clear().arg("-p").stdin(Stdio::null()),
+        TIME_LIMIT,
+    )
+    .map(|output| output.stdout)
+    .unwrap_or_default();
     let mut cache = BTreeMap::<_, Vec<_>>::new();
     for line in listing.fields(b'\n') {
         if let (Some(name), Some(arrow)) = (line.words().next(), line.find(b" => ")) {

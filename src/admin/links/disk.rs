@@ -1,6 +1,6 @@
 //! Changes to a link directory, with one fix for every way in which they can fail.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
@@ -19,4 +19,11 @@ pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
     let fix = "see that this user can write there and that the disk has room, \
         then run the same command again";
     Error::io(verb, path, error).fix(fix)
+}
+
+/// Keeps two installs apart. Some cluster file systems have no locks, and then it goes without.
+pub fn lock(directory: &Path) -> Result<File> {
+    let file = File::open(directory).map_err(|error| cannot("open", directory, error))?;
+    let _ = file.lock();
+    Ok(file)
 }

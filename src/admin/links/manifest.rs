@@ -20,7 +20,7 @@ pub const FILE_NAME: &str = ".hpcshim-links";
 /// Where a file is made before it is renamed into place.
 pub const DRAFT: &str = ".hpcshim-draft";
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Manifest(pub BTreeSet<Made>);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,7 +133,9 @@ impl Wanted {
         let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
         let present = directory.join(self.made.name());
         let leads_to_same = match &self.content {
-            Content::Link(target) => identity(target) == identity(&present),
+            Content::Link(target) => {
+                identity(&present).is_some_and(|it| identity(&directory.join(target)) == Some(it))
+            }
             Content::File(_) => false,
         };
         self.made.is_there(directory) || leads_to_same

@@ -1,52 +1,80 @@
 //! `install` and `uninstall`.
 //!
-//! Each file is entered in the manifest before it is made, and appears by one rename. So either can
-//! be killed at any point and run again, and a command can be called meanwhile.
+//! Either can be killed at any point and run again, and a command can be called meanwhile.
 
 mod disk;
 mod manifest;
 mod modulefile;
+pub mod on_path;
+mod relative;
+mod update;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use manifest::{Made, Manifest};
+pub use on_path::is_link;
 
 use super::commands;
 use super::output::{Report, count};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
-use crate::base::elf::is_hpcshim;
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Status};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
+use crate::plan::Machine;
 use crate::presets;
 use crate::profile::{Profile, lookup};
-use disk::{cannot, remove};
+use disk::{lock, remove};
 use manifest::{DRAFT, FILE_NAME as MANIFEST, Wanted};
+use update::{Change, Update};
+
+/// What `install` is asked for.
+pub struct Order {
+    pub directory: PathBuf,
+    pub modulefile: Option<PathBuf>,
+    pub is_relative: bool,
+    /// Whether only to say what would change.
+    pub is_check: bool,
+}
 
 pub fn install(
     source: &Source,
-    directory: &Path,
-    modulefile: Option<&Path>,
+    order: &Order,
     called: &Called,
     env: &Environment,
 ) -> Result<Report> {
-    let profile = Profile::parse(source, presets::NAMES)?;
-    let names = checked_names(&profile, &commands::for_checks(env))?;
-    let directory = &absolute(directory)?;
+    let profile = Profile::parse(source, env, presets::NAMES)?;
+    let mut warnings = Vec::new();
+    let names = checked_names(&profile, &commands::for_checks(env), &mut warnings)?;
+    let directory = &absolute(&order.directory)?;
 
-    let binary = binary_path(called)?;
-    let mut wanted = vec![Wanted::link(lookup::FILE_NAME, &profile_path(source)?)];
+    let target =
+        |path: PathBuf| if order.is_relative { relative::path(directory, &path) } else { path };
+    let binary = target(binary_path(called)?);
+    let mut wanted = vec![Wanted::link(lookup::FILE_NAME, &target(profile_path(source)?))];
     for name in &names {
         wanted.push(Wanted::link(name, &binary));
     }
+    let modulefile = order.modulefile.as_deref();
     if let Some(path) = modulefile {
         wanted.push(Wanted::file(absolute(path)?, modulefile::text(path, directory)?));
     }
-    let removed = bring_in_line(directory, wanted)?;
-    Ok(summary(directory, &names, removed, modulefile))
+
+    let report = if order.is_check {
+        let changes = Update::new(directory, wanted)?.changes();
+        let lines: Vec<String> = changes.iter().map(|change| format!("would {change}")).collect();
+        let unchanged = || Report::lines(&[format!("{} is unchanged.", show_path(directory))]);
+        if changes.is_empty() {
+            unchanged()
+        } else {
+            Report { is_fine: false, ..Report::lines(&lines) }
+        }
+    } else {
+        summary(directory, &names, &update::carry_out(directory, wanted)?, modulefile)
+    };
+    Ok(Report { warnings, ..report })
 }
 
 // Both paths keep their symlinks, so that a link such as "current" can be pointed elsewhere.
@@ -63,46 +91,10 @@ fn binary_path(called: &Called) -> Result<PathBuf> {
 fn profile_path(source: &Source) -> Result<PathBuf> {
     match source.path.read_link() {
         Ok(target) if source.path.ends_with(lookup::FILE_NAME) => {
-            absolute(&source.path.with_file_name(target))
+            Ok(relative::resolved(&absolute(&source.path)?, &target))
         }
         _ => absolute(&source.path),
     }
-}
-
-/// Makes what is wanted, and removes the links of an earlier install that are not. Returns how
-/// many those were.
-fn bring_in_line(directory: &Path, mut wanted: Vec<Wanted>) -> Result<usize> {
-    let mut after = Manifest::default();
-    if !directory.exists() {
-        // A refusal must leave no directory behind.
-        Manifest::default().sort_out(directory, &mut wanted)?;
-        fs::create_dir_all(directory).map_err(|error| cannot("create", directory, error))?;
-        after.0.insert(Made::Directory);
-    }
-    let _lock = lock(directory)?;
-    let before = Manifest::read(directory)?.unwrap_or_default();
-    before.sort_out(directory, &mut wanted)?;
-
-    let is_replaced = |old: &Made| wanted.iter().any(|new| new.made.name() == old.name());
-    let (stale, lasting): (Vec<&Made>, Vec<&Made>) = before
-        .0
-        .iter()
-        .filter(|old| !is_replaced(old))
-        .partition(|old| matches!(old, Made::Link { .. }));
-    after.0.extend(lasting.into_iter().cloned());
-    after.0.extend(wanted.iter().map(|new| new.made.clone()));
-    // Until the work is done, the manifest has both the old files and the new.
-    Manifest(before.0.union(&after.0).cloned().collect()).write(directory)?;
-
-    let mut removed = 0;
-    for old in stale {
-        removed += usize::from(old.remove(directory)?);
-    }
-    for new in wanted.iter().filter(|new| !new.made.is_there(directory)) {
-        new.content.put(&directory.join(new.made.name()))?;
-    }
-    after.write(directory)?;
-    Ok(removed)
 }
 
 pub fn uninstall(directory: &Path) -> Result<Report> {
@@ -136,11 +128,26 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
     )]))
 }
 
-/// The commands to link, if every one of them would work.
-fn checked_names(profile: &Profile, env: &Environment) -> Result<Vec<String>> {
+/// The commands to link, if every one of them would work. One that the profile names may lack its
+/// program, as it does while an image is built.
+fn checked_names(
+    profile: &Profile,
+    env: &Environment,
+    warnings: &mut Vec<Error>,
+) -> Result<Vec<String>> {
     let mut linked = Vec::new();
-    for command in commands::candidates(profile, env)? {
-        if command.gets_link(profile, env)? {
+    for mut command in commands::candidates(profile, env)? {
+        let gets_link = match command.gets_link(profile, env) {
+            Err(error) if error.details().status == Status::NotFound => {
+                if warnings.iter().all(|known| known.details().cause != error.details().cause) {
+                    warnings.push(error.fix("put the program there before its link is called"));
+                }
+                command.machine = Machine::Offline;
+                command.gets_link(profile, env)?
+            }
+            outcome => outcome?,
+        };
+        if gets_link {
             linked.push(command);
         }
     }
@@ -151,15 +158,17 @@ fn checked_names(profile: &Profile, env: &Environment) -> Result<Vec<String>> {
 fn summary(
     directory: &Path,
     names: &[String],
-    removed: usize,
+    changes: &[Change],
     modulefile: Option<&Path>,
 ) -> Report {
     let mut text = format!(
-        "{} has {}: {}\n",
+        "{} {}has {}: {}\n",
         show_path(directory),
+        if changes.is_empty() { "is unchanged, and " } else { "" },
         count(names.len(), "link"),
         show(names.join(" ").as_bytes())
     );
+    let removed = changes.iter().filter(|change| matches!(change, Change::Remove(_))).count();
     if removed > 0 {
         text += &format!("Removed {} that the profile no longer has.\n", count(removed, "link"));
     }
@@ -176,13 +185,6 @@ fn summary(
     Report::fine([text.as_bytes(), &shell_word(directory), b":\"$PATH\"\n"].concat())
 }
 
-/// Keeps two installs apart. Some cluster file systems have no locks, and then it goes without.
-fn lock(directory: &Path) -> Result<File> {
-    let file = File::open(directory).map_err(|error| cannot("open", directory, error))?;
-    let _ = file.lock();
-    Ok(file)
-}
-
 pub fn absolute(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).map_err(|error| Error::io("resolve", path, error))?;
     Ok(path.components().collect())
@@ -195,8 +197,4 @@ pub fn directory_of(source: &Source) -> Option<PathBuf> {
     let is_link_directory = source.path.ends_with(lookup::FILE_NAME)
         && (directory.join(MANIFEST).exists() || has_links());
     if is_link_directory { Some(directory) } else { None }
-}
-
-pub fn is_link(path: &Path) -> bool {
-    path.is_symlink() && path.is_file() && is_hpcshim(path)
 }

@@ -14,24 +14,50 @@ pub fn text(file: &Path, directory: &Path) -> Result<Word> {
         return Err(Error::new(format!("a module cannot put {} on PATH", show_path(directory)))
             .fix("choose a name without a colon or a control character"));
     }
-    let is_lua = file.extension().is_some_and(|extension| extension == "lua");
-    if !is_lua && path.iter().any(|byte| b"\"\\".contains(byte)) {
+    if file.extension().is_some_and(|extension| extension == "lua") {
+        return Ok(in_lua(path));
+    }
+    in_tcl(path).map(String::into_bytes).ok_or_else(|| {
         let cause = format!("Lmod would misread {} in a Tcl modulefile", show_path(directory));
-        return Err(Error::new(cause)
-            .fix("choose a name without \" or \\, or a modulefile that ends in .lua"));
-    }
-    let special: &[u8] = if is_lua { b"\"\\" } else { b"$[]{}" };
-    let mut escaped = Word::new();
+        Error::new(cause).fix("choose a plainer name, or a modulefile that ends in .lua")
+    })
+}
+
+/// The priority keeps the links in front of an MPI's module that is loaded later.
+fn in_lua(path: &[u8]) -> Word {
+    let mut text = format!("whatis(\"{ABOUT}\")\nprepend_path{{\"PATH\", \"").into_bytes();
     for &byte in path {
-        if special.contains(&byte) {
-            escaped.push(b'\\');
+        if b"\"\\".contains(&byte) {
+            text.push(b'\\');
         }
-        escaped.push(byte);
+        text.push(byte);
     }
-    let (head, tail) = if is_lua {
-        (format!("whatis(\"{ABOUT}\")\nprepend_path(\"PATH\", \""), "\")\n")
-    } else {
-        (format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\nprepend-path PATH \""), "\"\n")
-    };
-    Ok([head.as_bytes(), &escaped, tail.as_bytes()].concat())
+    text.extend_from_slice(b"\", priority = 100}\n");
+    text
+}
+
+/// `None` for a path that Lmod cannot pass from Tcl to Lua.
+fn in_tcl(path: &[u8]) -> Option<String> {
+    let (mut as_it_is, mut in_ascii) = (String::new(), String::new());
+    for character in str::from_utf8(path).ok()?.chars() {
+        let spelled = match character {
+            '"' | '\\' => return None,
+            '$' | '[' | ']' | '{' | '}' => format!("\\{character}"),
+            _ => character.to_string(),
+        };
+        let code = u16::try_from(character).ok()?;
+        in_ascii += &if character.is_ascii() { spelled.clone() } else { format!("\\u{code:04x}") };
+        as_it_is += &spelled;
+    }
+    let head = format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\n");
+    if as_it_is == in_ascii {
+        return Some(format!("{head}prepend-path PATH \"{as_it_is}\"\n"));
+    }
+    Some(format!(
+        "{head}# The Tcl that is built into Lmod reads this file as Latin-1, \
+            and answers in UTF-8.\n\
+         if {{[string match *tcl2lua.tcl [info nameofexecutable]]}} {{\n    \
+         prepend-path PATH \"{in_ascii}\"\n\
+         }} else {{\n    prepend-path PATH \"{as_it_is}\"\n}}\n"
+    ))
 }

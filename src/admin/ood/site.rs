@@ -23,7 +23,7 @@ pub struct Site<'s> {
 
 impl<'s> Site<'s> {
     pub fn new(source: &'s Source, env: &'s Environment<'s>) -> Result<Self> {
-        let profile = Profile::parse(source, presets::NAMES)?;
+        let profile = Profile::parse(source, env, presets::NAMES)?;
         let Some(directory) = links::directory_of(source) else {
             let path = show_path(&source.path);
             let cause = format!("{path} is not a link directory, and the portal calls links");
@@ -33,7 +33,8 @@ impl<'s> Site<'s> {
             );
             return Err(Error::new(cause).fix(fix));
         };
-        let Some(scheduler) = Preset::of(&profile.common_settings()).and_then(Preset::scheduler)
+        let Some(scheduler) =
+            Preset::last_scheduler(&profile.common_settings()).and_then(Preset::scheduler)
         else {
             let choices = scheduler_choices(|scheduler| scheduler.family.name, "or");
             let error = Error::new("Open OnDemand has no adapter for this profile");
@@ -51,10 +52,10 @@ impl<'s> Site<'s> {
     pub fn forced_value(&self, adapter: &Adapter, variable: &str) -> Option<Word> {
         let settings = self.settings(adapter);
         let edits = Edits::new(&settings, &Expander::new(self.env)).ok()?;
-        edits.list.into_iter().find_map(|edit| match edit.action {
-            Action::Set(value) if edit.name == variable.as_bytes() => Some(value),
+        match edits.list.into_iter().rfind(|edit| edit.name == variable.as_bytes())?.action {
+            Action::Set(value) => Some(value),
             _ => None,
-        })
+        }
     }
 
     /// What goes wrong if the adapter's directory key names the links.

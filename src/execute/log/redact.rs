@@ -19,9 +19,11 @@ pub struct Redactor {
 impl Redactor {
     /// It cannot ask the Plan, because a call that was refused has none.
     pub fn new(settings: &Settings, command: &[u8], expander: &Expander) -> Self {
-        let preset = Preset::of(settings);
+        let target = settings.target.as_ref().map(|target| expander.value(target));
+        let program = target.as_ref().and_then(|target| target.as_deref().ok());
+        let preset = Preset::for_command(settings, command, program.unwrap_or(command));
         let mut grammars = grammars_for(command, preset);
-        match settings.target.as_ref().map(|target| expander.value(target)) {
+        match target {
             Some(Ok(target)) => grammars.append(&mut grammars_for(&target, preset)),
             // It might have been any launcher.
             Some(Err(_)) if grammars.is_empty() => {

@@ -30,5 +30,6 @@ pub static FAMILY: Family = Family {
         },
     ],
     client_variables: "",
+    reads_input: |_, _| false,
     is_in: |programs| programs.has_any("mpiexec.hydra hydra_pmi_proxy mpirun_rsh"),
 };

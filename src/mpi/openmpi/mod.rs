@@ -24,5 +24,6 @@ pub static FAMILY: Family = Family {
         grammar: &mpirun::Mpirun,
     }],
     client_variables: "",
+    reads_input: |_, _| false,
     is_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),
 };

@@ -147,7 +147,7 @@ impl Layout {
         for variable in forwarding.missing_from(given) {
             items.push(match self.common.iter().rfind(|item| name_of(item) == variable.name) {
                 Some(item) => forwarding.merged_item(item).unwrap_or_else(|| item.clone()),
-                None => variable.name.to_vec(),
+                None => variable.item(),
             });
         }
         items

@@ -1,23 +1,22 @@
 //! The far host, and the ssh command that reaches it.
 
-use std::io::{IsTerminal, stdin, stdout};
-
-use super::script::{self, Entering, Setup};
+use super::far_call::{FarCall, gets_terminal};
+use super::script::{self, Directory, Entering, Setup};
 use super::variables;
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
+use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
 use crate::grammar::Input;
-use crate::job::{Job, Kind, Rules};
-use crate::plan::edits::Edits;
+use crate::job::Kind;
 use crate::plan::guard::Guard;
-use crate::plan::planned::{Client, Exec};
+use crate::plan::planned::{Client, Exec, Prelude};
 use crate::plan::program::Wanted;
 use crate::plan::reasons::Reasons;
 use crate::plan::request::Rewritten;
-use crate::plan::role::Role;
-use crate::profile::{Expander, Located, Remote};
+use crate::plan::scratch;
+use crate::profile::{Expander, Located, Remote, Text};
 
 pub struct Host<'p> {
     at: Origin<'p>,
@@ -25,13 +24,17 @@ pub struct Host<'p> {
     /// The program and its options.
     ssh: Vec<Word>,
     /// The directory that the profile gives.
-    pub directory: Option<Word>,
+    directory: Option<Directory>,
+    shares_disk: bool,
+    logs_in: bool,
+    /// The profile's `ssh` has `-n`, which would keep hpcshim's own input from the host too.
+    takes_no_input: bool,
 }
 
 impl<'p> Host<'p> {
     #[inline(never)]
     pub fn new(remote: &Located<'p, Remote<'p>>, expander: &Expander) -> Result<Self> {
-        let Remote { host, ssh, cwd } = &remote.value;
+        let Remote { host, ssh, cwd, script: _, login } = &remote.value;
         let Some(host) = host else {
             let error = Error::new("[remote] names no host");
             return Err(error.at(remote.at).fix("add host = \"login1\""));
@@ -43,31 +46,86 @@ impl<'p> Host<'p> {
                 .error(format!("\"{}\" is not a host name", show(&name)))
                 .fix("write HOST or USER@HOST, and put options in `ssh`"));
         }
-        let mut words = ssh.iter().map(|word| expander.value(word)).collect::<Result<Vec<_>>>()?;
-        match words.first_mut() {
-            Some(program) if program.contains(&b'/') => {
-                *program = ssh[0].absolute(program.clone())?
+        let mut words = Vec::new();
+        for text in ssh {
+            match expander.argument(text)? {
+                Some(program) if words.is_empty() && program.contains(&b'/') => {
+                    words.push(text.absolute(program)?);
+                }
+                word => words.extend(word),
             }
-            Some(_) => {}
-            None => words.push(b"ssh".to_vec()),
         }
-        let directory = cwd.as_ref().map(|text| expander.path(text)).transpose()?;
-        Ok(Self { at: host.at, name, ssh: words, directory: directory.filter(|it| !it.is_empty()) })
+        if words.is_empty() {
+            words.push(b"ssh".to_vec());
+        }
+        let takes_no_input = words.extract_if(.., |word| word == b"-n").count() > 0;
+        let directory = cwd.as_ref().map(|text| directory(text, expander)).transpose()?.flatten();
+        let (shares_disk, logs_in) = (!remote.value.sends_script(), *login);
+        Ok(Self { at: host.at, name, ssh: words, directory, shares_disk, logs_in, takes_no_input })
     }
 
-    /// What the far shell must do before it starts the program. `env` has the profile's edits.
+    /// Where a relative name in the arguments leads on this host, if not to the current directory.
+    pub fn directory_seen_from(&self, caller: &Environment) -> Option<Word> {
+        match self.directory.as_ref().filter(|_| self.shares_disk)? {
+            Directory::Path(path) => Some(path.clone()),
+            Directory::BelowHome(rest) => Some([caller.get(b"HOME")?, rest].concat()),
+        }
+    }
+
     #[inline(never)]
-    pub fn setup(
+    pub fn run(
         &self,
-        wanted: &Wanted,
-        edits: &Edits,
-        env: &Environment,
-        role: Role,
-        job: Option<&Job>,
-        rules: &Rules,
-    ) -> Result<Setup> {
+        far: &FarCall<'_, 'p>,
+        rewritten: Rewritten,
+        reasons: &mut Reasons<'p>,
+    ) -> Result<Exec<'p>> {
+        let env = ssh_environment(far);
+        let ssh = Wanted::helper(self.ssh[0].clone(), self.at);
+        let ssh =
+            ssh.find_on(far.call.machine, &env, &Guard::default(), &mut Reasons::unwanted())?;
+        if rewritten.inputs.iter().any(|input| input.descriptor != 0) {
+            let cause = format!("a descriptor of this host cannot be read on {}", show(&self.name));
+            let fix = "give the script on standard input or as a file that both hosts see, \
+                or set remote.script = \"send\"";
+            return Err(Error::new(cause).at(self.at).fix(fix));
+        }
+        reasons.add(Some(self.at), "program", || self.describe(&far.wanted.name, &rewritten.args));
+
+        let needs_input = !self.takes_no_input && far.needs_input(&rewritten);
+        let has_terminal = needs_input && rewritten.job.as_ref().is_some_and(gets_terminal);
+        let setup = self.setup(far, &rewritten, has_terminal)?;
+        let (argv, inputs, prelude) = if needs_input {
+            let file = scratch::unique_name();
+            let argv = self.argv("-T", script::command_to_deposit(&file));
+            let prelude = Prelude { argv, input: setup.into_text() };
+            let options = if has_terminal { "-t -enone" } else { "-T" };
+            (self.argv(options, script::command_to_collect(&file)), Vec::new(), Some(prelude))
+        } else {
+            let mut bytes = setup.as_line();
+            rewritten.inputs.iter().for_each(|script| bytes.extend_from_slice(&script.bytes));
+            let input = Input { descriptor: 0, bytes: bytes.into(), is_file: false };
+            (self.argv("-T", script::command_to_read_line()), vec![input], None)
+        };
+        let client = Client::Remote { args: rewritten.args };
+        Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
+    }
+
+    /// All that the far shell does. Whatever needs the host's own tools comes before the variables
+    /// and the limits, which might break them.
+    fn setup(&self, far: &FarCall, rewritten: &Rewritten, has_terminal: bool) -> Result<Setup> {
+        let job = rewritten.job.as_ref();
         let mut setup = Setup::new(&self.name);
-        let current = || Some(path_bytes(&std::env::current_dir().ok()?).to_vec());
+        // A terminal sends the signal by itself.
+        if job.is_some_and(|job| job.kind != Kind::Batch) && !has_terminal {
+            setup.end_with_connection();
+        }
+        if let Some((path, text)) = &rewritten.script {
+            setup.place_script(path, text);
+        }
+        if self.logs_in {
+            setup.log_in();
+        }
+        let current = || Some(Directory::Path(path_bytes(&std::env::current_dir().ok()?).to_vec()));
         match (self.directory.clone().or_else(current), job) {
             (Some(directory), Some(_)) => setup.enter(&directory, Entering::Required),
             (Some(directory), None) => setup.enter(&directory, Entering::IfPossible),
@@ -77,52 +135,33 @@ impl<'p> Host<'p> {
             }
             (None, None) => {}
         }
-        setup.apply(edits);
-        setup.find(wanted);
-        for (name, value) in variables::to_send(env, role, job, &rules.forward) {
-            setup.export(name, value);
+        if far.call.is_bypassed() {
+            setup.find_under(far.edits, far.wanted);
+        } else {
+            setup.apply(far.edits);
+            setup.find(far.wanted);
         }
+        for (name, value) in variables::to_send(far, job) {
+            // The client may need what the login has put there.
+            if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
+                setup.put_in_front(name, value);
+            } else {
+                setup.export(name, value);
+            }
+        }
+        setup.take_callers_umask();
+        if job.is_some() {
+            setup.take_callers_limits();
+        }
+        setup.execute(&rewritten.args);
         Ok(setup)
     }
 
-    /// ssh itself gets the caller's environment, untouched.
-    #[inline(never)]
-    pub fn run(
-        &self,
-        setup: Setup,
-        wanted: &Wanted,
-        Rewritten { args, mut inputs, job, .. }: Rewritten,
-        caller: &Environment<'p>,
-        reasons: &mut Reasons<'p>,
-    ) -> Result<Exec<'p>> {
-        let ssh = Wanted::helper(self.ssh[0].clone(), self.at);
-        let ssh = ssh.find(caller, &Guard::default(), &mut Reasons::unwanted())?;
-        if inputs.iter().any(|input| input.descriptor != 0) {
-            let cause = format!("a descriptor of this host cannot be read on {}", show(&self.name));
-            let fix = "give the script on standard input, or as a file that both hosts see";
-            return Err(Error::new(cause).at(self.at).fix(fix));
-        }
-
-        let command = if variables::travel_unseen(job.as_ref()) {
-            let mut bytes = setup.as_line();
-            for script in &inputs {
-                bytes.extend_from_slice(&script.bytes);
-            }
-            inputs = vec![Input { descriptor: 0, bytes: bytes.into(), is_file: false }];
-            script::command_after_line(&args)
-        } else {
-            setup.into_command(&args)
-        };
-
-        // ssh keeps the first value of an option, so the profile's win. At its usual level it would
-        // print banners and "Connection closed".
-        let terminal = if job.as_ref().is_some_and(gets_terminal) { "-t -enone" } else { "-T" };
-        let options = terminal.split(' ').chain(["-oLogLevel=ERROR", "--"]).map(Word::from);
-        let argv = self.ssh.iter().cloned().chain(options).chain([self.name.clone(), command]);
-
-        reasons.add(Some(self.at), "program", || self.describe(&wanted.name, &args));
-        let (argv, client) = (argv.collect(), Client::Remote { args });
-        Ok(Exec { program: ssh.path, argv, env: caller.clone(), inputs, client })
+    /// ssh keeps the first value of an option, so the profile's win. At its usual level it would
+    /// print banners and "Connection closed".
+    fn argv(&self, options: &str, command: Word) -> Vec<Word> {
+        let options = options.split(' ').chain(["-oLogLevel=ERROR", "--"]).map(Word::from);
+        self.ssh.iter().cloned().chain(options).chain([self.name.clone(), command]).collect()
     }
 
     fn describe(&self, program: &Word, args: &[Word]) -> String {
@@ -135,9 +174,24 @@ impl<'p> Host<'p> {
     }
 }
 
-/// A terminal merges the two output streams, so `srun app > file` gets none unless it asks.
-fn gets_terminal(job: &Job) -> bool {
-    job.kind != Kind::Batch
-        && stdin().is_terminal()
-        && (job.wants_terminal || stdout().is_terminal())
+/// `None` if the text expands to nothing. A tilde that is left in front stands for the far home.
+fn directory(text: &Text, expander: &Expander) -> Result<Option<Directory>> {
+    let path = expander.value(text)?;
+    Ok(match path.as_slice() {
+        [] => None,
+        [b'~'] | [b'~', b'/', ..] => Some(Directory::BelowHome(path[1..].to_vec())),
+        _ => Some(Directory::Path(text.absolute(path)?)),
+    })
+}
+
+/// The caller's, less the libraries that would break ssh as they would the command.
+fn ssh_environment<'p>(far: &FarCall<'_, 'p>) -> Environment<'p> {
+    let mut env = far.call.env.clone();
+    for name in [LIBRARY_PATH, PRELOAD] {
+        let value = far.edits.dropping.apply(name, env.get(name));
+        if value.as_deref() != env.get(name) {
+            env.set(name, value);
+        }
+    }
+    env
 }

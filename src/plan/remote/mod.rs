@@ -1,9 +1,14 @@
-//! `[remote]`: the call as one exec of ssh, to a host that needs no hpcshim.
+//! `[remote]`: the call becomes an exec of ssh, and a shell script that the far host runs.
 //!
-//! A POSIX shell there does what hpcshim would. Its text is in `far/`.
+//! Other users can read a command line, on either host. So that script, which holds the variables,
+//! goes on ssh's standard input. A call that needs the input for itself leaves the script in a
+//! private file first, by a connection of its own.
 
+mod far_call;
 mod host;
+mod limits;
 mod script;
 mod variables;
 
+pub use far_call::FarCall;
 pub use host::Host;

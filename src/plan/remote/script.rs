@@ -6,6 +6,7 @@
 
 use std::io::Write;
 
+use super::limits::{self, Limit};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
@@ -15,13 +16,22 @@ use crate::plan::program::Wanted;
 
 const FUNCTIONS: &str = include_str!("far/functions.sh");
 const DECODE: &str = include_str!("far/decode.sh");
+const DEPOSIT: &str = include_str!("far/deposit.sh");
+const COLLECT: &str = include_str!("far/collect.sh");
 const READ_SETUP: &str = include_str!("far/read_setup.sh");
 
-/// All that happens before the program starts.
+/// All that happens there, up to the start of the program.
 pub struct Setup {
     text: Word,
     /// For messages.
     host: String,
+}
+
+#[derive(Clone)]
+pub enum Directory {
+    Path(Word),
+    /// What follows the far home directory: nothing, or a slash and more.
+    BelowHome(Word),
 }
 
 pub enum Entering {
@@ -35,26 +45,44 @@ impl Setup {
         Self { text: without_comments(FUNCTIONS), host: show(host).to_string() }
     }
 
-    pub fn enter(&mut self, directory: &[u8], entering: Entering) {
-        match entering {
-            Entering::IfPossible => self.run("hpcshim_enter", &[directory]),
-            Entering::Required => {
-                let message = self.message(
-                    &format!(
-                        "the job cannot start in {}, which cannot be entered",
-                        show(directory)
-                    ),
-                    "submit from a directory that both hosts have, or set remote.cwd",
-                );
-                self.run("hpcshim_enter", &[directory, &message]);
-            }
+    pub fn end_with_connection(&mut self) {
+        self.run("hpcshim_end_with_connection", &[]);
+    }
+
+    /// `path` is from `scratch::path_for_script`.
+    pub fn place_script(&mut self, path: &[u8], text: &[u8]) {
+        let message = self.message("the script cannot be written to /tmp", "make room there");
+        self.run("hpcshim_place_script", &[path, &encode(text), &message]);
+    }
+
+    pub fn log_in(&mut self) {
+        let fix =
+            "see that its start-up files neither read input nor end it, or remove remote.login";
+        self.run("hpcshim_log_in", &[&self.message("the login shell gave no environment", fix)]);
+    }
+
+    pub fn enter(&mut self, directory: &Directory, entering: Entering) {
+        let (shown_base, base, rest) = match directory {
+            Directory::Path(path) => ("", "", path),
+            Directory::BelowHome(rest) => ("~", "\"$HOME\"", rest),
+        };
+        let mut line = [b"hpcshim_enter ", base.as_bytes(), &shell_word(rest)].concat();
+        if let Entering::Required = entering {
+            let cause = format!(
+                "the job cannot start in {shown_base}{}, which cannot be entered",
+                show(rest)
+            );
+            let fix = "submit from a directory that both hosts have, or set remote.cwd";
+            line.push(b' ');
+            line.extend(shell_word(&self.message(&cause, fix)));
         }
+        self.add_line(&line);
     }
 
     pub fn apply(&mut self, edits: &Edits) {
         for file in &edits.preload_files {
-            let cause = format!("{}: cannot preload {}", file.at, show(&file.path));
-            self.run("hpcshim_need_file", &[&file.path, &self.message(&cause, "correct the path")]);
+            let cause = format!("{}: cannot preload {}", file.at, show(&file.word));
+            self.run("hpcshim_need_file", &[&file.word, &self.message(&cause, "correct the path")]);
         }
         for edit in &edits.list {
             self.edit(edit);
@@ -80,16 +108,37 @@ impl Setup {
     }
 
     fn edit_list(&mut self, name: &[u8], edit: &ListEdit) {
+        let separator = edit.separator.unwrap_or(b':');
+        let other = edit.separator.unwrap_or(list::other_separator(name));
         let (front, back) = edit.additions();
-        let with_colons = |entries: Vec<&[u8]>| -> Word {
-            entries.into_iter().flat_map(|entry| [b":", entry].concat()).collect()
+        let joined = |entries: &[&[u8]]| -> Word {
+            entries.iter().flat_map(|entry| [&[separator], *entry].concat()).collect()
         };
-        let separators = vec![b':', list::other_separator(name)];
-        let mut args = vec![name.to_vec(), separators, with_colons(front), with_colons(back)];
+        let mut args =
+            vec![name.to_vec(), vec![separator], vec![other], joined(&front), joined(&back)];
+        // What is added is taken out first. No entry has the separator, so that pattern is void.
+        for text in front.iter().chain(&back) {
+            args.extend([text.to_vec(), vec![separator]]);
+        }
         for text in &edit.remove {
             args.extend([text.clone(), shell_pattern(text)]);
         }
         self.run("hpcshim_edit_list", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
+    }
+
+    /// Puts the entries of a list with colons in front of those that the far host has.
+    pub fn put_in_front(&mut self, name: &[u8], list: &[u8]) {
+        let entries = list::entries(name, Some(list)).filter(|entry| !entry.is_empty());
+        let front = entries.map(<[u8]>::to_vec).collect();
+        self.edit_list(name, &ListEdit { front, ..ListEdit::default() });
+    }
+
+    /// As `find`, on the PATH that `edits` give, which the program itself does not get.
+    pub fn find_under(&mut self, edits: &Edits, wanted: &Wanted) {
+        self.add_line(b"hpcshim_path=$PATH");
+        self.apply(edits);
+        self.find(wanted);
+        self.add_line(b"export PATH=\"$hpcshim_path\"");
     }
 
     /// Tries each place in turn, and fails at the end.
@@ -113,20 +162,37 @@ impl Setup {
     }
 
     pub fn export(&mut self, name: &[u8], value: &[u8]) {
-        let function = if is_identifier(name) { "export" } else { "hpcshim_export_other" };
-        self.run(function, &[&assignment(name, value)]);
+        if is_identifier(name) {
+            self.run("export", &[&assignment(name, value)]);
+        } else {
+            self.run("hpcshim_export_other", &[name, &quoted_for_env(name), value]);
+        }
     }
 
-    /// The setup as a first line of input, for `command_after_line`.
+    pub fn take_callers_umask(&mut self) {
+        self.run("umask", &[limits::umask().as_bytes()]);
+    }
+
+    pub fn take_callers_limits(&mut self) {
+        for Limit { letters, value } in limits::limits() {
+            self.run("hpcshim_limit", &[letters.as_bytes(), value.as_bytes()]);
+        }
+    }
+
+    pub fn execute(&mut self, args: &[Word]) {
+        self.run("hpcshim_exec", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
+    }
+
+    /// As a first line of input, for `command_to_read_line`.
     pub fn as_line(&self) -> Word {
         let mut line = encode(&self.text);
         line.push(b'\n');
         line
     }
 
-    /// The command for ssh: the setup, and then the program.
-    pub fn into_command(self, args: &[Word]) -> Word {
-        ssh_command(self.text, args)
+    /// As the whole input, for `command_to_deposit`.
+    pub fn into_text(self) -> Word {
+        self.text
     }
 
     fn run(&mut self, function: &str, args: &[&[u8]]) {
@@ -143,15 +209,38 @@ impl Setup {
     }
 }
 
-/// The command for ssh, if the setup is the first line of its input.
-pub fn command_after_line(args: &[Word]) -> Word {
-    ssh_command(without_comments(READ_SETUP), args)
+// The three commands for ssh.
+
+pub fn command_to_read_line() -> Word {
+    ssh_command(READ_SETUP, b"")
 }
 
-fn ssh_command(mut script: Word, args: &[Word]) -> Word {
-    script.extend(command("hpcshim_exec", &args.iter().map(Word::as_slice).collect::<Vec<_>>()));
-    let decode = without_comments(DECODE);
-    [b"exec /bin/sh -c '", decode.trim_ascii_end(), b"' hpcshim '", &encode(&script), b"'"].concat()
+pub fn command_to_deposit(file: &[u8]) -> Word {
+    ssh_command(DEPOSIT, file)
+}
+
+pub fn command_to_collect(file: &[u8]) -> Word {
+    ssh_command(COLLECT, file)
+}
+
+/// `argument` becomes the script's `$2`, and needs no quotes.
+fn ssh_command(script: &str, argument: &[u8]) -> Word {
+    let (decode, script) = (without_comments(DECODE), encode(&without_comments(script)));
+    [b"exec /bin/sh -c '", decode.trim_ascii_end(), b"' hpcshim '", &script, b"' ", argument]
+        .concat()
+}
+
+/// In the quotes of `env -S`.
+fn quoted_for_env(name: &[u8]) -> Word {
+    let mut quoted = vec![b'\''];
+    for &byte in name {
+        if matches!(byte, b'\'' | b'\\') {
+            quoted.push(b'\\');
+        }
+        quoted.push(byte);
+    }
+    quoted.push(b'\'');
+    quoted
 }
 
 fn command(function: &str, args: &[&[u8]]) -> Word {
@@ -163,7 +252,7 @@ fn command(function: &str, args: &[&[u8]]) -> Word {
     text
 }
 
-/// The script travels with every call, and is shown by `explain`.
+/// The script travels with every call.
 fn without_comments(file: &str) -> Word {
     let lines = file.lines().map(str::trim_ascii);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -200,18 +289,21 @@ fn shell_pattern(pattern: &[u8]) -> Word {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::OsStr;
-    use std::os::unix::ffi::OsStrExt;
     use std::process::Command;
 
     use super::*;
     use crate::base::bytes::{Bytes, lossy};
+    use crate::plan::scratch::unique_name;
 
     #[test]
     fn the_login_shell_sees_nothing_that_it_would_read_in_its_own_way() {
-        let command = Setup::new(b"host").into_command(&["it's! \n\\ é".into()]);
-        assert!(command.iter().all(|byte| matches!(byte, b' '..=b'~') && *byte != b'!'));
-        assert_eq!(command.iter().filter(|&&byte| byte == b'\'').count(), 4);
+        let name = unique_name();
+        for command in
+            [command_to_read_line(), command_to_deposit(&name), command_to_collect(&name)]
+        {
+            assert!(command.iter().all(|byte| matches!(byte, b' '..=b'~') && *byte != b'!'));
+            assert_eq!(command.iter().filter(|&&byte| byte == b'\'').count(), 4);
+        }
     }
 
     #[test]
@@ -221,12 +313,17 @@ mod tests {
             (0..random.usize(..4)).map(|_| pool[random.usize(..pool.len())].into()).collect()
         };
         let (mut setup, mut expected) = (Setup::new(b"host"), Vec::new());
-        for name in ["LIST", "MANPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"].repeat(150) {
-            let paths = ["/a", "/b", "/c*", "/it's"];
+        for name in ["LIST", "SPACED", "MANPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"].repeat(100) {
+            let separator = if name == "SPACED" { Some(b' ') } else { None };
+            let paths = ["/a", "/b", "/c*", if separator.is_some() { "/d /e" } else { "/it's" }];
             let remove = some(&["/a", "/b*", "/[^a]", "/[!b]", "/c\\*", "/[c", "*", "$(x)"]);
-            let edit = ListEdit { front: some(&paths), back: some(&paths), remove };
+            let edit = ListEdit { front: some(&paths), back: some(&paths), remove, separator };
             let entries = some(&["/a", "/b", "/c*", "/cd", "", "/d /e", "/f;/a", "/[c"]);
-            let before = if entries.is_empty() { None } else { Some(entries.join(&b':')) };
+            let before = if entries.is_empty() {
+                None
+            } else {
+                Some(entries.join(&separator.unwrap_or(b':')))
+            };
 
             match &before {
                 Some(value) => setup.export(name.as_bytes(), value),
@@ -241,8 +338,8 @@ mod tests {
             ));
         }
         for shell in ["/bin/sh", "/bin/bash"] {
-            let script = OsStr::from_bytes(&setup.text);
-            let output = Command::new(shell).env_clear().arg("-c").arg(script).output().unwrap();
+            let script = crate::base::child::file_of(&setup.text).unwrap();
+            let output = Command::new(shell).env_clear().stdin(script).output().unwrap();
             let lines: Vec<String> = output.stdout.fields(b'\n').map(lossy).collect();
             assert_eq!((lossy(&output.stderr), lines.len()), (String::new(), expected.len() + 1));
             for (line, (after, case)) in lines.iter().zip(&expected) {

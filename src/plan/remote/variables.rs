@@ -1,10 +1,8 @@
 //! Which of the caller's variables go to the far host.
 
+use super::far_call::FarCall;
 use crate::base::bytes::Bytes;
-use crate::base::environment::Environment;
-use crate::job::{Exports, Forward, Job, Kind};
-use crate::plan::role::Role;
-use crate::schedulers;
+use crate::job::{Exports, Forward, Job};
 
 /// Under "all variables", these keep the far host's values. docs/submit-host.md lists them.
 const HOST_BOUND: &str = "HOSTNAME HOST HOME USER LOGNAME SHELL MAIL TMPDIR DISPLAY XAUTHORITY \
@@ -15,30 +13,22 @@ const HOST_BOUND_PREFIXES: &str = "SSH_ XDG_SESSION_ HPCSHIM_";
 const OF_THE_SHELL: &str =
     "PWD OLDPWD SHLVL _ UID EUID PPID OPTIND SHELLOPTS BASHOPTS BASH_VERSINFO";
 
-/// Other users can read a command line, so a submission's variables go ahead of its script, on
-/// standard input. Every other call needs that for itself.
-pub fn travel_unseen(job: Option<&Job>) -> bool {
-    job.is_some_and(|job| job.kind == Kind::Batch)
-}
-
 /// The caller's variables that the far command gets, with their values as the profile leaves them.
-pub fn to_send<'e>(
-    env: &'e Environment,
-    role: Role,
-    job: Option<&Job>,
-    forward: &[Forward],
-) -> Vec<(&'e [u8], &'e [u8])> {
-    let client_prefixes = role.preset.map_or("", |preset| preset.family().client_variables);
+pub fn to_send<'f>(far: &'f FarCall, job: Option<&Job>) -> Vec<(&'f [u8], &'f [u8])> {
+    let client_prefixes = far.role.preset.map_or("", |preset| preset.family().client_variables);
     let is_wanted = |name: &[u8]| {
-        begins_with_any(name, client_prefixes)
-            || job.is_some_and(|job| reaches_job(name, &job.exports, forward))
+        // Every client reads and prints times in the caller's zone.
+        name == b"TZ"
+            || begins_with_any(name, client_prefixes)
+            || job.is_some_and(|job| reaches_job(name, &job.exports, far.forward))
     };
-    let may_go = |name: &[u8]| {
-        !name.is_empty() && !name.is_one_of(OF_THE_SHELL) && (travel_unseen(job) || !is_token(name))
+    let is_sent = |name: &[u8]| {
+        // What only the profile sets is applied there, to the far host's own values.
+        let is_callers = far.env.inherited(name).is_some();
+        is_callers && is_wanted(name) || far.listed.iter().any(|listed| listed == name)
     };
-    // What only the profile sets is applied there, to the far host's own values.
-    let callers = env.variables().filter(|(name, _)| env.inherited(name).is_some());
-    callers.filter(|(name, _)| is_wanted(name) && may_go(name)).collect()
+    let can_be_held = |name: &[u8]| !name.is_empty() && !name.is_one_of(OF_THE_SHELL);
+    far.env.variables().filter(|(name, _)| is_sent(name) && can_be_held(name)).collect()
 }
 
 fn reaches_job(name: &[u8], exports: &Exports, forward: &[Forward]) -> bool {
@@ -46,10 +36,6 @@ fn reaches_job(name: &[u8], exports: &Exports, forward: &[Forward]) -> bool {
     exports.all && !is_host_bound
         || exports.names.iter().any(|named| named == name)
         || forward.iter().any(|variable| variable.name == name)
-}
-
-fn is_token(name: &[u8]) -> bool {
-    schedulers::ALL.iter().any(|scheduler| name.is_one_of(scheduler.token_variables))
 }
 
 fn begins_with_any(name: &[u8], prefixes: &str) -> bool {

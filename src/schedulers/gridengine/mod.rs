@@ -44,10 +44,10 @@ pub static SCHEDULER: Scheduler = Scheduler {
             },
         ],
         client_variables: "SGE_",
+        reads_input: |_, _| false,
         is_in: |programs| programs.has_any("qsub") && programs.has_any("qconf qhost"),
     },
     job_id_variable: "JOB_ID",
-    token_variables: "",
     abilities: Abilities {
         constraints: None,
         defaults: None,

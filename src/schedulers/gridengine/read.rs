@@ -8,7 +8,7 @@ use super::write::Layout;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::user;
-use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
+use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::Kind;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +40,7 @@ impl Grammar for Client {
         let is_login = !is_batch && operand.is_none();
         let is_binary = request.is_binary.unwrap_or(!is_batch);
         if !is_login && !is_binary {
+            let operand = operand.map(|path| Operand { index: end, path });
             let script = scripts.read_in_place(operand, around)?.ok_or(Unread::NoJob)?;
             let prefix = request.prefix.take().unwrap_or(b"#$".to_vec());
             // `-C ""` turns directives off.

@@ -50,7 +50,7 @@ pub fn variable_items(request: &Request, forwarding: &Forwarding) -> Vec<Word> {
         let own = request.variables.iter().rfind(|item| name_of(item) == variable.name);
         let item = match own {
             Some(own) => forwarding.merged_item(own),
-            None => Some(variable.name.to_vec()),
+            None => Some(variable.item()),
         };
         items.extend(item);
     }

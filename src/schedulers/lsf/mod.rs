@@ -33,10 +33,10 @@ pub static SCHEDULER: Scheduler = Scheduler {
             grammar: &read::Bsub,
         }],
         client_variables: "LSF_ LSB_ BSUB_",
+        reads_input: |_, _| false,
         is_in: |programs| programs.has_any("bsub"),
     },
     job_id_variable: "LSB_JOBID",
-    token_variables: "",
     abilities: Abilities {
         constraints: None,
         defaults: None,

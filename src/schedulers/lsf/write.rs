@@ -72,7 +72,8 @@ impl Layout {
 
     /// Without `-env` the job gets every variable. With it, `none` and `~NAME` keep some out.
     fn write_variables(&self, forwarding: &Forwarding, rewrite: &mut Rewrite) {
-        let Some((given, list)) = &self.env else { return };
+        let all = (Winning { value: "all".into(), typed_at: None }, VariableList::all("all"));
+        let (given, list) = self.env.as_ref().unwrap_or(&all);
         let keeps_out = |item: &[u8]| {
             item.eq_ignore_ascii_case(b"none")
                 || item.strip_prefix(b"~").is_some_and(|name| forwarding.contains(name))
@@ -98,7 +99,7 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::super::read::Bsub;
-    use crate::grammar::testing::{forward_v, two_licenses, written};
+    use crate::grammar::testing::{forward_v, forward_v_by_value, two_licenses, written};
 
     #[test]
     fn the_licence_joins_the_requirements_that_count() {
@@ -129,5 +130,6 @@ mod tests {
         for (line, script, expected) in cases {
             assert_eq!(written(&Bsub, line, script, forward_v), expected);
         }
+        assert_eq!(written(&Bsub, "job", "", forward_v_by_value), "-env all,V=site job");
     }
 }

@@ -14,10 +14,10 @@ use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Programs, Scheduler,
     Starts,
 };
-use crate::grammar::getopt::{Order, Scan};
+use crate::grammar::getopt::{Order, Scan, scan};
 use crate::job::{License, Rules};
 use directives::Continuation;
-use qsub::{Dialect, Operand};
+use qsub::{Dialect, Rest};
 use variables::ListSyntax;
 
 pub static SCHEDULER: Scheduler = Scheduler {
@@ -35,10 +35,10 @@ pub static SCHEDULER: Scheduler = Scheduler {
             grammar: &QSUB,
         }],
         client_variables: "PBS_",
+        reads_input,
         is_in,
     },
     job_id_variable: "PBS_JOBID",
-    token_variables: "",
     abilities: Abilities {
         constraints: None,
         defaults: None,
@@ -64,16 +64,21 @@ pub static SCHEDULER: Scheduler = Scheduler {
 const QSUB: Dialect = Dialect {
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
-    operand,
+    rest,
     prefix_variable: Some("PBS_DPREFIX"),
     continuation: Continuation::BeforeSpace,
     list_syntax: ListSyntax::Quoted,
 };
 
 /// `qsub -- /bin/sleep 5` runs a program, and a session does not read its script from the terminal.
-fn operand(typed: &Scan) -> Operand {
+fn rest(typed: &Scan) -> Rest {
     let is_bare_session = qsub::asks_for_session(typed) && qsub::script_name(typed).is_none();
-    if typed.is_closed || is_bare_session { Operand::NoScript } else { Operand::Script }
+    if typed.is_closed || is_bare_session { Rest::NoScript } else { Rest::Script }
+}
+
+/// qmgr takes its directives from there, unless `-c` gives one.
+pub fn reads_input(command: &[u8], args: &[Word]) -> bool {
+    command == b"qmgr" && !scan(args, b"ac:enz", Order::OptionsFirst).has(b'c')
 }
 
 /// TORQUE has a qsub too, but no reservations, and calls its library libtorque.

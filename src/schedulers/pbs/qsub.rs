@@ -6,7 +6,7 @@ use super::variables::{ListSyntax, Variables};
 use super::write::Layout;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::getopt::{Order, Scan, Short, scan};
-use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Surroundings, Unread};
+use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Surroundings, Unread};
 use crate::job::{Asked, Field, Job, Kind, Whence};
 
 /// All in which the qsub of one descendant of PBS differs from another's.
@@ -14,7 +14,7 @@ pub struct Dialect {
     /// In getopt's notation.
     pub letters: &'static [u8],
     pub order: Order,
-    pub operand: fn(&Scan) -> Operand,
+    pub rest: fn(&Scan) -> Rest,
     /// The variable that can replace `#PBS`.
     pub prefix_variable: Option<&'static str>,
     pub continuation: Continuation,
@@ -23,7 +23,7 @@ pub struct Dialect {
 
 /// What a command line has behind its options.
 #[derive(PartialEq)]
-pub enum Operand {
+pub enum Rest {
     /// A script, which is standard input unless it is named.
     Script,
     /// A program, or nothing at all. No directives are read.
@@ -109,15 +109,17 @@ impl Dialect {
         around: &Surroundings,
         scripts: &mut Scripts,
     ) -> Result<Vec<Vec<Word>>, Unread> {
-        let operand = (self.operand)(typed);
-        if operand == Operand::NoScript {
+        let rest = (self.rest)(typed);
+        if rest == Rest::NoScript {
             return Ok(Vec::new());
         }
-        let script = match scripts.read_in_place(script_name(typed), around)? {
-            Some(script) => script,
-            None if operand == Operand::ScriptOrCommand => return Ok(Vec::new()),
-            None => return Err(Unread::NoJob),
-        };
+        let name = script_name(typed);
+        if rest == Rest::ScriptOrCommand
+            && name.is_some_and(|it| !around.resolve(it.path).is_file())
+        {
+            return Ok(Vec::new());
+        }
+        let script = scripts.read_in_place(name, around)?.ok_or(Unread::NoJob)?;
         let in_variable = self.prefix_variable.and_then(|name| around.env.get(name.as_bytes()));
         match typed.last(b'C').map(|option| option.value).or(in_variable).unwrap_or(b"#PBS") {
             // `-C ""` turns directives off.
@@ -128,8 +130,8 @@ impl Dialect {
 }
 
 /// `None` for standard input.
-pub fn script_name<'w>(typed: &Scan<'w>) -> Option<&'w [u8]> {
-    typed.operands.first().copied().filter(|&name| name != b"-")
+pub fn script_name<'w>(typed: &Scan<'w>) -> Option<Operand<'w>> {
+    typed.operands.first().copied().filter(|operand| operand.path != b"-")
 }
 
 /// By `-I`, or by `-W interactive=true`.

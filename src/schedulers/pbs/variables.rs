@@ -3,8 +3,9 @@
 
 use std::ops::Range;
 
-use crate::base::bytes::{Word, name_of, show};
+use crate::base::bytes::Word;
 use crate::grammar::Rewrite;
+use crate::grammar::variable_list::cannot_list;
 use crate::job::{Exports, Forwarding};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,11 +23,9 @@ pub struct Variables {
 }
 
 impl ListSyntax {
-    fn special_bytes(self) -> &'static [u8] {
-        match self {
-            Self::Quoted => b",'\"\\",
-            Self::Bare => b",",
-        }
+    fn would_misread(self, item: &[u8]) -> bool {
+        let special: &[u8] = if self == Self::Quoted { b",'\"\\" } else { b"," };
+        item.iter().any(|byte| special.contains(byte))
     }
 }
 
@@ -45,12 +44,8 @@ impl Variables {
         for range in self.items().into_iter().rev() {
             let plain = self.plain(range.clone());
             if let Some(merged) = forwarding.merged_item(&plain) {
-                if merged.iter().any(|byte| self.syntax.special_bytes().contains(byte)) {
-                    let name = show(name_of(&plain));
-                    let why = format!("the list's item {name} would hold a comma or a quote");
-                    let fix = "export that variable, and list it by its name alone";
-                    rewrite.cannot_forward(forwarding, why, fix);
-                    return None;
+                if self.syntax.would_misread(&merged) {
+                    return cannot_list(&plain, forwarding, rewrite);
                 }
                 text.splice(range, merged);
             }
@@ -62,7 +57,11 @@ impl Variables {
             ListSyntax::Quoted => forwarding.missing_from(&names),
             ListSyntax::Bare => forwarding.variables.iter().collect(),
         };
-        let added = added.iter().map(|variable| variable.name).collect::<Vec<_>>().join(&b',');
+        let added: Vec<Word> = added.iter().map(|variable| variable.item()).collect();
+        if let Some(item) = added.iter().find(|item| self.syntax.would_misread(item)) {
+            return cannot_list(item, forwarding, rewrite);
+        }
+        let added = added.join(&b',');
         let is_there =
             text.strip_prefix(&added[..]).is_some_and(|rest| matches!(rest, [] | [b',', ..]));
         Some(if added.is_empty() || is_there {

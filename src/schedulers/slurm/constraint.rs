@@ -14,6 +14,9 @@ use crate::profile::Text;
 /// The controller's limit.
 const MOST_BYTES: usize = 1024;
 
+const BESIDE_COUNT: &str = "beside a node count, Slurm enforces no other feature";
+const TWO_BRACKETS: &str = "Slurm allows one bracket";
+
 pub struct SiteConstraint {
     text: Word,
     bracket: Option<Word>,
@@ -60,6 +63,44 @@ impl SiteConstraint {
         Ok(Self { text: text.to_vec(), bracket, has_count, is_in_order, clauses })
     }
 
+    /// One under which all hold. `layers` is not empty.
+    pub fn of_layers(layers: &[Text]) -> Result<Self> {
+        let mut sum = Self::new(&layers[0])?;
+        for (place, later) in layers.iter().enumerate().skip(1) {
+            if let Err(why) = sum.add(Self::new(later)?) {
+                let shown = |text: &Text| format!("'{}' ({})", show(text.bytes()), text.at);
+                let earlier: Vec<String> = layers[..place].iter().map(shown).collect();
+                let cause = format!(
+                    "the constraint '{}' cannot hold together with {}: {why}",
+                    show(later.bytes()),
+                    earlier.join(" and ")
+                );
+                return Err(later.error(cause).fix("ask for plain features, joined by & and |"));
+            }
+        }
+        Ok(sum)
+    }
+
+    fn add(&mut self, later: Self) -> Result<(), &'static str> {
+        if later.text == self.text {
+            return Ok(());
+        }
+        if self.has_count || later.has_count {
+            return Err(BESIDE_COUNT);
+        }
+        self.bracket = match (self.bracket.take(), later.bracket) {
+            (Some(earlier), Some(own)) => Some(narrower(&own, &earlier)?.to_vec()),
+            (earlier, own) => earlier.or(own),
+        };
+        for clause in later.clauses {
+            if !self.clauses.contains(&clause) {
+                self.clauses.push(clause);
+            }
+        }
+        (self.text, self.is_in_order) = (self.merge_terms(Vec::new())?, true);
+        Ok(())
+    }
+
     /// Every feature that it names.
     pub fn features(&self) -> Vec<&[u8]> {
         names_in(&self.text).collect()
@@ -75,7 +116,7 @@ impl SiteConstraint {
         // `a*2&b` is met by two nodes with a and none with b (node_scheduler.c,
         // `valid_feature_counts`).
         if self.has_count || has_count(&user) {
-            return Err("beside a node count, Slurm enforces no other feature");
+            return Err(BESIDE_COUNT);
         }
         let mut parts: Vec<Word> = Vec::new();
         if let Some(bracket) = &self.bracket {
@@ -110,6 +151,10 @@ impl SiteConstraint {
 }
 
 impl Merge for SiteConstraint {
+    fn text(&self) -> &[u8] {
+        &self.text
+    }
+
     fn merge(&self, user: &[u8]) -> Merged {
         if self.is_in_order && (user.is_empty() || user == self.text) {
             return Merged::Text(self.text.clone());
@@ -143,23 +188,27 @@ fn has_alternatives(terms: &[Term]) -> bool {
     terms.iter().any(|term| term.is_alternative)
 }
 
-/// The one bracket that Slurm allows, which the user's terms lose if they have one.
-///
-/// All nodes must share one of a bracket's kinds. So of two brackets, one that has only kinds of
-/// the other says what both do: `[a|b]` meets `[b|c|a]`. Neither may be a mere alternative.
+/// The one bracket that Slurm allows, which the user's terms lose if they have one. It must not be
+/// a mere alternative there.
 fn take_bracket(user: &mut Vec<Term>, site: &[u8]) -> Result<Word, &'static str> {
     let Some(place) = user.iter().position(Term::is_bracket) else { return Ok(site.to_vec()) };
     let is_in_front = place == 0 && user.get(1).is_none_or(|next| !next.is_alternative);
-    if is_in_front || !has_alternatives(user) {
-        let own = user.remove(place).text;
-        if own == site || has_only_kinds_of(own, site) {
-            return Ok(own.to_vec());
-        }
-        if has_only_kinds_of(site, own) {
-            return Ok(site.to_vec());
-        }
+    if !is_in_front && has_alternatives(user) {
+        return Err(TWO_BRACKETS);
     }
-    Err("Slurm allows one bracket")
+    Ok(narrower(user.remove(place).text, site)?.to_vec())
+}
+
+/// All nodes must share one of a bracket's kinds. So of two brackets, one that has only kinds of
+/// the other says what both do: `[a|b]` meets `[b|c|a]`.
+fn narrower<'t>(one: &'t [u8], other: &'t [u8]) -> Result<&'t [u8], &'static str> {
+    if one == other || has_only_kinds_of(one, other) {
+        Ok(one)
+    } else if has_only_kinds_of(other, one) {
+        Ok(other)
+    } else {
+        Err(TWO_BRACKETS)
+    }
 }
 
 fn has_only_kinds_of(narrow: &[u8], wide: &[u8]) -> bool {
@@ -248,6 +297,23 @@ mod tests {
         ];
         for (site, user, merged) in cases {
             assert_eq!(text(site, user), merged, "{site} and {user}");
+        }
+    }
+
+    #[test]
+    fn the_layers_hold_together() {
+        let cases: [(&[&str], Option<&str>); 6] = [
+            (&["s", "g"], Some("s&g")),
+            (&["s|t", "g", "s|t"], Some("(s|t)&g")),
+            (&["r", "[s|t|u]", "g&[t|s]"], Some("[t|s]&r&g")),
+            (&["s*2", "s*2"], Some("s*2")),
+            (&["s*2", "g"], None),
+            (&["[s|t]", "[a|b]"], None),
+        ];
+        for (layers, sum) in cases {
+            let layers: Vec<Text> = layers.iter().map(|&text| text.into()).collect();
+            let found = SiteConstraint::of_layers(&layers).ok().map(|sum| sum.merge(b""));
+            assert_eq!(found, sum.map(|text| Merged::Text(text.into())));
         }
     }
 

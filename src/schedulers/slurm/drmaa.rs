@@ -15,7 +15,7 @@ const CATEGORIES: &[u8] = b"job_categories";
 
 pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
     let rules = carrier.rules;
-    let constraint = rules.constraint.as_ref().map(|rule| rule.text.at);
+    let constraint = rules.constraint.as_ref().map(|rule| rule.at());
     if let Some(at) = constraint.or(rules.defaults.first().map(|rule| rule.at)) {
         let cause = "slurm-drmaa lets an application replace a constraint or a default, \
             so this rule cannot be carried";

@@ -2,6 +2,7 @@
 
 use super::client::Client;
 use super::constraint::SiteConstraint;
+use super::fields::{self, LongOption};
 use super::options::{Lookup, Options};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
@@ -14,8 +15,8 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     if client == Some(Client::Sbatch) {
         check_variables(examined, doctor);
     }
-    if let Some(constraint) = &rules.constraint {
-        check_constraint(&constraint.text, doctor);
+    for text in rules.constraint.iter().flat_map(|constraint| &constraint.layers) {
+        check_constraint(text, doctor);
     }
     if let Some(default) = rules.defaults.iter().find(|rule| rule.key == DefaultKey::Partition) {
         check_partitions(default, doctor);
@@ -34,12 +35,25 @@ fn check_variables(examined: &Examined, doctor: &mut dyn Doctor) {
     let Some(env) = examined.env else { return };
     let prefix = Client::Sbatch.variable_prefix().as_bytes();
     for (name, _) in env.variables().filter(|(name, _)| name.starts_with(prefix)) {
-        let own = examined.settings.env.iter().find(|variable| variable.name.bytes() == name);
+        let own = examined.settings.env.iter().rfind(|variable| variable.name.bytes() == name);
         let problem =
             Error::new(format!("{} is set, and beats a script's #SBATCH lines", show(name)))
                 .at_if_known(own.map(|variable| variable.name.at))
-                .fix("unset it, and use submit.defaults, which lose to directives");
+                .fix(fix_for_variable(name));
         doctor.warn("beats-directives", problem);
+    }
+}
+
+fn fix_for_variable(name: &[u8]) -> String {
+    let sets = |option: LongOption| option.variables(Client::Sbatch, 0).iter().any(|it| it == name);
+    match DefaultKey::ALL.iter().find(|&&(key, _)| sets(LongOption::of(key.into()))) {
+        Some((key, _)) => {
+            format!("unset it, and use submit.defaults.{}, which loses to them", key.name())
+        }
+        None if sets(fields::CONSTRAINT) => {
+            "unset it, and use submit.constraint, which joins them".into()
+        }
+        None => "unset it, if users are to have the last word".into(),
     }
 }
 

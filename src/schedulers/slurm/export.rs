@@ -41,10 +41,13 @@ impl Export {
             let is_typed = request.line.segment(component).last(EXPORT.name()).is_some();
             let has_no_say = client == Client::Sbatch && component > 0 && !is_typed;
             given.push(match request.asked(component, EXPORT) {
-                None => {
-                    exports.all |= component == 0;
+                // The later components take the first one's over.
+                None if component > 0 => Given::Nothing,
+                None if client == Client::Salloc => {
+                    exports.all = true;
                     Given::Nothing
                 }
+                None => read_list("ALL".into(), request, exports),
                 Some(_) if has_no_say => Given::Nothing,
                 Some(asked) => read_list(asked.value, request, exports),
             });
@@ -80,8 +83,12 @@ impl Export {
                 }
             }
         }
-        let has_option = self.client != Client::Salloc;
-        rewrite.forwarded_by = Some(if has_option { EXPORT.spelled } else { "inheritance" });
+        rewrite.forwarded_by = match self.client {
+            Client::Sbatch | Client::Srun => Some(EXPORT.spelled),
+            // It starts no task. The srun or mpirun inside it must bring those values.
+            Client::Salloc if forwarding.with_values().next().is_some() => None,
+            Client::Salloc => Some("inheritance"),
+        };
     }
 }
 
@@ -105,6 +112,7 @@ fn read_list(text: Word, request: &Request, exports: &mut Exports) -> Given {
     // srun lays its own variables over the whole list. sbatch does so where ALL stands, as in
     // `A=1,ALL` (common/env.c, `env_merge_filter`).
     if let Some(place) = all_at {
+        exports.client_wins |= is_srun || place > 0;
         let end = if is_srun { list.items.len() } else { place };
         for (name, value) in list.items[..end].iter().filter_map(|item| item.cut(b'=')) {
             exports.outranked.push((name.to_vec(), value.to_vec()));

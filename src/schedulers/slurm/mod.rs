@@ -15,6 +15,7 @@ mod export;
 mod expression;
 mod fields;
 mod foreign;
+mod input;
 mod licenses;
 mod memory;
 mod options;
@@ -52,14 +53,14 @@ pub static SCHEDULER: Scheduler = Scheduler {
             },
         ],
         client_variables: "SLURM_ SBATCH_ SALLOC_ SRUN_ SQUEUE_ SINFO_ SCANCEL_ SCONTROL_ SACCT_ \
-            SPRIO_",
+            SPRIO_ SREPORT_ SBCAST_",
+        reads_input: input::is_read,
         is_in: |programs| programs.has_any("sbatch srun squeue"),
     },
     job_id_variable: step::JOB_ID,
-    token_variables: "SLURM_JWT",
     abilities: Abilities {
         constraints: Some(Constraints {
-            parse: |text| Ok(Box::new(SiteConstraint::new(text)?)),
+            parse: |layers| Ok(Box::new(SiteConstraint::of_layers(layers)?)),
             of_job: step::constraints_of_job,
         }),
         defaults: Some(defaults::check),

@@ -11,7 +11,7 @@ use super::request::Request;
 use super::write::Layout;
 use super::{directives, expression, step};
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
+use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::{Asked, Component, Field, Job, Kind, Whence};
 
 impl Grammar for Client {
@@ -116,7 +116,8 @@ fn read_script(
     // `sbatch -D /work job.sh` looks in /work, and then on PATH (`process_options_first_pass`).
     let directory = line.last("chdir").unwrap_or_default();
     let path = line.operand.map(|index| around.search(&words[index], directory));
-    let script = scripts.read(path.as_deref(), around)?.ok_or(Unread::Rejected)?;
+    let operand = line.operand.zip(path.as_deref()).map(|(index, path)| Operand { index, path });
+    let script = scripts.read(operand, around)?.ok_or(Unread::Rejected)?;
 
     let outcome = read_directives(request, options, &script.text);
     if let Some(index) = line.operand

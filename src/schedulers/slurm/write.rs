@@ -106,7 +106,7 @@ mod tests {
     use super::Client::{Sbatch, Srun};
     use super::*;
     use crate::base::source::somewhere;
-    use crate::grammar::testing::{forward_v, two_licenses, written};
+    use crate::grammar::testing::{forward_v, forward_v_by_value, two_licenses, written};
     use crate::job::{Choice, Job};
 
     /// The decision that the constraint and any preference of component N become `cN`.
@@ -198,6 +198,12 @@ mod tests {
         ];
         for (client, line, script, expected) in cases {
             assert_eq!(written(&client, line, script, forward_v), expected, "{line}");
+        }
+        for (line, list) in
+            [("", "ALL,V=site"), ("--export=V", "V=site"), ("--export=ALL,V=x", "ALL,V=site:x")]
+        {
+            let found = written(&Srun, &format!("{line} app"), "", forward_v_by_value);
+            assert_eq!(found, format!("{line} --export={list} app").trim_start());
         }
     }
 }

@@ -107,6 +107,17 @@ fn forwarded_variables_reach_the_job_and_the_clients_libraries_do_not() {
 }
 
 #[test]
+fn the_job_alone_gets_its_libraries() {
+    let site = site("command.qsub.libraries = { path = '/job', scope = 'job' }");
+    site.script("show.sh", "echo $LD_LIBRARY_PATH >@/draft; mv @/draft @/seen");
+    for options in ["", "-V"] {
+        site.bash(&format!("rm -f seen; LD_LIBRARY_PATH=/own qsub {options} show.sh")).ok();
+        eventually("the job", || site.path("seen").exists());
+        assert_eq!(site.read("seen"), "/job:/own\n", "{options}");
+    }
+}
+
+#[test]
 fn doctor_asks_the_master() {
     let site = site("");
     site.run("hpcshim doctor -p links").ok().prints("0 errors").lacks("not checked");

@@ -3,10 +3,12 @@
 mod inside_a_job;
 mod judged_by_controller;
 mod judged_by_sbatch;
+mod layers;
 mod modules;
 pub mod portal;
 mod rules;
 mod ssh;
+mod ssh_as_local;
 mod wrapper;
 
 use std::collections::BTreeMap;

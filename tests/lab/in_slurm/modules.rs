@@ -54,7 +54,7 @@ fn a_modulefile_puts_the_links_on_path() {
         [(&lmod, "a", "a"), (&lmod, "b.lua", "b"), (&environment_modules, "c", "c")]
     {
         let directory =
-            format!("{name} $x [y] {}", if file.ends_with(".lua") { "\"\\" } else { "{" });
+            format!("{name} é $x [y] {}", if file.ends_with(".lua") { "\"\\" } else { "{" });
         site.run_with(
             &format!("hpcshim install -p profile.toml --modulefile modules/{file} --dir"),
             &[&directory],
@@ -64,6 +64,21 @@ fn a_modulefile_puts_the_links_on_path() {
             "export MODULEPATH=@/modules; . {home}/init/bash; module load {name}; \
                 type -p sinfo; sinfo -ho %R"
         );
-        assert_eq!(site.bash(&text).ok().stdout, format!("@/{directory}/sinfo\nmain\n"));
+        for locale in ["C", "C.UTF-8", "C LMOD_FAST_TCL_INTERP=no"] {
+            let found = site.bash(&format!("export LC_ALL={locale}; {text}")).ok().stdout.clone();
+            assert_eq!(found, format!("@/{directory}/sinfo\nmain\n"), "{file} under {locale}");
+        }
     }
+}
+
+#[test]
+fn the_links_stay_in_front_of_a_module_that_is_loaded_later() {
+    let site = site();
+    site.write("profile.toml", &profile("slurm"));
+    site.run("hpcshim install -p profile.toml --dir own --modulefile modules/own.lua").ok();
+    site.write("modules/mpi.lua", "prepend_path('PATH', '@/mpi')");
+    let text = "export MODULEPATH=@/modules; . /usr/share/lmod/lmod/init/bash; \
+        module load own; module load mpi; echo $PATH; module purge; echo $PATH";
+    let paths = site.bash(text).ok().stdout.clone();
+    assert!(paths.starts_with("@/own:@/mpi:") && paths.matches("@/own").count() == 1, "{paths}");
 }

@@ -9,9 +9,9 @@ use super::{job_output, profile, records, site};
 use crate::support::Site;
 use crate::{eventually, lab};
 
-const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "tcsh"];
+pub const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "tcsh"];
 
-struct Server(Child);
+pub struct Server(Child);
 
 impl Drop for Server {
     fn drop(&mut self) {
@@ -20,7 +20,7 @@ impl Drop for Server {
 }
 
 /// The lab's user has a further name for each login shell, and `LOGIN` chooses among them.
-fn start() -> (Site, Server) {
+pub fn start() -> (Site, Server) {
     let (site, home) = (site(), lab("LAB_DIR") + "/home");
     let mut accounts =
         std::fs::File::options().append(true).open(lab("LAB_DIR") + "/state/passwd").unwrap();

@@ -1,0 +1,92 @@
+//! Whether callers reach the links by their PATH, and whether two link directories hide each other.
+
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use super::linked::Linked;
+use crate::admin::findings::Findings;
+use crate::admin::links::directory_of;
+use crate::admin::links::on_path::{self, LinkDirectory};
+use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::Error;
+use crate::base::source::Source;
+use crate::presets;
+use crate::profile::Profile;
+
+pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: &mut Findings) {
+    let Some(directory) = directory_of(profile.source()) else { return };
+    let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
+    let place_on_path =
+        |wanted: &Path| env.search_path().position(|it| is_same(it.as_path(), wanted));
+    let others = on_path::with_any_of(&names, env);
+
+    let own_place = place_on_path(&directory);
+    for other in others.iter().filter(|other| !is_same(&other.path, &directory)) {
+        // A directory that is not on PATH yet is meant to go in front.
+        if own_place < place_on_path(&other.path) {
+            if !has_file(profile, &other.profile) {
+                findings
+                    .warn("hidden-profile", lost(&directory, profile.source(), &other.path, other));
+            }
+        } else if Profile::parse(&other.profile, env, presets::NAMES)
+            .is_ok_and(|theirs| !has_file(&theirs, profile.source()))
+        {
+            findings.error("hidden-link", lost(&other.path, &other.profile, &directory, other));
+        }
+    }
+
+    let fix = format!("export PATH={}:\"$PATH\"", show(&shell_word(path_bytes(&directory))));
+    if own_place.is_none() {
+        let cause = format!(
+            "{} is not on PATH, which is fine only if the links are called by their full paths",
+            show_path(&directory)
+        );
+        return findings.warn("not-on-path", Error::new(cause).fix(fix));
+    }
+    let mut hiding: Vec<PathBuf> =
+        names.iter().filter_map(|name| first_on_path(name, env)).collect();
+    hiding.retain(|program| !on_path::is_link(program));
+    hiding.retain(|program| !program.parent().is_some_and(|found| is_same(found, &directory)));
+    hiding.sort();
+    for group in hiding.chunk_by(|one, other| one.parent() == other.parent()) {
+        let hidden: Vec<&[u8]> = group.iter().map(|path| path_bytes(path).file_name()).collect();
+        let cause = format!(
+            "{} comes earlier on PATH, and hides the links {}",
+            show_path(group[0].parent().unwrap_or(&group[0])),
+            show(&hidden.join(&b' '))
+        );
+        findings.error("hidden-link", Error::new(cause).fix(&fix));
+    }
+}
+
+fn has_file(profile: &Profile, file: &Source) -> bool {
+    profile.files().any(|own| own.is_same_file(file))
+}
+
+/// The links in `front`, whose profile is `profile`, hide those in `behind`. `other` is one of the
+/// two.
+fn lost(front: &Path, profile: &Source, behind: &Path, other: &LinkDirectory) -> Error {
+    let cause = format!(
+        "{} hides the links {} of {} on PATH, so that the settings of those are lost",
+        show_path(front),
+        other.shared.join(" "),
+        show_path(behind)
+    );
+    let file = show_path(profile.origin(0).file());
+    Error::new(cause).fix(format!(
+        "to keep them, put this at the top of {file}:\n{}",
+        on_path::include_line(behind)
+    ))
+}
+
+/// The first program of that name on PATH.
+fn first_on_path(name: &str, env: &Environment) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    env.search_path().map(|directory| directory.as_path().join(name)).find(is_program)
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}

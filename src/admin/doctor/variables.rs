@@ -1,0 +1,51 @@
+//! Relative entries that `[env]` puts into a list which is searched. A variable's value is taken as
+//! written, so they count from wherever the caller happens to be.
+
+use crate::admin::findings::Findings;
+use crate::base::bytes::show;
+use crate::base::environment::Environment;
+use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
+use crate::profile::{Change, Expander, Settings, Text};
+
+pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
+    for variable in &settings.env {
+        let name = variable.name.bytes();
+        let fix = match name {
+            LIBRARY_PATH => {
+                "write the full path, or use libraries.path, which counts from the profile"
+            }
+            PRELOAD => {
+                "write the full path, or use libraries.preload, which counts from the profile"
+            }
+            b"PATH" => "write the full path",
+            _ => continue,
+        };
+        let texts: Vec<&Text> = match &variable.value {
+            Change::Set(text) => vec![text],
+            Change::Edit(edit) => {
+                edit.prepend.iter().chain(&edit.append).chain(edit.default.as_deref()).collect()
+            }
+            Change::Unset => continue,
+        };
+        for text in texts {
+            let value = Expander::new(env).for_loader(text).unwrap_or_default();
+            let of_caller =
+                |entry: &[u8]| list::entries(name, env.get(name)).any(|own| own == entry);
+            for entry in list::entries(name, Some(&value))
+                .filter(|entry| is_relative(name, entry) && !of_caller(entry))
+            {
+                let cause = format!(
+                    "{} in env.{} is relative, so it counts from each caller's current directory",
+                    show(entry),
+                    show(name)
+                );
+                findings.warn("relative-entry", text.error(cause).fix(fix));
+            }
+        }
+    }
+}
+
+/// The loader searches for a preload without a slash, and expands `$ORIGIN`.
+fn is_relative(list: &[u8], entry: &[u8]) -> bool {
+    !matches!(entry, [] | [b'/' | b'$', ..]) && (list != PRELOAD || entry.contains(&b'/'))
+}

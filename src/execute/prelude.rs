@@ -1,0 +1,24 @@
+//! The first of the two connections that a remote call may need.
+
+use std::process::Stdio;
+
+use crate::base::bytes::Bytes;
+use crate::base::error::{Error, Result, Status};
+use crate::plan::{Exec, Prelude};
+use crate::sys::without_child_signal;
+
+/// ssh has the caller's standard error, on which it says why it fails.
+#[cold]
+pub fn run(prelude: &Prelude, exec: &Exec) -> Result<()> {
+    let mut ssh = exec.command_with(&prelude.argv, Some(&prelude.input))?;
+    let status = without_child_signal(|| ssh.stdout(Stdio::null()).status()).map_err(|error| {
+        let fix = "check that it runs when it is called directly";
+        Error::io("execute", exec.program.as_path(), error).fix(fix).status(Status::CannotExecute)
+    })?;
+    let failure = Error::new("the call's variables could not be left on the far host");
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(255) => Err(failure.fix("see that ssh can log in there").status(Status::NoConnection)),
+        _ => Err(failure.fix("see that your home directory there, or its /tmp, has room")),
+    }
+}

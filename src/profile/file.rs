@@ -1,0 +1,66 @@
+//! One file of a profile, as TOML.
+
+use std::cell::RefCell;
+
+use toml::de::DeTable;
+
+use super::overlay::{Overlay, Value};
+use super::schema::COMMANDS_KEY;
+use super::validate::{self, OnError};
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+
+pub struct File<'s> {
+    pub source: &'s Source,
+    pub root: DeTable<'s>,
+}
+
+impl<'s> File<'s> {
+    /// `presets` are the values that the key `preset` may have. A file that is no TOML is empty if
+    /// `on_error` lets that pass.
+    pub fn parse(source: &'s Source, presets: &[&str], on_error: OnError) -> Result<Self> {
+        let root = match DeTable::parse(source.text()) {
+            Ok(root) => root.into_inner(),
+            Err(error) => {
+                on_error(syntax_error(source, &error))?;
+                DeTable::new()
+            }
+        };
+        validate::profile(source, &root, presets, on_error)?;
+        Ok(Self { source, root })
+    }
+
+    /// As much as can be made out, with every fault. Values of a wrong type are still in it.
+    #[cold]
+    pub fn parse_damaged(source: &'s Source, presets: &[&str]) -> (Self, Vec<Error>) {
+        let (root, errors) = DeTable::parse_recoverable(source.text());
+        let faults = RefCell::new(Vec::from_iter(errors.iter().map(|it| syntax_error(source, it))));
+        let keep = |error| {
+            faults.borrow_mut().push(error);
+            Ok(())
+        };
+        let _ = validate::profile(source, root.get_ref(), presets, &keep);
+        (Self { source, root: root.into_inner() }, faults.into_inner())
+    }
+
+    pub fn top(&self) -> Overlay<'_> {
+        Overlay::new(self.source, &self.root)
+    }
+
+    pub fn command_tables(&self) -> Option<Overlay<'_>> {
+        self.top().get(COMMANDS_KEY.name)?.table()
+    }
+
+    /// `[command.NAME]`, or the `false` that stands for it or for all of them.
+    pub fn command_table(&self, name: &str) -> Option<Value<'_>> {
+        let all = self.top().get(COMMANDS_KEY.name)?;
+        if all.is_false() { Some(all) } else { all.table()?.get(name) }
+    }
+}
+
+#[cold]
+fn syntax_error(source: &Source, error: &toml::de::Error) -> Error {
+    Error::new(format!("this is not valid TOML: {}", error.message()))
+        .at(source.origin(error.span().map_or(0, |span| span.start)))
+        .fix("correct the line; text needs straight quotes, as in bin = \"/opt/slurm/bin\"")
+}

@@ -1,0 +1,114 @@
+//! `include`: finds the files that a profile builds on, in the order in which they count.
+
+use std::path::PathBuf;
+
+use super::expand::Expander;
+use super::file::File;
+use super::lookup;
+use super::schema::INCLUDE_KEY;
+use super::text::Text;
+use super::validate::OnError;
+use crate::base::bytes::{Bytes, show_path};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+
+const MOST_DEPTH: usize = 8;
+const MOST_FILES: usize = 64;
+const MOST_BYTES: usize = 4 << 20;
+
+/// How the files are read.
+pub struct Reader<'r> {
+    pub env: &'r Environment<'r>,
+    pub parse: &'r dyn Fn(&'static Source) -> Result<File<'static>>,
+    /// Gets the error of an include that cannot be followed.
+    pub on_error: OnError<'r>,
+}
+
+struct Walk<'w> {
+    reader: &'w Reader<'w>,
+    /// The chain of includes from the profile to the file that is being read.
+    open: Vec<&'w Source>,
+    done: Vec<File<'static>>,
+    bytes: usize,
+}
+
+/// Every file that `profile` includes, each behind its own includes.
+#[inline(never)]
+pub fn files_below(profile: &File, reader: &Reader) -> Result<Vec<File<'static>>> {
+    let (open, bytes) = (vec![profile.source], profile.source.text().len());
+    let mut walk = Walk { reader, open, done: Vec::new(), bytes };
+    walk.follow_all(profile)?;
+    Ok(walk.done)
+}
+
+impl Walk<'_> {
+    fn follow_all(&mut self, file: &File) -> Result<()> {
+        let Some(includes) = file.top().get(INCLUDE_KEY.name) else { return Ok(()) };
+        for text in includes.items().filter_map(|item| item.text()) {
+            match self.read(&text) {
+                Ok(Some(source)) => self.add(source)?,
+                Ok(None) => {}
+                Err(error) => (self.reader.on_error)(error.at(text.at))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, source: Source) -> Result<()> {
+        // Settings point into it until the process is replaced or ends.
+        let source: &'static Source = Box::leak(Box::new(source));
+        let file = (self.reader.parse)(source)?;
+        self.open.push(source);
+        self.follow_all(&file)?;
+        self.open.pop();
+        source.layer.set(self.done.len());
+        self.done.push(file);
+        Ok(())
+    }
+
+    /// `None` if the text expands to nothing, or names a file that has been reached before.
+    fn read(&mut self, text: &Text) -> Result<Option<Source>> {
+        let mut path = PathBuf::from(Expander::new(self.reader.env).path(text)?.as_path());
+        if path.as_os_str().is_empty() {
+            return Ok(None);
+        }
+        if path.is_dir() {
+            path.push(lookup::FILE_NAME);
+        }
+        let Some(source) = Source::read(&path)? else {
+            let cause = format!("the included profile {} does not exist", show_path(&path));
+            return Err(Error::new(cause).fix("name a profile or a link directory in `include`"));
+        };
+        if let Some(start) = self.open.iter().position(|open| open.is_same_file(&source)) {
+            return Err(circle(&self.open[start..]));
+        }
+        if self.done.iter().any(|file| file.source.is_same_file(&source)) {
+            return Ok(None);
+        }
+        self.bytes += source.text().len();
+        self.check_limits()?;
+        Ok(Some(source))
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let cause = if self.open.len() > MOST_DEPTH {
+            format!("includes are nested more than {MOST_DEPTH} deep")
+        } else if self.open.len() + self.done.len() >= MOST_FILES {
+            format!("the profile has more than {MOST_FILES} files")
+        } else if self.bytes > MOST_BYTES {
+            "the profile's files are larger than 4 MiB together".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(cause).fix("use fewer or smaller files"))
+    }
+}
+
+#[cold]
+fn circle(chain: &[&Source]) -> Error {
+    let name = |source: &&Source| show_path(source.origin(0).file()).to_string();
+    let names: Vec<String> = chain.iter().chain(&chain[..1]).map(name).collect();
+    Error::new(format!("the includes form a circle: {}", names.join(" includes ")))
+        .fix("remove one of them")
+}

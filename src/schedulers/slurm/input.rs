@@ -1,0 +1,67 @@
+//! Which of the clients that create no job read their standard input.
+
+use crate::base::bytes::{Bytes, Word};
+
+/// Those options of scontrol, sacctmgr and sreport that take the next word.
+const TAKES_VALUE: &str = "-M --cluster --clusters -u --uid -t -T --tres";
+
+pub fn is_read(command: &[u8], args: &[Word]) -> bool {
+    match command {
+        b"sattach" | b"scrontab" => true,
+        // It asks about each job.
+        b"scancel" => has_option_i(args, b"--in"),
+        // Without a command of their own they read commands.
+        b"scontrol" | b"sreport" => subcommand(args).is_none(),
+        // It also asks before it changes anything.
+        b"sacctmgr" => subcommand(args).is_none_or(|word| {
+            !word.to_ascii_lowercase().is_one_of("show list dump") && !has_option_i(args, b"--i")
+        }),
+        _ => false,
+    }
+}
+
+fn subcommand(args: &[Word]) -> Option<&Word> {
+    let mut words = args.iter();
+    while let Some(word) = words.next() {
+        if word.is_one_of(TAKES_VALUE) {
+            words.next();
+        } else if !word.starts_with(b"-") {
+            return Some(word);
+        }
+    }
+    None
+}
+
+/// `-i`, alone or among other flags, or the long option that begins so.
+fn has_option_i(args: &[Word], long: &[u8]) -> bool {
+    let is_bundle_with_i = |word: &Word| {
+        word.strip_prefix(b"-").is_some_and(|letters| {
+            letters.iter().take_while(|letter| b"bfinpPQrsv".contains(letter)).any(|&it| it == b'i')
+        })
+    };
+    args.iter().any(|word| word.starts_with(long) || is_bundle_with_i(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grammar::testing::words;
+
+    #[test]
+    fn only_a_client_that_asks_or_takes_commands_reads() {
+        let reading = ["scancel -vi 1", "scontrol", "scontrol -M other", "sacctmgr add user a"];
+        let others = [
+            "scancel -uid 1",
+            "squeue -i 5",
+            "scontrol -o hold 1",
+            "sacctmgr -i add user a",
+            "sacctmgr -nP show user",
+        ];
+        for (lines, expected) in [(&reading[..], true), (&others, false)] {
+            for line in lines {
+                let words = words(line);
+                assert_eq!(is_read(&words[0], &words[1..]), expected, "{line}");
+            }
+        }
+    }
+}
