@@ -57,6 +57,11 @@ fn profile(text: &str) {
             let _ = plan(&profile, name, &[b"-n", b"1"], &CALLER);
         }
     }
+    // Under HPCSHIM_BYPASS, settings are read from a file whose types may be wrong.
+    if let Ok(profile) = Profile::salvage(&given, &Environment::new(&CALLER), presets::NAMES, b"sh")
+    {
+        let _ = plan(&profile, b"sh", &[], &[c"HPCSHIM_BYPASS=1"]);
+    }
     if !text.contains('\0') {
         let quoting = source(&format!("command.sh.args = {}", toml_text::value(text)));
         let profile = Profile::parse(&quoting, &Environment::new(&CALLER), presets::NAMES).unwrap();

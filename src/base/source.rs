@@ -27,6 +27,7 @@ pub struct Source {
     /// last.
     pub layer: Cell<usize>,
     text: String,
+    is_utf8: bool,
     real_path: OnceCell<PathBuf>,
     line_ends: OnceCell<Vec<usize>>,
 }
@@ -49,6 +50,7 @@ impl Source {
             identity: FileId::default(),
             layer: Cell::new(usize::MAX),
             text,
+            is_utf8: true,
             real_path: OnceCell::new(),
             line_ends: OnceCell::new(),
         }
@@ -91,19 +93,22 @@ impl Source {
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
         file.take(metadata.len()).read_to_end(&mut bytes).map_err(unreadable)?;
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(Some(Self {
-                identity: FileId::of(&metadata),
-                ..Self::new(path.to_owned(), text)
-            })),
-            Err(error) => {
-                let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let source = Self::new(path.to_owned(), lossy(good));
-                Err(Error::new("this is not UTF-8 text")
-                    .at(source.origin(source.text.len()))
-                    .fix("save the profile as UTF-8"))
-            }
-        }
+        let (text, is_utf8) = match String::from_utf8(bytes) {
+            Ok(text) => (text, true),
+            Err(error) => (lossy(error.as_bytes()), false),
+        };
+        let identity = FileId::of(&metadata);
+        Ok(Some(Self { identity, is_utf8, ..Self::new(path.to_owned(), text) }))
+    }
+
+    /// One for each place at which the text stands in for bytes that are not UTF-8.
+    pub fn encoding_errors(&self) -> impl Iterator<Item = Error> {
+        let searched = if self.is_utf8 { "" } else { &self.text };
+        searched.match_indices(char::REPLACEMENT_CHARACTER).map(|(offset, _)| {
+            Error::new("this is not UTF-8 text")
+                .at(self.origin(offset))
+                .fix("save the profile as UTF-8")
+        })
     }
 
     pub fn text(&self) -> &str {

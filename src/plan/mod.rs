@@ -14,6 +14,7 @@ mod guard;
 mod helpers;
 pub mod libraries;
 mod listed;
+mod local;
 mod planned;
 mod planner;
 mod program;

@@ -3,17 +3,17 @@
 use std::process::Command;
 
 use super::call::{Call, Machine, Reading};
-use super::command_scope::{self, Lists};
 use super::edit::Pass;
 use super::edits::Edits;
-use super::guard::{self, Guard};
-use super::planned::{Client, Exec, Plan};
+use super::guard::Guard;
+use super::local::LocalCall;
+use super::planned::Plan;
 use super::program::{Program, Wanted};
 use super::reasons::Reasons;
 use super::remote::{FarCall, Host};
 use super::request::{Request, Rewritten};
 use super::role::Role;
-use super::{drmaa, forward, helpers, listed};
+use super::{drmaa, forward, listed};
 use crate::base::bytes::{Word, show};
 use crate::base::child::answer_of;
 use crate::base::environment::Environment;
@@ -101,15 +101,8 @@ pub fn plan<'a>(
 
     let exec = match destination {
         Destination::Here(program) => {
-            if let (Some(identity), true) = (program.identity, program.is_from_path) {
-                guard.extend(&program.path, identity, &mut env)?;
-                let text = "guards against loops, because the program was found on PATH";
-                reasons.add(None, guard::VARIABLE, || text.into());
-            }
-            helpers::extend_path(role.helpers(), &program.path, &mut env, &mut reasons);
-            let argv0 = helpers::argv0(role.helpers(), &program.path, &profile.source().path);
-            let lists = lists_for_loader(&rewritten, &edits, &mut env);
-            run_here(program, argv0, lists, rewritten, env, settings, &mut reasons)?
+            let local = LocalCall { profile, settings, role, guard: &guard, edits: &edits };
+            local.run(program, rewritten, env, &mut reasons)?
         }
         Destination::There(host) => {
             let forward = &rules.forward;
@@ -220,39 +213,4 @@ fn read_rules<'a>(
         None => Rules::default(),
     };
     Ok(Rules { forward, ..rules })
-}
-
-/// What the program must get from its dynamic loader, and not by a variable.
-fn lists_for_loader(rewritten: &Rewritten, edits: &Edits, env: &mut Environment) -> Option<Lists> {
-    if let Some(private) = &edits.private {
-        return private.lists(env);
-    }
-    let client_wins = rewritten.job.as_ref().is_some_and(|job| job.exports.client_wins);
-    if client_wins { command_scope::withhold(&edits.for_job, env) } else { None }
-}
-
-fn run_here<'a>(
-    program: Program,
-    argv0: Word,
-    loader_lists: Option<Lists>,
-    Rewritten { mut args, inputs, .. }: Rewritten,
-    env: Environment<'a>,
-    settings: &Settings<'a>,
-    reasons: &mut Reasons<'a>,
-) -> Result<Exec<'a>> {
-    let (path, arg_count) = (program.path, args.len());
-    let (mut executed, mut argv) = (path.clone(), vec![argv0]);
-    if let (Some(lists), Some(scope)) = (&loader_lists, &settings.libraries.scope) {
-        let text =
-            "is started by its dynamic loader, so that its libraries stay apart from the job's";
-        reasons.add(Some(scope.at), "program", || text.into());
-        // Only the program itself says which loader that is.
-        if program.identity.is_some() {
-            let command = command_scope::command(&path, &argv[0], lists);
-            (executed, argv) = command.map_err(|error| error.at(scope.at))?;
-        }
-    }
-    argv.append(&mut args);
-    let client = Client::Local { path, arg_count, loader_lists };
-    Ok(Exec { program: executed, argv, env, inputs, client, prelude: None })
 }

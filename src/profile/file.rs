@@ -19,6 +19,10 @@ impl<'s> File<'s> {
     /// `presets` are the values that the key `preset` may have. A file that is no TOML is empty if
     /// `on_error` lets that pass.
     pub fn parse(source: &'s Source, presets: &[&str], on_error: OnError) -> Result<Self> {
+        if let Some(error) = source.encoding_errors().next() {
+            on_error(error)?;
+            return Ok(Self { source, root: DeTable::new() });
+        }
         let root = match DeTable::parse(source.text()) {
             Ok(root) => root.into_inner(),
             Err(error) => {
@@ -34,7 +38,8 @@ impl<'s> File<'s> {
     #[cold]
     pub fn parse_damaged(source: &'s Source, presets: &[&str]) -> (Self, Vec<Error>) {
         let (root, errors) = DeTable::parse_recoverable(source.text());
-        let faults = RefCell::new(Vec::from_iter(errors.iter().map(|it| syntax_error(source, it))));
+        let in_syntax = errors.iter().map(|error| syntax_error(source, error));
+        let faults = RefCell::new(Vec::from_iter(source.encoding_errors().chain(in_syntax)));
         let keep = |error| {
             faults.borrow_mut().push(error);
             Ok(())

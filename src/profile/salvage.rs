@@ -22,6 +22,10 @@ pub fn parse<'s>(source: &'s Source, presets: &[&str], command: &str) -> Result<
     if faults.is_empty() {
         return Ok(file);
     }
+    // No key can be made out in UTF-16, or in a file that is no text.
+    if source.text().contains('\0') {
+        return Err(faults.swap_remove(0));
+    }
     let line_at = |offset| source.origin(offset).line();
     let fault_lines: Vec<usize> = faults
         .iter()
@@ -117,6 +121,7 @@ mod tests {
             "bin = 5",
             "bin = '/a",
             "bin '/a'",
+            "b\0i\0n\0=\0",
             "[libraries]\nbin = '/a'",
             "[remote]\nhots = 'a'",
             "[comand.c]\ntarget = 'x'",

@@ -99,6 +99,9 @@ fn bypass_works_while_the_profile_still_says_where_the_program_is() {
         site.run("links/squeue").exits(125);
         assert_eq!(site.run("HPCSHIM_BYPASS=1 links/squeue a").seen().args(), "a", "{profile}");
     }
+    site.write_bytes("profile.toml", b"# Andr\xe9's\r\nbin = 'real'\r\n");
+    site.run("links/squeue").refuses("not UTF-8");
+    site.run("HPCSHIM_BYPASS=1 links/squeue").seen();
     for (profile, cause) in [("bim = 'real'", "unknown key `bim`"), ("include = 'gone'", "@/gone")]
     {
         site.write("profile.toml", profile);

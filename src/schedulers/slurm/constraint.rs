@@ -5,7 +5,8 @@
 //! top-level `|`, and each of the user's alternatives gets them all: that is right under both
 //! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
 
-use super::expression::{self, Fault, Term};
+use super::bracket;
+use super::expression::{self, Fault, Term, has_alternatives};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
 use crate::job::{Merge, Merged};
@@ -15,7 +16,6 @@ use crate::profile::Text;
 const MOST_BYTES: usize = 1024;
 
 const BESIDE_COUNT: &str = "beside a node count, Slurm enforces no other feature";
-const TWO_BRACKETS: &str = "Slurm allows one bracket";
 
 pub struct SiteConstraint {
     text: Word,
@@ -89,7 +89,7 @@ impl SiteConstraint {
             return Err(BESIDE_COUNT);
         }
         self.bracket = match (self.bracket.take(), later.bracket) {
-            (Some(earlier), Some(own)) => Some(narrower(&own, &earlier)?.to_vec()),
+            (Some(earlier), Some(own)) => Some(bracket::narrower(&own, &earlier)?.to_vec()),
             (earlier, own) => earlier.or(own),
         };
         for clause in later.clauses {
@@ -120,7 +120,7 @@ impl SiteConstraint {
         }
         let mut parts: Vec<Word> = Vec::new();
         if let Some(bracket) = &self.bracket {
-            parts.push(take_bracket(&mut user, bracket)?);
+            parts.push(bracket::take(&mut user, bracket)?);
         }
         if !user.is_empty() {
             let alternatives = user.chunk_by(|_, next| !next.is_alternative);
@@ -182,47 +182,6 @@ fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn has_count(terms: &[Term]) -> bool {
     terms.iter().any(|term| term.has_count)
-}
-
-fn has_alternatives(terms: &[Term]) -> bool {
-    terms.iter().any(|term| term.is_alternative)
-}
-
-/// The one bracket that Slurm allows, which the user's terms lose if they have one. It must not be
-/// a mere alternative there.
-fn take_bracket(user: &mut Vec<Term>, site: &[u8]) -> Result<Word, &'static str> {
-    let Some(place) = user.iter().position(Term::is_bracket) else { return Ok(site.to_vec()) };
-    let is_in_front = place == 0 && user.get(1).is_none_or(|next| !next.is_alternative);
-    if !is_in_front && has_alternatives(user) {
-        return Err(TWO_BRACKETS);
-    }
-    Ok(narrower(user.remove(place).text, site)?.to_vec())
-}
-
-/// All nodes must share one of a bracket's kinds. So of two brackets, one that has only kinds of
-/// the other says what both do: `[a|b]` meets `[b|c|a]`.
-fn narrower<'t>(one: &'t [u8], other: &'t [u8]) -> Result<&'t [u8], &'static str> {
-    if one == other || has_only_kinds_of(one, other) {
-        Ok(one)
-    } else if has_only_kinds_of(other, one) {
-        Ok(other)
-    } else {
-        Err(TWO_BRACKETS)
-    }
-}
-
-fn has_only_kinds_of(narrow: &[u8], wide: &[u8]) -> bool {
-    match (kinds(narrow), kinds(wide)) {
-        (Some(narrow), Some(wide)) => narrow.iter().all(|kind| wide.contains(kind)),
-        _ => false,
-    }
-}
-
-/// What a bracket chooses from, unless it has an operator other than `|`.
-fn kinds(bracket: &[u8]) -> Option<Vec<&[u8]>> {
-    let inner = expression::parse(bracket).ok()?.pop()?.inner;
-    let is_plain_choice = inner.iter().skip(1).all(|term| term.is_alternative);
-    if is_plain_choice { Some(inner.iter().map(|term| term.text).collect()) } else { None }
 }
 
 /// The terms outside a bracket, read from left to right, as clauses that must all hold: `r&s|t`

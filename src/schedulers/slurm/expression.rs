@@ -29,6 +29,10 @@ pub fn is_expression(text: &[u8]) -> bool {
     text.iter().any(|byte| SPECIAL.contains(byte))
 }
 
+pub fn has_alternatives(terms: &[Term]) -> bool {
+    terms.iter().any(|term| term.is_alternative)
+}
+
 impl Term<'_> {
     pub fn is_bracket(&self) -> bool {
         self.text.starts_with(b"[")

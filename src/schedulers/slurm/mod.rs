@@ -3,6 +3,7 @@
 //! `read.rs` leads through the reading, and `write.rs` through the writing. Comments name places in
 //! Slurm's source from its `src` directory.
 
+mod bracket;
 mod client;
 mod command_line;
 pub mod constraint;

@@ -2,7 +2,7 @@
 # Runs the file named $2 that deposit.sh has left, and removes it first.
 for hpcshim_file in "$HOME/.$2" "/tmp/.$2"; do
     # shellcheck disable=SC3067 # Every /bin/sh on Linux has it.
-    if [ -O "$hpcshim_file" ]; then
+    if [ -O "$hpcshim_file" ] && ! [ -h "$hpcshim_file" ]; then
         hpcshim_setup=$(cat "$hpcshim_file") || exit 125
         rm -f "$hpcshim_file"
         eval "$hpcshim_setup"
