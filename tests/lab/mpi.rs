@@ -82,7 +82,9 @@ fn libs_and_doctor_say_what_the_ranks_really_load() {
         .lines()
         .find(|line| line.contains("libraries.preload") && line.contains("libucp"))
         .unwrap();
-    for cure in [profile + fix, site.run(&format!("hpcshim init {new}")).ok().stdout.clone()] {
+    // With the links on PATH, init would build on the profile that it is to replace.
+    let fresh = site.run(&format!("PATH=/usr/bin hpcshim init {new}")).ok().stdout.clone();
+    for cure in [profile + fix, fresh] {
         site.install(&cure);
         site.run("hpcshim doctor -p links").ok();
         site.run("hpcshim libs -p links mpirun")
