@@ -39,10 +39,15 @@ fn source(text: &str) -> Source {
 
 /// The arguments that the client would get, or the message.
 fn plan(profile: &Profile, command: &[u8], args: &[&[u8]], env: &[&CStr]) -> Result<Words, String> {
-    let (settings, env) = (profile.settings(command), &Environment::new(env));
+    // A hook is any program at all.
+    if profile.files().any(|file| file.text().contains("hook")) {
+        return Err("it has a hook".into());
+    }
+    let env = &Environment::new(env);
     let call =
         Call { reading: Reading::NoInput, wants_reasons: true, ..Call::new(command, args, env) };
-    let plan = plan::plan(profile, &settings, call).map_err(|error| error.to_string())?;
+    let judgement = plan::judge(profile, call);
+    let plan = judgement.plan(profile, call).map_err(|error| error.to_string())?;
     Ok(plan.exec.client_args().to_vec())
 }
 

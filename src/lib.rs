@@ -12,7 +12,7 @@ pub mod grammar;
 pub mod job;
 mod mpi;
 pub mod plan;
-mod policy;
+pub mod policy;
 pub mod presets;
 pub mod profile;
 pub mod schedulers;

@@ -4,13 +4,14 @@ use std::convert::Infallible;
 
 use tracing::debug;
 
-use crate::base::bytes::{Bytes, show};
+use crate::base::bytes::show;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Stderr};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
 use crate::execute;
 use crate::plan::{self, Call};
+use crate::policy::Notice;
 use crate::profile::lookup;
 use crate::sys::{self, Process};
 
@@ -45,16 +46,23 @@ pub(crate) fn run(
 ) -> Result<Infallible> {
     let call = Call { wants_reasons: is_traced(env), ..Call::new(command, args, env) };
     let profile = call.read_profile(source)?;
-    let settings = profile.settings(command.file_name());
-    let plan = plan::plan(&profile, &settings, call);
-    if settings.log.file.is_some() || settings.log.syslog.is_some() {
-        execute::log::record(&settings, call, plan.as_ref());
+    let judgement = plan::judge(&profile, call);
+    let plan = judgement.plan(&profile, call);
+    if judgement.verdict.settings.log.is_on() {
+        execute::log::record(&profile, &judgement, call, plan.as_ref());
+    }
+    for trial in &judgement.verdict.trials {
+        debug!("{trial}");
     }
     let plan = plan?;
     for reason in &plan.reasons {
         debug!("{reason}");
     }
     debug!("execve {}: {}", show(&plan.exec.program), show(&plan.exec.argv.join(&b' ')));
+    // A call that has come back through someone's wrapper has said it all before.
+    if !plan.is_repeat {
+        judgement.verdict.notices.iter().for_each(Notice::print);
+    }
     execute::execute(&plan)
 }
 

@@ -83,8 +83,11 @@ pub enum Subcommand {
         #[command(flatten)]
         command: CommandWords,
     },
-    /// Print what run would execute, and the profile line behind each change
+    /// Print what run would execute, the job's facts, and the profile line behind each change
+    ///
+    /// If no profile is given or found, that of COMMAND's link on PATH is taken.
     #[command(after_help = "Examples:
+  hpcshim explain sbatch job.sh
   hpcshim explain -p slurm.toml sbatch -C intel18 job.sh
   hpcshim explain --json -p /opt/hpcshim/foobar sbatch < job.sh")]
     Explain {
@@ -96,6 +99,21 @@ pub enum Subcommand {
         place: MachineChoice,
         #[command(flatten)]
         command: CommandWords,
+    },
+    /// Decide each logged call again under a profile, and report what would change
+    ///
+    /// Nothing is submitted. The exit status is 1 if any call is newly refused.
+    #[command(after_help = "Examples:
+  hpcshim replay -p new.toml /var/log/hpcshim/*.jsonl
+  zcat calls.jsonl.gz | hpcshim replay --json -p new.toml -")]
+    Replay {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        format: Format,
+        /// Files that log.file or syslog has written, or - for standard input
+        #[arg(required = true, value_name = "LOG", value_hint = ValueHint::FilePath)]
+        logs: Vec<PathBuf>,
     },
     /// Inspect an installation and print a working profile
     #[command(after_help = "Examples:\n  hpcshim init /opt/slurm > slurm.toml")]

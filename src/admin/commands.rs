@@ -4,12 +4,12 @@ use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::family::Scheduler;
-use crate::job::Rules;
+use crate::job::{Rules, Vocabulary};
 use crate::plan::{self, Call, Machine, Plan, Reading, Role};
 use crate::policy;
 use crate::presets::Preset;
 use crate::profile::schema::Names;
-use crate::profile::{Expander, Profile, Settings, check_name};
+use crate::profile::{Expander, Profile, Rule, Settings, check_name};
 
 pub struct Command<'p> {
     pub name: String,
@@ -60,13 +60,16 @@ pub fn dry_call<'a>(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environmen
 
 impl<'p> Command<'p> {
     pub fn new(profile: &'p Profile<'p>, name: &str, env: &Environment) -> Self {
-        let settings = profile.settings(name.as_bytes());
-        // A target that cannot be expanded is reported when the command is planned.
-        let program = match &settings.target {
-            Some(target) => Expander::new(env).value(target).unwrap_or(target.bytes().to_vec()),
-            None => name.into(),
-        };
+        // A rule that cannot be tried is reported when the rules are checked.
+        let settings = plan::settings_without_job(profile, dry_call(name.as_bytes(), &[], env));
+        let settings = settings.unwrap_or_else(|_| profile.settings(name.as_bytes()));
+        let program = program_of(name, &settings, env);
         Self { name: name.to_owned(), is_named: true, program, settings, machine: Machine::Real }
+    }
+
+    pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32, env: &Environment) {
+        self.settings.add_rule(rule, layer);
+        self.program = program_of(&self.name, &self.settings, env);
     }
 
     pub fn plan<'a>(
@@ -107,11 +110,31 @@ impl<'p> Command<'p> {
         self.role().submits_to(&self.settings).is_some() || self.submits_through_library()
     }
 
+    /// The words in which it asks for jobs, if it creates any.
+    pub fn vocabulary(&self) -> Option<&'static dyn Vocabulary> {
+        let scheduler = self.role().submits_to(&self.settings)?;
+        Some(
+            self.role()
+                .launcher
+                .and_then(|known| known.launcher.vocabulary)
+                .unwrap_or(scheduler.vocabulary()),
+        )
+    }
+
     /// The scheduler of its jobs, and their rules, if it creates any and the rules are sound.
     pub fn job_rules(&self, env: &Environment) -> Option<(&'static Scheduler, Rules<'_>)> {
         let scheduler = self.role().submits_to(&self.settings)?;
-        let rules = policy::read_rules(&self.settings.submit, scheduler, &Expander::new(env));
+        let rules =
+            policy::read_rules(&self.settings, scheduler, self.vocabulary()?, &Expander::new(env));
         Some((scheduler, rules.ok()?))
+    }
+}
+
+/// A target that cannot be expanded is reported when the command is planned.
+fn program_of(name: &str, settings: &Settings, env: &Environment) -> Word {
+    match &settings.target {
+        Some(target) => Expander::new(env).value(target).unwrap_or(target.bytes().to_vec()),
+        None => name.into(),
     }
 }
 

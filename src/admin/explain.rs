@@ -1,41 +1,129 @@
-//! `explain`: a Plan, printed.
+//! `explain`: a call's job, its rules and its Plan, printed.
 
 use std::io::{IsTerminal, stdin};
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::cli::{CommandWords, Format};
+use super::cli::{CommandWords, Format, ProfileChoice};
+use super::links::is_link;
 use super::output::{FAINT, Report, count, paint};
-use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_path};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_lines, show_path};
 use crate::base::environment::Environment;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 use crate::grammar::Input;
-use crate::plan::{self, Call, Machine, Plan, Prelude, Reading, Reason};
+use crate::job::{Facts, Submission};
+use crate::plan::{self, Call, Judgement, Machine, Plan, Prelude, Purpose, Reading, Reason};
+use crate::policy::{Creates, Notice, Trial, Tried};
+use crate::profile::{is_given, lookup};
+
+type Section = (&'static str, Vec<String>);
 
 pub fn report(
-    source: &Source,
+    choice: &ProfileChoice,
     words: &CommandWords,
     format: Format,
     machine: Machine,
     env: &Environment,
 ) -> Result<Report> {
     let (command, args) = words.split();
+    let mut warnings = Vec::new();
+    let (source, command) = match &choice.profile {
+        Some(_) => (choice.read(env)?, command.to_vec()),
+        None => usual_or_links(command, env, &mut warnings)?,
+    };
     // Nobody expects to have to type a script.
     let reading = if stdin().is_terminal() { Reading::NoInput } else { Reading::Everything };
-    let call = Call { command, args: &args, env, reading, machine, wants_reasons: true };
-    let profile = call.read_profile(source)?;
-    let settings = profile.settings(command.file_name());
-    let mut plan = plan::plan(&profile, &settings, call)?;
+    let call = Call {
+        reading,
+        machine,
+        purpose: Purpose::Explain,
+        wants_reasons: true,
+        ..Call::new(&command, &args, env)
+    };
+    let profile = call.read_profile(&source)?;
+    let judgement = plan::judge(&profile, call);
+    let mut plan = judgement.plan(&profile, call);
     // The link would leave that to the client. Here it would look as if no rule applied.
-    if let Some(error) = plan.absent_script.take() {
+    if let Some(error) = plan.as_mut().ok().and_then(|plan| plan.absent_script.take()) {
         return Err(error);
     }
-    Ok(if format.json { json(&plan) } else { text(&plan) })
+    let report = if format.json {
+        json(&judgement, plan.as_ref())
+    } else {
+        text(&judgement, plan.as_ref().ok())
+    };
+    Ok(Report { is_fine: plan.is_ok(), warnings, error: plan.err(), ..report })
 }
 
-fn text(plan: &Plan) -> Report {
+/// The profile that any subcommand would take, or else that of the command's link, with the name
+/// that the command has there.
+fn usual_or_links(
+    command: &[u8],
+    env: &Environment,
+    warnings: &mut Vec<Error>,
+) -> Result<(Source, Word)> {
+    let is_path = command.contains(&b'/');
+    let link = match is_path {
+        true => Some(command.as_path().to_owned()).filter(|path| is_link(path)),
+        false => env
+            .search_path()
+            .map(|directory| directory.as_path().join(command.as_path()))
+            .find(|path| is_link(path)),
+    };
+    let Some((link, of_link)) = link.map(|link| (link.clone(), lookup::beside_links(&link))) else {
+        return Ok((lookup::for_admin(None, env)?, command.to_vec()));
+    };
+    match (lookup::by_environment(env)?, of_link) {
+        (Some(usual), Ok(Some((other, _)))) if !is_path => {
+            if !usual.is_same_file(&other) {
+                let (usual, other) = (usual.origin(0).file(), other.origin(0).file());
+                let cause = format!(
+                    "this is under {}, but the link {} uses {}",
+                    show_path(usual),
+                    show_path(&link),
+                    show_path(other)
+                );
+                let directory = shell_word(path_bytes(link.parent().unwrap_or(&link)));
+                warnings.push(
+                    Error::new(cause).fix(format!("to see that, add -p {}", show(&directory))),
+                );
+            }
+            Ok((usual, command.to_vec()))
+        }
+        (Some(usual), _) if !is_path => Ok((usual, command.to_vec())),
+        (_, of_link) => match of_link? {
+            Some(found) => Ok(found),
+            None => Ok((lookup::for_admin(None, env)?, command.file_name().to_vec())),
+        },
+    }
+}
+
+fn submission<'j>(judgement: &'j Judgement) -> Option<&'j Submission> {
+    judgement.verdict.creates.as_ref().and_then(Creates::submission)
+}
+
+fn text(judgement: &Judgement, plan: Option<&Plan>) -> Report {
+    let said = notices(judgement)
+        .into_iter()
+        .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>());
+    let of_rules = [
+        ("job", job_lines(judgement)),
+        ("rules", judgement.verdict.trials.iter().map(Trial::to_string).collect()),
+        ("says", said.collect()),
+    ];
+    let mut lines = Vec::new();
+    for (title, items) in plan.map(sections).into_iter().flatten().chain(of_rules) {
+        for (index, item) in items.iter().enumerate() {
+            let margin = if index == 0 { title } else { "" };
+            lines.push(format!("{} {item}\n", paint(FAINT, format!("{margin:8}"))));
+        }
+    }
+    Report::fine(lines.concat())
+}
+
+fn sections(plan: &Plan) -> [Section; 7] {
     let exec = &plan.exec;
     let quoted = |word: &[u8]| show(&shell_word(word)).to_string();
     let variable = |(name, value): (&[u8], Option<&[u8]>)| match value {
@@ -46,7 +134,7 @@ fn text(plan: &Plan) -> Report {
         format!("{} on descriptor {}", count(input.bytes.len(), "byte"), input.descriptor)
     };
     let line = |argv: &[Word]| argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-    let sections = [
+    [
         ("first", exec.prelude.iter().map(|prelude| line(&prelude.argv)).collect()),
         ("program", vec![quoted(&exec.program)]),
         ("argv", vec![line(&exec.argv)]),
@@ -54,19 +142,33 @@ fn text(plan: &Plan) -> Report {
         ("input", exec.inputs.iter().map(input).collect()),
         ("files", files(plan).map(|path| show_path(path).to_string()).collect()),
         ("why", plan.reasons.iter().map(Reason::to_string).collect()),
-    ];
-    let mut lines = Vec::new();
-    for (title, items) in sections {
-        for (index, item) in items.iter().enumerate() {
-            let margin = if index == 0 { title } else { "" };
-            lines.push(format!("{} {item}", paint(FAINT, format!("{margin:8}"))));
-        }
-    }
-    Report::lines(&lines)
+    ]
 }
 
-fn json(plan: &Plan) -> Report {
-    let exec = &plan.exec;
+/// For each component, the facts that are given and not zero.
+fn job_lines(judgement: &Judgement) -> Vec<String> {
+    let Some(submission) = submission(judgement) else { return Vec::new() };
+    let (names, directories) = (&judgement.verdict.settings.resource_names, &judgement.world);
+    let line = |asks| {
+        let facts = Facts { submission, asks, names, directories };
+        let given = facts.named().filter(|(_, value)| value.as_ref().is_some_and(is_given));
+        given
+            .map(|(fact, value)| format!("{fact}={}", fact.shown(value.as_ref())))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    submission.whole_components().iter().map(line).collect()
+}
+
+fn notices(judgement: &Judgement) -> Vec<String> {
+    let text = |notice: &Notice| match notice {
+        Notice::Warning(text) => text.clone(),
+        Notice::FromHook(bytes) => show_lines(bytes.trim_ascii_end()),
+    };
+    judgement.verdict.notices.iter().map(text).collect()
+}
+
+fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
     let reason = |reason: &Reason| {
         json!({
             "file": reason.at.map(|at| lossy(path_bytes(at.file()))),
@@ -76,20 +178,41 @@ fn json(plan: &Plan) -> Report {
             "request": reason.request,
         })
     };
-    let changed = exec.env.changed().map(|(name, value)| (lossy(name), json!(value.map(lossy))));
+    let rule = |trial: &Trial| {
+        json!({
+            "file": lossy(path_bytes(trial.at.file())),
+            "line": trial.at.line(),
+            "matched": trial.result == Tried::Matched,
+            "text": trial.outcome(),
+        })
+    };
+    let variable = |(name, value): (&[u8], Option<&[u8]>)| (lossy(name), json!(value.map(lossy)));
     let input =
         |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() });
     let words = |argv: &[Word]| argv.iter().map(|word| lossy(word)).collect::<Value>();
     let first =
         |prelude: &Prelude| json!({ "argv": words(&prelude.argv), "bytes": prelude.input.len() });
+
+    let path = |path: &Path| lossy(path_bytes(path));
+
+    let (plan, verdict) = (outcome.ok(), &judgement.verdict);
+    let exec = plan.map(|plan| &plan.exec);
+    let components = submission(judgement)
+        .map(|it| it.to_json(&verdict.settings.resource_names, &judgement.world));
+    let components = components.unwrap_or_default();
     Report::json(&json!({
-        "first": exec.prelude.as_ref().map(first),
-        "program": lossy(&exec.program),
-        "argv": words(&exec.argv),
-        "env": changed.collect::<Value>(),
-        "inputs": exec.inputs.iter().map(input).collect::<Value>(),
-        "files": files(plan).map(|path| lossy(path_bytes(path))).collect::<Value>(),
-        "reasons": plan.reasons.iter().map(reason).collect::<Value>(),
+        "first": exec.and_then(|exec| exec.prelude.as_ref()).map(first),
+        "program": exec.map(|exec| lossy(&exec.program)),
+        "argv": exec.map(|exec| words(&exec.argv)),
+        "env": exec.iter().flat_map(|exec| exec.env.changed()).map(variable).collect::<Value>(),
+        "inputs": exec.iter().flat_map(|exec| &exec.inputs).map(input).collect::<Value>(),
+        "files": plan.into_iter().flat_map(files).map(path).collect::<Value>(),
+        "reasons": plan.iter().flat_map(|plan| &plan.reasons).map(reason).collect::<Value>(),
+        "job": components.first(),
+        "components": components,
+        "rules": verdict.trials.iter().map(rule).collect::<Value>(),
+        "warnings": notices(judgement),
+        "refusal": outcome.err().map(Error::to_string),
     }))
 }
 

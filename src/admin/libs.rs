@@ -34,8 +34,9 @@ pub fn report(
 ) -> Result<Report> {
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let (command, _) = words.split();
-    let settings = profile.settings(command.file_name());
-    let plan = plan::plan(&profile, &settings, commands::dry_call(command, &[], env))?;
+    let call = commands::dry_call(command, &[], env);
+    let settings = plan::settings_without_job(&profile, call)?;
+    let plan = plan::plan(&profile, &settings, call)?;
     let Some(survey) = linker::survey(&System::probe(), &plan.exec) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",

@@ -15,6 +15,8 @@ mod linker;
 mod links;
 mod ood;
 mod output;
+mod replay;
+mod variants;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -22,7 +24,7 @@ use std::os::unix::ffi::OsStrExt;
 use clap::Parser;
 
 use crate::base::environment::Environment;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::invocation::Called;
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
@@ -52,6 +54,7 @@ pub fn main(process: &Process, called: &Called) -> u8 {
     let printed = shim::begin(&env).and_then(|()| {
         let report = report(subcommand, called, &env)?;
         report.print()?;
+        report.error.as_ref().map(Error::report);
         Ok(report)
     });
     match printed {
@@ -74,7 +77,10 @@ fn report(subcommand: Subcommand, called: &Called, env: &Environment) -> Result<
         Subcommand::Uninstall { dir } => links::uninstall(&dir),
         Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
         Subcommand::Explain { profile, format, place, command } => {
-            explain::report(&profile.read(env)?, &command, format, place.machine(), env)
+            explain::report(&profile, &command, format, place.machine(), env)
+        }
+        Subcommand::Replay { profile, format, logs } => {
+            replay::report(&profile.read(env)?, &logs, format, env)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),

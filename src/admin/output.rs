@@ -21,11 +21,13 @@ pub struct Report {
     pub is_fine: bool,
     /// For standard error.
     pub warnings: Vec<Error>,
+    /// For standard error, behind the text.
+    pub error: Option<Error>,
 }
 
 impl Report {
     pub fn fine(text: impl Into<Word>) -> Self {
-        Self { text: text.into(), is_fine: true, warnings: Vec::new() }
+        Self { text: text.into(), is_fine: true, warnings: Vec::new(), error: None }
     }
 
     pub fn lines(lines: &[String]) -> Self {

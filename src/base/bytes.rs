@@ -5,6 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fmt::{self, Display, Write};
+use std::hash::Hasher;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -86,6 +87,13 @@ pub fn is_identifier(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !first.is_ascii_digit()) && name.is_alphanumeric_or(b"_")
 }
 
+/// The same in every process and every release, so that it may be stored.
+pub fn fingerprint(words: &[Word]) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(&words.join(&0));
+    hasher.finish()
+}
+
 /// For JSON, which cannot hold bytes that are not UTF-8.
 pub fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
@@ -112,6 +120,15 @@ pub fn show(bytes: &[u8]) -> impl Display {
     }
 
     Shown(bytes)
+}
+
+/// As `show`, for a message that may have several lines.
+pub fn show_lines(bytes: &[u8]) -> String {
+    bytes
+        .fields(b'\n')
+        .map(|line| show(line.trim_ascii_end()).to_string())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn show_path(path: &Path) -> impl Display {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::OwnedFd;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -16,8 +16,12 @@ use crate::sys::{without_child_signal, without_write_signals};
 /// gets none.
 #[cold]
 pub fn answer_of(command: &mut Command) -> Option<Word> {
-    let output = without_child_signal(|| command.output()).ok()?;
-    if output.status.success() { Some(output.stdout) } else { None }
+    output_of(command).filter(|output| output.status.success()).map(|output| output.stdout)
+}
+
+#[cold]
+pub fn output_of(command: &mut Command) -> Option<Output> {
+    without_child_signal(|| command.output()).ok()
 }
 
 /// The bytes, to be read once. They go into a pipe if they fit: no limit on file size applies

@@ -73,6 +73,16 @@ impl<'a> Environment<'a> {
         self.untouched().filter_map(|entry| entry.to_bytes().cut(b'=')).chain(self.assigned())
     }
 
+    /// The same, for those whose name begins with this byte. That is the cheapest test there is.
+    pub fn variables_beginning_with(&self, first: u8) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let entries = self.inherited.iter().map(|entry| entry.to_bytes());
+        let inherited = entries
+            .filter(move |entry| entry.first() == Some(&first))
+            .filter_map(|entry| entry.cut(b'='));
+        let assigned = self.assigned().filter(move |(name, _)| name.first() == Some(&first));
+        inherited.filter(|(name, _)| !self.changes.contains_key(*name)).chain(assigned)
+    }
+
     /// The directories of PATH. An empty entry is the current directory.
     pub fn search_path(&self) -> impl Iterator<Item = &[u8]> {
         let entries = self.get(b"PATH").unwrap_or(DEFAULT_PATH).fields(b':');

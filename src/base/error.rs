@@ -20,10 +20,10 @@ pub enum Status {
     NoConnection = 255,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Details {
     pub status: Status,
     pub place: Option<Place>,

@@ -1,6 +1,7 @@
 //! What every other module builds on: byte strings, the environment, places in files, and errors.
 //! Nothing here knows what a profile or a job is.
 
+pub mod bounded;
 pub mod bytes;
 pub mod child;
 pub mod disk;
@@ -11,4 +12,5 @@ pub mod invocation;
 pub mod list;
 pub mod place;
 pub mod source;
+pub mod units;
 pub mod user;

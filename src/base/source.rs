@@ -18,6 +18,8 @@ use crate::base::error::{Error, Result, is_absent};
 use crate::base::place::{FileId, Place};
 
 const MOST_BYTES: u64 = 1 << 20;
+/// That of the profile itself. The rules that match come behind it.
+pub const LAST_FILE_LAYER: u32 = 1000;
 
 pub struct Source {
     /// As it was found, which may be through a link.
@@ -25,7 +27,9 @@ pub struct Source {
     pub identity: FileId,
     /// Its place among the profile's files. A later one has the say, and the profile itself is
     /// last.
-    pub layer: Cell<usize>,
+    pub layer: Cell<u32>,
+    /// For what a hook has printed: the line of that hook in the file at `path`.
+    hook_line: Option<usize>,
     text: String,
     is_utf8: bool,
     real_path: OnceCell<PathBuf>,
@@ -36,7 +40,8 @@ pub struct Source {
 #[derive(Clone, Copy)]
 pub struct Origin<'p> {
     source: &'p Source,
-    offset: usize,
+    offset: u32,
+    layer: u32,
 }
 
 impl Source {
@@ -48,12 +53,24 @@ impl Source {
         Self {
             path,
             identity: FileId::default(),
-            layer: Cell::new(usize::MAX),
+            layer: Cell::new(LAST_FILE_LAYER),
+            hook_line: None,
             text,
             is_utf8: true,
             real_path: OnceCell::new(),
             line_ends: OnceCell::new(),
         }
+    }
+
+    /// What the hook at `at` has printed. It counts as a part of that line.
+    pub fn printed_by(at: Origin, text: String) -> Self {
+        let (identity, hook_line) = (at.source.identity, Some(at.line()));
+        Self { identity, hook_line, ..Self::new(at.source.path.clone(), text) }
+    }
+
+    /// Nothing in such a text is expanded, because the user's words may be in it.
+    pub fn is_printed_by_hook(&self) -> bool {
+        self.hook_line.is_some()
     }
 
     /// `None` if nothing at all is at `path`.
@@ -116,7 +133,7 @@ impl Source {
     }
 
     pub fn origin(&self, offset: usize) -> Origin<'_> {
-        Origin { source: self, offset }
+        Origin { source: self, offset: offset as u32, layer: self.layer.get() }
     }
 
     /// Whether the two have one real path. The cheap tests come first, and the first of them also
@@ -144,31 +161,48 @@ impl<'p> Origin<'p> {
         self.source
     }
 
-    pub fn layer(&self) -> usize {
-        self.source.layer.get()
+    pub fn layer(&self) -> u32 {
+        self.layer
+    }
+
+    pub fn in_layer(self, layer: u32) -> Self {
+        Self { layer, ..self }
+    }
+
+    /// The same for every `Origin` of one place, and cheap.
+    pub fn key(&self) -> (FileId, usize) {
+        (self.source.identity, self.offset as usize)
     }
 
     pub fn is_at(&self, place: &Place) -> bool {
-        self.source.identity == place.file && self.offset == place.offset
+        self.source.identity == place.file && self.offset as usize == place.offset
     }
 
     pub fn line(&self) -> usize {
+        if let Some(line) = self.source.hook_line {
+            return line;
+        }
         let ends = self.source.line_ends.get_or_init(|| {
             self.source.text.match_indices('\n').map(|(offset, _)| offset).collect()
         });
-        ends.partition_point(|&end| end < self.offset) + 1
+        ends.partition_point(|&end| end < self.offset as usize) + 1
     }
 }
 
 impl From<Origin<'_>> for Place {
     fn from(origin: Origin) -> Self {
-        Self { file: origin.source.identity, offset: origin.offset, label: origin.to_string() }
+        Self {
+            file: origin.source.identity,
+            offset: origin.offset as usize,
+            label: origin.to_string(),
+        }
     }
 }
 
 impl Display for Origin<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", show_path(self.file()), self.line())
+        let part = if self.source.is_printed_by_hook() { " (the hook's output)" } else { "" };
+        write!(out, "{}:{}{part}", show_path(self.file()), self.line())
     }
 }
 

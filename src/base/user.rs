@@ -1,24 +1,73 @@
-//! The caller's account, as the system's name service has it.
+//! Accounts and groups, as the system's name service has them.
+//!
+//! A static program cannot load the name service's modules. So what is not in the files, such as an
+//! account from LDAP, is left to getent(1).
 
 use std::process::Command;
 
-use crate::base::bytes::{Bytes, Word};
-use crate::base::child::answer_of;
+use nix::unistd::{getgid, getgroups, getuid};
 
-/// A static program cannot load the name service's modules. So an account that is not in the
-/// file, such as one from LDAP, is left to getent(1).
-pub fn home_directory() -> Option<Word> {
-    let uid = nix::unistd::getuid().to_string();
-    let in_file = home_in(&std::fs::read("/etc/passwd").unwrap_or_default(), &uid);
-    in_file.or_else(|| {
-        let mut getent = Command::new("/usr/bin/getent");
-        home_in(&answer_of(getent.env_clear().args(["passwd", &uid]))?, &uid)
-    })
+use crate::base::bytes::{Bytes, Word};
+use crate::base::child::output_of;
+
+pub struct Account {
+    pub name: Word,
+    pub home: Word,
 }
 
-/// From lines of `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
-fn home_in(passwd: &[u8], uid: &str) -> Option<Word> {
-    let line =
-        passwd.fields(b'\n').find(|line| line.fields(b':').nth(2) == Some(uid.as_bytes()))?;
-    line.fields(b':').nth(5).map(<[u8]>::to_vec)
+pub fn own_account() -> Option<Account> {
+    account(getuid().as_raw())
+}
+
+/// From a line of `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
+pub fn account(uid: u32) -> Option<Account> {
+    let line = entries("passwd", &[uid.to_string().into_bytes()], ID).pop()??;
+    let mut fields = line.fields(b':');
+    Some(Account { name: fields.next()?.to_vec(), home: fields.nth(4)?.to_vec() })
+}
+
+/// The primary one comes first.
+pub fn own_group_ids() -> Vec<u32> {
+    let others = getgroups().unwrap_or_default().into_iter().filter(|&id| id != getgid());
+    [getgid()].into_iter().chain(others).map(|id| id.as_raw()).collect()
+}
+
+/// A group without a name has its number, as in id(1).
+pub fn group_names(ids: &[u32]) -> Vec<Word> {
+    let ids: Vec<Word> = ids.iter().map(|id| id.to_string().into_bytes()).collect();
+    let name = |(line, id): (Option<Word>, &Word)| match line {
+        Some(line) => line.fields(b':').next().unwrap_or_default().to_vec(),
+        None => id.clone(),
+    };
+    entries("group", &ids, ID).into_iter().zip(&ids).map(name).collect()
+}
+
+/// `database` is `passwd` or `group`.
+pub fn exists(database: &str, name: &[u8]) -> bool {
+    entries(database, &[name.to_vec()], NAME)[0].is_some()
+}
+
+const NAME: usize = 0;
+const ID: usize = 2;
+
+/// For each key, the first line that has it in that field.
+fn entries(database: &str, keys: &[Word], field: usize) -> Vec<Option<Word>> {
+    let line_for = |text: &[u8], key: &Word| {
+        text.fields(b'\n')
+            .find(|line| line.fields(b':').nth(field) == Some(key))
+            .map(<[u8]>::to_vec)
+    };
+    let in_file = std::fs::read(["/etc/", database].concat()).unwrap_or_default();
+    let mut found: Vec<Option<Word>> = keys.iter().map(|key| line_for(&in_file, key)).collect();
+    if found.contains(&None) {
+        let missing = keys.iter().zip(&found).filter(|(_, line)| line.is_none());
+        let mut getent = Command::new("/usr/bin/getent");
+        getent.env_clear().args([database, "--"]).args(missing.map(|(key, _)| key.as_path()));
+        // It fails if one key is unknown, and still prints the others.
+        let answer = output_of(&mut getent).map(|output| output.stdout).unwrap_or_default();
+        for (line, key) in found.iter_mut().zip(keys) {
+            *line = line.take().or_else(|| line_for(&answer, key));
+        }
+    }
+    found
 }

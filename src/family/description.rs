@@ -1,14 +1,14 @@
 //! The description of a family of commands. No field has a default, so the compiler names each one
 //! that a new family lacks.
 
-use super::doctor::{Doctor, Examined};
+use super::doctor::{Catalogue, Doctor, Examined};
 use super::drmaa::Drmaa;
 use super::installation::{Configuration, Installation, Programs};
 use super::portal::Adapter;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::Grammar;
-use crate::job::{Field, Merge};
+use crate::job::{Merge, Vocabulary};
 use crate::profile::Text;
 
 /// The commands of one scheduler or one MPI.
@@ -42,6 +42,8 @@ pub struct Launcher {
     /// `qsub -V -v A=mine`. The request must then be read whenever the profile sets a variable.
     pub outranks_listed_values: bool,
     pub grammar: &'static dyn Grammar,
+    /// `None` for one that creates no job.
+    pub vocabulary: Option<&'static dyn Vocabulary>,
 }
 
 /// Another program of the same installation, and how the launcher looks for it.
@@ -76,6 +78,8 @@ pub struct Scheduler {
     pub find_configuration: fn(&Installation) -> Configuration,
     /// For `doctor`: holds one command's rules against the real scheduler.
     pub examine: fn(&Examined, &mut dyn Doctor),
+    /// For `doctor`: the queues and accounts that there are.
+    pub catalogue: fn(&mut dyn Doctor) -> Catalogue,
     pub portal: Adapter,
 }
 
@@ -83,8 +87,6 @@ pub struct Scheduler {
 pub struct Abilities {
     /// `submit.constraint`.
     pub constraints: Option<Constraints>,
-    /// `submit.defaults`.
-    pub defaults: Option<CheckDefault>,
     pub licensing: Licensing,
     /// `spank_options`.
     pub has_site_options: bool,
@@ -94,14 +96,11 @@ pub struct Constraints {
     /// The texts of all layers, which must hold together.
     pub parse: fn(&[Text]) -> Result<Box<dyn Merge>>,
     /// Asks the scheduler what the components of the job with this id have.
-    pub of_job: fn(&[u8], Ask) -> Option<Vec<Word>>,
+    pub of_job: fn(&[u8], AskClient) -> Option<Vec<Word>>,
 }
 
 /// Runs one of the family's clients as its link would, and returns its output if it succeeds.
-pub type Ask<'a> = &'a dyn Fn(&[&[u8]]) -> Option<Word>;
-
-/// Whether the scheduler can read a value. If not, it says in words what to write.
-pub type CheckDefault = fn(Field, &[u8]) -> Result<(), &'static str>;
+pub type AskClient<'a> = &'a dyn Fn(&[&[u8]]) -> Option<Word>;
 
 #[derive(PartialEq)]
 pub enum Licensing {
@@ -109,6 +108,13 @@ pub enum Licensing {
     Counted,
     /// `submit.license_queue` caps the jobs instead.
     ByQueue,
+}
+
+impl Scheduler {
+    /// That of its batch command, which also stands in for its DRMAA library.
+    pub fn vocabulary(&self) -> &'static dyn Vocabulary {
+        self.family.launchers[0].vocabulary.expect("a scheduler's launchers create jobs")
+    }
 }
 
 impl Family {

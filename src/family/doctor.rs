@@ -62,3 +62,21 @@ pub enum Stock {
     Unknown,
     Total(u64),
 }
+
+/// What the scheduler has. A list that it could not be asked for is `None`.
+#[derive(Default)]
+pub struct Catalogue {
+    pub queues: Option<Vec<Queue>>,
+    pub accounts: Option<Vec<Word>>,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    pub name: Word,
+    /// Whether it gets the jobs that name none.
+    pub is_default: bool,
+    /// In seconds.
+    pub most_time: Option<f64>,
+    /// In bytes, for each node.
+    pub most_mem: Option<f64>,
+}

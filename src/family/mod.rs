@@ -7,7 +7,6 @@ mod installation;
 pub mod portal;
 
 pub use description::{
-    Abilities, Ask, CheckDefault, Constraints, Family, Helper, Launcher, Licensing, Scheduler,
-    Starts,
+    Abilities, AskClient, Constraints, Family, Helper, Launcher, Licensing, Scheduler, Starts,
 };
 pub use installation::{Configuration, Installation, Programs};

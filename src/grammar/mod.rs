@@ -18,6 +18,6 @@ pub mod variable_list;
 pub use contract::{Form, Grammar, Read, Secret, Writer};
 pub use patch::{Patch, Spot};
 pub use rewrite::{Note, Rewrite};
-pub use script::{Input, Operand, Scripts, Stdin};
+pub use script::{Captured, Input, Operand, Scripts, Stdin};
 pub use surroundings::Surroundings;
 pub use unread::Unread;

@@ -16,6 +16,7 @@ pub struct Patch {
     replaced: Vec<(Spot, Word)>,
     /// Each goes in front of the word at its place, in the order of this list.
     inserted: Vec<(usize, Word)>,
+    removed: Vec<usize>,
     /// Names of files, each with the bytes that the program must find there instead.
     files: Vec<(Spot, Rc<Word>)>,
 }
@@ -45,6 +46,10 @@ impl Patch {
         self.inserted.extend(words.into_iter().map(|word| (index, word.into())));
     }
 
+    pub fn remove(&mut self, indices: impl IntoIterator<Item = usize>) {
+        self.removed.extend(indices);
+    }
+
     pub fn replace_file(&mut self, name: Spot, content: Rc<Word>) {
         self.files.push((name, content));
     }
@@ -52,11 +57,15 @@ impl Patch {
     pub fn append(&mut self, mut later: Self) {
         self.replaced.append(&mut later.replaced);
         self.inserted.append(&mut later.inserted);
+        self.removed.append(&mut later.removed);
         self.files.append(&mut later.files);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.replaced.is_empty() && self.inserted.is_empty() && self.files.is_empty()
+        self.replaced.is_empty()
+            && self.inserted.is_empty()
+            && self.removed.is_empty()
+            && self.files.is_empty()
     }
 
     /// Settles the replaced files. `provide` returns a path at which its bytes will be found.
@@ -77,13 +86,14 @@ impl Patch {
             self.inserted.sort_by_key(|(index, _)| *index);
         }
         let mut result = Vec::with_capacity(words.len() + self.inserted.len());
-        let (mut words, mut taken) = (words.into_iter(), 0);
+        let keep = |(index, word)| if self.removed.contains(&index) { None } else { Some(word) };
+        let (mut words, mut taken) = (words.into_iter().enumerate(), 0);
         for (index, word) in self.inserted {
-            result.extend(words.by_ref().take(index - taken));
+            result.extend(words.by_ref().take(index - taken).filter_map(keep));
             result.push(word);
             taken = index;
         }
-        result.extend(words);
+        result.extend(words.filter_map(keep));
         result
     }
 }
@@ -101,7 +111,8 @@ mod tests {
         patch.replace(Spot::ending(&words, 0, b"old"), "new");
         patch.replace_file(Spot::whole(1), Rc::new("copy".into()));
         patch.insert(1, ["three"]);
+        patch.remove([2]);
         patch.provide_files(|content| [b"/", &content[..]].concat());
-        assert_eq!(patch.applied_to(words).join(&b' '), b"-lnew one two three /copy last end");
+        assert_eq!(patch.applied_to(words).join(&b' '), b"-lnew one two three /copy end");
     }
 }

@@ -1,5 +1,6 @@
 //! A decision in one client's words.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use super::patch::Patch;
@@ -23,7 +24,7 @@ pub struct Rewrite<'p> {
 /// How a rule met the request, for `explain`.
 pub struct Note<'p> {
     pub at: Origin<'p>,
-    pub subject: &'static str,
+    pub subject: Cow<'static, str>,
     pub user: Option<Asked>,
     pub site: Word,
     pub result: Word,
@@ -33,13 +34,19 @@ impl<'p> Rewrite<'p> {
     pub fn note_choice(&mut self, subject: &'static str, choice: &Choice<'p>) {
         let (user, site, result) =
             (choice.user.clone(), choice.site.clone(), choice.result.clone());
-        self.notes.push(Note { at: choice.at, subject, user, site, result });
+        self.notes.push(Note { at: choice.at, subject: subject.into(), user, site, result });
     }
 
     /// For a scheduler that asks for a licence as `NAME=COUNT`.
     pub fn note_license(&mut self, choice: &LicenseChoice<'p>, result: Word) {
         let (user, site) = (choice.user.clone(), choice.rule.request());
-        self.notes.push(Note { at: choice.rule.at, subject: "licenses", user, site, result });
+        self.notes.push(Note {
+            at: choice.rule.at,
+            subject: "licenses".into(),
+            user,
+            site,
+            result,
+        });
     }
 
     /// A conflict between `forward` and the request, if anything is forwarded.

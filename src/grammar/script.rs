@@ -11,6 +11,7 @@ use super::patch::Patch;
 use super::surroundings::{MOST_BYTES, Surroundings};
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::{Error, Result, describe};
+use crate::profile::Settings;
 
 /// Bytes that the program must find on a descriptor.
 pub struct Input {
@@ -33,8 +34,11 @@ pub enum Stdin {
 #[derive(Default)]
 pub struct Scripts {
     pub stdin: Stdin,
-    /// Whether a script was wanted under `Stdin::TakenAsEmpty`.
-    pub has_skipped_stdin: bool,
+    /// Whether a script was wanted and taken as empty: under `Stdin::TakenAsEmpty`, or in blind
+    /// surroundings.
+    pub has_skipped_script: bool,
+    /// The script, once it has been read. A second reading of the call takes it from here.
+    pub captured: Option<Captured>,
     /// Whether reading failed half-way, so that the client could not read the same bytes.
     pub has_lost_input: bool,
     /// Whether a named script is to be sent to another host.
@@ -46,6 +50,15 @@ pub struct Scripts {
     pub inputs: Vec<Input>,
     /// What points the client to a copy of a spent script.
     pub repair: Patch,
+}
+
+#[derive(Clone)]
+pub struct Captured {
+    /// `None` for standard input.
+    name: Option<Word>,
+    pub text: Rc<Word>,
+    /// Whether it came from a pipe, which is empty now.
+    pub is_stream: bool,
 }
 
 /// The word that names a script.
@@ -63,7 +76,19 @@ pub struct Script {
     pub is_spent: bool,
 }
 
+impl Captured {
+    pub fn is_named(&self) -> bool {
+        self.name.as_deref().is_some_and(|name| descriptor_of(name) != Some(0))
+    }
+}
+
 impl Scripts {
+    pub fn new(settings: &Settings, stdin: Stdin) -> Self {
+        let sends_named =
+            settings.remote.as_ref().is_some_and(|remote| remote.value.sends_script());
+        Self { stdin, sends_named, ..Self::default() }
+    }
+
     /// The named script, or else standard input. `None` if the client will fail to open it too.
     pub fn read(
         &mut self,
@@ -72,15 +97,15 @@ impl Scripts {
     ) -> Result<Option<Script>> {
         let name = operand.map(|operand| operand.path);
         let descriptor = name.map_or(Some(0), descriptor_of);
-        if descriptor == Some(0) && self.stdin == Stdin::TakenAsEmpty {
-            self.has_skipped_stdin = true;
+        if descriptor == Some(0) && self.stdin == Stdin::TakenAsEmpty || around.is_blind {
+            self.has_skipped_script = true;
             return Ok(Some(Script::default()));
         }
-        let Some((mut file, metadata)) = self.open(name, around)? else { return Ok(None) };
-        let is_stream = !metadata.is_file();
-        let text = read_whole(name, &file, &metadata);
-        self.has_lost_input = text.is_err() && (is_stream || name.is_none());
-        let text = Rc::new(text?);
+        if self.captured.as_ref().is_none_or(|captured| captured.name.as_deref() != name) {
+            self.captured = self.capture(name, around)?;
+        }
+        let Some(Captured { text, is_stream, .. }) = self.captured.clone() else { return Ok(None) };
+
         if let Some(Operand { index, .. }) = operand
             && self.sends_named
             && descriptor != Some(0)
@@ -93,11 +118,6 @@ impl Scripts {
                 self.inputs.push(Input { descriptor, bytes: text.clone(), is_file: false });
             }
             None if is_stream => return Ok(Some(Script { text, is_spent: true })),
-            // A file on standard input shares its position with the client.
-            _ if name.is_none() => {
-                let back = SeekFrom::Current(-(text.len() as i64));
-                file.seek(back).map_err(|error| unreadable(name, &error))?;
-            }
             _ => {}
         }
         Ok(Some(Script { text, is_spent: false }))
@@ -111,7 +131,7 @@ impl Scripts {
         around: &Surroundings,
     ) -> Result<Option<Rc<Word>>> {
         if let Some(Operand { path: name, .. }) = operand
-            && !self.sends_named
+            && !(self.sends_named || around.is_blind)
             && descriptor_of(name).is_none()
             && around
                 .resolve(name)
@@ -125,6 +145,20 @@ impl Scripts {
             return Err(Error::new(cause).fix("give it on standard input"));
         }
         Ok(self.read(operand, around)?.map(|script| script.text))
+    }
+
+    fn capture(&mut self, name: Option<&[u8]>, around: &Surroundings) -> Result<Option<Captured>> {
+        let Some((mut file, metadata)) = self.open(name, around)? else { return Ok(None) };
+        let is_stream = !metadata.is_file();
+        let text = read_whole(name, &file, &metadata);
+        self.has_lost_input = text.is_err() && (is_stream || name.is_none());
+        let text = Rc::new(text?);
+        // A file on standard input shares its position with the client.
+        if name.is_none() && !is_stream {
+            let back = SeekFrom::Current(-(text.len() as i64));
+            file.seek(back).map_err(|error| unreadable(name, &error))?;
+        }
+        Ok(Some(Captured { name: name.map(<[u8]>::to_vec), text, is_stream }))
     }
 
     fn open(

@@ -6,7 +6,7 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
-use crate::profile::{Named, Takes};
+use crate::profile::{Named, Settings, Takes};
 
 /// The most that is read of a script or a file of options: sixteen times what a Slurm controller
 /// takes by default.
@@ -19,11 +19,19 @@ pub struct Surroundings<'s> {
     pub program: Option<&'s [u8]>,
     /// Where the program starts, if not in the current directory.
     pub directory: Option<&'s [u8]>,
+    /// Whether this machine's files say nothing of the call, as when it comes from a log.
+    pub is_blind: bool,
     /// Long options that the site has added to the client.
     pub site_options: &'s [Named<'s, Takes>],
 }
 
-impl Surroundings<'_> {
+impl<'s> Surroundings<'s> {
+    /// For words by themselves: no script and no file of options is read.
+    pub fn blind(env: &'s Environment<'s>, settings: &'s Settings<'s>) -> Self {
+        let site_options = &settings.spank_options;
+        Self { env, program: Some(b""), directory: None, is_blind: true, site_options }
+    }
+
     pub fn is_remote(&self) -> bool {
         self.program.is_none()
     }
@@ -37,7 +45,7 @@ impl Surroundings<'_> {
     pub fn read_options(&self, name: &[u8]) -> Word {
         let path = self.resolve(name);
         match path.metadata() {
-            Ok(found) if found.is_file() && found.len() <= MOST_BYTES => {
+            Ok(found) if !self.is_blind && found.is_file() && found.len() <= MOST_BYTES => {
                 std::fs::read(path).unwrap_or_default()
             }
             _ => Word::new(),

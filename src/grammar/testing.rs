@@ -36,6 +36,7 @@ fn with_reading<T>(
         env: &Environment::new(&variables),
         program: Some(b"/nonexistent/bin/client"),
         directory: Some(path_bytes(directory.path())),
+        is_blind: false,
         site_options: &[],
     };
     let mut scripts = Scripts { stdin: Stdin::TakenAsEmpty, ..Scripts::default() };

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::asks::Ask;
 use super::field::Field;
 use super::request::Asked;
-use super::rules::{DefaultRule, Forward, License};
+use super::rules::{Forward, License, ValueRule};
+use super::vocabulary::Change;
 use crate::base::bytes::{Bytes, Word, assignment, name_of};
 use crate::base::error::Error;
 use crate::base::source::Origin;
@@ -15,7 +17,11 @@ pub struct Decision<'p> {
     pub constraints: Vec<Choice<'p>>,
     pub queue: Option<Choice<'p>>,
     pub licenses: Vec<LicenseChoice<'p>>,
-    pub defaults: Vec<DefaultChoice<'p>>,
+    pub values: Vec<ValueChoice<'p>>,
+    /// What those come to for each component: at most one change for each key.
+    pub changes: Vec<Vec<Change>>,
+    /// For each component of a heterogeneous job, words to go in front of the user's.
+    pub args: Vec<Vec<Word>>,
     pub forwarding: Forwarding<'p>,
     /// Rules that cannot hold together with the request. The rest of the decision leaves them out.
     pub conflicts: Vec<Error>,
@@ -40,11 +46,12 @@ pub struct LicenseChoice<'p> {
     pub is_raised: bool,
 }
 
-pub struct DefaultChoice<'p> {
+/// How a value of `set` or `defaults` met one component.
+pub struct ValueChoice<'p> {
     pub component: usize,
-    pub rule: DefaultRule<'p>,
-    /// What the user asked for in its place. Without that, the component gets the default.
-    pub beaten_by: Option<Asked>,
+    pub rule: ValueRule<'p>,
+    /// What the request has in its place, which beats a default.
+    pub user: Option<Ask>,
 }
 
 /// The variables that must reach the ranks or the job.
@@ -54,6 +61,13 @@ pub struct Forwarding<'p> {
     pub variables: Vec<Forward<'p>>,
     /// What takes the place of a user's `NAME=VALUE`, for those that the profile's edits change.
     pub merged: BTreeMap<Word, Word>,
+}
+
+impl Decision<'_> {
+    /// For a scheduler whose jobs have one component.
+    pub fn first_changes(&self) -> &[Change] {
+        self.changes.first().map_or(&[], Vec::as_slice)
+    }
 }
 
 impl Choice<'_> {

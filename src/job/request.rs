@@ -1,8 +1,8 @@
 //! What a call asks for, once its options, variables, directives and files have all had their say.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
 
+use super::asks::{Asks, Whence};
 use super::field::Field;
 use crate::base::bytes::{Bytes, Word};
 
@@ -12,8 +12,6 @@ pub struct Job {
     pub wants_terminal: bool,
     /// At least one. A heterogeneous job has several.
     pub components: Vec<Component>,
-    /// The fields that a component takes from the one before it, unless it has its own.
-    pub inherited: &'static [Field],
     /// Licences, and whatever else the scheduler lets a job ask for by name.
     pub resources: BTreeMap<Word, Resource>,
     /// Whether `LIC` is `lic` to the scheduler. The names above are then in lower case.
@@ -27,6 +25,8 @@ pub struct Parent {
     pub id: Word,
     /// Those of its components, as the scheduler has them. `None` unless it was asked and answered.
     pub constraints: Option<Vec<Word>>,
+    /// Whether the first text may have been made from the second, by a merge with a site's.
+    pub could_come_from: fn(&[u8], &[u8]) -> bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,11 @@ pub enum Kind {
 }
 
 #[derive(Default)]
-pub struct Component(Vec<(Field, Asked)>);
+pub struct Component {
+    /// All that it asks for itself, and not what it takes over from the one before.
+    pub asks: Asks,
+    fields: Vec<(Field, Asked)>,
+}
 
 /// A value as the user wrote it.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,19 +56,6 @@ pub struct Asked {
     /// The scheduler's option for it, with its dashes, for messages.
     pub option: &'static str,
     pub from: Whence,
-}
-
-/// Where the user wrote a value.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Whence {
-    CommandLine,
-    Variable(Word),
-    Directive {
-        prefix: &'static str,
-        line: usize,
-    },
-    /// In words, such as "a directive" or "~/.sge_request".
-    Elsewhere(&'static str),
 }
 
 #[derive(Clone)]
@@ -95,7 +86,6 @@ impl Job {
             kind,
             wants_terminal: false,
             components: vec![Component::default()],
-            inherited: &[],
             resources: BTreeMap::new(),
             resources_ignore_case: false,
             exports: Exports::default(),
@@ -116,12 +106,16 @@ impl Job {
 }
 
 impl Component {
+    pub fn new(asks: Asks) -> Self {
+        Self { asks, fields: Vec::new() }
+    }
+
     pub fn get(&self, field: Field) -> Option<&Asked> {
-        self.0.iter().find(|(known, _)| *known == field).map(|(_, asked)| asked)
+        self.fields.iter().find(|(known, _)| *known == field).map(|(_, asked)| asked)
     }
 
     pub fn add(&mut self, field: Field, asked: Asked) {
-        self.0.push((field, asked));
+        self.fields.push((field, asked));
     }
 }
 
@@ -148,16 +142,5 @@ impl Exports {
     pub fn add_all_on_top(&mut self) {
         (self.all, self.client_wins) = (true, true);
         self.outranked = self.values.clone();
-    }
-}
-
-impl Display for Whence {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CommandLine => out.write_str("the command line"),
-            Self::Variable(name) => name.escape_ascii().fmt(out),
-            Self::Directive { prefix, line } => write!(out, "{prefix} on line {line}"),
-            Self::Elsewhere(place) => out.write_str(place),
-        }
     }
 }

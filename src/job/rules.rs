@@ -1,13 +1,10 @@
 //! What a site wants of every job of one command: `[submit]` and `forward`, expanded and checked.
 
+use super::vocabulary::{Force, Spelled, Vocabulary};
 use crate::base::bytes::{Word, assignment};
 use crate::base::list::ListEdit;
 use crate::base::source::Origin;
-use crate::profile::{DefaultKey, Text};
-
-/// The two values of a default that is a switch.
-pub const SWITCH_ON: &[u8] = b"true";
-pub const SWITCH_OFF: &[u8] = b"false";
+use crate::profile::{RequestKey, ResourceNames, Text};
 
 #[derive(Default)]
 pub struct Rules<'p> {
@@ -15,9 +12,15 @@ pub struct Rules<'p> {
     pub licenses: Vec<License<'p>>,
     /// Stands in for the licences where the scheduler counts none.
     pub license_queue: Option<&'p Text<'p>>,
-    pub defaults: Vec<DefaultRule<'p>>,
+    /// `None` if there are none.
+    pub values: Option<Values<'p>>,
     /// Sorted by name.
     pub forward: Vec<Forward<'p>>,
+    /// For a step: a rule that may have given its job a constraint.
+    pub may_have_constrained: Option<Origin<'p>>,
+    /// The constraint and the values of each component, if the rules that matched differ among
+    /// them.
+    pub of_components: Vec<Rules<'p>>,
 }
 
 /// The constraints of all layers, as one.
@@ -34,9 +37,6 @@ pub trait Merge {
 
     /// An expression under which both the site's and the user's hold. The user's may be empty.
     fn merge(&self, user: &[u8]) -> Merged;
-
-    /// Whether `merged` may have been made from `user` under some other site's constraint.
-    fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool;
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,10 +55,19 @@ pub struct License<'p> {
     pub at: Origin<'p>,
 }
 
+/// `submit.set` and `submit.defaults`, with what is needed to apply them.
+pub struct Values<'p> {
+    pub vocabulary: &'static dyn Vocabulary,
+    pub names: &'p ResourceNames<'p>,
+    /// Those of `set` come first.
+    pub rules: Vec<ValueRule<'p>>,
+}
+
 #[derive(Clone)]
-pub struct DefaultRule<'p> {
-    pub key: DefaultKey,
-    pub value: Word,
+pub struct ValueRule<'p> {
+    pub key: RequestKey<'p>,
+    pub force: Force,
+    pub spelled: Spelled,
     pub at: Origin<'p>,
 }
 
@@ -76,12 +85,25 @@ pub struct Forward<'p> {
 }
 
 impl<'p> Rules<'p> {
+    pub fn of_component(&self, component: usize) -> &Self {
+        self.of_components.get(component).unwrap_or(self)
+    }
+
+    pub fn value_rules(&self) -> &[ValueRule<'p>] {
+        self.values.as_ref().map_or(&[], |values| &values.rules)
+    }
+
     /// Where the first rule of `[submit]` stands, if there is one.
     pub fn first_of_submit(&self) -> Option<Origin<'p>> {
         let constraint = self.constraint.as_ref().map(Constraint::at);
         let license = self.licenses.first().map(|rule| rule.at);
         let queue = self.license_queue.map(|text| text.at);
-        constraint.or(license).or(queue).or(self.defaults.first().map(|rule| rule.at))
+        let value = self.value_rules().first().map(|rule| rule.at);
+        constraint
+            .or(license)
+            .or(queue)
+            .or(value)
+            .or(self.of_components.iter().find_map(Self::first_of_submit))
     }
 
     /// Where the first rule of any kind stands.

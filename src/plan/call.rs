@@ -7,6 +7,9 @@ use crate::base::source::Source;
 use crate::presets;
 use crate::profile::Profile;
 
+/// Set for a hook, so that a link which it calls does not run it again.
+pub const IN_HOOK: &str = "HPCSHIM_IN_HOOK";
+
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     /// A name, or under `run` also a path.
@@ -15,7 +18,16 @@ pub struct Call<'a> {
     pub env: &'a Environment<'a>,
     pub reading: Reading,
     pub machine: Machine,
+    pub purpose: Purpose,
     pub wants_reasons: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Run,
+    /// The job is read even if no rule needs it, and a hook is told that nothing will be submitted.
+    Explain,
+    Replay,
 }
 
 /// How much of the request planning may read.
@@ -42,11 +54,16 @@ impl<'a> Call<'a> {
     /// As a link gets it.
     pub fn new(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environment<'a>) -> Self {
         let (reading, machine) = (Reading::Everything, Machine::Real);
-        Self { command, args, env, reading, machine, wants_reasons: false }
+        Self { command, args, env, reading, machine, purpose: Purpose::Run, wants_reasons: false }
     }
 
     pub fn is_bypassed(&self) -> bool {
         self.env.get_nonempty(b"HPCSHIM_BYPASS").is_some_and(|value| value != b"0")
+    }
+
+    /// Whether the rules and the log apply.
+    pub fn is_judged(&self) -> bool {
+        !self.is_bypassed() && self.env.get(IN_HOOK.as_bytes()).is_none()
     }
 
     pub fn read_profile<'s>(&self, source: &'s Source) -> Result<Profile<'s>> {

@@ -41,7 +41,14 @@ pub fn carry<'a>(
     reasons.add(Some(library.at), LIBRARY_VARIABLE, || "is set".into());
 
     let forward = std::mem::take(&mut rules.forward);
-    *rules = Rules { forward, ..policy::read_rules(&settings.submit, scheduler, expander)? };
+    *rules = Rules {
+        forward,
+        ..policy::read_rules(settings, scheduler, scheduler.vocabulary(), expander)?
+    };
+    if let Some(value) = rules.value_rules().first() {
+        settle_conflict(cannot_carry_values().at(value.at), settings, reasons)?;
+    }
+    rules.values = None;
     let Drmaa::ReadsDefaults { carry, .. } = scheduler.drmaa else {
         if let Some(specification) = native_specification(scheduler, rules) {
             settle_conflict(cannot_carry(library, scheduler, &specification), settings, reasons)?;
@@ -86,6 +93,14 @@ fn scheduler_for(library: &Text, settings: &Settings) -> Result<&'static Schedul
             .error("`drmaa` needs to know the scheduler")
             .fix(format!("set `preset` to {choices}"))
     })
+}
+
+fn cannot_carry_values() -> Error {
+    let cause = "a DRMAA library lets an application replace a default, or asks for none, \
+        so this rule cannot be carried";
+    let fix = "turn it off in this command's table (submit.defaults = false, submit.set = false), \
+        and put it in the application's native specification";
+    Error::new(cause).fix(fix)
 }
 
 fn cannot_carry(library: &Text, scheduler: &Scheduler, specification: &str) -> Error {

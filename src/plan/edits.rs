@@ -29,6 +29,13 @@ pub struct Edits<'p> {
 
 impl<'p> Edits<'p> {
     pub fn new(settings: &'p Settings<'p>, expander: &Expander) -> Result<Self> {
+        let mut edits = Self::of_variables(settings, expander)?;
+        edits.add_libraries(settings, expander)?;
+        Ok(edits)
+    }
+
+    /// `[env]` alone, which is all that can change what a request means.
+    pub fn of_variables(settings: &'p Settings<'p>, expander: &Expander) -> Result<Self> {
         let mut edits = Self::default();
         edits.list.reserve(settings.env.len() + 2);
         for layer in settings.env.chunk_by(|one, next| one.name.at.layer() == next.name.at.layer())
@@ -42,7 +49,6 @@ impl<'p> Edits<'p> {
                 edits.add_variable(variable, expander)?;
             }
         }
-        edits.add_libraries(settings, expander)?;
         Ok(edits)
     }
 

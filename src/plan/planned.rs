@@ -77,6 +77,14 @@ impl Exec<'_> {
         Ok(command)
     }
 
+    /// Under `[remote]` it is ssh.
+    pub fn real_program(&self) -> &[u8] {
+        match &self.client {
+            Client::Local { path, .. } => path,
+            Client::Remote { .. } => &self.program,
+        }
+    }
+
     pub fn client_args(&self) -> &[Word] {
         match &self.client {
             Client::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use super::call::{Call, Machine, Reading};
+use super::arguments::{self, Arguments};
+use super::call::{Call, IN_HOOK, Machine, Reading};
 use super::edit::Pass;
 use super::edits::Edits;
 use super::guard::Guard;
@@ -11,8 +12,9 @@ use super::planned::Plan;
 use super::program::{Program, Wanted};
 use super::reasons::Reasons;
 use super::remote::{FarCall, Host};
-use super::request::{Request, Rewritten};
+use super::request::{Earlier, Request, Rewritten};
 use super::role::Role;
+use super::world::settings_without_job;
 use super::{drmaa, forward, listed};
 use crate::base::bytes::{Word, show};
 use crate::base::child::answer_of;
@@ -21,7 +23,8 @@ use crate::base::error::Result;
 use crate::grammar::Surroundings;
 use crate::job::Rules;
 use crate::policy;
-use crate::profile::{Expander, Profile, Scalar, Settings};
+use crate::presets::KnownLauncher;
+use crate::profile::{Expander, Profile, Settings};
 
 /// Where the real program runs.
 enum Destination<'a> {
@@ -29,7 +32,17 @@ enum Destination<'a> {
     There(Host<'a>),
 }
 
+/// For settings that no rule has had a part in by way of the job.
 pub fn plan<'a>(
+    profile: &'a Profile<'a>,
+    settings: &'a Settings<'a>,
+    call: Call<'a>,
+) -> Result<Plan<'a>> {
+    plan_after(Earlier::default(), profile, settings, call)
+}
+
+pub(super) fn plan_after<'a>(
+    earlier: Earlier<'a>,
     profile: &'a Profile<'a>,
     settings: &'a Settings<'a>,
     call: Call<'a>,
@@ -54,6 +67,9 @@ pub fn plan<'a>(
     let edits = edits_for(call, settings, &wanted, &expander)?;
     let mut env = call.env.clone();
     edits.apply(&mut env, pass, &mut reasons);
+    if env.get(IN_HOOK.as_bytes()).is_some() {
+        env.set(IN_HOOK.as_bytes(), None);
+    }
 
     // Before any script is read: a program that is missing must not cost the caller's input.
     let destination = match &settings.remote {
@@ -61,15 +77,33 @@ pub fn plan<'a>(
         Some(remote) => Destination::There(Host::new(remote, &expander)?),
     };
 
-    let mut args: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
-    if pass == Pass::First && (!is_bypassed || wanted.is_another_than(call.command)) {
-        args = with_profiles_args(args, settings, &expander, &mut reasons)?;
+    let typed: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
+    let gets_args = pass == Pass::First && (!is_bypassed || wanted.is_another_than(call.command));
+    let (mut args, mut of_components) =
+        (Arguments { words: typed, ..Arguments::default() }, Vec::new());
+    if gets_args {
+        args = arguments::with_profiles(
+            args.words,
+            settings,
+            call.command,
+            &wanted,
+            &expander,
+            &mut reasons,
+        )?;
+        for own in earlier.components {
+            of_components.push(arguments::expand(
+                &own.args,
+                "in front of a component of",
+                &expander,
+                &mut reasons,
+            )?);
+        }
     }
     let (mut rules, mut tree) = (Rules::default(), None);
     if is_bypassed {
         env = call.env.clone();
     } else {
-        rules = read_rules(settings, role, &edits, &env, &expander)?;
+        rules = read_rules(settings, earlier.components, role, &edits, &env, &expander)?;
         if let Some(library) = role.drmaa_library(settings) {
             tree = drmaa::carry(
                 library,
@@ -88,14 +122,15 @@ pub fn plan<'a>(
         Destination::There(host) => (None, host.directory_seen_from(call.env)),
     };
     let directory = directory.as_deref();
-    let around =
-        Surroundings { env: &env, program, directory, site_options: &settings.spank_options };
+    let site_options = &settings.spank_options;
+    let around = Surroundings { env: &env, program, directory, is_blind: false, site_options };
     let ask = |words: &[&[u8]]| match call.machine {
         Machine::Real => answer_of(&mut client_command(profile, words, call.env).ok()?),
         Machine::Offline => None,
     };
-    let request = Request { profile, settings, call, role, rules: &rules, ask: &ask };
-    let mut rewritten = request.rewrite(args, &around, &mut reasons)?;
+    let request = Request { profile, settings, call, role, rules: &rules, ask: &ask, earlier };
+    let mut rewritten = request.rewrite(args.words, of_components, &around, &mut reasons)?;
+    rewritten.args.splice(..0, args.for_target);
     let absent_script = rewritten.absent_script.take();
     let listed = adjust_to_request(&mut rewritten, &edits, &mut env, &mut reasons);
 
@@ -158,44 +193,51 @@ fn adjust_to_request(
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
     let (command, args) = (words[0], &words[1..]);
-    let mut settings = profile.settings(command);
+    let call = Call { reading: Reading::Nothing, ..Call::new(command, args, env) };
+    let mut settings = settings_without_job(profile, call)?;
     settings.refuse = None;
     if !Wanted::new(&settings, command, &Expander::new(env))?.is_another_than(command) {
         (settings.args, settings.args_after) = (Vec::new(), Vec::new());
     }
-    let call = Call { reading: Reading::Nothing, ..Call::new(command, args, env) };
     plan(profile, &settings, call)?.exec.to_command()
 }
 
-/// The user's arguments, between `args` and `args_after`.
-fn with_profiles_args<'a>(
-    mut users: Vec<Word>,
-    settings: &Settings<'a>,
-    expander: &Expander,
-    reasons: &mut Reasons<'a>,
+/// What the profile makes of the arguments if no script, variable or file of options has a say.
+#[cold]
+pub fn arguments_without_files<'a>(
+    profile: &'a Profile<'a>,
+    settings: &'a Settings<'a>,
+    call: Call<'a>,
 ) -> Result<Vec<Word>> {
-    if settings.args.is_empty() && settings.args_after.is_empty() {
-        return Ok(users);
-    }
-    let mut expand = |texts: &[Scalar<'a>], place: &str| -> Result<Vec<Word>> {
-        let mut args = Vec::new();
-        for text in texts {
-            let Some(arg) = expander.argument(text)? else { continue };
-            let why = || format!("{} goes {place} the user's", show(&arg));
-            reasons.add(Some(text.at), "argument", why);
-            args.push(arg);
-        }
-        Ok(args)
+    let (expander, reasons) = (&Expander::new(call.env), &mut Reasons::unwanted());
+    let wanted = Wanted::new(settings, call.command, expander)?;
+    let role = Role::of(settings, call.command, &wanted.name);
+    let typed = call.args.iter().map(|arg| arg.to_vec()).collect();
+    let args = arguments::with_profiles(typed, settings, call.command, &wanted, expander, reasons)?;
+    let rules =
+        &read_rules(settings, &[], role, &Edits::default(), &Environment::new(&[]), expander)?;
+    let request = Request {
+        profile,
+        settings,
+        call,
+        role,
+        rules,
+        ask: &|_| None,
+        earlier: Earlier::default(),
     };
-    let mut args = expand(&settings.args, "in front of")?;
-    args.append(&mut users);
-    args.append(&mut expand(&settings.args_after, "behind")?);
-    Ok(args)
+    let rewritten = request.rewrite(
+        args.words,
+        Vec::new(),
+        &Surroundings::blind(call.env, settings),
+        reasons,
+    )?;
+    Ok([args.for_target, rewritten.args].concat())
 }
 
 /// The rules that this command obeys. One that it should obey and cannot is an error.
 fn read_rules<'a>(
     settings: &'a Settings<'a>,
+    of_components: &'a [Settings<'a>],
     role: Role,
     edits: &Edits<'a>,
     env: &Environment,
@@ -208,9 +250,15 @@ fn read_rules<'a>(
         }
     }
     let forward = forward::variables(settings, role, edits, env)?;
-    let rules = match role.launcher.and_then(|known| known.preset.scheduler()) {
-        Some(scheduler) => policy::read_rules(&settings.submit, scheduler, expander)?,
-        None => Rules::default(),
+    let of_scheduler =
+        |known: KnownLauncher| known.preset.scheduler().zip(known.launcher.vocabulary);
+    let Some((scheduler, vocabulary)) = role.launcher.and_then(of_scheduler) else {
+        return Ok(Rules { forward, ..Rules::default() });
     };
-    Ok(Rules { forward, ..rules })
+    let read = |settings| policy::read_rules(settings, scheduler, vocabulary, expander);
+    Ok(Rules {
+        forward,
+        of_components: of_components.iter().map(read).collect::<Result<_>>()?,
+        ..read(settings)?
+    })
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use crate::base::bytes::show;
 use crate::base::source::Origin;
 use crate::grammar::Note;
+use crate::job::{Ask, Force, ValueChoice, Whence};
 
 pub struct Reason<'p> {
     pub at: Option<Origin<'p>>,
@@ -52,6 +53,21 @@ impl<'p> Reasons<'p> {
             let meeting = Meeting::from(note);
             push(reasons, Some(note.at), &note.subject, meeting.to_string(), Some(meeting));
         }
+    }
+
+    pub fn add_value(&mut self, ValueChoice { rule, user, .. }: &ValueChoice<'p>) {
+        let Some(reasons) = &mut self.0 else { return };
+        let spelled = |ask: &Ask| show(&ask.spelled()).to_string();
+        let site =
+            spelled(&Ask::new(&rule.spelled.key[..], &rule.spelled.value[..], Whence::Arguments));
+        let winner = user.as_ref().filter(|_| rule.force == Force::Default);
+        let meeting = Meeting {
+            user: user.as_ref().map(spelled),
+            from: user.as_ref().map(|user| user.from.to_string()),
+            result: winner.map_or(site.clone(), spelled),
+            site,
+        };
+        push(reasons, Some(rule.at), &rule.key, meeting.to_string(), Some(meeting));
     }
 
     pub fn into_vec(self) -> Vec<Reason<'p>> {

@@ -9,8 +9,10 @@ use super::role::Role;
 use super::scratch;
 use crate::base::bytes::{Word, show};
 use crate::base::error::{Error, Result};
-use crate::family::{Ask, Scheduler, Starts};
-use crate::grammar::{Input, Patch, Read, Rewrite, Scripts, Spot, Stdin, Surroundings, Unread};
+use crate::family::AskClient;
+use crate::grammar::{
+    Captured, Input, Patch, Read, Rewrite, Scripts, Spot, Stdin, Surroundings, Unread,
+};
 use crate::job::{Decision, Field, Job, Rules};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Profile, Settings};
@@ -22,7 +24,19 @@ pub struct Request<'r, 'a> {
     pub call: Call<'a>,
     pub role: Role<'r>,
     pub rules: &'r Rules<'a>,
-    pub ask: Ask<'r>,
+    pub ask: AskClient<'r>,
+    pub earlier: Earlier<'a>,
+}
+
+/// What the rules have left for this reading, if they read the request too.
+#[derive(Default)]
+pub struct Earlier<'a> {
+    pub script: Option<Captured>,
+    /// As in `Verdict::components`.
+    pub components: &'a [Settings<'a>],
+    /// Whether the request must be read although nothing is to be written, as when the client needs
+    /// a copy of its script.
+    pub needs_second_reading: bool,
 }
 
 #[derive(Default)]
@@ -41,15 +55,23 @@ pub struct Rewritten {
 }
 
 impl<'a> Request<'_, 'a> {
+    /// `of_components` has the arguments that are meant for single components of the job.
     pub fn rewrite(
         &self,
-        args: Vec<Word>,
+        mut args: Vec<Word>,
+        of_components: Vec<Vec<Word>>,
         around: &Surroundings,
         reasons: &mut Reasons<'a>,
     ) -> Result<Rewritten> {
+        if let Some(known) = self.role.launcher
+            && of_components.iter().any(|own| !own.is_empty())
+        {
+            args = self.with_components_args(known, args, of_components, around);
+        }
         let is_useful = |known: KnownLauncher| {
             let sets_variable = || around.env.changed().any(|(_, value)| value.is_some());
             self.must_be_read(around)
+                || self.earlier.needs_second_reading
                 || self.is_step(around)
                 || known.launcher.outranks_listed_values && sets_variable()
         };
@@ -61,6 +83,27 @@ impl<'a> Request<'_, 'a> {
         }
     }
 
+    /// They go in first, so that the rest of the decision takes them for the user's.
+    #[cold]
+    fn with_components_args(
+        &self,
+        known: KnownLauncher,
+        words: Vec<Word>,
+        args: Vec<Vec<Word>>,
+        around: &Surroundings,
+    ) -> Vec<Word> {
+        let read = known.launcher.grammar.read(&words, around, &mut self.scripts());
+        let patch =
+            read.map(|read| read.writer.write(&Decision { args, ..Decision::default() }).patch);
+        patch.unwrap_or_default().applied_to(words)
+    }
+
+    fn scripts(&self) -> Scripts {
+        let stdin =
+            if self.call.reading == Reading::NoInput { Stdin::TakenAsEmpty } else { Stdin::Read };
+        Scripts { captured: self.earlier.script.clone(), ..Scripts::new(self.settings, stdin) }
+    }
+
     #[inline(never)]
     fn read_decide_write(
         &self,
@@ -69,14 +112,9 @@ impl<'a> Request<'_, 'a> {
         around: &Surroundings,
         reasons: &mut Reasons<'a>,
     ) -> Result<Rewritten> {
-        let sends_named =
-            self.settings.remote.as_ref().is_some_and(|remote| remote.value.sends_script());
-        let mut scripts = Scripts { sends_named, ..Scripts::default() };
-        if self.call.reading == Reading::NoInput {
-            scripts.stdin = Stdin::TakenAsEmpty;
-        }
+        let mut scripts = self.scripts();
         let read = known.launcher.grammar.read(&args, around, &mut scripts);
-        if scripts.has_skipped_stdin {
+        if scripts.has_skipped_script {
             let text = "is taken as empty: name it, or redirect standard input";
             reasons.add(None, "script", || text.into());
         }
@@ -121,14 +159,8 @@ impl<'a> Request<'_, 'a> {
             || self.rules.first_of_submit().is_some() && !self.is_step(around)
     }
 
-    /// Whether the call runs inside a job, where it starts a step if it starts anything.
     fn is_step(&self, around: &Surroundings) -> bool {
-        let Some(known) = self.role.launcher else { return false };
-        let is_in_job =
-            |scheduler: &Scheduler| around.env.get(scheduler.job_id_variable.as_bytes()).is_some();
-        known.launcher.starts == Starts::SessionOrStep
-            && known.preset.scheduler().is_some_and(is_in_job)
-            && !self.call.is_bypassed()
+        self.role.is_step(around.env) && !self.call.is_bypassed()
     }
 
     /// A step that repeats its job's constraint needs the rule under which that job was submitted:
@@ -142,11 +174,19 @@ impl<'a> Request<'_, 'a> {
             [] => &self.settings.submit.constraint[..],
             layers => layers,
         };
-        let (Some(scheduler), [_, ..]) = (known.preset.scheduler(), layers) else {
+        let may_have_constrained =
+            of_batch.rule.iter().find(|rule| rule.may_change_job()).map(|rule| rule.at);
+        let Some(scheduler) = known.preset.scheduler() else { return Ok(None) };
+        if layers.is_empty() && may_have_constrained.is_none() {
             return Ok(None);
-        };
+        }
         let constraint = policy::read_constraint(layers, scheduler)?;
-        Ok(Some(Rules { constraint, forward: self.rules.forward.clone(), ..Rules::default() }))
+        Ok(Some(Rules {
+            constraint,
+            may_have_constrained,
+            forward: self.rules.forward.clone(),
+            ..Rules::default()
+        }))
     }
 
     #[cold]
@@ -162,7 +202,7 @@ impl<'a> Request<'_, 'a> {
     /// Refuses the call at the first conflict, or else records what was done.
     fn settle(
         &self,
-        decision: Decision,
+        decision: Decision<'a>,
         rewrite: Rewrite<'a>,
         reasons: &mut Reasons<'a>,
     ) -> Result<()> {
@@ -180,6 +220,9 @@ impl<'a> Request<'_, 'a> {
         }
         for note in &rewrite.notes {
             reasons.add_note(note);
+        }
+        for choice in &decision.values {
+            reasons.add_value(choice);
         }
         if let Some(means) = rewrite.forwarded_by {
             for variable in &self.rules.forward {
@@ -207,15 +250,14 @@ impl<'a> Request<'_, 'a> {
         let error = match why {
             _ if !has_lost_input && !self.must_be_read(around) => return Ok(()),
             Unread::Failed(error) => return Err(error),
-            Unread::NoJob => return Ok(()),
             Unread::Rejected => {
                 let text = "is left as it is: the client creates no job from it";
                 reasons.add(None, "request", || text.into());
                 return Ok(());
             }
-            Unread::UnknownOption(option) => unknown_option(&option, self.role),
-            Unread::Ambiguous(cause) => Error::new(cause).fix("write the request without it"),
+            why => unreadable(why, self.role),
         };
+        let Some(error) = error else { return Ok(()) };
         match &self.settings.remote {
             // Without a reading it is not even known whether a script must be sent.
             Some(remote) => Err(error.at(remote.at)),
@@ -232,6 +274,17 @@ pub fn settle_conflict(conflict: Error, settings: &Settings, reasons: &mut Reaso
     }
     reasons.add(None, "on_conflict", || format!("keeps the user's request: {conflict}"));
     Ok(())
+}
+
+/// The error for a request from which the client may create a job. `None` if it will not.
+#[cold]
+pub fn unreadable(why: Unread, role: Role) -> Option<Error> {
+    match why {
+        Unread::NoJob | Unread::Rejected => None,
+        Unread::Failed(error) => Some(error),
+        Unread::UnknownOption(option) => Some(unknown_option(&option, role)),
+        Unread::Ambiguous(cause) => Some(Error::new(cause).fix("write the request without it")),
+    }
 }
 
 fn unknown_option(option: &[u8], role: Role) -> Error {

@@ -1,8 +1,9 @@
 //! What a command is to the rules: a launcher, a user of a DRMAA library, or neither.
 
 use crate::base::bytes::{Bytes, show};
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::family::{Helper, Scheduler};
+use crate::family::{Helper, Scheduler, Starts};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Settings, Text};
 
@@ -53,6 +54,33 @@ impl<'n> Role<'n> {
         self.launcher.map_or(&[], |known| known.launcher.helpers)
     }
 
+    /// Whether a call runs inside a job, where it starts a step if it starts anything.
+    pub fn is_step(&self, env: &Environment) -> bool {
+        let is_in_job =
+            |scheduler: &Scheduler| env.get(scheduler.job_id_variable.as_bytes()).is_some();
+        self.launcher.is_some_and(|known| {
+            known.launcher.starts == Starts::SessionOrStep
+                && known.preset.scheduler().is_some_and(is_in_job)
+        })
+    }
+
+    /// For a command that creates no job as far as is known. A qsub would miss every rule.
+    pub fn check_that_it_is_no_scheduler(&self) -> Result<()> {
+        match KnownLauncher::all_named(self.program).next() {
+            Some(namesake) if !namesake.preset.is_mpi() => Err(self.of_unknown_family()),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn of_unknown_family(&self) -> Error {
+        let name = show(self.program);
+        Error::new(format!(
+            "several families have a {name}, and the preset does not say which this is"
+        ))
+        .fix("set `preset`, in the command's table if it differs from the profile's")
+    }
+
     /// For a command that is no launcher: refuses a rule that was surely meant for it.
     pub fn check_that_no_rule_is_lost(&self, settings: &Settings) -> Result<()> {
         let name = show(self.program);
@@ -62,11 +90,7 @@ impl<'n> Role<'n> {
             // An mpirun obeys `forward`, but would not have obeyed `submit`.
             && (first_forward.is_some() || !namesake.preset.is_mpi())
         {
-            let cause = format!(
-                "several families have a {name}, and the preset does not say which this is"
-            );
-            let fix = "set `preset`, in the command's table if it differs from the profile's";
-            return Err(Error::new(cause).at(at).fix(fix));
+            return Err(self.of_unknown_family().at(at));
         }
         if let Some(at) = settings.submit.own.or(settings.forward.own)
             && settings.submit.drmaa.is_none()

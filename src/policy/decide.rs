@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::assign::{Assigner, Part};
 use crate::base::bytes::{Bytes, Word, assignment, show};
 use crate::base::error::Error;
+use crate::base::source::Origin;
 use crate::job::{
-    Asked, Choice, Constraint, Decision, DefaultChoice, DefaultRule, Field, Forward, Forwarding,
-    Job, Kind, License, LicenseChoice, Merged, Rules,
+    Asked, Change, Choice, Constraint, Decision, Field, Forward, Forwarding, Job, Kind, License,
+    LicenseChoice, Merged, Parent, Rules,
 };
 use crate::profile::Text;
 
@@ -14,24 +16,23 @@ pub fn decide<'p>(rules: &Rules<'p>, job: &Job) -> Decision<'p> {
     let mut decision = Decision { forwarding: forward(&rules.forward, job), ..Decision::default() };
     match job.kind {
         Kind::Batch | Kind::Interactive => {
-            if let Some(constraint) = &rules.constraint {
-                constrain_job(constraint, job, &mut decision);
-            }
-            match rules.license_queue {
-                Some(queue) => route(queue, job, &mut decision),
-                None => {
-                    decision.licenses =
-                        rules.licenses.iter().map(|rule| raise(*rule, job)).collect()
+            for component in 0..job.components.len() {
+                if let Some(constraint) = &rules.of_component(component).constraint {
+                    constrain(constraint, job, component, &mut decision);
                 }
             }
-            for rule in &rules.defaults {
-                offer_default(rule, job, &mut decision);
+            give_values(rules, job, &mut decision);
+            match rules.license_queue {
+                Some(queue) => route(queue, job, &mut decision),
+                None => rules.licenses.iter().for_each(|rule| raise(*rule, job, &mut decision)),
             }
         }
         // Its job has been through the rules already.
         Kind::Step => {
-            if let Some(constraint) = &rules.constraint {
-                constrain_step(constraint, job, &mut decision);
+            if let Some(at) =
+                rules.constraint.as_ref().map(Constraint::at).or(rules.may_have_constrained)
+            {
+                constrain_step(rules.constraint.as_ref(), at, job, &mut decision);
             }
         }
         Kind::Ranks => {}
@@ -39,28 +40,40 @@ pub fn decide<'p>(rules: &Rules<'p>, job: &Job) -> Decision<'p> {
     decision
 }
 
+fn give_values<'p>(rules: &Rules<'p>, job: &Job, decision: &mut Decision<'p>) {
+    let of_components = || (0..job.components.len()).map(|index| rules.of_component(index));
+    let Some(values) = of_components().find_map(|rules| rules.values.as_ref()) else { return };
+    let is_interactive = job.kind == Kind::Interactive;
+    let assigner = Assigner { vocabulary: values.vocabulary, names: values.names, is_interactive };
+    let components = job.components.iter().zip(of_components());
+    let parts: Vec<Part> = components
+        .map(|(own, rules)| Part { asks: &own.asks, rules: rules.value_rules() })
+        .collect();
+    let mut assigned = assigner.assign(&parts);
+    (decision.values, decision.changes) = (assigned.choices, assigned.changes);
+    decision.conflicts.append(&mut assigned.conflicts);
+}
+
 /// A preference replaces the constraint whenever it can be met, so it must hold the site's too.
-fn constrain_job<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
+fn constrain<'p>(rule: &Constraint<'p>, job: &Job, component: usize, decision: &mut Decision<'p>) {
     let (site, at) = (rule.parsed.text(), rule.at());
-    for (component, fields) in job.components.iter().enumerate() {
-        for field in [Field::Constraint, Field::Preference] {
-            let user = fields.get(field);
-            if field == Field::Preference && user.is_none() {
-                continue;
-            }
-            let text = user.map_or(&b""[..], |user| &user.value);
-            let result = match rule.parsed.merge(text) {
-                Merged::Text(merged) => merged,
-                // The scheduler says what is wrong with it, in its own words.
-                Merged::Invalid => text.to_vec(),
-                Merged::Conflict(why) => {
-                    decision.conflicts.push(constraint_conflict(rule, user, why));
-                    text.to_vec()
-                }
-            };
-            let (site, user) = (site.to_vec(), user.cloned());
-            decision.constraints.push(Choice { component, field, at, site, user, result });
+    for field in [Field::Constraint, Field::Preference] {
+        let user = job.components[component].get(field);
+        if field == Field::Preference && user.is_none() {
+            continue;
         }
+        let text = user.map_or(&b""[..], |user| &user.value);
+        let result = match rule.parsed.merge(text) {
+            Merged::Text(merged) => merged,
+            // The scheduler says what is wrong with it, in its own words.
+            Merged::Invalid => text.to_vec(),
+            Merged::Conflict(why) => {
+                decision.conflicts.push(constraint_conflict(rule, user, why));
+                text.to_vec()
+            }
+        };
+        let (site, user) = (site.to_vec(), user.cloned());
+        decision.constraints.push(Choice { component, field, at, site, user, result });
     }
 }
 
@@ -81,12 +94,16 @@ fn constraint_conflict(rule: &Constraint, user: Option<&Asked>, why: &str) -> Er
 }
 
 /// A step that repeats the text with which its job was submitted must repeat what became of it.
-fn constrain_step<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<'p>) {
-    let (field, site, at) = (Field::JobConstraint, rule.parsed.text(), rule.at());
-    let of_job = job.parent.as_ref().and_then(|parent| parent.constraints.as_deref());
+fn constrain_step<'p>(
+    rule: Option<&Constraint>,
+    at: Origin<'p>,
+    job: &Job,
+    decision: &mut Decision<'p>,
+) {
+    let (field, site) = (Field::JobConstraint, rule.map_or(&b""[..], |rule| rule.parsed.text()));
     for (component, fields) in job.components.iter().enumerate() {
         if let Some(user) = fields.get(field)
-            && let Some(result) = text_for_step(rule, &user.value, of_job)
+            && let Some(result) = text_for_step(rule, &user.value, job.parent.as_ref())
         {
             let (site, user) = (site.to_vec(), Some(user.clone()));
             decision.constraints.push(Choice { component, field, at, site, user, result });
@@ -96,15 +113,17 @@ fn constrain_step<'p>(rule: &Constraint<'p>, job: &Job, decision: &mut Decision<
 
 /// The job may be older than the rule, or may have passed no link. So what the scheduler has
 /// counts, and the rule is only a guess for when the scheduler does not answer.
-fn text_for_step(rule: &Constraint, user: &[u8], of_job: Option<&[Word]>) -> Option<Word> {
-    let by_rule = match rule.parsed.merge(user) {
-        Merged::Text(merged) => Some(merged),
-        Merged::Invalid | Merged::Conflict(_) => None,
+fn text_for_step(rule: Option<&Constraint>, user: &[u8], parent: Option<&Parent>) -> Option<Word> {
+    let by_rule = match rule.map(|rule| rule.parsed.merge(user)) {
+        Some(Merged::Text(merged)) => Some(merged),
+        _ => None,
     };
-    let Some(of_job) = of_job else { return by_rule };
+    let Some(Parent { constraints: Some(of_job), could_come_from, .. }) = parent else {
+        return by_rule;
+    };
     let unchanged = of_job.iter().find(|text| *text == user);
     let by_this_rule = of_job.iter().find(|text| Some(*text) == by_rule.as_ref());
-    let by_another = of_job.iter().find(|text| rule.parsed.could_come_from(text, user));
+    let by_another = of_job.iter().find(|text| could_come_from(text, user));
     unchanged.or(by_this_rule).or(by_another).cloned()
 }
 
@@ -136,38 +155,26 @@ fn route<'p>(queue: &'p Text<'p>, job: &Job, decision: &mut Decision<'p>) {
     decision.queue = Some(Choice { component: 0, field, at: queue.at, site, user, result });
 }
 
-fn raise<'p>(rule: License<'p>, job: &Job) -> LicenseChoice<'p> {
+/// Where `set` or `defaults` give the same resource a value, the larger count stays.
+fn raise<'p>(rule: License<'p>, job: &Job, decision: &mut Decision<'p>) {
+    if let Some(changes) = decision.changes.first_mut() {
+        let suffices = |change: &Change| {
+            change.value.as_deref().and_then(Bytes::number::<f64>) >= Some(rule.count as f64)
+        };
+        if changes.iter().any(|change| change.key == rule.name && suffices(change)) {
+            return;
+        }
+        changes.retain(|change| change.key != rule.name);
+    }
     let resource = job.resource(rule.name);
     let asked = resource.map_or(0, |resource| resource.count);
-    LicenseChoice {
+    let user = resource.map(|resource| resource.asked.clone());
+    decision.licenses.push(LicenseChoice {
         rule,
-        user: resource.map(|resource| resource.asked.clone()),
+        user,
         count: asked.max(rule.count),
         is_raised: asked < rule.count,
-    }
-}
-
-/// A default loses to the component's own value, and to a rival anywhere in the job.
-fn offer_default<'p>(rule: &DefaultRule<'p>, job: &Job, decision: &mut Decision<'p>) {
-    let field = Field::from(rule.key);
-    // Nobody would be there for an interactive job that starts again.
-    if field == Field::Requeue && job.kind != Kind::Batch {
-        return;
-    }
-    let mut choose = |component, user: Option<&Asked>| {
-        let choice = DefaultChoice { component, rule: rule.clone(), beaten_by: user.cloned() };
-        decision.defaults.push(choice);
-    };
-    for (component, fields) in job.components.iter().enumerate() {
-        if let Some(rival) = field.rivals().iter().find_map(|&rival| fields.get(rival)) {
-            return choose(component, Some(rival));
-        }
-    }
-    // Given to a later component, an inherited default would replace the user's earlier value.
-    let reach = if job.inherited.contains(&field) { 1 } else { job.components.len() };
-    for (component, fields) in job.components[..reach].iter().enumerate() {
-        choose(component, fields.get(field));
-    }
+    });
 }
 
 /// The user's value of a forwarded list gets the profile's edits. A whole value stays the user's.
@@ -193,8 +200,7 @@ mod tests {
     use crate::base::list::ListEdit;
     use crate::base::source::somewhere;
     use crate::job::{Component, Merge, Resource, Whence};
-    use crate::profile::DefaultKey;
-    use Field::{Deadline, JobConstraint, MemoryPerGpu, Preference, Queue, Time};
+    use Field::{JobConstraint, Preference, Queue};
 
     fn asked(value: &str) -> Asked {
         Asked { value: value.into(), option: "-o", from: Whence::CommandLine }
@@ -207,7 +213,7 @@ mod tests {
             component
         };
         let components = components.iter().map(component).collect();
-        Job { components, inherited: &[Time], ..Job::new(kind) }
+        Job { components, ..Job::new(kind) }
     }
 
     #[test]
@@ -228,30 +234,6 @@ mod tests {
             assert_eq!((choice.count, choice.is_raised), (count, is_raised), "{name}={amount}");
         }
         assert!(decide(&rules, &Job::new(Kind::Step)).licenses.is_empty());
-    }
-
-    #[test]
-    fn a_default_goes_where_nothing_beats_it() {
-        let getting = |key, job: Job| -> Vec<usize> {
-            let defaults = vec![DefaultRule { key, value: "1".into(), at: somewhere() }];
-            let choices = decide(&Rules { defaults, ..Rules::default() }, &job).defaults;
-            let given = choices.iter().filter(|choice| choice.beaten_by.is_none());
-            given.map(|choice| choice.component).collect()
-        };
-        let cases: [(DefaultKey, Job, &[usize]); 9] = [
-            (DefaultKey::Time, job(Kind::Batch, &[&[]]), &[0]),
-            (DefaultKey::Time, job(Kind::Batch, &[&[(Time, "5")]]), &[]),
-            (DefaultKey::Time, job(Kind::Batch, &[&[], &[(Deadline, "noon")]]), &[]),
-            (DefaultKey::Time, job(Kind::Batch, &[&[], &[]]), &[0]),
-            (DefaultKey::Time, job(Kind::Step, &[&[]]), &[]),
-            (DefaultKey::Partition, job(Kind::Batch, &[&[], &[(Queue, "q")], &[]]), &[0, 2]),
-            (DefaultKey::Mem, job(Kind::Interactive, &[&[(MemoryPerGpu, "1G")]]), &[]),
-            (DefaultKey::Requeue, job(Kind::Batch, &[&[]]), &[0]),
-            (DefaultKey::Requeue, job(Kind::Interactive, &[&[]]), &[]),
-        ];
-        for (number, (key, job, components)) in cases.into_iter().enumerate() {
-            assert_eq!(getting(key, job), components, "case {number}");
-        }
     }
 
     #[test]
@@ -289,10 +271,6 @@ mod tests {
                 _ => Merged::Text([user, b"+site"].concat()),
             }
         }
-
-        fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool {
-            merged.starts_with(user)
-        }
     }
 
     #[test]
@@ -306,8 +284,10 @@ mod tests {
             (&[], None),
         ];
         for (of_job, expected) in cases {
-            let of_job: Vec<Word> = of_job.iter().map(|&text| text.into()).collect();
-            assert_eq!(text_for_step(&rule, b"a|b", Some(&of_job)), expected.map(Word::from));
+            let constraints = Some(of_job.iter().map(|&text| text.into()).collect());
+            let parent =
+                Parent { id: "1".into(), constraints, could_come_from: <[u8]>::starts_with };
+            assert_eq!(text_for_step(Some(&rule), b"a|b", Some(&parent)), expected.map(Word::from));
         }
     }
 

@@ -1,35 +1,52 @@
 //! Turns `[submit]` into the rules for one scheduler, and refuses what that scheduler cannot do.
 
+use super::values::read_values;
 use crate::base::bytes::show;
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
-use crate::family::{Abilities, CheckDefault, Licensing, Scheduler};
-use crate::job::{Constraint, DefaultRule, Field, License, Rules, SWITCH_OFF, SWITCH_ON};
-use crate::profile::{DefaultEntry, DefaultValue, Expander, LicenseCount, Named, Submit, Text};
+use crate::family::{Abilities, Licensing, Scheduler};
+use crate::job::{Constraint, Force, License, Rules, ValueRule, Values, Vocabulary};
+use crate::profile::{
+    DefaultKey, Expander, LicenseCount, Named, RequestKey, Settings, Submit, Text,
+};
 use crate::schedulers;
 
-/// All but `forward`, which depends on the environment.
+/// All but `forward`, which depends on the environment. `vocabulary` is that of the client.
 #[inline(never)]
 pub fn read_rules<'p>(
-    submit: &'p Submit<'p>,
+    settings: &'p Settings<'p>,
     scheduler: &Scheduler,
+    vocabulary: &'static dyn Vocabulary,
     expander: &Expander,
 ) -> Result<Rules<'p>> {
+    let submit = &settings.submit;
     let constraint = read_constraint(&submit.constraint, scheduler)?;
     let mut rules = Rules { constraint, ..Rules::default() };
-    if let Some(first) = submit.defaults.first() {
-        let Some(check) = scheduler.abilities.defaults else {
-            return Err(for_others("defaults", first.at, scheduler, |able| {
-                able.defaults.is_some()
-            }));
-        };
-        rules.defaults = read_defaults(&submit.defaults, check, scheduler, expander)?;
-    }
+    let mut values = read_values(settings, vocabulary, expander)?;
     rules.license_queue = read_queue(submit, scheduler)?;
+    if let Some(queue) = rules.license_queue {
+        give_way_to(queue, &mut values)?;
+    }
+    if !values.is_empty() {
+        rules.values = Some(Values { vocabulary, names: &settings.resource_names, rules: values });
+    }
     for license in &submit.licenses {
         rules.licenses.push(read_license(license)?);
     }
     Ok(rules)
+}
+
+/// The queue that caps the licensed jobs is the only one.
+fn give_way_to(queue: &Text, values: &mut Vec<ValueRule>) -> Result<()> {
+    for rule in values.extract_if(.., |rule| rule.key.is_same(RequestKey::Named(DefaultKey::Queue)))
+    {
+        if rule.force == Force::Set && rule.spelled.value != queue.bytes() {
+            let cause =
+                format!("`set` names another queue than submit.license_queue at {}", queue.at);
+            return Err(Error::new(cause).at(rule.at).fix("keep one of the two"));
+        }
+    }
+    Ok(())
 }
 
 pub fn read_constraint<'p>(
@@ -45,50 +62,6 @@ pub fn read_constraint<'p>(
             Err(for_others("constraint", first.at, scheduler, |able| able.constraints.is_some()))
         }
     }
-}
-
-fn read_defaults<'p>(
-    entries: &[DefaultEntry<'p>],
-    check: CheckDefault,
-    scheduler: &Scheduler,
-    expander: &Expander,
-) -> Result<Vec<DefaultRule<'p>>> {
-    let title = scheduler.family.title;
-    let mut rules: Vec<DefaultRule> = Vec::with_capacity(entries.len());
-    let latest_layer_first = entries.chunk_by(|one, next| one.at.layer() == next.at.layer()).rev();
-    for &DefaultEntry { key, at, ref value } in latest_layer_first.flatten() {
-        let (name, field) = (key.name(), Field::from(key));
-        // A later layer's default takes the place of this one, and of its rivals.
-        let displaces = |later: &DefaultRule| {
-            later.at.layer() > at.layer()
-                && (later.key == key || field.rivals().contains(&later.key.into()))
-        };
-        if rules.iter().any(displaces) {
-            continue;
-        }
-        let value = match value {
-            DefaultValue::Switch(true) => SWITCH_ON.to_vec(),
-            DefaultValue::Switch(false) => SWITCH_OFF.to_vec(),
-            DefaultValue::Text(text) => {
-                let value = expander.value(text)?;
-                if value.is_empty() {
-                    continue;
-                }
-                // A default that the scheduler cannot read would stop every job of the site.
-                if let Err(example) = check(field, &value) {
-                    let cause = format!("{title} cannot read \"{}\" as --{name}", show(&value));
-                    return Err(text.error(cause).fix(format!("write {example}")));
-                }
-                value
-            }
-        };
-        if let Some(rival) = rules.iter().find(|rule| field.rivals().contains(&rule.key.into())) {
-            let cause = format!("{title} rejects --{name} beside --{}", rival.key.name());
-            return Err(Error::new(cause).at(at).fix("keep one of the two defaults"));
-        }
-        rules.push(DefaultRule { key, value, at });
-    }
-    Ok(rules)
 }
 
 fn read_queue<'p>(submit: &'p Submit<'p>, scheduler: &Scheduler) -> Result<Option<&'p Text<'p>>> {

@@ -16,6 +16,8 @@ const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 pub struct Expander<'a> {
     caller: &'a Environment<'a>,
     budget: Cell<usize>,
+    /// Whether a text has asked for a variable that is not set, with a fallback or without.
+    pub has_missed_variable: Cell<bool>,
 }
 
 /// Who reads the expanded text.
@@ -27,7 +29,7 @@ enum Reader {
 
 impl<'a> Expander<'a> {
     pub fn new(caller: &'a Environment<'a>) -> Self {
-        Self { caller, budget: Cell::new(MOST_BYTES) }
+        Self { caller, budget: Cell::new(MOST_BYTES), has_missed_variable: Cell::new(false) }
     }
 
     /// A variable's value, an argument or a pattern.
@@ -58,6 +60,10 @@ impl<'a> Expander<'a> {
     fn expansion(&self, text: &Text, reader: Reader) -> Result<Expansion<'_>> {
         let out = Word::with_capacity(text.bytes().len());
         let mut expansion = Expansion { expander: self, reader, out, has_left_out_text: false };
+        if text.at.source().is_printed_by_hook() {
+            expansion.out.extend_from_slice(text.bytes());
+            return Ok(expansion);
+        }
         expansion.text(text.bytes(), 0).map_err(|error| error.at(text.at))?;
         Ok(expansion)
     }
@@ -77,11 +83,11 @@ impl Expansion<'_> {
                 .fix("use fewer"));
         }
         if rest == b"~" || rest.starts_with(b"~/") {
-            let home = self.expander.caller.get_nonempty(b"HOME").ok_or_else(|| {
+            let home = self.look_up(b"HOME").filter(|home| !home.is_empty()).ok_or_else(|| {
                 Error::new("`~` needs the variable HOME, which is not set")
                     .fix("set it, or write the full path")
             })?;
-            self.push(home)?;
+            self.push(&home)?;
             rest = &rest[1..];
         }
         while let Some((literal, after)) = rest.cut(b'$') {
@@ -152,6 +158,10 @@ impl Expansion<'_> {
             // Shells set HOSTNAME without exporting it.
             None if name == b"HOSTNAME" => {
                 nix::unistd::gethostname().ok().map(|name| name.into_encoded_bytes())
+            }
+            None => {
+                self.expander.has_missed_variable.set(true);
+                None
             }
             value => value.map(<[u8]>::to_vec),
         }

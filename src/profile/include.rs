@@ -62,7 +62,7 @@ impl Walk<'_> {
         self.open.push(source);
         self.follow_all(&file)?;
         self.open.pop();
-        source.layer.set(self.done.len());
+        source.layer.set(self.done.len() as u32);
         self.done.push(file);
         Ok(())
     }

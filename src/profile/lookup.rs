@@ -65,22 +65,29 @@ pub fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
     Ok(None)
 }
 
-fn from_environment(env: &Environment) -> Result<Source> {
+/// `None` if the environment names no profile, and none is in a usual place.
+pub fn by_environment(env: &Environment) -> Result<Option<Source>> {
     if let Some(path) = env.get_nonempty(b"HPCSHIM_PROFILE").map(Bytes::as_path) {
-        return attempt(path)?.ok_or_else(|| {
+        return attempt(path)?.map(Some).ok_or_else(|| {
             Error::new(format!("HPCSHIM_PROFILE names {}, which does not exist", show_path(path)))
                 .fix("correct or unset the variable")
         });
     }
+    usual_places(env).iter().find_map(|path| attempt(path).transpose()).transpose()
+}
+
+fn usual_places(env: &Environment) -> Vec<PathBuf> {
     let personal = env.xdg_directory("XDG_CONFIG_HOME", ".config");
     let personal = personal.map(|directory| directory.join("hpcshim").join(FILE_NAME));
-    let places: Vec<PathBuf> = personal.into_iter().chain([SYSTEM_PROFILE.into()]).collect();
-    for path in &places {
-        if let Some(source) = attempt(path)? {
-            return Ok(source);
-        }
+    personal.into_iter().chain([SYSTEM_PROFILE.into()]).collect()
+}
+
+fn from_environment(env: &Environment) -> Result<Source> {
+    if let Some(source) = by_environment(env)? {
+        return Ok(source);
     }
-    let places: Vec<String> = places.iter().map(|path| show_path(path).to_string()).collect();
+    let places: Vec<String> =
+        usual_places(env).iter().map(|path| show_path(path).to_string()).collect();
     let cause = format!(
         "found no profile: no {FILE_NAME} beside a link, no HPCSHIM_PROFILE, no {}",
         places.join(", no ")

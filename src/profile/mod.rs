@@ -2,23 +2,33 @@
 //!
 //! `settings.rs` defines every key. The rest of this module follows from those definitions.
 
+mod comparison;
+mod condition;
 mod expand;
+pub mod fact;
 mod file;
 mod include;
 pub mod lookup;
 mod overlay;
 mod parsed;
+mod requested;
+mod rule;
 mod salvage;
 pub mod schema;
 mod settings;
 mod shape;
+mod spelling;
 mod text;
 pub mod toml_text;
 mod typed;
 mod validate;
 
+pub use condition::{Condition, Test, is_given};
 pub use expand::Expander;
+pub use file::read_hook_output;
 pub use parsed::Profile;
+pub use requested::{DefaultEntry, DefaultKey, DefaultValue, RequestKey};
+pub use rule::{Hook, Rule, RuleHead};
 pub use settings::*;
 pub use text::Text;
 pub use typed::{Layers, Located, Named, Scalar};

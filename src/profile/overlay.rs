@@ -16,6 +16,8 @@ use crate::base::source::{Origin, Source};
 #[derive(Clone, Copy)]
 pub struct Overlay<'p> {
     source: &'p Source,
+    /// A rule's table is a layer of its own, where any other is its file's.
+    layer: Option<u32>,
     upper: Option<&'p DeTable<'p>>,
     lower: Option<&'p DeTable<'p>>,
 }
@@ -24,6 +26,7 @@ pub struct Overlay<'p> {
 #[derive(Clone, Copy)]
 pub struct Value<'p> {
     source: &'p Source,
+    layer: Option<u32>,
     spanned: &'p Spanned<DeValue<'p>>,
     /// What the lower table has under the same key.
     covered: Option<&'p DeTable<'p>>,
@@ -32,6 +35,8 @@ pub struct Value<'p> {
 }
 
 pub struct Entry<'p> {
+    pub name: &'p str,
+    /// The same, with its place.
     pub key: Text<'p>,
     pub value: Value<'p>,
     /// Whether the lower table has this key too.
@@ -40,11 +45,20 @@ pub struct Entry<'p> {
 
 impl<'p> Overlay<'p> {
     pub fn new(source: &'p Source, table: &'p DeTable<'p>) -> Self {
-        Self { source, upper: None, lower: Some(table) }
+        Self { source, layer: None, upper: None, lower: Some(table) }
     }
 
     pub fn under(self, table: Option<Value<'p>>) -> Self {
         Self { upper: table.and_then(|table| table.spanned.get_ref().as_table()), ..self }
+    }
+
+    /// The upper table by itself, as if it stood at the top of a file.
+    pub fn alone(self) -> Self {
+        Self { upper: None, lower: self.upper, ..self }
+    }
+
+    pub fn in_layer(self, layer: u32) -> Self {
+        Self { layer: Some(layer), ..self }
     }
 
     /// The value that counts, which may be the `false` that turns the key off.
@@ -74,23 +88,40 @@ impl<'p> Overlay<'p> {
         };
         let lower = self.lower.into_iter().flatten().filter(move |(key, _)| !has(self.upper, key));
         lower.chain(self.upper.into_iter().flatten()).map(move |(key, spanned)| Entry {
+            name: key.get_ref().as_ref(),
             key: Text {
                 text: key.get_ref().as_ref().into(),
-                at: self.source.origin(key.span().start),
+                at: self.value(spanned).place(key.span().start),
             },
             value: self.value(spanned),
             overrides: has(self.upper, key) && has(self.lower, key),
         })
     }
 
-    fn value(self, spanned: &'p Spanned<DeValue<'p>>) -> Value<'p> {
-        Value { source: self.source, spanned, covered: None, covers_false: false, is_upper: false }
+    pub fn value(self, spanned: &'p Spanned<DeValue<'p>>) -> Value<'p> {
+        Value {
+            source: self.source,
+            layer: self.layer,
+            spanned,
+            covered: None,
+            covers_false: false,
+            is_upper: false,
+        }
     }
 }
 
 impl<'p> Value<'p> {
     pub fn at(self) -> Origin<'p> {
-        self.source.origin(self.spanned.span().start)
+        self.place(self.spanned.span().start)
+    }
+
+    fn place(self, offset: usize) -> Origin<'p> {
+        let at = self.source.origin(offset);
+        self.layer.map_or(at, |layer| at.in_layer(layer))
+    }
+
+    pub fn as_written(self) -> &'p str {
+        self.source.text().get(self.spanned.span()).unwrap_or_default()
     }
 
     pub fn boolean(self) -> Option<bool> {
@@ -132,6 +163,11 @@ impl<'p> Value<'p> {
 
     pub fn table(self) -> Option<Overlay<'p>> {
         let table = self.spanned.get_ref().as_table()?;
-        Some(Overlay { source: self.source, upper: Some(table), lower: self.covered })
+        Some(Overlay {
+            source: self.source,
+            layer: self.layer,
+            upper: Some(table),
+            lower: self.covered,
+        })
     }
 }

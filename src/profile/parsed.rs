@@ -4,10 +4,12 @@
 //! of the layers, and each key's type says how a later one adds to an earlier.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use super::file::File;
 use super::include::{self, Reader};
 use super::overlay::Overlay;
+use super::rule::Rule;
 use super::salvage;
 use super::schema::{COMMANDS_KEY, INCLUDE_KEY};
 use super::settings::Settings;
@@ -125,6 +127,15 @@ impl<'s> Profile<'s> {
         settings
     }
 
+    /// Those that any command has, each once.
+    pub fn all_rules(&self) -> Vec<Rule<'_>> {
+        let mut rules = self.common_settings().rule;
+        rules.extend(self.commands().iter().flat_map(|name| self.settings(name.bytes()).rule));
+        let mut seen = BTreeSet::new();
+        rules.retain(|rule| seen.insert(rule.at.key()));
+        rules
+    }
+
     /// The names that have a `[command.X]` table. One may come several times.
     pub fn commands(&self) -> Vec<Text<'_>> {
         let mut names: Vec<Text> = Vec::new();
@@ -151,7 +162,8 @@ impl<'s> Profile<'s> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::settings::{Change, DefaultValue};
+    use crate::profile::requested::DefaultValue;
+    use crate::profile::settings::Change;
 
     const COMMON: &str = "libraries = { path = ['/a', '/b'], drop = 'x*' }
         env = { A = { prepend = '/a' }, B = 1 }
@@ -174,8 +186,8 @@ mod tests {
         }
         for default in &settings.submit.defaults {
             words.push(match &default.value {
-                DefaultValue::Text(text) => format!("{}={}", default.key.name(), text.text),
-                DefaultValue::Switch(is_on) => format!("{}={is_on}", default.key.name()),
+                DefaultValue::Text(text) => format!("{}={}", default.key, text.text),
+                DefaultValue::Switch(is_on) => format!("{}={is_on}", default.key),
             });
         }
         words.join(" ")

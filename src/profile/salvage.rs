@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use toml::de::DeTable;
 
 use super::file::File;
-use super::validate::is_near;
+use super::spelling::is_near;
 use crate::base::error::Result;
 use crate::base::source::Source;
 
@@ -94,7 +94,8 @@ fn lines_for<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
 fn add_lines_of_keys(table: &DeTable, source: &Source, lines: &mut BTreeSet<usize>) {
     for (key, value) in table {
         lines.insert(source.origin(key.span().start).line());
-        if let Some(inner) = value.get_ref().as_table() {
+        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| items);
+        for inner in items.iter().filter_map(|item| item.get_ref().as_table()) {
             add_lines_of_keys(inner, source, lines);
         }
     }
@@ -115,6 +116,7 @@ mod tests {
             "bin = [\n'/a',\n]\nenv.A = 1\nenv.A = 2",
             "[command.other]\ntargt = 'x'",
             "command.c.arg = 'x'",
+            "[[rule]]\ntarget = 'x'\nwarm = 'x'",
         ];
         let doubtful = [
             "bim = '/a'",

@@ -1,5 +1,6 @@
 //! The keys of a whole file, for validation, the manual page and the JSON Schema.
 
+use super::rule::RuleHead;
 use super::settings::Settings;
 pub use super::shape::{Key, Level, Names, Shape};
 
@@ -8,6 +9,13 @@ pub static PROFILE: &[Key] =
     &keys_at::<{ count_at(Level::Top) + OF_FILE.len() }>(Level::Top, OF_FILE);
 
 const COMMAND: &[Key] = &keys_at::<{ count_at(Level::Command) }>(Level::Command, &[]);
+
+/// A rule has its own keys, and most of a command's.
+pub static RULE: &[Key] =
+    &keys_at::<{ count_at(Level::Rule) + RuleHead::KEYS.len() }>(Level::Rule, RuleHead::KEYS);
+
+/// The keys of a rule that a hook cannot print.
+pub const NOT_FROM_HOOK: [&str; 4] = ["when", "unless", "hook", "target"];
 
 /// The keys that are no settings of a command.
 const OF_FILE: &[Key] = &[INCLUDE_KEY, COMMANDS_KEY];
@@ -31,10 +39,14 @@ pub const COMMANDS_KEY: Key = Key {
 // These run in the compiler, which has no iterators, so that a call builds no table.
 
 const fn may_stand(key: &Key, level: Level) -> bool {
-    match key.only {
-        Some(only) => only as u8 == level as u8,
-        None => true,
-    }
+    use Level::{Command, File, Rule, Top};
+    matches!(
+        (key.only, level),
+        (None, _)
+            | (Some(Top), Top)
+            | (Some(Command), Command | Rule)
+            | (Some(File), Top | Command)
+    )
 }
 
 const fn count_at(level: Level) -> usize {

@@ -3,6 +3,8 @@
 //! A doc comment on a key is its help in the manual page and the JSON Schema.
 
 use super::overlay::{Overlay, Value};
+use super::requested::DefaultEntry;
+use super::rule::Rule;
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
 use super::typed::{
@@ -25,7 +27,7 @@ table! {
         /// Run nothing: print this message and exit 125.
         refuse: Option<Text<'p>> where only Command,
         /// The family of commands: which links to make, and how each command reads its arguments.
-        preset: Layers<PresetName<'p>>,
+        preset: Layers<PresetName<'p>> where only File,
         /// The directories of the real programs. Omitted: PATH as the profile leaves it, less
         /// hpcshim's own links.
         bin: Vec<Text<'p>> where only Top => add_in_front,
@@ -37,7 +39,10 @@ table! {
         forward: Inheritable<'p, Vec<Text<'p>>>,
         /// Long options that the site's SPANK plugins, or a later Slurm, add to sbatch, srun and
         /// salloc, each with what it takes.
-        spank_options: Vec<Named<'p, Takes>>,
+        spank_options: Vec<Named<'p, Takes>> where only File,
+        /// The scheduler's names for a job's GPUs and memory, of which Grid Engine has no usual
+        /// ones.
+        resource_names: ResourceNames<'p>,
         /// The libraries that the command loads.
         libraries: Libraries<'p>,
         /// Variables, applied before the libraries: a value, an edit, or false to unset. The name
@@ -49,6 +54,8 @@ table! {
         remote: Option<Located<'p, Remote<'p>>>,
         /// One JSON line for each call, written before it runs.
         log: Log<'p>,
+        /// Settings for only some calls: those whose caller or job passes the rule's tests.
+        rule: Vec<Rule<'p>> where only File,
     }
 }
 
@@ -100,8 +107,10 @@ table! {
         licenses: Vec<Named<'p, LicenseCount>>,
         /// TORQUE counts no licences: jobs go to this queue, which caps them.
         license_queue: Option<Text<'p>>,
-        /// Slurm: options that lose to anything that the user asked for.
+        /// Values that lose to anything that the user asked for.
         defaults: Vec<DefaultEntry<'p>>,
+        /// Values that beat what the user asked for, with the same keys.
+        set: Vec<DefaultEntry<'p>>,
         /// Where a rule and a request have no safe merge: refuse (the default) runs nothing,
         /// keep-user leaves that rule out.
         on_conflict: Option<Located<'p, OnConflict>>,
@@ -111,31 +120,12 @@ table! {
     }
 }
 
-choice! {
-    /// The keys of `submit.defaults`.
-    DefaultKey {
-        /// --partition, unless the user names a reservation.
-        Partition = "partition",
-        /// --account.
-        Account = "account",
-        /// --qos.
-        Qos = "qos",
-        /// --time, unless the user gives --time-min or --deadline.
-        Time = "time",
-        /// --mem, unless the user asks for memory in any way.
-        Mem = "mem",
-        /// --mem-per-cpu, unless the user asks for memory in any way.
-        MemPerCpu = "mem-per-cpu",
-        /// --requeue or --no-requeue, for sbatch.
-        Requeue = "requeue",
-        /// --wckey.
-        Wckey = "wckey",
-        /// --comment.
-        Comment = "comment",
-        /// --mail-type.
-        MailType = "mail-type",
-        /// --mail-user.
-        MailUser = "mail-user",
+table! {
+    ResourceNames {
+        /// The resource that counts a job's GPUs, with any short name behind it.
+        gpus: Vec<Text<'p>> => replace,
+        /// The same for its memory.
+        mem: Vec<Text<'p>> => replace,
     }
 }
 
@@ -227,15 +217,11 @@ pub enum Change<'p> {
     Edit(Box<VariableEdit<'p>>),
 }
 
-pub struct DefaultEntry<'p> {
-    pub key: DefaultKey,
-    pub at: Origin<'p>,
-    pub value: DefaultValue<'p>,
-}
-
-pub enum DefaultValue<'p> {
-    Text(Text<'p>),
-    Switch(bool),
+impl<'p> Settings<'p> {
+    /// Lays a rule that has matched over these. `layer` must grow from one rule to the next.
+    pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32) {
+        self.add_table(rule.table.in_layer(layer));
+    }
 }
 
 impl<'p> Libraries<'p> {
@@ -245,6 +231,12 @@ impl<'p> Libraries<'p> {
             Some(Located { value, at }) if value == scope => Some(at),
             _ => None,
         }
+    }
+}
+
+impl Log<'_> {
+    pub fn is_on(&self) -> bool {
+        self.file.is_some() || self.syslog.is_some()
     }
 }
 
@@ -269,7 +261,8 @@ impl<'p> Submit<'p> {
         let constraint = self.constraint.first().map(|text| text.at);
         let license = self.licenses.first().map(|license| license.name.at);
         let queue = self.license_queue.as_ref().map(|text| text.at);
-        constraint.or(license).or(queue).or(self.defaults.first().map(|default| default.at))
+        let value = self.defaults.first().or(self.set.first()).map(|entry| entry.at);
+        constraint.or(license).or(queue).or(value)
     }
 
     pub fn keeps_user(&self) -> bool {
@@ -322,45 +315,6 @@ impl<'p> Setting<'p> for Change<'p> {
         }
         Some(VariableEdit::read(value).map_or(Self::Unset, |edit| Self::Edit(Box::new(edit))))
     }
-}
-
-impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
-    const SHAPE: Shape = Shape::Table(&default_keys());
-
-    fn read(value: Value<'p>) -> Option<Self> {
-        added_to_nothing(value)
-    }
-
-    /// An earlier default of the same key stays, for when the later one expands to nothing.
-    fn add(&mut self, later: Value<'p>) {
-        for entry in later.table().into_iter().flat_map(Overlay::entries) {
-            let Some(key) = DefaultKey::named(&entry.key.text) else { continue };
-            let value = match (entry.value.boolean(), entry.value.text()) {
-                // Only requeue can be false in its own right, and only where it turns nothing off.
-                (Some(false), _) if entry.overrides || key != DefaultKey::Requeue => {
-                    self.retain(|earlier| earlier.key != key);
-                    continue;
-                }
-                (Some(is_on), _) => DefaultValue::Switch(is_on),
-                (None, Some(text)) => DefaultValue::Text(text),
-                (None, None) => continue,
-            };
-            self.push(DefaultEntry { key, at: entry.key.at, value });
-        }
-    }
-}
-
-const fn default_keys() -> [Key; DefaultKey::ALL.len()] {
-    let blank = Key { name: "", shape: Scalar::SHAPE, help: "", only: None };
-    let mut keys = [blank; DefaultKey::ALL.len()];
-    let mut index = 0;
-    while index < keys.len() {
-        let (key, help) = DefaultKey::ALL[index];
-        let shape = if matches!(key, DefaultKey::Requeue) { Shape::Boolean } else { blank.shape };
-        keys[index] = Key { name: key.name(), shape, help: help.trim_ascii(), only: None };
-        index += 1;
-    }
-    keys
 }
 
 impl<'p> MapValue<'p> for Change<'p> {

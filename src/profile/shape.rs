@@ -5,15 +5,18 @@ pub struct Key {
     pub name: &'static str,
     pub shape: Shape,
     pub help: &'static str,
-    /// `None` if it may stand at either level.
+    /// `None` if it may stand at any level.
     pub only: Option<Level>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
     Top,
-    /// In a `[command.X]` table.
+    /// In a `[command.X]` table, and so in a rule too.
     Command,
+    Rule,
+    /// At the top or in a command's table, but in no rule.
+    File,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +28,10 @@ pub enum Shape {
     Choice(&'static [&'static str]),
     /// The name of a preset. Which there are is not this module's to know.
     Preset,
+    /// `when` or `unless`, which `condition.rs` checks.
+    Condition,
+    /// A table with the keys of `schema::RULE`, which are made from those of a command.
+    Rule,
     /// Also one item alone.
     List(&'static Shape),
     Table(&'static [Key]),
@@ -41,6 +48,7 @@ pub enum Names {
     Variables,
     Licenses,
     Options,
+    Resources,
 }
 
 impl Shape {
@@ -55,7 +63,8 @@ impl Shape {
             Self::Choice(choices) => one_of(choices),
             Self::Preset => one_of(presets),
             Self::List(item) => format!("{}, or a list of them", item.describe(presets)),
-            Self::Table(_) | Self::Map(..) => "a table".into(),
+            Self::Table(_) | Self::Map(..) | Self::Rule => "a table".into(),
+            Self::Condition => "a table of tests, or a list of them".into(),
             Self::AnyOf(shapes) => {
                 shapes.iter().map(|shape| shape.describe(presets)).collect::<Vec<_>>().join(" or ")
             }

@@ -81,7 +81,7 @@ pub struct Scalar<'p>(Text<'p>);
 /// Defines a table of the profile: its struct, its keys and how it is read.
 ///
 /// A field's name is the key, its type says what the key takes, and its doc comment is the key's
-/// help. `where only Top` or `where only Command` says where it may stand, and `=> FUNCTION` takes
+/// help. `where only LEVEL` says where it may stand, and `=> FUNCTION` takes
 /// the place of its type's `Setting::add`. The fields are not public, so the compiler warns of a
 /// key that no code reads.
 macro_rules! table {

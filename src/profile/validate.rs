@@ -5,7 +5,12 @@ use std::fmt::{self, Display};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::condition::Condition;
+use super::overlay::Overlay;
+use super::rule::Rule;
 use super::schema::{self, Key, Names, Shape};
+use super::spelling::nearest;
+use super::typed::Setting;
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};
 use crate::base::invocation::is_admin_name;
@@ -15,12 +20,22 @@ use crate::base::source::{Origin, Source};
 pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    Check { source, presets, parent: None, name: "", on_error }.table(root, schema::PROFILE)
+    Check { source, root, presets, parent: None, name: "", on_error }.table(root, schema::PROFILE)
+}
+
+pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
+    let keys: Vec<Key> = schema::RULE
+        .iter()
+        .filter(|key| !schema::NOT_FROM_HOOK.contains(&key.name))
+        .copied()
+        .collect();
+    Check { source, root, presets: &[], parent: None, name: "", on_error: &Err }.table(root, &keys)
 }
 
 /// The check of one key. The chain of parents spells the key's full name in a message.
 struct Check<'a> {
     source: &'a Source,
+    root: &'a DeTable<'a>,
     presets: &'a [&'a str],
     parent: Option<&'a Check<'a>>,
     name: &'a str,
@@ -68,9 +83,18 @@ impl Check<'_> {
             }
             cannot_be(&format!("\"{}\"", show(text.as_bytes())))
         };
+        let typed = || Overlay::new(self.source, self.root).value(value);
         match (value.get_ref(), shape) {
+            (_, Shape::Condition) => Condition::validate(typed()),
+            (DeValue::Table(table), Shape::Rule) => {
+                self.table(table, schema::RULE)?;
+                Rule::read(typed()).map_or(Ok(()), |rule| rule.validate())
+            }
             (DeValue::Array(items), Shape::List(item)) => {
                 items.iter().try_for_each(|one| self.value(one, item))
+            }
+            (DeValue::Array(_), Shape::AnyOf([list @ Shape::List(_), ..])) => {
+                self.value(value, list)
             }
             (found, _) if !fits(found, shape) => cannot_be(name_type(found)),
             (_, Shape::List(item)) => self.value(value, item),
@@ -107,8 +131,7 @@ impl Check<'_> {
     #[cold]
     fn unknown(&self, keys: &[Key]) -> Error {
         let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
-        let near = names.iter().filter(|name| is_near(self.name, name));
-        let mut fix = match near.min_by_key(|name| distance(self.name, name)) {
+        let mut fix = match nearest(self.name, &names) {
             Some(nearest) => {
                 format!("did you mean `{nearest}`? The keys here are {}", names.join(", "))
             }
@@ -137,19 +160,6 @@ impl Display for Check<'_> {
     }
 }
 
-/// Whether what was typed is likely meant for the key: with a slip in every four letters, or with
-/// an ending too few or too many.
-pub fn is_near(typed: &str, key: &str) -> bool {
-    let shares_stem =
-        typed.len().min(key.len()) >= 4 && (key.starts_with(typed) || typed.starts_with(key));
-    distance(typed, key) <= (key.len() / 4).max(1) || shares_stem
-}
-
-fn distance(typed: &str, key: &str) -> usize {
-    let start: String = typed.chars().take(64).collect();
-    strsim::damerau_levenshtein(key, &start.to_lowercase())
-}
-
 fn fits(value: &DeValue, shape: &Shape) -> bool {
     match (value, shape) {
         (_, Shape::List(item)) => fits(value, item),
@@ -158,7 +168,7 @@ fn fits(value: &DeValue, shape: &Shape) -> bool {
         | (DeValue::Integer(_), Shape::Integer)
         | (DeValue::Boolean(_), Shape::Boolean)
         | (DeValue::Boolean(false), Shape::False)
-        | (DeValue::Table(_), Shape::Table(_) | Shape::Map(..)) => true,
+        | (DeValue::Table(_), Shape::Table(_) | Shape::Map(..) | Shape::Rule) => true,
         _ => false,
     }
 }
@@ -196,10 +206,15 @@ pub fn check_name(names: Names, name: &str) -> Result<()> {
             "licence",
             "use letters, digits and _ - . @ +",
         ),
+        Names::Resources => (
+            bytes.is_alphanumeric_or(b"_-.") && !name.starts_with('-'),
+            "resource",
+            "use letters, digits and _ - .",
+        ),
         Names::Options => (
             bytes.is_alphanumeric_or(b"_-") && !name.starts_with('-'),
             "option",
-            "write the long name without its dashes",
+            "write the name without its dashes",
         ),
     };
     if is_valid && !name.is_empty() {

@@ -3,6 +3,7 @@
 use super::pbs;
 use super::pbs::directives::Continuation;
 use super::pbs::qsub::{self, Dialect, Rest};
+use super::pbs::size::{Chunk, chunks};
 use super::pbs::variables::ListSyntax;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
@@ -13,7 +14,8 @@ use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
 use crate::grammar::getopt::{Order, Scan};
-use crate::job::Rules;
+use crate::job::{Asks, Rules, Size, names_or};
+use crate::profile::ResourceNames;
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -28,6 +30,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             helpers: &[],
             outranks_listed_values: true,
             grammar: &QSUB,
+            vocabulary: Some(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
@@ -37,13 +40,13 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "PBS_JOBID",
     abilities: Abilities {
         constraints: None,
-        defaults: None,
         licensing: Licensing::ByQueue,
         has_site_options: false,
     },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine,
+    catalogue: pbs::examine::catalogue,
     portal: Adapter {
         name: "torque",
         commands: &["qsub"],
@@ -63,13 +66,16 @@ pub static SCHEDULER: Scheduler = Scheduler {
 };
 
 /// As TORQUE has it in src/cmds/qsub_functions.c, `process_opts`.
-const QSUB: Dialect = Dialect {
+static QSUB: Dialect = Dialect {
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
     rest,
     prefix_variable: None,
     continuation: Continuation::AtVeryEnd,
     list_syntax: ListSyntax::Bare,
+    has_chunks: false,
+    size,
+    array_option: "-t",
 };
 
 /// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
@@ -79,6 +85,44 @@ fn rest(typed: &Scan) -> Rest {
         (true, Some(_)) if typed.has(b'x') => Rest::ScriptOrCommand,
         _ => Rest::Script,
     }
+}
+
+/// `nodes=2:ppn=4:gpus=1+...`, `procs=8` or `ncpus=4`. From 6.0 also `-L
+/// tasks=2:lprocs=4:memory=1gb`.
+fn size(asks: &Asks, names: &ResourceNames) -> Size {
+    let number = |key: &[u8]| asks.value(key).and_then(pbs::size::number);
+    let gpu_name = names_or(&names.gpus, "gpus").next().unwrap_or_default();
+    let gpus_of = |chunk: &Chunk| chunk.value(gpu_name).and_then(pbs::size::number).unwrap_or(0.0);
+    let mut size = Size { nodes: 0.0, tasks: 0.0, cpus: 0.0, ..Size::default() };
+    for chunk in asks.value("nodes").into_iter().flat_map(chunks) {
+        size.nodes += chunk.count();
+        size.tasks += chunk.count() * chunk.number("ppn").unwrap_or(1.0);
+        size.gpus += chunk.count() * gpus_of(&chunk);
+    }
+    size.tasks += number(b"procs").unwrap_or(0.0);
+    size.cpus = number(b"ncpus").unwrap_or(size.tasks);
+    size.gpus = number(gpu_name).unwrap_or(size.gpus);
+    size.mem_per_cpu = asks.value("pmem").and_then(pbs::size::bytes);
+    for request in asks.value("-L").into_iter().flat_map(chunks) {
+        let (tasks, cpus_each) =
+            (request.number("tasks").unwrap_or(1.0), request.number("lprocs").unwrap_or(1.0));
+        size.tasks += tasks;
+        size.cpus += tasks * cpus_each;
+        size.gpus += tasks * gpus_of(&request);
+        let per_cpu =
+            request.value(b"memory").and_then(pbs::size::bytes).map(|it| (it / cpus_each).ceil());
+        size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
+    }
+    size.is_open = asks.strongest("procs -L").is_some() && size.tasks > 1.0;
+    // It is a total for the job.
+    let memory =
+        names_or(&names.mem, "mem").find_map(|name| asks.value(name)).and_then(pbs::size::bytes);
+    if size.is_open {
+        size.mem_per_cpu = size.mem_per_cpu.or(memory.map(|total| (total / size.cpus).ceil()));
+    } else {
+        size.mem = memory.map(|total| (total / size.nodes.max(1.0)).ceil());
+    }
+    size
 }
 
 fn find_configuration(installation: &Installation) -> Configuration {

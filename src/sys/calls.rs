@@ -2,6 +2,8 @@
 
 use std::ffi::CString;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -81,6 +83,13 @@ pub fn without_child_signal<T>(wait_for_child: impl FnOnce() -> T) -> T {
         let _ = raise(Signal::SIGCHLD);
     }
     result
+}
+
+/// Has the kernel kill the child if this process dies first.
+pub fn end_with_parent(command: &mut Command) {
+    let ask = || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);
+    // SAFETY: between fork and exec it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(ask) };
 }
 
 fn is_pending(signal: Signal) -> bool {

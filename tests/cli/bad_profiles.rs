@@ -15,7 +15,7 @@ fn each_fault_is_named_with_its_line_by_the_call_and_by_install() {
         ("constraint = 'a'", "it belongs in [submit]"),
         ("libraries.path = 7", "`libraries.path` cannot be a number"),
         ("libraries.path = true", "cannot be true"),
-        ("submit.defaults.nodes = 1", "Fix: remove it, or use one of partition,"),
+        ("submit.defaults.nodes = 1", "Fix: remove it, or use one of queue, partition,"),
         ("incude = 'x'", "did you mean `include`"),
         ("env.PATH.separator = ','", "PATH is a list with colons"),
         ("libraries.scope = 'rank'", "one of \"inherit\", \"command\""),

@@ -1,10 +1,11 @@
 //! `[log]`.
 
 use std::os::unix::net::UnixDatagram;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::Site;
+use crate::support::{Site, must};
 
 fn site(log: &str) -> Site {
     let rules = "submit.constraint = 's'\nforward = 'TOKEN'\ncommand.mpirun.preset = 'mpich'";
@@ -35,7 +36,13 @@ fn a_line_has_the_call_before_and_after_and_any_refusal() {
         "args_after": ["--wrap", "a\n\"b", "--constraint=s"],
         "refusal": null,
     });
-    assert_eq!(first, expected);
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(first[field], *value, "{field}");
+    }
+    let id = |option| must(Command::new("id").arg(option)).trim().to_owned();
+    assert_eq!([&first["user"], &first["groups"][0]], [&id("-un"), &id("-gn")]);
+    assert_eq!([&first["profile"], &first["program"]], ["@/profile.toml", "@/real/sbatch"]);
+    assert_eq!(first["job"]["option"], json!({ "wrap": "..." }));
     assert!(
         second["args_after"].is_null()
             && second["refusal"].as_str().unwrap().contains("cannot both hold")

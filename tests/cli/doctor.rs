@@ -332,7 +332,7 @@ fn a_fix_recommends_a_default_only_where_the_profile_takes_it() {
     for (profile, variable, fix) in [
         ("preset = 'slurm'\ncommand.sbatch.args = ['-t5']", "", "use submit.defaults.time"),
         ("preset = 'slurm'\ncommand.sbatch.args = ['-N2']", "", "use the scheduler's own"),
-        ("preset = 'pbs'\ncommand.qsub.args = ['-q', 'a']", "", "use the scheduler's own"),
+        ("preset = 'pbs'\ncommand.qsub.args = ['-q', 'a']", "", "use submit.defaults.queue"),
         ("preset = 'slurm'", "SBATCH_QOS=a", "use submit.defaults.qos"),
         ("preset = 'slurm'", "SBATCH_EXPORT=NONE", "unset it, if users"),
     ] {

@@ -47,6 +47,7 @@ fn relocated(profile: &str) -> String {
 fn every_profile_that_is_shown_can_be_installed() {
     let mut profiles: Vec<String> = files(&checkout().join("config"))
         .iter()
+        .filter(|path| path.is_file())
         .map(|path| fs::read_to_string(path).unwrap())
         .collect();
     let examples = profiles.len();
@@ -117,7 +118,7 @@ fn every_link_leads_somewhere() {
             .filter(|target| !target.starts_with("http"))
         {
             let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
-            let file = page.with_file_name(file);
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_heading = || {
                 fs::read_to_string(&file)
                     .unwrap()

@@ -45,7 +45,7 @@ pub fn check(
     }
 }
 
-fn check_readable(path: &Path, findings: &mut Findings) {
+pub fn check_readable(path: &Path, findings: &mut Findings) {
     let Ok(real) = path.canonicalize() else { return };
     for step in real.ancestors() {
         let Ok(metadata) = step.metadata() else { continue };

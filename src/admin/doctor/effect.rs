@@ -12,7 +12,7 @@ use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
-use crate::profile::{DefaultKey, Libraries, Preload, Scope, Settings, Submit};
+use crate::profile::{DefaultKey, Libraries, Preload, RequestKey, Scope, Settings, Submit};
 
 /// Why a key does nothing for one command, as the rest of a sentence that begins with its name.
 /// `None` if it acts.
@@ -65,9 +65,13 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
         links: _,
         remote: _,
         log: _,
+        // `policy.rs` checks these.
+        rule: _,
+        resource_names: _,
     } = &command.settings;
     let Libraries { path, preload, drop, scope } = libraries;
-    let Submit { constraint, licenses, license_queue, defaults, on_conflict, drmaa } = &**submit;
+    let Submit { constraint, licenses, license_queue, defaults, set, on_conflict, drmaa } =
+        &**submit;
 
     let mut uses = Vec::new();
     let refused: Idle = refuse.as_ref().map(|_| "is refused");
@@ -100,9 +104,15 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
     for license in licenses {
         add(&format!("submit.licenses.{}", license.name.text), Some(license.name.at), acts.submit);
     }
-    for default in defaults {
-        let idle = if default.key == DefaultKey::Requeue { acts.requeue } else { acts.submit };
-        add(&format!("submit.defaults.{}", default.key.name()), Some(default.at), idle);
+    for (table, entries) in [("defaults", defaults), ("set", set)] {
+        for entry in entries {
+            let idle = if entry.key == RequestKey::Named(DefaultKey::Requeue) {
+                acts.requeue
+            } else {
+                acts.submit
+            };
+            add(&format!("submit.{table}.{}", entry.key), Some(entry.at), idle);
+        }
     }
     add("submit.on_conflict", on_conflict.as_ref().map(|choice| choice.at), acts.on_conflict);
     add("submit.drmaa", drmaa.as_ref().map(|text| text.at), acts.drmaa);

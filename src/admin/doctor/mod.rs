@@ -8,6 +8,7 @@ mod libraries;
 mod linked;
 mod links;
 mod log;
+mod policy;
 mod repair;
 mod rules;
 mod scheduler;
@@ -17,6 +18,7 @@ use super::cli::Format;
 use super::commands::{self, Command};
 use super::findings::{Findings, Severity};
 use super::output::{Report, count};
+use super::variants;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
@@ -74,12 +76,26 @@ fn check(
         }
     }
 
-    let linked: Vec<Linked> = candidates
-        .iter()
-        .map(|command| Linked { command, plan: command.plan(&profile, env).ok() })
-        .collect();
+    let under_rules = &variants::environment(&profile, env);
+    let mut variants = Vec::new();
+    for command in &candidates {
+        variants.append(&mut variants::of(command, &profile, under_rules));
+        variants::faulty_tests(command)
+            .into_iter()
+            .for_each(|error| findings.error("profile", error));
+    }
+    variants.retain_mut(|variant| repair::until_it_plans(variant, &profile, under_rules, findings));
+    policy::check(&candidates, &variants, &profile, machine, env, findings);
+
+    let linked = Linked::all(&candidates, &profile, env);
     rules::check(&linked, env, findings);
-    scheduler::check(&linked, &profile, env, findings);
+    scheduler::check(
+        &linked,
+        &Linked::all(&variants, &profile, under_rules),
+        &profile,
+        env,
+        findings,
+    );
     for command in &candidates {
         variables::check(&command.settings, env, findings);
     }

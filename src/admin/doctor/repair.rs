@@ -51,6 +51,7 @@ fn leave_out(settings: &mut Settings, place: &Place) -> bool {
         || clear(&mut submit.drmaa, place)
         || remove(&mut submit.licenses, place)
         || remove(&mut submit.defaults, place)
+        || remove(&mut submit.set, place)
 }
 
 fn clear(setting: &mut Option<impl StandsAt>, place: &Place) -> bool {

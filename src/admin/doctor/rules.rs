@@ -5,11 +5,10 @@ use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
+use crate::base::source::LAST_FILE_LAYER;
 use crate::family::Starts;
-use crate::grammar::{Scripts, Stdin, Surroundings};
-use crate::plan::drmaa;
-use crate::presets::KnownLauncher;
-use crate::profile::{DefaultKey, Expander, Scalar};
+use crate::plan::{self, drmaa};
+use crate::profile::{DefaultKey, Expander};
 
 pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) {
     for Linked { command, .. } in linked {
@@ -19,16 +18,16 @@ pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) {
 }
 
 fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
-    let Some(known) = command.role().launcher.filter(|it| it.launcher.starts == Starts::Batch)
-    else {
+    if command.role().launcher.is_none_or(|known| known.launcher.starts != Starts::Batch) {
         return;
-    };
+    }
     let (name, settings) = (&command.name, &command.settings);
-    if let Some(first) = settings.args.first() {
+    // In a rule, `args` are how a site has the last word.
+    if let Some(first) = settings.args.iter().find(|text| text.at.layer() <= LAST_FILE_LAYER) {
         let cause = format!(
             "`args` go on the command line of {name}, where they beat a script's directives"
         );
-        let keys: Vec<String> = defaults_in_place_of_args(command, known, env)
+        let keys: Vec<String> = defaults_in_place_of_args(command, env)
             .iter()
             .map(|key| format!("submit.defaults.{}", key.name()))
             .collect();
@@ -49,27 +48,29 @@ fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
 }
 
 /// The keys of `submit.defaults` that this scheduler takes for what `args` ask for.
-fn defaults_in_place_of_args(
-    command: &Command,
-    known: KnownLauncher,
-    env: &Environment,
-) -> Vec<DefaultKey> {
-    if known.preset.scheduler().is_none_or(|scheduler| scheduler.abilities.defaults.is_none()) {
-        return Vec::new();
-    }
-    let expand = |text: &Scalar| Expander::new(env).argument(text).ok().flatten();
-    let args: Vec<Word> = command.settings.args.iter().filter_map(expand).collect();
-    let site_options = &command.settings.spank_options;
-    let around =
-        Surroundings { env: &Environment::new(&[]), program: None, directory: None, site_options };
-    let mut scripts = Scripts { stdin: Stdin::TakenAsEmpty, ..Scripts::default() };
-    let Ok(read) = known.launcher.grammar.read(&args, &around, &mut scripts) else {
-        return Vec::new();
+fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<DefaultKey> {
+    let (settings, expander) = (&command.settings, Expander::new(env));
+    let Some(vocabulary) = command.vocabulary() else { return Vec::new() };
+    let args: Vec<Word> =
+        settings.args.iter().filter_map(|text| expander.argument(text).ok().flatten()).collect();
+    let asks = plan::asks_of(&args, settings, command.name.as_bytes(), &expander);
+    // Only the key of the answer matters, and one of these values suits each.
+    let is_asked_for = |&key: &DefaultKey| {
+        let spelled = ["1", "END", "true"]
+            .map(|value| vocabulary.spell(key, value.as_bytes(), &settings.resource_names));
+        spelled.into_iter().flatten().flatten().any(|spelled| asks.get(&spelled.key).is_some())
+    };
+    // Slurm's users know the queue as `partition`.
+    let other_name = if vocabulary.option(b"partition").is_some() {
+        DefaultKey::Queue
+    } else {
+        DefaultKey::Partition
     };
     DefaultKey::ALL
         .iter()
         .map(|&(key, _)| key)
-        .filter(|&key| read.job.asks_for(key.into()))
+        .filter(|&key| key != other_name)
+        .filter(is_asked_for)
         .collect()
 }
 

@@ -5,6 +5,7 @@ use std::process::Output;
 use std::time::Duration;
 
 use super::linked::Linked;
+use super::policy;
 use crate::admin::findings::Findings;
 use crate::admin::helper::output_within;
 use crate::base::bytes::{Bytes, Word, show};
@@ -27,11 +28,18 @@ struct Clients<'a> {
     is_command_usable: bool,
 }
 
-pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: &mut Findings) {
+/// `variants` are the same commands with single rules on top.
+pub fn check(
+    linked: &[Linked],
+    variants: &[Linked],
+    profile: &Profile,
+    env: &Environment,
+    findings: &mut Findings,
+) {
     let answers = BTreeMap::new();
     let mut clients =
         Clients { profile, env, findings, answers, has_given_up: false, is_command_usable: false };
-    for Linked { command, plan } in linked {
+    for (index, Linked { command, plan }) in linked.iter().chain(variants).enumerate() {
         let Some((scheduler, rules)) = command.job_rules(env) else { continue };
         let examined = Examined {
             command: &command.name,
@@ -42,6 +50,13 @@ pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: 
         };
         clients.is_command_usable = plan.is_some() && command.machine == Machine::Real;
         (scheduler.examine)(&examined, &mut clients);
+        if policy::needs_catalogue(command) {
+            let catalogue = (scheduler.catalogue)(&mut clients);
+            policy::check_in_scheduler(command, &catalogue, env, clients.findings);
+            if let (Some(queues), true) = (&catalogue.queues, index < linked.len()) {
+                policy::check_limits(command, queues, profile, env, clients.findings);
+            }
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::presets;
-use crate::profile::schema::{Key, PROFILE, Shape};
+use crate::profile::fact::{FAMILIES, NAMED};
+use crate::profile::schema::{Key, PROFILE, RULE, Shape};
 
 pub fn profile() -> Value {
     let mut schema = table(PROFILE);
@@ -39,9 +40,24 @@ fn value(shape: &Shape) -> Value {
             json!({ "anyOf": [value(item), { "type": "array", "items": value(item) }] })
         }
         Shape::Table(keys) => table(keys),
+        Shape::Rule => table(RULE),
+        Shape::Condition => json!({ "anyOf": [tests(), { "type": "array", "items": tests() }] }),
         Shape::Map(_, item) => {
             json!({ "type": "object", "additionalProperties": entry(item) })
         }
         Shape::AnyOf(shapes) => json!({ "anyOf": shapes.iter().map(value).collect::<Value>() }),
     }
+}
+
+fn tests() -> Value {
+    let item = json!({ "type": ["string", "integer", "boolean"] });
+    let test = json!({ "anyOf": [item, { "type": "array", "items": item }] });
+    let mut properties = Map::new();
+    for (name, _) in NAMED {
+        properties.insert(name.into(), test.clone());
+    }
+    for family in FAMILIES {
+        properties.insert(family.into(), json!({ "type": "object", "additionalProperties": test }));
+    }
+    json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }

@@ -3,7 +3,8 @@
 use roff::{Roff, bold, roman};
 
 use crate::presets;
-use crate::profile::schema::{Key, PROFILE, Shape};
+use crate::profile::fact::NAMED;
+use crate::profile::schema::{COMMANDS_KEY, Key, PROFILE, RULE, Shape};
 
 const DESCRIPTION: [&str; 4] = [
     "A profile is a TOML file of at most 1 MiB, and is read on every call. It is the first of: \
@@ -35,6 +36,18 @@ pub fn render() -> String {
     }
     page.control("SH", ["KEYS"]);
     add_keys(&mut page, "", PROFILE);
+    page.control("SH", ["RULES"]).text([roman(format!(
+        "A rule takes the keys of a command's table, but preset and spank_options, \
+            and those below. \
+         Its tests name these facts: {}, env.NAME, option.NAME and resource.NAME.",
+        NAMED.map(|(name, _)| name).join(", ")
+    ))]);
+    let of_command = |key: &Key| COMMANDS_KEY.shape.keys().iter().any(|own| own.name == key.name);
+    add_keys(
+        &mut page,
+        "rule.",
+        &Vec::from_iter(RULE.iter().copied().filter(|key| !of_command(key))),
+    );
     page.control("SH", ["EXAMPLE"]).control("nf", []).text([roman(EXAMPLE)]).control("fi", []);
     page.control("SH", ["SEE ALSO"]).text([bold("hpcshim"), roman("(1)")]);
     page.render()

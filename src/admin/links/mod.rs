@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 pub use manifest::{Made, Manifest};
 pub use on_path::is_link;
 
-use super::commands;
 use super::output::{Report, count};
+use super::{commands, variants};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
@@ -152,6 +152,15 @@ fn checked_names(
         }
     }
     commands::check_linked(profile, &linked)?;
+    // A rule may be meant for programs that only another host has.
+    let env = &variants::environment(profile, env);
+    for command in &linked {
+        variants::faulty_tests(command).into_iter().try_for_each(Err)?;
+        for mut variant in variants::of(command, profile, env) {
+            variant.machine = Machine::Offline;
+            variant.gets_link(profile, env)?;
+        }
+    }
     Ok(linked.into_iter().map(|command| command.name).collect())
 }
 

@@ -10,7 +10,7 @@ use crate::grammar::{Form, Grammar, Secret, variable_list};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Expander, Settings};
 
-const HIDDEN: &[u8] = b"...";
+pub const HIDDEN: &[u8] = b"...";
 
 pub struct Redactor {
     grammars: Vec<&'static dyn Grammar>,

@@ -19,6 +19,7 @@ pub static FAMILY: Family = Family {
             helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
             outranks_listed_values: false,
             grammar: &hydra::Hydra,
+            vocabulary: None,
         },
         Launcher {
             names: "mpirun_rsh",
@@ -27,6 +28,7 @@ pub static FAMILY: Family = Family {
             helpers: &[Helper::Beside("mpispawn")],
             outranks_listed_values: false,
             grammar: &mpirun_rsh::MpirunRsh,
+            vocabulary: None,
         },
     ],
     client_variables: "",

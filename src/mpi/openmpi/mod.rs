@@ -22,6 +22,7 @@ pub static FAMILY: Family = Family {
         helpers: &[],
         outranks_listed_values: false,
         grammar: &mpirun::Mpirun,
+        vocabulary: None,
     }],
     client_variables: "",
     reads_input: |_, _| false,

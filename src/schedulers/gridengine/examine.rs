@@ -1,15 +1,28 @@
 //! `doctor`'s checks for Grid Engine: whether each licence is a resource that is counted.
 
+use super::amount::amount;
 use super::write::could_abbreviate;
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::job::License;
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     for license in &examined.rules.licenses {
         check_license(license, doctor);
     }
+}
+
+pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
+    let Some(names) = doctor.ask("qconf -sql") else { return Catalogue::default() };
+    let mut queues = Vec::new();
+    for name in names.words() {
+        let answer = doctor.run(&[b"qconf", b"-sq", name]).map(|it| it.stdout).unwrap_or_default();
+        let limit = answer.fields(b'\n').find_map(|line| line.strip_prefix(b"h_rt"));
+        let most_time = limit.and_then(|limit| amount(limit.trim_ascii()));
+        queues.push(Queue { name: name.to_vec(), most_time, ..Queue::default() });
+    }
+    Catalogue { queues: Some(queues), accounts: None }
 }
 
 /// The columns are name, short name, type, relation, requestable, consumable, default and urgency.

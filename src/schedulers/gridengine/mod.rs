@@ -8,6 +8,7 @@ mod examine;
 mod options;
 mod read;
 mod request;
+mod vocabulary;
 mod write;
 
 use std::path::Path;
@@ -33,6 +34,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 helpers: &[],
                 outranks_listed_values: true,
                 grammar: &Client::Batch,
+                vocabulary: Some(&vocabulary::GridEngine),
             },
             Launcher {
                 names: "qrsh qsh qlogin",
@@ -41,6 +43,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 helpers: &[],
                 outranks_listed_values: true,
                 grammar: &Client::Interactive,
+                vocabulary: Some(&vocabulary::GridEngine),
             },
         ],
         client_variables: "SGE_",
@@ -50,13 +53,13 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "JOB_ID",
     abilities: Abilities {
         constraints: None,
-        defaults: None,
         licensing: Licensing::Counted,
         has_site_options: false,
     },
     drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: true },
     find_configuration,
     examine: examine::examine,
+    catalogue: examine::catalogue,
     portal: Adapter {
         name: "sge",
         commands: &["qsub", "qstat", "qhold", "qrls", "qdel"],

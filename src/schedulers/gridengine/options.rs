@@ -11,18 +11,28 @@ const TAKES_ONE: &str = "-@ -a -A -ac -ar -b -bgio -binding -c -C -ckpt -clearp 
     -p -par -petask -pty -q -R -r -rdi -rou -S -sc -shell -si -suspend_remote -sync -t -tc -tcon \
     -umask -v -w -wd -xd -xdv -xd_run_as_image_user";
 
+/// For messages.
+pub const IN_OPTIONS_FILE: &str = "a -@ file";
+
 /// The option with which `words` begin, and its values.
 pub fn first(words: &[Word]) -> Result<&[Word], Unread> {
     let option = words[0].as_slice();
-    let values = match option {
+    let values = match (option, value_count(option)) {
         // `-binding linear:1`, or `-binding env linear:1`.
-        b"-binding" if words.get(1).is_some_and(|next| next.is_one_of("env pe set")) => 2,
-        b"-pe" | b"-clears" => 2,
-        b"-adds" | b"-mods" => 3,
-        _ if option.is_one_of(TAKES_ONE) => 1,
-        _ if option.is_one_of(FLAGS) => 0,
-        b"--help" | b"--version" => return Err(Unread::Rejected),
+        (b"-binding", _) if words.get(1).is_some_and(|next| next.is_one_of("env pe set")) => 2,
+        (_, Some(count)) => count,
+        (b"--help" | b"--version", _) => return Err(Unread::Rejected),
         _ => return Err(Unread::UnknownOption(option.to_vec())),
     };
     words.get(..=values).ok_or(Unread::Rejected)
+}
+
+pub fn value_count(option: &[u8]) -> Option<usize> {
+    match option {
+        b"-pe" | b"-clears" => Some(2),
+        b"-adds" | b"-mods" => Some(3),
+        _ if option.is_one_of(TAKES_ONE) => Some(1),
+        _ if option.is_one_of(FLAGS) => Some(0),
+        _ => None,
+    }
 }

@@ -26,7 +26,11 @@ impl Grammar for Client {
     ) -> Result<Read<'w>, Unread> {
         let is_batch = *self == Self::Batch;
         let read_file = |name: &[u8]| around.read_options(name);
-        let defaults = read_defaults(around.env, &read_file);
+        let defaults = if around.is_blind {
+            Request::default()
+        } else {
+            read_defaults(around.env, &read_file)
+        };
 
         // The command line is read twice: first it says where the script is, and then it overrides
         // the script.
@@ -80,7 +84,9 @@ fn read_defaults(env: &Environment, read_file: ReadFile) -> Request {
         add(root.as_path().join(cell(env)).join("common/sge_request"), CELL_FILE);
     }
     // The client asks the name service, whatever HOME says.
-    if let Some(home) = user::home_directory().as_deref().or(env.get_nonempty(b"HOME")) {
+    if let Some(home) =
+        user::own_account().map(|account| account.home).as_deref().or(env.get_nonempty(b"HOME"))
+    {
         add(home.as_path().join(".sge_request"), "~/.sge_request");
     }
     add(Path::new(".sge_request").into(), "./.sge_request");

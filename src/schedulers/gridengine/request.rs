@@ -8,7 +8,7 @@ use super::{amount, options};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::grammar::{Unread, variable_list};
-use crate::job::{Asked, Job, Kind, Resource, Whence};
+use crate::job::{Ask, Asked, Asks, Job, Kind, Resource, Whence};
 
 /// Of `-@ file` within such a file.
 const MOST_NESTING: usize = 4;
@@ -18,6 +18,8 @@ pub const CELL_FILE: &str = "the cell's sge_request";
 pub struct Request {
     /// The hard requests of `-l`, weakest first.
     pub resources: Vec<HardRequest>,
+    /// The other options, but for a `-q` that is only a wish.
+    pub options: Asks,
     /// The items of `-v`, weakest first.
     pub variables: Vec<Word>,
     pub exports_all: bool,
@@ -105,6 +107,9 @@ impl Request {
 
     fn add_option(&mut self, option: &[Word], source: &Source) {
         let value = option.get(1).map_or(&b""[..], Word::as_slice);
+        if option[0] != b"-l" && !(self.is_soft && option[0] == b"-q") {
+            self.note_option(option, &source.from);
+        }
         match option[0].as_slice() {
             b"-clear" => *self = Self::default(),
             b"-hard" => self.is_soft = false,
@@ -118,7 +123,7 @@ impl Request {
             b"-v" => self.variables.append(&mut variable_list::split(value)),
             b"-l" if !self.is_soft => self.add_resources(value, &source.from),
             b"-@" if source.depth < MOST_NESTING => {
-                let (from, depth) = (Whence::Elsewhere("a -@ file"), source.depth + 1);
+                let (from, depth) = (Whence::Elsewhere(options::IN_OPTIONS_FILE), source.depth + 1);
                 let inner = Source { from, depth, read_file: source.read_file };
                 let was_soft = self.is_soft;
                 self.add_lines(&(source.read_file)(value), b"", &inner);
@@ -126,6 +131,23 @@ impl Request {
             }
             _ => {}
         }
+    }
+
+    /// The queues of one source add up, and replace those of the sources before it.
+    fn note_option(&mut self, option: &[Word], from: &Whence) {
+        let typed = [Whence::CommandLine, Whence::Elsewhere(options::IN_OPTIONS_FILE)];
+        let is_same_source =
+            |ask: &&Ask| ask.from == *from || typed.contains(&ask.from) && typed.contains(from);
+        let mut ask = Ask::new(option[0].clone(), option[1..].join(&b' '), from.clone());
+        if let Some(before) =
+            self.options.get("-q").filter(is_same_source).filter(|_| ask.key == b"-q")
+        {
+            ask.value = [&before.value[..], &ask.value].join(&b',');
+            if before.from != Whence::CommandLine {
+                ask.from = before.from.clone();
+            }
+        }
+        self.options.put(ask);
     }
 
     fn add_resources(&mut self, list: &[u8], from: &Whence) {
@@ -143,6 +165,11 @@ impl Request {
             let count = amount::whole_part(&asked.value);
             job.resources.insert(name.clone(), Resource { asked: asked.clone(), count });
         }
+        let resources = self
+            .resources
+            .iter()
+            .map(|it| Ask::new(it.name.clone(), it.asked.value.clone(), it.asked.from.clone()));
+        job.components[0].asks = self.options.iter().cloned().chain(resources).collect();
         for item in &self.variables {
             job.exports.add(item);
         }

@@ -1,11 +1,11 @@
 //! Writes a decision behind the user's options, where it wins: of two requests for a resource or a
 //! variable the last counts (libs/sgeobj/sge_centry.c, `centry_list_remove_duplicates`).
 
-use super::amount;
 use super::request::{HardRequest, Request};
-use crate::base::bytes::{Word, assignment, name_of};
-use crate::grammar::{Rewrite, Writer};
-use crate::job::{Decision, Forwarding, LicenseChoice};
+use super::{amount, options};
+use crate::base::bytes::{Bytes, Word, assignment, name_of};
+use crate::grammar::{Patch, Rewrite, Writer};
+use crate::job::{Change, Decision, Forwarding, LicenseChoice};
 
 /// What the writing must know of the call as it was read.
 pub struct Layout<'w> {
@@ -20,6 +20,7 @@ impl Writer for Layout<'_> {
     fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
         let mut rewrite = Rewrite::default();
         let end = self.options.len();
+        self.write_changes(decision.first_changes(), &mut rewrite.patch);
         if !self.is_login {
             let items = variable_items(&self.request, &decision.forwarding);
             if items.iter().any(|item| item.contains(&b',')) {
@@ -40,6 +41,34 @@ impl Writer for Layout<'_> {
             rewrite.patch.insert(end, words);
         }
         rewrite
+    }
+}
+
+impl Layout<'_> {
+    /// A typed option of the same name goes: a second -q would add to it, and of others qsub warns.
+    fn write_changes(&self, changes: &[Change], patch: &mut Patch) {
+        let (mut index, mut is_soft) = (0, false);
+        while let Some(Ok(option)) =
+            self.options.get(index..).filter(|rest| !rest.is_empty()).map(options::first)
+        {
+            is_soft = option[0] == b"-soft" || is_soft && !option[0].is_one_of("-hard -clear");
+            let is_wish = is_soft && option[0] == b"-q";
+            if !is_wish && changes.iter().any(|change| change.key == option[0]) {
+                patch.remove(index..index + option.len());
+            }
+            index += option.len();
+        }
+        if is_soft && !changes.is_empty() {
+            patch.insert(index, ["-hard"]);
+        }
+        for Change { key, value } in changes {
+            let value = value.as_deref().unwrap_or_default();
+            match options::value_count(key) {
+                None => patch.insert(index, [b"-l".to_vec(), assignment(key, value)]),
+                Some(1) => patch.insert(index, [key, value]),
+                Some(_) => patch.insert(index, [&key[..]].into_iter().chain(value.words())),
+            }
+        }
     }
 }
 

@@ -5,12 +5,13 @@ mod directives;
 mod options;
 mod read;
 mod rusage;
+mod vocabulary;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 use crate::base::bytes::{Bytes, Word, show};
-use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::{
@@ -31,6 +32,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             helpers: &[],
             outranks_listed_values: false,
             grammar: &read::Bsub,
+            vocabulary: Some(&vocabulary::Lsf),
         }],
         client_variables: "LSF_ LSB_ BSUB_",
         reads_input: |_, _| false,
@@ -39,13 +41,13 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "LSB_JOBID",
     abilities: Abilities {
         constraints: None,
-        defaults: None,
         licensing: Licensing::Counted,
         has_site_options: false,
     },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine,
+    catalogue,
     portal: Adapter {
         name: "lsf",
         commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],
@@ -79,6 +81,15 @@ fn native_words(rules: &Rules) -> Vec<Word> {
         return Vec::new();
     }
     vec![b"-R".to_vec(), rusage::section_for(&rules.licenses)]
+}
+
+/// Behind a heading, each line begins with a queue's name.
+fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
+    let queue =
+        |line: &[u8]| Some(Queue { name: line.words().next()?.to_vec(), ..Queue::default() });
+    let queues =
+        doctor.ask("bqueues -w").map(|it| it.fields(b'\n').skip(1).filter_map(queue).collect());
+    Catalogue { queues, accounts: None }
 }
 
 /// Looks for each licence among the resources, whose names begin the lines.

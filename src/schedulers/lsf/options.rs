@@ -2,6 +2,7 @@
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Spot, Unread};
+use crate::profile::Takes;
 
 const FLAGS: &str =
     "-ar -B -datachk -H -hl -I -Ip -Is -IS -ISp -ISs -IX -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs";
@@ -46,6 +47,16 @@ pub fn read_directives(words: &[Word]) -> Vec<Given<'_>> {
         }
     }
     given
+}
+
+pub fn takes(option: &[u8]) -> Option<Takes> {
+    if option.is_one_of(FLAGS) {
+        Some(Takes::Nothing)
+    } else if option.is_one_of(TAKES_VALUE) {
+        Some(Takes::Value)
+    } else {
+        None
+    }
 }
 
 /// `None` if the word is no option that is known here.

@@ -1,12 +1,13 @@
 //! Reads a call of bsub into a job. An option on the command line hides the script's of that name.
 
 use super::options::{self, Given};
+use super::vocabulary::UNIT_SETTING;
 use super::write::{Layout, Winning};
 use super::{directives, rusage};
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::grammar::variable_list::{self, VariableList};
 use crate::grammar::{Form, Grammar, Read, Scripts, Secret, Spot, Surroundings, Unread};
-use crate::job::{Asked, Job, Kind, Resource, Whence};
+use crate::job::{Ask, Asked, Asks, Job, Kind, Resource, Whence};
 
 pub struct Bsub;
 
@@ -39,6 +40,8 @@ impl Grammar for Bsub {
             add_resources(requirement, &mut job);
         }
 
+        job.components[0].asks = asks_of(&typed, &in_script, &requirements, around);
+
         let env = winning(b"-env", &typed, &in_script).pop().map(|given| {
             let items = variable_list::split(&given.value);
             let has_all = items.iter().any(|item| item.trim_ascii().eq_ignore_ascii_case(b"all"));
@@ -48,7 +51,12 @@ impl Grammar for Bsub {
             Some((_, list)) => list.add_to(&mut job.exports),
             None => job.exports.all = true,
         }
-        let layout = Layout { end, requirements, env };
+        let layout = Layout {
+            end,
+            typed: typed.iter().map(|it| (it.name.to_vec(), it.spot)).collect(),
+            requirements,
+            env,
+        };
         Ok(Read { job, writer: Box::new(layout) })
     }
 
@@ -62,12 +70,39 @@ impl Grammar for Bsub {
     }
 }
 
+fn asks_of(
+    typed: &[Given],
+    in_script: &[Given],
+    requirements: &[Winning],
+    around: &Surroundings,
+) -> Asks {
+    let mut asks = Asks::default();
+    for (options, from) in
+        [(in_script, Whence::Elsewhere("a directive")), (typed, Whence::CommandLine)]
+    {
+        asks.extend(options.iter().map(|given| Ask::new(given.name, given.value, from.clone())));
+    }
+    if let Some(first) = requirements.first() {
+        let all: Vec<&[u8]> = requirements.iter().map(|it| &it.value[..]).collect();
+        asks.put(Ask::new("-R", all.join(&b' '), first.from()));
+    }
+    for Winning { value, .. } in requirements {
+        for amount in rusage::amounts(value) {
+            asks.put(Ask::new(
+                amount.resource,
+                value[amount.with_method].trim_ascii(),
+                requirements[0].from(),
+            ));
+        }
+    }
+    let unit = setting(UNIT_SETTING, around);
+    asks.extend(unit.map(|unit| Ask::new(UNIT_SETTING, unit, Whence::Elsewhere("lsf.conf"))));
+    asks
+}
+
 /// The last amount of each resource counts.
 fn add_resources(requirement: &Winning, job: &mut Job) {
-    let from = match requirement.typed_at {
-        Some(_) => Whence::CommandLine,
-        None => Whence::Elsewhere("a directive"),
-    };
+    let from = requirement.from();
     for amount in rusage::amounts(&requirement.value) {
         let value = requirement.value[amount.range].trim_ascii().to_vec();
         let resource = Resource::counted(Asked { value, option: "-R", from: from.clone() });
@@ -89,14 +124,18 @@ fn winning(name: &[u8], typed: &[Given], in_script: &[Given]) -> Vec<Winning> {
 
 /// Whether bsub also reads the directives of a script that is named as its command.
 fn parses_named_scripts(around: &Surroundings) -> bool {
-    const SETTING: &[u8] = b"LSB_BSUB_PARSE_SCRIPT";
+    setting("LSB_BSUB_PARSE_SCRIPT", around)
+        .is_some_and(|value| value.to_ascii_lowercase().starts_with(b"y"))
+}
+
+/// From a variable, or else from lsf.conf, where the value may stand in quotes.
+fn setting(wanted: &str, around: &Surroundings) -> Option<Word> {
     let directory = around.env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc");
     let configuration = around.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
     let mut settings = configuration.fields(b'\n').filter_map(|line| line.cut(b'='));
-    let configured = settings.rfind(|(name, _)| name.trim_ascii() == SETTING);
-    let value = around.env.get(SETTING).or(configured.map(|(_, value)| value)).unwrap_or_default();
-    // The value may stand in quotes.
-    matches!(value.iter().find(|byte| byte.is_ascii_alphabetic()), Some(b'y' | b'Y'))
+    let configured = settings.rfind(|(name, _)| name.trim_ascii() == wanted.as_bytes());
+    let value = around.env.get(wanted.as_bytes()).or(configured.map(|(_, value)| value))?;
+    Some(value.iter().copied().filter(u8::is_ascii_alphabetic).collect())
 }
 
 #[cfg(test)]

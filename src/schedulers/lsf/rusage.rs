@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, assignment};
 use crate::job::License;
 
 const OPENING: &[u8] = b"rusage[";
@@ -11,6 +11,8 @@ pub struct Amount<'r> {
     pub resource: &'r [u8],
     /// Where the amount stands in the requirement.
     pub range: Range<usize>,
+    /// The same with any method behind it, as in `2/job`.
+    pub with_method: Range<usize>,
 }
 
 /// The inside of the section.
@@ -25,9 +27,12 @@ pub fn amounts(requirement: &[u8]) -> Vec<Amount<'_>> {
     for item in requirement[section].split(|byte| b":,".contains(byte)) {
         if let Some((resource, value)) = item.cut(b'=') {
             let start = item_start + resource.len() + 1;
-            // A method may follow, as in 2/job.
             let length = value.iter().take_while(|&&byte| byte != b'/').count();
-            amounts.push(Amount { resource: resource.trim_ascii(), range: start..start + length });
+            amounts.push(Amount {
+                resource: resource.trim_ascii(),
+                range: start..start + length,
+                with_method: start..start + value.len(),
+            });
         }
         item_start += item.len() + 1;
     }
@@ -65,22 +70,37 @@ pub fn raise(requirements: &mut Vec<Word>, license: License) {
         }
     }
     if !is_there {
-        add(requirements, license);
+        add(requirements, &license.request());
+    }
+}
+
+/// Makes them ask for exactly this.
+pub fn set(requirements: &mut Vec<Word>, resource: &[u8], value: &[u8]) {
+    let mut is_there = false;
+    for requirement in requirements.iter_mut() {
+        let own = amounts(requirement).into_iter().filter(|amount| amount.resource == resource);
+        for range in own.map(|amount| amount.with_method).rev().collect::<Vec<_>>() {
+            is_there = true;
+            requirement.splice(range, value.iter().copied());
+        }
+    }
+    if !is_there {
+        add(requirements, &assignment(resource, value));
     }
 }
 
 /// To the last section there is, or else in a new one.
-fn add(requirements: &mut Vec<Word>, license: License) {
+fn add(requirements: &mut Vec<Word>, request: &[u8]) {
     for requirement in requirements.iter_mut().rev() {
         if let Some(section) = section(requirement) {
             let separator = separator_behind(&requirement[section.clone()]);
-            requirement.splice(section.end..section.end, [separator, &license.request()].concat());
+            requirement.splice(section.end..section.end, [separator, request].concat());
             return;
         }
     }
     match requirements.last_mut() {
-        Some(last) => last.extend([b" ", &section_for(&[license])[..]].concat()),
-        None => requirements.push(section_for(&[license])),
+        Some(last) => last.extend([b" ", OPENING, request, b"]"].concat()),
+        None => requirements.push([OPENING, request, b"]"].concat()),
     }
 }
 

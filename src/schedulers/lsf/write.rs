@@ -6,12 +6,14 @@ use crate::base::bytes::{Word, assignment, show};
 use crate::base::error::Error;
 use crate::grammar::variable_list::VariableList;
 use crate::grammar::{Rewrite, Spot, Writer};
-use crate::job::{Decision, Forwarding, License, LicenseChoice};
+use crate::job::{Change, Decision, Forwarding, Whence};
 
 /// What the writing must know of the call as it was read.
 pub struct Layout {
     /// The place behind the last option.
     pub end: usize,
+    /// Each option's name, with the place of its value.
+    pub typed: Vec<(Word, Spot)>,
     /// Every `-R` that counts. All are typed, or none is.
     pub requirements: Vec<Winning>,
     /// The `-env` that counts, and its items.
@@ -25,11 +27,27 @@ pub struct Winning {
     pub typed_at: Option<Spot>,
 }
 
+impl Winning {
+    pub fn from(&self) -> Whence {
+        if self.typed_at.is_some() { Whence::CommandLine } else { Whence::Elsewhere("a directive") }
+    }
+}
+
 impl Writer for Layout {
     fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
         let mut rewrite = Rewrite { forwarded_by: Some("-env"), ..Rewrite::default() };
-        if !decision.licenses.is_empty() {
-            self.write_licenses(&decision.licenses, &mut rewrite);
+        let mut resources = Vec::new();
+        for Change { key, value } in decision.first_changes() {
+            let typed_at = self.typed.iter().rfind(|(name, _)| name == key).map(|&(_, spot)| spot);
+            match value {
+                Some(value) if !key.starts_with(b"-") => resources.push((key, value)),
+                Some(flag) if flag.is_empty() => rewrite.patch.insert(self.end, [key.clone()]),
+                Some(value) => self.set(key, typed_at, value.clone(), &mut rewrite),
+                None => {}
+            }
+        }
+        if !(resources.is_empty() && decision.licenses.is_empty()) {
+            self.write_requirements(&resources, decision, &mut rewrite);
         }
         if !decision.forwarding.is_empty() {
             self.write_variables(&decision.forwarding, &mut rewrite);
@@ -39,25 +57,42 @@ impl Writer for Layout {
 }
 
 impl Layout {
-    fn write_licenses<'p>(&self, choices: &[LicenseChoice<'p>], rewrite: &mut Rewrite<'p>) {
+    fn write_requirements<'p>(
+        &self,
+        values: &[(&Word, &Word)],
+        decision: &Decision<'p>,
+        rewrite: &mut Rewrite<'p>,
+    ) {
         let before: Vec<Word> = self.requirements.iter().map(|it| it.value.clone()).collect();
         // bsub rejects this in its own words.
         if before.iter().any(|requirement| rusage::is_unclosed(requirement)) {
             return;
         }
         if let Some(compound) = before.iter().find(|requirement| rusage::is_compound(requirement)) {
-            let site: Vec<License> = choices.iter().map(|choice| choice.rule).collect();
+            let licenses =
+                decision.licenses.iter().map(|choice| (choice.rule.request(), choice.rule.at));
+            let of_values = decision
+                .values
+                .iter()
+                .map(|choice| &choice.rule)
+                .filter(|rule| !rule.spelled.key.starts_with(b"-"));
+            let mut site =
+                licenses.chain(of_values.map(|rule| (rule.key.to_string().into(), rule.at)));
+            let Some((request, at)) = site.next() else { return };
             let cause = format!(
                 "your -R '{}' has alternatives or parts, and the site's {} cannot be added to them",
                 show(compound),
-                show(&rusage::section_for(&site))
+                show(&request)
             );
-            rewrite.conflicts.push(Error::new(cause).at(site[0].at).fix("ask for one of them"));
+            rewrite.conflicts.push(Error::new(cause).at(at).fix("ask for one of them"));
             return;
         }
 
         let mut after = before.clone();
-        for choice in choices {
+        for (resource, value) in values {
+            rusage::set(&mut after, resource, value);
+        }
+        for choice in &decision.licenses {
             rusage::raise(&mut after, choice.granted());
             rewrite.note_license(choice, assignment(choice.rule.name, &choice.amount()));
         }
@@ -66,7 +101,7 @@ impl Layout {
         }
         for (place, requirement) in after.into_iter().enumerate() {
             let typed_at = self.requirements.get(place).and_then(|it| it.typed_at);
-            self.set("-R", typed_at, requirement, rewrite);
+            self.set(b"-R", typed_at, requirement, rewrite);
         }
     }
 
@@ -84,11 +119,11 @@ impl Layout {
         if let Some(items) = list.merged(forwarding, rewrite)
             && items.join(&b',') != given.value
         {
-            self.set("-env", given.typed_at, items.join(&b','), rewrite);
+            self.set(b"-env", given.typed_at, items.join(&b','), rewrite);
         }
     }
 
-    fn set(&self, option: &str, typed_at: Option<Spot>, value: Word, rewrite: &mut Rewrite) {
+    fn set(&self, option: &[u8], typed_at: Option<Spot>, value: Word, rewrite: &mut Rewrite) {
         match typed_at {
             Some(spot) => rewrite.patch.replace(spot, value),
             None => rewrite.patch.insert(self.end, [option.into(), value]),

@@ -3,7 +3,8 @@
 
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Doctor, Examined, Stock};
+use crate::base::units;
+use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::job::License;
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
@@ -53,6 +54,23 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
         let fix = format!("raise the rule to {largest}, or remove that default with qmgr");
         doctor.warn("server-default", Error::new(cause).at(license.at).fix(fix));
     }
+}
+
+/// TORQUE's qstat prints the same.
+pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
+    let Some(lines) = ask_for_attributes("qstat -Qf", doctor) else { return Catalogue::default() };
+    let server = ask_for_attributes("qstat -Bf", doctor).unwrap_or_default();
+    let mut queues = Vec::new();
+    for block in lines.chunk_by(|_, next| !next.starts_with(b"Queue:")) {
+        let Some(name) = block[0].strip_prefix(b"Queue:").map(<[u8]>::trim_ascii) else { continue };
+        queues.push(Queue {
+            name: name.to_vec(),
+            is_default: values(&server, b"default_queue").any(|default| default == name),
+            most_time: values(block, b"resources_max.walltime").next().and_then(units::in_sixties),
+            most_mem: None,
+        });
+    }
+    Catalogue { queues: Some(queues), accounts: None }
 }
 
 /// Lines such as `resources_available.clc = 4`. qstat breaks a long one, and goes on behind a tab.

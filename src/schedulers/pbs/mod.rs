@@ -1,10 +1,12 @@
 //! PBS Professional and OpenPBS. TORQUE shares their qsub's grammar, as a dialect.
 
 pub mod directives;
-mod examine;
+pub mod examine;
 pub mod qsub;
 mod resources;
+pub mod size;
 pub mod variables;
+mod vocabulary;
 mod write;
 
 use crate::base::bytes::Word;
@@ -33,6 +35,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             helpers: &[],
             outranks_listed_values: true,
             grammar: &QSUB,
+            vocabulary: Some(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input,
@@ -41,13 +44,13 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "PBS_JOBID",
     abilities: Abilities {
         constraints: None,
-        defaults: None,
         licensing: Licensing::Counted,
         has_site_options: false,
     },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine: examine::examine,
+    catalogue: examine::catalogue,
     portal: Adapter {
         name: "pbspro",
         commands: &["qsub", "qstat", "qselect", "qhold", "qrls", "qdel", "pbsnodes"],
@@ -61,13 +64,16 @@ pub static SCHEDULER: Scheduler = Scheduler {
 };
 
 /// As OpenPBS has it in src/cmds/qsub.c, `process_opts`.
-const QSUB: Dialect = Dialect {
+static QSUB: Dialect = Dialect {
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
     rest,
     prefix_variable: Some("PBS_DPREFIX"),
     continuation: Continuation::BeforeSpace,
     list_syntax: ListSyntax::Quoted,
+    has_chunks: true,
+    size: size::of,
+    array_option: "-J",
 };
 
 /// `qsub -- /bin/sleep 5` runs a program, and a session does not read its script from the terminal.

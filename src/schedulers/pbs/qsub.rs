@@ -7,7 +7,8 @@ use super::write::Layout;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::getopt::{Order, Scan, Short, scan};
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Surroundings, Unread};
-use crate::job::{Asked, Field, Job, Kind, Whence};
+use crate::job::{Ask, Asked, Asks, Field, Job, Kind, Size, Whence};
+use crate::profile::ResourceNames;
 
 /// All in which the qsub of one descendant of PBS differs from another's.
 pub struct Dialect {
@@ -19,6 +20,11 @@ pub struct Dialect {
     pub prefix_variable: Option<&'static str>,
     pub continuation: Continuation,
     pub list_syntax: ListSyntax,
+    /// Whether it has `select`. Those that do also ignore the case of a resource's name, and let
+    /// the first directive for it win.
+    pub has_chunks: bool,
+    pub size: fn(&Asks, &ResourceNames) -> Size,
+    pub array_option: &'static str,
 }
 
 /// What a command line has behind its options.
@@ -65,11 +71,15 @@ impl Grammar for Dialect {
                 .add(Field::Queue, Asked { value: queue.value.to_vec(), option: "-q", from });
         }
 
-        let mut resources = Resources::default();
+        let mut resources = Resources::new(self.has_chunks);
         typed.all(b'l').for_each(|option| resources.add_typed(option));
         in_script.all(b'l').for_each(|option| resources.add_directive(option));
         job.resources = resources.for_job().collect();
-        job.resources_ignore_case = true;
+        job.resources_ignore_case = self.has_chunks;
+        let mut asks = asks_of(&in_script, &Whence::Elsewhere("a directive"));
+        asks.extend(asks_of(&typed, &Whence::CommandLine).iter().cloned());
+        asks.extend(resources.asks());
+        job.components[0].asks = asks;
 
         let list =
             typed.last(b'v').or(in_script.last(b'v')).map_or(&b""[..], |option| option.value);
@@ -83,8 +93,7 @@ impl Grammar for Dialect {
 
         let layout = Layout {
             end: typed.end,
-            queue_spot: typed.last(b'q').map(|option| option.spot),
-            variables_spot: typed.last(b'v').map(|option| option.spot),
+            typed: typed.options.iter().map(|option| (option.letter, option.spot)).collect(),
             variables,
             resources,
         };
@@ -101,7 +110,30 @@ impl Grammar for Dialect {
     }
 }
 
+/// All options but `-l`. Those that add up when they are repeated are joined.
+fn asks_of(scan: &Scan, from: &Whence) -> Asks {
+    let mut asks = Asks::default();
+    for option in scan.options.iter().filter(|option| option.letter != b'l') {
+        let key = [b'-', option.letter];
+        let value = match (option.letter, asks.value(key)) {
+            (b'W', Some(before)) => [before, option.value].join(&b','),
+            (b'L', Some(before)) => [before, option.value].join(&b'+'),
+            _ => option.value.to_vec(),
+        };
+        asks.put(Ask::new(key, value, from.clone()));
+    }
+    asks
+}
+
 impl Dialect {
+    pub fn resource_key(&self, name: &[u8]) -> Word {
+        if self.has_chunks && !name.starts_with(b"-") {
+            name.to_ascii_lowercase()
+        } else {
+            name.to_vec()
+        }
+    }
+
     /// The words of each directive, if there is a script.
     fn read_directives(
         &self,

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, assignment};
 use crate::grammar::Spot;
 use crate::grammar::getopt::Short;
-use crate::job::{Asked, License, Resource, Whence};
+use crate::job::{Ask, Asked, Resource, Whence};
 
 /// One `-l` of the command line.
 struct TypedList {
@@ -25,14 +25,20 @@ struct Item<'t> {
 /// What qsub sends, in its order: all of the command line's items, and then each of the script's
 /// whose name it has not seen. So among directives the first wins. The server takes the last of a
 /// name, and to it `LIC` is `lic`: `#PBS -l LIC=0` beats `-l lic=2` on the command line.
-#[derive(Default)]
+///
+/// TORQUE's names have a case, and its last directive wins.
 pub struct Resources {
+    is_of_pbs: bool,
     typed: Vec<TypedList>,
     sent: Vec<(Word, Asked)>,
     names: BTreeSet<Word>,
 }
 
 impl Resources {
+    pub fn new(is_of_pbs: bool) -> Self {
+        Self { is_of_pbs, typed: Vec::new(), sent: Vec::new(), names: BTreeSet::new() }
+    }
+
     pub fn add_typed(&mut self, option: &Short) {
         self.typed.push(TypedList { spot: option.spot, text: option.value.to_vec() });
         for item in items(option.value) {
@@ -50,46 +56,63 @@ impl Resources {
     }
 
     fn send(&mut self, Item { name, value, .. }: Item, from: Whence) {
-        self.names.insert(name.to_vec());
+        if self.is_of_pbs || from == Whence::CommandLine {
+            self.names.insert(name.to_vec());
+        }
         self.sent.push((name.to_vec(), Asked { value, option: "-l", from }));
     }
 
-    /// By the name in lower case, the last for each name counting.
+    fn key(&self, name: &[u8]) -> Word {
+        if self.is_of_pbs { name.to_ascii_lowercase() } else { name.to_vec() }
+    }
+
+    /// The last for each name counts.
+    pub fn asks(&self) -> impl Iterator<Item = Ask> {
+        self.sent
+            .iter()
+            .map(|(name, it)| Ask::new(self.key(name), it.value.clone(), it.from.clone()))
+    }
+
+    /// The same with their counts.
     pub fn for_job(&self) -> impl Iterator<Item = (Word, Resource)> {
-        let resource = |(name, asked): &(Word, Asked)| {
-            (name.to_ascii_lowercase(), Resource::counted(asked.clone()))
-        };
+        let resource =
+            |(name, asked): &(Word, Asked)| (self.key(name), Resource::counted(asked.clone()));
         self.sent.iter().map(resource)
     }
 
-    /// Each list of the command line that asks for too few of a licence, with its new text.
-    pub fn raised_lists(&self, granted: &[License]) -> Vec<(Spot, Word)> {
-        let mut raised = Vec::new();
+    /// Each list of the command line that changes, with its new text. `new_value` gets an item's
+    /// key and value.
+    pub fn edited_lists(
+        &self,
+        new_value: impl Fn(&[u8], &[u8]) -> Option<Word>,
+    ) -> Vec<(Spot, Word)> {
+        let mut edited = Vec::new();
         for list in &self.typed {
             let mut text = list.text.clone();
             for item in items(&list.text).into_iter().rev() {
-                let license = granted.iter().find(|it| it.name.eq_ignore_ascii_case(item.name));
-                if let Some(license) = license.filter(|it| is_below(&item.value, it.count)) {
-                    text.splice(item.range, License { name: item.name, ..*license }.request());
+                if let Some(value) = new_value(&self.key(item.name), &item.value) {
+                    text.splice(item.range, assignment(item.name, &value));
                 }
             }
             if text != list.text {
-                raised.push((list.spot, text));
+                edited.push((list.spot, text));
             }
         }
-        raised
+        edited
     }
 
-    /// The names to add to the command line: the licence's, unless it stands there, and each
+    /// The names to add to the command line: the resource's, unless it stands there, and each
     /// spelling that a directive has, which is then no longer sent.
-    pub fn names_to_add<'s>(&'s self, license: &'s [u8]) -> Vec<&'s [u8]> {
+    pub fn names_to_add<'s>(&'s self, resource: &'s [u8]) -> Vec<&'s [u8]> {
         let same: Vec<_> =
-            self.sent.iter().filter(|(name, _)| name.eq_ignore_ascii_case(license)).collect();
+            self.sent.iter().filter(|(name, _)| self.key(name) == self.key(resource)).collect();
         if same.is_empty() {
-            return vec![license];
+            return vec![resource];
         }
         let in_script = same.into_iter().filter(|(_, asked)| asked.from != Whence::CommandLine);
-        in_script.map(|(name, _)| name.as_slice()).collect()
+        let mut names: Vec<&[u8]> = in_script.map(|(name, _)| name.as_slice()).collect();
+        names.dedup();
+        names
     }
 }
 
@@ -98,7 +121,7 @@ pub fn amount(value: &[u8]) -> Option<f64> {
     if value.is_empty() { Some(0.0) } else { value.trim_ascii().number() }
 }
 
-fn is_below(value: &[u8], count: u64) -> bool {
+pub fn is_below(value: &[u8], count: u64) -> bool {
     amount(value).is_some_and(|given| given < count as f64)
 }
 

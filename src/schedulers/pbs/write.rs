@@ -4,14 +4,14 @@ use super::resources::{self, Resources};
 use super::variables::Variables;
 use crate::base::bytes::{Word, assignment};
 use crate::grammar::{Patch, Rewrite, Spot, Writer};
-use crate::job::{Decision, License, LicenseChoice};
+use crate::job::{Change, Decision, LicenseChoice};
 
 /// What the writing must know of the call as it was read. Each spot is on the command line.
 pub struct Layout {
     /// The place behind the last option in front of the script.
     pub end: usize,
-    pub queue_spot: Option<Spot>,
-    pub variables_spot: Option<Spot>,
+    /// The letter of each option, with the place of its value.
+    pub typed: Vec<(u8, Spot)>,
     /// The list that counts, wherever it was given.
     pub variables: Variables,
     pub resources: Resources,
@@ -23,19 +23,25 @@ impl Writer for Layout {
         if let Some(queue) = &decision.queue {
             rewrite.note_choice("license_queue", queue);
             if queue.changes_request() {
-                self.set("-q", self.queue_spot, &queue.result, &mut rewrite.patch);
+                self.set(b"-q", &queue.result, &mut rewrite.patch);
             }
         }
-        if !decision.licenses.is_empty() {
-            self.write_licenses(&decision.licenses, &mut rewrite);
+        let mut resources = Vec::new();
+        for Change { key, value } in decision.first_changes() {
+            match value {
+                Some(value) if key.starts_with(b"-") => self.set(key, value, &mut rewrite.patch),
+                Some(value) => resources.push((key.as_slice(), value)),
+                None => {}
+            }
         }
+        self.write_resources(&resources, &decision.licenses, &mut rewrite);
         if !decision.forwarding.is_empty() {
             rewrite.forwarded_by = Some("-v");
             // A `-v` on the command line hides the script's, so the whole list goes there.
             if let Some(list) = self.variables.merged(&decision.forwarding, &mut rewrite)
                 && list != self.variables.text
             {
-                self.set("-v", self.variables_spot, &list, &mut rewrite.patch);
+                self.set(b"-v", &list, &mut rewrite.patch);
             }
         }
         rewrite
@@ -44,20 +50,39 @@ impl Writer for Layout {
 
 impl Layout {
     /// Replaces the value of the command line's last such option, or adds one.
-    fn set(&self, option: &str, typed: Option<Spot>, value: &[u8], patch: &mut Patch) {
-        match typed {
-            Some(spot) => patch.replace(spot, value),
-            None => patch.insert(self.end, [option.as_bytes(), value]),
+    fn set(&self, option: &[u8], value: &[u8], patch: &mut Patch) {
+        match self.typed.iter().rfind(|(letter, _)| option[1..] == [*letter]) {
+            // A second -W adds to the first.
+            Some(&(_, spot)) if option != b"-W" => patch.replace(spot, value),
+            _ if value.is_empty() => patch.insert(self.end, [option]),
+            _ => patch.insert(self.end, [option, value]),
         }
     }
 
-    /// A smaller count on the command line is raised where it stands, so that no order matters.
-    fn write_licenses<'p>(&self, choices: &[LicenseChoice<'p>], rewrite: &mut Rewrite<'p>) {
-        let granted: Vec<License> = choices.iter().map(LicenseChoice::granted).collect();
-        for (spot, list) in self.resources.raised_lists(&granted) {
+    /// A value on the command line is changed where it stands, so that no order matters.
+    fn write_resources<'p>(
+        &self,
+        values: &[(&[u8], &Word)],
+        choices: &[LicenseChoice<'p>],
+        rewrite: &mut Rewrite<'p>,
+    ) {
+        let new_value = |key: &[u8], own: &[u8]| {
+            let raises = |it: &&LicenseChoice| {
+                it.rule.name.eq_ignore_ascii_case(key) && resources::is_below(own, it.count)
+            };
+            let raised =
+                choices.iter().find(raises).map(|choice| choice.count.to_string().into_bytes());
+            raised.or(values.iter().find(|(name, _)| *name == key).map(|(_, value)| value.to_vec()))
+        };
+        for (spot, list) in self.resources.edited_lists(new_value) {
             rewrite.patch.replace(spot, list);
         }
         let mut added: Vec<Word> = Vec::new();
+        for (key, value) in values {
+            added.extend(
+                self.resources.names_to_add(key).iter().map(|name| assignment(name, value)),
+            );
+        }
         for choice in choices {
             let amount = match &choice.user {
                 // The server says what is wrong with it, in its own words.

@@ -46,7 +46,7 @@ pub enum Written {
 pub enum Long<'w> {
     Known(Given<'w>),
     /// `--plugin=value`, which cannot take the next word.
-    UnknownWithValue,
+    UnknownWithValue(Given<'w>),
     Unknown,
 }
 
@@ -115,6 +115,14 @@ impl<'w> Segment<'w> {
                 Some(end) => end,
                 None => end_of_unknown(words, index, written)?,
             };
+            if known_end.is_none() {
+                let spot = if end > index + 1 {
+                    Spot::whole(index + 1)
+                } else {
+                    Spot::ending(words, index, b"")
+                };
+                segment.given.push(Given::new(&words[index]["--".len()..], words, index, spot)?);
+            }
             if written == Written::OnCommandLine && words[end - 1] == b":" {
                 return Err(lone_colon());
             }
@@ -136,12 +144,11 @@ impl<'w> Segment<'w> {
             return self.add_shorts(options, words, index).map(Some);
         }
         match read_long(options, words, index)? {
-            Long::Known(given) => {
+            Long::Known(given) | Long::UnknownWithValue(given) => {
                 let end = given.spot.index + 1;
                 self.given.push(given);
                 Ok(Some(end))
             }
-            Long::UnknownWithValue => Ok(Some(index + 1)),
             Long::Unknown => Ok(None),
         }
     }
@@ -192,8 +199,11 @@ pub fn read_long<'w>(
     let known = match options.long(typed) {
         Lookup::Found(known) => known,
         Lookup::Ambiguous => return Err(Unread::Rejected),
-        Lookup::Unknown if attached.is_some() => return Ok(Long::UnknownWithValue),
-        Lookup::Unknown => return Ok(Long::Unknown),
+        Lookup::Unknown => {
+            let Some(value) = attached else { return Ok(Long::Unknown) };
+            let spot = Spot::ending(words, index, value);
+            return Given::new(typed, words, index, spot).map(Long::UnknownWithValue);
+        }
     };
     let spot = match (known.takes, attached) {
         (Takes::Value, None) => Spot::whole(index + 1),

@@ -169,10 +169,11 @@ impl Merge for SiteConstraint {
             Err(Fault::Odd(why)) => Merged::Conflict(why),
         }
     }
+}
 
-    fn could_come_from(&self, merged: &[u8], user: &[u8]) -> bool {
-        names_in(user).all(|name| names_in(merged).any(|kept| kept == name))
-    }
+/// Whether `merged` may have been made from `user`, under any site's constraint.
+pub fn could_come_from(merged: &[u8], user: &[u8]) -> bool {
+    names_in(user).all(|name| names_in(merged).any(|kept| kept == name))
 }
 
 fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -190,7 +190,7 @@ mod tests {
             ("#SBATCH -J one\\ -H", "Ambiguous"),
             ("#SBATCH -n1\n#SBATCH HETJOB\n#SBATCH -n2", "ntasks=1@1 : ntasks=2@3"),
             ("#SBATCH -n1 hetjob -n2", "ntasks=1@1"),
-            ("#SBATCH --plugin value -n1 --", "ntasks=1@1"),
+            ("#SBATCH --plugin value -n1 --", "plugin=value@1 ntasks=1@1"),
             ("#SBATCH -n 1 2", "Rejected"),
             ("#SBATCH -n1 : -n2", "Rejected"),
             ("#SBATCH -J 'open", "Rejected"),

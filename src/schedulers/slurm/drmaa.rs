@@ -15,13 +15,12 @@ const CATEGORIES: &[u8] = b"job_categories";
 
 pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
     let rules = carrier.rules;
-    let constraint = rules.constraint.as_ref().map(|rule| rule.at());
-    if let Some(at) = constraint.or(rules.defaults.first().map(|rule| rule.at)) {
-        let cause = "slurm-drmaa lets an application replace a constraint or a default, \
-            so this rule cannot be carried";
-        let fix = "turn it off in this command's table (submit.constraint = false, \
-            submit.defaults = false), and put it in the application's native specification";
-        carrier.conflicts.push(Error::new(cause).at(at).fix(fix));
+    if let Some(constraint) = &rules.constraint {
+        let cause =
+            "slurm-drmaa lets an application replace a constraint, so this rule cannot be carried";
+        let fix = "turn it off in this command's table (submit.constraint = false), \
+            and put it in the application's native specification";
+        carrier.conflicts.push(Error::new(cause).at(constraint.at()).fix(fix));
     }
     if rules.licenses.is_empty() {
         return Ok(None);

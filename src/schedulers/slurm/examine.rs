@@ -2,12 +2,12 @@
 
 use super::client::Client;
 use super::constraint::SiteConstraint;
-use super::fields::{self, LongOption};
 use super::options::{Lookup, Options};
+use super::{quantity, variables};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Doctor, Examined, Stock};
-use crate::job::{DefaultRule, License};
+use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
+use crate::job::License;
 use crate::profile::{DefaultKey, Takes, Text, toml_text};
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
@@ -17,9 +17,6 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     }
     for text in rules.constraint.iter().flat_map(|constraint| &constraint.layers) {
         check_constraint(text, doctor);
-    }
-    if let Some(default) = rules.defaults.iter().find(|rule| rule.key == DefaultKey::Partition) {
-        check_partitions(default, doctor);
     }
     if let Some(client) = client
         && rules.first_of_submit().is_some()
@@ -45,15 +42,14 @@ fn check_variables(examined: &Examined, doctor: &mut dyn Doctor) {
 }
 
 fn fix_for_variable(name: &[u8]) -> String {
-    let sets = |option: LongOption| option.variables(Client::Sbatch, 0).iter().any(|it| it == name);
-    match DefaultKey::ALL.iter().find(|&&(key, _)| sets(LongOption::of(key.into()))) {
-        Some((key, _)) => {
+    let option = variables::option_of(Client::Sbatch, name).map(|(_, option)| option);
+    let has_key = |key: &DefaultKey| option == Some(key.name().as_bytes());
+    match (DefaultKey::ALL.iter().map(|&(key, _)| key).find(has_key), option) {
+        (Some(key), _) => {
             format!("unset it, and use submit.defaults.{}, which loses to them", key.name())
         }
-        None if sets(fields::CONSTRAINT) => {
-            "unset it, and use submit.constraint, which joins them".into()
-        }
-        None => "unset it, if users are to have the last word".into(),
+        (_, Some(b"constraint")) => "unset it, and use submit.constraint, which joins them".into(),
+        _ => "unset it, if users are to have the last word".into(),
     }
 }
 
@@ -73,12 +69,29 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
     }
 }
 
-fn check_partitions(default: &DefaultRule, doctor: &mut dyn Doctor) {
-    let Some(answer) = doctor.ask("sinfo -h -a -o %R") else { return };
-    for partition in default.value.fields(b',').filter(|partition| !lists(&answer, partition)) {
-        let problem = Error::new(format!("there is no partition {}", show(partition)));
-        doctor.error("queue", problem.at(default.at).fix("name one that sinfo lists"));
-    }
+/// From lines such as `PartitionName=main Default=YES MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED`.
+pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
+    let queue = |line: &[u8]| {
+        let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));
+        Some(Queue {
+            name: value("PartitionName=")?.to_vec(),
+            is_default: value("Default=") == Some(b"YES"),
+            most_time: value("MaxTime=").and_then(quantity::time),
+            most_mem: value("MaxMemPerNode=").and_then(quantity::memory),
+        })
+    };
+    let queues = doctor
+        .ask("scontrol -a -o show partitions")
+        .map(|it| it.fields(b'\n').filter_map(queue).collect());
+    // Without a database any name will do. A user may also be allowed to see none.
+    let has_database = doctor
+        .ask("scontrol show config")
+        .is_some_and(|it| it.find(b"accounting_storage/slurmdbd").is_some());
+    let answer =
+        if has_database { doctor.ask("sacctmgr -nP show accounts format=account") } else { None };
+    let accounts: Option<Vec<_>> =
+        answer.map(|answer| answer.words().map(<[u8]>::to_vec).collect());
+    Catalogue { queues, accounts: accounts.filter(|names| !names.is_empty()) }
 }
 
 /// Whether sinfo's answer, whose lines are lists with commas, has the name.

@@ -31,7 +31,7 @@ impl Export {
     pub fn read(request: &Request, exports: &mut Exports) -> Self {
         let client = request.client;
         let mut given = Vec::new();
-        for component in 0..request.components() {
+        for component in 0..request.components.len() {
             if request.asked(component, EXPORT_FILE).is_some() {
                 given.push(Given::File);
                 break;

@@ -35,8 +35,6 @@ pub struct Foreign {
     /// For messages.
     pub place: &'static str,
     pub given: Vec<Translated>,
-    /// They apply to so many of the job's components, from the first.
-    pub components: usize,
 }
 
 pub struct Translated {
@@ -63,9 +61,9 @@ pub fn read(script: &[u8]) -> Result<Foreign, Unread> {
         }
     }
     if !lsf.is_empty() {
-        Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?), ..Foreign::default() })
+        Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?) })
     } else if !pbs.is_empty() {
-        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?), ..Foreign::default() })
+        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?) })
     } else {
         Ok(Foreign::default())
     }
@@ -118,8 +116,10 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
     let mut given = Vec::new();
     for (letter, mut value) in BSUB.options(&words) {
         let name = match letter {
+            b'c' => "chdir",
             b'J' => "job-name",
             b'M' => "mem-per-cpu",
+            b'x' => "exclusive",
             b'q' => "partition",
             b'W' => "time",
             // Of `-n MIN,MAX` it takes the second.
@@ -141,6 +141,7 @@ fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
     for (letter, value) in PBS.options(&words) {
         let name = match letter {
             b'A' => "account",
+            b'J' | b't' => "array",
             b'm' => "mail-type",
             b'M' => "mail-user",
             b'N' => "job-name",
@@ -262,7 +263,7 @@ mod tests {
                 "#PBS --dest=q --join --account\nrun\n#PBS a -hN --time",
                 "partition=q account=a job-name=--time",
             ),
-            ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "time=5 ntasks=4"),
+            ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "chdir=/x time=5 ntasks=4"),
         ];
         for (script, expected) in cases {
             let given = read(script.as_bytes()).unwrap().given;

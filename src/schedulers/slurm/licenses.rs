@@ -7,12 +7,11 @@
 
 use std::collections::BTreeMap;
 
-use super::fields::{LICENSES, NODES, RESOURCES, TASKS, TASKS_PER_NODE, TRES_PER_TASK};
-use super::request::Request;
+use super::fields::LICENSES;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
 use crate::grammar::{Note, Rewrite};
-use crate::job::{Asked, License, LicenseChoice, Resource};
+use crate::job::{Asked, Asks, License, LicenseChoice, Resource};
 
 #[derive(Default)]
 pub struct Licenses {
@@ -33,15 +32,22 @@ impl Licenses {
     }
 
     /// Only the first component of a job may have licences.
-    pub fn read(request: &Request) -> Self {
+    pub fn read(asks: &Asks) -> Self {
+        let asked = |option: &'static str| {
+            asks.get(option).map(|ask| Asked {
+                value: ask.value.clone(),
+                option,
+                from: ask.from.clone(),
+            })
+        };
         let mut elsewhere = BTreeMap::new();
-        if let Some(asked) = request.asked(0, RESOURCES) {
+        if let Some(asked) = asked("--resources") {
             for item in split(&asked.value).filter_map(Item::parse) {
                 add(&mut elsewhere, item, &asked);
             }
         }
-        if let Some(asked) = request.asked(0, TRES_PER_TASK) {
-            let tasks = known_tasks(request);
+        if let Some(asked) = asked("--tres-per-task") {
+            let tasks = known_tasks(asks);
             for item in asked.value.fields(b',').filter_map(Item::parse_tres) {
                 add(
                     &mut elsewhere,
@@ -50,7 +56,7 @@ impl Licenses {
                 );
             }
         }
-        Self { list: request.asked(0, LICENSES), elsewhere }
+        Self { list: asked(LICENSES.spelled), elsewhere }
     }
 
     /// The licences that the job is sure to get.
@@ -88,7 +94,7 @@ impl Licenses {
         // Without a list, another option has asked for enough.
         let user = self.list.clone().or_else(|| choices[0].user.clone());
         let shown = if result.is_empty() { site.clone() } else { result.clone() };
-        rewrite.notes.push(Note { at, subject: "licenses", user, site, result: shown });
+        rewrite.notes.push(Note { at, subject: "licenses".into(), user, site, result: shown });
         if is_changed { Some(result) } else { None }
     }
 
@@ -177,10 +183,15 @@ fn add(resources: &mut BTreeMap<Word, Resource>, item: Item, asked: &Asked) {
 }
 
 /// How many tasks the client tells the controller of, or 1 if it leaves that open.
-fn known_tasks(request: &Request) -> u64 {
-    let number = |option| request.asked(0, option)?.value.number::<u64>();
-    let by_nodes = || Some(number(NODES)?.saturating_mul(number(TASKS_PER_NODE)?));
-    number(TASKS).or_else(by_nodes).unwrap_or(1)
+fn known_tasks(asks: &Asks) -> u64 {
+    let number = |option| asks.value(option)?.number::<u64>();
+    let by_nodes = || Some(number("--nodes")?.saturating_mul(number("--ntasks-per-node")?));
+    number("--ntasks").or_else(by_nodes).unwrap_or(1)
+}
+
+/// How many of a licence the job is sure to get, if it asks for any.
+pub fn count(asks: &Asks, name: &[u8]) -> Option<f64> {
+    Licenses::read(asks).resources().get(name).map(|resource| resource.count as f64)
 }
 
 fn spell(license: &License) -> Word {

@@ -7,8 +7,9 @@
 
 use super::client::Client;
 use super::request::Request;
-use crate::base::bytes::Word;
-use crate::job::{Decision, Field};
+use super::size::MEMORY_KEYS;
+use crate::base::bytes::{Bytes, Word};
+use crate::job::Decision;
 
 const PREFIX: &[u8] = b"SLURM_MEM_PER_";
 
@@ -17,13 +18,13 @@ pub fn inherited_variables(request: &Request) -> Vec<Word> {
     if request.client == Client::Srun {
         return Vec::new();
     }
-    let names = request.env.inherited_names().filter(|name| name.starts_with(PREFIX));
+    let names = request.env.variables_beginning_with(PREFIX[0]).map(|(name, _)| name);
+    let names = names.filter(|name| name.starts_with(PREFIX));
     names.map(<[u8]>::to_vec).collect()
 }
 
 /// Whether the job asks for memory, by the default or in its place, so that Slurm sets the right
 /// one.
 pub fn has_default(decision: &Decision) -> bool {
-    let mut fields = decision.defaults.iter().map(|choice| Field::from(choice.rule.key));
-    fields.any(|field| matches!(field, Field::Memory | Field::MemoryPerCpu))
+    decision.values.iter().any(|choice| choice.rule.spelled.key.is_one_of(MEMORY_KEYS))
 }

@@ -7,7 +7,6 @@ mod bracket;
 mod client;
 mod command_line;
 pub mod constraint;
-mod defaults;
 mod directives;
 mod drmaa;
 pub mod drmaa_conf;
@@ -20,9 +19,13 @@ mod input;
 mod licenses;
 mod memory;
 mod options;
+mod quantity;
 mod read;
 mod request;
+mod size;
 mod step;
+mod variables;
+mod vocabulary;
 mod write;
 
 use crate::family::drmaa::Drmaa;
@@ -64,13 +67,13 @@ pub static SCHEDULER: Scheduler = Scheduler {
             parse: |layers| Ok(Box::new(SiteConstraint::of_layers(layers)?)),
             of_job: step::constraints_of_job,
         }),
-        defaults: Some(defaults::check),
         licensing: Licensing::Counted,
         has_site_options: true,
     },
     drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: false },
     find_configuration,
     examine: examine::examine,
+    catalogue: examine::catalogue,
     portal: Adapter {
         name: "slurm",
         commands: &["sbatch", "squeue", "scontrol", "scancel", "sinfo", "sacct", "sacctmgr"],
@@ -91,6 +94,7 @@ const fn launcher(client: &'static Client, starts: Starts) -> Launcher {
         helpers: &[],
         outranks_listed_values: false,
         grammar: client,
+        vocabulary: Some(client),
     }
 }
 

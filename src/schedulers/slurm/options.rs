@@ -4,6 +4,7 @@
 //! word, so one table serves every release.
 
 use super::client::Client;
+use super::fields::key_of;
 use crate::base::bytes::Bytes;
 use crate::profile::{Named, Takes};
 
@@ -134,7 +135,12 @@ impl<'t> Options<'t> {
             [only] => Lookup::Found(*only),
             // Aliases, such as --cluster and --clusters, are not ambiguous.
             [first, rest @ ..] if rest.iter().all(|known| known.takes == first.takes) => {
-                Lookup::Found(Known { name: b"", ..*first })
+                let is_alias = |known: &Known| key_of(known.name) == key_of(first.name);
+                Lookup::Found(if rest.iter().all(is_alias) {
+                    *first
+                } else {
+                    Known { name: b"", ..*first }
+                })
             }
             _ if always.is_empty() => Lookup::Unknown,
             _ => Lookup::Ambiguous,
@@ -154,6 +160,7 @@ mod tests {
             (Client::Sbatch, "exp", "export"),
             (Client::Sbatch, "export-f", "export-file"),
             (Client::Sbatch, "clust", ""),
+            (Client::Srun, "ntasks-per-n", "ntasks-per-node"),
             (Client::Sbatch, "co", "ambiguous"),
             (Client::Sbatch, "pty", "unknown"),
             (Client::Srun, "pty", "pty"),

@@ -3,16 +3,15 @@
 use super::client::Client;
 use super::command_line::{self, CommandLine, Long};
 use super::export::Export;
-use super::fields::{self, LongOption};
-use super::foreign::{self, Foreign};
+use super::fields;
 use super::licenses::Licenses;
 use super::options::Options;
-use super::request::Request;
+use super::request::{InScript, Request};
 use super::write::Layout;
-use super::{directives, expression, step};
+use super::{directives, expression, foreign, step};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
-use crate::job::{Asked, Component, Field, Job, Kind, Whence};
+use crate::job::{Component, Field, Job, Kind};
 
 impl Grammar for Client {
     fn read<'w>(
@@ -27,30 +26,26 @@ impl Grammar for Client {
         if line.asks_for_help() {
             return Err(Unread::NoJob);
         }
-        let mut request = Request {
-            client,
-            line: &line,
-            env,
-            directives: Vec::new(),
-            foreign: Default::default(),
-        };
         // An external job has no script, but an external component behind the first leaves it be.
         let is_external = line.segments[0].last("external").is_some();
-        if client == Client::Sbatch && !line.has("wrap") && !is_external {
-            read_script(&mut request, options, words, around, scripts)?;
-        }
+        let request = if client == Client::Sbatch && !line.has("wrap") && !is_external {
+            read_with_script(options, &line, words, around, scripts)?
+        } else {
+            Request::new(client, &line, env, &InScript::default())
+        };
 
         let kind = kind_of(&request);
         let mut job = Job {
             wants_terminal: client == Client::Salloc || line.has("pty"),
-            components: (0..request.components()).map(|at| component(&request, at, kind)).collect(),
-            inherited: fields::INHERITED,
+            components: (0..request.components.len())
+                .map(|at| component(&request, at, kind))
+                .collect(),
             ..Job::new(kind)
         };
         if kind == Kind::Step {
             job.parent = step::parent(&request);
         }
-        let licenses = Licenses::read(&request);
+        let licenses = Licenses::read(&request.components[0]);
         job.resources = licenses.resources();
         let export = Export::read(&request, &mut job.exports);
         let layout = Layout::new(words, &request, licenses, export);
@@ -83,18 +78,11 @@ fn kind_of(request: &Request) -> Kind {
 }
 
 fn component(request: &Request, index: usize, kind: Kind) -> Component {
-    let mut component = Component::default();
-    for field in fields::PLAIN_FIELDS {
-        let option = LongOption::of(field);
-        let mut asked = request.asked(index, option);
-        let is_handed_back =
-            index == 0 && fields::INHERITED.contains(&field) && request.is_typed_later(option);
-        if asked.is_none() && is_handed_back {
-            asked = (1..request.components()).rev().find_map(|later| request.asked(later, option));
-        }
-        if let Some(asked) = asked {
-            component.add(field, asked);
-        }
+    let own = request.components[index].iter().cloned();
+    let asks = if index == 0 { request.typed_later().chain(own).collect() } else { own.collect() };
+    let mut component = Component::new(asks);
+    if let Some(asked) = request.asked(index, fields::PREFER) {
+        component.add(Field::Preference, asked);
     }
     if let Some(asked) = request.asked(index, fields::CONSTRAINT) {
         // A step may ask for one feature. Any more must be its job's very text, as in a job with
@@ -105,55 +93,39 @@ fn component(request: &Request, index: usize, kind: Kind) -> Component {
     component
 }
 
-fn read_script(
-    request: &mut Request,
+fn read_with_script<'r>(
     options: Options,
+    line: &'r CommandLine,
     words: &[Word],
-    around: &Surroundings,
+    around: &Surroundings<'r>,
     scripts: &mut Scripts,
-) -> Result<(), Unread> {
-    let line = request.line;
+) -> Result<Request<'r>, Unread> {
     // `sbatch -D /work job.sh` looks in /work, and then on PATH (`process_options_first_pass`).
     let directory = line.last("chdir").unwrap_or_default();
     let path = line.operand.map(|index| around.search(&words[index], directory));
     let operand = line.operand.zip(path.as_deref()).map(|(index, path)| Operand { index, path });
     let script = scripts.read(operand, around)?.ok_or(Unread::Rejected)?;
 
-    let outcome = read_directives(request, options, &script.text);
+    let request = read_script(options, &script.text)
+        .map(|it| Request::new(Client::Sbatch, line, around.env, &it));
     if let Some(index) = line.operand
         && script.is_spent
     {
         // The job would be named after the copy.
-        if request.asked(0, fields::JOB_NAME).is_none() {
+        if request.as_ref().is_ok_and(|request| request.asked(0, fields::JOB_NAME).is_none()) {
             let name = fields::JOB_NAME.with(words[index].file_name());
             scripts.repair.insert(line.segments[0].insert_at, [name]);
         }
         scripts.repair.replace_file(Spot::whole(index), script.text);
     }
-    outcome
+    request
 }
 
-fn read_directives(request: &mut Request, options: Options, script: &[u8]) -> Result<(), Unread> {
-    request.directives = directives::read(options, script)?;
-    // Typed in any segment, --ignore-pbs holds for all. As a directive it holds from its component
-    // on.
-    let ignores = |component: usize| {
-        request.line.has(fields::IGNORE_PBS.name())
-            || request.asked(component, fields::IGNORE_PBS).is_some_and(|flag| is_on(&flag))
-    };
-    let components = (0..request.components()).take_while(|&component| !ignores(component)).count();
-    if components > 0 {
-        request.foreign = Foreign { components, ..foreign::read(script)? };
-    }
-    Ok(())
-}
-
-/// A variable turns a flag on if it is empty, `yes`, or a number other than 0.
-fn is_on(flag: &Asked) -> bool {
-    !matches!(flag.from, Whence::Variable(_))
-        || flag.value.is_empty()
-        || flag.value.eq_ignore_ascii_case(b"yes")
-        || flag.value.number::<i64>().is_some_and(|number| number != 0)
+fn read_script(options: Options, script: &[u8]) -> Result<InScript, Unread> {
+    let directives = directives::read(options, script)?;
+    // A fault there is left to sbatch, which under --ignore-pbs never meets it.
+    let foreign = foreign::read(script).unwrap_or_default();
+    Ok(InScript { directives, foreign })
 }
 
 #[cfg(test)]
@@ -196,23 +168,29 @@ mod tests {
         let directive = "#SBATCH -t 3";
         let two = "#SBATCH -t 3\n#SBATCH hetjob\n#SBATCH -p b";
         let cases = [
-            (Sbatch, "SBATCH_TIMELIMIT=2 -t1 job", directive, Field::Time, "1"),
-            (Sbatch, "SBATCH_TIMELIMIT=2 job", directive, Field::Time, "2"),
-            (Sbatch, "job", "#SBATCH -t 3\n#PBS -l walltime=4", Field::Time, "4"),
-            (Sbatch, "--ignore-pbs job", "#SBATCH -t 3\n#PBS -l walltime=4", Field::Time, "3"),
-            (Sbatch, "-n1 : --ignore-pbs job", "#PBS -q a", Field::Queue, "- -"),
-            (Sbatch, "job", "#PBS -q a\n#SBATCH hetjob\n#SBATCH --ignore-pbs", Field::Queue, "a -"),
-            (Sbatch, "job", "run\n#SBATCH -t 3", Field::Time, "-"),
-            (Sbatch, "job", "#SBATCH -C a\n#PBS -l proc=b", Field::Constraint, "b,a"),
-            (Sbatch, "job", two, Field::Queue, "- b"),
-            (Sbatch, "-p a job", two, Field::Queue, "a a"),
-            (Sbatch, "-n1 : -t5 job", "", Field::Time, "5 5"),
-            (Salloc, "-n1 : -t5", "", Field::Time, "- 5"),
-            (Srun, "SLURM_QOS=a SLURM_QOS_HET_GROUP_1=b one : two", "", Field::Qos, "a b"),
-            (Srun, "SLURM_JOB_ID=1 -C a one : -C 'a|b' two", "", Field::JobConstraint, "- a|b"),
+            (Sbatch, "SBATCH_TIMELIMIT=2 -t1 job", directive, "--time", "1"),
+            (Sbatch, "SBATCH_TIMELIMIT=2 job", directive, "--time", "2"),
+            (Sbatch, "job", "#SBATCH -t 3\n#PBS -l walltime=4", "--time", "4"),
+            (Sbatch, "--ignore-pbs job", "#SBATCH -t 3\n#PBS -l walltime=4", "--time", "3"),
+            (Sbatch, "-n1 : --ignore-pbs job", "#PBS -q a", "--partition", "- -"),
+            (
+                Sbatch,
+                "job",
+                "#PBS -q a\n#SBATCH hetjob\n#SBATCH --ignore-pbs",
+                "--partition",
+                "a -",
+            ),
+            (Sbatch, "job", "run\n#SBATCH -t 3", "--time", "-"),
+            (Sbatch, "job", "#SBATCH -C a\n#PBS -l proc=b", "--constraint", "b,a"),
+            (Sbatch, "job", two, "--partition", "- b"),
+            (Sbatch, "-p a job", two, "--partition", "a a"),
+            (Sbatch, "-n1 : -t5 job", "", "--time", "5 5"),
+            (Salloc, "-n1 : -t5", "", "--time", "- 5"),
+            (Srun, "SLURM_QOS=a SLURM_QOS_HET_GROUP_1=b one : two", "", "--qos", "a b"),
+            (Srun, "SLURM_JOB_ID=1 -C a one : -C 'a|b' two", "", "--constraint", "a a|b"),
         ];
-        for (client, line, script, field, expected) in cases {
-            let value = |one: &Component| one.get(field).map_or("-".into(), |it| lossy(&it.value));
+        for (client, line, script, key, expected) in cases {
+            let value = |one: &Component| one.asks.value(key).map_or("-".into(), lossy);
             let job = job(&client, line, script).unwrap();
             let values: Vec<String> = job.components.iter().map(value).collect();
             assert_eq!(values.join(" "), expected, "{line} with {script}");

@@ -3,74 +3,92 @@
 use super::client::Client;
 use super::command_line::CommandLine;
 use super::directives::Directive;
-use super::fields::LongOption;
+use super::fields::{self, LongOption};
 use super::foreign::Foreign;
+use super::variables;
+use crate::base::bytes::Word;
 use crate::base::environment::Environment;
-use crate::job::{Asked, Whence};
+use crate::job::{Ask, Asked, Asks, Whence};
 
 pub struct Request<'r> {
     pub client: Client,
     pub line: &'r CommandLine<'r>,
     pub env: &'r Environment<'r>,
-    /// For each of the script's components.
+    /// The winning values of each component, leaving aside what it inherits from the one before.
+    pub components: Vec<Asks>,
+}
+
+/// What a script says.
+#[derive(Default)]
+pub struct InScript {
+    /// For each of its components.
     pub directives: Vec<Vec<Directive>>,
     pub foreign: Foreign,
 }
 
-impl Request<'_> {
-    pub fn components(&self) -> usize {
-        self.line.segments.len().max(self.directives.len())
-    }
-
-    /// The winning value of an option, leaving aside what a component inherits from the one before.
-    pub fn asked(&self, component: usize, option: LongOption) -> Option<Asked> {
-        if let Some(typed) = self.line.segment(component).last(option.name()) {
-            let value = typed.value.to_vec();
-            return Some(Asked { value, option: option.spelled, from: Whence::CommandLine });
+impl<'r> Request<'r> {
+    pub fn new(
+        client: Client,
+        line: &'r CommandLine<'r>,
+        env: &'r Environment<'r>,
+        script: &InScript,
+    ) -> Self {
+        let mut request = Self { client, line, env, components: Vec::new() };
+        // Typed in any segment, --ignore-pbs holds for all. As a directive it holds from its
+        // component on.
+        let mut ignores_foreign = line.has(fields::IGNORE_PBS.name());
+        for component in 0..line.segments.len().max(script.directives.len()) {
+            let directives = script.directives.get(component).into_iter().flatten();
+            let mut asks = Asks::from_iter(directives.map(|it| {
+                ask(&it.name, &it.value, Whence::Directive { prefix: "#SBATCH", line: it.line })
+            }));
+            let in_variables = variables::asks(client, env, component);
+            let is_ignoring = |ask: &Ask| ask.key == fields::IGNORE_PBS.spelled.as_bytes();
+            ignores_foreign |= asks.iter().chain(&in_variables).any(is_ignoring);
+            if !ignores_foreign {
+                add_foreign(&script.foreign, &mut asks);
+            }
+            asks.extend(in_variables);
+            let typed = line.segment(component).given.iter();
+            asks.extend(typed.map(|given| ask(given.name, given.value, Whence::CommandLine)));
+            request.components.push(asks);
         }
-        self.in_variables(component, option).or_else(|| self.in_script(component, option))
+        request
     }
 
-    /// Whether sbatch hands the option back to the first component: `sbatch -n1 : --time=5` gives
+    pub fn asked(&self, component: usize, option: LongOption) -> Option<Asked> {
+        let Ask { value, from, .. } = self.components[component].get(option.spelled)?;
+        Some(Asked { value: value.clone(), option: option.spelled, from: from.clone() })
+    }
+
+    /// The options that sbatch hands back to the first component: `sbatch -n1 : --time=5` gives
     /// both five minutes. It reads the whole command line once before it reads each component, and
     /// does not clear the inherited options in between (sbatch/opt.c,
     /// `process_options_first_pass`).
-    pub fn is_typed_later(&self, option: LongOption) -> bool {
-        let later = &self.line.segments[1..];
-        self.client == Client::Sbatch
-            && later.iter().any(|segment| segment.last(option.name()).is_some())
+    pub fn typed_later(&self) -> impl Iterator<Item = Ask> {
+        let later = if self.client == Client::Sbatch { &self.line.segments[1..] } else { &[] };
+        let given = later.iter().flat_map(|segment| &segment.given);
+        given
+            .map(|it| ask(it.name, it.value, Whence::CommandLine))
+            .filter(|it| fields::is_inherited(&it.key))
     }
+}
 
-    fn in_variables(&self, component: usize, option: LongOption) -> Option<Asked> {
-        option.variables(self.client, component).into_iter().find_map(|variable| {
-            let value = self.env.get(&variable)?.to_vec();
-            Some(Asked { value, option: option.spelled, from: Whence::Variable(variable) })
-        })
-    }
+fn ask(name: &[u8], value: &[u8], from: Whence) -> Ask {
+    Ask::new(fields::key_of(name), value, from)
+}
 
-    /// `#PBS` and `#BSUB` lines are read after the `#SBATCH` lines, and for every component
-    /// (sbatch/opt.c, `process_options_second_pass`).
-    fn in_script(&self, component: usize, option: LongOption) -> Option<Asked> {
-        let own = self.directives.get(component).map_or(&[][..], Vec::as_slice);
-        let last = own.iter().rfind(|directive| directive.name == option.name().as_bytes());
-        let mut asked = last.map(|directive| Asked {
-            value: directive.value.clone(),
-            option: option.spelled,
-            from: Whence::Directive { prefix: "#SBATCH", line: directive.line },
-        });
-        if component >= self.foreign.components {
-            return asked;
-        }
-        for foreign in self.foreign.given.iter().filter(|foreign| foreign.name == option.name()) {
-            // Two of them add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
-            let value = match (foreign.name, asked) {
-                ("constraint", Some(before)) => [&foreign.value[..], b",", &before.value].concat(),
-                ("export", Some(before)) => [&before.value[..], b",", &foreign.value].concat(),
-                _ => foreign.value.clone(),
-            };
-            let from = Whence::Elsewhere(self.foreign.place);
-            asked = Some(Asked { value, option: option.spelled, from });
-        }
-        asked
+/// `#PBS` and `#BSUB` lines are read after the `#SBATCH` lines, and for every component
+/// (sbatch/opt.c, `process_options_second_pass`).
+fn add_foreign(foreign: &Foreign, asks: &mut Asks) {
+    for given in &foreign.given {
+        let key = fields::key_of(given.name.as_bytes());
+        // Two of them add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
+        let value: Word = match (given.name, asks.get(&key)) {
+            ("constraint", Some(before)) => [&given.value[..], &before.value].join(&b','),
+            ("export", Some(before)) => [&before.value[..], &given.value].join(&b','),
+            _ => given.value.clone(),
+        };
+        asks.put(Ask { key, value, from: Whence::Elsewhere(foreign.place) });
     }
 }

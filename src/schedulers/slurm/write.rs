@@ -2,15 +2,17 @@
 //!
 //! The user's words stay. What a rule needs goes behind a component's last option, where it wins.
 
+use std::ops::RangeInclusive;
+
 use super::client::Client;
 use super::export::Export;
-use super::fields::{self, LongOption};
+use super::fields;
 use super::licenses::Licenses;
+use super::memory;
 use super::request::Request;
-use super::{defaults, memory};
-use crate::base::bytes::Word;
+use crate::base::bytes::{Word, assignment};
 use crate::grammar::{Patch, Rewrite, Writer};
-use crate::job::{Decision, Field};
+use crate::job::{Ask, Change, Decision, Field};
 
 /// What the writing must know of the call as it was read.
 pub struct Layout<'w> {
@@ -24,26 +26,42 @@ pub struct Layout<'w> {
 
 /// Where one component's words go.
 struct Slot<'w> {
-    insert_at: usize,
-    /// For a component that only the script has: the typed options that apply to it.
-    borrowed_options: Option<&'w [Word]>,
+    /// The place of the first of its options on the command line.
+    start: usize,
+    /// Those options, up to where ours go.
+    options: &'w [Word],
+    /// The key of each, with the places of its words.
+    typed: Vec<(Word, RangeInclusive<usize>)>,
+    /// Whether only the script has this component, so that the options are the last segment's.
+    is_borrowed: bool,
+}
+
+/// What is to be done to one component's options.
+struct Edit<'e> {
+    in_front: &'e [Word],
+    behind: Vec<Word>,
+    removed_keys: Vec<&'e [u8]>,
 }
 
 impl<'w> Layout<'w> {
     pub fn new(words: &'w [Word], request: &Request, licenses: Licenses, export: Export) -> Self {
         let mut components = Vec::new();
-        for component in 0..request.components() {
+        for component in 0..request.components.len() {
             let segment = request.line.segment(component);
-            let mut slot = Slot { insert_at: segment.insert_at, borrowed_options: None };
-            if component >= request.line.segments.len() {
-                slot.borrowed_options = Some(&words[segment.words.start..segment.insert_at]);
-            }
-            components.push(slot);
+            let typed =
+                segment.given.iter().map(|it| (fields::key_of(it.name), it.index..=it.spot.index));
+            components.push(Slot {
+                start: segment.words.start,
+                options: &words[segment.words.start..segment.insert_at],
+                typed: typed.collect(),
+                is_borrowed: component >= request.line.segments.len(),
+            });
         }
         // A --prefer in the script's second component is that component's alone. Once its merged
-        // text is on the command line, sbatch hands it back to the first (`is_typed_later`).
+        // text is on the command line, sbatch hands it back to the first (`typed_later`).
         let mut exposed_to_preference = 0;
-        if request.client == Client::Sbatch && !request.is_typed_later(fields::PREFER) {
+        let is_preference = |ask: Ask| ask.key == fields::PREFER.spelled.as_bytes();
+        if request.client == Client::Sbatch && !request.typed_later().any(is_preference) {
             let prefers = |&component: &usize| request.asked(component, fields::PREFER).is_some();
             exposed_to_preference = (0..components.len()).find(prefers).unwrap_or(0);
         }
@@ -53,16 +71,25 @@ impl<'w> Layout<'w> {
 
     /// The last segment of the command line applies to all further components of the script. So
     /// each gets a copy of it, or they would share their additions: `-n1` becomes `-n1 A : -n1 B`.
-    fn insert(&self, additions: Vec<Vec<Word>>, patch: &mut Patch) {
-        if additions.iter().all(Vec::is_empty) {
+    fn apply(&self, edits: Vec<Edit>, patch: &mut Patch) {
+        if edits.iter().all(|edit| edit.in_front.is_empty() && edit.behind.is_empty()) {
             return;
         }
-        for (slot, words) in self.components.iter().zip(additions) {
-            if let Some(options) = slot.borrowed_options {
-                patch.insert(slot.insert_at, [":"]);
-                patch.insert(slot.insert_at, options.to_vec());
+        for (slot, edit) in self.components.iter().zip(edits) {
+            let is_removed = |(key, _): &&(Word, _)| edit.removed_keys.contains(&key.as_slice());
+            let removed: Vec<usize> =
+                slot.typed.iter().filter(is_removed).flat_map(|(_, it)| it.clone()).collect();
+            let end = slot.start + slot.options.len();
+            if slot.is_borrowed {
+                let kept =
+                    (slot.start..).zip(slot.options).filter(|(index, _)| !removed.contains(index));
+                patch.insert(end, [":"]);
+                patch.insert(end, edit.in_front.iter().chain(kept.map(|(_, word)| word)).cloned());
+            } else {
+                patch.insert(slot.start, edit.in_front.to_vec());
+                patch.remove(removed);
             }
-            patch.insert(slot.insert_at, words);
+            patch.insert(end, edit.behind);
         }
     }
 }
@@ -72,7 +99,9 @@ impl Writer for Layout<'_> {
         let mut rewrite = Rewrite::default();
         let mut additions = vec![Vec::new(); self.components.len()];
         for choice in &decision.constraints {
-            let (option, words) = (LongOption::of(choice.field), &mut additions[choice.component]);
+            let option =
+                if choice.field == Field::Preference { fields::PREFER } else { fields::CONSTRAINT };
+            let words = &mut additions[choice.component];
             rewrite.note_choice(option.name(), choice);
             if choice.changes_request() {
                 words.push(option.with(&choice.result));
@@ -85,9 +114,12 @@ impl Writer for Layout<'_> {
         if let Some(list) = self.licenses.write(&decision.licenses, &mut rewrite) {
             additions[0].push(fields::LICENSES.with(&list));
         }
-        for choice in &decision.defaults {
-            if let Some(word) = defaults::write(choice, &mut rewrite) {
-                additions[choice.component].push(word);
+        for (changes, words) in decision.changes.iter().zip(&mut additions) {
+            for Change { key, value } in changes {
+                words.extend(value.as_ref().map(|value| match value.as_slice() {
+                    [] => key.clone(),
+                    value => assignment(key, value),
+                }));
             }
         }
         if memory::has_default(decision) {
@@ -96,7 +128,13 @@ impl Writer for Layout<'_> {
         if !decision.forwarding.is_empty() {
             self.export.write(&decision.forwarding, &mut additions, &mut rewrite);
         }
-        self.insert(additions, &mut rewrite.patch);
+        let edit = |(component, behind)| {
+            let changes: &[Change] = decision.changes.get(component).map_or(&[], Vec::as_slice);
+            let removed = changes.iter().filter(|change| change.value.is_none());
+            let in_front = decision.args.get(component).map_or(&[][..], Vec::as_slice);
+            Edit { in_front, behind, removed_keys: removed.map(|change| &change.key[..]).collect() }
+        };
+        self.apply(additions.into_iter().enumerate().map(edit).collect(), &mut rewrite.patch);
         rewrite
     }
 }

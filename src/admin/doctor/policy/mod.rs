@@ -1,0 +1,34 @@
+//! The checks of `[[rule]]`, and of the values that `defaults` and `set` give.
+
+mod hooks;
+mod limits;
+mod names;
+mod order;
+mod pretence;
+mod skipped;
+
+use crate::admin::commands::Command;
+use crate::admin::findings::Findings;
+use crate::base::environment::Environment;
+use crate::plan::Machine;
+use crate::profile::Profile;
+
+pub use limits::check as check_limits;
+pub use names::{check_in_scheduler, needs_catalogue};
+
+/// All that needs no scheduler. `variants` are the same commands with single rules on top.
+pub fn check(
+    commands: &[Command],
+    variants: &[Command],
+    profile: &Profile,
+    machine: Machine,
+    env: &Environment,
+    findings: &mut Findings,
+) {
+    order::check(commands, profile, env, findings);
+    skipped::check(commands, variants, profile, findings);
+    if machine == Machine::Real {
+        names::check_in_name_service(profile, findings);
+        hooks::check(profile, env, findings);
+    }
+}

@@ -1,0 +1,128 @@
+//! Queues, accounts, users and groups that the profile names, and that do not exist.
+
+use crate::admin::commands::Command;
+use crate::admin::findings::Findings;
+use crate::admin::variants::rules_for;
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::environment::Environment;
+use crate::base::error::Error;
+use crate::base::{list, user};
+use crate::family::doctor::Catalogue;
+use crate::job::Rules;
+use crate::profile::fact::{Fact, JobFact};
+use crate::profile::{DefaultKey, Profile, RequestKey, Test};
+use crate::sys::matches_pattern;
+
+/// Whether the profile says anything to which the scheduler's queues or accounts matter.
+pub fn needs_catalogue(command: &Command) -> bool {
+    use DefaultKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
+    let submit = &command.settings.submit;
+    let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
+    let names_one = |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account));
+    keys.any(|key| {
+        matches!(key, RequestKey::Named(Account | Mem | MemPerCpu | Partition | Queue | Time))
+    }) || rules_for(command)
+        .iter()
+        .any(|(rule, head)| rule.has("submit") || head.facts().any(names_one))
+}
+
+/// A value that does not exist fails each job that gets it. A test only never holds, and may be
+/// meant for another cluster.
+pub fn check_in_scheduler(
+    command: &Command,
+    catalogue: &Catalogue,
+    env: &Environment,
+    findings: &mut Findings,
+) {
+    let Some((_, rules)) = command.job_rules(env) else { return };
+    let queues: Option<Vec<Word>> = catalogue
+        .queues
+        .as_ref()
+        .map(|queues| queues.iter().map(|queue| queue.name.clone()).collect());
+    let has_partitions =
+        command.vocabulary().is_some_and(|vocabulary| vocabulary.option(b"partition").is_some());
+    if let Some(known) = &queues {
+        let noun = if has_partitions { "partition" } else { "queue" };
+        Listing { key: DefaultKey::Queue, fact: JobFact::Queue, noun, known }
+            .check(command, &rules, findings);
+    }
+    if let Some(known) = &catalogue.accounts {
+        Listing { key: DefaultKey::Account, fact: JobFact::Account, noun: "account", known }
+            .check(command, &rules, findings);
+    }
+}
+
+/// All that the scheduler has of one kind.
+struct Listing<'l> {
+    key: DefaultKey,
+    fact: JobFact<'static>,
+    noun: &'static str,
+    known: &'l [Word],
+}
+
+impl Listing<'_> {
+    fn check(&self, command: &Command, rules: &Rules, findings: &mut Findings) {
+        for rule in
+            rules.value_rules().iter().filter(|rule| rule.key.is_same(RequestKey::Named(self.key)))
+        {
+            // In `QUEUE@SERVER` the queue may be another server's.
+            let names = rule
+                .spelled
+                .value
+                .split(|byte| b", ".contains(byte))
+                .filter(|name| !name.contains(&b'@'));
+            for name in names.filter(|name| !name.is_empty() && !self.has(name)) {
+                findings.error(self.key.name(), self.problem(name).at(rule.at));
+            }
+        }
+        for (_, head) in rules_for(command) {
+            let patterns = head
+                .tests()
+                .filter(|test| test.fact == Fact::Job(self.fact))
+                .flat_map(Test::patterns);
+            for pattern in patterns.filter(|pattern| !self.has(pattern.bytes())) {
+                findings.warn(self.key.name(), self.problem(pattern.bytes()).at(pattern.at));
+            }
+        }
+    }
+
+    /// Slurm keeps an account's name in lower case, however it is typed.
+    fn has(&self, pattern: &[u8]) -> bool {
+        let is_same_account =
+            |name: &Word| self.key == DefaultKey::Account && name.eq_ignore_ascii_case(pattern);
+        self.known.iter().any(|name| matches_pattern(pattern, name) || is_same_account(name))
+    }
+
+    fn problem(&self, name: &[u8]) -> Error {
+        const MOST_SHOWN: usize = 20;
+        let shown: Vec<String> =
+            self.known.iter().take(MOST_SHOWN).map(|name| show(name).to_string()).collect();
+        let rest = if self.known.len() > MOST_SHOWN { " and so on" } else { "" };
+        Error::new(format!("there is no {} {}", self.noun, show(name)))
+            .fix(format!("name one of {}{rest}", shown.join(", ")))
+    }
+}
+
+/// A directory service lists nobody, so only a plain name can be checked.
+pub fn check_in_name_service(profile: &Profile, findings: &mut Findings) {
+    for head in profile.all_rules().iter().map(|rule| rule.head()) {
+        for test in head.tests() {
+            let (check, database) = match test.fact {
+                Fact::User => ("user", "passwd"),
+                Fact::Group => ("group", "group"),
+                _ => continue,
+            };
+            for name in test.patterns() {
+                let is_name =
+                    !list::is_pattern(name.bytes()) && name.bytes().number::<u32>().is_none();
+                if is_name && !user::exists(database, name.bytes()) {
+                    let problem = name.error(format!("there is no {check} {}", show(name.bytes())));
+                    findings.warn(
+                        check,
+                        problem.fix(format!("write it as `getent {database}` has it")),
+                    );
+                }
+            }
+        }
+    }
+}

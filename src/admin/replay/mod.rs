@@ -1,0 +1,33 @@
+//! `replay`: decides each logged call again under another profile, and submits nothing.
+
+mod input;
+mod outcome;
+mod tally;
+mod world;
+
+use std::path::PathBuf;
+
+use super::cli::Format;
+use super::commands;
+use super::output::Report;
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::source::Source;
+use crate::presets;
+use crate::profile::Profile;
+use outcome::Replayer;
+use tally::Tally;
+
+pub fn report(
+    source: &Source,
+    logs: &[PathBuf],
+    format: Format,
+    env: &Environment,
+) -> Result<Report> {
+    let env = &commands::for_checks(env);
+    let profile = Profile::parse(source, env, presets::NAMES)?;
+    let mut replayer = Replayer::new(&profile, env);
+    let mut tally = Tally::new(&profile);
+    let damaged = input::each_line(logs, |line| tally.add(line, &replayer.decide(line)))?;
+    Ok(tally.report(damaged, format))
+}

@@ -1,0 +1,139 @@
+//! All that one component of a job asks for, in its scheduler's own spelling.
+//!
+//! This is what facts are worked out from, what defaults are held against, and what the log keeps.
+
+use std::fmt::{self, Display};
+
+use crate::base::bytes::{Bytes, Word};
+
+/// One option or one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    /// An option has its dashes, as in `--time` or `-A`. A resource has none, as in `walltime`.
+    pub key: Word,
+    /// Empty for a flag.
+    pub value: Word,
+    pub from: Whence,
+}
+
+/// One for each key, the weakest first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Asks(Vec<Ask>);
+
+/// Where a value was written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Whence {
+    CommandLine,
+    Variable(Word),
+    Directive {
+        prefix: &'static str,
+        line: usize,
+    },
+    /// In words, such as "a directive" or "~/.sge_request".
+    Elsewhere(&'static str),
+    /// The profile's `args`.
+    Arguments,
+    /// A value of `submit.set`, by its place among the component's rules.
+    Set(usize),
+    /// The same for `submit.defaults`.
+    Default(usize),
+}
+
+impl Ask {
+    pub fn new(key: impl Into<Word>, value: impl Into<Word>, from: Whence) -> Self {
+        Self { key: key.into(), value: value.into(), from }
+    }
+
+    pub fn is_option(&self) -> bool {
+        self.key.starts_with(b"-")
+    }
+
+    /// As a user would type it: `--time=5`, `-A chem`, `walltime=300` or `--hold`.
+    pub fn spelled(&self) -> Word {
+        let is_short = self.is_option() && !self.key.starts_with(b"--");
+        match (self.value.is_empty(), is_short) {
+            (true, _) => self.key.clone(),
+            (false, true) => [&self.key[..], &self.value].join(&b' '),
+            (false, false) => [&self.key[..], &self.value].join(&b'='),
+        }
+    }
+}
+
+impl Asks {
+    /// It takes the place of any with that key.
+    pub fn put(&mut self, ask: Ask) {
+        self.remove(&ask.key);
+        self.0.push(ask);
+    }
+
+    pub fn remove(&mut self, key: &[u8]) {
+        self.0.retain(|ask| ask.key != key);
+    }
+
+    pub fn retain(&mut self, is_kept: impl FnMut(&Ask) -> bool) {
+        self.0.retain(is_kept);
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Ask> {
+        self.0.iter().find(|ask| ask.key == key.as_ref())
+    }
+
+    /// Unless it is empty.
+    pub fn value(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
+        self.get(key).map(|ask| &ask.value[..]).filter(|value| !value.is_empty())
+    }
+
+    /// The strongest that has one of these keys, which have spaces between them.
+    pub fn strongest(&self, keys: &str) -> Option<&Ask> {
+        self.0.iter().rfind(|ask| ask.key.is_one_of(keys))
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Ask> {
+        self.0.iter()
+    }
+
+    /// The keys must stay as they are.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Ask> {
+        self.0.iter_mut()
+    }
+}
+
+impl Extend<Ask> for Asks {
+    /// Each takes the place of any before it with that key.
+    fn extend<I: IntoIterator<Item = Ask>>(&mut self, asks: I) {
+        // One by one, a script with thousands of keys would take the square of that.
+        const FEW: usize = 64;
+        let mut asks = asks.into_iter();
+        asks.by_ref().take(FEW).for_each(|ask| self.put(ask));
+        let count = self.0.len();
+        self.0.extend(asks);
+        if self.0.len() > count {
+            let mut seen = std::collections::BTreeSet::new();
+            self.0.reverse();
+            self.0.retain(|ask| seen.insert(ask.key.clone()));
+            self.0.reverse();
+        }
+    }
+}
+
+impl FromIterator<Ask> for Asks {
+    fn from_iter<I: IntoIterator<Item = Ask>>(asks: I) -> Self {
+        let mut all = Self::default();
+        all.extend(asks);
+        all
+    }
+}
+
+impl Display for Whence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CommandLine => out.write_str("the command line"),
+            Self::Variable(name) => name.escape_ascii().fmt(out),
+            Self::Directive { prefix, line } => write!(out, "{prefix} on line {line}"),
+            Self::Elsewhere(place) => out.write_str(place),
+            Self::Arguments => out.write_str("the site's `args`"),
+            Self::Set(_) => out.write_str("the site's `set`"),
+            Self::Default(_) => out.write_str("the site's default"),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Runs a rule's hook: the call goes in as JSON, and a refusal or one more layer comes out.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::call::{Call, IN_HOOK, Machine, Purpose};
+use super::guard::Guard;
+use super::program::Wanted;
+use super::reasons::Reasons;
+use crate::base::bounded::{self, MOST_OUTPUT, Misbehaviour};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_lines};
+use crate::base::child;
+use crate::base::environment::{DEFAULT_PATH, Environment};
+use crate::base::error::{Error, Result, Status, describe};
+use crate::base::source::Origin;
+use crate::job::Facts;
+use crate::policy::HookAnswer;
+use crate::presets::Preset;
+use crate::profile::{Expander, Hook, Profile, lookup, read_hook_output};
+
+/// What a hook is told.
+pub struct Question<'q> {
+    pub command: &'q [u8],
+    pub args: &'q [&'q [u8]],
+    pub user: &'q [u8],
+    pub cwd: Option<Word>,
+    pub components: &'q [Facts<'q>],
+    pub script: Option<&'q [u8]>,
+}
+
+/// The directory through which a hook reaches the profile's commands.
+enum Links {
+    Installed(PathBuf),
+    /// Under `hpcshim run`, `explain` and `replay` there may be none. These go when they are
+    /// dropped.
+    Temporary(TempDir),
+}
+
+#[cold]
+pub fn run(
+    hook: &Hook,
+    at: Origin,
+    question: &Question,
+    profile: &Profile,
+    call: Call,
+) -> Result<HookAnswer> {
+    let words = match command_line(hook, at, call.env) {
+        Err(error)
+            if call.machine == Machine::Offline && error.details().status == Status::NotFound =>
+        {
+            let stderr =
+                format!("hpcshim: {at}: the hook is not on this machine, and is taken to agree\n");
+            return Ok(HookAnswer { layer: None, stderr: stderr.into() });
+        }
+        // The statuses 126 and 127 would speak of the command itself.
+        words => words.map_err(|error| error.status(Status::Refused))?,
+    };
+    let links = Links::for_profile(profile, question.command).map_err(|error| error.at(at))?;
+    let mut command = Command::new(words[0].as_path());
+    command.args(words[1..].iter().map(|word| OsStr::from_bytes(word)));
+    command.stdin(child::stream_of(&question.to_json(call.purpose))?);
+    command
+        .env_clear()
+        .envs(call.env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
+    let search_path =
+        [path_bytes(links.path()), call.env.get(b"PATH").unwrap_or(DEFAULT_PATH)].join(&b':');
+    command.env("PATH", search_path.as_path()).env(IN_HOOK, "1");
+
+    let (name, limit) = (show(&words[0]), hook.timeout()?);
+    let refused =
+        |why: &str| Error::new(format!("{} is refused: {why}", show(question.command))).at(at);
+    let Output { status, stdout, stderr } = bounded::run(&mut command, limit).map_err(|fault| {
+        let (what, fix) = explain(fault, limit);
+        refused(&format!("the hook {name} {what}")).fix(fix)
+    })?;
+    let said = show_lines(stderr.trim_ascii());
+    match (status.code(), status.signal()) {
+        (Some(0), _) if stdout.trim_ascii().is_empty() => Ok(HookAnswer { layer: None, stderr }),
+        (Some(0), _) => Ok(HookAnswer { layer: Some(read_hook_output(at, stdout)?), stderr }),
+        (Some(_), _) if !said.is_empty() => Err(refused(&said)),
+        (Some(code), _) => {
+            Err(refused(&format!("the hook {name} ended with status {code}, and did not say why")))
+        }
+        (None, signal) => {
+            let last_words = if said.is_empty() { said } else { format!(", having said: {said}") };
+            Err(refused(&format!(
+                "the hook {name} was killed by signal {}{last_words}",
+                signal.unwrap_or_default()
+            )))
+        }
+    }
+}
+
+/// The hook's program, found and checked, and its arguments.
+pub fn command_line(hook: &Hook, at: Origin, env: &Environment) -> Result<Vec<Word>> {
+    let expander = Expander::new(env);
+    let (program, args) = hook.words().split_first().expect("validation has seen a program");
+    let mut name = expander.value(program)?;
+    if name.contains(&b'/') {
+        name = program.absolute(name)?;
+    }
+    let found = Wanted::helper(name, at).find_on(
+        Machine::Real,
+        env,
+        &Guard::default(),
+        &mut Reasons::unwanted(),
+    );
+    let path = found
+        .map_err(|error| {
+            let cause = format!("the hook cannot be run: {}", error.details().cause);
+            Error::new(cause)
+                .at(at)
+                .fix("name a program that every user can run")
+                .status(error.details().status)
+        })?
+        .path;
+    if path.as_path().metadata().is_ok_and(|found| found.mode() & 0o002 != 0) {
+        let cause =
+            format!("the hook {} is writable by anyone, and runs as every user", show(&path));
+        return Err(Error::new(cause).at(at).fix(format!("chmod o-w {}", show(&path))));
+    }
+    let args = args.iter().filter_map(|text| expander.argument(text).transpose());
+    [Ok(path)].into_iter().chain(args).collect()
+}
+
+fn explain(fault: Misbehaviour, limit: Duration) -> (String, &'static str) {
+    match fault {
+        Misbehaviour::CannotStart(error) => (
+            format!("cannot be started: {}", describe(&error)),
+            "check that it runs when it is called directly",
+        ),
+        Misbehaviour::TookTooLong => (
+            format!("did not end within {}", humantime::format_duration(limit)),
+            "try again, or have the hook's `timeout` raised",
+        ),
+        Misbehaviour::Flooded => {
+            (format!("printed more than {} KiB", MOST_OUTPUT >> 10), "have it print less")
+        }
+        Misbehaviour::LeftChild => {
+            ("left a process behind".into(), "have it wait for all that it starts")
+        }
+    }
+}
+
+impl Question<'_> {
+    fn to_json(&self, purpose: Purpose) -> Word {
+        let components: Vec<Value> = self.components.iter().map(|facts| facts.to_json()).collect();
+        let object = json!({
+            "command": lossy(self.command),
+            "args": self.args.iter().map(|arg| lossy(arg)).collect::<Value>(),
+            "user": lossy(self.user),
+            "cwd": self.cwd.as_deref().map(lossy),
+            "job": components.first(),
+            "components": components,
+            "script": self.script.map(lossy),
+            "dry_run": purpose != Purpose::Run,
+        });
+        format!("{object}\n").into_bytes()
+    }
+}
+
+impl Links {
+    fn for_profile(profile: &Profile, command: &[u8]) -> Result<Self> {
+        let file = &profile.source().path;
+        let fail = |error| {
+            Error::io("make links for the hook in", &std::env::temp_dir(), error)
+                .fix("set TMPDIR to a directory with room")
+        };
+        if file.ends_with(lookup::FILE_NAME) && file.with_file_name(command.as_path()).is_symlink()
+        {
+            return Ok(Self::Installed(path::absolute(file.with_file_name("")).map_err(fail)?));
+        }
+        let directory = tempfile::Builder::new().prefix("hpcshim-hook-").tempdir().map_err(fail)?;
+        symlink(profile.source().real_path()?, directory.path().join(lookup::FILE_NAME))
+            .map_err(fail)?;
+        let hpcshim = std::env::current_exe().map_err(fail)?;
+        for name in command_names(profile) {
+            symlink(&hpcshim, directory.path().join(name)).map_err(fail)?;
+        }
+        Ok(Self::Temporary(directory))
+    }
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Installed(path) => path,
+            Self::Temporary(directory) => directory.path(),
+        }
+    }
+}
+
+/// All that `install` might link.
+fn command_names(profile: &Profile) -> std::collections::BTreeSet<String> {
+    let common = profile.common_settings();
+    let of_presets =
+        Preset::all_in(&common).flat_map(|(preset, _)| preset.family().commands.split(' '));
+    let named = common.links.iter().flat_map(|links| links.value.clone()).chain(profile.commands());
+    let named = named.map(|name| name.text.into_owned()).filter(|name| !name.contains('/'));
+    of_presets.map(String::from).chain(named).collect()
+}

@@ -1,0 +1,107 @@
+//! A test such as `">= 2, <= 8"`, `"> 90m"` or `"unlimited"`.
+
+use super::fact::Measure;
+use crate::base::bytes::Bytes;
+use crate::base::units;
+
+/// All must hold.
+pub struct Comparisons(Vec<Comparison>);
+
+#[derive(Clone, Copy)]
+struct Comparison {
+    operator: Operator,
+    /// `Count`, `Time` or `Size`.
+    measure: Measure,
+    bound: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Operator {
+    Below,
+    AtMost,
+    Equal,
+    Unequal,
+    AtLeast,
+    Above,
+}
+
+/// Each in front of those that it begins with.
+const OPERATORS: [(&str, Operator); 7] = [
+    ("<=", Operator::AtMost),
+    (">=", Operator::AtLeast),
+    ("!=", Operator::Unequal),
+    ("==", Operator::Equal),
+    ("<", Operator::Below),
+    (">", Operator::Above),
+    ("=", Operator::Equal),
+];
+
+pub fn begins_with_operator(text: &[u8]) -> bool {
+    OPERATORS.iter().any(|(sign, _)| text.trim_ascii_start().starts_with(sign.as_bytes()))
+}
+
+impl Comparisons {
+    /// `measure` is the fact's. A bare quantity asks for equality.
+    pub fn parse(text: &[u8], measure: Measure) -> Option<Self> {
+        let one = |part: &[u8]| {
+            let part = part.trim_ascii();
+            let split = |&(sign, operator): &(&str, Operator)| {
+                Some((operator, part.strip_prefix(sign.as_bytes())?))
+            };
+            let (operator, rest) =
+                OPERATORS.iter().find_map(split).unwrap_or((Operator::Equal, part));
+            let candidates = match measure {
+                Measure::Open => &[Measure::Count, Measure::Time, Measure::Size][..],
+                _ => std::slice::from_ref(&measure),
+            };
+            candidates.iter().find_map(|&measure| {
+                Some(Comparison { operator, measure, bound: quantity(rest.trim_ascii(), measure)? })
+            })
+        };
+        text.fields(b',').map(one).collect::<Option<_>>().map(Self)
+    }
+
+    pub fn hold_for(&self, number: f64) -> bool {
+        self.0.iter().all(|one| one.holds_for(number))
+    }
+
+    /// They fail if the text is no such quantity.
+    pub fn hold_for_text(&self, text: &[u8]) -> bool {
+        self.0.iter().all(|one| quantity(text, one.measure).is_some_and(|it| one.holds_for(it)))
+    }
+
+    /// Whether they hold for any number from `least` up. If one does, it is at a bound or beside
+    /// one.
+    pub fn can_hold(&self, least: f64) -> bool {
+        self.near_bounds().chain([least]).any(|number| number >= least && self.hold_for(number))
+    }
+
+    pub fn near_bounds(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().flat_map(|one| [one.bound.next_down(), one.bound, one.bound.next_up()])
+    }
+}
+
+impl Comparison {
+    fn holds_for(&self, number: f64) -> bool {
+        match self.operator {
+            Operator::Below => number < self.bound,
+            Operator::AtMost => number <= self.bound,
+            Operator::Equal => number == self.bound,
+            Operator::Unequal => number != self.bound,
+            Operator::AtLeast => number >= self.bound,
+            Operator::Above => number > self.bound,
+        }
+    }
+}
+
+fn quantity(text: &[u8], measure: Measure) -> Option<f64> {
+    match (measure, text) {
+        // Zero needs no unit.
+        (_, b"0") => Some(0.0),
+        (Measure::Time, b"unlimited") | (Measure::Size, b"all") => Some(f64::INFINITY),
+        (Measure::Time, _) => units::duration(text),
+        (Measure::Size, _) => units::size(text),
+        (_, [b'-', digits @ ..]) => units::decimal(digits).map(|number| -number),
+        _ => units::decimal(text),
+    }
+}

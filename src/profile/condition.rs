@@ -1,0 +1,354 @@
+//! `when` and `unless`: tables of tests. A table holds if all its tests do, and a list of tables if
+//! any does.
+
+use super::comparison::{Comparisons, begins_with_operator};
+use super::expand::Expander;
+use super::fact::{FAMILIES, Fact, FactValue, JobFact, Measure, NAMED};
+use super::overlay::{Entry, Value};
+use super::shape::Shape;
+use super::spelling::nearest;
+use super::text::Text;
+use super::typed::Setting;
+use crate::base::bytes::show;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Origin;
+use crate::sys::matches_pattern;
+
+/// The tables, of which one must hold. Each has its tests in the order in which they are tried.
+pub struct Condition<'p> {
+    pub tables: Vec<Vec<Test<'p>>>,
+}
+
+pub struct Test<'p> {
+    pub fact: Fact<'p>,
+    value: Value<'p>,
+}
+
+/// One item of a test, of which any may pass.
+enum Check<'p> {
+    Given(bool),
+    Pattern(Text<'p>),
+    Compare(Comparisons),
+}
+
+impl<'p> Setting<'p> for Condition<'p> {
+    const SHAPE: Shape = Shape::Condition;
+
+    /// A condition with a fault, as `HPCSHIM_BYPASS` may meet one, never holds.
+    fn read(value: Value<'p>) -> Option<Self> {
+        Some(Self::parse(value).unwrap_or(Self { tables: Vec::new() }))
+    }
+}
+
+impl<'p> Condition<'p> {
+    fn parse(value: Value<'p>) -> Result<Self> {
+        let mut tables = Vec::with_capacity(value.items().len());
+        for item in value.items() {
+            let Some(table) = item.table() else {
+                let fix = "write a table such as { queue = \"gpu*\" }, or a list of tables";
+                return Err(Error::new("a condition must be a table of tests")
+                    .at(item.at())
+                    .fix(fix));
+            };
+            let mut tests = Vec::with_capacity(table.size());
+            for entry in table.entries() {
+                add_tests(entry, &mut tests)?;
+            }
+            if !tests.is_sorted_by_key(|test| test.fact) {
+                tests.sort_unstable_by_key(|test| test.fact);
+            }
+            tables.push(tests);
+        }
+        Ok(Self { tables })
+    }
+
+    /// Refuses a condition in which any test can never hold.
+    pub fn validate(value: Value<'p>) -> Result<()> {
+        let condition = Self::parse(value)?;
+        if condition.tables.is_empty() {
+            return Err(Error::new("an empty list of tables never holds")
+                .at(value.at())
+                .fix("add one, or remove the key"));
+        }
+        condition.tests().try_for_each(Test::validate)
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = &Test<'p>> {
+        self.tables.iter().flatten()
+    }
+}
+
+fn add_tests<'p>(
+    Entry { name, key, value, .. }: Entry<'p>,
+    tests: &mut Vec<Test<'p>>,
+) -> Result<()> {
+    if let Some(fact) = Fact::named(name) {
+        tests.push(Test { fact, value });
+    } else if let (true, Some(members)) = (FAMILIES.contains(&name), value.table()) {
+        for member in members.entries() {
+            tests.extend(
+                Fact::in_family(name, member.name).map(|fact| Test { fact, value: member.value }),
+            );
+        }
+    } else {
+        return Err(unknown_fact(&key));
+    }
+    Ok(())
+}
+
+#[cold]
+fn unknown_fact(key: &Text) -> Error {
+    let names: Vec<&str> = NAMED.iter().map(|(name, _)| *name).collect();
+    let mut fix =
+        format!("use one of {}, env.NAME, option.NAME or resource.NAME", names.join(", "));
+    if let Some(near) = nearest(&key.text, &names) {
+        fix = format!("did you mean `{near}`? Or {fix}");
+    }
+    key.error(format!("there is no fact `{}`", show(key.bytes()))).fix(fix)
+}
+
+impl<'p> Test<'p> {
+    pub fn at(&self) -> Origin<'p> {
+        self.value.at()
+    }
+
+    /// As it stands in the file.
+    pub fn text(&self) -> &'p str {
+        self.value.as_written()
+    }
+
+    /// The texts that it compares with, as patterns.
+    pub fn patterns(&self) -> impl Iterator<Item = Text<'p>> {
+        self.value.items().filter_map(|item| match self.check(item) {
+            Ok(Check::Pattern(pattern)) => Some(pattern),
+            _ => None,
+        })
+    }
+
+    /// `None` for a fact that is absent. A pattern for a directory is expanded.
+    pub fn holds(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
+        for item in self.value.items() {
+            let passes = match (self.check(item)?, actual) {
+                (Check::Given(wanted), _) => actual.is_some_and(is_given) == wanted,
+                (Check::Pattern(pattern), Some(FactValue::Text(text))) => match self.fact {
+                    Fact::Cwd | Fact::Job(JobFact::Workdir) => {
+                        matches_pattern(&expander.value(&pattern)?, text)
+                    }
+                    _ => matches_pattern(pattern.bytes(), text),
+                },
+                (Check::Pattern(pattern), Some(FactValue::List(texts))) => {
+                    texts.iter().any(|text| matches_pattern(pattern.bytes(), text))
+                }
+                (Check::Compare(bounds), Some(&FactValue::Number(number))) => {
+                    bounds.hold_for(number)
+                }
+                (Check::Compare(bounds), Some(FactValue::Text(text))) => bounds.hold_for_text(text),
+                _ => false,
+            };
+            if passes {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the other holds for every value that passes this one. A pattern stands in for the
+    /// texts that it matches, and a comparison can only change its answer at a bound.
+    pub fn implies(&self, other: &Test) -> bool {
+        let mut samples = match self.fact.measure() {
+            Measure::Switch => vec![Some(FactValue::Switch(true)), Some(FactValue::Switch(false))],
+            Measure::Text | Measure::Open => {
+                vec![None, Some(FactValue::Text("any other text".into()))]
+            }
+            _ => vec![None, Some(FactValue::Number(0.0)), Some(FactValue::Number(f64::INFINITY))],
+        };
+        let checks = |test: &Test<'p>| {
+            test.value.items().filter_map(|item| test.check(item).ok()).collect::<Vec<_>>()
+        };
+        let other_bounds = other.value.items().filter_map(|item| match other.check(item) {
+            Ok(Check::Compare(bounds)) => Some(Check::Compare(bounds)),
+            _ => None,
+        });
+        for check in checks(self).into_iter().chain(other_bounds) {
+            match check {
+                Check::Pattern(pattern) => {
+                    samples.push(Some(FactValue::Text(pattern.bytes().to_vec())))
+                }
+                Check::Compare(bounds) => {
+                    samples.extend(bounds.near_bounds().map(|it| Some(FactValue::Number(it))))
+                }
+                Check::Given(_) => {}
+            }
+        }
+        let env = Environment::new(&[c"HOME=~"]);
+        let holds = |test: &Test, sample: &Option<FactValue>| {
+            test.holds(sample.as_ref(), &Expander::new(&env)).ok()
+        };
+        self.fact == other.fact
+            && samples
+                .iter()
+                .all(|it| holds(self, it) == Some(false) || holds(other, it) == Some(true))
+    }
+
+    /// Whether it only asks if the fact is given, so that the value itself does not matter.
+    pub fn asks_only_if_given(&self) -> bool {
+        self.value.items().all(|item| item.boolean().is_some())
+    }
+
+    fn validate(&self) -> Result<()> {
+        let least = match self.fact.measure() {
+            Measure::Open => f64::NEG_INFINITY,
+            _ if self.fact.is_always_given() => 1.0,
+            _ => 0.0,
+        };
+        if self.value.items().len() == 0 {
+            return Err(self.never_holds("the list is empty", "add a test, or remove it"));
+        }
+        for item in self.value.items() {
+            match self.check(item)? {
+                Check::Given(false) if self.fact.is_always_given() => {
+                    return Err(self.never_holds(
+                        "that fact is always given, and never zero",
+                        "compare it with a value",
+                    ));
+                }
+                Check::Compare(bounds) if !bounds.can_hold(least) => {
+                    let fix = "correct the bounds; for one or the other, \
+                        write a list such as [\"< 2\", \"> 8\"]";
+                    return Err(self.never_holds("no value passes it", fix));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, item: Value<'p>) -> Result<Check<'p>> {
+        if let Some(wanted) = item.boolean() {
+            return Ok(Check::Given(wanted));
+        }
+        let measure = self.fact.measure();
+        let check = item.text().and_then(|text| {
+            let compares = item.integer().is_some() || begins_with_operator(text.bytes());
+            match measure {
+                Measure::Switch => None,
+                Measure::Text if compares => None,
+                Measure::Text | Measure::Open if !compares => Some(Check::Pattern(text)),
+                _ => Comparisons::parse(text.bytes(), measure).map(Check::Compare),
+            }
+        });
+        check.ok_or_else(|| self.of_wrong_kind())
+    }
+
+    #[cold]
+    fn of_wrong_kind(&self) -> Error {
+        let (what, example) = match self.fact.measure() {
+            Measure::Switch => ("true or false", "one of those"),
+            Measure::Text => {
+                ("a text", "a pattern in quotes, such as \"gpu*\"; for its opposite, use `unless`")
+            }
+            Measure::Count => {
+                ("a number", "one, or a comparison such as \"> 4\" or \">= 2, <= 8\"")
+            }
+            Measure::Time => (
+                "a time, which needs its unit",
+                "a test such as \"> 90m\", \"> 2d\", \"> 48:00:00\" or \"unlimited\"",
+            ),
+            Measure::Size => {
+                ("a size, which needs its unit", "a test such as \"> 512M\", \"<= 4G\" or \"all\"")
+            }
+            Measure::Open => {
+                ("a text", "a pattern, or a comparison such as \"> 4\", \"> 90m\" or \"> 4G\"")
+            }
+        };
+        self.never_holds(&format!("{} is {what}", self.fact), &format!("write {example}"))
+    }
+
+    #[cold]
+    fn never_holds(&self, why: &str, fix: &str) -> Error {
+        let cause = format!(
+            "the test `{} = {}` can never hold: {why}",
+            self.fact,
+            show(self.text().as_bytes())
+        );
+        Error::new(cause).at(self.at()).fix(fix)
+    }
+}
+
+/// What the test `true` asks: given, and not zero.
+pub fn is_given(value: &FactValue) -> bool {
+    match value {
+        FactValue::Switch(is_on) => *is_on,
+        FactValue::Number(number) => *number != 0.0,
+        FactValue::Text(text) => !text.iter().all(|&byte| byte == b'0'),
+        FactValue::List(texts) => !texts.is_empty(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toml::de::DeTable;
+
+    use super::*;
+    use crate::base::source::Source;
+    use crate::profile::overlay::Overlay;
+
+    fn outcome(test: &str, actual: Option<FactValue>) -> Result<bool> {
+        let source = Source::new("profile".into(), format!("when = {{ {test} }}"));
+        let root = DeTable::parse(source.text()).unwrap().into_inner();
+        let value = Overlay::new(&source, &root).get("when").unwrap();
+        Condition::validate(value)?;
+        let env = Environment::new(&[c"HOME=/home/me"]);
+        Condition::parse(value)?.tables[0][0].holds(actual.as_ref(), &Expander::new(&env))
+    }
+
+    #[test]
+    fn what_each_kind_of_test_holds_for() {
+        let number = |number: f64| Some(FactValue::Number(number));
+        let text = |text: &str| Some(FactValue::Text(text.into()));
+        let queues = || Some(FactValue::List(vec!["a".into(), "gpu2".into()]));
+        let cases = [
+            ("gpus = true", number(2.0), number(0.0)),
+            ("account = false", None, text("a")),
+            ("queue = 'gpu*'", queues(), None),
+            ("queue = ['x', 'a']", queues(), Some(FactValue::List(vec!["ab".into()]))),
+            ("nodes = 4", number(4.0), number(5.0)),
+            ("nodes = '>= 2, <= 8'", number(8.0), number(9.0)),
+            ("array = '!= 8'", number(1.0), None),
+            ("time = [false, '> 2d']", None, number(172_800.0)),
+            ("time = '> 48:00:00'", number(f64::INFINITY), number(60.0)),
+            ("time = 'unlimited'", number(f64::INFINITY), number(1e9)),
+            ("mem = '<= 4G'", number(4_294_967_296.0), number(4_294_967_297.0)),
+            ("cpus-per-gpu = '> 7.5'", number(7.6), number(7.5)),
+            ("option.exclusive = true", Some(FactValue::Switch(true)), None),
+            ("option.nice = '< 0'", text("-5"), text("low")),
+            ("resource.tmp = '> 1G'", text("2000m"), text("2000")),
+            ("env.LIMIT = '> 90m'", text("2:00:00"), text("1h")),
+            ("env.DISPLAY = true", text(":0"), text("")),
+            ("cwd = '~/*'", text("/home/me/a/b"), text("/home/men")),
+        ];
+        for (test, passing, failing) in cases {
+            assert_eq!(
+                [passing, failing].map(|it| outcome(test, it).unwrap()),
+                [true, false],
+                "{test}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_test_that_can_never_hold_is_an_error() {
+        let tests = "gpu = 1; 'env.A' = 1; env = true; nodes = 'a*'; nodes = false; \
+            nodes = '< 1'; cpus = '> 8, < 2'; \
+            time = '> 60'; time = 60; mem = '> 4'; mem = 'unlimited'; account = 12; \
+            user = '!= me'; queue = []; \
+            interactive = 'yes'; option.x = '> soon'; gpus = 1.5; gpus = { a = 1 }";
+        for test in tests.split("; ") {
+            assert!(
+                outcome(test, None).is_err_and(|error| error.details().fix.is_some()),
+                "{test}"
+            );
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What a rule can test: the facts of the caller and of the job, and the values that they take.
+
+use std::fmt::{self, Display};
+
+use crate::base::bytes::{Word, show};
+use crate::base::units;
+
+/// In the order in which a table's tests are tried: the cheapest first, and last those that may
+/// need the name service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fact<'n> {
+    Command,
+    Env(&'n str),
+    Terminal,
+    Cwd,
+    Host,
+    Submits,
+    Job(JobFact<'n>),
+    User,
+    Group,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum JobFact<'n> {
+    Interactive,
+    Queue,
+    Account,
+    Qos,
+    Name,
+    Time,
+    Nodes,
+    Tasks,
+    Cpus,
+    Gpus,
+    Mem,
+    MemPerCpu,
+    CpusPerNode,
+    CpusPerGpu,
+    Array,
+    Option(&'n str),
+    Resource(&'n str),
+    Workdir,
+}
+
+/// What kind of value a fact has, and so which tests can hold for it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Switch,
+    Text,
+    Count,
+    Time,
+    Size,
+    /// A text that may be a number, a time or a size.
+    Open,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FactValue {
+    Switch(bool),
+    /// In seconds or bytes, if it has a unit. Infinite for an unlimited time, and for all memory.
+    Number(f64),
+    Text(Word),
+    List(Vec<Word>),
+}
+
+/// The facts that have a name of their own.
+pub const NAMED: [(&str, Fact); 24] = [
+    ("command", Fact::Command),
+    ("submits", Fact::Submits),
+    ("user", Fact::User),
+    ("group", Fact::Group),
+    ("host", Fact::Host),
+    ("cwd", Fact::Cwd),
+    ("terminal", Fact::Terminal),
+    ("account", Fact::Job(JobFact::Account)),
+    ("qos", Fact::Job(JobFact::Qos)),
+    ("name", Fact::Job(JobFact::Name)),
+    ("workdir", Fact::Job(JobFact::Workdir)),
+    ("queue", Fact::Job(JobFact::Queue)),
+    ("partition", Fact::Job(JobFact::Queue)),
+    ("time", Fact::Job(JobFact::Time)),
+    ("nodes", Fact::Job(JobFact::Nodes)),
+    ("tasks", Fact::Job(JobFact::Tasks)),
+    ("cpus", Fact::Job(JobFact::Cpus)),
+    ("gpus", Fact::Job(JobFact::Gpus)),
+    ("mem", Fact::Job(JobFact::Mem)),
+    ("mem-per-cpu", Fact::Job(JobFact::MemPerCpu)),
+    ("cpus-per-node", Fact::Job(JobFact::CpusPerNode)),
+    ("cpus-per-gpu", Fact::Job(JobFact::CpusPerGpu)),
+    ("array", Fact::Job(JobFact::Array)),
+    ("interactive", Fact::Job(JobFact::Interactive)),
+];
+
+/// The tables whose keys are facts, as in `env.DISPLAY`.
+pub const FAMILIES: [&str; 3] = ["env", "option", "resource"];
+
+impl<'n> Fact<'n> {
+    pub fn named(name: &str) -> Option<Self> {
+        NAMED.iter().find(|(known, _)| *known == name).map(|&(_, fact)| fact)
+    }
+
+    pub fn in_family(family: &str, name: &'n str) -> Option<Self> {
+        match family {
+            "env" => Some(Self::Env(name)),
+            "option" => Some(Self::Job(JobFact::Option(name))),
+            "resource" => Some(Self::Job(JobFact::Resource(name))),
+            _ => None,
+        }
+    }
+
+    pub fn measure(self) -> Measure {
+        use JobFact::*;
+        match self {
+            Self::Terminal | Self::Submits | Self::Job(Interactive) => Measure::Switch,
+            Self::Env(_) | Self::Job(Option(_) | Resource(_)) => Measure::Open,
+            Self::Job(Time) => Measure::Time,
+            Self::Job(Mem | MemPerCpu) => Measure::Size,
+            Self::Job(Nodes | Tasks | Cpus | Gpus | CpusPerNode | CpusPerGpu | Array) => {
+                Measure::Count
+            }
+            Self::Command | Self::Cwd | Self::Host | Self::User | Self::Group => Measure::Text,
+            Self::Job(Queue | Account | Qos | Name | Workdir) => Measure::Text,
+        }
+    }
+
+    /// Whether every call that has the fact has it given and not zero.
+    pub fn is_always_given(self) -> bool {
+        use JobFact::{Cpus, Nodes, Tasks};
+        matches!(
+            self,
+            Self::Command | Self::User | Self::Group | Self::Host | Self::Job(Nodes | Tasks | Cpus)
+        )
+    }
+
+    /// The word for an infinite value.
+    pub fn infinity(self) -> &'static str {
+        if self.measure() == Measure::Time { "unlimited" } else { "all" }
+    }
+
+    /// A value of this fact, as a test would have it.
+    pub fn shown(self, value: Option<&FactValue>) -> String {
+        match (value, self.measure()) {
+            (None, _) => "not given".into(),
+            (Some(FactValue::Switch(is_on)), _) => is_on.to_string(),
+            (Some(FactValue::Text(text)), _) => show(text).to_string(),
+            (Some(FactValue::List(texts)), _) => show(&texts.join(&b',')).to_string(),
+            (Some(FactValue::Number(number)), _) if number.is_infinite() => self.infinity().into(),
+            (Some(&FactValue::Number(seconds)), Measure::Time) => units::clock(seconds),
+            (Some(&FactValue::Number(bytes)), Measure::Size) => units::whole_size(bytes),
+            (Some(FactValue::Number(number)), _) => ((number * 100.0).round() / 100.0).to_string(),
+        }
+    }
+}
+
+impl Display for Fact<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Env(name) => write!(out, "env.{}", show(name.as_bytes())),
+            Self::Job(JobFact::Option(name)) => write!(out, "option.{}", show(name.as_bytes())),
+            Self::Job(JobFact::Resource(name)) => write!(out, "resource.{}", show(name.as_bytes())),
+            _ => out.write_str(
+                NAMED.iter().find(|(_, fact)| fact == self).map_or("", |(name, _)| name),
+            ),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The keys of `submit.defaults` and `submit.set`, which are the same on every scheduler.
+
+use std::fmt::{self, Display};
+
+use super::overlay::{Entry, Overlay, Value};
+use super::shape::{Key, Names, Shape};
+use super::text::Text;
+use super::typed::{Scalar, Setting, added_to_nothing, choice};
+use crate::base::source::Origin;
+
+choice! {
+    /// The keys that have a name of their own.
+    DefaultKey {
+        /// The queue. On Slurm a default loses to a reservation.
+        Queue = "queue",
+        /// Another name for queue.
+        Partition = "partition",
+        /// The account, which LSF calls a project.
+        Account = "account",
+        /// Slurm: the quality of service.
+        Qos = "qos",
+        /// The job's name.
+        Name = "name",
+        /// The time limit.
+        Time = "time",
+        /// The memory for each node. A default loses to any request for memory.
+        Mem = "mem",
+        /// The memory for each CPU, likewise.
+        MemPerCpu = "mem-per-cpu",
+        /// Whether a batch job may be started again.
+        Requeue = "requeue",
+        /// Slurm: --wckey.
+        Wckey = "wckey",
+        /// Slurm: --comment.
+        Comment = "comment",
+        /// When to send mail, such as END,FAIL.
+        MailType = "mail-type",
+        /// Where to send it.
+        MailUser = "mail-user",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RequestKey<'p> {
+    Named(DefaultKey),
+    Option(&'p str),
+    Resource(&'p str),
+}
+
+pub struct DefaultEntry<'p> {
+    pub key: RequestKey<'p>,
+    pub at: Origin<'p>,
+    pub value: DefaultValue<'p>,
+}
+
+pub enum DefaultValue<'p> {
+    Text(Text<'p>),
+    Switch(bool),
+}
+
+impl RequestKey<'_> {
+    /// Whether the two set one thing.
+    pub fn is_same(self, other: Self) -> bool {
+        let is_queue = |key| matches!(key, Self::Named(DefaultKey::Queue | DefaultKey::Partition));
+        self == other || is_queue(self) && is_queue(other)
+    }
+}
+
+impl Display for RequestKey<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(key) => out.write_str(key.name()),
+            Self::Option(name) => write!(out, "option.{name}"),
+            Self::Resource(name) => write!(out, "resource.{name}"),
+        }
+    }
+}
+
+impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
+    const SHAPE: Shape = Shape::Table(&keys());
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        added_to_nothing(value)
+    }
+
+    /// An earlier value of the same key stays, for when the later one expands to nothing.
+    fn add(&mut self, later: Value<'p>) {
+        let Some(table) = later.table() else { return };
+        for entry in table.entries() {
+            if let Some(key) = DefaultKey::named(entry.name) {
+                add_entry(self, RequestKey::Named(key), entry);
+            }
+        }
+        add_family(self, table.get("option"), RequestKey::Option);
+        add_family(self, table.get("resource"), RequestKey::Resource);
+    }
+}
+
+fn add_family<'p>(
+    entries: &mut Vec<DefaultEntry<'p>>,
+    family: Option<Value<'p>>,
+    key: fn(&'p str) -> RequestKey<'p>,
+) {
+    if family.is_some_and(Value::clears) {
+        let kind = std::mem::discriminant(&key(""));
+        entries.retain(|earlier| std::mem::discriminant(&earlier.key) != kind);
+    }
+    for entry in family.and_then(Value::table).into_iter().flat_map(Overlay::entries) {
+        add_entry(entries, key(entry.name), entry);
+    }
+}
+
+fn add_entry<'p>(entries: &mut Vec<DefaultEntry<'p>>, key: RequestKey<'p>, entry: Entry<'p>) {
+    let value = match (entry.value.boolean(), entry.value.text()) {
+        // Only requeue can be false in its own right, and only where it turns nothing off.
+        (Some(false), _) if entry.overrides || key != RequestKey::Named(DefaultKey::Requeue) => {
+            return entries.retain(|earlier| !earlier.key.is_same(key));
+        }
+        (Some(is_on), _) => DefaultValue::Switch(is_on),
+        (None, Some(text)) => DefaultValue::Text(text),
+        (None, None) => return,
+    };
+    entries.push(DefaultEntry { key, at: entry.key.at, value });
+}
+
+const FAMILIES: [Key; 2] = [
+    Key {
+        name: "option",
+        shape: Shape::Map(
+            Names::Options,
+            &Shape::AnyOf(&[Shape::Text, Shape::Integer, Shape::Boolean]),
+        ),
+        help: "Options by the scheduler's own long name, or by their letter if they have no other. \
+            A flag is true.",
+        only: None,
+    },
+    Key {
+        name: "resource",
+        shape: Shape::Map(Names::Resources, &Scalar::SHAPE),
+        help: "Entries of -l or of rusage. On Slurm, counts of generic resources.",
+        only: None,
+    },
+];
+
+const fn keys() -> [Key; DefaultKey::ALL.len() + FAMILIES.len()] {
+    let mut keys = [FAMILIES[0]; DefaultKey::ALL.len() + FAMILIES.len()];
+    let mut index = 0;
+    while index < DefaultKey::ALL.len() {
+        let (key, help) = DefaultKey::ALL[index];
+        let shape = if matches!(key, DefaultKey::Requeue) { Shape::Boolean } else { Scalar::SHAPE };
+        keys[index] = Key { name: key.name(), shape, help: help.trim_ascii(), only: None };
+        index += 1;
+    }
+    keys.split_at_mut(index).1.copy_from_slice(&FAMILIES);
+    keys
+}

@@ -1,0 +1,178 @@
+//! `[[rule]]`: settings that apply only to some calls. One that matches is one more layer.
+
+use std::time::Duration;
+
+use super::condition::{Condition, Test};
+use super::fact::Fact;
+use super::overlay::{Overlay, Value};
+use super::shape::{Key, Shape};
+use super::text::Text;
+use super::typed::{Located, Scalar, Setting, added_to_nothing, table};
+use crate::base::bytes::{Word, fingerprint};
+use crate::base::error::{Error, Result};
+use crate::base::source::Origin;
+use crate::base::units;
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Its keys are read only when it is tried.
+#[derive(Clone, Copy)]
+pub struct Rule<'p> {
+    pub(super) table: Overlay<'p>,
+    pub at: Origin<'p>,
+}
+
+table! {
+    /// The keys of a rule that are no settings.
+    RuleHead {
+        /// Tests that must all hold, or a list of such tables of which one must. Omitted: always.
+        when: Option<Condition<'p>>,
+        /// The same, for the calls that the rule leaves alone.
+        unless: Option<Condition<'p>>,
+        /// One line for standard error. The call goes on.
+        warn: Option<Text<'p>>,
+        /// A program and its arguments. It gets the job as JSON, and may refuse it or print further
+        /// settings.
+        hook: Option<Located<'p, Hook<'p>>>,
+        /// Skip all later rules.
+        stop: bool,
+    }
+}
+
+table! {
+    HookTable {
+        /// The program and its arguments.
+        run: Vec<Scalar<'p>>,
+        /// How long it may take, such as 5s. Omitted: 30s.
+        timeout: Option<Text<'p>>,
+    }
+}
+
+pub struct Hook<'p>(HookTable<'p>);
+
+impl<'p> Rule<'p> {
+    pub fn head(&self) -> RuleHead<'p> {
+        let mut head = RuleHead::default();
+        head.add_table(self.table);
+        head
+    }
+
+    /// Whether it has this key, with any value.
+    pub fn has(&self, key: &str) -> bool {
+        self.table.get(key).is_some()
+    }
+
+    pub fn refusal(&self) -> Option<Text<'p>> {
+        self.table.get("refuse")?.text()
+    }
+
+    pub fn may_change_job(&self) -> bool {
+        self.has("submit") || self.has("hook")
+    }
+
+    /// Whether it changes nothing that a later rule could see.
+    pub fn only_speaks(&self) -> bool {
+        self.refusal().is_some() || self.only_warns()
+    }
+
+    pub fn only_warns(&self) -> bool {
+        self.table.entries().all(|entry| ["when", "unless", "warn"].contains(&entry.name))
+    }
+
+    /// Stands for this key's value, however it is laid out in the file.
+    pub fn fingerprint(&self, key: &str) -> Option<u64> {
+        let mut words = Vec::new();
+        flatten(self.table.get(key)?, &mut words);
+        Some(fingerprint(&words))
+    }
+
+    /// What no single key's shape can say.
+    pub(super) fn validate(&self) -> Result<()> {
+        if !(self.has("target") || self.has("hook") || self.has("unless")) {
+            return Ok(());
+        }
+        let head = self.head();
+        if let Some(target) = self.table.get("target")
+            && head.facts().any(|fact| matches!(fact, Fact::Job(_) | Fact::Submits))
+        {
+            let cause = "only a rule that tests the caller alone may set `target`, \
+                because the target says how the job is read";
+            return Err(Error::new(cause)
+                .at(target.at())
+                .fix("test command, user, group, host, cwd or env"));
+        }
+        if head.unless.iter().flat_map(|unless| &unless.tables).any(Vec::is_empty) {
+            let cause = "an empty `unless` always holds, so the rule can never match";
+            return Err(Error::new(cause).at(self.at).fix("add a test, or remove the key"));
+        }
+        match head.hook {
+            Some(hook) if hook.value.words().is_empty() => {
+                Err(Error::new("the hook names no program")
+                    .at(hook.at)
+                    .fix("write hook = [\"/opt/site/check\"]"))
+            }
+            Some(hook) => hook.value.timeout().map(drop),
+            None => Ok(()),
+        }
+    }
+}
+
+fn flatten(value: Value, words: &mut Vec<Word>) {
+    for item in value.items() {
+        let Some(table) = item.table() else {
+            words.push(item.text().map_or(item.as_written().into(), |text| text.bytes().to_vec()));
+            continue;
+        };
+        for entry in table.entries() {
+            words.push(entry.name.into());
+            flatten(entry.value, words);
+        }
+    }
+}
+
+impl<'p> RuleHead<'p> {
+    pub fn tests(&self) -> impl Iterator<Item = &Test<'p>> {
+        self.when.iter().chain(&self.unless).flat_map(Condition::tests)
+    }
+
+    /// Those that it tests, each as often as it does.
+    pub fn facts(&self) -> impl Iterator<Item = Fact<'p>> {
+        self.tests().map(|test| test.fact)
+    }
+
+    /// Such a rule is skipped unless the call creates a job.
+    pub fn names_job(&self) -> bool {
+        self.facts().any(|fact| matches!(fact, Fact::Job(_)))
+    }
+}
+
+impl<'p> Hook<'p> {
+    pub fn words(&self) -> &[Scalar<'p>] {
+        &self.0.run
+    }
+
+    pub fn timeout(&self) -> Result<Duration> {
+        let Some(text) = &self.0.timeout else { return Ok(USUAL_TIMEOUT) };
+        let seconds = units::duration(text.bytes()).filter(|&seconds| seconds > 0.0);
+        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
+            text.error("the hook's timeout is no time").fix("write it with its unit, as in \"5s\"")
+        })
+    }
+}
+
+impl<'p> Setting<'p> for Rule<'p> {
+    const SHAPE: Shape = Shape::Rule;
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        Some(Self { table: value.table()?.alone(), at: value.at() })
+    }
+}
+
+impl<'p> Setting<'p> for Hook<'p> {
+    const SHAPE: Shape = Shape::AnyOf(&[<Vec<Scalar>>::SHAPE, HookTable::SHAPE]);
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        let plain = || Some(HookTable { run: Vec::read(value)?, timeout: None });
+        HookTable::read(value).or_else(plain).map(Self)
+    }
+}

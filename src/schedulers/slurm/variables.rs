@@ -1,0 +1,103 @@
+//! The variables that set options, as in the `env_vars` table of each client's opt.c.
+
+use super::client::Client;
+use super::options::{Lookup, Options};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
+use crate::job::{Ask, Whence};
+use crate::profile::Takes;
+
+// An entry is `option=VARIABLE`, or only `option` if the variable is that name in capitals. The
+// client's prefix goes in front. A later entry beats an earlier one.
+const OF_ALL: &str = "account acctg-freq bb=BURST_BUFFER cluster-constraint clusters \
+    consolidate-segments \
+    constraint core-spec cpu-freq=CPU_FREQ_REQ cpus-per-gpu delay-boot exclusive gpus \
+    gpu-bind gpu-freq \
+    gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint mem-bind mem-per-cpu \
+    mem-per-gpu \
+    mem=MEM_PER_NODE network no-kill overcommit partition power profile qos reservation \
+    signal spread-job \
+    spread-segments switches=REQ_SWITCH thread-spec threads-per-core time=TIMELIMIT \
+    tres-bind tres-per-task \
+    use-min-nodes wckey";
+const OF_SBATCH: &str = "array=ARRAY_INX batch container distribution error export \
+    get-user-env ignore-pbs \
+    input job-name no-requeue open-mode output requeue segment=SEGMENT_SIZE wait wait-all-nodes";
+const OF_SALLOC: &str = "bell container immediate kill-command=KILL_CMD no-bell \
+    segment=SEGMENT_SIZE \
+    wait-all-nodes";
+const OF_SRUN: &str = "bcast chdir=REMOTE_CWD chdir=WORKING_DIR cores-per-socket=NCORES_PER_SOCKET \
+    cpu-bind cpus-per-task dependency distribution epilog error=STDERRMODE exact export=EXPORT_ENV \
+    input=STDINMODE job-name kill-on-bad-exit=KILL_BAD_EXIT label=LABELIO mpi=MPI_TYPE \
+    nodes=JOB_NUM_NODES ntasks=NPROCS ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node \
+    ntasks-per-tres open-mode output=STDOUTMODE overlap prolog resv-ports \
+    sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait";
+/// With the prefix `SRUN_`, and stronger than the others.
+const OF_SRUN_ALONE: &str =
+    "container cpus-per-task error export=EXPORT_ENV input output segment=SEGMENT_SIZE";
+/// With the prefix `SLURM_` for every client, and weaker than the others.
+const OF_ANY_PREFIX: &str = "clusters hint";
+
+/// What the variables ask of one component, the weakest first.
+pub fn asks(client: Client, env: &Environment, component: usize) -> Vec<Ask> {
+    let mut found = Vec::new();
+    for (name, value) in env.variables_beginning_with(b'S') {
+        // SLURM_QOS_HET_GROUP_1 beats SLURM_QOS for the second component (srun/opt.c, `_opt_env`).
+        let for_group = if client == Client::Srun { without_group(name, component) } else { None };
+        if let Some((rank, option)) = option_of(client, for_group.unwrap_or(name))
+            && let Some(value) = value_for(client, option, value)
+        {
+            let ask = Ask::new([b"--", option].concat(), value, Whence::Variable(name.to_vec()));
+            found.push(((rank, for_group.is_some()), ask));
+        }
+    }
+    if found.len() > 1 {
+        found.sort_by_key(|(rank, _)| *rank);
+    }
+    found.into_iter().map(|(_, ask)| ask).collect()
+}
+
+/// The option that a variable sets, behind the variable's rank.
+pub fn option_of(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8])> {
+    let (own, last) = match client {
+        Client::Sbatch => (OF_SBATCH, ""),
+        Client::Salloc => (OF_SALLOC, ""),
+        Client::Srun => (OF_SRUN, OF_SRUN_ALONE),
+    };
+    let prefix = client.variable_prefix();
+    let tables = [("SLURM_", OF_ANY_PREFIX), (prefix, OF_ALL), (prefix, own), ("SRUN_", last)];
+    let mut found = None;
+    for (place, (prefix, table)) in tables.into_iter().enumerate() {
+        let Some(rest) = variable.strip_prefix(prefix.as_bytes()) else { continue };
+        for (index, entry) in table.as_bytes().words().enumerate() {
+            let (option, name) = entry.cut(b'=').unwrap_or((entry, entry));
+            let in_capitals = name
+                .iter()
+                .map(|&byte| if byte == b'-' { b'_' } else { byte.to_ascii_uppercase() });
+            if in_capitals.eq(rest.iter().copied()) {
+                found = Some((place * 100 + index, option));
+            }
+        }
+    }
+    found
+}
+
+fn without_group(name: &[u8], component: usize) -> Option<&[u8]> {
+    name.find(b"_GROUP_")?;
+    ["HET", "PACK"]
+        .iter()
+        .find_map(|group| name.strip_suffix(format!("_{group}_GROUP_{component}").as_bytes()))
+}
+
+/// A variable turns a flag on if it is empty, `yes`, or a number other than 0.
+fn value_for(client: Client, option: &[u8], value: &[u8]) -> Option<Word> {
+    match (Options { client, spank: &[] }).long(option) {
+        Lookup::Found(known) if known.takes == Takes::Nothing => {
+            let is_on = value.is_empty()
+                || value.eq_ignore_ascii_case(b"yes")
+                || value.number::<i64>().is_some_and(|number| number != 0);
+            if is_on { Some(Word::new()) } else { None }
+        }
+        _ => Some(value.to_vec()),
+    }
+}

@@ -1,0 +1,175 @@
+//! What `doctor` finds in rules.
+
+use crate::rules::rules;
+use crate::support::Site;
+
+const SCONTROL: &str = "case $* in *partitions) echo 'PartitionName=main Default=YES \
+    MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED
+    PartitionName=debug Default=NO MaxTime=00:30:00 MaxMemPerNode=1000';; \
+    *config) echo accounting_storage/slurmdbd;; esac";
+
+/// Each finding about the profile's own lines, as `CHECK:LINE`. The text begins on line 3.
+fn findings(site: &Site, text: &str) -> String {
+    site.write("profile.toml", &format!("bin = '@/real'\npreset = 'slurm'\n{text}"));
+    let json = site.run("hpcshim doctor --json -p profile.toml").json();
+    let placed = json["findings"].as_array().unwrap().iter().filter_map(|finding| {
+        Some(format!(
+            "{}:{}",
+            finding["check"].as_str()?,
+            finding["place"].as_str()?.rsplit(':').next()?
+        ))
+    });
+    placed.collect::<Vec<_>>().join(" ")
+}
+
+fn site() -> Site {
+    let site = Site::new();
+    site.probes("sbatch salloc squeue");
+    site.script("real/scontrol", SCONTROL);
+    site.script("real/sacctmgr", "echo chem");
+    site
+}
+
+#[test]
+fn a_test_that_what_comes_before_has_made_dead() {
+    let site = site();
+    let default = "submit.defaults.qos = 'a'\n";
+    let cases = [
+        (format!("{default}{}", rules("when = { qos = false }; refuse = 'no'")), "dead-test:5"),
+        (format!("{default}{}", rules("unless = { qos = true }; refuse = 'no'")), "dead-test:5"),
+        (format!("{default}{}", rules("when = { qos = 'b' }; refuse = 'no'")), ""),
+        (
+            format!(
+                "{default}command.salloc.submit = false\n\
+            {}",
+                rules("when = { qos = false }; refuse = 'no'")
+            ),
+            "",
+        ),
+        (
+            rules(
+                "when = { time = '> 2h' }; submit.set.time = '2h' | when = { time = '> 3h' \
+            }; refuse = 'no'",
+            ),
+            "dead-test:7",
+        ),
+        (
+            rules(
+                "when = { time = '> 3h' }; submit.set.time = '3h' | when = { time = '> 2h' \
+            }; warn = 'w'",
+            )
+            .replace("time = '> 3h'", "time = '> 3h', queue = 'main'"),
+            "",
+        ),
+        (
+            rules(
+                "when = { qos = 'a*' }; refuse = 'no' | when = { qos = 'ab', gpus = true }; \
+            warn = 'w'",
+            ),
+            "dead-test:7",
+        ),
+        (rules("when = { qos = 'ab' }; refuse = 'no' | when = { qos = 'a*' }; warn = 'w'"), ""),
+        (
+            rules(
+                "when = { qos = 'a' }; unless = { user = 'root' }; \
+            refuse = 'no' | when = { qos = 'a' }; warn = 'w'",
+            ),
+            "",
+        ),
+        (
+            rules(
+                "when = { gpus = true }; stop = true | when = { gpus = '> 2' }; \
+            refuse = 'no'",
+            ),
+            "dead-test:7",
+        ),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(findings(&site, &text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_route_below_the_refusal_that_should_see_it() {
+    let site = site();
+    let (refusal, route) = (
+        "when = { queue = 'deb*', gpus = false }; refuse = 'no'",
+        "when = { qos = 'a' }; submit.defaults.queue = 'debug'",
+    );
+    assert_eq!(findings(&site, &rules(&format!("{refusal} | {route}"))), "rule-order:6");
+    assert_eq!(findings(&site, &rules(&format!("{route} | {refusal}"))), "");
+    assert_eq!(
+        findings(&site, &rules(&format!("{refusal} | {}", route.replace("debug", "main")))),
+        ""
+    );
+    assert_eq!(
+        findings(
+            &site,
+            &rules(
+                "when = { qos = false }; refuse = 'no' | when = { gpus = 1 }; \
+                    submit.defaults.qos = 'a'"
+            )
+        ),
+        "rule-order:6"
+    );
+}
+
+#[test]
+fn a_name_that_does_not_exist() {
+    let site = site();
+    for (rule, expected) in [
+        (
+            "when = { queue = ['ma*', 'debug'], account = 'chem', group = 'root', \
+                user = ['root', 'x*'] }",
+            "",
+        ),
+        ("when = { queue = 'gpu*' }", "queue:4"),
+        ("when = { gpus = 1 }; submit.set.queue = 'gpu'", "queue:5"),
+        ("when = { gpus = 1 }; submit.defaults.account = 'bio'", "account:5"),
+        ("unless = { group = 'no-such-group' }", "group:4"),
+        ("when = { command = 'sbtach' }", "no-effect:3"),
+        ("when = { option.pe = true }; submit.defaults.option.R = 'y'", "no-effect:4 no-effect:5"),
+        ("when = { gpus = 1 }; libraries.preload = '/no/lib.so'", "plan:5"),
+        ("when = { env.PROJECT = true }; submit.defaults.comment = '$PROJECT'", ""),
+    ] {
+        assert_eq!(findings(&site, &rules(rule)), expected, "{rule}");
+    }
+}
+
+#[test]
+fn a_hook_that_cannot_be_run() {
+    let site = site();
+    let hook = rules("hook = './hook'");
+    assert_eq!(findings(&site, &hook), "hook:4");
+    for (text, expected) in [
+        ("#!/usr/bin/env sh\n", ""),
+        ("#!/bin/sh\r\n", "hook:4"),
+        ("true\n", "hook:4"),
+        ("#!/no/sh\n", "hook:4"),
+        ("#!/usr/bin/env nothing\n", "hook:4"),
+    ] {
+        site.executable("hook", text);
+        assert_eq!(findings(&site, &hook), expected, "{text}");
+    }
+}
+
+#[test]
+fn the_printed_rule_cures_a_default_above_a_queues_limit() {
+    let site = site();
+    for (default, is_error) in
+        [("time = '1:00:00'", false), ("time = '2d'", true), ("mem = '2G'", false)]
+    {
+        let mut text = format!("submit.defaults.{default}\n");
+        assert!(findings(&site, &text).starts_with("queue-limit:3"));
+        let json = site.run("hpcshim doctor --json -p profile.toml").exits(is_error.into()).json();
+        for finding in json["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["check"] == "queue-limit")
+        {
+            text += &format!("{}\n", finding["fix"].as_str().unwrap().split_once('\n').unwrap().1);
+        }
+        assert_eq!(findings(&site, &text), "", "{text}");
+    }
+}

@@ -1,0 +1,193 @@
+//! `replay`: logged calls under another profile.
+
+use serde_json::{Value, json};
+
+use crate::rules::rules;
+use crate::support::Site;
+
+const BASE: &str = "bin = '@/real'\npreset = 'slurm'\n";
+
+fn logging(more: &str) -> Site {
+    Site::linked(
+        "sbatch srun salloc squeue",
+        &format!("preset = 'slurm'\nlog.file = '@/calls'\n{more}"),
+    )
+}
+
+/// The numbers of refused, allowed, changed, same and unknown calls.
+#[track_caller]
+fn counts(site: &Site, profile: &str) -> [u64; 5] {
+    site.write("new.toml", &format!("{BASE}{profile}"));
+    let replay = site.run("hpcshim replay --json -p new.toml calls");
+    let json = replay.json();
+    let counts = ["refused", "allowed", "changed", "same", "unknown"]
+        .map(|field| json[field].as_u64().unwrap());
+    replay.exits((counts[0] > 0).into());
+    assert_eq!(json["calls"], counts.iter().sum::<u64>());
+    counts
+}
+
+#[test]
+fn a_new_rule_meets_calls_whose_scripts_are_gone() {
+    let old = format!(
+        "submit.defaults.time = 5\nsubmit.constraint = 'c'\n{}",
+        rules("when = { qos = 'bad' }; refuse = 'no'")
+    );
+    let site = logging(&old);
+    site.write("job.sh", "#!/bin/sh\n#SBATCH -p gpu -t 2-0\nsecret command\n");
+    site.run("links/sbatch job.sh").ok();
+    std::fs::remove_file(site.path("job.sh")).unwrap();
+    site.feed("links/sbatch", "#!/bin/sh\n#SBATCH -p gpu --gres=gpu:1 --export=A=secret\n").ok();
+    site.run("SALLOC_PARTITION=gpu links/salloc").ok();
+    site.run("links/salloc -q bad").exits(125);
+    site.run("SLURM_JOB_ID=1 links/srun -p gpu app").ok();
+    site.run("links/squeue -p gpu").ok();
+    assert!(!site.read("calls").contains("secret"));
+
+    let with = |rule: &str| format!("{old}{}", rules(rule));
+    let cases = [
+        (old.clone(), [0, 0, 0, 6, 0]),
+        (with("when = { queue = 'gpu', gpus = false }; refuse = 'no'"), [2, 0, 0, 4, 0]),
+        (with("when = { time = '> 1d' }; submit.set.time = '1d'"), [0, 0, 1, 5, 0]),
+        (with("when = { gpus = true }; env.A = 1"), [0, 0, 1, 5, 0]),
+        (with("when = { command = 'squeue' }; args = '--me'"), [0, 0, 1, 5, 0]),
+        (with("when = { gpus = true }; warn = 'w'"), [0, 0, 0, 6, 0]),
+        (with("when = { option.export = '*A=*' }; refuse = 'no'"), [0, 0, 0, 5, 1]),
+        (with("when = { interactive = true, env.DISPLAY = true }; refuse = 'no'"), [0, 0, 0, 5, 1]),
+        (with("when = { gpus = true }; submit.defaults.account = '${PROJECT:-}'"), [0, 0, 0, 5, 1]),
+        (old.replace("bad", "worse"), [0, 1, 0, 5, 0]),
+        (old.replace("time = 5", "time = 6"), [0, 0, 2, 4, 0]),
+        (old.replace("'c'", "'d'"), [0, 0, 3, 3, 0]),
+        (format!("command.squeue.refuse = 'no'\n{old}"), [1, 0, 0, 5, 0]),
+    ];
+    for (profile, expected) in cases {
+        assert_eq!(counts(&site, &profile), expected, "{profile}");
+    }
+}
+
+#[test]
+fn the_callers_facts_come_from_the_line() {
+    let site = logging(&rules("when = { env.GIVEN = true }"));
+    site.run("GIVEN=secret links/salloc").ok();
+    let mut line: Value = serde_json::from_str(&site.read("calls")).unwrap();
+    for (field, value) in [
+        ("user", json!("ana")),
+        ("groups", json!(["chem"])),
+        ("host", json!("far")),
+        ("cwd", json!("/w")),
+        ("terminal", json!(true)),
+    ] {
+        line[field] = value;
+    }
+    site.write("calls", &line.to_string());
+    let tests = "user = 'ana', group = 'chem', host = 'far', cwd = '/w', workdir = '/w', \
+        terminal = true, env.GIVEN = true";
+    assert_eq!(
+        counts(&site, &rules(&format!("when = {{ {tests} }}; refuse = 'no'"))),
+        [1, 0, 0, 0, 0]
+    );
+    assert_eq!(
+        counts(
+            &site,
+            &rules("submit.defaults.account = '$USER' | when = { account = 'ana' }; refuse = 'no'")
+        ),
+        [1, 0, 0, 0, 0]
+    );
+
+    site.script("hook", "cat >question; exit 1");
+    assert_eq!(counts(&site, &rules("hook = './hook'")), [1, 0, 0, 0, 0]);
+    let question: Value = serde_json::from_str(&site.read("question")).unwrap();
+    assert_eq!(
+        json!(["user", "cwd", "script", "dry_run"].map(|field| &question[field])),
+        json!(["ana", "/w", null, true])
+    );
+}
+
+#[test]
+fn a_conflict_is_a_refusal() {
+    let site = logging("");
+    site.feed("links/sbatch", "#!/bin/sh\n#SBATCH -C a*2\n").ok();
+    site.feed("links/sbatch", "#!/bin/sh\n#SBATCH --mem-per-cpu=1\n").ok();
+    assert_eq!(counts(&site, "submit.constraint = 'c'"), [1, 0, 1, 0, 0]);
+    assert_eq!(counts(&site, "submit.set.mem = 1"), [1, 0, 1, 0, 0]);
+}
+
+#[test]
+fn a_line_of_the_first_release_says_what_it_can() {
+    let site = logging("");
+    let line = |command: &str, args: &str, added: &str| {
+        let words = |text: &str| json!(text.split_whitespace().collect::<Vec<_>>());
+        let line = json!({
+            "time": "2026-01-01T00:00:00.000Z", "uid": 0, "pid": 1, "host": "h", "cwd": "/",
+            "command": command,
+            "args": words(args), "args_after": words(&format!("{args} {added}")), "refusal": null,
+        });
+        format!("{line}\n")
+    };
+    let gpu = rules("when = { queue = 'gpu' }; refuse = 'no'");
+    let cases = [
+        (line("sbatch", "-p gpu job.sh", ""), &gpu[..], [1, 0, 0, 0, 0]),
+        (line("sbatch", "-p cpu job.sh", ""), &gpu, [0, 0, 0, 1, 0]),
+        (line("sbatch", "job.sh", ""), &gpu, [0, 0, 0, 0, 1]),
+        (line("sbatch", "--wrap x", ""), &gpu, [0, 0, 0, 1, 0]),
+        (line("srun", "-p gpu app", ""), &gpu, [0, 0, 0, 0, 1]),
+        (line("squeue", "-p gpu", ""), &gpu, [0, 0, 0, 1, 0]),
+        (line("salloc", "", "--time=5"), "submit.defaults.time = 5", [0, 0, 0, 1, 0]),
+        (line("salloc", "", "--time=5"), "submit.defaults.time = 6", [0, 0, 1, 0, 0]),
+        (line("sbatch", "job.sh", ""), "submit.defaults.time = 6", [0, 0, 0, 0, 1]),
+        (
+            line("squeue", "", ""),
+            &rules("when = { user = 'root' }; refuse = 'no'"),
+            [1, 0, 0, 0, 0],
+        ),
+        (
+            line("squeue", "", ""),
+            &rules("when = { group = 'root' }; refuse = 'no'"),
+            [0, 0, 0, 0, 1],
+        ),
+    ];
+    for (line, profile, expected) in cases {
+        site.write("calls", &line);
+        assert_eq!(counts(&site, profile), expected, "{line}{profile}");
+    }
+}
+
+#[test]
+fn the_report_has_each_rule_and_skips_what_is_damaged() {
+    let site = logging("");
+    site.run("links/salloc -q 'a b\x1b'").ok();
+    let line = site.read("calls");
+    let other_user = line.replace("\"uid\":", "\"uid\":7,\"was\":");
+    let log = format!(
+        "\u{feff}{line}\n{}\nDec  1 h hpcshim[1]: {other_user}\0\0\n[]\n{}",
+        &line[..40],
+        line.replace('\n', "\r\n")
+    );
+    site.write("calls", &log);
+    site.write(
+        "new.toml",
+        &format!("{BASE}{}", rules("when = { qos = 'a*' }; refuse = 'no' | warn = 'w'")),
+    );
+    let report = site.run("hpcshim replay -p new.toml calls");
+    report
+        .exits(1)
+        .prints("@/new.toml:3  3 calls by 2 users: 3 newly refused\n")
+        .prints(": salloc -q 'a b\\u{1b}'\n");
+    report
+        .prints("@/new.toml:6  no call\n")
+        .prints("3 calls: 3 newly refused, 0 newly allowed")
+        .prints("Skipped 3 damaged lines.");
+
+    let json = site.feed("hpcshim replay --json -p new.toml - calls", &line).json();
+    assert_eq!(
+        json!([
+            json["calls"],
+            json["damaged"],
+            json["rules"][0]["line"],
+            json["rules"][0]["users"]
+        ]),
+        json!([4, 3, 3, 2])
+    );
+    site.run("hpcshim replay -p new.toml calls missing").fails(1, "cannot read the log missing");
+    site.feed("hpcshim replay -p new.toml -", b"\x1f\x8b\x08").complains("zcat");
+}
