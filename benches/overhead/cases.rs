@@ -21,7 +21,10 @@ pub const MUSL: &str = "musl build, four lines";
 const DEFAULT: &str = "default build, four lines";
 pub const LOGGED: &str = "musl, with a log file";
 const PRELOADS: &str = "musl, mpirun with four preloads";
-const RULES: &str = "musl, sbatch with rules, 2 KiB script";
+const CONSTRAINT: &str = "musl, sbatch with a constraint, 2 KiB script";
+const RULES: &str = "musl, sbatch under 30 rules";
+const MORE_RULES: &str = "musl, sbatch under 300 rules";
+const IDLE_RULES: &str = "musl, squeue under those 30 rules";
 const LONG_SCRIPT: &str = "musl, the same, 400 KiB script";
 const LONGER_SCRIPT: &str = "musl, the same, 4 MiB script";
 const LARGE: &str = "musl, 200 variables and 150 directories";
@@ -30,13 +33,16 @@ const LARGE_BASH: &str = "bash, 200 variables and 150 directories";
 const CAPTURED: &str = "musl, captured module";
 const MODULE: &str = "bash with `module load`";
 
-pub const TARGETS: [(&str, &str, f64); 10] = [
+pub const TARGETS: [(&str, &str, f64); 13] = [
     (MUSL, C, 0.35),
     (MUSL, FLOOR, 3.5),
     (DEFAULT, BASH, 0.5),
     (DEFAULT, DASH, 1.0),
     (PRELOADS, C, 0.6),
-    (RULES, C, 0.7),
+    (CONSTRAINT, C, 0.7),
+    (RULES, C, 1.0),
+    (IDLE_RULES, C, 0.8),
+    (MORE_RULES, RULES, 12.0),
     (LONGER_SCRIPT, LONG_SCRIPT, 12.0),
     (LARGE, LARGE_BASH, 0.33),
     (LARGER, LARGE, 12.0),
@@ -115,26 +121,18 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         "preset = 'openmpi'\nbin = '@/slurm/bin'\n\
             libraries.preload = [{{ dir = '@/ucx', names = {names:?} }}]"
     );
-    let rules = format!(
+    let constraint = format!(
         "{four_lines}[submit]\n\
             constraint = '[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'\n\
             licenses.clcgridworker = 1"
     );
-    let submission = |name, size: usize, every| {
-        let head = "#!/bin/bash\n#SBATCH --job-name=solver\n#SBATCH -N 2 --time=4:00:00\n\
-            #SBATCH --constraint=intel18\n";
-        let input = head
-            .bytes()
-            .chain("srun ./solver --input case.dat\n".bytes().cycle())
-            .take(size)
-            .collect();
-        Case {
-            name,
-            line: link("musl", "rules", &rules, "sbatch --parsable"),
-            input: Some(input),
-            every,
-        }
+    let submission = |name, size: usize, every| Case {
+        name,
+        line: link("musl", "constraint", &constraint, "sbatch --parsable"),
+        input: Some(job_script(size)),
+        every,
     };
+    site.write_bytes("job.sh", &job_script(2 << 10));
     let (large, large_script) = large_setup(1);
 
     let mut cases = vec![
@@ -158,10 +156,22 @@ pub fn all(site: &mut Site) -> Vec<Case> {
             link("musl", "logged", &format!("{four_lines}log.file = '@/calls.jsonl'"), "squeue"),
         ),
         case(PRELOADS, link("musl", "ucx", &ucx, "mpirun -np 4 ./solver")),
-        case("musl, squeue with sbatch's rules", link("musl", "rules", &rules, "squeue")),
-        submission(RULES, 2 << 10, 1),
+        case(
+            "musl, squeue beside that constraint",
+            link("musl", "constraint", &constraint, "squeue"),
+        ),
+        submission(CONSTRAINT, 2 << 10, 1),
         submission(LONG_SCRIPT, 400 << 10, 10),
         submission(LONGER_SCRIPT, 4 << 20, 10),
+        case(RULES, link("musl", "rules", &(four_lines.clone() + &rules(30)), "sbatch job.sh")),
+        Case {
+            every: 10,
+            ..case(
+                MORE_RULES,
+                link("musl", "more", &(four_lines.clone() + &rules(300)), "sbatch job.sh"),
+            )
+        },
+        case(IDLE_RULES, link("musl", "rules", &(four_lines.clone() + &rules(30)), "squeue")),
         case(LARGE_BASH, shell("large-bash", "bash", &large_script)),
         case(LARGE, link("musl", "large", &large, "squeue")),
         Case { every: 10, ..case(LARGER, link("musl", "larger", &large_setup(10).0, "squeue")) },
@@ -180,6 +190,32 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         cases.push(case(CAPTURED, link("musl", "captured", &captured, "squeue")));
     }
     cases
+}
+
+fn job_script(size: usize) -> Vec<u8> {
+    let head = "#!/bin/bash\n#SBATCH --job-name=solver\n#SBATCH -N 2 --time=4:00:00\n\
+        #SBATCH --constraint=intel18\n";
+    head.bytes().chain("srun ./solver --input case.dat\n".bytes().cycle()).take(size).collect()
+}
+
+/// Each tests the job. The last two match `job_script`, and change it.
+pub fn rules(count: usize) -> String {
+    let rule = |number: usize| match number % 4 {
+        0 => {
+            format!("when = {{ queue = 'gpu{number}*', gpus = false }}\nrefuse = 'Ask for a GPU.'")
+        }
+        1 => format!("when = {{ time = '> {number}d' }}\nsubmit.defaults.queue = 'long'"),
+        2 => format!("when = {{ cpus = '> {number}00' }}\nwarn = 'Large jobs wait longer.'"),
+        _ => {
+            format!("when = {{ nodes = '> 1', account = 'small{number}' }}\nsubmit.set.qos = 'low'")
+        }
+    };
+    let matching = [
+        "when = { nodes = '> 1' }\nsubmit.defaults.queue = 'parallel'",
+        "when = { queue = 'parallel', time = '<= 8h' }\nsubmit.defaults.qos = 'short'",
+    ];
+    let all = (0..count - matching.len()).map(rule).chain(matching.map(String::from));
+    all.map(|rule| format!("\n[[rule]]\n{rule}\n")).collect()
 }
 
 /// A profile and a script that set 200 variables and 150 directories, `scale` times over.

@@ -6,6 +6,7 @@ mod support;
 mod cases;
 mod doctor;
 mod measure;
+mod replay;
 
 use std::path::Path;
 
@@ -15,11 +16,12 @@ use support::Site;
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let [musl, default, rounds] = words.as_slice() else { return eprintln!("Use benches/run.") };
+    let rounds: usize = rounds.parse().unwrap();
     let mut site = Site::new();
     site.copy_program(Path::new(musl), "musl/hpcshim");
     site.copy_program(Path::new(default), "default/hpcshim");
     let cases = cases::all(&mut site);
-    let costs = measure::costs(&site, &cases, rounds.parse().unwrap());
+    let costs = measure::costs(&site, &cases, rounds);
     let cost =
         |name: &str| cases.iter().position(|case| case.name == name).map(|index| &costs[index]);
 
@@ -51,6 +53,7 @@ fn main() {
     let logging = cost(cases::LOGGED).unwrap().overhead - cost(cases::MUSL).unwrap().overhead;
     println!("| what a log file adds | {} | {:.3} | at most 0.15 |", cases::C, logging / c_wrapper);
 
+    replay::compare(&site, rounds / 2);
     if let Ok(prefix) = std::env::var("LAB_PREFIX") {
         doctor::compare(&site, &prefix);
     }

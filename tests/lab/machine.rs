@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Site, checkout, must};
+use crate::support::{Site, binary, checkout, must};
 use crate::{example, installed};
 
 #[test]
@@ -137,4 +137,40 @@ fn running_with_file_capabilities_is_refused() {
     site.run("links/squeue").refuses("file capabilities");
     drop(site);
     must(Command::new("umount").arg(disk.path()));
+}
+
+/// A static program has no name service of its own, so this matters most to the musl build.
+#[test]
+fn users_and_groups_come_from_any_source_of_the_name_service() {
+    let mut site = Site::linked(
+        "squeue",
+        "links = 'squeue'\n[[rule]]\nwhen = { user = 'far-user', group = 'far-team' }\n\
+            args = ['known']",
+    );
+    site.write("extra/passwd", "far-user:x:62000:62000::/:/bin/sh\n");
+    site.write("extra/group", "far-own:x:62000:\nfar-team:x:62001:far-user\n");
+    site.write("nsswitch.conf", "passwd: files extrausers\ngroup: files extrausers\n");
+    site.copy_program(&binary(), "tools/hpcshim");
+    site.run("hpcshim install -p profile.toml --dir links").ok();
+    site.set("PATH", "/usr/bin");
+    let call = "setpriv --reuid 62000 --regid 62000 --groups 62001 links/squeue";
+    let mounts =
+        "mount --bind extra /var/lib/extrausers; mount --bind nsswitch.conf /etc/nsswitch.conf;";
+    for (mounts, expected) in [("", ""), (mounts, "known")] {
+        let seen = site.run(&format!("/usr/bin/unshare --mount sh -ec '{mounts} {call}'")).seen();
+        assert_eq!(seen.args(), expected);
+    }
+}
+
+#[test]
+fn replay_shows_its_progress_on_a_terminal_alone() {
+    let site = Site::linked("squeue", "links = 'squeue'\nlog.file = 'calls'");
+    site.run("links/squeue").ok();
+    site.write("many", &site.read("calls").repeat(50_000));
+    let replay = "hpcshim replay -p profile.toml many";
+    site.run(replay).ok().prints("50000 calls").lacks("%");
+    site.run(&format!("/usr/bin/script -qec '{replay}' /dev/null"))
+        .ok()
+        .prints("%")
+        .prints("50000 calls");
 }

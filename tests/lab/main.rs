@@ -9,6 +9,7 @@ mod machine;
 mod mpi;
 mod mpi_by_srun;
 mod packages;
+mod policy;
 mod with_accounting;
 
 use std::time::{Duration, Instant};

@@ -31,6 +31,8 @@ pub struct Request {
     pub creates_no_job: bool,
     /// Behind `-soft`, `-l` is only a wish.
     is_soft: bool,
+    /// Whether the file, the script or the command line that is being read has had a `-q`.
+    source_has_queues: bool,
 }
 
 #[derive(Clone)]
@@ -61,7 +63,7 @@ impl Request {
         read_file: ReadFile,
     ) -> Result<usize, Unread> {
         let source = Source { from: Whence::CommandLine, read_file, depth: 0 };
-        self.is_soft = false;
+        (self.is_soft, self.source_has_queues) = (false, false);
         let mut index = 0;
         while let Some(word) = words.get(index) {
             if !word.starts_with(b"-") || word == b"--" || self.creates_no_job {
@@ -74,7 +76,7 @@ impl Request {
         Ok(index)
     }
 
-    /// A file of defaults, in which every line holds options.
+    /// A file of defaults, in which every line holds options. The three count as one source.
     pub fn add_file(&mut self, text: &[u8], name: &'static str, read_file: ReadFile) {
         self.add_lines(text, b"", &Source { from: Whence::Elsewhere(name), read_file, depth: 0 });
     }
@@ -83,6 +85,7 @@ impl Request {
     /// `parse_script_file`).
     pub fn add_script(&mut self, text: &[u8], prefix: &[u8], read_file: ReadFile) {
         let from = Whence::Elsewhere("a directive");
+        self.source_has_queues = false;
         self.add_lines(text, prefix, &Source { from, read_file, depth: 0 });
     }
 
@@ -107,7 +110,7 @@ impl Request {
 
     fn add_option(&mut self, option: &[Word], source: &Source) {
         let value = option.get(1).map_or(&b""[..], Word::as_slice);
-        if option[0] != b"-l" && !(self.is_soft && option[0] == b"-q") {
+        if option[0] != b"-l" {
             self.note_option(option, &source.from);
         }
         match option[0].as_slice() {
@@ -133,15 +136,21 @@ impl Request {
         }
     }
 
-    /// The queues of one source add up, and replace those of the sources before it.
     fn note_option(&mut self, option: &[Word], from: &Whence) {
-        let typed = [Whence::CommandLine, Whence::Elsewhere(options::IN_OPTIONS_FILE)];
-        let is_same_source =
-            |ask: &&Ask| ask.from == *from || typed.contains(&ask.from) && typed.contains(from);
-        let mut ask = Ask::new(option[0].clone(), option[1..].join(&b' '), from.clone());
-        if let Some(before) =
-            self.options.get("-q").filter(is_same_source).filter(|_| ask.key == b"-q")
-        {
+        let ask = Ask::new(option[0].clone(), option[1..].join(&b' '), from.clone());
+        if ask.key == b"-q" { self.note_queues(ask) } else { self.options.put(ask) }
+    }
+
+    /// The queues of one source add up, and replace those of the sources before it. Even a mere
+    /// wish replaces them.
+    fn note_queues(&mut self, mut ask: Ask) {
+        if !std::mem::replace(&mut self.source_has_queues, true) {
+            self.options.remove(b"-q");
+        }
+        if self.is_soft {
+            return;
+        }
+        if let Some(before) = self.options.get("-q") {
             ask.value = [&before.value[..], &ask.value].join(&b',');
             if before.from != Whence::CommandLine {
                 ask.from = before.from.clone();
@@ -182,6 +191,7 @@ impl Request {
 
 /// A `#` ends the line wherever it stands, even in quotes. Quotes protect a space, and then every
 /// one of them is dropped (libs/uti/sge_string.c, `string_list` and `sge_strip_quotes`).
+/// 8.1.9 misses a closing quote, and garbles the rest of the line. Here it is read as it was meant.
 fn words_of(line: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
     // A pair of quotes begins a word too, which may then be empty.

@@ -1,6 +1,9 @@
 //! The `#BSUB` and `#PBS` lines that sbatch translates (sbatch/xlate.c).
 
+use std::fmt::Display;
+
 use super::directives::{EscapedSpace, Line};
+use super::pbs_resources;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::Unread;
 use crate::grammar::getopt::Scan;
@@ -40,8 +43,13 @@ pub struct Foreign {
 pub struct Translated {
     /// Slurm's name for the option.
     pub name: &'static str,
-    /// As it was written.
     pub value: Word,
+}
+
+impl Translated {
+    pub fn new(name: &'static str, value: impl Display) -> Self {
+        Self { name, value: value.to_string().into_bytes() }
+    }
 }
 
 /// A script with both kinds has only its `#BSUB` lines read.
@@ -118,7 +126,16 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
         let name = match letter {
             b'c' => "chdir",
             b'J' => "job-name",
-            b'M' => "mem-per-cpu",
+            b'e' => "error",
+            b'o' => "output",
+            b'm' => "nodelist",
+            b'M' => {
+                // A bare number counts kibibytes here.
+                if value.last().is_some_and(u8::is_ascii_digit) {
+                    value.push(b'K');
+                }
+                "mem-per-cpu"
+            }
             b'x' => "exclusive",
             b'q' => "partition",
             b'W' => "time",
@@ -138,17 +155,27 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
 
 fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
     let mut given = Vec::new();
-    for (letter, value) in PBS.options(&words) {
+    for (letter, mut value) in PBS.options(&words) {
         let name = match letter {
+            b'a' => "begin",
             b'A' => "account",
+            b'd' | b'w' => "chdir",
+            b'e' => "error",
+            b'h' => "hold",
             b'J' | b't' => "array",
             b'm' => "mail-type",
             b'M' => "mail-user",
             b'N' => "job-name",
+            b'o' => "output",
+            b'p' => "nice",
             b'q' => "partition",
             b'v' => "export",
+            b'W' if value.to_ascii_lowercase().starts_with(b"depend=") => {
+                value.drain(.."depend=".len());
+                "dependency"
+            }
             b'l' => {
-                add_resources(&value, &mut given);
+                given.append(&mut pbs_resources::translate(&value));
                 continue;
             }
             _ => continue,
@@ -156,91 +183,6 @@ fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
         given.push(Translated { name, value });
     }
     given
-}
-
-/// A word that sbatch knows in `-l`.
-struct Keyword {
-    word: &'static str,
-    ignores_case: bool,
-    /// What ends its value.
-    end: u8,
-    /// Slurm's option, if it is one that is read here.
-    option: Option<&'static str>,
-}
-
-const fn plain(word: &'static str, option: Option<&'static str>) -> Keyword {
-    Keyword { word, ignores_case: false, end: b',', option }
-}
-
-const fn of_chunk(word: &'static str, option: Option<&'static str>) -> Keyword {
-    Keyword { word, ignores_case: true, end: b':', option }
-}
-
-const KEYWORDS: [Keyword; 20] = [
-    plain("walltime=", Some("time")),
-    plain("cput=", Some("time")),
-    plain("pcput=", Some("time")),
-    plain("mem=", Some("mem")),
-    plain("proc=", Some("constraint")),
-    plain("nodes=", None),
-    plain("arch=", None),
-    plain("file=", None),
-    plain("host=", None),
-    plain("nice=", None),
-    plain("opsys=", None),
-    plain("other=", None),
-    plain("pmem=", None),
-    plain("pvmem=", None),
-    plain("software=", None),
-    plain("vmem=", None),
-    Keyword { ignores_case: true, ..plain("naccelerators=", None) },
-    of_chunk("select=", Some("nodes")),
-    of_chunk("mpiprocs=", Some("ntasks-per-node")),
-    of_chunk("ncpus=", None),
-];
-
-/// sbatch does not split the list. It tries each keyword at each byte (`_parse_pbs_resource_list`),
-/// so it finds the memory in `select=1:ncpus=4:mem=4gb`, and a time in `max_walltime=5`.
-fn add_resources(mut list: &[u8], given: &mut Vec<Translated>) {
-    while !list.is_empty() {
-        let Some(keyword) = KEYWORDS.iter().find(|keyword| keyword.begins(list)) else {
-            list = &list[1..];
-            continue;
-        };
-        let behind = &list[keyword.word.len()..];
-        let (value, rest) = behind.cut(keyword.end).unwrap_or((behind, b""));
-        list = rest;
-        if let Some(name) = keyword.option {
-            given.push(Translated { name, value: value.to_vec() });
-        }
-        match keyword.word {
-            // In `proc=a,mem=1gb` it skips the mem.
-            "proc=" => list = list.cut(b',').map_or(b"", |(_, rest)| rest),
-            "nodes=" => add_nodes(value, given),
-            _ => {}
-        }
-    }
-}
-
-/// In `2:ppn=4+1:ppn=2` the counts add up, and so do the `ppn`s, which makes 3 nodes and 18 tasks.
-fn add_nodes(specification: &[u8], given: &mut Vec<Translated>) {
-    let parts = || specification.split(|byte| b":+".contains(byte));
-    let nodes: u64 = parts().filter_map(Bytes::number::<u32>).map(u64::from).sum();
-    let ppns = parts().filter_map(|part| part.strip_prefix(b"ppn=")?.number::<u32>());
-    let tasks = nodes.max(1).saturating_mul(ppns.map(u64::from).sum());
-    for (name, count) in [("nodes", nodes), ("ntasks", tasks)] {
-        if count > 0 {
-            given.push(Translated { name, value: count.to_string().into_bytes() });
-        }
-    }
-}
-
-impl Keyword {
-    fn begins(&self, text: &[u8]) -> bool {
-        let word = self.word.as_bytes();
-        let Some(start) = text.get(..word.len()) else { return false };
-        start == word || self.ignores_case && start.eq_ignore_ascii_case(word)
-    }
 }
 
 #[cfg(test)]
@@ -251,17 +193,24 @@ mod tests {
     #[test]
     fn lines_are_translated_as_sbatch_does() {
         let cases = [
-            ("#PBS -l select=1:ncpus=4:mem=4gb", "nodes=1 mem=4gb"),
+            ("#PBS -l select=1:ncpus=4:mem=4gb", "nodes=1 mincpus=4 mem=4gb"),
             (
                 "#PBS -l Select=2:mpiprocs=3:walltime=0:05:00",
                 "nodes=2 ntasks-per-node=3 time=0:05:00",
             ),
-            ("#PBS -l nodes=2:ppn=4:mem=1gb", "nodes=2 ntasks=8"),
+            ("#PBS -l nodes=2:ppn=4:gpus=1", "gpus-per-node=1 nodes=2 ntasks=8"),
+            ("#PBS -l nodes=a1+a2:ppn=4", "ntasks=4 nodelist=a1,a2"),
+            (
+                "#PBS -l select=1:ncpus=9:mpiprocs=2",
+                "nodes=1 mincpus=9 ntasks-per-node=2 cpus-per-task=4",
+            ),
+            ("#PBS -l accelerator=True -l naccelerators=2", "gres=gpu:1 gres=gpu:2"),
+            ("#BSUB -M 2048 -M 2G", "mem-per-cpu=2048K mem-per-cpu=2G"),
             ("#PBS -l pmem=1gb,vmem=2gb,max_walltime=5", "time=5"),
             ("#PBS -l proc=a,mem=1gb,cput=3", "constraint=a time=3"),
             (
                 "#PBS --dest=q --join --account\nrun\n#PBS a -hN --time",
-                "partition=q account=a job-name=--time",
+                "partition=q account=a hold= job-name=--time",
             ),
             ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "chdir=/x time=5 ntasks=4"),
         ];

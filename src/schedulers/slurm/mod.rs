@@ -19,6 +19,7 @@ mod input;
 mod licenses;
 mod memory;
 mod options;
+mod pbs_resources;
 mod quantity;
 mod read;
 mod request;

@@ -52,11 +52,19 @@ pub fn memory(text: &[u8]) -> Option<f64> {
     }
 }
 
-/// The name of an item such as `gpu`, `gpu:v100:2` or `gres/gpu=2`, and its count.
-pub fn generic_resource(item: &[u8]) -> (&[u8], f64) {
+/// The name of an item such as `gpu`, `gpu:v100:2` or `gres/gpu=2`.
+pub fn resource_name(item: &[u8]) -> &[u8] {
+    kind_and_count(item).0.fields(b':').next().unwrap_or_default()
+}
+
+/// All that such an item has in front of its count, and the count, which is 1 if it is omitted.
+pub fn kind_and_count(item: &[u8]) -> (&[u8], f64) {
     let item = item.strip_prefix(b"gres/").or(item.strip_prefix(b"gres:")).unwrap_or(item);
-    let mut parts = item.split(|byte| b":=".contains(byte));
-    (parts.next().unwrap_or_default(), parts.next_back().and_then(count).unwrap_or(1.0))
+    let mut parts = item.rsplitn(2, |byte| b":=".contains(byte));
+    match parts.next().and_then(count) {
+        Some(count) => (parts.next().unwrap_or_default(), count),
+        None => (item, 1.0),
+    }
 }
 
 /// The hosts in a list such as `a1,b[01-04,7]`.
@@ -105,7 +113,7 @@ mod tests {
             .map(|it| memory(it.as_bytes()).map(|it| it / MIB));
         assert_eq!(sizes, [Some(512.0), Some(4096.0), Some(1.0), Some(f64::INFINITY), None, None]);
         assert_eq!(
-            ["gpu", "gpu:v100", "gres/gpu:a=2"].map(|it| generic_resource(it.as_bytes()).1),
+            ["gpu", "gpu:v100", "gres/gpu:a=2"].map(|it| kind_and_count(it.as_bytes()).1),
             [1.0, 1.0, 2.0]
         );
         assert_eq!(

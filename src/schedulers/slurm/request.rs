@@ -83,10 +83,10 @@ fn ask(name: &[u8], value: &[u8], from: Whence) -> Ask {
 fn add_foreign(foreign: &Foreign, asks: &mut Asks) {
     for given in &foreign.given {
         let key = fields::key_of(given.name.as_bytes());
-        // Two of them add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
+        // Some add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
         let value: Word = match (given.name, asks.get(&key)) {
             ("constraint", Some(before)) => [&given.value[..], &before.value].join(&b','),
-            ("export", Some(before)) => [&before.value[..], &given.value].join(&b','),
+            ("export" | "gres", Some(before)) => [&before.value[..], &given.value].join(&b','),
             _ => given.value.clone(),
         };
         asks.put(Ask { key, value, from: Whence::Elsewhere(foreign.place) });

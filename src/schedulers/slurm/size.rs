@@ -3,14 +3,16 @@
 //! The clients fill in what is missing (`_opt_verify` in each opt.c), and the controller does the
 //! same for GPUs (`gres_job_state_validate`).
 
-use super::quantity::{self, count, generic_resource};
+use std::collections::BTreeMap;
+
+use super::client::Client;
+use super::quantity::{self, count};
 use crate::base::bytes::Bytes;
-use crate::job::{Asks, Size, Whence, names_or};
+use crate::job::{Ask, Asks, Size, Whence, names_or};
 use crate::profile::ResourceNames;
 
 pub const NODE_KEYS: &str = "--nodes --nodelist --ntasks --ntasks-per-node";
-pub const CPU_KEYS: &str = "--nodes --ntasks --ntasks-per-node --ntasks-per-socket \
-    --ntasks-per-gpu \
+pub const CPU_KEYS: &str = "--nodes --ntasks --ntasks-per-node --ntasks-per-gpu \
     --cpus-per-task --cpus-per-gpu --mincpus --tres-per-task --extra-node-info";
 pub const GPU_KEYS: &str = "--gres --gpus --gpus-per-node --gpus-per-socket \
     --gpus-per-task --tres-per-task --ntasks-per-gpu";
@@ -24,55 +26,94 @@ struct Gpus {
     per_socket: f64,
 }
 
-pub fn of(asks: &Asks, names: &ResourceNames) -> Size {
-    let number = |key: &str| asks.value(key).and_then(count).filter(|&number| number > 0.0);
-    let asked = Gpus::read(asks, names);
-    let [sockets, cores, threads] = layout(asks);
-    let tasks_per_node =
-        number("--ntasks-per-node").or_else(|| Some(number("--ntasks-per-socket")? * sockets?));
-    let given_tasks = number("--ntasks").or(ratio(asked.in_all, asked.per_task));
+/// A count that an option gives. Zero is none.
+fn number(asks: &Asks, key: &str) -> Option<f64> {
+    asks.value(key).and_then(count).filter(|&number| number > 0.0)
+}
 
+pub fn of(client: Client, asks: &Asks, names: &ResourceNames) -> Size {
+    let asked = Gpus::read(asks, names);
     let range = asks.value("--nodes").and_then(node_range);
-    let listed = asks.value("--nodelist").filter(|list| !list.contains(&b'/')).map(quantity::hosts);
+    // Beside a smaller `--nodes`, newer releases only choose from the list.
+    let list = asks.value("--nodelist").filter(|list| range.is_none() && !list.contains(&b'/'));
+    let listed = list.map(quantity::hosts);
+    let tasks_per_node =
+        number(asks, "--ntasks-per-node").or(ratio(asked.per_node, asked.per_task));
+    let ntasks = number(asks, "--ntasks").filter(|_| !drops_inherited_tasks(client, asks));
+    let given_tasks = ntasks
+        .or(tasks_by_layout(client, asks, range.or(listed.zip(listed))))
+        .or(ratio(asked.in_all, asked.per_task));
+
     let by_gpus = ratio(asked.in_all, asked.per_node);
+    let most_nodes = range.map(|(_, most)| most).or(listed).unwrap_or(f64::INFINITY);
     let by_tasks =
-        given_tasks.zip(tasks_per_node).map(|(tasks, per_node)| (tasks / per_node).ceil());
-    let mut nodes = [range.map(|(least, _)| least), listed, by_gpus, by_tasks]
+        given_tasks.zip(tasks_per_node).map(|(tasks, each)| (tasks / each).ceil().min(most_nodes));
+    let nodes = [range.map(|(least, _)| least), listed, by_gpus, by_tasks]
         .into_iter()
         .flatten()
-        .fold(1.0, f64::max);
-    // `-N4 -n2` gets two nodes, with a warning.
-    nodes = nodes.min(given_tasks.unwrap_or(nodes));
+        .fold(1.0, f64::max)
+        // `-N4 -n2` gets two nodes, with a warning.
+        .min(ntasks.unwrap_or(f64::INFINITY));
 
-    let mut gpus = asked
-        .in_all
-        .max(asked.per_node * nodes)
-        .max(asked.per_socket * sockets.unwrap_or(1.0) * nodes);
-    let by_gpu = number("--ntasks-per-gpu").filter(|_| gpus > 0.0).map(|per_gpu| per_gpu * gpus);
-    let by_layout = sockets.unwrap_or(1.0) * cores.unwrap_or(1.0) * threads.unwrap_or(1.0);
-    let uses_layout = asks.get("--nodes").or(asks.get("--extra-node-info")).is_some();
-    let per_node = tasks_per_node.unwrap_or(if uses_layout { by_layout } else { 1.0 });
-    let tasks = given_tasks.or(by_gpu).unwrap_or(nodes * per_node);
-    gpus = gpus.max(asked.per_task * tasks);
-    if let Some(per_gpu) = number("--ntasks-per-gpu") {
-        gpus = gpus.max((tasks / per_gpu).ceil());
+    let sockets = layout(asks)[0].unwrap_or(1.0);
+    let mut gpus = asked.in_all.max(asked.per_node * nodes).max(asked.per_socket * sockets * nodes);
+    let mut known_tasks = given_tasks.or(tasks_per_node.map(|each| each * nodes));
+    match number(asks, "--ntasks-per-gpu") {
+        Some(per_gpu) if gpus > 0.0 => known_tasks = Some(per_gpu * gpus),
+        // Then it asks for the GPUs.
+        Some(per_gpu) => {
+            let tasks = *known_tasks.get_or_insert(per_gpu * nodes);
+            gpus = (tasks / per_gpu).floor();
+        }
+        None if asked.per_task > 0.0 => known_tasks = known_tasks.or(Some(nodes)),
+        None => {}
     }
-
-    let cpus_per_task = number("--cpus-per-task")
-        .or(total(asks.value("--tres-per-task"), &[b"cpu"]))
-        .unwrap_or(1.0);
-    // With --overcommit the tasks share one task's CPUs on each node.
-    let busy = if asks.get("--overcommit").is_some() { nodes } else { tasks };
-    let others =
-        [number("--mincpus").map(|it| it * nodes), number("--cpus-per-gpu").map(|it| it * gpus)];
-    let cpus = others.into_iter().flatten().fold(busy * cpus_per_task, f64::max);
+    let tasks = known_tasks.unwrap_or(nodes);
+    gpus = gpus.max(asked.per_task * tasks);
 
     let is_exact = range.is_some_and(|(_, most)| most <= nodes)
         || by_gpus.is_some()
         || given_tasks == Some(nodes);
     let may_spread = given_tasks.is_some() || asked.in_all > nodes;
     let is_open = may_spread && !is_exact && tasks_per_node.is_none();
+    let cpus = cpus(asks, nodes, known_tasks, gpus);
     with_memory(Size { nodes, tasks, cpus, gpus, is_open, mem: None, mem_per_cpu: None }, asks)
+}
+
+/// `srun -N2 --ntasks-per-node=4` overrides SLURM_NTASKS.
+fn drops_inherited_tasks(client: Client, asks: &Asks) -> bool {
+    let is_inherited = |ask: &Ask| matches!(ask.from, Whence::Variable(_));
+    client == Client::Srun
+        && asks.get("--ntasks").is_some_and(is_inherited)
+        && asks.get("--ntasks-per-node").is_some()
+        && asks.get("--nodes").or(asks.get("--nodelist")).is_some_and(|ask| !is_inherited(ask))
+}
+
+/// `-N2 --sockets-per-node=2` has a task for each socket, unless the tasks are counted otherwise.
+/// srun wants the cores and the threads as well.
+fn tasks_by_layout(client: Client, asks: &Asks, range: Option<(f64, f64)>) -> Option<f64> {
+    let (least, most) = range.or(asks.get("--extra-node-info").map(|_| (1.0, 1.0)))?;
+    let layout = layout(asks);
+    if client == Client::Srun && layout.contains(&None) {
+        return None;
+    }
+    let per_node = layout.into_iter().flatten().reduce(|product, it| product * it)?;
+    (least == most && asks.get("--ntasks-per-node").is_none()).then_some(least * per_node)
+}
+
+fn cpus(asks: &Asks, nodes: f64, known_tasks: Option<f64>, gpus: f64) -> f64 {
+    let given_per_task =
+        number(asks, "--cpus-per-task").or(total(asks.value("--tres-per-task"), &[b"cpu"]));
+    let per_task = given_per_task.unwrap_or(1.0);
+    let busy_tasks = match known_tasks {
+        // The tasks share one task's CPUs on each node.
+        _ if asks.get("--overcommit").is_some() => nodes,
+        // Beside a count of tasks, --mincpus only picks the nodes.
+        Some(tasks) => tasks,
+        None => (number(asks, "--mincpus").unwrap_or(0.0) * nodes / per_task).floor(),
+    };
+    let per_gpu = number(asks, "--cpus-per-gpu").filter(|_| given_per_task.is_none());
+    (busy_tasks.max(nodes) * per_task).max(per_gpu.unwrap_or(0.0) * gpus)
 }
 
 /// An option or a directive beats a variable for another kind of memory
@@ -94,30 +135,49 @@ fn with_memory(size: Size, asks: &Asks) -> Size {
 impl Gpus {
     fn read(asks: &Asks, names: &ResourceNames) -> Self {
         let names: Vec<&[u8]> = names_or(&names.gpus, "gpu").collect();
-        let named = |key: &str| total(asks.value(key), &names).unwrap_or(0.0);
-        // These have no name, as in `2` or `v100:1,a100:1`.
-        let plain = |key: &str| -> f64 {
-            let items = asks.value(key).into_iter().flat_map(|list| list.fields(b','));
-            items
-                .map(|item| item.fields(b':').next_back().and_then(count).unwrap_or(1.0))
-                .fold(0.0, |sum, it| sum + it)
+        // The items of the first have no name, as in `2` or `v100:1,a100:1`.
+        let both = |plain: &str, named: &str| {
+            let plain = items(asks.value(plain)).map(quantity::kind_and_count);
+            sum_of_types(plain.chain(types(asks.value(named), &names))).unwrap_or(0.0)
         };
         Self {
-            in_all: plain("--gpus"),
-            per_node: plain("--gpus-per-node").max(named("--gres")),
-            per_task: plain("--gpus-per-task").max(named("--tres-per-task")),
-            per_socket: plain("--gpus-per-socket"),
+            in_all: both("--gpus", ""),
+            per_node: both("--gpus-per-node", "--gres"),
+            per_task: both("--gpus-per-task", "--tres-per-task"),
+            per_socket: both("--gpus-per-socket", ""),
         }
     }
 }
 
 /// What a list of generic resources has under any of these names, of whatever types.
 pub fn total(list: Option<&[u8]>, names: &[&[u8]]) -> Option<f64> {
-    let items = list?.fields(b',').map(generic_resource);
-    items
-        .filter(|(name, _)| names.contains(name))
-        .map(|(_, count)| count)
-        .reduce(|sum, it| sum + it)
+    sum_of_types(types(list, names))
+}
+
+fn items(list: Option<&[u8]>) -> impl Iterator<Item = &[u8]> {
+    list.into_iter().flat_map(|list| list.fields(b','))
+}
+
+/// The type and the count of each item with one of these names.
+fn types<'l>(list: Option<&'l [u8]>, names: &[&[u8]]) -> impl Iterator<Item = (&'l [u8], f64)> {
+    items(list).map(quantity::kind_and_count).filter_map(move |(kind, count)| {
+        let (name, of_type) = kind.cut(b':').unwrap_or((kind, b""));
+        names.contains(&name).then_some((of_type, count))
+    })
+}
+
+/// Of two counts for one type the later wins, as in `gpu:3,gpu:1`, unless it is zero. Different
+/// types add up, and they also serve a count that has no type.
+fn sum_of_types<'i>(counts: impl Iterator<Item = (&'i [u8], f64)>) -> Option<f64> {
+    let mut by_type = BTreeMap::new();
+    for (of_type, count) in counts {
+        let known = by_type.entry(of_type).or_insert(0.0);
+        if count > 0.0 {
+            *known = count;
+        }
+    }
+    let of_any = by_type.remove(&b""[..]);
+    by_type.into_values().reduce(|sum, it| sum + it).into_iter().chain(of_any).reduce(f64::max)
 }
 
 fn ratio(in_all: f64, each: f64) -> Option<f64> {

@@ -50,12 +50,12 @@ impl Vocabulary for Client {
 
     fn resources(&self, asks: &Asks) -> Vec<Word> {
         let generic = asks.value("--gres").into_iter().flat_map(|list| list.fields(b','));
-        let generic = generic.map(|item| quantity::generic_resource(item).0.to_vec());
+        let generic = generic.map(|item| quantity::resource_name(item).to_vec());
         generic.chain(Licenses::read(asks).resources().into_keys()).collect()
     }
 
     fn size(&self, asks: &Asks, names: &ResourceNames) -> Size {
-        size::of(asks, names)
+        size::of(*self, asks, names)
     }
 
     fn workdir<'a>(&self, asks: &'a Asks) -> Workdir<'a> {
@@ -213,9 +213,8 @@ impl Vocabulary for Client {
 /// The user's `--gres`, with the wanted count in place of any of that name.
 fn in_gres(Spelled { key: name, value }: &Spelled, asks: &Asks) -> Change {
     let own = asks.value("--gres").into_iter().flat_map(|list| list.fields(b','));
-    let is_kept = |item: &&[u8]| {
-        quantity::generic_resource(item).0 != name && !item.eq_ignore_ascii_case(b"none")
-    };
+    let is_kept =
+        |item: &&[u8]| quantity::resource_name(item) != name && !item.eq_ignore_ascii_case(b"none");
     let mut items: Vec<Word> = own.filter(is_kept).map(<[u8]>::to_vec).collect();
     items.push([&name[..], value].join(&b':'));
     Spelled::new("--gres", items.join(&b',')).into()

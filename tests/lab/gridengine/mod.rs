@@ -1,6 +1,8 @@
 //! Inside `gridengine-lab`, which has two licences.
 
+mod facts;
 mod generated;
+mod policy;
 
 use crate::support::Site;
 use crate::{COUNTED_JOB, eventually, example, lab, most_at_once, users_site};

@@ -1,30 +1,41 @@
 //! Inside `slurm-lab --accounting`.
 
+mod facts;
+mod policy;
+
 use std::sync::Once;
 
 use crate::in_slurm::portal::{self, Accounting};
 use crate::in_slurm::{self, administer, cancel_all, linked, records};
 use crate::{eventually, lab};
 
-fn open_accounts() {
+const DEFAULT_ACCOUNT: &str = "physics";
+
+fn open_cluster() {
     static OPENED: Once = Once::new();
     OPENED.call_once(|| {
         administer("sacctmgr -i add qos long");
         administer("sacctmgr -i add account physics,common");
         let user = lab("LAB_USER");
-        administer(&format!("sacctmgr -i add user {user} account=physics,common qos=normal,long"));
+        administer(&format!(
+            "sacctmgr -i add user {user} account=physics,common qos=normal,long \
+            defaultaccount={DEFAULT_ACCOUNT}"
+        ));
+        for partition in ["gpu Nodes=i18v,nvf1", "long Nodes=ALL", "debug Nodes=ALL MaxTime=30"] {
+            administer(&format!("scontrol create PartitionName={partition}"));
+        }
     });
 }
 
 #[test]
 fn the_portal_gets_the_same_accounts_and_history() {
-    open_accounts();
+    open_cluster();
     portal::replay(Accounting::With);
 }
 
 #[test]
 fn a_default_account_and_qos_hold_unless_the_user_names_one() {
-    open_accounts();
+    open_cluster();
     let site = linked("slurm", "submit.defaults = { account = 'common', qos = 'long' }");
     site.write("plain.sh", "#!/bin/sh\n");
     site.write("normal.sh", "#!/bin/sh\n#SBATCH -q normal\n");
