@@ -1,5 +1,6 @@
 //! Time from spawn to exit, and what a wrapper does before its exec.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::process::Command;
 use std::time::Instant;
@@ -69,26 +70,26 @@ pub fn time(command: &mut Command, input: Option<&[u8]>) -> f64 {
     start.elapsed().as_secs_f64() * 1e6
 }
 
+/// A number in one of a process's files, some words behind the last `mark`.
+fn number_in(pid: impl Display, file: &str, mark: &str, skipped: usize) -> u64 {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+    text.rsplit_once(mark).unwrap().1.split_whitespace().nth(skipped).unwrap().parse().unwrap()
+}
+
+/// In KiB.
+pub fn peak_memory(pid: impl Display) -> u64 {
+    number_in(pid, "status", "VmHWM:", 0)
+}
+
 /// Its children are not counted.
 pub fn traced(site: &Site, line: &str, input: Option<&[u8]>) -> Cost {
     let (mut cost, mut stops, mut faults_before) = (Cost::default(), 0, None);
     site.trace(line, input, |pid| {
-        let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-        let number = |text: &str, after: &str, skipped: usize| {
-            text.rsplit_once(after)
-                .unwrap()
-                .1
-                .split_whitespace()
-                .nth(skipped)
-                .unwrap()
-                .parse::<u64>()
-                .unwrap()
-        };
-        let faults = number(&read("stat"), ")", 7);
+        let faults = number_in(pid, "stat", ")", 7);
         stops += 1;
         cost.system_calls = stops / 2;
         cost.page_faults = faults - *faults_before.get_or_insert(faults);
-        cost.peak_memory = cost.peak_memory.max(number(&read("status"), "VmHWM:", 0));
+        cost.peak_memory = cost.peak_memory.max(peak_memory(pid));
     });
     cost
 }

@@ -1,27 +1,36 @@
-//! `replay` on a short log and on a long one.
+//! `replay` on a short log and on long ones.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::process::Stdio;
+use std::time::Instant;
 
 use crate::cases::rules;
-use crate::measure::{time, traced};
+use crate::measure::peak_memory;
 use crate::support::Site;
 
-/// The long log has `thousands` thousand lines. Each is a submission, which passes 30 rules.
+/// A long log has `thousands` thousand lines. Each goes through 30 rules.
 pub fn compare(site: &Site, thousands: usize) {
     site.write("replayed.toml", &format!("include = 'four.toml'\nlog.file = 'one'\n{}", rules(30)));
     site.run("musl/hpcshim install -p replayed.toml --dir replayed").ok();
     site.run("replayed/sbatch job.sh").ok();
-    let line = site.fill(&site.read("one"));
+    site.run("replayed/squeue --me").ok();
+    let log = site.fill(&site.read("one"));
+    let (sbatch, squeue) = log.split_at(log.find('\n').unwrap() + 1);
 
-    println!("\n| Lines for `replay` | Seconds | Peak memory, KiB |\n| ---: | ---: | ---: |");
-    for lines in [1000, thousands * 1000] {
-        let mut log = BufWriter::new(File::create(site.path("many")).unwrap());
+    println!("\n| `replay` of | Seconds | Peak memory, KiB |\n| --- | ---: | ---: |");
+    let many = thousands * 1000;
+    for (lines, name, line) in
+        [(many / 100, "sbatch", sbatch), (many, "sbatch", sbatch), (many, "squeue", squeue)]
+    {
+        let mut command = site.command("musl/hpcshim replay -p replayed.toml -");
+        let start = Instant::now();
+        let mut replay = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let mut log = BufWriter::new(replay.stdin.take().unwrap());
         (0..lines).for_each(|_| log.write_all(line.as_bytes()).unwrap());
+        // It has read all but a pipe's worth by now, and waits for more.
+        let memory = peak_memory(replay.id());
         drop(log);
-        let replay = "musl/hpcshim replay -p replayed.toml many";
-        let seconds = time(site.command(replay).stdout(Stdio::null()), None) / 1e6;
-        println!("| {lines} | {seconds:.2} | {} |", traced(site, replay, None).peak_memory);
+        assert!(replay.wait().unwrap().success());
+        println!("| {lines} calls of {name} | {:.2} | {memory} |", start.elapsed().as_secs_f64());
     }
 }

@@ -150,7 +150,7 @@ fn job_lines(judgement: &Judgement) -> Vec<String> {
     let Some(submission) = submission(judgement) else { return Vec::new() };
     let (names, directories) = (&judgement.verdict.settings.resource_names, &judgement.world);
     let line = |asks| {
-        let facts = Facts { submission, asks, names, directories };
+        let facts = Facts { submission, asks, names, directories, known_size: None };
         let given = facts.named().filter(|(_, value)| value.as_ref().is_some_and(is_given));
         given
             .map(|(fact, value)| format!("{fact}={}", fact.shown(value.as_ref())))

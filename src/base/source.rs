@@ -16,6 +16,7 @@ use once_cell::unsync::OnceCell;
 use crate::base::bytes::{lossy, show_path};
 use crate::base::error::{Error, Result, is_absent};
 use crate::base::place::{FileId, Place};
+use crate::sys;
 
 const MOST_BYTES: u64 = 1 << 20;
 /// That of the profile itself. The rules that match come behind it.
@@ -145,7 +146,7 @@ impl Source {
 
     /// The file to edit, with every link resolved.
     pub fn real_path(&self) -> Result<&Path> {
-        let resolve = || self.path.canonicalize();
+        let resolve = || sys::real_path(&self.path);
         let path = self.real_path.get_or_try_init(resolve);
         Ok(path.map_err(|error| Error::io("resolve the path of", &self.path, error))?)
     }

@@ -1,5 +1,6 @@
 //! The facts of one component of a job, which mean the same on every scheduler.
 
+use std::cell::OnceCell;
 use std::path::{Component, PathBuf};
 
 use super::asks::{Ask, Asks};
@@ -31,6 +32,8 @@ pub struct Facts<'f> {
     pub asks: &'f Asks,
     pub names: &'f ResourceNames<'f>,
     pub directories: &'f dyn Directories,
+    /// Keeps the size for the next test of the same request.
+    pub known_size: Option<&'f OnceCell<Size>>,
 }
 
 /// What a component takes over from the one before it, with its own asks on top.
@@ -97,7 +100,7 @@ impl<'f> Facts<'f> {
             }),
             Workdir => self.workdir().map(FactValue::Text),
             _ if lacks_name_for(fact, vocabulary, self.names) => None,
-            _ => of_size(fact, vocabulary.size(self.asks, self.names)).map(FactValue::Number),
+            _ => of_size(fact, self.size()).map(FactValue::Number),
         }
     }
 
@@ -111,6 +114,11 @@ impl<'f> Facts<'f> {
                 || matches!(fact, JobFact::Resource(name) if name.as_bytes() == ask.key)
                 || matches!(fact, JobFact::Option(name) if facts.option(name) == Some(ask))
         })
+    }
+
+    fn size(&self) -> Size {
+        let work_out = || self.submission.vocabulary.size(self.asks, self.names);
+        *self.known_size.unwrap_or(&OnceCell::new()).get_or_init(work_out)
     }
 
     fn option(&self, name: &str) -> Option<&'f Ask> {

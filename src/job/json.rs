@@ -1,5 +1,7 @@
 //! A job's facts as hooks, `explain --json` and the log have them.
 
+use std::cell::OnceCell;
+
 use serde_json::{Map, Value, json};
 
 use super::facts::{Directories, Facts, Submission};
@@ -40,7 +42,10 @@ impl Facts<'_> {
 impl Submission {
     /// The facts of each component.
     pub fn to_json(&self, names: &ResourceNames, directories: &dyn Directories) -> Vec<Value> {
-        let facts = |asks| Facts { submission: self, asks, names, directories }.to_json();
+        let facts = |asks| {
+            let known_size = Some(&OnceCell::new());
+            Facts { submission: self, asks, names, directories, known_size }.to_json()
+        };
         self.whole_components().iter().map(facts).collect()
     }
 

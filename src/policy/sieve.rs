@@ -266,9 +266,15 @@ impl<'p> Passage<'_, 'p> {
     fn facts(&self) -> impl Iterator<Item = Facts<'_>> {
         let submission = self.verdict.creates.as_ref().and_then(Creates::submission);
         let (names, directories) = (&self.verdict.settings.resource_names, self.sieve.world);
-        let components = self.view.iter().flat_map(|view| &view.components);
-        components.filter_map(move |asks| {
-            Some(Facts { submission: submission?, asks, names, directories })
+        let components = self.view.iter().flat_map(|view| view.components.iter().zip(&view.sizes));
+        components.filter_map(move |(asks, size)| {
+            Some(Facts {
+                submission: submission?,
+                asks,
+                names,
+                directories,
+                known_size: Some(size),
+            })
         })
     }
 

@@ -1,17 +1,21 @@
 //! The job as the layers so far leave it: the user's request, with their `args`, `set` and
 //! `defaults`.
 
+use std::cell::OnceCell;
+
 use super::assign::{Assigner, Part};
 use super::values::read_values;
 use super::world::World;
 use crate::base::bytes::Word;
 use crate::base::error::Result;
-use crate::job::{Ask, Asks, Submission, ValueRule, Whence};
+use crate::job::{Ask, Asks, Size, Submission, ValueRule, Whence};
 use crate::profile::{Expander, Settings};
 
 pub struct View<'p> {
     /// Each with what it takes over.
     pub components: Vec<Asks>,
+    /// That of each component, once a test has needed it.
+    pub sizes: Vec<OnceCell<Size>>,
     /// For each component, the rules to which `Whence::Set` and `Whence::Default` point.
     values: Vec<Vec<ValueRule<'p>>>,
 }
@@ -44,7 +48,8 @@ impl<'p> View<'p> {
         };
         let parts: Vec<Part> =
             requests.iter().zip(&values).map(|(asks, rules)| Part { asks, rules }).collect();
-        Ok(Self { components: assigner.assign(&parts).components, values })
+        let sizes = vec![OnceCell::new(); parts.len()];
+        Ok(Self { components: assigner.assign(&parts).components, sizes, values })
     }
 
     /// Where an ask of this component was written, in words.

@@ -1,102 +1,112 @@
 //! An allocator for a process that lives for microseconds.
 //!
-//! The first mebibyte comes from a static arena, at no system call. After that the C library's
-//! allocator takes over, so that `doctor` reuses what it frees.
+//! The first mebibyte comes from a static arena, at no system call. After that dlmalloc takes
+//! over, and reuses what is freed. musl's own allocator would map and unmap pages for each line
+//! that `replay` reads.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
+use dlmalloc::Dlmalloc;
 use nix::libc;
 
 const SIZE: usize = 1 << 20;
+/// Outside the arena, such a block comes from the C library, which can grow it without a copy.
+const LARGE: usize = 256 << 10;
 /// The exit status of all of hpcshim's own errors.
 const REFUSED: i32 = 125;
 
 /// In this order, the bookkeeping and the first blocks share a page.
-#[repr(C, align(16))]
+#[repr(C)]
 struct Arena {
-    /// All from here on is free.
-    used: AtomicUsize,
-    /// The largest stretch that was freed, as start and end. Each new page is a fault, so what
-    /// the TOML parser leaves behind is used again.
-    hole: AtomicU64,
-    bytes: UnsafeCell<[u8; SIZE]>,
+    is_locked: AtomicBool,
+    books: UnsafeCell<Books>,
+    bytes: Aligned,
+    heap: UnsafeCell<Option<Dlmalloc>>,
 }
 
-// SAFETY: `used` and `hole` hand each byte to one owner at a time.
+#[repr(align(16))]
+struct Aligned(UnsafeCell<[u8; SIZE]>);
+
+/// Which of the arena's bytes are free.
+#[derive(Default)]
+struct Books {
+    /// All from here on.
+    used: usize,
+    /// The largest stretch that was freed. Each new page is a fault, so what the TOML parser leaves
+    /// behind is used again.
+    hole: Range<usize>,
+}
+
+// SAFETY: `books` and `heap` are only reached through `locked`, and they hand each byte to one
+// owner at a time.
 unsafe impl Sync for Arena {}
 
-static ARENA: Arena =
-    Arena { used: AtomicUsize::new(0), hole: AtomicU64::new(0), bytes: UnsafeCell::new([0; SIZE]) };
+static ARENA: Arena = Arena {
+    is_locked: AtomicBool::new(false),
+    books: UnsafeCell::new(Books { used: 0, hole: 0..0 }),
+    bytes: Aligned(UnsafeCell::new([0; SIZE])),
+    heap: UnsafeCell::new(None),
+};
 
 impl Arena {
+    /// Only the unit tests have threads, so the cheapest lock will do.
+    fn locked<T>(&self, work: impl FnOnce(&mut Books, &mut Option<Dlmalloc>) -> T) -> T {
+        while self.is_locked.swap(true, Acquire) {
+            std::thread::yield_now();
+        }
+        // SAFETY: this thread holds the lock, and no `work` allocates.
+        let result = unsafe { work(&mut *self.books.get(), &mut *self.heap.get()) };
+        self.is_locked.store(false, Release);
+        result
+    }
+
+    fn start(&self) -> *mut u8 {
+        self.bytes.0.get().cast()
+    }
+
     fn offset_of(&self, block: *mut u8) -> Option<usize> {
-        let offset = block.addr().wrapping_sub(self.bytes.get().addr());
-        if offset < SIZE { Some(offset) } else { None }
+        Some(block.addr().wrapping_sub(self.start().addr())).filter(|&offset| offset < SIZE)
+    }
+}
+
+impl Books {
+    /// Returns the block's offset.
+    fn take(&mut self, layout: Layout) -> Option<usize> {
+        let take_from = |free: &mut usize, end: usize| {
+            let start = (*free + layout.align() - 1) & !(layout.align() - 1);
+            let fits = start + layout.size() <= end && layout.align() <= align_of::<Aligned>();
+            fits.then(|| {
+                *free = start + layout.size();
+                start
+            })
+        };
+        take_from(&mut self.hole.start, self.hole.end).or_else(|| take_from(&mut self.used, SIZE))
     }
 
-    fn take(&self, layout: Layout) -> Option<*mut u8> {
-        let place = |from: usize| {
-            let start = (from + layout.align() - 1) & !(layout.align() - 1);
-            start..start + layout.size()
-        };
-        if layout.align() > align_of::<Self>() {
-            return None;
+    fn give_back(&mut self, block: Range<usize>) {
+        if block.end == self.used {
+            self.used = block.start;
+        } else if block.end == self.hole.start {
+            self.hole.start = block.start;
+        } else if block.start == self.hole.end {
+            self.hole.end = block.end;
+        } else if block.len() > self.hole.len() {
+            self.hole = block;
         }
-        let rest_of = |hole: Range<usize>| {
-            let end = place(hole.start).end;
-            if end <= hole.end { Some(end..hole.end) } else { None }
-        };
-        let from = match self.change_hole(rest_of) {
-            Some(hole) => hole.start,
-            None => {
-                let used = self.used.load(Acquire);
-                if !self.move_end(used, place(used).end) {
-                    return None;
-                }
-                used
-            }
-        };
-        Some(self.bytes.get().cast::<u8>().wrapping_add(place(from).start))
     }
 
-    fn give_back(&self, block: Range<usize>) {
-        if self.move_end(block.end, block.start) {
-            return;
+    /// Whether the block can have that size where it is. Only the newest can grow.
+    fn resize(&mut self, block: &Range<usize>, size: usize) -> bool {
+        let is_moved = block.end == self.used && block.start + size <= SIZE;
+        if is_moved {
+            self.used = block.start + size;
         }
-        self.change_hole(|hole| {
-            if block.end == hole.start {
-                Some(block.start..hole.end)
-            } else if hole.end == block.start {
-                Some(hole.start..block.end)
-            } else if block.len() > hole.len() {
-                Some(block.clone())
-            } else {
-                None
-            }
-        });
-    }
-
-    /// Moves the end of the newest block, and fails if a newer one has been handed out.
-    fn move_end(&self, from: usize, to: usize) -> bool {
-        to <= SIZE && self.used.compare_exchange(from, to, AcqRel, Acquire).is_ok()
-    }
-
-    /// Returns the hole as it was, if `change` gave another.
-    fn change_hole(
-        &self,
-        change: impl Fn(Range<usize>) -> Option<Range<usize>>,
-    ) -> Option<Range<usize>> {
-        let unpack = |bits: u64| (bits >> 32) as usize..bits as u32 as usize;
-        let pack = |hole: Range<usize>| (hole.start as u64) << 32 | hole.end as u64;
-        self.hole
-            .fetch_update(AcqRel, Acquire, |bits| change(unpack(bits)).map(pack))
-            .ok()
-            .map(unpack)
+        is_moved || size <= block.len()
     }
 }
 
@@ -113,42 +123,56 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     block
 }
 
+fn in_use(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
+    heap.get_or_insert_with(Dlmalloc::new)
+}
+
 pub struct Allocator;
 
 // SAFETY: a block in the arena is aligned, lies inside it, and overlaps no live block, because the
-// free stretches only grow by a block that its owner gives up. Every other block is System's.
+// free stretches only grow by a block that its owner gives up. Every other block is another
+// allocator's.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise about `layout` is the one that System needs.
-        ARENA.take(layout).unwrap_or_else(|| or_exit(unsafe { System.alloc(layout) }))
+        // SAFETY: the caller's promise about `layout` is the one that both allocators need.
+        or_exit(ARENA.locked(|books, heap| unsafe {
+            match books.take(layout) {
+                Some(offset) => ARENA.start().wrapping_add(offset),
+                None if layout.size() >= LARGE => System.alloc(layout),
+                None => in_use(heap).malloc(layout.size(), layout.align()),
+            }
+        }))
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        match ARENA.offset_of(block) {
-            Some(start) => ARENA.give_back(start..start + layout.size()),
-            // SAFETY: a block outside the arena came from System, with this layout.
-            None => unsafe { System.dealloc(block, layout) },
-        }
+        // SAFETY: outside the arena a block's size tells which allocator it came from.
+        ARENA.locked(|books, heap| unsafe {
+            match ARENA.offset_of(block) {
+                Some(start) => books.give_back(start..start + layout.size()),
+                None if layout.size() >= LARGE => System.dealloc(block, layout),
+                None => in_use(heap).free(block, layout.size(), layout.align()),
+            }
+        })
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let Some(start) = ARENA.offset_of(block) else {
-            // SAFETY: a block outside the arena came from System, with this layout.
-            return or_exit(unsafe { System.realloc(block, layout, size) });
-        };
-        if ARENA.move_end(start + layout.size(), start + size) || size <= layout.size() {
-            return block;
-        }
-        // SAFETY: the caller promises a valid size for this alignment. The new block is larger
-        // than the old one, which is still live and so cannot overlap it.
-        unsafe {
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            ptr::copy_nonoverlapping(block, moved, layout.size());
-            self.dealloc(block, layout);
-            moved
+        match ARENA.offset_of(block).map(|start| start..start + layout.size()) {
+            Some(old) if ARENA.locked(|books, _| books.resize(&old, size)) => block,
+            // SAFETY: the block came from System, with this layout, and it stays large.
+            None if layout.size().min(size) >= LARGE => {
+                or_exit(unsafe { System.realloc(block, layout, size) })
+            }
+            // SAFETY: the caller promises a valid size for this alignment. The old block is still
+            // live, and so cannot overlap the new one.
+            _ => unsafe {
+                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
+                self.dealloc(block, layout);
+                moved
+            },
         }
     }
 }
@@ -161,23 +185,22 @@ mod tests {
     fn live_blocks_are_aligned_and_never_overlap() {
         let mut random = fastrand::Rng::with_seed(2);
         let mut live: Vec<Range<usize>> = Vec::new();
-        let mut reused = 0;
+        let (mut books, mut reused) = (Books::default(), 0);
         for _ in 0..5000 {
             let layout =
                 Layout::from_size_align(random.usize(1..300), 1 << random.u8(..5)).unwrap();
-            let (used, block) = (ARENA.used.load(Acquire), ARENA.take(layout).unwrap());
-            let start = ARENA.offset_of(block).unwrap();
-            assert_eq!(block.addr() % layout.align(), 0);
+            let (used, start) = (books.used, books.take(layout).unwrap());
+            assert_eq!(start % layout.align(), 0);
             assert!(
                 live.iter().all(|other| other.end <= start || start + layout.size() <= other.start)
             );
             reused += usize::from(start < used);
             live.push(start..start + layout.size());
             while live.len() > random.usize(..50) {
-                ARENA.give_back(live.swap_remove(random.usize(..live.len())));
+                books.give_back(live.swap_remove(random.usize(..live.len())));
             }
         }
         assert!(reused > 1000);
-        assert_eq!(ARENA.take(Layout::new::<[u8; SIZE + 1]>()), None);
+        assert_eq!(books.take(Layout::new::<[u8; SIZE + 1]>()), None);
     }
 }

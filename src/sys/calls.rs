@@ -1,10 +1,14 @@
 //! C library calls that have no safe form in `nix`.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr};
+use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::NixPath;
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
@@ -14,6 +18,19 @@ pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
     let (Ok(pattern), Ok(text)) = (CString::new(pattern), CString::new(text)) else { return false };
     // SAFETY: both are C strings that outlive the call.
     unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }
+}
+
+/// `Path::canonicalize`, but without the C library's allocator, whose first use costs five system
+/// calls.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let mut buffer = [0; libc::PATH_MAX as usize];
+    // SAFETY: the path is a C string, and the buffer has the size that realpath(3) demands.
+    let resolve =
+        |path: &CStr| unsafe { libc::realpath(path.as_ptr(), buffer.as_mut_ptr().cast()) };
+    if path.with_nix_path(resolve)?.is_null() {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes()).into())
 }
 
 pub fn is_open(descriptor: RawFd) -> bool {

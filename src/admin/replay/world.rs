@@ -8,10 +8,11 @@ use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Origin;
 use crate::base::user;
+use crate::execute::log::HIDDEN;
 use crate::execute::log::line::Line;
 use crate::family::Starts;
 use crate::grammar::{Scripts, Surroundings, Unread};
-use crate::job::{Asks, Directories, Facts, Submission, Whence};
+use crate::job::{Ask, Asks, Directories, Facts, Submission, Whence};
 use crate::plan::hook::{self, Question};
 use crate::plan::{self, Call, Purpose, Role};
 use crate::policy::{Creates, HookAnswer, World};
@@ -157,9 +158,10 @@ impl World for Logged<'_> {
             }
             (Fact::Job(JobFact::Workdir), Some(facts)) => facts.get(JobFact::Workdir).is_some(),
             (Fact::Job(fact), Some(facts)) => {
-                let secret_keys = facts.submission.vocabulary.secret_keys();
-                test.asks_only_if_given()
-                    || !facts.sources(fact).any(|ask| ask.key.is_one_of(secret_keys))
+                let is_hidden = |ask: &Ask| ask.value == HIDDEN;
+                !facts.asks.iter().any(is_hidden)
+                    || test.asks_only_if_given()
+                    || !facts.sources(fact).any(is_hidden)
             }
             _ => self.caller(test).is_some(),
         }

@@ -128,8 +128,6 @@ impl Vocabulary for Client {
 
     fn rivals(&self, key: &[u8]) -> &'static str {
         match key {
-            _ if key.is_one_of(MEMORY_KEYS) => MEMORY_KEYS,
-            _ if key.is_one_of(GPU_KEYS) || key == b"gpu" => GPU_KEYS,
             b"--time" => "--time-min --deadline",
             b"--partition" => "--reservation",
             b"--requeue" | b"--no-requeue" => "--requeue --no-requeue",
@@ -139,15 +137,18 @@ impl Vocabulary for Client {
             b"--exclusive" | b"--oversubscribe" => "--exclusive --oversubscribe --overlap",
             b"--hint" => "--threads-per-core --ntasks-per-core --extra-node-info --cpu-bind",
             b"--threads-per-core" => "--hint --extra-node-info",
+            _ if key.is_one_of(MEMORY_KEYS) => MEMORY_KEYS,
+            _ if key.is_one_of(GPU_KEYS) || key == b"gpu" => GPU_KEYS,
             _ => "",
         }
     }
 
     /// A resource is one item of `--gres`, beside which the user may have others.
     fn beaten_by<'a>(&self, key: &[u8], asks: &'a Asks, _: &ResourceNames) -> Option<&'a Ask> {
+        let rivals = self.rivals(key);
         let is_rival = |ask: &&Ask| match ask.key.as_slice() {
             b"--gres" if !key.starts_with(b"-") => size::total(Some(&ask.value), &[key]).is_some(),
-            other => other.is_one_of(self.rivals(key)),
+            other => other.is_one_of(rivals),
         };
         asks.get(key).or(asks.iter().rfind(is_rival))
     }

@@ -42,6 +42,7 @@ impl<'e> Pretence<'e> {
 
     pub fn facts<'f>(&'f self, view: &'f View, settings: &'f Settings) -> Facts<'f> {
         Facts {
+            known_size: None,
             submission: &self.submission,
             asks: &view.components[0],
             names: &settings.resource_names,
