@@ -207,3 +207,13 @@ fn each_way_to_write_a_wrong_import_is_seen() {
     let imports = with("plan::call", "use crate::schedulers::lsf::SCHEDULER;");
     assert_eq!(naming("schedulers::lsf", &imports), ["plan::call", "schedulers"]);
 }
+
+#[test]
+fn one_module_starts_every_child() {
+    let starts_child = |source: &str| {
+        let product = source.split("#[cfg(test)]").next().unwrap();
+        [".spawn()", ".output()", ".status()"].iter().any(|call| product.contains(call))
+    };
+    let starting = sources().into_iter().filter(|(_, source)| starts_child(source));
+    assert_eq!(starting.map(|(module, _)| module).collect::<Vec<_>>(), ["base::children"]);
+}

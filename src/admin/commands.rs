@@ -3,7 +3,7 @@
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
-use crate::family::Scheduler;
+use crate::family::{Scheduler, Starts};
 use crate::job::{Rules, Vocabulary};
 use crate::plan::{self, Call, Machine, Plan, Reading, Role};
 use crate::policy;
@@ -104,6 +104,10 @@ impl<'p> Command<'p> {
 
     pub fn submits_through_library(&self) -> bool {
         self.role().drmaa_library(&self.settings).is_some()
+    }
+
+    pub fn starts_batch_jobs(&self) -> bool {
+        self.role().launcher.is_some_and(|known| known.launcher.starts == Starts::Batch)
     }
 
     fn creates_jobs(&self) -> bool {

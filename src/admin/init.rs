@@ -8,6 +8,7 @@ use super::links::on_path::{self, LinkDirectory};
 use super::output::Report;
 use super::{commands, installation, links};
 use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
+use crate::base::disk::LIBRARY_DIRECTORIES;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
@@ -44,7 +45,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     let mut needs = Needs {
         system: &system,
         nearby: Nearby::new(&system, caller),
-        own: ["lib", "lib64"].map(|below| prefix.join(below)),
+        own: LIBRARY_DIRECTORIES.map(|below| prefix.join(below)),
         directories: Vec::new(),
         missing: BTreeMap::new(),
     };
@@ -138,7 +139,7 @@ struct Needs<'s> {
     system: &'s System,
     nearby: Nearby<'s>,
     /// The prefix's own library directories.
-    own: [PathBuf; 2],
+    own: [PathBuf; 3],
     directories: Vec<Needed>,
     /// The libraries that are nowhere, each with who needs it.
     missing: BTreeMap<Word, String>,
@@ -159,7 +160,7 @@ impl Needs<'_> {
                 Err(error) if command.is_absent(&error) => continue,
                 plan => plan?,
             };
-            let Some(survey) = linker::survey(self.system, &plan.exec) else { continue };
+            let Some(survey) = linker::survey(self.system, &plan) else { continue };
             let program = survey.root.path().unwrap_or(Path::new(""));
             survey.root.walk(&mut |visit| self.add(visit, program));
         }

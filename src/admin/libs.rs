@@ -37,7 +37,7 @@ pub fn report(
     let call = commands::dry_call(command, &[], env);
     let settings = plan::settings_without_job(&profile, call)?;
     let plan = plan::plan(&profile, &settings, call)?;
-    let Some(survey) = linker::survey(&System::probe(), &plan.exec) else {
+    let Some(survey) = linker::survey(&System::probe(), &plan) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",
             show(command)
@@ -74,6 +74,10 @@ fn draw(library: &Library, detail: Detail) -> Tree<String> {
     }
     for version in &library.missing_versions {
         tree.push(paint(BAD, format!("lacks the symbol version {}", show(version))));
+    }
+    for symbol in &library.undefined {
+        let when = if symbol.is_lazy { " when it is called" } else { "" };
+        tree.push(paint(BAD, format!("lacks the symbol {}{when}", show(&symbol.name))));
     }
     for mixed in &library.mixed {
         let line = format!("mixes {} libraries from several directories", mixed.suite.name);
@@ -184,6 +188,7 @@ fn to_json(library: &Library) -> Value {
     value["path"] = library.path().map(text).into();
     value["missing_versions"] =
         library.missing_versions.iter().map(|version| lossy(version)).collect();
+    value["undefined_symbols"] = library.undefined.iter().map(|it| lossy(&it.name)).collect();
     value["needs"] = library.needs.iter().map(to_json).collect();
     value["plugins"] = library.plugins.iter().map(plugin).collect();
     value

@@ -7,7 +7,6 @@ mod doctor;
 mod explain;
 mod findings;
 mod generate;
-mod helper;
 mod init;
 mod installation;
 mod libs;

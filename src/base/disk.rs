@@ -18,3 +18,10 @@ pub fn real_directory(file: &Path) -> Option<PathBuf> {
 pub fn content_of(file: &Path) -> Option<Word> {
     if file.is_file() { std::fs::read(file).ok() } else { None }
 }
+
+/// Where a prefix keeps its libraries. The last is Debian's.
+pub const LIBRARY_DIRECTORIES: [&str; 3] = [
+    "lib",
+    "lib64",
+    if cfg!(target_arch = "aarch64") { "lib/aarch64-linux-gnu" } else { "lib/x86_64-linux-gnu" },
+];

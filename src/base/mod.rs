@@ -1,13 +1,13 @@
 //! What every other module builds on: byte strings, the environment, places in files, and errors.
 //! Nothing here knows what a profile or a job is.
 
-pub mod bounded;
 pub mod bytes;
-pub mod child;
+pub mod children;
 pub mod disk;
 pub mod elf;
 pub mod environment;
 pub mod error;
+pub mod input;
 pub mod invocation;
 pub mod list;
 pub mod place;

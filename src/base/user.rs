@@ -3,12 +3,13 @@
 //! A static program cannot load the name service's modules. So what is not in the files, such as an
 //! account from LDAP, is left to getent(1).
 
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use nix::unistd::{getgid, getgroups, getuid};
 
 use crate::base::bytes::{Bytes, Word};
-use crate::base::child::output_of;
+use crate::base::children::output_within;
 
 pub struct Account {
     pub name: Word,
@@ -64,7 +65,9 @@ fn entries(database: &str, keys: &[Word], field: usize) -> Vec<Option<Word>> {
         let mut getent = Command::new("/usr/bin/getent");
         getent.env_clear().args([database, "--"]).args(missing.map(|(key, _)| key.as_path()));
         // It fails if one key is unknown, and still prints the others.
-        let answer = output_of(&mut getent).map(|output| output.stdout).unwrap_or_default();
+        let answer = output_within(getent.stdin(Stdio::null()), Duration::MAX)
+            .map(|output| output.stdout)
+            .unwrap_or_default();
         for (line, key) in found.iter_mut().zip(keys) {
             *line = line.take().or_else(|| line_for(&answer, key));
         }

@@ -3,15 +3,15 @@
 use std::process::Stdio;
 
 use crate::base::bytes::Bytes;
+use crate::base::children;
 use crate::base::error::{Error, Result, Status};
 use crate::plan::{Exec, Prelude};
-use crate::sys::without_child_signal;
 
 /// ssh has the caller's standard error, on which it says why it fails.
 #[cold]
 pub fn run(prelude: &Prelude, exec: &Exec) -> Result<()> {
     let mut ssh = exec.command_with(&prelude.argv, Some(&prelude.input))?;
-    let status = without_child_signal(|| ssh.stdout(Stdio::null()).status()).map_err(|error| {
+    let status = children::status_of(ssh.stdout(Stdio::null())).map_err(|error| {
         let fix = "check that it runs when it is called directly";
         Error::io("execute", exec.program.as_path(), error).fix(fix).status(Status::CannotExecute)
     })?;

@@ -5,6 +5,7 @@ use super::doctor::{Catalogue, Doctor, Examined};
 use super::drmaa::Drmaa;
 use super::installation::{Configuration, Installation, Programs};
 use super::portal::Adapter;
+use super::trial::Trials;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::Grammar;
@@ -28,6 +29,8 @@ pub struct Family {
     pub reads_input: fn(&[u8], &[Word]) -> bool,
     /// Whether a directory holds its programs, for `init` and `capture`.
     pub is_in: fn(&Programs) -> bool,
+    /// For `doctor`.
+    pub trials: Trials,
 }
 
 pub struct Launcher {

@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod drmaa;
 mod installation;
 pub mod portal;
+pub mod trial;
 
 pub use description::{
     Abilities, AskClient, Constraints, Family, Helper, Launcher, Licensing, Scheduler, Starts,

@@ -15,6 +15,8 @@ pub struct Adapter {
     pub misleading_variable: Option<&'static str>,
     pub variables: &'static [KeyVariable],
     pub own_library: Option<OwnLibrary>,
+    /// The option by which it keeps from a job the variables that the job would otherwise get.
+    pub exports_nothing_by: Option<&'static str>,
 }
 
 /// A key of the cluster file, and the variable that the adapter sets from it.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,16 +15,19 @@ use super::call::{Call, IN_HOOK, Machine, Purpose};
 use super::guard::Guard;
 use super::program::Wanted;
 use super::reasons::Reasons;
-use crate::base::bounded::{self, MOST_OUTPUT, Misbehaviour};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_lines};
-use crate::base::child;
+use crate::base::children::{self, Ended, Leftovers, Limits, Misbehaviour};
 use crate::base::environment::{DEFAULT_PATH, Environment};
 use crate::base::error::{Error, Result, Status, describe};
+use crate::base::input;
 use crate::base::source::Origin;
 use crate::job::Facts;
 use crate::policy::HookAnswer;
 use crate::presets::Preset;
 use crate::profile::{Expander, Hook, Profile, lookup, read_hook_output};
+
+/// On each of its two outputs.
+const MOST_OUTPUT: usize = 64 << 10;
 
 /// What a hook is told.
 pub struct Question<'q> {
@@ -66,7 +69,7 @@ pub fn run(
     let links = Links::for_profile(profile, question.command).map_err(|error| error.at(at))?;
     let mut command = Command::new(words[0].as_path());
     command.args(words[1..].iter().map(|word| OsStr::from_bytes(word)));
-    command.stdin(child::stream_of(&question.to_json(call.purpose))?);
+    command.stdin(input::stream_of(&question.to_json(call.purpose))?);
     command
         .env_clear()
         .envs(call.env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
@@ -77,7 +80,9 @@ pub fn run(
     let (name, limit) = (show(&words[0]), hook.timeout()?);
     let refused =
         |why: &str| Error::new(format!("{} is refused: {why}", show(question.command))).at(at);
-    let Output { status, stdout, stderr } = bounded::run(&mut command, limit).map_err(|fault| {
+    let limits = Limits { time: limit, output: MOST_OUTPUT, leftovers: Leftovers::AreRefused };
+    let Ended { status, stdout, stderr } = children::run(&mut command, limits);
+    let status = status.map_err(|fault| {
         let (what, fix) = explain(fault, limit);
         refused(&format!("the hook {name} {what}")).fix(fix)
     })?;

@@ -5,6 +5,7 @@ use std::fs;
 use nix::unistd::{AccessFlags, access};
 
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::disk::LIBRARY_DIRECTORIES;
 use crate::base::error::{Error, Result};
 use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
@@ -167,7 +168,7 @@ fn check_preload(file: &[u8]) -> Result<()> {
 }
 
 fn find_library(directory: &[u8], name: &[u8]) -> Result<Word> {
-    for below in ["", "lib", "lib64"] {
+    for below in [""].into_iter().chain(LIBRARY_DIRECTORIES) {
         let file = directory.as_path().join(below).join(name.as_path());
         // An empty `dir` would be the current directory.
         if !directory.is_empty() && file.is_file() {

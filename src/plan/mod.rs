@@ -35,7 +35,7 @@ pub use call::{Call, Machine, Purpose, Reading};
 pub use caller::Caller;
 pub use judge::{Judgement, judge};
 pub use planned::{Client, Exec, Plan, Prelude};
-pub use planner::{arguments_without_files, client_command, plan};
+pub use planner::{arguments_without_files, client_command, command_without_args, plan};
 pub use reasons::{Reason, Reasons};
 pub use role::Role;
 pub use world::settings_without_job;

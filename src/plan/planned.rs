@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use super::command_scope::Lists;
 use super::reasons::Reason;
 use crate::base::bytes::Word;
-use crate::base::child;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
+use crate::base::input;
 use crate::family::drmaa::Tree;
 use crate::grammar::Input;
 
@@ -18,6 +18,8 @@ pub struct Plan<'a> {
     pub exec: Exec<'a>,
     /// Files that must exist first.
     pub tree: Option<Tree>,
+    /// The library through which the program submits.
+    pub drmaa_library: Option<Word>,
     /// Whether this process has been through the same link before, by way of someone's wrapper.
     pub is_repeat: bool,
     /// Why the client will fail to open its script, so that no rule could be applied.
@@ -67,7 +69,7 @@ impl Exec<'_> {
         command.arg0(OsStr::from_bytes(&argv[0]));
         command.args(argv[1..].iter().map(|word| OsStr::from_bytes(word)));
         match input {
-            Some(bytes) => command.stdin(child::stream_of(bytes)?),
+            Some(bytes) => command.stdin(input::stream_of(bytes)?),
             None => command.stdin(Stdio::null()),
         };
         command.env_clear();

@@ -1,6 +1,7 @@
 //! The steps from a call to its Plan, in their order.
 
 use std::process::Command;
+use std::time::Duration;
 
 use super::arguments::{self, Arguments};
 use super::call::{Call, IN_HOOK, Machine, Reading};
@@ -17,7 +18,7 @@ use super::role::Role;
 use super::world::settings_without_job;
 use super::{drmaa, forward, listed};
 use crate::base::bytes::{Word, show};
-use crate::base::child::answer_of;
+use crate::base::children::output_within;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::grammar::Surroundings;
@@ -147,7 +148,8 @@ pub(super) fn plan_after<'a>(
         }
     };
     let is_repeat = pass == Pass::Repeat;
-    Ok(Plan { exec, tree, is_repeat, absent_script, reasons: reasons.into_vec() })
+    let drmaa_library = role.drmaa_library(settings).and_then(|it| expander.path(it).ok());
+    Ok(Plan { exec, tree, drmaa_library, is_repeat, absent_script, reasons: reasons.into_vec() })
 }
 
 fn edits_for<'a>(
@@ -192,8 +194,14 @@ fn adjust_to_request(
 /// and the arguments that are not needed to reach it.
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
-    let (command, args) = (words[0], &words[1..]);
-    let call = Call { reading: Reading::Nothing, ..Call::new(command, args, env) };
+    let call = Call { reading: Reading::Nothing, ..Call::new(words[0], &words[1..], env) };
+    command_without_args(profile, call)
+}
+
+/// The same, for a call that may be read, and so get what the profile forwards.
+#[cold]
+pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
+    let (command, env) = (call.command, call.env);
     let mut settings = settings_without_job(profile, call)?;
     settings.refuse = None;
     if !Wanted::new(&settings, command, &Expander::new(env))?.is_another_than(command) {
@@ -261,4 +269,11 @@ fn read_rules<'a>(
         of_components: of_components.iter().map(read).collect::<Result<_>>()?,
         ..read(settings)?
     })
+}
+
+/// What a client prints, if it succeeds.
+#[cold]
+fn answer_of(client: &mut Command) -> Option<Word> {
+    let output = output_within(client, Duration::MAX).ok()?;
+    output.status.success().then_some(output.stdout)
 }

@@ -77,7 +77,7 @@ table! {
 
 table! {
     PreloadSearch {
-        /// Where to look for the names: in dir, dir/lib and dir/lib64.
+        /// Where to look for the names: in dir, and in its lib, lib64 and multiarch directory.
         dir: Option<Text<'p>>,
         /// The libraries' file names.
         names: Vec<Text<'p>>,

@@ -7,7 +7,12 @@ use crate::base::error::{Error, Result};
 
 /// Call `check` first where a wrong byte must not go unnoticed.
 pub fn value(bytes: impl AsRef<[u8]>) -> String {
-    let text = lossy(bytes.as_ref()).replace('$', "$$");
+    to_expand(lossy(bytes.as_ref()).replace('$', "$$").as_bytes())
+}
+
+/// For a text whose dollar signs are meant for the expansion.
+pub fn to_expand(bytes: &[u8]) -> String {
+    let text = lossy(bytes);
     let text = if text == "~" || text.starts_with("~/") { format!("${text}") } else { text };
     TomlStringBuilder::new(&text).as_basic().to_toml_value()
 }

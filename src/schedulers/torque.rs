@@ -10,12 +10,29 @@ use crate::base::disk::content_of;
 use crate::family::doctor::{Doctor, Examined};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
 use crate::grammar::getopt::{Order, Scan};
 use crate::job::{Asks, Rules, Size, names_or};
 use crate::profile::ResourceNames;
+
+/// qsub has no way to rehearse.
+const TRIALS: Trials = Trials {
+    calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
+    diagnoses: &[
+        Diagnosis::broken(
+            "trqauthd",
+            "the client cannot prove who you are",
+            "start trqauthd on this host",
+        ),
+        Diagnosis::server_is_down(
+            "annot connect to",
+            "start pbs_server, or correct env.PBS_DEFAULT",
+        ),
+    ],
+};
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -36,6 +53,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
         // It has no program that marks it out, so it comes behind the others with a qsub in `ALL`.
         is_in: |programs| programs.has_any("qsub"),
+        trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
     abilities: Abilities {
@@ -52,6 +70,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: &["qsub"],
         directory_key: "bin",
         below: "",
+        exports_nothing_by: None,
         reads_overrides: false,
         misleading_variable: None,
         variables: &[KeyVariable { key: "host", variable: "PBS_DEFAULT" }],

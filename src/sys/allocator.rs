@@ -161,8 +161,8 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match ARENA.offset_of(block).map(|start| start..start + layout.size()) {
             Some(old) if ARENA.locked(|books, _| books.resize(&old, size)) => block,
-            // SAFETY: the block came from System, with this layout, and it stays large.
             None if layout.size().min(size) >= LARGE => {
+                // SAFETY: the block came from System, with this layout, and it stays large.
                 or_exit(unsafe { System.realloc(block, layout, size) })
             }
             // SAFETY: the caller promises a valid size for this alignment. The old block is still

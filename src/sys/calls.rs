@@ -102,11 +102,15 @@ pub fn without_child_signal<T>(wait_for_child: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Has the kernel kill the child if this process dies first.
-pub fn end_with_parent(command: &mut Command) {
-    let ask = || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);
-    // SAFETY: between fork and exec it makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(ask) };
+/// Has the kernel kill the child if this process dies first. The child gets SIGCHLD unblocked,
+/// since a shell or a launcher may wait for its own children by that signal.
+pub fn prepare_child(command: &mut Command) {
+    let prepare = || {
+        nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+        Ok(SigSet::from(Signal::SIGCHLD).thread_unblock()?)
+    };
+    // SAFETY: between fork and exec it makes two system calls, and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
 }
 
 fn is_pending(signal: Signal) -> bool {

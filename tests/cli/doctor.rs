@@ -50,7 +50,7 @@ fn assert_finds(site: &Site, call: &str, expected: &[&str]) -> String {
 const DOCTOR: &str = "hpcshim doctor --json -p profile.toml";
 
 #[test]
-fn a_plugins_missing_library_is_found_without_running_it_and_the_fix_works() {
+fn a_plugins_missing_library_is_found_and_the_fix_works() {
     let site = custom_slurm();
     let profile = "preset = 'slurm'\nbin = 'opt/slurm/bin'";
     site.install(profile);
@@ -58,15 +58,18 @@ fn a_plugins_missing_library_is_found_without_running_it_and_the_fix_works() {
     let fix = assert_finds(
         &site,
         DOCTOR,
-        &["error missing-library: auth_munge.so (Slurm plugin) needs libmunge.so.7", unused],
+        &[
+            "error client: `sbatch",
+            "error missing-library: auth_munge.so (Slurm plugin) needs libmunge.so.7",
+            unused,
+        ],
     );
-    site.run("hpcshim doctor -p profile.toml").exits(1).prints("1 error, 1 warning").lacks("\x1b");
+    site.run("hpcshim doctor -p profile.toml").exits(1).prints("2 errors, 1 warning").lacks("\x1b");
     site.run("hpcshim libs -p profile.toml sbatch").exits(1).prints("libmunge.so.7 => not found");
     site.run("links/sbatch").exits(1);
 
     site.write("profile.toml", &format!("{profile}{fix}"));
     assert_finds(&site, DOCTOR, &[unused]);
-    assert!(!site.path("ran").exists());
     site.run("links/sbatch").ok();
     assert!(site.path("ran").exists());
 }
@@ -261,11 +264,16 @@ fn the_scheduler_is_asked() {
         (
             "torque",
             "qstat",
-            "echo 'qstat: Unknown queue clc' >&2; exit 1",
+            "[ $1 = -B ] || { echo 'qstat: Unknown queue clc' >&2; exit 1; }",
             "error queue: there is no queue clc",
         ),
         ("torque", "qstat", "echo '    max_running = 2'", ""),
-        ("torque", "qstat", "exec sleep 60", "warning scheduler: the rules were not checked"),
+        (
+            "torque",
+            "qstat",
+            "[ $1 = -B ] || exec sleep 60",
+            "warning scheduler: the rules were not checked",
+        ),
         (
             "pbs",
             "qstat",
@@ -285,8 +293,9 @@ fn the_scheduler_is_asked() {
         let queue = if preset == "torque" { "submit.license_queue = 'clc'" } else { "" };
         let site = Site::linked(
             "qsub bsub",
-            &format!("preset = '{preset}'\nsubmit.licenses.clc = 2\n{queue}"),
+            &format!("preset = '{preset}'\nsubmit.licenses.clc = 2\nenv.PBS_HOME = '@/'\n{queue}"),
         );
+        site.write("sched_priv/sched_config", "resources: \"clc\"");
         site.script(&format!("real/{client}"), answer);
         assert_finds(&site, DOCTOR, &[finding][..usize::from(!finding.is_empty())]);
     }

@@ -35,4 +35,5 @@ mod rules;
 mod schedulers;
 mod scope;
 mod slurm;
+mod trials;
 mod values;

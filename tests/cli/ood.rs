@@ -52,9 +52,8 @@ fn an_odd_path_stays_text() {
 #[test]
 fn the_usual_four_overrides_miss_three_commands() {
     let site = Site::linked(COMMANDS, "preset = 'slurm'\nenv.SLURM_CONF = '/opt/slurm.conf'");
-    let file = "\u{feff}---\n# <%= not run %>\n\
-        shared: &slurm\n  adapter: slurm\n  bin: @/real\n\
-        v2:\n  metadata: { title: Foo }\n  job:\n    <<: *slurm\n    \
+    let file = "---\n# <%= not run %>\n\
+        v2:\n  metadata: { title: Foo }\n  job:\n    <<: { adapter: slurm, bin: @/real }\n    \
                 conf: /etc/slurm.conf\n    submit_host: login1\n    bin_overrides:\n      \
                 sbatch: @/links/sbatch\n      squeue: \"@/links/squeue\"  # wrapped\n      \
                 scontrol: @/links/scontrol\n      scancel: @/links/scancel\n";
@@ -98,7 +97,9 @@ fn bad_input_is_named() {
     let laughs: String =
         (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
     for (file, cause) in [
-        ("v2:\n  job:\n    bin: <%= ENV['X'] %>".into(), "has ERB on line 3"),
+        ("<% if x %>\nv2: 1".into(), "the portal runs none"),
+        ("\u{feff}---\nv2:\n  job: 1".into(), "without a byte order mark"),
+        ("a: &a 1\nv2: *a".into(), "no alias, and there is one on line 2"),
         ("v2:\n  job: [".into(), "valid YAML"),
         ("v2:\n\tjob: 1".into(), "valid YAML"),
         ("[".repeat(100_000), "valid YAML"),
@@ -112,4 +113,19 @@ fn bad_input_is_named() {
     }
     site.run("hpcshim ood -p real").fails(1, "not a link directory");
     site.run("hpcshim ood -p profile.toml").fails(1, "not a link directory");
+}
+
+#[test]
+fn libraries_that_a_job_of_the_portal_would_lack_are_noticed() {
+    for (more, is_noticed) in
+        [("", true), ("forward = 'LD_LIBRARY_PATH'", false), ("libraries.scope = 'job'", false)]
+    {
+        let site =
+            Site::linked(COMMANDS, &format!("preset = 'slurm'\nlibraries.path = 'home'\n{more}"));
+        let printed = site.run("hpcshim ood -p links").ok().stdout.clone();
+        site.write("cluster.yml", &printed);
+        for text in [printed, site.run(CHECK).ok().stdout.clone()] {
+            assert_eq!(text.contains("forward = [\"LD_LIBRARY_PATH\"]"), is_noticed, "{text}");
+        }
+    }
 }

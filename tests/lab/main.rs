@@ -10,6 +10,7 @@ mod mpi;
 mod mpi_by_srun;
 mod packages;
 mod policy;
+mod ruby;
 mod with_accounting;
 
 use std::time::{Duration, Instant};

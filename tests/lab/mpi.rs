@@ -261,3 +261,29 @@ fn assert_hydra_forwards(site: &Site, prefix: &str) {
     ];
     assert_forwards(site, "mpich", prefix, &cases);
 }
+
+#[test]
+fn doctor_agrees_with_each_launcher() {
+    let mut site = site();
+    site.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"OMPI_MCA_"));
+    site.library(
+        "libdies.so",
+        "void abort(void); __attribute__((constructor)) void start(void) { abort(); }",
+        "",
+    );
+    site.link("debian/bin/mpirun", lab("LAB_MPIRUN"));
+    for (preset, prefix, fault) in [
+        ("openmpi", "@/debian".into(), "env.OMPI_MCA_plm = 'nosuch'"),
+        ("openmpi", installed("openmpi5"), "env.PRTE_MCA_rmaps_default_mapping_policy = 'nosuch'"),
+        ("mpich", installed("mpich"), "libraries = { preload = '@/libdies.so', scope = 'job' }"),
+        ("mpich", installed("impi"), "libraries.preload = '@/libdies.so'"),
+    ] {
+        for (more, works) in [("", true), (fault, false)] {
+            site.install(&format!("preset = '{preset}'\nbin = '{prefix}/bin'\n{more}"));
+            let report = site.run("hpcshim doctor -p links");
+            let verdicts =
+                [&report, &site.bash("mpirun -np 1 /bin/true")].map(|it| it.status.success());
+            assert_eq!(verdicts, [works; 2], "{prefix} {more}\n{}", report.stdout);
+        }
+    }
+}

@@ -1,14 +1,14 @@
-//! `capture`: a profile that does to the environment what a shell text does.
+//! `capture`: a profile that does to the environment what a shell text does, for any caller.
 
-mod difference;
+mod callers;
+mod change;
+mod shell;
+mod template;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use super::helper::output_within;
 use super::links;
 use super::output::Report;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
@@ -16,52 +16,88 @@ use crate::base::error::{Error, Result};
 use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
 use crate::presets::Preset;
 use crate::profile::toml_text;
-use difference::{Change, Changes, Variables};
+use callers::{Sample, Samples};
+use change::Change;
+use shell::{Differences, Names, Tracing};
+use template::Template;
 
-const TIME_LIMIT: Duration = Duration::from_secs(300);
+/// By the variable's name.
+type Changes = BTreeMap<Word, Change>;
 
 pub fn report(text: &OsStr) -> Result<Report> {
-    let mut changes = run(text)?;
-    let shown = show(text.as_encoded_bytes());
-    let mut lines = vec![format!("# What `{shown}` does to the environment.")];
-    if changes.is_empty() {
-        let note = "# It changed nothing. \
-            If that module is loaded already, unload it and capture again.";
-        lines.push(note.into());
+    let samples = callers::sample(text, run_for_real_caller(text)?)?;
+    let (mut changes, mut inexact) = (Changes::new(), Names::new());
+    // In a profile such a name would be a pattern.
+    for name in samples.written.iter().filter(|name| !list::is_pattern(name)) {
+        let is_writable = |change: &Change| !matches!(change, Change::Set(it) if !it.is_writable());
+        let change = change::find(name, &samples).filter(is_writable).unwrap_or_else(|| {
+            inexact.insert(name.clone());
+            change::as_seen(name, &samples.real)
+        });
+        changes.insert(name.clone(), change);
     }
-    lines.push(preset_line(&changes));
+    let doubts = doubts(&inexact, &changes, &samples);
+    changes.retain(|_, change| !matches!(change, Change::Nothing));
 
-    let libraries = take_libraries(&mut changes)?;
-    for (title, mut table) in [("libraries", libraries), ("env", variable_lines(&changes)?)] {
+    let mut lines =
+        vec![format!("# What `{}` does to the environment.", show(text.as_encoded_bytes()))];
+    if changes.is_empty() {
+        lines.push(
+            "# It changed nothing. If that module is loaded already, unload it and capture again."
+                .into(),
+        );
+    }
+    lines.extend(
+        samples.pinned.iter().map(|name| format!("# It only runs with your own {}.", show(name))),
+    );
+    lines.extend(doubts.iter().map(|doubt| format!("# TO DO: {doubt}.")));
+    lines.push(preset_line(&changes));
+    let libraries = take_libraries(&mut changes, &samples.varied)?;
+    for (title, mut table) in
+        [("libraries", libraries), ("env", variable_lines(&changes, &samples.varied)?)]
+    {
         if !table.is_empty() {
             lines.push(format!("\n[{title}]"));
             lines.append(&mut table);
         }
     }
-    Ok(Report::lines(&lines))
+    let fix =
+        "the profile has what it did for you; correct that, or add a rule that tests env.NAME";
+    let warnings: Vec<Error> = doubts.into_iter().map(|doubt| Error::new(doubt).fix(fix)).collect();
+    Ok(Report { is_fine: warnings.is_empty(), warnings, ..Report::lines(&lines) })
 }
 
-fn run(text: &OsStr) -> Result<Changes> {
-    let mut bash = Command::new("bash");
-    bash.args(["--noprofile", "--norc", "-c", include_str!("shell.bash"), "capture"]).arg(text);
-    let output = output_within(bash.stdin(Stdio::null()), TIME_LIMIT)
-        .map_err(|error| Error::io("run the text in", Path::new("bash"), error))?;
+fn run_for_real_caller(text: &OsStr) -> Result<Sample> {
+    let run = shell::run(text, &Differences::new(), Tracing::Off)?;
     // What the text printed is for the user, and must stay out of the profile.
-    let _ = std::io::stderr().write_all(&output.stderr);
+    let _ = std::io::stderr().write_all(&run.output);
+    let after = run.after.map_err(|what| {
+        let cause = format!("`{}` {what}, so there is no profile", show(text.as_encoded_bytes()));
+        Error::new(cause).fix("make it succeed in bash first")
+    })?;
+    Ok(Sample { before: run.before, after })
+}
 
-    // A NUL ends each variable, and a second one each of the two dumps.
-    let records: Vec<&[u8]> = output.stdout.fields(0).collect();
-    let dumps: Vec<Variables> = records
-        .split(|record| record.is_empty())
-        .map(|dump| dump.iter().filter_map(|record| record.cut(b'=')).collect())
-        .collect();
-    let what = match dumps.as_slice() {
-        _ if !output.status.success() => format!("failed ({})", output.status),
-        [before, after, _, _] => return Ok(difference::between(before, after)),
-        _ => "left the shell before its end".into(),
-    };
-    let cause = format!("`{}` {what}, so there is no profile", show(text.as_encoded_bytes()));
-    Err(Error::new(cause).fix("make it succeed in bash first"))
+/// Why the profile may not do for another caller what the text does.
+fn doubts(inexact: &Names, changes: &Changes, samples: &Samples) -> Vec<String> {
+    // A script may look into a list, so as not to add an entry twice.
+    let is_list = |name: &Word| matches!(changes.get(name), Some(Change::List(_)));
+    let compared =
+        samples.compared.iter().filter(|name| !is_list(name) && !inexact.contains(*name));
+    let edits = inexact.iter().map(|name| {
+        format!(
+            "what the text does to {} depends on the caller in a way that a profile cannot say",
+            show(name)
+        )
+    });
+    edits
+        .chain(compared.map(|name| {
+            format!(
+                "the text compares {} with a value, so it may do something else for another caller",
+                show(name)
+            )
+        }))
+        .collect()
 }
 
 /// The family whose programs the text has put on PATH.
@@ -77,7 +113,7 @@ fn preset_line(changes: &Changes) -> String {
 }
 
 /// The lines of `[libraries]`. What they say is taken out of `changes`.
-fn take_libraries(changes: &mut Changes) -> Result<Vec<String>> {
+fn take_libraries(changes: &mut Changes, varied: &Names) -> Result<Vec<String>> {
     let (mut lines, mut dropped) = (Vec::new(), Vec::new());
     for (name, key) in [(LIBRARY_PATH, "path"), (PRELOAD, "preload")] {
         let Some(Change::List(edit)) = changes.get_mut(name) else { continue };
@@ -86,10 +122,10 @@ fn take_libraries(changes: &mut Changes) -> Result<Vec<String>> {
         for entry in front.iter_mut().filter(|entry| is_relative_path(name, entry)) {
             *entry = path_bytes(&links::absolute(entry.as_path())?).to_vec();
         }
-        lines.extend(list_item(key, &front)?);
+        lines.extend(list_item(key, &front, varied)?);
         dropped.append(&mut edit.remove);
     }
-    lines.extend(list_item("drop", &dropped)?);
+    lines.extend(list_item("drop", &dropped, varied)?);
     Ok(lines)
 }
 
@@ -99,22 +135,20 @@ fn is_relative_path(list: &[u8], entry: &[u8]) -> bool {
     is_path && !entry.starts_with(b"/") && !entry.starts_with(b"$")
 }
 
-fn variable_lines(changes: &Changes) -> Result<Vec<String>> {
+fn variable_lines(changes: &Changes, varied: &Names) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    // In a profile such a name would be a pattern.
-    for (name, change) in changes.iter().filter(|(name, _)| !list::is_pattern(name)) {
+    for (name, change) in changes {
         let value = match change {
-            Change::Set(value) => {
-                toml_text::check(value)?;
-                toml_text::value(value)
-            }
+            Change::Set(template) => template.to_toml()?,
             Change::Unset => "false".into(),
+            Change::Nothing => continue,
             Change::List(edit) if *edit == ListEdit::default() => continue,
             Change::List(edit) => {
                 let items = [
-                    list_item("prepend", &edit.front)?,
-                    list_item("append", &edit.back)?,
-                    list_item("remove", &edit.remove)?,
+                    list_item("prepend", &edit.front, varied)?,
+                    list_item("append", &edit.back, varied)?,
+                    list_item("remove", &edit.remove, varied)?,
+                    edit.separator.map(|it| format!("separator = {}", toml_text::value([it]))),
                 ];
                 format!("{{ {} }}", items.into_iter().flatten().collect::<Vec<_>>().join(", "))
             }
@@ -125,10 +159,8 @@ fn variable_lines(changes: &Changes) -> Result<Vec<String>> {
 }
 
 /// `key = [...]`, unless the list is empty.
-fn list_item(key: &str, entries: &[Word]) -> Result<Option<String>> {
-    if entries.is_empty() {
-        return Ok(None);
-    }
-    entries.iter().try_for_each(|entry| toml_text::check(entry))?;
-    Ok(Some(format!("{key} = {}", toml_text::list(entries))))
+fn list_item(key: &str, entries: &[Word], varied: &Names) -> Result<Option<String>> {
+    let texts = entries.iter().map(|entry| Template::of(entry, varied).to_toml());
+    let texts = texts.collect::<Result<Vec<_>>>()?;
+    Ok((!texts.is_empty()).then(|| format!("{key} = [{}]", texts.join(", "))))
 }

@@ -1,7 +1,9 @@
-# Runs $1 between two dumps of the environment. Only builtins are used, because the text may leave
-# PATH or LD_PRELOAD in any state. An empty record ends a dump.
+# Usage: TEXT SHELL_OPTIONS [NAME=VALUE | NAME]...
+# Exports and unsets those variables, and runs the text between two dumps of the environment. Only
+# builtins are used, because the text may leave PATH or LD_PRELOAD in any state. An empty record ends
+# a dump.
 exec {hpcshim_out}>&1 1>&2
-hpcshim_text=$1
+hpcshim_text=$1 hpcshim_options=$2 hpcshim_differences=("${@:3}")
 set --
 
 hpcshim_dump() {
@@ -18,10 +20,17 @@ for hpcshim_init in ${MODULESHOME:+"$MODULESHOME/init/bash"} /etc/profile.d/{mod
     [[ -r $hpcshim_init ]] && . "$hpcshim_init" &>/dev/null
 done
 
+for hpcshim_item in "${hpcshim_differences[@]}"; do
+    if [[ $hpcshim_item == *=* ]]; then export "$hpcshim_item"; else unset "$hpcshim_item"; fi
+done
+# The module systems would turn a trace off.
+export -n PS4
+PS4=$'\1 ' LMOD_SH_DBG_ON=1 MODULES_SILENT_SHELL_DEBUG=0
 hpcshim_dump
 # A command of the text itself must not fail. Those inside a sourced script often do, harmlessly.
 trap 'hpcshim_status=$?; [[ ${BASH_SOURCE[0]-} ]] || exit "$hpcshim_status"' ERR
-eval "$hpcshim_text"
-hpcshim_status=$?
+eval "set $hpcshim_options
+$hpcshim_text"
+{ hpcshim_status=$?; set +vx; } 2>/dev/null
 ((hpcshim_status == 0)) || exit "$hpcshim_status"
 hpcshim_dump

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::linked::Linked;
+use super::trials::Tried;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::linker::{
     self, Library, Mixed, Nearby, Rule, State, Suite, System, Usage, Visit,
@@ -16,17 +17,23 @@ use crate::plan::libraries;
 use crate::profile::{Expander, Settings, toml_text};
 
 /// Returns how many files were read.
-pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) -> usize {
+pub fn check(
+    linked: &[Linked],
+    tried: &Tried,
+    env: &Environment,
+    findings: &mut Findings,
+) -> usize {
     let system = &System::probe();
     let nearby = &mut Nearby::new(system, env);
     let mut files = BTreeSet::new();
     for Linked { command, plan } in linked {
-        let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(system, &plan.exec)) else {
+        let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(system, plan)) else {
             continue;
         };
         let directories = libraries::directories(&command.settings, &Expander::new(env));
         let program = survey.root.path().unwrap_or(Path::new(""));
-        let mut check = Check { system, nearby, findings, directories, program };
+        let has_loaded = tried.loading.contains(&command.name);
+        let mut check = Check { system, nearby, findings, directories, program, has_loaded };
         check.setuid(&command.settings);
         survey.root.walk(&mut |visit| {
             if let State::Found { path, is_repeat: false, .. } = &visit.library.state {
@@ -35,7 +42,7 @@ pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) -> u
             check.library(visit);
         });
         for problem in survey.problems {
-            findings.error("configuration", problem);
+            findings.add(Severity::error_if(!has_loaded), "configuration", problem);
         }
     }
     files.len()
@@ -48,6 +55,8 @@ struct Check<'c, 's> {
     /// `libraries.path`.
     directories: Vec<Word>,
     program: &'c Path,
+    /// Whether the real program has shown that it loads, whatever the model says.
+    has_loaded: bool,
 }
 
 impl Check<'_, '_> {
@@ -67,8 +76,13 @@ impl Check<'_, '_> {
 
     fn library(&mut self, visit: Visit) {
         // A plugin that cannot load is skipped. One that loads the wrong copy is run.
+        let is_fatal = visit.usage == Usage::Required && !self.has_loaded;
         if let Some((check, problem)) = self.why_it_fails(visit) {
-            self.findings.add(Severity::error_if(visit.usage == Usage::Required), check, problem);
+            self.findings.add(Severity::error_if(is_fatal), check, problem);
+        }
+        if let Some(problem) = undefined_symbols(visit.library) {
+            let is_fatal = is_fatal && visit.library.is_faulty();
+            self.findings.add(Severity::error_if(is_fatal), "undefined-symbol", problem);
         }
         let if_used = Severity::error_if(visit.usage != Usage::Unused);
         if let Some(problem) = self.rpath_that_wins(visit.library) {
@@ -163,6 +177,23 @@ impl Check<'_, '_> {
     }
 }
 
+fn undefined_symbols(library: &Library) -> Option<Error> {
+    const MOST_SHOWN: usize = 5;
+    let symbols = Some(&library.undefined).filter(|symbols| !symbols.is_empty())?;
+    let names: Vec<_> =
+        symbols.iter().take(MOST_SHOWN).map(|it| show(&it.name).to_string()).collect();
+    let when = if library.is_faulty() { "" } else { ", so a call of that would end the program" };
+    let cause = format!(
+        "{} needs {}, which no library defines{when}",
+        show_path(library.path()?),
+        names.join(", ")
+    );
+    Some(
+        Error::new(cause)
+            .fix("add the library that does to libraries.preload, or build it against these"),
+    )
+}
+
 fn mixed_problem(Mixed { suite, members }: &Mixed) -> Error {
     let list: Vec<String> = members.iter().map(|path| show_path(path).to_string()).collect();
     let cause = format!(
@@ -180,6 +211,9 @@ fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path
     let name = show(path_bytes(needer).file_name());
     let unused = if usage == Usage::Unused { ", not in use" } else { "" };
     match plugin {
+        Some(plugin) if needed_by.is_none() && plugin.kind == linker::PMIX_LIBRARY => {
+            "Slurm's pmix plugin".into()
+        }
         Some(plugin) if needed_by.is_none() => format!("a {}", plugin.kind),
         Some(plugin) if plugin.library.path() == Some(needer) => {
             format!("{name} ({}{unused})", plugin.kind)

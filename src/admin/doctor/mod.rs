@@ -3,6 +3,7 @@
 mod access;
 mod directories;
 mod effect;
+mod failure;
 mod hiding;
 mod libraries;
 mod linked;
@@ -12,6 +13,7 @@ mod policy;
 mod repair;
 mod rules;
 mod scheduler;
+mod trials;
 mod variables;
 
 use super::cli::Format;
@@ -26,6 +28,7 @@ use crate::plan::Machine;
 use crate::presets;
 use crate::profile::{Expander, Profile};
 use linked::Linked;
+use trials::Tried;
 
 pub fn report(
     source: Result<Source>,
@@ -89,13 +92,12 @@ fn check(
 
     let linked = Linked::all(&candidates, &profile, env);
     rules::check(&linked, env, findings);
-    scheduler::check(
-        &linked,
-        &Linked::all(&variants, &profile, under_rules),
-        &profile,
-        env,
-        findings,
-    );
+    let tried = match machine {
+        Machine::Real => trials::check(&linked, &profile, env, findings),
+        Machine::Offline => Tried::default(),
+    };
+    let variants = Linked::all(&variants, &profile, under_rules);
+    scheduler::check(&linked, &variants, &tried, &profile, env, findings);
     for command in &candidates {
         variables::check(&command.settings, env, findings);
     }
@@ -107,7 +109,7 @@ fn check(
         directories::check(&command.settings, env, findings);
         log::check(&command.settings.log, &Expander::new(env), findings);
     }
-    let files = libraries::check(&linked, env, findings);
+    let files = libraries::check(&linked, &tried, env, findings);
     access::check(&linked, &profile, source, env, findings);
     links::check(&linked, source, env, findings);
     hiding::check(&linked, &profile, env, findings);

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use super::linked::Linked;
 use super::policy;
+use super::trials::Tried;
 use crate::admin::findings::Findings;
-use crate::admin::helper::output_within;
 use crate::base::bytes::{Bytes, Word, show};
+use crate::base::children::output_within;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::doctor::{Doctor, Examined};
@@ -32,13 +33,20 @@ struct Clients<'a> {
 pub fn check(
     linked: &[Linked],
     variants: &[Linked],
+    tried: &Tried,
     profile: &Profile,
     env: &Environment,
     findings: &mut Findings,
 ) {
     let answers = BTreeMap::new();
-    let mut clients =
-        Clients { profile, env, findings, answers, has_given_up: false, is_command_usable: false };
+    let mut clients = Clients {
+        profile,
+        env,
+        findings,
+        answers,
+        has_given_up: tried.has_failed_query,
+        is_command_usable: false,
+    };
     for (index, Linked { command, plan }) in linked.iter().chain(variants).enumerate() {
         let Some((scheduler, rules)) = command.job_rules(env) else { continue };
         let examined = Examined {

@@ -11,6 +11,8 @@ use crate::base::error::{Error, is_absent};
 pub struct Context<'c> {
     pub env: &'c Environment<'c>,
     pub program: &'c Path,
+    /// The one that `submit.drmaa` names, if the program submits through it.
+    pub drmaa_library: Option<&'c [u8]>,
     pub problems: Vec<Error>,
     /// Whether this is a process that the program launches, and not the program itself.
     pub is_rank: bool,

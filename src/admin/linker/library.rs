@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::suite::Suite;
+use super::symbols::NeededSymbol;
 use crate::base::bytes::Word;
 
 pub struct Library {
@@ -11,6 +12,8 @@ pub struct Library {
     pub state: State,
     /// Symbol versions that the one who needs it would not find.
     pub missing_versions: Vec<Word>,
+    /// Symbols that it needs, and that nothing in the process defines.
+    pub undefined: Vec<NeededSymbol>,
     pub needs: Vec<Library>,
     pub plugins: Vec<Plugin>,
     pub mixed: Vec<Mixed>,
@@ -73,6 +76,7 @@ impl Library {
             name: name.to_vec(),
             state,
             missing_versions: Vec::new(),
+            undefined: Vec::new(),
             needs: Vec::new(),
             plugins: Vec::new(),
             mixed: Vec::new(),
@@ -91,6 +95,7 @@ impl Library {
     pub fn is_faulty(&self) -> bool {
         matches!(self.state, State::Missing { .. } | State::Broken { .. })
             || !self.missing_versions.is_empty()
+            || self.undefined.iter().any(|symbol| !symbol.is_lazy)
             || !self.mixed.is_empty()
     }
 

@@ -10,10 +10,12 @@ mod process;
 mod slurm_plugins;
 mod suite;
 mod survey;
+mod symbols;
 mod system;
 
 pub use library::{Library, Mixed, Place, Plugin, Rule, State, Usage, Visit};
 pub use nearby::Nearby;
+pub use plugins::PMIX_LIBRARY;
 pub use suite::{Suite, UCX};
 pub use survey::survey;
 pub use system::System;

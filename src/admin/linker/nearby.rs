@@ -8,6 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::system::System;
 use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::disk::LIBRARY_DIRECTORIES;
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH};
@@ -63,7 +64,7 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
         _ => (Vec::new(), Path::new("/opt")),
     };
     for neighbour in trusted_neighbours(prefix, parent) {
-        directories.extend([neighbour.join("lib"), neighbour.join("lib64")]);
+        directories.extend(LIBRARY_DIRECTORIES.map(|below| neighbour.join(below)));
     }
     directories
 }

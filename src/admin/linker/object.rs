@@ -1,5 +1,6 @@
 //! What the dynamic loader reads of an ELF file.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -9,6 +10,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef, StringTable};
 
+use super::symbols::Symbols;
 use crate::base::bytes::Word;
 use crate::base::place::FileId;
 
@@ -34,6 +36,10 @@ pub struct Object {
     pub rpath: Option<Word>,
     pub runpath: Option<Word>,
     pub skips_default_directories: bool,
+    /// Whether the loader looks for all of its functions at once.
+    pub binds_now: bool,
+    /// Read when they are first needed.
+    pub symbols: OnceCell<Option<Symbols>>,
     pub needed_versions: Vec<NeededVersion>,
     pub defined_versions: Vec<Word>,
 }
@@ -138,6 +144,9 @@ impl Object {
         }
         self.skips_default_directories =
             value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NODEFLIB.0 != 0);
+        self.binds_now = value(elf::DT_BIND_NOW).is_some()
+            || value(elf::DT_FLAGS).is_some_and(|flags| flags & elf::DF_BIND_NOW.0 != 0)
+            || value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NOW.0 != 0);
         // The loader needs no sections, so a file whose sections cannot be read still loads.
         let _ = self.fill_versions(header, endian, data, strings);
         Some(())

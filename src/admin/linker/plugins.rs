@@ -1,4 +1,4 @@
-//! What Open MPI, UCX and DAPL open after the program has started.
+//! What Slurm, Open MPI, UCX, DAPL and a user of DRMAA open after the program has started.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,12 @@ use super::library::Usage;
 use super::process::Loaded;
 use super::slurm_plugins;
 use crate::base::bytes::{Bytes, path_bytes};
-use crate::base::disk::{content_of, paths_in};
+use crate::base::disk::{LIBRARY_DIRECTORIES, content_of, paths_in};
 use crate::mpi;
 use crate::mpi::openmpi::parameters::{InCall, Parameters};
 
+pub const DRMAA_LIBRARY: &str = "DRMAA library";
+pub const PMIX_LIBRARY: &str = "PMIx library";
 pub const UCX_MODULE: &str = "UCX module";
 
 pub struct Wanted {
@@ -32,10 +34,18 @@ pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted>
         (start..loaded.len()).find(|&index| stems.iter().any(|stem| loaded[index].is(stem)))
     };
 
+    let libslurm = find(&["libslurmfull", "libslurm"]).map(|index| loaded[index].path.as_path());
     if start == PROGRAM && !context.is_rank {
-        let libslurm =
-            find(&["libslurmfull", "libslurm"]).map(|index| loaded[index].path.as_path());
         add("Slurm plugin", PROGRAM, slurm_plugins::of(libslurm, context));
+        let drmaa = context
+            .drmaa_library
+            .map(|name| PluginFile { name: name.to_vec(), usage: Usage::Required });
+        add(DRMAA_LIBRARY, PROGRAM, drmaa.into_iter().collect());
+    } else if let Some(opened) = loaded.get(start) {
+        if libslurm.is_some() && Some(path_bytes(&opened.path)) == context.drmaa_library {
+            add("Slurm plugin", start, slurm_plugins::of(libslurm, context));
+        }
+        add(PMIX_LIBRARY, start, slurm_plugins::pmix_library(&opened.path).into_iter().collect());
     }
     // A launcher's components are looked at with its ranks.
     if let Some(index) = find(&["libopen-pal"])
@@ -67,12 +77,17 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
         // Open MPI 5 and Hydra load nothing of MPI's themselves.
         None if mpi::ALL.iter().any(|family| family.has(name)) => {
             let prefix = program.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
-            vec![prefix.join("lib"), prefix.join("lib64")]
+            LIBRARY_DIRECTORIES.map(|below| prefix.join(below)).into()
         }
         None => return None,
     };
+    let is_hydra = path_bytes(&program.canonicalize().ok()?).ends_with(b"hydra")
+        && directories.iter().any(|directory| directory.join("libmpich.so.12").exists());
     let is_soname = |path: &PathBuf| {
-        let version = path_bytes(path).file_name().strip_prefix(b"libmpi.so.");
+        let name = path_bytes(path).file_name();
+        // Debian gives MPICH's another name.
+        let version =
+            name.strip_prefix(if is_hydra { &b"libmpich.so."[..] } else { b"libmpi.so." });
         version.and_then(Bytes::number::<u32>).is_some()
     };
     directories.iter().flat_map(|directory| paths_in(directory)).filter(is_soname).max()

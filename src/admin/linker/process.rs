@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::library::{Library, Place, Rule, State};
 use super::object::Object;
+use super::symbols::Symbols;
 use super::system::System;
 use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
 use crate::base::disk::real_directory;
@@ -306,6 +307,13 @@ impl Loaded {
 
     fn repeated(&self, name: &[u8]) -> Edge {
         Edge::to(name, State::Found { path: self.path.clone(), rule: self.rule, is_repeat: true })
+    }
+
+    pub fn symbols(&self) -> Option<&Symbols> {
+        self.object
+            .symbols
+            .get_or_init(|| Symbols::read(&self.path, self.object.binds_now))
+            .as_ref()
     }
 
     /// Whether it is the library of that name, in any version.

@@ -7,7 +7,7 @@ use super::context::{Context, PluginFile};
 use super::library::Usage;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::disk::{content_of, paths_in};
-use crate::schedulers::slurm;
+use crate::schedulers::slurm::{self, conf::Conf};
 use crate::sys::matches_pattern;
 
 const MOST_INCLUDES: usize = 64;
@@ -23,8 +23,9 @@ struct Choice {
     clients: &'static str,
 }
 
-const CHOICES: [Choice; 10] = [
+const CHOICES: [Choice; 11] = [
     Choice { key: "authtype", kind: "auth", default: "munge", clients: "" },
+    Choice { key: "credtype", kind: "cred", default: "munge", clients: "" },
     Choice { key: "hashplugin", kind: "hash", default: "k12", clients: "" },
     Choice { key: "tlstype", kind: "tls", default: "", clients: "" },
     Choice { key: "selecttype", kind: "select", default: "", clients: "" },
@@ -41,21 +42,13 @@ const CHOICES: [Choice; 10] = [
     },
 ];
 
-/// slurm.conf.
-#[derive(Default)]
-struct Configuration {
-    file: PathBuf,
-    /// By the key in lower case.
-    settings: BTreeMap<Word, Word>,
-}
-
 pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
     let client = path_bytes(context.program).file_name();
     if libslurm.is_none() && !slurm::SCHEDULER.family.has(client) {
         return Vec::new();
     }
     let prefix = context.program.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let configuration = Configuration::find(prefix, context);
+    let configuration = find_conf(prefix, context);
     let directories: Vec<PathBuf> = match configuration.get("plugindir") {
         Some(list) => list.fields(b':').map(|directory| directory.as_path().into()).collect(),
         None => built_in_directory(libslurm, prefix, context).into_iter().collect(),
@@ -69,16 +62,23 @@ pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
             .entry(name.file_name().to_vec())
             .or_insert(PluginFile { name, usage: Usage::Unused });
     }
+    // From 23.11, which brought this plugin, every client loads its credential plugin too.
+    let loads_credentials = plugins.contains_key(&b"auth_slurm.so"[..]);
     for choice in CHOICES.iter().filter(|it| it.clients.is_empty() || client.is_one_of(it.clients))
     {
-        for chosen in
-            configuration.get(choice.key).unwrap_or(choice.default.as_bytes()).fields(b',')
-        {
-            let file_name = [choice.kind.as_bytes(), b"_", chosen.file_name(), b".so"].concat();
+        let chosen = match (choice.kind, configuration.get(choice.key)) {
+            ("cred", _) if !loads_credentials => continue,
+            ("mpi", in_conf) => context.env.get_nonempty(b"SLURM_MPI_TYPE").or(in_conf),
+            (_, in_conf) => in_conf,
+        };
+        for name in chosen.unwrap_or(choice.default.as_bytes()).fields(b',').map(Bytes::file_name) {
+            let file_name = [choice.kind.as_bytes(), b"_", name, b".so"].concat();
+            // Other types come and go with the releases, but these cannot be done without.
+            let must_exist = choice.kind == "auth"
+                || choice.kind == "mpi" && !name.is_empty() && name != b"none";
             if let Some(plugin) = plugins.get_mut(&file_name) {
                 plugin.usage = Usage::Required;
-            } else if let ("auth", Some(directory)) = (choice.kind, directories.first()) {
-                // Other types come and go with the releases, but no client works without this one.
+            } else if let (true, Some(directory)) = (must_exist, directories.first()) {
                 let name = path_bytes(&directory.join(file_name.as_path())).to_vec();
                 plugins.insert(file_name, PluginFile { name, usage: Usage::Required });
             }
@@ -109,38 +109,35 @@ fn built_in_directory(
     candidates.into_iter().find(|directory| !context.list(directory, is_auth).is_empty())
 }
 
-impl Configuration {
-    fn find(prefix: &Path, context: &mut Context) -> Self {
-        if let Some(file) = context.env.get_nonempty(b"SLURM_CONF").map(Bytes::as_path) {
-            return Self::parse(file, context.read(file, "SLURM_CONF"));
-        }
-        let own = prefix.join("etc/slurm.conf");
-        let usual =
-            [&own, Path::new("/etc/slurm/slurm.conf"), Path::new("/run/slurm/conf/slurm.conf")];
-        usual
-            .into_iter()
-            .find_map(|file| Some(Self::parse(file, content_of(file)?)))
-            .unwrap_or_default()
+fn find_conf(prefix: &Path, context: &mut Context) -> Conf {
+    if let Some(file) = context.env.get_nonempty(b"SLURM_CONF").map(Bytes::as_path) {
+        return Conf::parse(file, &context.read(file, "SLURM_CONF"));
     }
-
-    fn parse(file: &Path, text: Word) -> Self {
-        let mut settings = BTreeMap::new();
-        for line in lines(file, text) {
-            if let Some((key, rest)) = line.cut(b'=')
-                && let Some(value) = rest.words().next()
-            {
-                settings.insert(key.trim_ascii().to_ascii_lowercase(), value.to_vec());
-            }
-        }
-        Self { file: file.into(), settings }
-    }
-
-    fn get(&self, key: &str) -> Option<&[u8]> {
-        self.settings.get(key.as_bytes()).map(Word::as_slice)
-    }
+    let own = prefix.join("etc/slurm.conf");
+    let usual = [&own, Path::new("/etc/slurm/slurm.conf"), Path::new("/run/slurm/conf/slurm.conf")];
+    usual
+        .into_iter()
+        .find_map(|file| Some(Conf::parse(file, &content_of(file)?)))
+        .unwrap_or_default()
 }
 
-/// The lines of a configuration file, without comments, and with what it includes.
+/// The library that an `mpi_pmix` plugin opens by itself. Its name is one of the plugin's texts,
+/// and so is its directory, if one was compiled in (plugins/mpi/pmix/mpi_pmix.c, `_libpmix_open`).
+pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
+    path_bytes(plugin).file_name().starts_with(b"mpi_pmix").then_some(())?;
+    let content = content_of(plugin)?;
+    let texts: Vec<&[u8]> = content.fields(0).filter(|text| !text.is_empty()).collect();
+    let place = texts.iter().position(|text| text.starts_with(b"libpmix.so"))?;
+    let is_directory = |text: &&&[u8]| {
+        text.starts_with(b"/") && text.is_alphanumeric_or(b"/_-.+") && text.find(b"/lib").is_some()
+    };
+    let has_directory = texts[..place].last().is_some_and(|format| format == b"%s/");
+    let directory = texts.iter().find(is_directory).filter(|_| has_directory);
+    let name = directory.map_or(texts[place].to_vec(), |it| [*it, texts[place]].join(&b'/'));
+    Some(PluginFile { name, usage: Usage::Required })
+}
+
+/// The lines of plugstack.conf, without comments, and with what it includes.
 fn lines(file: &Path, text: Word) -> Vec<Word> {
     let (mut pending, mut all) = (vec![text], Vec::new());
     for _ in 0..MOST_INCLUDES {

@@ -9,12 +9,13 @@ use super::library::{Library, Mixed, Plugin, State, Usage};
 use super::plugins::{self, Wanted};
 use super::process::{Loaded, LoaderLists, Process};
 use super::suite::Suite;
+use super::symbols::Symbols;
 use super::system::System;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::real_directory;
 use crate::base::error::{Error, describe};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
-use crate::plan::{Client, Exec};
+use crate::plan::{Client, Plan};
 
 pub struct Survey {
     pub root: Library,
@@ -29,7 +30,8 @@ struct Started {
 }
 
 /// `None` for a program on another host.
-pub fn survey(system: &System, exec: &Exec) -> Option<Survey> {
+pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
+    let (exec, drmaa_library) = (&plan.exec, plan.drmaa_library.as_deref());
     let Client::Local { path, loader_lists, .. } = &exec.client else { return None };
     let variable = |name| exec.env.get(name).unwrap_or_default().to_vec();
     let inherited =
@@ -40,7 +42,8 @@ pub fn survey(system: &System, exec: &Exec) -> Option<Survey> {
     });
 
     let program = path.as_path();
-    let mut context = Context { env: &exec.env, program, problems: Vec::new(), is_rank: false };
+    let mut context =
+        Context { env: &exec.env, program, drmaa_library, problems: Vec::new(), is_rank: false };
     let Started { mut root, library_of_ranks } =
         start(system, program, own.as_ref().unwrap_or(&inherited), &mut context);
     if let Some(libmpi) = library_of_ranks {
@@ -73,6 +76,7 @@ fn start(system: &System, program: &Path, lists: &LoaderLists, context: &mut Con
         ));
     }
     let (mut process, mut root) = Process::start(system, program, object, lists);
+    find_undefined(&mut root, &process.loaded);
     add_plugins(&mut root, &mut process, 0, context);
     Started { root, library_of_ranks: plugins::library_of_ranks(&process.loaded) }
 }
@@ -84,12 +88,42 @@ fn add_plugins(library: &mut Library, process: &mut Process, start: usize, conte
     for Wanted { kind, file, caller } in plugins::of(&process.loaded, start, context) {
         let end = process.loaded.len();
         let mut plugin = process.open(&file.name, caller);
+        // Other plugins may rely on a program that they were not built for, or on each other.
+        if kind == plugins::DRMAA_LIBRARY {
+            find_undefined(&mut plugin, &process.loaded);
+        }
         add_plugins(&mut plugin, process, end, context);
+        // What a plugin opens by itself only matters if it is started.
+        if file.usage == Usage::Unused {
+            plugin.plugins.retain(|opened| opened.kind != plugins::PMIX_LIBRARY);
+        }
         // A UCX module needs those that were opened before it, and finds them by name alone.
         if kind != plugins::UCX_MODULE || plugin.needs.iter().any(Library::is_faulty) {
             process.loaded.truncate(end);
         }
         library.plugins.push(Plugin { kind, usage: file.usage, library: plugin });
+    }
+}
+
+/// Notes what each library of the tree needs in vain. The system's own are trusted.
+fn find_undefined(root: &mut Library, loaded: &[Loaded]) {
+    // What a missing library would have defined is no further fault.
+    let mut is_whole = true;
+    root.walk(&mut |visit| is_whole &= !visit.library.is_faulty());
+    let all: Option<Vec<&Symbols>> = loaded.iter().map(Loaded::symbols).collect();
+    let (true, Some(all)) = (is_whole, all) else { return };
+    let mut pending = vec![root];
+    while let Some(library) = pending.pop() {
+        if let State::Found { path, rule, is_repeat: false } = &library.state
+            && !rule.is_systems()
+            && let Some(own) = loaded.iter().position(|it| it.path == *path)
+        {
+            library.undefined = all[own].needed.clone();
+            library
+                .undefined
+                .retain(|it| all.iter().all(|other| !other.defined.contains(&it.name)));
+        }
+        pending.extend(&mut library.needs);
     }
 }
 

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::object::{Architecture, Object};
-use crate::admin::helper::output_within;
 use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::children::output_within;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A program that every machine has, and that is the machine's own.

@@ -30,6 +30,14 @@ pub fn check(file: &Path, choice: &ProfileChoice, env: &Environment) -> Result<R
     check_commands(&job, &source, &site.directory, &mut findings);
     check_variables(&job, &site, &mut findings);
     check_submit_host(&job, &site, &mut findings);
+    if let Some(line) = job.erb_line {
+        let cause =
+            format!("line {line} has ERB, which the portal takes as plain text in this file");
+        findings.warn("erb", Error::new(cause).fix("write out what it would give"));
+    }
+    if let Some(problem) = site.what_steps_lack(job.adapter) {
+        findings.warn("not-forwarded", problem);
+    }
     // An adapter that ignores the overrides uses its library whether or not the file names it.
     if let Some(library) = &job.adapter.own_library
         && (job.has(library.key) || !job.adapter.reads_overrides)

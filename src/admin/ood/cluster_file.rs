@@ -1,15 +1,13 @@
 //! Reads the `v2.job` part of a cluster file.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_json::{Map, Value};
 
-use crate::base::bytes::{Bytes, show, show_path};
+use super::safe_load::safe_load;
+use crate::base::bytes::{show, show_path};
 use crate::base::error::{Error, Result};
 use crate::family::portal::Adapter;
 use crate::presets::scheduler_choices;
@@ -17,34 +15,31 @@ use crate::schedulers;
 
 const MOST_BYTES: u64 = 1 << 20;
 
-#[derive(Deserialize)]
-struct Cluster {
-    v2: Option<Version2>,
-}
-
-#[derive(Deserialize)]
-struct Version2 {
-    job: Option<BTreeMap<String, Value>>,
-}
-
 pub struct JobSection {
     pub adapter: &'static Adapter,
-    keys: BTreeMap<String, Value>,
+    keys: Map<String, Value>,
+    /// The first line of the file that has ERB.
+    pub erb_line: Option<usize>,
 }
 
 impl JobSection {
     pub fn read(file: &Path) -> Result<Self> {
-        // As in the portal's own parser, the last of two equal keys wins.
-        let options = serde_saphyr::options! {
-            duplicate_keys: DuplicateKeyPolicy::LastWins,
-            with_snippet: false
-        };
-        let cluster: Option<Cluster> =
-            serde_saphyr::from_str_with_options(&read_text(file)?, options).map_err(|error| {
-                let why = show(error.to_string().as_bytes()).to_string();
-                refused(file, &format!("is not a cluster file in valid YAML: {why}"), "correct it")
-            })?;
-        let Some(keys) = cluster.and_then(|cluster| cluster.v2?.job) else {
+        let text = read_text(file)?;
+        let has_erb = |line: &str| !line.trim_start().starts_with('#') && line.contains("<%");
+        let erb_line = text.lines().position(has_erb).map(|index| index + 1);
+        let mut cluster = safe_load(&text).map_err(|why| {
+            let fix = match erb_line {
+                _ if text.starts_with('\u{feff}') => "save it without a byte order mark",
+                Some(_) => "write out what its ERB would give: the portal runs none",
+                None => "correct it",
+            };
+            refused(
+                file,
+                &format!("is not valid YAML to the portal's loader: {}", show(why.as_bytes())),
+                fix,
+            )
+        })?;
+        let Some(Value::Object(keys)) = cluster.pointer_mut("/v2/job").map(Value::take) else {
             return Err(refused(file, "has no v2.job section", "add what hpcshim ood prints"));
         };
         let name = keys.get("adapter").and_then(Value::as_str).unwrap_or_default();
@@ -53,7 +48,7 @@ impl JobSection {
             let choices = scheduler_choices(|scheduler| scheduler.portal.name, "and");
             return Err(refused(file, &cause, &format!("links can serve {choices}")));
         };
-        Ok(Self { adapter: &scheduler.portal, keys })
+        Ok(Self { adapter: &scheduler.portal, keys, erb_line })
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
@@ -86,11 +81,6 @@ fn read_text(file: &Path) -> Result<String> {
         .map_err(|error| Error::io("read", file, error))?;
     if bytes.len() as u64 > MOST_BYTES {
         return Err(refused(file, "is larger than 1 MiB", "check that it is a cluster file"));
-    }
-    let has_erb = |line: &[u8]| !line.trim_ascii().starts_with(b"#") && line.find(b"<%").is_some();
-    if let Some(index) = bytes.fields(b'\n').position(has_erb) {
-        let cause = format!("has ERB on line {}, which only the portal can run", index + 1);
-        return Err(refused(file, &cause, "render it with erb, and check the result"));
     }
     let fix = "save it as UTF-8, which the portal needs too";
     String::from_utf8(bytes).map_err(|_| refused(file, "is not UTF-8 text", fix))

@@ -3,6 +3,7 @@
 mod check;
 mod cluster_file;
 mod print;
+mod safe_load;
 mod site;
 mod yaml;
 

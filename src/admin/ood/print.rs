@@ -57,6 +57,7 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
             missing.join(", ")
         ));
     }
+    notes.extend(site.what_steps_lack(adapter).map(|problem| format!("{problem}.")));
     if let Some(library) = &adapter.own_library {
         notes.push(format!("{}. {}", library.problem, library.fix));
     }

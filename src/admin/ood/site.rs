@@ -12,7 +12,7 @@ use crate::family::portal::Adapter;
 use crate::plan::edit::Action;
 use crate::plan::edits::Edits;
 use crate::presets::{self, Preset, scheduler_choices};
-use crate::profile::{Expander, Profile, Settings, lookup};
+use crate::profile::{Expander, Profile, Scope, Settings, lookup, toml_text};
 
 pub struct Site<'s> {
     pub directory: PathBuf,
@@ -56,6 +56,31 @@ impl<'s> Site<'s> {
             Action::Set(value) => Some(value),
             _ => None,
         }
+    }
+
+    /// What the clients need, and would lack inside one of the portal's jobs.
+    pub fn what_steps_lack(&self, adapter: &Adapter) -> Option<Error> {
+        let (option, settings) = (adapter.exports_nothing_by?, self.settings(adapter));
+        let lists = [
+            ("LD_LIBRARY_PATH", settings.libraries.path.is_empty()),
+            ("LD_PRELOAD", settings.libraries.preload.is_empty()),
+        ];
+        let mut needed: Vec<&str> =
+            lists.iter().filter(|(_, is_empty)| !is_empty).map(|it| it.0).collect();
+        needed.retain(|name| settings.forward.iter().all(|forwarded| forwarded.text != *name));
+        if needed.is_empty()
+            || settings.libraries.scope.is_some_and(|scope| scope.value != Scope::Inherit)
+        {
+            return None;
+        }
+        let cause = format!(
+            "The portal submits with {option}, so a client inside its jobs, such as srun, lacks {}",
+            needed.join(" and ")
+        );
+        Some(
+            Error::new(cause)
+                .fix(format!("put forward = {} in the profile", toml_text::list(needed))),
+        )
     }
 
     /// What goes wrong if the adapter's directory key names the links.

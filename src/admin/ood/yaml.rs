@@ -1,4 +1,4 @@
-//! Text for a cluster file. The portal runs the file through ERB first, so no `<%` may stay.
+//! Text for a cluster file. Some sites keep it as a template of ERB, so no `<%` may stay.
 
 use std::path::Path;
 

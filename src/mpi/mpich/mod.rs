@@ -4,7 +4,20 @@ mod hydra;
 mod hydra_options;
 mod mpirun_rsh;
 
+use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{Family, Helper, Launcher, Starts};
+
+const HYDRA: &str = "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich";
+
+/// mpirun_rsh would log in to a host, and is not tried.
+const TRIALS: Trials = Trials {
+    calls: &[Trial::launch(HYDRA, "-launcher fork -hosts localhost -np 1 /bin/true")],
+    diagnoses: &[Diagnosis::broken(
+        "hydra_pmi_proxy|hydra_bstrap_proxy",
+        "Hydra cannot start its proxy",
+        "set `bin` to the directory that has both",
+    )],
+};
 
 pub static FAMILY: Family = Family {
     name: "mpich",
@@ -12,7 +25,7 @@ pub static FAMILY: Family = Family {
     commands: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich mpirun_rsh",
     launchers: &[
         Launcher {
-            names: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich",
+            names: HYDRA,
             shares_name: true,
             starts: Starts::Ranks,
             // Intel MPI's mpirun is a script.
@@ -34,4 +47,5 @@ pub static FAMILY: Family = Family {
     client_variables: "",
     reads_input: |_, _| false,
     is_in: |programs| programs.has_any("mpiexec.hydra hydra_pmi_proxy mpirun_rsh"),
+    trials: TRIALS,
 };

@@ -6,10 +6,20 @@ mod parameter_file;
 pub mod parameters;
 mod segment;
 
+use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{Family, Launcher, Starts};
 
 const COMMANDS: &str =
     "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun";
+
+const TRIALS: Trials = Trials {
+    calls: &[Trial::launch(COMMANDS, "-np 1 --host localhost /bin/true")],
+    diagnoses: &[Diagnosis::only_this_call(
+        "run as root",
+        "Open MPI does not run as root",
+        "run doctor as an ordinary user",
+    )],
+};
 
 pub static FAMILY: Family = Family {
     name: "openmpi",
@@ -27,4 +37,5 @@ pub static FAMILY: Family = Family {
     client_variables: "",
     reads_input: |_, _| false,
     is_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),
+    trials: TRIALS,
 };

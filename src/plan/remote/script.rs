@@ -338,7 +338,7 @@ mod tests {
             ));
         }
         for shell in ["/bin/sh", "/bin/bash"] {
-            let script = crate::base::child::file_of(&setup.text).unwrap();
+            let script = crate::base::input::file_of(&setup.text).unwrap();
             let output = Command::new(shell).env_clear().stdin(script).output().unwrap();
             let lines: Vec<String> = output.stdout.fields(b'\n').map(lossy).collect();
             assert_eq!((lossy(&output.stderr), lines.len()), (String::new(), expected.len() + 1));

@@ -15,10 +15,43 @@ use std::path::Path;
 
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::trial::{Diagnosis, Trial, TrialKind, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
 use read::Client;
+
+const TRIALS: Trials = Trials {
+    calls: &[
+        Trial {
+            names: "qsub",
+            args: "-w v -b y /bin/true",
+            kind: TrialKind::Rehearsal { option: "-w" },
+        },
+        Trial::query("qstat", "-g c"),
+    ],
+    diagnoses: &[
+        Diagnosis::broken(
+            "SGE_ROOT|cell directory|bootstrap",
+            "the client does not find the cluster's files",
+            "set env.SGE_ROOT and env.SGE_CELL in the profile",
+        ),
+        Diagnosis::server_is_down(
+            "unable to send message to qmaster|unable to contact qmaster|can't resolve",
+            "start sge_qmaster, or correct env.SGE_QMASTER_PORT",
+        ),
+        Diagnosis::broken(
+            "no submit host",
+            "the master does not know this host",
+            "add it with qconf -as",
+        ),
+        Diagnosis::only_this_call(
+            "no suitable queues",
+            "no queue takes such a job",
+            "give such jobs what they lack with submit.defaults, if they should run",
+        ),
+    ],
+};
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -49,6 +82,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         client_variables: "SGE_",
         reads_input: |_, _| false,
         is_in: |programs| programs.has_any("qsub") && programs.has_any("qconf qhost"),
+        trials: TRIALS,
     },
     job_id_variable: "JOB_ID",
     abilities: Abilities {
@@ -65,6 +99,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: &["qsub", "qstat", "qhold", "qrls", "qdel"],
         directory_key: "bin",
         below: "",
+        exports_nothing_by: None,
         reads_overrides: true,
         misleading_variable: None,
         variables: &[KeyVariable { key: "sge_root", variable: "SGE_ROOT" }],

@@ -14,10 +14,27 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
 use crate::job::Rules;
+
+/// bsub has no way to rehearse.
+const TRIALS: Trials = Trials {
+    calls: &[Trial::start("bsub", "-V"), Trial::query("bqueues", "-w")],
+    diagnoses: &[
+        Diagnosis::broken(
+            "lsf.conf",
+            "the client lacks its configuration",
+            "set env.LSF_ENVDIR in the profile",
+        ),
+        Diagnosis::server_is_down(
+            "is down|not responding",
+            "start LIM and mbatchd, or correct lsf.conf",
+        ),
+    ],
+};
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -37,6 +54,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         client_variables: "LSF_ LSB_ BSUB_",
         reads_input: |_, _| false,
         is_in: |programs| programs.has_any("bsub"),
+        trials: TRIALS,
     },
     job_id_variable: "LSB_JOBID",
     abilities: Abilities {
@@ -53,6 +71,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],
         directory_key: "bindir",
         below: "",
+        exports_nothing_by: None,
         reads_overrides: true,
         misleading_variable: Some("LSF_BINDIR"),
         variables: &[

@@ -2,6 +2,8 @@
 //! a rule would replace. qsub fetches those after hpcshim is gone.
 
 use crate::base::bytes::{Bytes, Word, show};
+use crate::base::disk::content_of;
+use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::units;
 use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
@@ -9,7 +11,7 @@ use crate::job::License;
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     for license in &examined.rules.licenses {
-        check_license(license, doctor);
+        check_license(license, examined, doctor);
     }
     if let Some(forward) = examined.settings.forward.first()
         && let Some(server) = ask_for_attributes("qstat -Bf", doctor)
@@ -22,7 +24,7 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     }
 }
 
-fn check_license(license: &License, doctor: &mut dyn Doctor) {
+fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
     let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
     let stock = match values(&server, &[b"resources_available.", license.name].concat()).next() {
         Some(total) => total.number().map_or(Stock::Unknown, Stock::Total),
@@ -31,8 +33,12 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let name = show(license.name);
     let setup = format!(
         "qmgr -c 'create resource {name} type=long, flag=q'\n\
-         qmgr -c 'set server resources_available.{name} = COUNT'"
+         qmgr -c 'set server resources_available.{name} = COUNT'\n\
+         add {name} to `resources:` in PBS_HOME/sched_priv/sched_config"
     );
+    if !matches!(stock, Stock::Undefined) {
+        check_scheduler_counts(license, examined, doctor);
+    }
     doctor.check_stock(license, stock, &setup);
 
     let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
@@ -54,6 +60,52 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
         let fix = format!("raise the rule to {largest}, or remove that default with qmgr");
         doctor.warn("server-default", Error::new(cause).at(license.at).fix(fix));
     }
+}
+
+/// The scheduler starts any number of jobs on a resource that its own file does not list. No client
+/// tells what it lists, and only root on the server can usually read the file.
+fn check_scheduler_counts(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
+    let name = show(license.name);
+    let file =
+        examined.env.and_then(home).map(|home| home.as_path().join("sched_priv/sched_config"));
+    let problem = |cause: String, fix: String| Error::new(cause).at(license.at).fix(fix);
+    let Some(text) = file.and_then(|file| content_of(&file)) else {
+        let cause = format!(
+            "{name} is only counted if the scheduler's sched_config lists it, \
+                which cannot be read here"
+        );
+        let fix = "run doctor once as root on the server, \
+            or look at `resources:` in PBS_HOME/sched_priv/sched_config";
+        return doctor.warn("license", problem(cause, fix.into()));
+    };
+    let lists = text.fields(b'\n').filter_map(|line| line.trim_ascii().strip_prefix(b"resources:"));
+    let mut listed = lists.flat_map(|list| list.split(|byte| b"\",".contains(byte)));
+    if !listed.any(|item| item.trim_ascii() == license.name) {
+        let cause = format!(
+            "sched_config does not list {name}, so the scheduler starts more jobs than \
+                there are licences"
+        );
+        let fix = format!(
+            "add {name} to `resources:` in PBS_HOME/sched_priv/sched_config, \
+                and send pbs_sched a SIGHUP"
+        );
+        doctor.error("license", problem(cause, fix));
+    }
+}
+
+fn home(env: &Environment) -> Option<Word> {
+    let in_file = || {
+        let text =
+            content_of(env.get_nonempty(b"PBS_CONF_FILE").unwrap_or(b"/etc/pbs.conf").as_path())?;
+        Some(
+            text.fields(b'\n')
+                .rev()
+                .find_map(|line| line.strip_prefix(b"PBS_HOME="))?
+                .trim_ascii()
+                .to_vec(),
+        )
+    };
+    env.get_nonempty(b"PBS_HOME").map(<[u8]>::to_vec).or_else(in_file)
 }
 
 /// TORQUE's qstat prints the same.

@@ -12,6 +12,7 @@ mod write;
 use crate::base::bytes::Word;
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Programs, Scheduler,
     Starts,
@@ -21,6 +22,27 @@ use crate::job::{License, Rules};
 use directives::Continuation;
 use qsub::{Dialect, Rest};
 use variables::ListSyntax;
+
+/// qsub has no way to rehearse.
+const TRIALS: Trials = Trials {
+    calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
+    diagnoses: &[
+        Diagnosis::broken(
+            "pbsconf error",
+            "the client lacks its configuration",
+            "set env.PBS_CONF_FILE in the profile",
+        ),
+        Diagnosis::broken(
+            "pbs_iff|No Permission",
+            "the server does not accept this client",
+            "check that PBS_EXEC/sbin/pbs_iff is there, and setuid root",
+        ),
+        Diagnosis::server_is_down(
+            "cannot connect to server",
+            "start pbs_server, or correct PBS_SERVER",
+        ),
+    ],
+};
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -40,6 +62,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         client_variables: "PBS_",
         reads_input,
         is_in,
+        trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
     abilities: Abilities {
@@ -56,6 +79,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: &["qsub", "qstat", "qselect", "qhold", "qrls", "qdel", "pbsnodes"],
         directory_key: "exec",
         below: "bin",
+        exports_nothing_by: None,
         reads_overrides: true,
         misleading_variable: Some("PBS_EXEC"),
         variables: &[KeyVariable { key: "host", variable: "PBS_DEFAULT" }],

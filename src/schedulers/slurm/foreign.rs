@@ -1,9 +1,8 @@
 //! The `#BSUB` and `#PBS` lines that sbatch translates (sbatch/xlate.c).
 
-use std::fmt::Display;
-
 use super::directives::{EscapedSpace, Line};
 use super::pbs_resources;
+use super::translated::Translated;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::Unread;
 use crate::grammar::getopt::Scan;
@@ -38,18 +37,6 @@ pub struct Foreign {
     /// For messages.
     pub place: &'static str,
     pub given: Vec<Translated>,
-}
-
-pub struct Translated {
-    /// Slurm's name for the option.
-    pub name: &'static str,
-    pub value: Word,
-}
-
-impl Translated {
-    pub fn new(name: &'static str, value: impl Display) -> Self {
-        Self { name, value: value.to_string().into_bytes() }
-    }
 }
 
 /// A script with both kinds has only its `#BSUB` lines read.

@@ -6,6 +6,7 @@
 mod bracket;
 mod client;
 mod command_line;
+pub mod conf;
 pub mod constraint;
 mod directives;
 mod drmaa;
@@ -25,6 +26,8 @@ mod read;
 mod request;
 mod size;
 mod step;
+mod translated;
+mod trials;
 mod variables;
 mod vocabulary;
 mod write;
@@ -61,6 +64,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             SPRIO_ SREPORT_ SBCAST_",
         reads_input: input::is_read,
         is_in: |programs| programs.has_any("sbatch srun squeue"),
+        trials: trials::TRIALS,
     },
     job_id_variable: step::JOB_ID,
     abilities: Abilities {
@@ -80,6 +84,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: &["sbatch", "squeue", "scontrol", "scancel", "sinfo", "sacct", "sacctmgr"],
         directory_key: "bin",
         below: "",
+        exports_nothing_by: Some("--export=NONE"),
         reads_overrides: true,
         misleading_variable: None,
         variables: &[KeyVariable { key: "conf", variable: "SLURM_CONF" }],

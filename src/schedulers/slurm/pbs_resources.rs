@@ -1,6 +1,6 @@
 //! What sbatch makes of the list in `#PBS -l` (sbatch/xlate.c, `_parse_pbs_resource_list`).
 
-use super::foreign::Translated;
+use super::translated::Translated;
 use crate::base::bytes::Bytes;
 
 /// A word that sbatch knows in the list.

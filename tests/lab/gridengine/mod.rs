@@ -132,3 +132,36 @@ fn doctor_asks_the_master() {
         .prints("has no licence none")
         .prints("h_rt is not consumable");
 }
+
+#[test]
+fn doctor_agrees_with_qsub() {
+    let healthy = site("").read("profile.toml");
+    for (more, works) in [
+        ("", true),
+        ("command.qsub.submit.defaults.time = '1h'", true),
+        ("env.SGE_CELL = 'gone'", false),
+        ("env.SGE_QMASTER_PORT = '6999'", false),
+        ("command.qsub.submit.defaults.resource.gone = 1", false),
+        ("command.qsub.args = ['-P', 'gone']", false),
+    ] {
+        let site = site("");
+        site.write("profile.toml", &format!("{more}\n{healthy}"));
+        let jobs = || {
+            Site::new()
+                .run(&format!("SGE_ROOT={} {}/qstat -u *", lab("SGE_ROOT"), lab("LAB_SGE_BIN")))
+                .stdout
+        };
+        eventually("an empty queue", || jobs().is_empty());
+        let report = site.run("hpcshim doctor -p links");
+        assert_eq!(jobs(), "");
+        let call = site.bash("qsub -b y -o /dev/null -j y true");
+        assert_eq!(
+            [report.status.success(), call.status.success()],
+            [works; 2],
+            "{}{}",
+            report.stdout,
+            call.stderr
+        );
+        assert_eq!(report.stdout.contains("  | "), !works, "{}", report.stdout);
+    }
+}

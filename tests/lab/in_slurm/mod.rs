@@ -7,6 +7,7 @@ mod layers;
 mod modules;
 pub mod portal;
 mod rules;
+mod set_ups;
 mod ssh;
 mod ssh_as_local;
 mod wrapper;

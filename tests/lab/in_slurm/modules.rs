@@ -82,3 +82,26 @@ fn the_links_stay_in_front_of_a_module_that_is_loaded_later() {
     let paths = site.bash(text).ok().stdout.clone();
     assert!(paths.starts_with("@/own:@/mpi:") && paths.matches("@/own").count() == 1, "{paths}");
 }
+
+#[test]
+fn a_captured_module_does_for_another_caller_what_the_module_does() {
+    let site = site();
+    site.write(
+        "modules/flags",
+        "#%Module\nprepend-path FI_PROVIDER_PATH /fi\nprepend-path --delim , ITEMS new\n\
+            append-path --delim { } LDFLAGS -L/a\nunsetenv GONE\nsetenv SAME 1\n",
+    );
+    let show = "printenv FI_PROVIDER_PATH ITEMS LDFLAGS SAME GONE";
+    let other = "FI_PROVIDER_PATH=/own ITEMS=a,b 'LDFLAGS=-g -s' GONE=1 SAME=2";
+    for home in module_systems(&site) {
+        let modules = format!("MODULESHOME={home} MODULEPATH=@/modules");
+        let captured = site.run(&format!("{modules} SAME=1 hpcshim capture 'module load flags'"));
+        site.write("captured.toml", &captured.ok().stdout);
+        for caller in ["", other] {
+            let load = format!("bash -c '. {home}/init/bash; module load flags; {show}'");
+            let theirs = site.run(&format!("{modules} {caller} {load}")).stdout;
+            let ours = site.run(&format!("{caller} hpcshim run -p captured.toml {show}")).stdout;
+            assert!(ours == theirs && ours.contains("-L/a"), "{ours}{theirs}{}", captured.stdout);
+        }
+    }
+}

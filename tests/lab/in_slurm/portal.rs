@@ -126,3 +126,14 @@ fn compare(sides: &mut [Portal; 2], call: &Call) {
         }),
     }
 }
+
+#[test]
+fn a_step_in_the_portals_job_needs_the_libraries_forwarded() {
+    let srun = format!("{}/bin/srun /bin/echo ran 2>&1", crate::lab("LAB_PREFIX"));
+    for (more, works) in [("", false), ("forward = ['LD_LIBRARY_PATH']", true)] {
+        let site = linked("ondemand", more);
+        let job = format!("sbatch --parsable --export=NONE --wrap '{srun}'");
+        assert_eq!(super::job_output(&site, &job) == "ran\n", works);
+        assert_eq!(site.run("hpcshim ood -p links").ok().stdout.contains("forward ="), !works);
+    }
+}

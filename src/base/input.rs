@@ -1,28 +1,14 @@
-//! Other programs: bytes for them to read, and running one during a wrapped call without a trace.
+//! Bytes for another program to read.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::OwnedFd;
-use std::process::{Command, Output};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use crate::base::bytes::Word;
 use crate::base::error::{Error, Result, describe};
-use crate::sys::{without_child_signal, without_write_signals};
-
-/// What it prints, if it succeeds. Its errors are dropped, and unless it has been given an input it
-/// gets none.
-#[cold]
-pub fn answer_of(command: &mut Command) -> Option<Word> {
-    output_of(command).filter(|output| output.status.success()).map(|output| output.stdout)
-}
-
-#[cold]
-pub fn output_of(command: &mut Command) -> Option<Output> {
-    without_child_signal(|| command.output()).ok()
-}
+use crate::sys::without_write_signals;
 
 /// The bytes, to be read once. They go into a pipe if they fit: no limit on file size applies
 /// there.

@@ -1,0 +1,202 @@
+//! Tries the real programs as their links would run them, side by side. Their verdict counts.
+
+use std::collections::BTreeSet;
+use std::process::{Command as Process, Stdio};
+use std::time::Duration;
+
+use super::failure::Failure;
+use super::linked::Linked;
+use crate::admin::commands::Command;
+use crate::admin::findings::Findings;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::children::{self, Ended, Leftovers, Limits};
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::list::PRELOAD;
+use crate::family::trial::{Diagnosis, Meaning, Trial, TrialKind};
+use crate::plan::{self, Call, Exec, Plan, Reading};
+use crate::profile::{Expander, Profile};
+
+/// Slurm's clients take ten seconds to give up on a controller, and say why only then.
+pub const LIMITS: Limits =
+    Limits { time: Duration::from_secs(15), output: 16 << 20, leftovers: Leftovers::AreKilled };
+/// A program that every host has, and that does nothing.
+const IDLE_PROGRAM: &[u8] = b"/bin/true";
+
+/// What the trials have shown.
+#[derive(Default)]
+pub struct Tried {
+    /// The commands that have loaded all that they need.
+    pub loading: BTreeSet<String>,
+    /// Whether further questions to the scheduler would only fail again.
+    pub has_failed_query: bool,
+}
+
+struct Attempt<'a> {
+    /// For messages.
+    label: String,
+    command: &'a Command<'a>,
+    kind: TrialKind,
+    diagnoses: &'static [Diagnosis],
+    /// Under `[remote]`, a call that must come first.
+    prelude: Option<Process>,
+    process: Process,
+    /// The same request without what the profile adds to it, if that is anything.
+    plain: Option<Process>,
+}
+
+pub fn check(
+    linked: &[Linked],
+    profile: &Profile,
+    env: &Environment,
+    findings: &mut Findings,
+) -> Tried {
+    let mut attempts = Vec::new();
+    let mut seen = BTreeSet::new();
+    for Linked { command, plan } in linked {
+        let Some(plan) = plan else { continue };
+        match trial_of(command) {
+            // An MPI has several names for one launcher.
+            Some(_) if !seen.insert(identity(command, &plan.exec)) => {}
+            Some((trial, diagnoses)) => match Attempt::of_client(command, trial, profile, env) {
+                Ok(attempt) => attempts.extend(attempt.map(|it| Attempt { diagnoses, ..it })),
+                Err(error) => findings.error("plan", error),
+            },
+            None => attempts.extend(Attempt::of_library(command, plan)),
+        }
+    }
+    let is_remote = |command: &Command| command.settings.remote.is_some();
+    if !attempts.iter().any(|attempt| is_remote(attempt.command)) {
+        let remote = linked.iter().find(|it| it.plan.is_some() && is_remote(it.command));
+        attempts.extend(remote.and_then(|it| Attempt::of_far_host(it.command, profile, env)));
+    }
+    judge(attempts, findings)
+}
+
+fn trial_of(command: &Command) -> Option<(&'static Trial, &'static [Diagnosis])> {
+    let role = command.role();
+    let trials = &role.preset?.family().trials;
+    let for_name = |name: &[u8]| trials.calls.iter().find(|trial| name.is_one_of(trial.names));
+    // A target of another name may be any program, unless the link has a launcher's name.
+    let trial = for_name(role.program).or(role.launcher.and(for_name(command.name.as_bytes())))?;
+    Some((trial, trials.diagnoses))
+}
+
+/// What two commands have in common if one trial serves for both.
+fn identity(command: &Command, exec: &Exec) -> (Word, Vec<Word>) {
+    let program = exec.real_program().as_path().canonicalize().unwrap_or_default();
+    let is_mpi = command.role().preset.is_some_and(|preset| preset.is_mpi());
+    let name = if is_mpi {
+        program.into_os_string().into_encoded_bytes()
+    } else {
+        command.name.clone().into()
+    };
+    let variables = exec.env.variables().filter(|(name, _)| *name != b"HPCSHIM_GUARD");
+    let variables = variables.map(|(name, value)| [name, value].concat());
+    (name, variables.chain(exec.client_args().iter().cloned()).collect())
+}
+
+impl<'a> Attempt<'a> {
+    fn new(label: String, command: &'a Command<'a>, process: Process) -> Self {
+        let kind = TrialKind::Start;
+        Self { label, command, kind, diagnoses: &[], prelude: None, process, plain: None }
+    }
+
+    /// `None` if the profile's own arguments would make a real job of it.
+    fn of_client(
+        command: &'a Command<'a>,
+        trial: &Trial,
+        profile: &Profile,
+        env: &Environment,
+    ) -> Result<Option<Self>> {
+        let (name, settings) = (command.name.as_bytes(), &command.settings);
+        let args: Vec<&[u8]> = trial.args.as_bytes().words().collect();
+        let plain = || plan::client_command(profile, &[&[name], &args[..]].concat(), env);
+        let label = format!("`{} {}`", command.name, trial.args);
+        let call = Call { reading: Reading::NoInput, ..Call::new(name, &args, env) };
+        let TrialKind::Rehearsal { option } = trial.kind else {
+            let is_launch = trial.kind == TrialKind::Launch;
+            let process =
+                if is_launch { plan::command_without_args(profile, call) } else { plain() };
+            return Ok(Some(Self { kind: trial.kind, ..Self::new(label, command, process?) }));
+        };
+
+        let exec = plan::plan(profile, settings, call)?.exec;
+        let words = exec.client_args();
+        if plan::asks_of(words, settings, name, &Expander::new(env)).get(option).is_none() {
+            return Ok(None);
+        }
+        let prelude = exec.prelude.as_ref().map(|it| exec.command_with(&it.argv, Some(&it.input)));
+        Ok(Some(Self {
+            kind: trial.kind,
+            prelude: prelude.transpose()?,
+            plain: if words == args || exec.prelude.is_some() { None } else { Some(plain()?) },
+            ..Self::new(label, command, exec.to_command()?)
+        }))
+    }
+
+    /// The application itself is not started. The loader opens its library for another program.
+    fn of_library(command: &'a Command<'a>, plan: &Plan) -> Option<Self> {
+        let env = &plan.exec.env;
+        let preload =
+            [env.get(PRELOAD).unwrap_or_default(), plan.drmaa_library.as_ref()?].join(&b':');
+        let mut idle = Process::new(IDLE_PROGRAM.as_path());
+        idle.env_clear()
+            .envs(env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
+        idle.env(PRELOAD.as_path(), preload.as_path()).stdin(Stdio::null());
+        Some(Self::new(format!("the DRMAA library of {}", command.name), command, idle))
+    }
+
+    fn of_far_host(command: &'a Command<'a>, profile: &Profile, env: &Environment) -> Option<Self> {
+        let mut settings = profile.settings(command.name.as_bytes());
+        (settings.target, settings.args, settings.args_after) = Default::default();
+        let call = Call { reading: Reading::Nothing, ..Call::new(IDLE_PROGRAM, &[], env) };
+        let process = plan::plan(profile, &settings, call).ok()?.exec.to_command().ok()?;
+        Some(Self::new("the login to the far host".into(), command, process))
+    }
+
+    fn failure(&self, ended: &Ended) -> Option<Failure> {
+        Failure::of(ended, self.diagnoses, self.command.settings.remote.is_some())
+    }
+}
+
+fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
+    // Where one fails, so does the call behind it, for the same reason.
+    children::run_side_by_side(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
+    let ended = children::run_side_by_side(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
+
+    let (mut tried, mut failures) = (Tried::default(), Vec::<(Failure, Vec<String>)>::new());
+    for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
+        let Some(mut failure) = attempt.failure(ended) else {
+            // srun opens its MPI plugin only for a real step.
+            if attempt.kind == TrialKind::Query || attempt.command.starts_batch_jobs() {
+                tried.loading.insert(attempt.command.name.clone());
+            }
+            continue;
+        };
+        tried.has_failed_query |= attempt.kind == TrialKind::Query;
+        if failure.meaning != Meaning::ServerIsDown
+            && ended.status.is_ok()
+            && let Some(plain) = &mut attempt.plain
+            && children::run(plain, LIMITS).is_success()
+        {
+            failure.blame_profile();
+        }
+        match failures.iter_mut().find(|(known, _)| known.has_cause_of(&failure)) {
+            Some((_, others)) => others.push(attempt.label),
+            None => failures.push((failure, vec![attempt.label])),
+        }
+    }
+    // Some clients wait for a server in silence, for longer than others.
+    if let Some(down) = failures.iter().position(|(it, _)| it.meaning == Meaning::ServerIsDown)
+        && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
+    {
+        let mut labels = std::mem::take(&mut failures[silent].1);
+        failures[down].1.append(&mut labels);
+        failures.remove(silent);
+    }
+    for (failure, labels) in failures {
+        failure.report(&labels, findings);
+    }
+    tried
+}

@@ -1,0 +1,222 @@
+//! The one place where hpcshim starts other programs and waits for them.
+//!
+//! It works whatever the caller has done to SIGCHLD, and leaves that signal as it was. No child
+//! outlives this process.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::base::bytes::Word;
+use crate::sys::{prepare_child, without_child_signal};
+
+/// How long its children may take to follow it, as the far end of a shell's `>(...)` does.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub time: Duration,
+    /// In bytes, for each of its two outputs.
+    pub output: usize,
+    pub leftovers: Leftovers,
+}
+
+/// What becomes of the processes that a program leaves behind.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftovers {
+    /// They may stay, as ssh's master connection does. The program can also use the terminal.
+    Stay,
+    AreKilled,
+    /// They are killed, and count as its fault.
+    AreRefused,
+}
+
+pub enum Misbehaviour {
+    CannotStart(io::Error),
+    TookTooLong,
+    Flooded,
+    LeftChild,
+}
+
+/// How a program ended, and what it had printed by then.
+pub struct Ended {
+    pub status: Result<ExitStatus, Misbehaviour>,
+    pub stdout: Word,
+    pub stderr: Word,
+}
+
+struct Running {
+    child: Child,
+    streams: [Stream; 2],
+    exited_at: Option<Instant>,
+    status: Option<Result<ExitStatus, Misbehaviour>>,
+}
+
+/// One of its outputs. The pipe is gone once every writer has closed it.
+struct Stream {
+    pipe: Option<File>,
+    bytes: Word,
+}
+
+impl Limits {
+    /// For a program that is trusted to behave.
+    pub const fn within(time: Duration) -> Self {
+        Self { time, output: 64 << 20, leftovers: Leftovers::Stay }
+    }
+}
+
+/// The caller sets its input.
+#[cold]
+pub fn run(command: &mut Command, limits: Limits) -> Ended {
+    run_side_by_side([command], limits).remove(0)
+}
+
+#[cold]
+pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    let Ended { status, stdout, stderr } = run(command, Limits::within(limit));
+    let status = status.map_err(|fault| match fault {
+        Misbehaviour::CannotStart(error) => error,
+        Misbehaviour::TookTooLong => {
+            let why = format!("it did not end within {} seconds", limit.as_secs());
+            io::Error::new(ErrorKind::TimedOut, why)
+        }
+        Misbehaviour::Flooded | Misbehaviour::LeftChild => io::Error::other("it prints too much"),
+    })?;
+    Ok(Output { status, stdout, stderr })
+}
+
+/// For a program that keeps the caller's outputs, and may take any time.
+#[cold]
+pub fn status_of(command: &mut Command) -> io::Result<ExitStatus> {
+    prepare_child(command);
+    without_child_signal(|| command.status())
+}
+
+#[cold]
+pub fn run_side_by_side<'c>(
+    commands: impl IntoIterator<Item = &'c mut Command>,
+    limits: Limits,
+) -> Vec<Ended> {
+    without_child_signal(|| {
+        let start = Instant::now();
+        let mut all: Vec<_> = commands.into_iter().map(|it| Running::start(it, limits)).collect();
+        loop {
+            let mut running: Vec<_> =
+                all.iter_mut().flatten().filter(|it| it.status.is_none()).collect();
+            if running.is_empty() {
+                break all.into_iter().map(Ended::of).collect();
+            }
+            wait_for_output(&running);
+            running.iter_mut().for_each(|it| it.advance(start, limits));
+        }
+    })
+}
+
+/// Waits for a moment at most.
+fn wait_for_output(running: &[&mut Running]) {
+    let pipes = running.iter().flat_map(|it| &it.streams).filter_map(|it| it.pipe.as_ref());
+    let mut open: Vec<_> = pipes.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+    if running.iter().any(|it| it.has_closed_outputs()) {
+        // A program closes its outputs just before it has ended.
+        std::thread::sleep(Duration::from_micros(200));
+    } else {
+        let _ = poll(&mut open, 20u8);
+    }
+}
+
+impl Ended {
+    fn of(started: io::Result<Running>) -> Self {
+        let (status, [stdout, stderr]) = match started {
+            Ok(it) => (it.status.expect("it has ended"), it.streams.map(|stream| stream.bytes)),
+            Err(error) => (Err(Misbehaviour::CannotStart(error)), Default::default()),
+        };
+        Self { status, stdout, stderr }
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.status.as_ref().is_ok_and(ExitStatus::success)
+    }
+}
+
+impl Running {
+    fn start(command: &mut Command, limits: Limits) -> io::Result<Self> {
+        if limits.leftovers != Leftovers::Stay {
+            // So its children can be found. Ctrl-C then reaches only this process.
+            command.process_group(0);
+        }
+        prepare_child(command);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let pipes: [Option<OwnedFd>; 2] =
+            [child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)];
+        let streams = pipes.map(|pipe| Stream { pipe: pipe.map(File::from), bytes: Word::new() });
+        Ok(Self { child, streams, exited_at: None, status: None })
+    }
+
+    fn advance(&mut self, start: Instant, limits: Limits) {
+        self.status = self.outcome(start, limits).transpose();
+        if self.status.is_some() && limits.leftovers != Leftovers::Stay {
+            let _ = killpg(self.group(), Signal::SIGKILL);
+        }
+        if let Some(Err(_)) = self.status {
+            let _ = self.child.kill().and_then(|()| self.child.wait());
+        }
+    }
+
+    /// `None` while it has to be waited for.
+    fn outcome(
+        &mut self,
+        start: Instant,
+        limits: Limits,
+    ) -> Result<Option<ExitStatus>, Misbehaviour> {
+        // In this order, all that it printed before its end is read.
+        let status = self.child.try_wait().map_err(Misbehaviour::CannotStart)?;
+        for stream in &mut self.streams {
+            stream.read_what_is_there(limits.output)?;
+        }
+        match status {
+            None if start.elapsed() > limits.time => Err(Misbehaviour::TookTooLong),
+            Some(_) if limits.leftovers == Leftovers::AreRefused && self.has_leftovers() => {
+                let is_late = self.exited_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
+                if is_late { Err(Misbehaviour::LeftChild) } else { Ok(None) }
+            }
+            _ => Ok(status),
+        }
+    }
+
+    fn has_leftovers(&self) -> bool {
+        killpg(self.group(), None).is_ok() || !self.has_closed_outputs()
+    }
+
+    fn has_closed_outputs(&self) -> bool {
+        self.streams.iter().all(|stream| stream.pipe.is_none())
+    }
+
+    fn group(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+}
+
+impl Stream {
+    fn read_what_is_there(&mut self, most_bytes: usize) -> Result<(), Misbehaviour> {
+        let mut buffer = [0; 4096];
+        while let Some(pipe) = &mut self.pipe
+            && poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(1)
+        {
+            match pipe.read(&mut buffer) {
+                Ok(length @ 1..) => self.bytes.extend_from_slice(&buffer[..length]),
+                _ => self.pipe = None,
+            }
+            if self.bytes.len() > most_bytes {
+                return Err(Misbehaviour::Flooded);
+            }
+        }
+        Ok(())
+    }
+}
