@@ -144,3 +144,13 @@ fn a_text_that_needs_the_real_value_of_a_variable_is_captured_with_it() {
         .prints("only runs with your own HOME")
         .prints("A = { prepend = [\"/new\"] }");
 }
+
+#[test]
+fn a_made_up_caller_removes_nobodys_files() {
+    let site = Site::new();
+    site.write("kept", "");
+    site.write("scratch/old", "");
+    site.write("setup.sh", "cd \"$SCRATCH\"; /bin/rm -f kept old; export A=1");
+    site.run("SCRATCH=@/scratch hpcshim capture '. ./setup.sh'").ok().prints("A = \"1\"");
+    assert!(site.path("kept").exists() && !site.path("scratch/old").exists());
+}

@@ -136,3 +136,17 @@ fn debians_multiarch_directory_counts_as_a_prefixs_own() {
         .prints(&format!("@/mpi/{lib}/libmpi.so.40 [in each rank"))
         .prints(&format!("UCX comes from @/ucx/{lib}"));
 }
+
+#[test]
+fn no_trial_is_made_that_the_profile_would_turn_into_real_work() {
+    for (preset, program, more) in [
+        ("openmpi", "mpirun", "command.solve = { target = 'mpirun', args = ['./solver'] }"),
+        ("slurm", "scontrol", "command.stop = { target = 'scontrol', args = ['shutdown'] }"),
+        ("slurm", "sbatch", "command.nightly = { target = 'sbatch', args = ['profile.toml'] }"),
+        ("gridengine", "qsub", "command.qsub.submit.set.option.w = 'e'"),
+    ] {
+        let site = with_script(preset, program, "echo $* >>@/seen", &format!("links = []\n{more}"));
+        site.run(DOCTOR).exits(0);
+        assert!(!site.path("seen").exists(), "{}", site.read("seen"));
+    }
+}

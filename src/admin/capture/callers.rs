@@ -12,12 +12,11 @@ use crate::sys::matches_pattern;
 /// What the shell and the module systems keep for themselves.
 const BOOKKEEPING: &str = "_ __* _ml* SHLVL PWD OLDPWD PS[0-4] BASH* SHELLOPTS ENV FPATH hpcshim_* \
     LOADEDMODULES _LMFILES_* MODULEPATH* MODULESHOME MODULE_VERSION* MODULES_* *_modshare \
-    *_modquar \
-    LMOD_* _ModuleTable* IFS UID EUID PPID RANDOM SECONDS LINENO FUNCNAME OPTARG OPTIND \
+    *_modquar LMOD_* _ModuleTable* IFS UID EUID PPID RANDOM SECONDS LINENO FUNCNAME OPTARG OPTIND \
     ZSH_* KSH_*";
 /// The text's own programs need entries here, which go between the marker and `LAST_ENTRY`.
 const SEARCHED: &str = "PATH LD_LIBRARY_PATH";
-const LAST_ENTRY: &[u8] = b"/hpcshim.last";
+const LAST_ENTRY: &[u8] = b"/dev/null/hpcshim.last";
 const SYSTEM_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 /// So many of the variables that it reads are also tried one by one.
 const MOST_SINGLES: usize = 24;
@@ -42,12 +41,12 @@ pub struct Samples {
     pub others: Vec<Sample>,
 }
 
-/// It looks like a directory, and holds no list's separator.
+/// It looks like a directory, but nothing can be made there. It holds no list's separator.
 pub fn marker(name: &[u8]) -> Word {
-    [b"/hpcshim.of.", name, b".end"].concat()
+    [b"/dev/null/hpcshim.of.", name, b".end"].concat()
 }
 
-pub fn is_bookkeeping(name: &[u8]) -> bool {
+fn is_bookkeeping(name: &[u8]) -> bool {
     BOOKKEEPING.as_bytes().words().any(|pattern| matches_pattern(pattern, name))
 }
 
@@ -77,13 +76,9 @@ impl Sampler<'_> {
         names.into_iter().map(|name| (name.clone(), Some(value(name)))).collect()
     }
 
-    fn with_all<'n>(
-        &self,
-        names: impl IntoIterator<Item = &'n Word>,
-        value: Option<&[u8]>,
-    ) -> Differences {
-        let names = names.into_iter().filter(|name| *name != b"PATH");
-        names.map(|name| (name.clone(), value.map(<[u8]>::to_vec))).collect()
+    /// Without PATH the text could start no program.
+    fn without<'n>(&self, names: impl IntoIterator<Item = &'n Word>) -> Differences {
+        names.into_iter().filter(|name| *name != b"PATH").map(|it| (it.clone(), None)).collect()
     }
 
     fn trace(&self, differences: &Differences) -> Result<Run> {
@@ -106,7 +101,7 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
     // Another caller may lead the text to a branch with further variables.
     let named = &written | &read;
     let mut runs = vec![first];
-    for differences in [sampler.with_all(&named, None), sampler.with_markers(&named)] {
+    for differences in [sampler.without(&named), sampler.with_markers(&named)] {
         runs.push(sampler.trace(&differences)?);
     }
     written.extend(runs.iter().flat_map(Run::written).filter(is_wanted));
@@ -127,10 +122,10 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
         marked = sampler.trace(&Differences::new())?;
     }
 
-    let mut callers = vec![sampler.with_all(&varied, None)];
+    let mut callers = vec![sampler.without(&varied)];
     for name in read.intersection(&varied).take(MOST_SINGLES) {
         let mut all_but_one = sampler.with_markers(&varied);
-        all_but_one.extend(sampler.with_all([name], None));
+        all_but_one.extend(sampler.without([name]));
         callers.push(all_but_one);
     }
     // Those of the first round differ from these in the pinned variables too.

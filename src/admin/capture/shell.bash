@@ -23,6 +23,12 @@ done
 for hpcshim_item in "${hpcshim_differences[@]}"; do
     if [[ $hpcshim_item == *=* ]]; then export "$hpcshim_item"; else unset "$hpcshim_item"; fi
 done
+# A traced run has made-up variables, with which `rm -r "$DIR"/*` must not be carried out.
+if [[ $hpcshim_options == -* ]]; then
+    for hpcshim_item in {,/bin/,/usr/bin/}{rm,rmdir,mv,cp,ln,mkdir,touch,chmod,chown,chgrp,rsync,kill,pkill}; do
+        eval "function $hpcshim_item { :; }"
+    done
+fi
 # The module systems would turn a trace off.
 export -n PS4
 PS4=$'\1 ' LMOD_SH_DBG_ON=1 MODULES_SILENT_SHELL_DEBUG=0

@@ -26,14 +26,20 @@ pub fn check(
     let system = &System::probe();
     let nearby = &mut Nearby::new(system, env);
     let mut files = BTreeSet::new();
-    for Linked { command, plan } in linked {
+    let mut harmless = BTreeSet::new();
+    // Those that have been seen to load come first, and speak for the others.
+    let (loading, others): (Vec<_>, Vec<_>) =
+        linked.iter().partition(|it| tried.loading.contains(&it.command.name));
+    for Linked { command, plan } in loading.into_iter().chain(others) {
         let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(system, plan)) else {
             continue;
         };
         let directories = libraries::directories(&command.settings, &Expander::new(env));
         let program = survey.root.path().unwrap_or(Path::new(""));
         let has_loaded = tried.loading.contains(&command.name);
-        let mut check = Check { system, nearby, findings, directories, program, has_loaded };
+        let harmless = &mut harmless;
+        let mut check =
+            Check { system, nearby, findings, directories, program, has_loaded, harmless };
         check.setuid(&command.settings);
         survey.root.walk(&mut |visit| {
             if let State::Found { path, is_repeat: false, .. } = &visit.library.state {
@@ -57,6 +63,8 @@ struct Check<'c, 's> {
     program: &'c Path,
     /// Whether the real program has shown that it loads, whatever the model says.
     has_loaded: bool,
+    /// The model's faults in spite of which a real program has loaded.
+    harmless: &'c mut BTreeSet<String>,
 }
 
 impl Check<'_, '_> {
@@ -78,6 +86,11 @@ impl Check<'_, '_> {
         // A plugin that cannot load is skipped. One that loads the wrong copy is run.
         let is_fatal = visit.usage == Usage::Required && !self.has_loaded;
         if let Some((check, problem)) = self.why_it_fails(visit) {
+            let cause = &problem.details().cause;
+            if visit.usage == Usage::Required && self.has_loaded {
+                self.harmless.insert(cause.clone());
+            }
+            let is_fatal = is_fatal && !self.harmless.contains(cause);
             self.findings.add(Severity::error_if(is_fatal), check, problem);
         }
         if let Some(problem) = undefined_symbols(visit.library) {

@@ -102,7 +102,7 @@ impl<'a> Attempt<'a> {
         Self { label, command, kind, diagnoses: &[], prelude: None, process, plain: None }
     }
 
-    /// `None` if the profile's own arguments would make a real job of it.
+    /// `None` if the profile's own arguments or values could make real work of it.
     fn of_client(
         command: &'a Command<'a>,
         trial: &Trial,
@@ -115,6 +115,12 @@ impl<'a> Attempt<'a> {
         let label = format!("`{} {}`", command.name, trial.args);
         let call = Call { reading: Reading::NoInput, ..Call::new(name, &args, env) };
         let TrialKind::Rehearsal { option } = trial.kind else {
+            // A link of another name keeps its arguments, as in `solve = mpirun -np 64 ./solver`.
+            let program = command.role().program.to_vec();
+            let has_args = !settings.args.is_empty() || !settings.args_after.is_empty();
+            if has_args && program != name && program.is_one_of(trial.names) {
+                return Ok(None);
+            }
             let is_launch = trial.kind == TrialKind::Launch;
             let process =
                 if is_launch { plan::command_without_args(profile, call) } else { plain() };
@@ -123,7 +129,12 @@ impl<'a> Attempt<'a> {
 
         let exec = plan::plan(profile, settings, call)?.exec;
         let words = exec.client_args();
-        if plan::asks_of(words, settings, name, &Expander::new(env)).get(option).is_none() {
+        let safeguard = |words: &[Word]| {
+            let asks = plan::asks_of(words, settings, name, &Expander::new(env));
+            asks.get(option).map(|ask| ask.value.clone())
+        };
+        let own: Vec<Word> = args.iter().map(|arg| arg.to_vec()).collect();
+        if safeguard(words).is_none_or(|value| Some(value) != safeguard(&own)) {
             return Ok(None);
         }
         let prelude = exec.prelude.as_ref().map(|it| exec.command_with(&it.argv, Some(&it.input)));

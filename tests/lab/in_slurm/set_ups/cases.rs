@@ -8,6 +8,7 @@ pub const HELPERS: &str = r#"set -e
 conf() { printf '%s\n' "$@" >>slurm.conf; }
 profile() { printf '%s\n' "$@" >>profile.toml; }
 replace() { sed -i "/^$1=/d" slurm.conf; conf "$1=$2"; }
+damage() { rm plugins/$1; echo damaged >plugins/$1; }
 library() { cc -shared -fPIC -w -xc - -xnone -o "$1" "${@:3}" <<<"$2"; }
 # spank FILE VERSION BODY
 spank() {
@@ -93,6 +94,18 @@ pub const BROKEN: &[&str] = &[
     "profile 'command.srun.env.SLURM_CONF = \"@/profile.toml\"'",
 ];
 
+/// Which clients load which plugins differs between the releases.
+pub const EITHER: &[&str] = &[
+    "damage select_cons_tres.so",
+    "damage cred_munge.so",
+    "damage gres_gpu.so",
+    "damage mpi_pmi2.so; conf MpiDefault=pmi2",
+    "conf SwitchType=switch/nosuch",
+    "conf TopologyPlugin=topology/nosuch",
+    "conf SelectType=select/nosuch",
+    "conf JobAcctGatherType=jobacct_gather/nosuch",
+];
+
 pub const UNUSUAL: &[&str] = &[
     ":",
     "replace PluginDir '\"@/plugins\"'",
@@ -107,7 +120,7 @@ pub const UNUSUAL: &[&str] = &[
     "spank own.so $VERSION 'return 0'; mkdir stack.d; echo 'required @/own.so' >stack.d/own.conf
         echo 'include @/stack.d/*.conf' >plugstack.conf",
     "library idle.so 'void unused() { gone(); }'; profile 'libraries.preload = \"@/idle.so\"'",
-    "rm plugins/cli_filter_lua.so; echo damaged >plugins/cli_filter_lua.so",
+    "damage cli_filter_lua.so",
     "conf MpiDefault=pmix; profile 'env.SLURM_MPI_TYPE = \"none\"'",
     "profile 'libraries.scope = \"command\"' 'submit = { constraint = \"amr|acm\", \
         defaults.time = 5 }'",

@@ -54,7 +54,7 @@ fn known_jobs() -> BTreeSet<String> {
 
 #[test]
 fn doctor_agrees_with_sbatch_and_srun() {
-    let texts = [cases::BROKEN, cases::UNUSUAL].concat();
+    let texts = [cases::BROKEN, cases::UNUSUAL, cases::EITHER].concat();
     let sites: Vec<Site> = texts.iter().map(|text| set_up(text)).collect();
     let before = known_jobs();
     let reports = side_by_side(sites.iter(), |site| site.run("hpcshim doctor -p links"));
@@ -64,8 +64,9 @@ fn doctor_agrees_with_sbatch_and_srun() {
     let calls = side_by_side(sites.iter(), |site| site.bash(both));
     cancel_all(&site());
     let mut wrong = Vec::new();
-    for (place, ((text, report), call)) in texts.iter().zip(&reports).zip(&calls).enumerate() {
-        let is_meant_to_work = place >= cases::BROKEN.len();
+    for ((text, report), call) in texts.iter().zip(&reports).zip(&calls) {
+        let is_meant_to_work =
+            cases::UNUSUAL.contains(text) || cases::EITHER.contains(text) && call.status.success();
         if [report.status.success(), call.status.success()] != [is_meant_to_work; 2] {
             wrong.push(format!(
                 "== {text}\n{}Slurm ({}): {}",
