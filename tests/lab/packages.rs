@@ -93,7 +93,7 @@ fn the_tarball_runs_a_job_from_a_home_directory() {
             \"rb\")), json.load(open(sys.argv[1])))";
         site.bash(&format!("/usr/bin/python3 -c '{program}' {schema} {profiles}"))
     };
-    check("home/share/hpcshim/examples/*").ok();
+    check("home/share/hpcshim/examples/{,policies/}*.toml").ok();
     for wrong in ["libraries.pth = 'x'", "preset = 'condor'", "libraries = true", "env.X = true"] {
         site.write("wrong.toml", wrong);
         check("wrong.toml").exits(1).complains("ValidationError");
