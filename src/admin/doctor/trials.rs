@@ -176,6 +176,10 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
     children::run_side_by_side(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
     let ended = children::run_side_by_side(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
 
+    let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::Rehearsal { .. });
+    let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
+    let do_jobs_work = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
+
     let (mut tried, mut failures) = (Tried::default(), Vec::<(Failure, Vec<String>)>::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
         let Some(mut failure) = attempt.failure(ended) else {
@@ -185,7 +189,11 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
             }
             continue;
         };
-        tried.has_failed_query |= attempt.kind == TrialKind::Query;
+        if attempt.kind == TrialKind::Query && do_jobs_work {
+            failure.meaning = Meaning::OnlyThisCall;
+        } else if attempt.kind == TrialKind::Query {
+            tried.has_failed_query = true;
+        }
         if failure.meaning != Meaning::ServerIsDown
             && ended.status.is_ok()
             && let Some(plain) = &mut attempt.plain

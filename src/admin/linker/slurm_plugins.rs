@@ -23,7 +23,7 @@ struct Choice {
     clients: &'static str,
 }
 
-const CHOICES: [Choice; 11] = [
+const CHOICES: [Choice; 12] = [
     Choice { key: "authtype", kind: "auth", default: "munge", clients: "" },
     Choice { key: "credtype", kind: "cred", default: "munge", clients: "" },
     Choice { key: "hashplugin", kind: "hash", default: "k12", clients: "" },
@@ -33,6 +33,7 @@ const CHOICES: [Choice; 11] = [
     Choice { key: "launchtype", kind: "launch", default: "slurm", clients: "srun" },
     Choice { key: "mpidefault", kind: "mpi", default: "", clients: "srun" },
     Choice { key: "switchtype", kind: "switch", default: "", clients: "srun" },
+    Choice { key: "topologyplugin", kind: "topology", default: "", clients: "srun" },
     Choice { key: "routeplugin", kind: "route", default: "", clients: "srun" },
     Choice {
         key: "accountingstoragetype",
@@ -64,18 +65,22 @@ pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
     }
     // From 23.11, which brought this plugin, every client loads its credential plugin too.
     let loads_credentials = plugins.contains_key(&b"auth_slurm.so"[..]);
+    // The srun of 24.11, which has this one, needs its topology plugin. Those of 22.05 and 26.05 do
+    // not.
+    let loads_topology = plugins.contains_key(&b"topology_default.so"[..]);
     for choice in CHOICES.iter().filter(|it| it.clients.is_empty() || client.is_one_of(it.clients))
     {
         let chosen = match (choice.kind, configuration.get(choice.key)) {
             ("cred", _) if !loads_credentials => continue,
+            ("topology", _) if !loads_topology => continue,
             ("mpi", in_conf) => context.env.get_nonempty(b"SLURM_MPI_TYPE").or(in_conf),
             (_, in_conf) => in_conf,
         };
         for name in chosen.unwrap_or(choice.default.as_bytes()).fields(b',').map(Bytes::file_name) {
             let file_name = [choice.kind.as_bytes(), b"_", name, b".so"].concat();
             // Other types come and go with the releases, but these cannot be done without.
-            let must_exist = choice.kind == "auth"
-                || choice.kind == "mpi" && !name.is_empty() && name != b"none";
+            let is_real = !name.is_empty() && !name.is_one_of("none default");
+            let must_exist = is_real && ["auth", "mpi", "topology"].contains(&choice.kind);
             if let Some(plugin) = plugins.get_mut(&file_name) {
                 plugin.usage = Usage::Required;
             } else if let (true, Some(directory)) = (must_exist, directories.first()) {

@@ -46,8 +46,8 @@ pub const TRIALS: Trials = Trials {
             "see which with hpcshim libs, and add a library's directory to libraries.path",
         ),
         Diagnosis::broken(
-            "cannot find|Couldn't find the specified plugin|Bad value for PluginDir",
-            "slurm.conf names a plugin that PluginDir lacks",
+            "find plugin|cannot find|find the specified plugin|Bad value for PluginDir",
+            "slurm.conf names a plugin that PluginDir lacks, or that cannot be loaded",
             "install it, or correct its name or PluginDir",
         ),
         Diagnosis::broken(
