@@ -79,6 +79,7 @@ impl Assigner<'_> {
     }
 
     /// A rival counts in any component, because Slurm hands `--mem` on to one with `--mem-per-cpu`.
+    /// It does not count in one that has the key too, since nothing is handed on to that.
     fn what_beats<'a>(
         &self,
         rule: &ValueRule,

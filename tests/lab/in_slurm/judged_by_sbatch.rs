@@ -109,9 +109,10 @@ fn script(random: &mut Rng, options: &[&'static str]) -> String {
 
 /// What the rules must make of the job that the direct call gave.
 fn with_rules(direct: &[Record]) -> Vec<Record> {
-    let has_any = |key: &str, none: &str| {
-        direct.iter().any(|record| record.get(key).is_some_and(|value| value != none))
-    };
+    // A default would be handed on to a component that has a rival, and no value of its own.
+    let has_open_time_min =
+        direct.iter().any(|it| it["TimeMin"] != "N/A" && it["TimeLimit"] == "UNLIMITED");
+    let has_memory_per_cpu = direct.iter().any(|it| it.contains_key("MinMemoryCPU"));
     let mut expected = direct.to_vec();
     for (component, record) in expected.iter_mut().enumerate() {
         let merged = |user: &str| {
@@ -136,11 +137,9 @@ fn with_rules(direct: &[Record]) -> Vec<Record> {
         });
         edit("Account", &|old| (old == "(null)").then(|| "site".into()));
         edit("TimeLimit", &|old| {
-            (old == "UNLIMITED" && !has_any("TimeMin", "N/A")).then(|| "00:07:00".into())
+            (old == "UNLIMITED" && !has_open_time_min).then(|| "00:07:00".into())
         });
-        edit("MinMemoryNode", &|old| {
-            (old == "0" && !has_any("MinMemoryCPU", "")).then(|| "100M".into())
-        });
+        edit("MinMemoryNode", &|old| (old == "0" && !has_memory_per_cpu).then(|| "100M".into()));
     }
     expected
 }
