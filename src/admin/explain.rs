@@ -131,7 +131,7 @@ fn sections(plan: &Plan) -> [Section; 7] {
         None => format!("unset {}", show(name)),
     };
     let input = |input: &Input| {
-        format!("{} on descriptor {}", count(input.bytes.len(), "byte"), input.descriptor)
+        format!("{} on descriptor {}", count(input.content.length(), "byte"), input.descriptor)
     };
     let line = |argv: &[Word]| argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
     [
@@ -188,7 +188,7 @@ fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
     };
     let variable = |(name, value): (&[u8], Option<&[u8]>)| (lossy(name), json!(value.map(lossy)));
     let input =
-        |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.bytes.len() });
+        |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.content.length() });
     let words = |argv: &[Word]| argv.iter().map(|word| lossy(word)).collect::<Value>();
     let first =
         |prelude: &Prelude| json!({ "argv": words(&prelude.argv), "bytes": prelude.input.len() });

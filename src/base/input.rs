@@ -1,14 +1,28 @@
 //! Bytes for another program to read.
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::OwnedFd;
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::base::content::Content;
 use crate::base::error::{Error, Result, describe};
 use crate::sys::without_write_signals;
+
+/// The content, to be read once.
+pub fn reader_of(content: &Content) -> Result<OwnedFd> {
+    match content {
+        Content::InMemory(bytes) => stream_of(bytes),
+        Content::InFile(tail) => {
+            let from_start = |mut file: File| file.seek(SeekFrom::Start(tail.start)).map(|_| file);
+            let file = tail.file.try_clone().and_then(from_start);
+            file.map(Into::into).map_err(|error| cannot_hand_on(input_of(content.length()), error))
+        }
+    }
+}
 
 /// The bytes, to be read once. They go into a pipe if they fit: no limit on file size applies
 /// there.
@@ -22,25 +36,34 @@ pub fn stream_of(bytes: &[u8]) -> Result<OwnedFd> {
         writer.write_all(bytes)?;
         Ok(Some(reader.into()))
     };
-    in_pipe().map_err(|error| cannot_hand_on(bytes, error))?.map_or_else(|| file_of(bytes), Ok)
+    let pipe = in_pipe().map_err(|error| cannot_hand_on(input_of(bytes.len()), error))?;
+    pipe.map_or_else(|| file_of(bytes), Ok)
 }
 
 /// The bytes, as a file in memory.
 #[inline(never)]
 pub fn file_of(bytes: &[u8]) -> Result<OwnedFd> {
     let in_memory = || -> io::Result<OwnedFd> {
-        let mut file = File::from(memfd_create(c"hpcshim", MFdFlags::MFD_CLOEXEC)?);
+        let mut file = file_in_memory()?;
         without_write_signals(|| file.write_all(bytes))?;
         file.rewind()?;
         Ok(file.into())
     };
-    in_memory().map_err(|error| cannot_hand_on(bytes, error))
+    in_memory().map_err(|error| cannot_hand_on(input_of(bytes.len()), error))
+}
+
+pub fn file_in_memory() -> io::Result<File> {
+    Ok(memfd_create(c"hpcshim", MFdFlags::MFD_CLOEXEC)?.into())
 }
 
 #[cold]
-pub fn cannot_hand_on(bytes: &[u8], error: impl Into<io::Error>) -> Error {
-    let (length, why) = (bytes.len(), describe(&error.into()));
-    let cause = format!("cannot hand {length} bytes of input on to the program: {why}");
+pub fn input_of(length: usize) -> String {
+    format!("{length} bytes of input")
+}
+
+#[cold]
+pub fn cannot_hand_on(what: impl Display, error: impl Into<io::Error>) -> Error {
+    let cause = format!("cannot hand {what} on to the program: {}", describe(&error.into()));
     let fix = "raise the limit on file size or open files (ulimit -f, ulimit -n), \
         or name the script as a file";
     Error::new(cause).fix(fix)

@@ -3,6 +3,7 @@
 
 pub mod bytes;
 pub mod children;
+pub mod content;
 pub mod disk;
 pub mod elf;
 pub mod environment;

@@ -10,7 +10,7 @@ use crate::plan::{Exec, Prelude};
 /// ssh has the caller's standard error, on which it says why it fails.
 #[cold]
 pub fn run(prelude: &Prelude, exec: &Exec) -> Result<()> {
-    let mut ssh = exec.command_with(&prelude.argv, Some(&prelude.input))?;
+    let mut ssh = exec.prelude_command(prelude)?;
     let status = children::status_of(ssh.stdout(Stdio::null())).map_err(|error| {
         let fix = "check that it runs when it is called directly";
         Error::io("execute", exec.program.as_path(), error).fix(fix).status(Status::CannotExecute)

@@ -4,8 +4,10 @@
 //! words everything stood. The `Writer` turns a `Decision` into a `Rewrite`. Neither changes
 //! anything.
 
+mod capture;
 mod contract;
 pub mod getopt;
+pub mod outline;
 mod patch;
 mod rewrite;
 mod script;
@@ -15,9 +17,10 @@ pub mod testing;
 mod unread;
 pub mod variable_list;
 
+pub use capture::Captured;
 pub use contract::{Form, Grammar, Read, Secret, Writer};
 pub use patch::{Patch, Spot};
 pub use rewrite::{Note, Rewrite};
-pub use script::{Captured, Input, Operand, Scripts, Stdin};
+pub use script::{Input, Operand, Scripts, Stdin};
 pub use surroundings::Surroundings;
 pub use unread::Unread;

@@ -1,22 +1,25 @@
 //! Reads a job's script, and sees to it that the client can still read the same bytes.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::os::fd::{AsFd, RawFd};
 use std::rc::Rc;
 
 use nix::libc::{EINVAL, EISDIR, EMFILE, ENFILE, ENOMEM};
 
+use super::capture::{Captured, descriptor_of, unreadable};
+use super::outline::Reach;
 use super::patch::Patch;
-use super::surroundings::{MOST_BYTES, Surroundings};
-use crate::base::bytes::{Bytes, Word, path_bytes, show};
-use crate::base::error::{Error, Result, describe};
+use super::surroundings::Surroundings;
+use crate::base::bytes::{Word, path_bytes, show};
+use crate::base::content::Content;
+use crate::base::error::{Error, Result};
 use crate::profile::Settings;
 
 /// Bytes that the program must find on a descriptor.
 pub struct Input {
     pub descriptor: RawFd,
-    pub bytes: Rc<Word>,
+    pub content: Content,
     /// Whether it stands for a file, which the program may open more than once.
     pub is_file: bool,
 }
@@ -52,15 +55,6 @@ pub struct Scripts {
     pub repair: Patch,
 }
 
-#[derive(Clone)]
-pub struct Captured {
-    /// `None` for standard input.
-    name: Option<Word>,
-    pub text: Rc<Word>,
-    /// Whether it came from a pipe, which is empty now.
-    pub is_stream: bool,
-}
-
 /// The word that names a script.
 #[derive(Clone, Copy)]
 pub struct Operand<'n> {
@@ -71,15 +65,10 @@ pub struct Operand<'n> {
 
 #[derive(Default)]
 pub struct Script {
+    /// All that is within the client's reach. A spent script is whole.
     pub text: Rc<Word>,
     /// Whether reading has emptied a named pipe. The grammar must then add to `Scripts::repair`.
     pub is_spent: bool,
-}
-
-impl Captured {
-    pub fn is_named(&self) -> bool {
-        self.name.as_deref().is_some_and(|name| descriptor_of(name) != Some(0))
-    }
 }
 
 impl Scripts {
@@ -90,9 +79,11 @@ impl Scripts {
     }
 
     /// The named script, or else standard input. `None` if the client will fail to open it too.
+    /// Without a `reach` all of it is read.
     pub fn read(
         &mut self,
         operand: Option<Operand>,
+        reach: Option<Reach>,
         around: &Surroundings,
     ) -> Result<Option<Script>> {
         let name = operand.map(|operand| operand.path);
@@ -104,23 +95,27 @@ impl Scripts {
         if self.captured.as_ref().is_none_or(|captured| captured.name.as_deref() != name) {
             self.captured = self.capture(name, around)?;
         }
-        let Some(Captured { text, is_stream, .. }) = self.captured.clone() else { return Ok(None) };
+        let Some(captured) = &self.captured else { return Ok(None) };
 
         if let Some(Operand { index, .. }) = operand
             && self.sends_named
             && descriptor != Some(0)
         {
+            let text = captured.whole()?;
             self.to_send = Some((index, text.clone()));
             return Ok(Some(Script { text, is_spent: false }));
         }
         match descriptor {
-            Some(descriptor) if is_stream || around.is_remote() => {
-                self.inputs.push(Input { descriptor, bytes: text.clone(), is_file: false });
+            Some(descriptor) if captured.is_stream || around.is_remote() => {
+                let content = captured.content.clone();
+                self.inputs.push(Input { descriptor, content, is_file: false });
             }
-            None if is_stream => return Ok(Some(Script { text, is_spent: true })),
+            None if captured.is_stream => {
+                return Ok(Some(Script { text: captured.whole()?, is_spent: true }));
+            }
             _ => {}
         }
-        Ok(Some(Script { text, is_spent: false }))
+        Ok(Some(Script { text: captured.within(reach)?, is_spent: false }))
     }
 
     /// As `read`, for a client that cannot be given a copy, because it names the job after the
@@ -128,6 +123,7 @@ impl Scripts {
     pub fn read_in_place(
         &mut self,
         operand: Option<Operand>,
+        reach: Option<Reach>,
         around: &Surroundings,
     ) -> Result<Option<Rc<Word>>> {
         if let Some(Operand { path: name, .. }) = operand
@@ -144,21 +140,14 @@ impl Scripts {
             );
             return Err(Error::new(cause).fix("give it on standard input"));
         }
-        Ok(self.read(operand, around)?.map(|script| script.text))
+        Ok(self.read(operand, reach, around)?.map(|script| script.text))
     }
 
     fn capture(&mut self, name: Option<&[u8]>, around: &Surroundings) -> Result<Option<Captured>> {
-        let Some((mut file, metadata)) = self.open(name, around)? else { return Ok(None) };
-        let is_stream = !metadata.is_file();
-        let text = read_whole(name, &file, &metadata);
-        self.has_lost_input = text.is_err() && (is_stream || name.is_none());
-        let text = Rc::new(text?);
-        // A file on standard input shares its position with the client.
-        if name.is_none() && !is_stream {
-            let back = SeekFrom::Current(-(text.len() as i64));
-            file.seek(back).map_err(|error| unreadable(name, &error))?;
-        }
-        Ok(Some(Captured { name: name.map(<[u8]>::to_vec), text, is_stream }))
+        let Some((file, metadata)) = self.open(name, around)? else { return Ok(None) };
+        let captured = Captured::of(name, file, &metadata);
+        self.has_lost_input = captured.is_err() && !metadata.is_file();
+        captured.map(Some)
     }
 
     fn open(
@@ -193,37 +182,4 @@ impl Scripts {
         self.absence = Some(problem);
         Ok(None)
     }
-}
-
-fn read_whole(name: Option<&[u8]>, file: &File, metadata: &Metadata) -> Result<Word> {
-    let too_large = || {
-        Error::new(format!("the script {} is larger than 64 MiB", shown(name)))
-            .fix("keep the data in a file of its own")
-    };
-    if metadata.len() > MOST_BYTES {
-        return Err(too_large());
-    }
-    // A pipe has no length. A spare byte lets a file be read to its end without a second buffer.
-    let mut text = Word::with_capacity((metadata.len() as usize + 1).max(4096));
-    if let Err(error) = file.take(MOST_BYTES + 1).read_to_end(&mut text) {
-        return Err(unreadable(name, &error).fix("name the script as a file"));
-    }
-    if text.len() as u64 > MOST_BYTES { Err(too_large()) } else { Ok(text) }
-}
-
-fn descriptor_of(path: &[u8]) -> Option<RawFd> {
-    if path == b"/dev/stdin" {
-        return Some(0);
-    }
-    let number = path.strip_prefix(b"/dev/fd/").or(path.strip_prefix(b"/proc/self/fd/"))?;
-    number.number().filter(|&number| number >= 0)
-}
-
-#[cold]
-fn unreadable(name: Option<&[u8]>, error: &io::Error) -> Error {
-    Error::new(format!("cannot read the script {}: {}", shown(name), describe(error)))
-}
-
-fn shown(name: Option<&[u8]>) -> impl std::fmt::Display {
-    show(name.unwrap_or(b"on standard input"))
 }

@@ -1,6 +1,7 @@
 //! The result of planning: all that `execve` needs, and why.
 
 use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -61,22 +62,24 @@ impl Exec<'_> {
     /// To run it as a child, with nothing on its standard input but the Plan's own bytes.
     pub fn to_command(&self) -> Result<Command> {
         let input = self.inputs.iter().find(|input| input.descriptor == 0);
-        self.command_with(&self.argv, input.map(|input| &input.bytes[..]))
+        let input = input.map(|input| input::reader_of(&input.content)).transpose()?;
+        Ok(self.command_with(&self.argv, input))
     }
 
-    pub fn command_with(&self, argv: &[Word], input: Option<&[u8]>) -> Result<Command> {
+    pub fn prelude_command(&self, prelude: &Prelude) -> Result<Command> {
+        Ok(self.command_with(&prelude.argv, Some(input::stream_of(&prelude.input)?)))
+    }
+
+    fn command_with(&self, argv: &[Word], input: Option<OwnedFd>) -> Command {
         let mut command = Command::new(OsStr::from_bytes(&self.program));
         command.arg0(OsStr::from_bytes(&argv[0]));
         command.args(argv[1..].iter().map(|word| OsStr::from_bytes(word)));
-        match input {
-            Some(bytes) => command.stdin(input::stream_of(bytes)?),
-            None => command.stdin(Stdio::null()),
-        };
+        command.stdin(input.map_or(Stdio::null(), Stdio::from));
         command.env_clear();
         for (name, value) in self.env.variables() {
             command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
         }
-        Ok(command)
+        command
     }
 
     /// Under `[remote]` it is ssh.

@@ -8,6 +8,7 @@ use super::reasons::Reasons;
 use super::role::Role;
 use super::scratch;
 use crate::base::bytes::{Word, show};
+use crate::base::content::Content;
 use crate::base::error::{Error, Result};
 use crate::family::AskClient;
 use crate::grammar::{
@@ -311,7 +312,7 @@ fn provide_files(patch: &mut Patch, inputs: &mut Vec<Input>) {
             !sys::is_open(number) && inputs.iter().all(|input| input.descriptor != number)
         };
         let descriptor = (3..).find(is_free).expect("not every number is open");
-        inputs.push(Input { descriptor, bytes, is_file: true });
+        inputs.push(Input { descriptor, content: Content::InMemory(bytes), is_file: true });
         format!("/dev/fd/{descriptor}").into_bytes()
     });
 }

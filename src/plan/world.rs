@@ -155,14 +155,14 @@ impl World for RealWorld<'_> {
     }
 
     fn run_hook(&self, hook: &Hook, at: Origin, components: &[Facts]) -> Result<HookAnswer> {
-        let reading = self.reading.borrow();
+        let script = self.reading.borrow().script.as_ref().map(Captured::whole).transpose()?;
         let question = hook::Question {
             command: self.command(),
             args: self.call.args,
             user: &self.caller.user(),
             cwd: self.current(),
             components,
-            script: reading.script.as_ref().map(|script| &script.text[..]),
+            script: script.as_deref().map(Word::as_slice),
         };
         hook::run(hook, at, &question, self.profile, self.call)
     }

@@ -182,7 +182,7 @@ fn a_caller_in_a_poor_state_gets_what_the_direct_call_gets() {
 fn past_a_limit_the_call_says_why_it_cannot() {
     let site = submitting_site();
     site.bash("ulimit -n 3; exec links/sbatch job.sh").refuses("Too many open files");
-    let script = format!("#!/bin/sh\n{}", "#\n".repeat(20 << 20));
+    let script = format!("#!/bin/sh\n#SBATCH -J {}", "x".repeat(40 << 20));
     site.feed("bash -c 'ulimit -v 30000; exec links/sbatch'", &script).refuses("out of memory");
     site.feed("bash -c 'ulimit -f 1; exec links/sbatch'", &script[..1 << 20]).refuses("ulimit -f");
 

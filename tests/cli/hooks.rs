@@ -52,6 +52,19 @@ fn it_gets_the_call_as_json_and_nothing_else_of_the_users() {
 }
 
 #[test]
+fn it_gets_all_of_a_long_script_however_that_is_given() {
+    let site = site("cat >question", "");
+    let script = format!("#!/bin/sh\n{}", "run this\n".repeat(20_000));
+    site.write("job.sh", &script);
+    for call in ["links/sbatch job.sh", "links/sbatch <job.sh", "cat job.sh | links/sbatch"] {
+        let seen = site.bash(call).seen();
+        let question: Value = serde_json::from_str(&site.read("question")).unwrap();
+        assert!(question["script"] == script, "{call}");
+        assert!(call.ends_with(" job.sh") || seen.one("stdin") == script, "{call}");
+    }
+}
+
+#[test]
 fn its_output_is_a_layer_in_which_nothing_is_expanded() {
     let output = "submit.set.comment = \"~/$HOME\"\nwarn = \"w\"\nenv.A = \"${B\"";
     let site = site(

@@ -197,6 +197,36 @@ fn a_script_that_can_be_read_once_arrives_whole() {
 }
 
 #[test]
+fn a_long_script_takes_no_more_memory_than_a_short_one() {
+    let site = site("submit.constraint = 's'");
+    for data in ["data\n".repeat(10 << 20), "x".repeat(50 << 20) + "\n#PBS -l proc=b"] {
+        site.write("job.sh", &format!("#!/bin/sh\n#SBATCH -C a\n{data}"));
+        let expected = if data.ends_with('b') { "b&a&s" } else { "a&s" };
+        for call in ["links/sbatch job.sh", "links/sbatch <job.sh", "cat job.sh | links/sbatch"] {
+            let seen = site.bash(&format!("ulimit -v 30000; export PROBE_DEAF=1; {call}")).seen();
+            assert!(seen.args().starts_with(&format!("--constraint={expected}")), "{call}");
+        }
+    }
+}
+
+#[test]
+fn a_script_on_standard_input_counts_from_where_that_stands() {
+    let site = site("submit.constraint = 's'");
+    site.write("job.sh", "skipped\n#!/bin/sh\n#SBATCH -C a\n");
+    let seen = site.bash("{ read -r line; links/sbatch; } <job.sh").seen();
+    assert_eq!(seen.args(), "--constraint=a&s");
+    assert_eq!(seen.one("stdin"), "#!/bin/sh\n#SBATCH -C a\n");
+}
+
+#[test]
+fn a_warning_that_has_nowhere_to_go_stays_out_of_the_script() {
+    let site = site("[[rule]]\nwhen = { nodes = 1 }\nwarn = 'Note this.'");
+    let script = format!("#!/bin/sh\n{}", "true\n".repeat(1 << 16));
+    site.write("job.sh", &script);
+    assert!(site.bash("cat job.sh | links/sbatch 2>&-").seen().one("stdin") == script);
+}
+
+#[test]
 fn a_script_is_found_where_sbatch_finds_it() {
     let site = site("submit.constraint = 's'");
     site.write("work/found.sh", "#!/bin/sh\n#SBATCH -C work\n");

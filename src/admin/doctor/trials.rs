@@ -137,7 +137,7 @@ impl<'a> Attempt<'a> {
         if safeguard(words).is_none_or(|value| Some(value) != safeguard(&own)) {
             return Ok(None);
         }
-        let prelude = exec.prelude.as_ref().map(|it| exec.command_with(&it.argv, Some(&it.input)));
+        let prelude = exec.prelude.as_ref().map(|it| exec.prelude_command(it));
         Ok(Some(Self {
             kind: trial.kind,
             prelude: prelude.transpose()?,

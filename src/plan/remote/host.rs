@@ -6,6 +6,7 @@ use super::variables;
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
+use crate::base::input;
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
 use crate::grammar::Input;
@@ -102,8 +103,11 @@ impl<'p> Host<'p> {
             (self.argv(options, script::command_to_collect(&file)), Vec::new(), Some(prelude))
         } else {
             let mut bytes = setup.as_line();
-            rewritten.inputs.iter().for_each(|script| bytes.extend_from_slice(&script.bytes));
-            let input = Input { descriptor: 0, bytes: bytes.into(), is_file: false };
+            for Input { content, .. } in &rewritten.inputs {
+                let unsent = |error| input::cannot_hand_on("the script", error);
+                bytes.extend_from_slice(&content.whole().map_err(unsent)?);
+            }
+            let input = Input { descriptor: 0, content: bytes.into(), is_file: false };
             (self.argv("-T", script::command_to_read_line()), vec![input], None)
         };
         let client = Client::Remote { args: rewritten.args };

@@ -8,6 +8,7 @@ use super::write::Layout;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::user;
+use crate::grammar::outline::Reach;
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::Kind;
 
@@ -45,8 +46,10 @@ impl Grammar for Client {
         let is_binary = request.is_binary.unwrap_or(!is_batch);
         if !is_login && !is_binary {
             let operand = operand.map(|path| Operand { index: end, path });
-            let script = scripts.read_in_place(operand, around)?.ok_or(Unread::NoJob)?;
             let prefix = request.prefix.take().unwrap_or(b"#$".to_vec());
+            let reach = Reach { prefixes: &[&prefix], commands: usize::MAX };
+            let script =
+                scripts.read_in_place(operand, Some(reach), around)?.ok_or(Unread::NoJob)?;
             // `-C ""` turns directives off.
             if !prefix.is_empty() {
                 request = defaults;

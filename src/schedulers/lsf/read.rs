@@ -22,7 +22,9 @@ impl Grammar for Bsub {
         let spools_script = typed.iter().any(|given| given.name == b"-Zs");
         let directives = match words[end..].iter().find(|word| *word != b"--") {
             // `bsub < job.sh` reads the directives, and plain `bsub job.sh` does not.
-            None => directives::read(&scripts.read_in_place(None, around)?.unwrap_or_default()),
+            None => {
+                directives::read(&scripts.read_in_place(None, None, around)?.unwrap_or_default())
+            }
             Some(name) if spools_script || parses_named_scripts(around) => {
                 directives::read(&around.read_options(&around.search(name, b"")))
             }

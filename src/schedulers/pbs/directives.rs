@@ -5,6 +5,9 @@
 
 use crate::base::bytes::{Bytes, Word};
 
+/// The first command ends them.
+pub const COMMANDS: usize = 1;
+
 /// When a backslash joins a directive to the next line.
 #[derive(Clone, Copy)]
 pub enum Continuation {
@@ -70,6 +73,24 @@ mod tests {
     use super::Continuation::{AtVeryEnd, BeforeSpace};
     use super::*;
     use crate::base::bytes::lossy;
+    use crate::grammar::outline::{Reach, generated_scripts, outline};
+
+    #[test]
+    fn an_outline_has_the_same_directives() {
+        let mut found = 0;
+        for script in generated_scripts(&["#PBS -a 1", "#PBS -b", "#PB", "X -c", " X -d"]) {
+            for prefix in [&b"#PBS"[..], b"X", b" X", b"#"] {
+                let reach = Reach { prefixes: &[prefix], commands: COMMANDS };
+                let short = outline(&script[..], reach).unwrap();
+                for continuation in [AtVeryEnd, BeforeSpace] {
+                    let whole = read(&script, prefix, continuation);
+                    assert_eq!(read(&short, prefix, continuation), whole, "{}", lossy(&script));
+                    found += whole.len();
+                }
+            }
+        }
+        assert!(found > 1000);
+    }
 
     #[test]
     fn lines_are_joined_and_split_as_qsub_does() {

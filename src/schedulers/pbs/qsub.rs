@@ -6,6 +6,7 @@ use super::variables::{ListSyntax, Variables};
 use super::write::Layout;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::getopt::{Order, Scan, Short, scan};
+use crate::grammar::outline::Reach;
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Surroundings, Unread};
 use crate::job::{Ask, Asked, Asks, Field, Job, Kind, Size, Whence};
 use crate::profile::ResourceNames;
@@ -151,12 +152,14 @@ impl Dialect {
         {
             return Ok(Vec::new());
         }
-        let script = scripts.read_in_place(name, around)?.ok_or(Unread::NoJob)?;
         let in_variable = self.prefix_variable.and_then(|name| around.env.get(name.as_bytes()));
-        match typed.last(b'C').map(|option| option.value).or(in_variable).unwrap_or(b"#PBS") {
+        let prefix = typed.last(b'C').map(|it| it.value).or(in_variable).unwrap_or(b"#PBS");
+        let reach = Reach { prefixes: &[prefix], commands: directives::COMMANDS };
+        let script = scripts.read_in_place(name, Some(reach), around)?.ok_or(Unread::NoJob)?;
+        match prefix {
             // `-C ""` turns directives off.
             b"" => Ok(Vec::new()),
-            prefix => Ok(directives::read(&script, prefix, self.continuation)),
+            _ => Ok(directives::read(&script, prefix, self.continuation)),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::grammar::getopt::Scan;
 
 /// Unlike `#SBATCH` lines they count behind commands too, until sbatch has passed this many lines
 /// that are no comments (`xlate_batch_script`).
-const MOST_OTHER_LINES: usize = 100;
+pub const MOST_OTHER_LINES: usize = 100;
 
 /// The options as getopt_long(3) gets them.
 struct Table {

@@ -10,8 +10,14 @@ use super::request::{InScript, Request};
 use super::write::Layout;
 use super::{directives, expression, foreign, step};
 use crate::base::bytes::{Bytes, Word};
+use crate::grammar::outline::Reach;
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
 use crate::job::{Component, Field, Job, Kind};
+
+const REACH: Reach = Reach {
+    prefixes: &[b"#SBATCH", b"#SLURM", b"#PBS", b"#BSUB"],
+    commands: foreign::MOST_OTHER_LINES + 1,
+};
 
 impl Grammar for Client {
     fn read<'w>(
@@ -104,7 +110,7 @@ fn read_with_script<'r>(
     let directory = line.last("chdir").unwrap_or_default();
     let path = line.operand.map(|index| around.search(&words[index], directory));
     let operand = line.operand.zip(path.as_deref()).map(|(index, path)| Operand { index, path });
-    let script = scripts.read(operand, around)?.ok_or(Unread::Rejected)?;
+    let script = scripts.read(operand, Some(REACH), around)?.ok_or(Unread::Rejected)?;
 
     let request = read_script(options, &script.text)
         .map(|it| Request::new(Client::Sbatch, line, around.env, &it));
@@ -133,7 +139,25 @@ mod tests {
     use super::Client::{Salloc, Sbatch, Srun};
     use super::*;
     use crate::base::bytes::lossy;
+    use crate::grammar::outline::{generated_scripts, outline};
     use crate::grammar::testing::{job, summary};
+
+    #[test]
+    fn an_outline_has_the_same_directives() {
+        let found = |script: &[u8]| {
+            let read = read_script(Options { client: Sbatch, spank: &[] }, script).ok()?;
+            let own = read.directives.into_iter().flatten().map(|it| (it.line, it.value));
+            Some(own.chain(read.foreign.given.into_iter().map(|it| (0, it.value))).collect())
+        };
+        let lines = ["#SBATCH -J a", "#SLURM -t 1", "#SBATCH hetjob", "#PBS -q b", "#BSUB -q c"];
+        let mut count = 0;
+        for script in generated_scripts(&lines) {
+            let whole: Option<Vec<_>> = found(&script);
+            assert_eq!(found(&outline(&script[..], REACH).unwrap()), whole, "{}", lossy(&script));
+            count += whole.unwrap_or_default().len();
+        }
+        assert!(count > 1000);
+    }
 
     #[test]
     fn what_a_call_creates() {

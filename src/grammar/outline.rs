@@ -1,0 +1,98 @@
+//! The part of a script in which a client looks for directives.
+//!
+//! A script may carry mebibytes of data. Its outline has the same directives on the same lines, but
+//! of any other line only the first character, and it ends where the client stops looking.
+
+use std::io::{self, BufRead, Read};
+
+use crate::base::bytes::Word;
+
+/// So much of a line is read to tell what it is, unless that is all indent.
+const START_OF_LINE: usize = 256;
+
+/// Where a client looks. It may say more than is true, but never less.
+#[derive(Clone, Copy)]
+pub struct Reach<'r> {
+    /// A directive begins with one of these, perhaps behind an indent.
+    pub prefixes: &'r [&'r [u8]],
+    /// No directive counts behind so many commands.
+    pub commands: usize,
+}
+
+pub fn outline(mut script: impl BufRead, reach: Reach) -> io::Result<Word> {
+    let (mut outline, mut line) = (Word::new(), Word::new());
+    let (mut commands, mut is_continued) = (0, false);
+    while commands < reach.commands {
+        line.clear();
+        if script.by_ref().take(START_OF_LINE as u64).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let is_cut = !line.ends_with(b"\n");
+        match reach.first_of_other(&line).filter(|_| !is_continued) {
+            Some(first) => {
+                if is_cut {
+                    script.skip_until(b'\n')?;
+                }
+                outline.extend_from_slice(&line[..=first]);
+                outline.push(b'\n');
+                // To PBS, a line that begins with a colon is no command.
+                commands += usize::from(!matches!(line[first], b'#' | b':'));
+            }
+            None => {
+                if is_cut {
+                    script.read_until(b'\n', &mut line)?;
+                }
+                is_continued = line.trim_ascii_end().ends_with(b"\\");
+                outline.extend_from_slice(&line);
+            }
+        }
+    }
+    Ok(outline)
+}
+
+impl Reach<'_> {
+    /// The place of a line's first character, if `start` shows that the line is no directive.
+    fn first_of_other(&self, start: &[u8]) -> Option<usize> {
+        // As isspace(3), which has the vertical tab.
+        let first = start.iter().position(|byte| !matches!(byte, b' ' | b'\t'..=b'\r'))?;
+        // What is cut off might complete a prefix.
+        let agrees = |text: &[u8], prefix: &[u8]| text.iter().zip(prefix).all(|(a, b)| a == b);
+        let may_begin = |prefix: &&[u8]| agrees(&start[first..], prefix.trim_ascii_start());
+        if self.prefixes.iter().any(may_begin) { None } else { Some(first) }
+    }
+}
+
+/// Scripts of the lines that a client could tell apart, for the tests of each grammar's `Reach`.
+#[cfg(test)]
+pub fn generated_scripts(directives: &[&str]) -> impl Iterator<Item = Word> {
+    let (long, many) = ("x".repeat(START_OF_LINE + 9), "run\n".repeat(49));
+    let indents = ["", "", "", "", " ", "\t\x0b", &" ".repeat(START_OF_LINE - 2)].map(String::from);
+    let others = ["", "#", "# note", ":", "run", &long, &format!("#{long}"), &many];
+    let texts: Vec<String> = others.iter().chain(directives).map(|it| it.to_string()).collect();
+    let mut random = fastrand::Rng::with_seed(14);
+    (0..3000).map(move |_| {
+        let mut script = String::new();
+        for _ in 0..random.usize(..12) {
+            script += &indents[random.usize(..indents.len())];
+            script += &texts[random.usize(..texts.len())];
+            script += ["\n", "\n", "\n", "\n", "\r\n", " \\\n", "\\ \n", ""][random.usize(..8)];
+        }
+        script.into_bytes()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_directives_are_kept_whole_and_the_rest_is_not_read() {
+        let long = "x".repeat(1000);
+        let script =
+            format!("#!/bin/sh\n#D {long} \\\nmore\n\n  # note\n{long}\n#D 2\nrun\n#D 3\n");
+        let mut rest = script.as_bytes();
+        let outline = outline(&mut rest, Reach { prefixes: &[b"#D"], commands: 2 }).unwrap();
+        assert_eq!(outline, format!("#\n#D {long} \\\nmore\n\n  #\nx\n#D 2\nr\n").as_bytes());
+        assert_eq!(rest, b"#D 3\n");
+    }
+}
