@@ -197,9 +197,7 @@ fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
 
     let (plan, verdict) = (outcome.ok(), &judgement.verdict);
     let exec = plan.map(|plan| &plan.exec);
-    let components = submission(judgement)
-        .map(|it| it.to_json(&verdict.settings.resource_names, &judgement.world));
-    let components = components.unwrap_or_default();
+    let components = submission(judgement).map(|it| judgement.facts_of(it)).unwrap_or_default();
     Report::json(&json!({
         "first": exec.and_then(|exec| exec.prelude.as_ref()).map(first),
         "program": exec.map(|exec| lossy(&exec.program)),

@@ -14,7 +14,7 @@ mod linker;
 mod links;
 mod ood;
 mod output;
-mod replay;
+pub mod replay;
 mod variants;
 
 use std::ffi::OsStr;
@@ -27,6 +27,7 @@ use crate::base::error::{Error, Result};
 use crate::base::invocation::Called;
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
+pub use cli::Format;
 use cli::{Cli, Subcommand};
 use output::Report;
 

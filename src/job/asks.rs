@@ -2,6 +2,7 @@
 //!
 //! This is what facts are worked out from, what defaults are held against, and what the log keeps.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use crate::base::bytes::{Bytes, Word};
@@ -17,8 +18,13 @@ pub struct Ask {
 }
 
 /// One for each key, the weakest first.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Asks(Vec<Ask>);
+#[derive(Clone, Debug, Default)]
+pub struct Asks {
+    /// One that is removed leaves a gap, so that the others keep their places.
+    in_order: Vec<Option<Ask>>,
+    /// A script may have thousands of keys, and each is looked up.
+    places: BTreeMap<Word, usize>,
+}
 
 /// Where a value was written.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,20 +68,28 @@ impl Ask {
 impl Asks {
     /// It takes the place of any with that key.
     pub fn put(&mut self, ask: Ask) {
-        self.remove(&ask.key);
-        self.0.push(ask);
+        if let Some(place) = self.places.insert(ask.key.clone(), self.in_order.len()) {
+            self.in_order[place] = None;
+        }
+        self.in_order.push(Some(ask));
     }
 
-    pub fn remove(&mut self, key: &[u8]) {
-        self.0.retain(|ask| ask.key != key);
+    /// For an option that adds up when it is repeated: its value goes behind the earlier one.
+    pub fn put_behind(&mut self, mut ask: Ask, separator: u8) {
+        if let Some(Ask { mut value, .. }) = self.remove(&ask.key) {
+            value.push(separator);
+            value.append(&mut ask.value);
+            ask.value = value;
+        }
+        self.put(ask);
     }
 
-    pub fn retain(&mut self, is_kept: impl FnMut(&Ask) -> bool) {
-        self.0.retain(is_kept);
+    pub fn remove(&mut self, key: &[u8]) -> Option<Ask> {
+        self.in_order[*self.places.get(key)?].take()
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Ask> {
-        self.0.iter().find(|ask| ask.key == key.as_ref())
+        self.in_order[*self.places.get(key.as_ref())?].as_ref()
     }
 
     /// Unless it is empty.
@@ -85,34 +99,23 @@ impl Asks {
 
     /// The strongest that has one of these keys, which have spaces between them.
     pub fn strongest(&self, keys: &str) -> Option<&Ask> {
-        self.0.iter().rfind(|ask| ask.key.is_one_of(keys))
+        self.iter().rfind(|ask| ask.key.is_one_of(keys))
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Ask> {
-        self.0.iter()
+        self.in_order.iter().flatten()
     }
 
     /// The keys must stay as they are.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Ask> {
-        self.0.iter_mut()
+        self.in_order.iter_mut().flatten()
     }
 }
 
 impl Extend<Ask> for Asks {
     /// Each takes the place of any before it with that key.
     fn extend<I: IntoIterator<Item = Ask>>(&mut self, asks: I) {
-        // One by one, a script with thousands of keys would take the square of that.
-        const FEW: usize = 64;
-        let mut asks = asks.into_iter();
-        asks.by_ref().take(FEW).for_each(|ask| self.put(ask));
-        let count = self.0.len();
-        self.0.extend(asks);
-        if self.0.len() > count {
-            let mut seen = std::collections::BTreeSet::new();
-            self.0.reverse();
-            self.0.retain(|ask| seen.insert(ask.key.clone()));
-            self.0.reverse();
-        }
+        asks.into_iter().for_each(|ask| self.put(ask));
     }
 }
 

@@ -97,7 +97,11 @@ impl<'p> Forwarding<'p> {
     }
 
     pub fn contains(&self, name: &[u8]) -> bool {
-        self.variables.iter().any(|variable| variable.name == name)
+        self.get(name).is_some()
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<&Forward<'p>> {
+        Some(&self.variables[self.place_of(name)?])
     }
 
     /// What takes the place of the value that the user gave a variable, if anything does.
@@ -109,7 +113,7 @@ impl<'p> Forwarding<'p> {
     pub fn merged_item(&self, item: &[u8]) -> Option<Word> {
         match item.cut(b'=') {
             Some((name, _)) => Some(assignment(name, self.merged.get(item)?)),
-            None => self.with_values().find(|variable| variable.name == item).map(Forward::item),
+            None => self.get(item).filter(|variable| variable.needs_value).map(Forward::item),
         }
     }
 
@@ -120,7 +124,14 @@ impl<'p> Forwarding<'p> {
 
     /// The variables that none of the user's `NAME` and `NAME=VALUE` items names.
     pub fn missing_from(&self, items: &[impl AsRef<[u8]>]) -> Vec<&Forward<'p>> {
-        let is_named = |name| items.iter().any(|item| name_of(item.as_ref()) == name);
-        self.variables.iter().filter(|variable| !is_named(variable.name)).collect()
+        let mut missing: Vec<_> = self.variables.iter().map(Some).collect();
+        for place in items.iter().filter_map(|item| self.place_of(name_of(item.as_ref()))) {
+            missing[place] = None;
+        }
+        missing.into_iter().flatten().collect()
+    }
+
+    fn place_of(&self, name: &[u8]) -> Option<usize> {
+        self.variables.binary_search_by_key(&name, |variable| variable.name).ok()
     }
 }

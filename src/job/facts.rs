@@ -122,8 +122,7 @@ impl<'f> Facts<'f> {
     }
 
     fn option(&self, name: &str) -> Option<&'f Ask> {
-        let dashes = self.submission.vocabulary.dashes().as_bytes();
-        self.asks.iter().find(|ask| ask.key.strip_prefix(dashes) == Some(name.as_bytes()))
+        self.asks.get([self.submission.vocabulary.dashes(), name].concat())
     }
 
     /// Without `.` and `..`, so that a pattern cannot be stepped around.

@@ -27,11 +27,10 @@ impl Facts<'_> {
             let name = lossy(ask.key.strip_prefix(vocabulary.dashes().as_bytes())?);
             Some((name, if ask.value.is_empty() { json!(true) } else { json!(lossy(&ask.value)) }))
         });
-        let resources = vocabulary.resources(self.asks).into_iter().filter_map(|name| {
-            let name = lossy(&name);
-            let fact = JobFact::Resource(&name);
-            let value = to_json(Fact::Job(fact), Some(self.get(fact)?));
-            Some((name, value))
+        let resources = vocabulary.resources(self.asks, self.names).into_iter();
+        let resources = resources.map(|(name, value)| {
+            let value = to_json(Fact::Job(JobFact::Resource(&name)), Some(value));
+            (name, value)
         });
         facts.insert("option".into(), options.collect());
         facts.insert("resource".into(), resources.collect());

@@ -17,7 +17,7 @@ pub use asks::{Ask, Asks, Whence};
 pub use decision::{Choice, Decision, Forwarding, LicenseChoice, ValueChoice};
 pub use facts::{Directories, Facts, Submission, handed_on, lacks_name_for};
 pub use field::Field;
-pub use request::{Asked, Component, Exports, Job, Kind, Parent, Resource};
+pub use request::{Asked, Component, Exports, Job, Kind, MOST_COMPONENTS, Parent, Resource};
 pub use rules::{Constraint, Forward, License, Merge, Merged, Rules, ValueRule, Values};
 pub use vocabulary::{
     Change, Force, SWITCH_OFF, SWITCH_ON, Size, Spelled, Vocabulary, Workdir, mail_letters,

@@ -6,6 +6,9 @@ use super::asks::{Asks, Whence};
 use super::field::Field;
 use crate::base::bytes::{Bytes, Word};
 
+/// Each is held against the others. Slurm's own `MAX_HET_JOB_COMPONENTS` is 128.
+pub const MOST_COMPONENTS: usize = 1000;
+
 pub struct Job {
     pub kind: Kind,
     /// Whether the user asked for a terminal, or for a session that needs one.

@@ -3,7 +3,7 @@
 
 use super::asks::{Ask, Asks};
 use super::field::Field;
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, lossy};
 use crate::profile::fact::{FactValue, JobFact};
 use crate::profile::{DefaultKey, ResourceNames, Takes, Text};
 
@@ -20,9 +20,13 @@ pub trait Vocabulary: Sync {
     /// One of `Queue`, `Account`, `Qos`, `Name`, `Time`, `Array` and `Resource`.
     fn fact(&self, fact: JobFact, asks: &Asks, names: &ResourceNames) -> Option<FactValue>;
 
-    /// Each NAME for which the fact `resource.NAME` is given.
-    fn resources(&self, asks: &Asks) -> Vec<Word> {
-        asks.iter().filter(|ask| !ask.is_option()).map(|ask| ask.key.clone()).collect()
+    /// Each NAME for which the fact `resource.NAME` is given, with its value.
+    fn resources(&self, asks: &Asks, names: &ResourceNames) -> Vec<(String, FactValue)> {
+        let with_value = |name: String| {
+            self.fact(JobFact::Resource(&name), asks, names).map(|value| (name, value))
+        };
+        let keys = asks.iter().filter(|ask| !ask.is_option()).map(|ask| lossy(&ask.key));
+        keys.filter_map(with_value).collect()
     }
 
     fn size(&self, asks: &Asks, names: &ResourceNames) -> Size;

@@ -24,7 +24,7 @@ use crate::base::source::Origin;
 use crate::job::Facts;
 use crate::policy::HookAnswer;
 use crate::presets::Preset;
-use crate::profile::{Expander, Hook, Profile, lookup, read_hook_output};
+use crate::profile::{Expander, Hook, Profile, lookup};
 
 /// On each of its two outputs.
 const MOST_OUTPUT: usize = 64 << 10;
@@ -61,7 +61,7 @@ pub fn run(
         {
             let stderr =
                 format!("hpcshim: {at}: the hook is not on this machine, and is taken to agree\n");
-            return Ok(HookAnswer { layer: None, stderr: stderr.into() });
+            return Ok(HookAnswer { stdout: Word::new(), stderr: stderr.into() });
         }
         // The statuses 126 and 127 would speak of the command itself.
         words => words.map_err(|error| error.status(Status::Refused))?,
@@ -88,8 +88,7 @@ pub fn run(
     })?;
     let said = show_lines(stderr.trim_ascii());
     match (status.code(), status.signal()) {
-        (Some(0), _) if stdout.trim_ascii().is_empty() => Ok(HookAnswer { layer: None, stderr }),
-        (Some(0), _) => Ok(HookAnswer { layer: Some(read_hook_output(at, stdout)?), stderr }),
+        (Some(0), _) => Ok(HookAnswer { stdout, stderr }),
         (Some(_), _) if !said.is_empty() => Err(refused(&said)),
         (Some(code), _) => {
             Err(refused(&format!("the hook {name} ended with status {code}, and did not say why")))

@@ -8,6 +8,7 @@ use super::planner;
 use super::request::Earlier;
 use super::world::RealWorld;
 use crate::base::error::Result;
+use crate::job::Submission;
 use crate::policy::{self, Creates, Sieve, Verdict, World};
 use crate::profile::{Expander, Profile, Rule, Settings};
 
@@ -52,6 +53,11 @@ impl<'p> Judgement<'p> {
         planner::plan_after(earlier, profile, &self.verdict.settings, call)
     }
 
+    /// Those of each component, under the profile's names for resources.
+    pub fn facts_of(&self, submission: &Submission) -> Vec<serde_json::Value> {
+        submission.to_json(&self.verdict.settings.resource_names, &self.world)
+    }
+
     /// What the profile does to the call, for the log.
     pub fn effect(&self, call: Call) -> Vec<String> {
         policy::effect(&self.verdict, &self.world, &Expander::new(call.env)).unwrap_or_default()
@@ -69,7 +75,10 @@ fn through_rules<'p>(
     if call.is_judged() {
         let rules: Vec<_> = settings.rule.iter().map(|rule| (*rule, rule.head())).collect();
         let wants_reasons = call.wants_reasons;
-        return Sieve { files, rules: &rules, world, expander, wants_reasons }.judge(settings);
+        // They are needed until the process is replaced or ends.
+        let outputs = Box::leak(Box::default());
+        let sieve = Sieve { files, rules: &rules, outputs, world, expander, wants_reasons };
+        return sieve.judge(settings);
     }
     // The program must be found where the rules would have put it.
     let says_where = |rule: &Rule| {

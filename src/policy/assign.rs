@@ -120,7 +120,7 @@ impl Draft {
         }
         match &change.value {
             Some(value) => self.asks.put(Ask::new(change.key.clone(), value.clone(), from.clone())),
-            None => self.asks.remove(&change.key),
+            None => _ = self.asks.remove(&change.key),
         }
         self.changes.retain(|earlier| earlier.key != change.key);
         self.changes.push(change);
@@ -128,9 +128,7 @@ impl Draft {
 }
 
 fn without_defaults(asks: &Asks) -> Asks {
-    let mut asks = asks.clone();
-    asks.retain(|ask| !matches!(ask.from, Whence::Default(_)));
-    asks
+    asks.iter().filter(|ask| !matches!(ask.from, Whence::Default(_))).cloned().collect()
 }
 
 #[cold]

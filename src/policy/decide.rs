@@ -179,18 +179,18 @@ fn raise<'p>(rule: License<'p>, job: &Job, decision: &mut Decision<'p>) {
 
 /// The user's value of a forwarded list gets the profile's edits. A whole value stays the user's.
 fn forward<'p>(rules: &[Forward<'p>], job: &Job) -> Forwarding<'p> {
-    let mut merged = BTreeMap::new();
+    let mut forwarding = Forwarding { variables: rules.to_vec(), merged: BTreeMap::new() };
     for (name, user) in &job.exports.values {
-        let Some(rule) = rules.iter().find(|rule| rule.name == name) else { continue };
+        let Some(rule) = forwarding.get(name) else { continue };
         let mut value: Word = user.clone();
         for edit in &rule.edits {
             value = edit.apply(name, Some(&value)).unwrap_or_default();
         }
         if value != *user {
-            merged.insert(assignment(name, user), value);
+            forwarding.merged.insert(assignment(name, user), value);
         }
     }
-    Forwarding { variables: rules.to_vec(), merged }
+    forwarding
 }
 
 #[cfg(test)]

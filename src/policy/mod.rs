@@ -20,5 +20,5 @@ pub use rules::{read_constraint, read_rules};
 pub use sieve::{Sieve, add_callers_rules};
 pub use trial::check_fact;
 pub use verdict::{Notice, Trial, Tried, Verdict};
-pub use view::View;
+pub use view::{View, expanded_args};
 pub use world::{Creates, HookAnswer, Truth, World};

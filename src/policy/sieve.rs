@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::source::LAST_FILE_LAYER;
 use crate::job::Facts;
 use crate::profile::fact::Fact;
-use crate::profile::{Expander, Rule, RuleHead, Settings};
+use crate::profile::{Expander, HookOutputs, Rule, RuleHead, Settings};
 
 /// The keys of a rule that change what a later one sees of the job.
 const KEYS_OF_JOB: [&str; 3] = ["submit", "args", "resource_names"];
@@ -22,6 +22,7 @@ pub struct Sieve<'s, 'p> {
     pub files: &'s dyn Fn() -> Settings<'p>,
     /// The rules among those settings.
     pub rules: &'s [(Rule<'p>, RuleHead<'p>)],
+    pub outputs: &'p HookOutputs<'p>,
     pub world: &'s dyn World,
     pub expander: &'s Expander<'s>,
     pub wants_reasons: bool,
@@ -187,10 +188,11 @@ impl<'p> Passage<'_, 'p> {
         if !answer.stderr.is_empty() {
             self.verdict.notices.push(Notice::FromHook(answer.stderr));
         }
-        let stops = match &answer.layer {
-            Some(printed) => self.follow(printed, &printed.head(), components)?,
-            None => false,
-        };
+        let mut stops = false;
+        if !answer.stdout.trim_ascii().is_empty() {
+            let printed = self.sieve.outputs.read(hook.at, answer.stdout)?;
+            stops = self.follow(&printed, &printed.head(), components)?;
+        }
         self.verdict.is_refused_by_hook = false;
         Ok(stops || head.stop)
     }

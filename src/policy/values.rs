@@ -8,6 +8,9 @@ use crate::profile::{
 };
 use crate::schedulers;
 
+/// Of `set`, and of `defaults`. Each is held against the others, as a possible rival.
+const MOST_VALUES: usize = 256;
+
 /// Those of `set` come first. A key that this scheduler lacks is left out.
 pub fn read_values<'p>(
     settings: &Settings<'p>,
@@ -33,6 +36,13 @@ pub fn is_known_option(name: &str, settings: &Settings) -> bool {
 pub fn unknown_option(name: &str) -> Error {
     let fix = "write the scheduler's own long name for it in full, or declare it in spank_options";
     Error::new(format!("no scheduler has the option `{}`", show(name.as_bytes()))).fix(fix)
+}
+
+#[cold]
+fn too_many() -> Error {
+    let cause =
+        format!("a job can get at most {MOST_VALUES} values from `set`, or from `defaults`");
+    Error::new(cause).fix("give each value in a rule, to the jobs that need it")
 }
 
 fn is_memory(key: RequestKey) -> bool {
@@ -64,6 +74,7 @@ impl<'p> Reader<'_, 'p> {
                 self.are_rivals(&other.spelled.key, &spelled.key)
                     || is_memory(other.key) && is_memory(key)
             }) {
+                None if rules.len() == MOST_VALUES => return Err(too_many().at(at)),
                 None => rules.push(ValueRule { key, force, spelled, at }),
                 // A later layer's value takes the place of its rivals.
                 Some(later) if later.at.layer() > at.layer() => {}

@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::source::Origin;
 use crate::job::{Asks, Directories, Facts, Submission};
 use crate::profile::fact::FactValue;
-use crate::profile::{Hook, Rule, Settings, Test};
+use crate::profile::{Hook, Settings, Test};
 
 pub trait World: Directories {
     fn command(&self) -> &[u8];
@@ -35,8 +35,7 @@ pub enum Creates {
 
 #[derive(Default)]
 pub struct HookAnswer {
-    /// What it printed on standard output, if anything.
-    pub layer: Option<Rule<'static>>,
+    pub stdout: Word,
     pub stderr: Word,
 }
 

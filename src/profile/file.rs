@@ -5,12 +5,10 @@ use std::cell::RefCell;
 use toml::de::DeTable;
 
 use super::overlay::{Overlay, Value};
-use super::rule::Rule;
 use super::schema::COMMANDS_KEY;
 use super::validate::{self, OnError};
-use crate::base::bytes::Word;
 use crate::base::error::{Error, Result};
-use crate::base::source::{Origin, Source};
+use crate::base::source::Source;
 
 pub struct File<'s> {
     pub source: &'s Source,
@@ -66,25 +64,8 @@ impl<'s> File<'s> {
 }
 
 #[cold]
-fn syntax_error(source: &Source, error: &toml::de::Error) -> Error {
+pub(super) fn syntax_error(source: &Source, error: &toml::de::Error) -> Error {
     Error::new(format!("this is not valid TOML: {}", error.message()))
         .at(source.origin(error.span().map_or(0, |span| span.start)))
         .fix("correct the line; text needs straight quotes, as in bin = \"/opt/slurm/bin\"")
-}
-
-/// What the hook at `at` has printed, as a rule that has matched.
-#[cold]
-pub fn read_hook_output(at: Origin, output: Word) -> Result<Rule<'static>> {
-    let fix =
-        "have the hook print only TOML on standard output, and its messages on standard error";
-    let Ok(text) = String::from_utf8(output) else {
-        return Err(Error::new("the hook's output is not UTF-8 text").at(at).fix(fix));
-    };
-    // Settings point into both until the process is replaced or ends.
-    let source: &'static Source = Box::leak(Box::new(Source::printed_by(at, text)));
-    let root =
-        DeTable::parse(source.text()).map_err(|error| syntax_error(source, &error).fix(fix))?;
-    let root = Box::leak(Box::new(root.into_inner()));
-    validate::hook_output(source, root)?;
-    Ok(Rule { table: Overlay::new(source, root), at: source.origin(0) })
 }

@@ -7,6 +7,7 @@ mod condition;
 mod expand;
 pub mod fact;
 mod file;
+mod hook_output;
 mod include;
 pub mod lookup;
 mod overlay;
@@ -25,7 +26,7 @@ mod validate;
 
 pub use condition::{Condition, Test, is_given};
 pub use expand::Expander;
-pub use file::read_hook_output;
+pub use hook_output::HookOutputs;
 pub use parsed::Profile;
 pub use requested::{DefaultEntry, DefaultKey, DefaultValue, RequestKey};
 pub use rule::{Hook, Rule, RuleHead};

@@ -16,6 +16,46 @@ const INSTALL: &str = "hpcshim install -p profile.toml --dir links --modulefile 
 const UNINSTALL: &str = "hpcshim uninstall --dir links";
 
 #[test]
+fn calls_go_on_while_included_files_are_replaced() {
+    const CALLS: usize = 10_000;
+    let site = Site::new();
+    site.probes("sbatch");
+    // The cluster's file is reached through its link directory, and the site's through that file.
+    let replace = |name: &str, start: &str, turn: usize| {
+        let rule = format!("[[rule]]\nwhen.nodes = 1\nenv.{name}_Z = {turn}");
+        site.write("draft", &format!("{start}\nenv.{name}_A = {turn}\n{rule}"));
+        fs::rename(site.path("draft"), site.path(&format!("{name}.toml"))).unwrap();
+    };
+    let replace_both = |turn| {
+        replace("site", "preset = 'slurm'", turn);
+        replace("cluster", "include = 'site.toml'\nbin = 'real'", turn);
+    };
+    replace_both(0);
+    site.run("hpcshim install -p cluster.toml --dir cluster").ok();
+    site.install("include = 'cluster'");
+
+    let (started, saw_later) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                while started.fetch_add(1, Relaxed) < CALLS {
+                    let output = site.command("links/sbatch --wrap x").output().unwrap();
+                    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+                    let seen = Seen::new(&output.stdout, "@/");
+                    for name in ["site", "cluster"] {
+                        assert_eq!(seen.var(&format!("{name}_A")), seen.var(&format!("{name}_Z")));
+                    }
+                    let turn: usize = seen.var("site_A").parse().unwrap();
+                    saw_later.fetch_add(usize::from(turn > 1), Relaxed);
+                }
+            });
+        }
+        (1..).take_while(|_| started.load(Relaxed) < CALLS).for_each(replace_both);
+    });
+    assert!(saw_later.into_inner() > 0);
+}
+
+#[test]
 fn calls_go_on_while_the_links_the_profile_and_the_binary_are_replaced() {
     const CALLS: usize = 10_000;
     let site = Site::new();

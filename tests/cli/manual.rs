@@ -1,14 +1,13 @@
-//! The manual, the examples, and what earlier releases have promised.
+//! The manual and the examples.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use hpcshim::profile::schema::{PROFILE, Shape};
-use serde_json::Value;
 
 use crate::support::{PROBE, Site, checkout};
 
-fn files(directory: &Path) -> Vec<PathBuf> {
+pub fn files(directory: &Path) -> Vec<PathBuf> {
     directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
@@ -17,7 +16,7 @@ fn pages() -> Vec<PathBuf> {
 }
 
 /// Has all that the examples name, with `/opt` and ssh moved into the site.
-fn site() -> Site {
+pub fn site() -> Site {
     let mut site = Site::new();
     let programs = "slurm/bin/sbatch slurm/bin/srun slurm/bin/squeue slurm/bin/mpirun \
         slurm-24.11/bin/sbatch \
@@ -39,7 +38,7 @@ fn site() -> Site {
     site
 }
 
-fn relocated(profile: &str) -> String {
+pub fn relocated(profile: &str) -> String {
     profile.replace("/opt/", "@/opt/").replace("/usr/bin/ssh", "@/opt/ssh")
 }
 
@@ -132,67 +131,5 @@ fn every_link_leads_somewhere() {
                 page.display()
             );
         }
-    }
-}
-
-/// `calls.jsonl` has a profile, a call, and what that release's `explain` said of it.
-#[test]
-fn the_profiles_of_each_release_do_what_they_did() {
-    for release in files(&checkout().join("tests/released")) {
-        let site = site();
-        let mut unused = files(&release.join("config"));
-        for line in fs::read_to_string(release.join("calls.jsonl")).unwrap().lines() {
-            let case: Value = serde_json::from_str(line).unwrap();
-            let profile = release.join("config").join(case["profile"].as_str().unwrap());
-            site.install(&relocated(&fs::read_to_string(&profile).unwrap()));
-            let plan = site
-                .run(&format!("hpcshim explain --json -p links {}", case["call"].as_str().unwrap()))
-                .ok()
-                .json();
-            assert_holds(&plan, &case["plan"], line);
-            unused.retain(|path| *path != profile);
-        }
-        assert!(unused.is_empty(), "{unused:?}");
-    }
-}
-
-/// A later release may add fields. `...` ends a text whose rest is hpcshim's own business.
-fn assert_holds(found: &Value, expected: &Value, case: &str) {
-    match expected {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(name, value)| assert_holds(&found[name], value, case))
-        }
-        Value::String(text) if text.ends_with("...") => assert!(
-            found.as_str().unwrap().starts_with(text.trim_end_matches('.')),
-            "{found} in {case}"
-        ),
-        _ => assert_eq!(found, expected, "{case}"),
-    }
-}
-
-/// `hpcshim-links` is that release's record of a link directory, with a line end for each NUL.
-#[test]
-fn the_link_directory_of_each_release_still_works() {
-    for release in files(&checkout().join("tests/released")) {
-        let site = site();
-        let record = site.fill(&fs::read_to_string(release.join("hpcshim-links")).unwrap());
-        site.write("links/.hpcshim-links", &record.replace('\n', "\0"));
-        for entry in record.lines().collect::<Vec<_>>().chunks(3).filter(|entry| entry[0] == "link")
-        {
-            site.link(&format!("links/{}", entry[1]), entry[2]);
-        }
-        site.write(
-            "profile.toml",
-            &relocated(&fs::read_to_string(release.join("config/slurm.toml")).unwrap()),
-        );
-        assert_eq!(
-            site.run("env -i links/sbatch").seen().var("LD_LIBRARY_PATH"),
-            "@/opt/slurm/lib"
-        );
-
-        site.install("bin = 'opt/slurm/bin'\nlinks = 'squeue'");
-        assert_eq!(site.list("links"), [".hpcshim-links", "hpcshim.toml", "squeue"]);
-        site.run("hpcshim uninstall --dir links").ok();
-        assert!(!site.path("links").exists());
     }
 }

@@ -11,7 +11,7 @@ use crate::execute::log::line::Line;
 use crate::job::Rules;
 use crate::plan::{self, Call};
 use crate::policy::{self, Creates, Sieve, Trial, Tried, Verdict, World};
-use crate::profile::{Expander, Profile, Rule, RuleHead};
+use crate::profile::{Expander, HookOutputs, Profile, Rule, RuleHead};
 
 /// A log may name any number of commands, since `hpcshim run` takes any.
 const MOST_COMMANDS: usize = 1000;
@@ -62,14 +62,15 @@ impl<'p> Replayer<'p> {
         let env = world.environment();
         let expander = &Expander::new(&env);
         let files = &|| profile.settings(world.command());
-        let settings = files();
+        let settings = profile.settings(world.command());
         if self.rules.len() > MOST_COMMANDS {
             self.rules.clear();
         }
         let read_rules = || settings.rule.iter().map(|rule| (*rule, rule.head())).collect();
         let rules = self.rules.entry(world.command().to_vec()).or_insert_with(read_rules);
+        let outputs = &HookOutputs::default();
         let mut verdict =
-            Sieve { files, rules, world, expander, wants_reasons: false }.judge(settings);
+            Sieve { files, rules, outputs, world, expander, wants_reasons: false }.judge(settings);
         if verdict.creates.is_none() {
             verdict.creates = world.read(&verdict.settings).ok();
         }
@@ -102,11 +103,17 @@ impl<'p> Replayer<'p> {
                 .is_some_and(|place| trial.at.is_at(place))
         };
         let is_refused_by_rule = verdict.is_refused_by_hook || verdict.trials.iter().any(is_at);
+        // The verdict may point into a hook's output, which ends with this line of the log.
+        let in_profile = |((rule, _), Trial { result, why, .. }): (&(Rule<'p>, _), Trial)| Trial {
+            at: rule.at,
+            result,
+            why,
+        };
         Replayed {
             outcome,
             is_refused_by_rule,
             user: world.user(),
-            trials: verdict.trials,
+            trials: rules.iter().zip(verdict.trials).map(in_profile).collect(),
             refusal: decided.err(),
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::bytes::lossy;
-use crate::job::{Ask, Submission, Vocabulary, Whence};
+use crate::job::{Ask, MOST_COMPONENTS, Submission, Vocabulary, Whence};
 
 #[derive(Serialize, Deserialize)]
 pub struct Line {
@@ -90,7 +90,9 @@ impl Request {
 
     /// `None` if it is in another scheduler's words.
     pub fn to_submission(&self, vocabulary: &'static dyn Vocabulary) -> Option<Submission> {
-        if self.scheduler != vocabulary.title() || self.components.is_empty() {
+        if self.scheduler != vocabulary.title()
+            || !(1..=MOST_COMPONENTS).contains(&self.components.len())
+        {
             return None;
         }
         let ask = |(key, value, written): &(String, String, Written)| {

@@ -150,13 +150,10 @@ impl Request {
         if self.is_soft {
             return;
         }
-        if let Some(before) = self.options.get("-q") {
-            ask.value = [&before.value[..], &ask.value].join(&b',');
-            if before.from != Whence::CommandLine {
-                ask.from = before.from.clone();
-            }
+        if let Some(before) = self.options.get("-q").filter(|it| it.from != Whence::CommandLine) {
+            ask.from = before.from.clone();
         }
-        self.options.put(ask);
+        self.options.put_behind(ask, b',');
     }
 
     fn add_resources(&mut self, list: &[u8], from: &Whence) {

@@ -1,6 +1,8 @@
 //! Writes a decision behind the user's options, where it wins: of two requests for a resource or a
 //! variable the last counts (libs/sgeobj/sge_centry.c, `centry_list_remove_duplicates`).
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::request::{HardRequest, Request};
 use super::{amount, options};
 use crate::base::bytes::{Bytes, Word, assignment, name_of};
@@ -74,10 +76,10 @@ impl Layout<'_> {
 
 /// An item for each forwarded variable, but those that the user's `-v` has as they should be.
 pub fn variable_items(request: &Request, forwarding: &Forwarding) -> Vec<Word> {
+    let last: BTreeMap<_, _> = request.variables.iter().map(|item| (name_of(item), item)).collect();
     let mut items = Vec::new();
     for variable in &forwarding.variables {
-        let own = request.variables.iter().rfind(|item| name_of(item) == variable.name);
-        let item = match own {
+        let item = match last.get(variable.name) {
             Some(own) => forwarding.merged_item(own),
             None => Some(variable.item()),
         };
@@ -106,17 +108,16 @@ pub fn license_words(choices: &[LicenseChoice], request: &Request) -> Vec<Word> 
 /// under any name that could be the short one. If it is another resource's, that does no harm.
 fn requests_for(choice: &LicenseChoice, request: &Request) -> Vec<Word> {
     let rule = choice.rule;
-    let own = request.resources.iter().rposition(|resource| resource.name == rule.name);
-    let later = &request.resources[own.map_or(0, |place| place + 1)..];
-
-    let mut requests = vec![assignment(rule.name, &choice.amount())];
-    for (place, HardRequest { name, asked }) in later.iter().enumerate() {
-        let suffices = amount::whole_part(&asked.value) >= rule.count;
-        let is_overridden = || later[place + 1..].iter().any(|next| next.name == *name);
-        if suffices && could_abbreviate(name, rule.name) && !is_overridden() {
+    let later = request.resources.iter().rev().take_while(|resource| resource.name != rule.name);
+    let (mut requests, mut seen) = (Vec::new(), BTreeSet::new());
+    for HardRequest { name, asked } in later.filter(|it| could_abbreviate(&it.name, rule.name)) {
+        let is_last_of_its_name = seen.insert(name);
+        if is_last_of_its_name && amount::whole_part(&asked.value) >= rule.count {
             requests.push(assignment(name, &asked.value));
         }
     }
+    requests.push(assignment(rule.name, &choice.amount()));
+    requests.reverse();
     requests
 }
 

@@ -1,5 +1,6 @@
 //! The `rusage[...]` section of a resource requirement, such as `select[big] rusage[mem=9:clc=2]`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::base::bytes::{Bytes, Word, assignment};
@@ -55,22 +56,28 @@ pub fn section_for(licenses: &[License]) -> Word {
     [OPENING, &requests.join(&b':'), b"]"].concat()
 }
 
-/// Makes the requirements ask for at least the licence's count.
-pub fn raise(requirements: &mut Vec<Word>, license: License) {
-    let mut is_there = false;
+/// Makes the requirements ask for at least each licence's count.
+pub fn raise(requirements: &mut Vec<Word>, licenses: &[License]) {
+    let counts: BTreeMap<_, _> = licenses.iter().map(|it| (it.name, it.count)).collect();
+    let mut found = BTreeSet::new();
     for requirement in requirements.iter_mut() {
-        let own = amounts(requirement).into_iter().filter(|amount| amount.resource == license.name);
-        let ranges: Vec<_> = own.map(|amount| amount.range).collect();
-        for range in ranges.into_iter().rev() {
-            is_there = true;
+        let (mut raised, mut copied) = (Word::new(), 0);
+        for Amount { resource, range, .. } in amounts(requirement) {
+            let Some((&name, &count)) = counts.get_key_value(resource) else { continue };
+            found.insert(name);
             let given = requirement[range.clone()].trim_ascii().number::<f64>();
-            if given.is_some_and(|given| given < license.count as f64) {
-                requirement.splice(range, license.count.to_string().into_bytes());
+            if given.is_some_and(|given| given < count as f64) {
+                raised.extend_from_slice(&requirement[copied..range.start]);
+                raised.extend(count.to_string().bytes());
+                copied = range.end;
             }
         }
+        requirement.splice(..copied, raised);
     }
-    if !is_there {
-        add(requirements, &license.request());
+    let missing = licenses.iter().filter(|license| !found.contains(license.name));
+    let requests: Vec<Word> = missing.map(License::request).collect();
+    if !requests.is_empty() {
+        add(requirements, &requests);
     }
 }
 
@@ -85,34 +92,32 @@ pub fn set(requirements: &mut Vec<Word>, resource: &[u8], value: &[u8]) {
         }
     }
     if !is_there {
-        add(requirements, &assignment(resource, value));
+        add(requirements, &[assignment(resource, value)]);
     }
 }
 
 /// To the last section there is, or else in a new one.
-fn add(requirements: &mut Vec<Word>, request: &[u8]) {
+fn add(requirements: &mut Vec<Word>, requests: &[Word]) {
     for requirement in requirements.iter_mut().rev() {
         if let Some(section) = section(requirement) {
-            let separator = separator_behind(&requirement[section.clone()]);
-            requirement.splice(section.end..section.end, [separator, request].concat());
+            let inside = &requirement[section.clone()];
+            let separator = separator_behind(inside);
+            let lead = if inside.trim_ascii().is_empty() { None } else { Some(separator) };
+            let added = lead.into_iter().chain(requests.join(&separator));
+            requirement.splice(section.end..section.end, added);
             return;
         }
     }
+    let section = [OPENING, &requests.join(&b':'), b"]"].concat();
     match requirements.last_mut() {
-        Some(last) => last.extend([b" ", OPENING, request, b"]"].concat()),
-        None => requirements.push([OPENING, request, b"]"].concat()),
+        Some(last) => last.extend([b" ", &section[..]].concat()),
+        None => requirements.push(section),
     }
 }
 
 /// Every bsub takes a colon, and volclava nothing else. But in IBM's, `mem=9:duration=5:clc=1`
 /// would give the licence back after five minutes, where a comma begins a group of its own.
-fn separator_behind(section: &[u8]) -> &'static [u8] {
+fn separator_behind(section: &[u8]) -> u8 {
     let has_groups = [&b","[..], b"duration", b"decay"].iter().any(|it| section.find(it).is_some());
-    if section.trim_ascii().is_empty() {
-        b""
-    } else if has_groups {
-        b","
-    } else {
-        b":"
-    }
+    if has_groups { b',' } else { b':' }
 }

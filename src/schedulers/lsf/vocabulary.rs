@@ -41,15 +41,10 @@ impl Vocabulary for Lsf {
             }
             JobFact::Array => indices::count(name_and_array?.1.cut(b']')?.0).map(FactValue::Number),
             JobFact::Time => time(asks.value("-W")?).map(FactValue::Number),
+            JobFact::Resource(UNIT_SETTING) => None,
             JobFact::Resource(name) => text_fact(asks.value(name)?.fields(b'/').next()),
             _ => None,
         }
-    }
-
-    fn resources(&self, asks: &Asks) -> Vec<Word> {
-        let reserved =
-            asks.iter().filter(|ask| !ask.is_option() && ask.key != UNIT_SETTING.as_bytes());
-        reserved.map(|ask| ask.key.clone()).collect()
     }
 
     fn size(&self, asks: &Asks, names: &ResourceNames) -> Size {

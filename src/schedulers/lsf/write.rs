@@ -6,7 +6,7 @@ use crate::base::bytes::{Word, assignment, show};
 use crate::base::error::Error;
 use crate::grammar::variable_list::VariableList;
 use crate::grammar::{Rewrite, Spot, Writer};
-use crate::job::{Change, Decision, Forwarding, Whence};
+use crate::job::{Change, Decision, Forwarding, LicenseChoice, Whence};
 
 /// What the writing must know of the call as it was read.
 pub struct Layout {
@@ -92,8 +92,9 @@ impl Layout {
         for (resource, value) in values {
             rusage::set(&mut after, resource, value);
         }
+        let granted: Vec<_> = decision.licenses.iter().map(LicenseChoice::granted).collect();
+        rusage::raise(&mut after, &granted);
         for choice in &decision.licenses {
-            rusage::raise(&mut after, choice.granted());
             rewrite.note_license(choice, assignment(choice.rule.name, &choice.amount()));
         }
         if after == before {

@@ -115,13 +115,12 @@ impl Grammar for Dialect {
 fn asks_of(scan: &Scan, from: &Whence) -> Asks {
     let mut asks = Asks::default();
     for option in scan.options.iter().filter(|option| option.letter != b'l') {
-        let key = [b'-', option.letter];
-        let value = match (option.letter, asks.value(key)) {
-            (b'W', Some(before)) => [before, option.value].join(&b','),
-            (b'L', Some(before)) => [before, option.value].join(&b'+'),
-            _ => option.value.to_vec(),
-        };
-        asks.put(Ask::new(key, value, from.clone()));
+        let ask = Ask::new([b'-', option.letter], option.value, from.clone());
+        match (option.letter, asks.value(&ask.key)) {
+            (b'W', Some(_)) => asks.put_behind(ask, b','),
+            (b'L', Some(_)) => asks.put_behind(ask, b'+'),
+            _ => asks.put(ask),
+        }
     }
     asks
 }

@@ -1,6 +1,6 @@
 //! `-l`, as OpenPBS reads it in src/lib/Libcmds/set_resource.c, `set_resources`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::base::bytes::{Bytes, Word, assignment};
@@ -27,16 +27,20 @@ struct Item<'t> {
 /// name, and to it `LIC` is `lic`: `#PBS -l LIC=0` beats `-l lic=2` on the command line.
 ///
 /// TORQUE's names have a case, and its last directive wins.
+#[derive(Default)]
 pub struct Resources {
     is_of_pbs: bool,
     typed: Vec<TypedList>,
     sent: Vec<(Word, Asked)>,
+    /// The places in `sent`, by what the server takes for the same resource.
+    by_key: BTreeMap<Word, Vec<usize>>,
+    /// Those that a further directive cannot send again.
     names: BTreeSet<Word>,
 }
 
 impl Resources {
     pub fn new(is_of_pbs: bool) -> Self {
-        Self { is_of_pbs, typed: Vec::new(), sent: Vec::new(), names: BTreeSet::new() }
+        Self { is_of_pbs, ..Self::default() }
     }
 
     pub fn add_typed(&mut self, option: &Short) {
@@ -59,10 +63,11 @@ impl Resources {
         if self.is_of_pbs || from == Whence::CommandLine {
             self.names.insert(name.to_vec());
         }
+        self.by_key.entry(self.key(name)).or_default().push(self.sent.len());
         self.sent.push((name.to_vec(), Asked { value, option: "-l", from }));
     }
 
-    fn key(&self, name: &[u8]) -> Word {
+    pub fn key(&self, name: &[u8]) -> Word {
         if self.is_of_pbs { name.to_ascii_lowercase() } else { name.to_vec() }
     }
 
@@ -104,12 +109,9 @@ impl Resources {
     /// The names to add to the command line: the resource's, unless it stands there, and each
     /// spelling that a directive has, which is then no longer sent.
     pub fn names_to_add<'s>(&'s self, resource: &'s [u8]) -> Vec<&'s [u8]> {
-        let same: Vec<_> =
-            self.sent.iter().filter(|(name, _)| self.key(name) == self.key(resource)).collect();
-        if same.is_empty() {
-            return vec![resource];
-        }
-        let in_script = same.into_iter().filter(|(_, asked)| asked.from != Whence::CommandLine);
+        let Some(places) = self.by_key.get(&self.key(resource)) else { return vec![resource] };
+        let same = places.iter().map(|&place| &self.sent[place]);
+        let in_script = same.filter(|(_, asked)| asked.from != Whence::CommandLine);
         let mut names: Vec<&[u8]> = in_script.map(|(name, _)| name.as_slice()).collect();
         names.dedup();
         names

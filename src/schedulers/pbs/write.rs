@@ -1,5 +1,7 @@
 //! Writes a decision into the command line of a PBS-like qsub.
 
+use std::collections::BTreeMap;
+
 use super::resources::{self, Resources};
 use super::variables::Variables;
 use crate::base::bytes::{Word, assignment};
@@ -66,12 +68,11 @@ impl Layout {
         choices: &[LicenseChoice<'p>],
         rewrite: &mut Rewrite<'p>,
     ) {
+        let counts: BTreeMap<Word, u64> =
+            choices.iter().map(|it| (self.resources.key(it.rule.name), it.count)).collect();
         let new_value = |key: &[u8], own: &[u8]| {
-            let raises = |it: &&LicenseChoice| {
-                it.rule.name.eq_ignore_ascii_case(key) && resources::is_below(own, it.count)
-            };
-            let raised =
-                choices.iter().find(raises).map(|choice| choice.count.to_string().into_bytes());
+            let raised = counts.get(key).filter(|&&count| resources::is_below(own, count));
+            let raised = raised.map(|count| count.to_string().into_bytes());
             raised.or(values.iter().find(|(name, _)| *name == key).map(|(_, value)| value.to_vec()))
         };
         for (spot, list) in self.resources.edited_lists(new_value) {

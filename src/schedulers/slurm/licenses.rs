@@ -5,7 +5,7 @@
 //! `--resources` and the licences of `--tres-per-task` to the list (slurmctld/job_mgr.c,
 //! `_set_tot_license_req`), so those count towards the site's number.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::LICENSES;
 use crate::base::bytes::{Bytes, Word, show};
@@ -120,9 +120,9 @@ impl Licenses {
                 return None;
             }
         } else {
+            let names: BTreeSet<&[u8]> = raised.iter().map(|license| license.name).collect();
             for text in split(self.text()) {
-                let name = Item::parse(text).map(|item| item.name);
-                if raised.iter().all(|license| Some(license.name) != name) {
+                if Item::parse(text).is_none_or(|item| !names.contains(item.name)) {
                     items.push(text.to_vec());
                 }
             }
@@ -187,11 +187,6 @@ fn known_tasks(asks: &Asks) -> u64 {
     let number = |option| asks.value(option)?.number::<u64>();
     let by_nodes = || Some(number("--nodes")?.saturating_mul(number("--ntasks-per-node")?));
     number("--ntasks").or_else(by_nodes).unwrap_or(1)
-}
-
-/// How many of a licence the job is sure to get, if it asks for any.
-pub fn count(asks: &Asks, name: &[u8]) -> Option<f64> {
-    Licenses::read(asks).resources().get(name).map(|resource| resource.count as f64)
 }
 
 fn spell(license: &License) -> Word {

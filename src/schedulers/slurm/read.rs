@@ -10,9 +10,10 @@ use super::request::{InScript, Request};
 use super::write::Layout;
 use super::{directives, expression, foreign, step};
 use crate::base::bytes::{Bytes, Word};
+use crate::base::error::Error;
 use crate::grammar::outline::Reach;
 use crate::grammar::{Form, Grammar, Operand, Read, Scripts, Secret, Spot, Surroundings, Unread};
-use crate::job::{Component, Field, Job, Kind};
+use crate::job::{Component, Field, Job, Kind, MOST_COMPONENTS};
 
 const REACH: Reach = Reach {
     prefixes: &[b"#SBATCH", b"#SLURM", b"#PBS", b"#BSUB"],
@@ -32,6 +33,7 @@ impl Grammar for Client {
         if line.asks_for_help() {
             return Err(Unread::NoJob);
         }
+        check_components(line.segments.len())?;
         // An external job has no script, but an external component behind the first leaves it be.
         let is_external = line.segments[0].last("external").is_some();
         let request = if client == Client::Sbatch && !line.has("wrap") && !is_external {
@@ -71,6 +73,14 @@ impl Grammar for Client {
             _ => None,
         }
     }
+}
+
+fn check_components(count: usize) -> Result<(), Unread> {
+    if count <= MOST_COMPONENTS {
+        return Ok(());
+    }
+    let cause = format!("this job has {count} components, and at most {MOST_COMPONENTS} are read");
+    Err(Error::new(cause).fix("submit it as several jobs, or as an array").into())
 }
 
 fn kind_of(request: &Request) -> Kind {
@@ -129,6 +139,7 @@ fn read_with_script<'r>(
 
 fn read_script(options: Options, script: &[u8]) -> Result<InScript, Unread> {
     let directives = directives::read(options, script)?;
+    check_components(directives.len())?;
     // A fault there is left to sbatch, which under --ignore-pbs never meets it.
     let foreign = foreign::read(script).unwrap_or_default();
     Ok(InScript { directives, foreign })

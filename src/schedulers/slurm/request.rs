@@ -5,8 +5,8 @@ use super::command_line::CommandLine;
 use super::directives::Directive;
 use super::fields::{self, LongOption};
 use super::foreign::Foreign;
+use super::translated::Translated;
 use super::variables;
-use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::job::{Ask, Asked, Asks, Whence};
 
@@ -81,14 +81,19 @@ fn ask(name: &[u8], value: &[u8], from: Whence) -> Ask {
 /// `#PBS` and `#BSUB` lines are read after the `#SBATCH` lines, and for every component
 /// (sbatch/opt.c, `process_options_second_pass`).
 fn add_foreign(foreign: &Foreign, asks: &mut Asks) {
-    for given in &foreign.given {
-        let key = fields::key_of(given.name.as_bytes());
-        // Some add to what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
-        let value: Word = match (given.name, asks.get(&key)) {
-            ("constraint", Some(before)) => [&given.value[..], &before.value].join(&b','),
-            ("export" | "gres", Some(before)) => [&before.value[..], &given.value].join(&b','),
-            _ => given.value.clone(),
-        };
-        asks.put(Ask { key, value, from: Whence::Elsewhere(foreign.place) });
+    let mut features: Vec<&[u8]> = Vec::new();
+    let from = Whence::Elsewhere(foreign.place);
+    for Translated { name, value } in &foreign.given {
+        match *name {
+            "constraint" => features.push(value),
+            "export" | "gres" => asks.put_behind(ask(name.as_bytes(), value, from.clone()), b','),
+            _ => asks.put(ask(name.as_bytes(), value, from.clone())),
+        }
+    }
+    if !features.is_empty() {
+        // Each goes in front of what was there: `-C a` and `#PBS -l proc=b` make `b,a`.
+        features.reverse();
+        features.extend(asks.get(fields::CONSTRAINT.spelled).map(|before| &before.value[..]));
+        asks.put(Ask::new(fields::CONSTRAINT.spelled, features.join(&b','), from));
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::client::Client;
 use super::quantity::{self, count};
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, Word};
 use crate::job::{Ask, Asks, Size, Whence, names_or};
 use crate::profile::ResourceNames;
 
@@ -152,6 +152,17 @@ impl Gpus {
 /// What a list of generic resources has under any of these names, of whatever types.
 pub fn total(list: Option<&[u8]>, names: &[&[u8]]) -> Option<f64> {
     sum_of_types(types(list, names))
+}
+
+/// The same for each name in the list.
+pub fn totals(list: Option<&[u8]>) -> impl Iterator<Item = (Word, f64)> {
+    let mut by_name: BTreeMap<&[u8], Vec<_>> = BTreeMap::new();
+    for (kind, count) in items(list).map(quantity::kind_and_count) {
+        let (name, of_type) = kind.cut(b':').unwrap_or((kind, b""));
+        by_name.entry(name).or_default().push((of_type, count));
+    }
+    let summed = by_name.into_iter().map(|(name, counts)| (name, sum_of_types(counts.into_iter())));
+    summed.filter_map(|(name, total)| Some((name.to_vec(), total?)))
 }
 
 fn items(list: Option<&[u8]>) -> impl Iterator<Item = &[u8]> {

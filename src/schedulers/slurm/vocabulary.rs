@@ -1,11 +1,13 @@
 //! What the options of sbatch, srun and salloc mean to a rule.
 
+use std::collections::BTreeMap;
+
 use super::client::Client;
 use super::licenses::Licenses;
 use super::options::{Lookup, Options};
 use super::size::{self, CPU_KEYS, GPU_KEYS, MEMORY_KEYS, NODE_KEYS};
-use super::{fields, licenses, quantity};
-use crate::base::bytes::{Bytes, Word, show};
+use super::{fields, quantity};
+use crate::base::bytes::{Bytes, Word, lossy, show};
 use crate::base::units;
 use crate::job::{
     Ask, Asks, Change, Field, Force, SWITCH_ON, Size, Spelled, Vocabulary, Whence, Workdir,
@@ -39,19 +41,13 @@ impl Vocabulary for Client {
             JobFact::Queue => queues_fact(value?.fields(b',')),
             JobFact::Time => quantity::time(value?).map(FactValue::Number),
             JobFact::Array => indices::count(value?).map(FactValue::Number),
-            JobFact::Resource(name) => {
-                let generic = || size::total(asks.value("--gres"), &[name.as_bytes()]);
-                let count = licenses::count(asks, name.as_bytes()).or_else(generic)?;
-                Some(FactValue::Text(count.to_string().into_bytes()))
-            }
+            JobFact::Resource(name) => counts(asks).get(name.as_bytes()).map(count_fact),
             _ => text_fact(value),
         }
     }
 
-    fn resources(&self, asks: &Asks) -> Vec<Word> {
-        let generic = asks.value("--gres").into_iter().flat_map(|list| list.fields(b','));
-        let generic = generic.map(|item| quantity::resource_name(item).to_vec());
-        generic.chain(Licenses::read(asks).resources().into_keys()).collect()
+    fn resources(&self, asks: &Asks, _: &ResourceNames) -> Vec<(String, FactValue)> {
+        counts(asks).iter().map(|(name, count)| (lossy(name), count_fact(count))).collect()
     }
 
     fn size(&self, asks: &Asks, names: &ResourceNames) -> Size {
@@ -209,6 +205,17 @@ impl Vocabulary for Client {
     fn secret_keys(&self) -> &'static str {
         "--export --wrap"
     }
+}
+
+/// Of each generic resource and each licence, by its name.
+fn counts(asks: &Asks) -> BTreeMap<Word, f64> {
+    let licenses = Licenses::read(asks).resources().into_iter();
+    let licenses = licenses.map(|(name, resource)| (name, resource.count as f64));
+    size::totals(asks.value("--gres")).chain(licenses).collect()
+}
+
+fn count_fact(count: &f64) -> FactValue {
+    FactValue::Text(count.to_string().into_bytes())
 }
 
 /// The user's `--gres`, with the wanted count in place of any of that name.

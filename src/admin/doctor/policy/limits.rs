@@ -28,7 +28,7 @@ pub fn check(
         Some(Asks::from_iter([Ask::new(spelled.key, spelled.value, Whence::CommandLine)]))
     };
     for asks in [Asks::default()].into_iter().chain(queues.iter().filter_map(naming)) {
-        let names_none = asks == Asks::default();
+        let names_none = asks.iter().next().is_none();
         if let Some(world) = Pretence::new(command, asks, env) {
             // A job that asks for nothing at all should be the first to work.
             for problem in problems(&world, command, queues, profile) {
@@ -46,9 +46,9 @@ fn problems(
 ) -> Vec<Error> {
     let files = &|| profile.settings(command.name.as_bytes());
     let rules: Vec<_> = files().rule.iter().map(|rule| (*rule, rule.head())).collect();
-    let verdict =
-        Sieve { files, rules: &rules, world, expander: &world.expander, wants_reasons: false }
-            .judge(files());
+    let (outputs, expander) = (&Default::default(), &world.expander);
+    let verdict = Sieve { files, rules: &rules, outputs, world, expander, wants_reasons: false }
+        .judge(files());
     let (Some(view), None) = (world.view(&verdict.settings), &verdict.refusal) else {
         return Vec::new();
     };

@@ -1,0 +1,55 @@
+//! What the properties share: a caller, and a call that is planned and never run.
+
+use std::ffi::CStr;
+
+use hpcshim::base::environment::Environment;
+use hpcshim::base::source::Source;
+use hpcshim::plan::{self, Call, Purpose, Reading};
+use hpcshim::presets;
+use hpcshim::profile::Profile;
+use serde_json::Value;
+
+pub const CALLER: [&CStr; 3] = [c"HOME=/nonexistent", c"A=a:b", c"LD_LIBRARY_PATH=:/x"];
+
+pub type Words = Vec<Vec<u8>>;
+
+pub fn parse(source: &Source) -> Option<Profile<'_>> {
+    Profile::parse(source, &Environment::new(&CALLER), presets::NAMES).ok()
+}
+
+pub fn source(text: &str) -> Source {
+    Source::new("/bin/sh".into(), text.into())
+}
+
+/// The arguments that the client would get, or the message.
+pub fn plan(
+    profile: &Profile,
+    command: &[u8],
+    args: &[&[u8]],
+    env: &[&CStr],
+) -> Result<Words, String> {
+    // A hook is any program at all.
+    if profile.files().any(|file| file.text().contains("hook")) {
+        return Err("it has a hook".into());
+    }
+    let env = &Environment::new(env);
+    let call =
+        Call { reading: Reading::NoInput, wants_reasons: true, ..Call::new(command, args, env) };
+    let judgement = plan::judge(profile, call);
+    let plan = judgement.plan(profile, call).map_err(|error| error.to_string())?;
+    Ok(plan.exec.client_args().to_vec())
+}
+
+/// Those of each component, as `explain` has them. None unless the call creates a job.
+pub fn facts(profile: &Profile, command: &[u8], args: &[&[u8]], env: &[&CStr]) -> Vec<Value> {
+    let env = &Environment::new(env);
+    let (reading, purpose) = (Reading::NoInput, Purpose::Explain);
+    let judgement =
+        plan::judge(profile, Call { reading, purpose, ..Call::new(command, args, env) });
+    let submission = judgement.verdict.creates.as_ref().and_then(|it| it.submission());
+    submission.map(|it| judgement.facts_of(it)).unwrap_or_default()
+}
+
+pub fn is_name(text: &[u8]) -> bool {
+    !text.is_empty() && text.iter().all(u8::is_ascii_alphanumeric)
+}
