@@ -13,37 +13,59 @@ pub struct Case {
     pub every: usize,
 }
 
+impl Case {
+    pub fn new(name: &'static str, line: String) -> Self {
+        Self { name, line, input: None, every: 1 }
+    }
+}
+
 const FLOOR: &str = "the floor: only `execve`";
 pub const C: &str = "C wrapper";
 const DASH: &str = "dash script";
 const BASH: &str = "bash script";
 pub const MUSL: &str = "musl build, four lines";
+const FROM_DISK: &str = "musl build, four lines, read back from disk";
+const INCLUDE: &str = "musl, a group's profile that includes those four lines";
 const DEFAULT: &str = "default build, four lines";
 pub const LOGGED: &str = "musl, with a log file";
 const PRELOADS: &str = "musl, mpirun with four preloads";
-const CONSTRAINT: &str = "musl, sbatch with a constraint, 2 KiB script";
+pub const NAMED: [&str; 3] = [
+    "musl, sbatch with a constraint, named script of 2 KiB",
+    "musl, the same, named script of 400 KiB",
+    "musl, the same, named script of 4 MiB",
+];
+const PIPED: [&str; 3] = [
+    "musl, the same, piped script of 2 KiB",
+    "musl, the same, piped script of 400 KiB",
+    "musl, the same, piped script of 4 MiB",
+];
+const SCRIPT_SIZES: [usize; 3] = [2 << 10, 400 << 10, 4 << 20];
 const RULES: &str = "musl, sbatch under 30 rules";
 const MORE_RULES: &str = "musl, sbatch under 300 rules";
 const IDLE_RULES: &str = "musl, squeue under those 30 rules";
-const LONG_SCRIPT: &str = "musl, the same, 400 KiB script";
-const LONGER_SCRIPT: &str = "musl, the same, 4 MiB script";
 const LARGE: &str = "musl, 200 variables and 150 directories";
 const LARGER: &str = "musl, ten times that profile";
 const LARGE_BASH: &str = "bash, 200 variables and 150 directories";
 const CAPTURED: &str = "musl, captured module";
 const MODULE: &str = "bash with `module load`";
 
-pub const TARGETS: [(&str, &str, f64); 13] = [
-    (MUSL, C, 0.35),
+pub const TARGETS: [(&str, &str, f64); 19] = [
+    (MUSL, C, 0.33),
+    (FROM_DISK, C, 0.38),
+    (INCLUDE, C, 0.45),
     (MUSL, FLOOR, 3.5),
     (DEFAULT, BASH, 0.5),
     (DEFAULT, DASH, 1.0),
     (PRELOADS, C, 0.6),
-    (CONSTRAINT, C, 0.7),
+    (NAMED[0], C, 0.7),
+    (NAMED[1], C, 0.7),
+    (NAMED[2], C, 0.7),
+    (PIPED[0], C, 0.7),
+    (PIPED[1], C, 1.5),
     (RULES, C, 1.0),
     (IDLE_RULES, C, 0.8),
     (MORE_RULES, RULES, 12.0),
-    (LONGER_SCRIPT, LONG_SCRIPT, 12.0),
+    (PIPED[2], PIPED[1], 12.0),
     (LARGE, LARGE_BASH, 0.33),
     (LARGER, LARGE, 12.0),
     (CAPTURED, MODULE, 0.01),
@@ -79,14 +101,14 @@ pub fn all(site: &mut Site) -> Vec<Case> {
     site.env.retain(|(name, _)| name != "PATH");
     site.set("PATH", "/usr/bin:/bin");
     let site = &*site;
-    for name in ["squeue", "sbatch", "mpirun"] {
+    for name in ["squeue", "sbatch", "qsub", "bsub", "mpirun"] {
         site.compile(
             &format!("slurm/bin/{name}"),
             "#include <unistd.h>\nvoid _start(void) { _exit(0); }",
             BARE,
         );
     }
-    let case = |name, line: String| Case { name, line, input: None, every: 1 };
+    let case = Case::new;
     let compiled = |name: &str, source: &str, flags| {
         site.compile(name, source, flags);
         format!("@/{name}")
@@ -126,12 +148,18 @@ pub fn all(site: &mut Site) -> Vec<Case> {
             constraint = '[intel14|intel16|intel18|(amr|acm)|nvf|nal|nif]'\n\
             licenses.clcgridworker = 1"
     );
-    let submission = |name, size: usize, every| Case {
-        name,
-        line: link("musl", "constraint", &constraint, "sbatch --parsable"),
-        input: Some(job_script(size)),
-        every,
+    let sbatch = link("musl", "constraint", &constraint, "sbatch --parsable");
+    let named = |index: usize| {
+        site.write_bytes(&format!("job-{index}.sh"), &job_script(SCRIPT_SIZES[index]));
+        case(NAMED[index], format!("{sbatch} job-{index}.sh"))
     };
+    let piped = |index: usize, every| Case {
+        input: Some(job_script(SCRIPT_SIZES[index])),
+        every,
+        ..case(PIPED[index], sbatch.clone())
+    };
+    let group = "include = 'four.toml'\nlibraries.path = ['@/group/lib']\n\
+        submit.defaults.account = 'chem'";
     site.write_bytes("job.sh", &job_script(2 << 10));
     let (large, large_script) = large_setup(1);
 
@@ -150,6 +178,8 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         case(DASH, shell("dash", "dash", SHELL_WRAPPER)),
         case(BASH, shell("bash", "bash", SHELL_WRAPPER)),
         case(MUSL, link("musl", "four", &four_lines, "squeue")),
+        case(FROM_DISK, link("disk", "from-disk", &four_lines, "squeue")),
+        case(INCLUDE, link("musl", "group", group, "squeue")),
         case(DEFAULT, link("default", "default", &four_lines, "squeue")),
         case(
             LOGGED,
@@ -160,9 +190,12 @@ pub fn all(site: &mut Site) -> Vec<Case> {
             "musl, squeue beside that constraint",
             link("musl", "constraint", &constraint, "squeue"),
         ),
-        submission(CONSTRAINT, 2 << 10, 1),
-        submission(LONG_SCRIPT, 400 << 10, 10),
-        submission(LONGER_SCRIPT, 4 << 20, 10),
+        named(0),
+        named(1),
+        named(2),
+        piped(0, 1),
+        piped(1, 4),
+        piped(2, 10),
         case(RULES, link("musl", "rules", &(four_lines.clone() + &rules(30)), "sbatch job.sh")),
         Case {
             every: 10,

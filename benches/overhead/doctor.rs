@@ -43,8 +43,8 @@ pub fn compare(site: &Site, prefix: &str) {
     let (ours, theirs, memory) =
         (median(ours), median(theirs), traced(site, doctor, None).peak_memory >> 10);
     println!(
-        "\n`doctor` takes {ours:.0} ms and {memory} MiB. `ldd` on each of the same {} \
-            files takes {theirs:.0} ms, {:.1} times as long.",
+        "\n`doctor` takes {ours:.0} ms with its trials of the real clients, and {memory} MiB. \
+            `ldd` on each of the same {} files takes {theirs:.0} ms, {:.1} times as long.",
         files.len(),
         theirs / ours
     );

@@ -5,7 +5,9 @@ mod support;
 
 mod cases;
 mod doctor;
+mod growth;
 mod measure;
+mod real_clients;
 mod replay;
 
 use std::path::Path;
@@ -20,7 +22,9 @@ fn main() {
     let mut site = Site::new();
     site.copy_program(Path::new(musl), "musl/hpcshim");
     site.copy_program(Path::new(default), "default/hpcshim");
+    site.copy_program(Path::new(musl), "disk/hpcshim");
     let cases = cases::all(&mut site);
+    measure::drop_from_cache(&site.path("disk/hpcshim"));
     let costs = measure::costs(&site, &cases, rounds);
     let cost =
         |name: &str| cases.iter().position(|case| case.name == name).map(|index| &costs[index]);
@@ -53,8 +57,14 @@ fn main() {
     let logging = cost(cases::LOGGED).unwrap().overhead - cost(cases::MUSL).unwrap().overhead;
     println!("| what a log file adds | {} | {:.3} | at most 0.15 |", cases::C, logging / c_wrapper);
 
+    let peak = cases::NAMED.map(|name| cost(name).unwrap().peak_memory).into_iter().max().unwrap();
+    println!("| peak memory with a named script | 1 MB | {:.3} | under 1 |", peak as f64 * 1024e-6);
+
+    growth::compare(&site, rounds.div_ceil(400));
     replay::compare(&site, rounds / 2);
     if let Ok(prefix) = std::env::var("LAB_PREFIX") {
+        real_clients::compare(&site, &prefix, rounds);
+        measure::use_all_cores();
         doctor::compare(&site, &prefix);
     }
 }

@@ -1,10 +1,13 @@
 //! Time from spawn to exit, and what a wrapper does before its exec.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
@@ -22,11 +25,24 @@ pub struct Cost {
 }
 
 pub fn costs(site: &Site, cases: &[Case], rounds: usize) -> Vec<Cost> {
-    let mut one_core = CpuSet::new();
-    one_core.set(sched_getcpu().unwrap()).unwrap();
-    sched_setaffinity(Pid::from_raw(0), &one_core).unwrap();
+    let medians = medians(site, cases, rounds);
+    let cost = |(case, median): (&Case, &f64)| Cost {
+        overhead: median - medians[0],
+        ..traced(site, &case.line, case.input.as_deref())
+    };
+    cases.iter().zip(&medians).map(cost).collect()
+}
 
-    let mut commands: Vec<Command> = cases.iter().map(|case| site.command(&case.line)).collect();
+/// Of each case's times, in microseconds. From here on this process keeps to one core.
+pub fn medians(site: &Site, cases: &[Case], rounds: usize) -> Vec<f64> {
+    use_cores([sched_getcpu().unwrap()]);
+    let silence = File::create("/dev/null").unwrap();
+    let command = |case: &Case| {
+        let mut command = site.command(&case.line);
+        command.stdout(silence.try_clone().unwrap()).stderr(silence.try_clone().unwrap());
+        command
+    };
+    let mut commands: Vec<Command> = cases.iter().map(command).collect();
     let mut samples = vec![Vec::new(); cases.len()];
     let mut order: Vec<usize> = (0..cases.len()).collect();
     let mut random = fastrand::Rng::with_seed(1);
@@ -37,12 +53,25 @@ pub fn costs(site: &Site, cases: &[Case], rounds: usize) -> Vec<Cost> {
             samples[index].push(time(&mut commands[index], cases[index].input.as_deref()));
         }
     }
-    let medians: Vec<f64> = samples.into_iter().map(median).collect();
-    let cost = |(case, median): (&Case, &f64)| Cost {
-        overhead: median - medians[0],
-        ..traced(site, &case.line, case.input.as_deref())
-    };
-    cases.iter().zip(&medians).map(cost).collect()
+    samples.into_iter().map(median).collect()
+}
+
+pub fn use_all_cores() {
+    use_cores(0..CpuSet::count());
+}
+
+fn use_cores(cores: impl IntoIterator<Item = usize>) {
+    let mut set = CpuSet::new();
+    cores.into_iter().for_each(|core| set.set(core).unwrap());
+    sched_setaffinity(Pid::from_raw(0), &set).unwrap();
+}
+
+/// The kernel holds a file that was just written in large pieces, which are cheap to map. A site's
+/// binary was installed long ago, and has been read back page by page as calls needed it.
+pub fn drop_from_cache(path: &Path) {
+    let file = File::open(path).unwrap();
+    file.sync_all().unwrap();
+    posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
