@@ -10,6 +10,7 @@ mod mpi;
 mod mpi_by_srun;
 mod packages;
 mod policy;
+mod readme;
 mod ruby;
 mod with_accounting;
 

@@ -51,7 +51,7 @@ fn assert_serves(site: &Site, prefix: &str) {
 }
 
 #[test]
-fn the_deb_runs_a_job_and_can_be_replaced_under_running_calls() {
+fn the_deb_runs_the_readmes_examples_and_can_be_replaced_under_running_calls() {
     let site = site();
     // What dpkg writes vanishes with the lab.
     for directory in ["/usr/bin", "/usr/share", "/var/lib/dpkg", "/var/cache", "/var/log"] {
@@ -63,6 +63,7 @@ fn the_deb_runs_a_job_and_can_be_replaced_under_running_calls() {
     let install = || must(Command::new("dpkg").args(["--no-triggers", "-i", &package(".deb")]));
     install();
     assert_serves(&site, "/usr");
+    crate::readme::assert_examples_work(&site);
 
     std::thread::scope(|scope| {
         let upgrades = scope.spawn(|| (0..5).for_each(|_| _ = install()));
