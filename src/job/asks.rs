@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::rc::Rc;
 
 use crate::base::bytes::{Bytes, Word};
 
@@ -17,13 +18,14 @@ pub struct Ask {
     pub from: Whence,
 }
 
-/// One for each key, the weakest first.
+/// One for each key, the weakest first. Copies share their texts, since each rule that changes a
+/// job makes a few.
 #[derive(Clone, Debug, Default)]
 pub struct Asks {
     /// One that is removed leaves a gap, so that the others keep their places.
-    in_order: Vec<Option<Ask>>,
+    in_order: Vec<Option<Rc<Ask>>>,
     /// A script may have thousands of keys, and each is looked up.
-    places: BTreeMap<Word, usize>,
+    places: BTreeMap<Rc<[u8]>, usize>,
 }
 
 /// Where a value was written.
@@ -68,10 +70,10 @@ impl Ask {
 impl Asks {
     /// It takes the place of any with that key.
     pub fn put(&mut self, ask: Ask) {
-        if let Some(place) = self.places.insert(ask.key.clone(), self.in_order.len()) {
+        if let Some(place) = self.places.insert(ask.key[..].into(), self.in_order.len()) {
             self.in_order[place] = None;
         }
-        self.in_order.push(Some(ask));
+        self.in_order.push(Some(ask.into()));
     }
 
     /// For an option that adds up when it is repeated: its value goes behind the earlier one.
@@ -85,11 +87,17 @@ impl Asks {
     }
 
     pub fn remove(&mut self, key: &[u8]) -> Option<Ask> {
-        self.in_order[*self.places.get(key)?].take()
+        self.in_order[*self.places.get(key)?].take().map(Rc::unwrap_or_clone)
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Ask) -> bool) {
+        for place in &mut self.in_order {
+            place.take_if(|ask| !keeps(ask));
+        }
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&Ask> {
-        self.in_order[*self.places.get(key.as_ref())?].as_ref()
+        self.in_order[*self.places.get(key.as_ref())?].as_deref()
     }
 
     /// Unless it is empty.
@@ -103,12 +111,12 @@ impl Asks {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Ask> {
-        self.in_order.iter().flatten()
+        self.in_order.iter().flatten().map(Rc::as_ref)
     }
 
     /// The keys must stay as they are.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Ask> {
-        self.in_order.iter_mut().flatten()
+        self.in_order.iter_mut().flatten().map(Rc::make_mut)
     }
 }
 

@@ -128,7 +128,9 @@ impl Draft {
 }
 
 fn without_defaults(asks: &Asks) -> Asks {
-    asks.iter().filter(|ask| !matches!(ask.from, Whence::Default(_))).cloned().collect()
+    let mut rest = asks.clone();
+    rest.retain(|ask| !matches!(ask.from, Whence::Default(_)));
+    rest
 }
 
 #[cold]
