@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use nix::NixPath;
 use nix::errno::Errno;
@@ -31,6 +32,16 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::last_os_error());
     }
     Ok(OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes()).into())
+}
+
+/// `SystemTime::now`, by a system call. The C library's way around that call pays only when it is
+/// repeated: its first use costs three page faults.
+pub fn now() -> SystemTime {
+    let mut time: [libc::c_long; 2] = [0; 2];
+    // SAFETY: the kernel writes the seconds and the nanoseconds, each as a long, and no more.
+    unsafe { libc::syscall(libc::SYS_clock_gettime, libc::CLOCK_REALTIME, time.as_mut_ptr()) };
+    let [seconds, nanoseconds] = time;
+    SystemTime::UNIX_EPOCH + Duration::new(seconds as u64, nanoseconds as u32)
 }
 
 pub fn is_open(descriptor: RawFd) -> bool {

@@ -5,7 +5,6 @@ mod redact;
 pub mod sink;
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use nix::unistd::{getpid, getuid};
 
@@ -17,6 +16,7 @@ use crate::plan::{Call, Caller, Judgement, Plan};
 use crate::policy::{Creates, Trial, Verdict};
 use crate::profile::fact::Fact;
 use crate::profile::{Expander, Profile, Settings, Socket, is_given};
+use crate::sys;
 use line::{Line, MatchedRule, Request};
 pub use redact::HIDDEN;
 use redact::Redactor;
@@ -61,7 +61,7 @@ fn line_for(
         line: trial.at.line(),
     };
     Line {
-        time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        time: humantime::format_rfc3339_millis(sys::now()).to_string(),
         uid: getuid().as_raw(),
         pid: getpid().as_raw(),
         host: caller.host().as_deref().map(lossy),
