@@ -1,9 +1,9 @@
 //! C library calls that have no safe form in `nix`.
 
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString, OsString};
 use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -24,14 +24,19 @@ pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
 /// `Path::canonicalize`, but without the C library's allocator, whose first use costs five system
 /// calls.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let mut buffer = [0; libc::PATH_MAX as usize];
+    // Not on the stack and not zeroed: either would touch a fresh page.
+    let mut buffer = Vec::<u8>::with_capacity(libc::PATH_MAX as usize);
     // SAFETY: the path is a C string, and the buffer has the size that realpath(3) demands.
     let resolve =
         |path: &CStr| unsafe { libc::realpath(path.as_ptr(), buffer.as_mut_ptr().cast()) };
-    if path.with_nix_path(resolve)?.is_null() {
+    let resolved = path.with_nix_path(resolve)?;
+    if resolved.is_null() {
         return Err(io::Error::last_os_error());
     }
-    Ok(OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes()).into())
+    // SAFETY: realpath(3) has filled the buffer's beginning with a C string.
+    unsafe { buffer.set_len(libc::strlen(resolved)) };
+    buffer.shrink_to_fit();
+    Ok(OsString::from_vec(buffer).into())
 }
 
 /// `SystemTime::now`, by a system call. The C library's way around that call pays only when it is
