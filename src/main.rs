@@ -1,4 +1,5 @@
-//! Which name was called: a wrapped command or the administrator's tool.
+//! The entry point. The name under which the binary was called decides whether it wraps a command
+//! or runs the administrator's tool.
 #![no_main]
 
 use hpcshim::base::invocation::Called;

@@ -1,7 +1,8 @@
-//! Arguments, variables and paths are bytes. These helpers keep them so.
+//! Helpers for byte strings. Arguments, variables and paths need not be UTF-8, so hpcshim handles
+//! them as bytes.
 //!
-//! The `bstr` and `memchr` crates are avoided on purpose: their first search asks the processor
-//! for its features, and in a virtual machine that takes longer than a whole wrapped call.
+//! The `bstr` and `memchr` crates are avoided on purpose: their first search queries the
+//! processor's features, and in a virtual machine that takes longer than a whole wrapped call.
 
 use std::ffi::OsStr;
 use std::fmt::{self, Display, Write};
@@ -9,23 +10,27 @@ use std::hash::Hasher;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// One argument, or one variable's value.
+/// An owned byte string, such as one argument or one variable's value.
 pub type Word = Vec<u8>;
 
+/// String operations that the standard library offers for `str` but not for `[u8]`.
 pub trait Bytes {
     fn as_path(&self) -> &Path;
-    /// What follows the last slash.
+    /// Returns the part after the last slash, or the whole string if it has no slash.
     fn file_name(&self) -> &[u8];
-    /// The parts before and after the first `separator`.
+    /// Splits at the first `separator`, and returns the parts before and after it.
     fn cut(&self, separator: u8) -> Option<(&[u8], &[u8])>;
+    /// Splits at every `separator`, and keeps empty fields.
     fn fields(&self, separator: u8) -> impl DoubleEndedIterator<Item = &[u8]>;
-    /// The parts between ASCII white space.
+    /// Splits at ASCII white space, and omits empty parts.
     fn words(&self) -> impl Iterator<Item = &[u8]>;
+    /// Returns the offset of the first occurrence of `needle`, which must not be empty.
     fn find(&self, needle: &[u8]) -> Option<usize>;
+    /// Parses the whole string as a number.
     fn number<T: std::str::FromStr>(&self) -> Option<T>;
-    /// Whether this is one of the names in a list with spaces.
+    /// Returns whether the string equals one of `names`, which are separated by spaces.
     fn is_one_of(&self, names: &str) -> bool;
-    /// Whether there is nothing here but ASCII letters, digits and `others`.
+    /// Returns whether every byte is an ASCII letter, a digit or one of `others`.
     fn is_alphanumeric_or(&self, others: &[u8]) -> bool;
 }
 
@@ -72,34 +77,36 @@ pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-/// `NAME=VALUE`.
+/// Joins a name and a value into `NAME=VALUE`.
 pub fn assignment(name: &[u8], value: &[u8]) -> Word {
     [name, b"=", value].concat()
 }
 
-/// The name in `NAME` or `NAME=VALUE`.
+/// Returns the name of an item that is written as `NAME` or `NAME=VALUE`.
 pub fn name_of(item: &[u8]) -> &[u8] {
     item.cut(b'=').map_or(item, |(name, _)| name)
 }
 
-/// Whether a shell can hold a variable of this name.
+/// Returns whether `name` is valid as the name of a shell variable.
 pub fn is_identifier(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !first.is_ascii_digit()) && name.is_alphanumeric_or(b"_")
 }
 
-/// The same in every process and every release, so that it may be stored.
+/// Hashes a list of words. The hash is the same in every process and every release, so it may be
+/// stored.
 pub fn fingerprint(words: &[Word]) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(&words.join(&0));
     hasher.finish()
 }
 
-/// For JSON, which cannot hold bytes that are not UTF-8.
+/// Converts bytes to a string, replacing invalid UTF-8. JSON, for example, cannot hold such bytes.
 pub fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// Bytes for a message: on one line, with nothing that a terminal would obey.
+/// Formats bytes for a message. Control characters and invalid UTF-8 are escaped, so the result is
+/// one line and cannot send commands to a terminal.
 pub fn show(bytes: &[u8]) -> impl Display {
     struct Shown<'a>(&'a [u8]);
 
@@ -122,7 +129,7 @@ pub fn show(bytes: &[u8]) -> impl Display {
     Shown(bytes)
 }
 
-/// As `show`, for a message that may have several lines.
+/// Formats bytes like `show`, but keeps the line breaks.
 pub fn show_lines(bytes: &[u8]) -> String {
     bytes
         .fields(b'\n')
@@ -135,7 +142,8 @@ pub fn show_path(path: &Path) -> impl Display {
     show(path_bytes(path))
 }
 
-/// One word for a POSIX shell. No argument or variable can hold a NUL, so one is let through.
+/// Quotes `word` so that a POSIX shell reads it as one word. A NUL byte is passed through rather
+/// than rejected, because no argument or variable can contain one.
 pub fn shell_word(word: &[u8]) -> Word {
     let quoted = shlex::bytes::Quoter::new().allow_nul(true).quote(word);
     quoted.expect("only a NUL can fail to be quoted").into_owned()

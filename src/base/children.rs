@@ -1,7 +1,7 @@
-//! The one place where hpcshim starts other programs and waits for them.
+//! Starts child processes and waits for them. No other module of hpcshim does so.
 //!
-//! It works whatever the caller has done to SIGCHLD, and leaves that signal as it was. No child
-//! outlives this process.
+//! Waiting works even if the caller has ignored or blocked SIGCHLD, and the state of that signal is
+//! restored afterwards. No child outlives this process.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -17,67 +17,79 @@ use nix::unistd::Pid;
 use crate::base::bytes::Word;
 use crate::sys::{prepare_child, without_child_signal};
 
-/// How long its children may take to follow it, as the far end of a shell's `>(...)` does.
+/// How long a program's own children may keep running after it has exited. The process behind a
+/// shell's `>(...)`, for example, exits a little later than the shell.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// The limits that are enforced on a child process. A child that exceeds one is killed.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub time: Duration,
-    /// In bytes, for each of its two outputs.
+    /// The maximum number of bytes, counted separately for standard output and standard error.
     pub output: usize,
     pub leftovers: Leftovers,
 }
 
-/// What becomes of the processes that a program leaves behind.
+/// What happens to the processes that are still running when the program that started them exits.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Leftovers {
-    /// They may stay, as ssh's master connection does. The program can also use the terminal.
+    /// The processes may keep running, as ssh's master connection does. The program stays in
+    /// hpcshim's process group, so it can also use the terminal.
     Stay,
+    /// The processes are killed.
     AreKilled,
-    /// They are killed, and count as its fault.
+    /// The processes are killed after a grace period, and the run fails with `LeftChild`.
     AreRefused,
 }
 
+/// The reason why a run has no exit status to report.
 pub enum Misbehaviour {
     CannotStart(io::Error),
     TookTooLong,
+    /// The program printed more than `Limits::output` allows.
     Flooded,
+    /// The program left a process running, in spite of `Leftovers::AreRefused`.
     LeftChild,
 }
 
-/// How a program ended, and what it had printed by then.
+/// The result of a run: how the program ended, and what it had printed by then.
 pub struct Ended {
     pub status: Result<ExitStatus, Misbehaviour>,
     pub stdout: Word,
     pub stderr: Word,
 }
 
+/// A child process that has been started, with the output collected so far.
 struct Running {
     child: Child,
     streams: [Stream; 2],
+    /// When the child was first seen to have exited while processes of its own remained.
     exited_at: Option<Instant>,
+    /// The result of the run, or `None` while the run is not over.
     status: Option<Result<ExitStatus, Misbehaviour>>,
 }
 
-/// One of its outputs. The pipe is gone once every writer has closed it.
+/// The standard output or standard error of a child. `pipe` becomes `None` once every writer has
+/// closed it.
 struct Stream {
     pipe: Option<File>,
     bytes: Word,
 }
 
 impl Limits {
-    /// For a program that is trusted to behave.
+    /// Returns the limits for a trusted program: a timeout, and a generous cap on its output.
     pub const fn within(time: Duration) -> Self {
         Self { time, output: 64 << 20, leftovers: Leftovers::Stay }
     }
 }
 
-/// The caller sets its input.
+/// Runs `command` within `limits` and captures its output. The caller sets up its standard input.
 #[cold]
 pub fn run(command: &mut Command, limits: Limits) -> Ended {
     run_side_by_side([command], limits).remove(0)
 }
 
+/// Runs a trusted command like `Command::output`, but with a timeout.
 #[cold]
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
     let Ended { status, stdout, stderr } = run(command, Limits::within(limit));
@@ -92,13 +104,14 @@ pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Outpu
     Ok(Output { status, stdout, stderr })
 }
 
-/// For a program that keeps the caller's outputs, and may take any time.
+/// Runs `command` without a timeout and without capturing its output, and returns its exit status.
 #[cold]
 pub fn status_of(command: &mut Command) -> io::Result<ExitStatus> {
     prepare_child(command);
     without_child_signal(|| command.status())
 }
 
+/// Runs the commands concurrently, and returns their results in the same order.
 #[cold]
 pub fn run_side_by_side<'c>(
     commands: impl IntoIterator<Item = &'c mut Command>,
@@ -119,12 +132,13 @@ pub fn run_side_by_side<'c>(
     })
 }
 
-/// Waits for a moment at most.
+/// Waits until a child has output to read, but for 20 ms at most, so that the caller can check for
+/// exits and timeouts.
 fn wait_for_output(running: &[&mut Running]) {
     let pipes = running.iter().flat_map(|it| &it.streams).filter_map(|it| it.pipe.as_ref());
     let mut open: Vec<_> = pipes.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
     if running.iter().any(|it| it.has_closed_outputs()) {
-        // A program closes its outputs just before it has ended.
+        // A program closes its outputs just before it exits, so its status is about to be ready.
         std::thread::sleep(Duration::from_micros(200));
     } else {
         let _ = poll(&mut open, 20u8);
@@ -148,7 +162,8 @@ impl Ended {
 impl Running {
     fn start(command: &mut Command, limits: Limits) -> io::Result<Self> {
         if limits.leftovers != Leftovers::Stay {
-            // So its children can be found. Ctrl-C then reaches only this process.
+            // A process group of its own lets us find the program's children. As a side effect,
+            // Ctrl-C reaches only hpcshim.
             command.process_group(0);
         }
         prepare_child(command);
@@ -159,6 +174,8 @@ impl Running {
         Ok(Self { child, streams, exited_at: None, status: None })
     }
 
+    /// Collects new output and updates `status`. When the run is over, kills whatever must not
+    /// remain.
     fn advance(&mut self, start: Instant, limits: Limits) {
         self.status = self.outcome(start, limits).transpose();
         if self.status.is_some() && limits.leftovers != Leftovers::Stay {
@@ -169,16 +186,18 @@ impl Running {
         }
     }
 
-    /// `None` while it has to be waited for.
+    /// Reads pending output and checks the limits. Returns the exit status, or `None` if the caller
+    /// must keep waiting.
     fn outcome(
         &mut self,
         start: Instant,
         limits: Limits,
     ) -> Result<Option<ExitStatus>, Misbehaviour> {
-        // In this order, all that it printed before its end is read.
+        // Checking for the exit before reading ensures that no output from before the exit is
+        // missed.
         let status = self.child.try_wait().map_err(Misbehaviour::CannotStart)?;
         for stream in &mut self.streams {
-            stream.read_what_is_there(limits.output)?;
+            stream.read_available(limits.output)?;
         }
         match status {
             None if start.elapsed() > limits.time => Err(Misbehaviour::TookTooLong),
@@ -204,7 +223,8 @@ impl Running {
 }
 
 impl Stream {
-    fn read_what_is_there(&mut self, most_bytes: usize) -> Result<(), Misbehaviour> {
+    /// Reads from the pipe until a read would block. Fails if the total exceeds `most_bytes`.
+    fn read_available(&mut self, most_bytes: usize) -> Result<(), Misbehaviour> {
         let mut buffer = [0; 4096];
         while let Some(pipe) = &mut self.pipe
             && poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(1)

@@ -1,4 +1,4 @@
-//! Bytes that may be too many to be worth a copy: a job's script, wherever it lies.
+//! The content of a job script or another input, which may be too large to be worth copying.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,19 +7,25 @@ use std::rc::Rc;
 
 use crate::base::bytes::Word;
 
+/// Bytes that are held either in memory or in an open file.
+///
+/// The code that captures a job's script creates a `Content`. A scheduler's parser reads the
+/// directives from it, and `input::reader_of` turns it into a descriptor for the real program.
 #[derive(Clone)]
 pub enum Content {
     InMemory(Rc<Word>),
     InFile(Tail),
 }
 
-/// An open file from some place to its end. To read it leaves the file's own position alone, which
-/// a file on standard input shares with the real program.
+/// The part of an open file from the offset `start` to the end.
+///
+/// Reading a `Tail` does not move the file's own position, because a file on standard input shares
+/// that position with the real program.
 #[derive(Clone)]
 pub struct Tail {
     pub file: Rc<File>,
     pub start: u64,
-    /// As it was when the file was opened.
+    /// The number of bytes after `start`, going by the file's size when it was opened.
     pub length: u64,
 }
 
@@ -31,6 +37,7 @@ impl Content {
         }
     }
 
+    /// Returns all the bytes, reading them from the file if necessary.
     pub fn whole(&self) -> io::Result<Rc<Word>> {
         match self {
             Self::InMemory(bytes) => Ok(bytes.clone()),

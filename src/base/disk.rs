@@ -1,25 +1,26 @@
-//! Looks at the disk where what cannot be read counts as not there.
+//! File system queries that treat anything unreadable as absent instead of returning an error.
 
 use std::path::{Path, PathBuf};
 
 use crate::base::bytes::Word;
 
-/// The paths of a directory's entries, in no order.
+/// Returns the paths of a directory's entries, in no particular order.
 pub fn paths_in(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     directory.read_dir().into_iter().flatten().filter_map(Result::ok).map(|entry| entry.path())
 }
 
-/// Where a file lies once its symlinks are resolved.
+/// Returns the directory that contains `file`, after resolving all symlinks.
 pub fn real_directory(file: &Path) -> Option<PathBuf> {
     Some(file.canonicalize().ok()?.parent()?.to_owned())
 }
 
-/// The bytes of a regular file. Anything else is not opened, because a pipe would block.
+/// Reads a regular file. Other kinds of file are not opened, because opening a FIFO would block.
 pub fn content_of(file: &Path) -> Option<Word> {
     if file.is_file() { std::fs::read(file).ok() } else { None }
 }
 
-/// Where a prefix keeps its libraries. The last is Debian's.
+/// The subdirectories in which an installation prefix keeps its libraries. The last one is Debian's
+/// multiarch directory.
 pub const LIBRARY_DIRECTORIES: [&str; 3] = [
     "lib",
     "lib64",

@@ -1,5 +1,5 @@
-//! The little that a wrapped call reads of an ELF file: which loader starts it, and whether it is
-//! hpcshim itself.
+//! Reads the two things that a wrapped call needs from an ELF file: which dynamic loader starts the
+//! program, and whether the program is hpcshim itself.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,15 +12,17 @@ use object::{Endianness, FileKind, ReadCache};
 use crate::base::bytes::Word;
 use crate::sys::MARK;
 
+/// How the kernel starts a program.
 pub enum Startup {
     Dynamic {
         loader: Word,
     },
     Static,
-    /// A script, most likely.
+    /// The file is not ELF, so it is most likely a script.
     NotElf,
 }
 
+/// Reads the headers of `program` to find out how it is started.
 pub fn startup(program: &Path) -> io::Result<Startup> {
     let data = &ReadCache::new(File::open(program)?);
     let loader = match FileKind::parse(data) {
@@ -34,6 +36,7 @@ pub fn startup(program: &Path) -> io::Result<Startup> {
     }
 }
 
+/// Returns the path in the `PT_INTERP` segment, which a static program does not have.
 fn interpreter<Elf: FileHeader>(data: &ReadCache<File>) -> object::Result<Option<Word>> {
     let header = Elf::parse(data)?;
     let endian = header.endian()?;
@@ -45,10 +48,11 @@ fn interpreter<Elf: FileHeader>(data: &ReadCache<File>) -> object::Result<Option
     Ok(None)
 }
 
-/// Whether a regular file is hpcshim, of any release and under any name.
+/// Returns whether a regular file is an hpcshim binary, of any release and under any name.
 #[inline(never)]
 pub fn is_hpcshim(path: &Path) -> bool {
-    // The notes follow the program headers, and each is aligned to four bytes.
+    // The mark is in an ELF note. Notes follow the program headers, near the start of the file, and
+    // are aligned to four bytes.
     let mut head = [0; 2048];
     let length = File::open(path).and_then(|mut file| file.read(&mut head)).unwrap_or(0);
     head.starts_with(b"\x7fELF")

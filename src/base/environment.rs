@@ -1,4 +1,4 @@
-//! The caller's environment, byte for byte, with the changes made to it kept apart.
+//! Environment variables: the caller's original values, and the changes that hpcshim makes to them.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,12 +7,19 @@ use std::path::PathBuf;
 
 use crate::base::bytes::{Bytes, Word};
 
-/// The search path of a process that has no PATH.
+/// The search path that applies when PATH is not set.
 pub const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
 
+/// The environment that hpcshim inherited, together with a separate set of changes.
+///
+/// A wrapped call or a subcommand creates one from `Process::environ`, and passes it to all code
+/// that reads variables. The planner records the profile's edits in a copy, from which the real
+/// program's environment is built. The inherited entries are never modified, so those that no
+/// change affects reach the program byte for byte.
 #[derive(Clone)]
 pub struct Environment<'a> {
     inherited: &'a [&'a CStr],
+    /// The new value of each changed variable, or `None` if the variable is to be unset.
     changes: BTreeMap<Cow<'a, [u8]>, Option<Word>>,
 }
 
@@ -21,6 +28,7 @@ impl<'a> Environment<'a> {
         Self { inherited, changes: BTreeMap::new() }
     }
 
+    /// Returns the current value of a variable, with the changes applied.
     pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
         match self.changes.get(name) {
             Some(changed) => changed.as_deref(),
@@ -32,9 +40,9 @@ impl<'a> Environment<'a> {
         self.get(name).filter(|value| !value.is_empty())
     }
 
-    /// The caller's value.
+    /// Returns the value that the caller gave a variable, ignoring any changes.
     pub fn inherited(&self, name: &[u8]) -> Option<&'a [u8]> {
-        // Few entries have their = at the right place, and that is the cheaper test.
+        // Test for the `=` first: that is cheaper than comparing names, and rules out most entries.
         let has_name =
             |entry: &&[u8]| entry.get(name.len()) == Some(&b'=') && entry.starts_with(name);
         let entry = self.inherited.iter().map(|entry| entry.to_bytes()).find(has_name)?;
@@ -45,17 +53,20 @@ impl<'a> Environment<'a> {
         self.inherited.iter().filter_map(|entry| Some(entry.to_bytes().cut(b'=')?.0))
     }
 
+    /// Sets a variable, or unsets it if `value` is `None`.
     pub fn set(&mut self, name: impl Into<Cow<'a, [u8]>>, value: Option<Word>) {
         self.changes.insert(name.into(), value);
     }
 
-    /// The variables that differ from the caller's; `None` for one that is unset.
+    /// Returns the variables whose values differ from the caller's. The value is `None` for a
+    /// variable that has been unset.
     pub fn changed(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
         let changes = self.changes.iter().map(|(name, value)| (name.as_ref(), value.as_deref()));
         changes.filter(|&(name, value)| self.inherited(name) != value)
     }
 
-    /// The caller's entries that no change touches: in their order, and even those without `=`.
+    /// Returns the caller's entries that no change affects, in their original order. Malformed
+    /// entries without `=` are included.
     pub fn untouched(&self) -> impl Iterator<Item = &'a CStr> {
         let is_changed = |entry: &CStr| {
             entry.to_bytes().cut(b'=').is_some_and(|(name, _)| self.changes.contains_key(name))
@@ -63,17 +74,18 @@ impl<'a> Environment<'a> {
         self.inherited.iter().copied().filter(move |entry| !is_changed(entry))
     }
 
-    /// The variables that have been given a value.
+    /// Returns the variables to which `set` has given a value, even if it equals the caller's.
     pub fn assigned(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.changes.iter().filter_map(|(name, value)| Some((name.as_ref(), value.as_deref()?)))
     }
 
-    /// Every variable with its present value.
+    /// Returns every variable with its current value.
     pub fn variables(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.untouched().filter_map(|entry| entry.to_bytes().cut(b'=')).chain(self.assigned())
     }
 
-    /// The same, for those whose name begins with this byte. That is the cheapest test there is.
+    /// Returns the variables whose names begin with the byte `first`. This is cheaper than
+    /// filtering `variables`, because most entries are rejected by comparing one byte.
     pub fn variables_beginning_with(&self, first: u8) -> impl Iterator<Item = (&[u8], &[u8])> {
         let entries = self.inherited.iter().map(|entry| entry.to_bytes());
         let inherited = entries
@@ -83,13 +95,14 @@ impl<'a> Environment<'a> {
         inherited.filter(|(name, _)| !self.changes.contains_key(*name)).chain(assigned)
     }
 
-    /// The directories of PATH. An empty entry is the current directory.
+    /// Returns the directories of PATH. An empty entry means the current directory.
     pub fn search_path(&self) -> impl Iterator<Item = &[u8]> {
         let entries = self.get(b"PATH").unwrap_or(DEFAULT_PATH).fields(b':');
         entries.map(|entry| if entry.is_empty() { b"." } else { entry })
     }
 
-    /// An XDG base directory. A relative one would depend on the current directory, and is ignored.
+    /// Returns the XDG base directory that `variable` names, or else `below_home` under HOME. A
+    /// relative value is ignored, because it would depend on the current directory.
     pub fn xdg_directory(&self, variable: &str, below_home: &str) -> Option<PathBuf> {
         let absolute = |name: &str| {
             self.get(name.as_bytes()).map(Bytes::as_path).filter(|path| path.is_absolute())

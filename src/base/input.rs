@@ -1,4 +1,4 @@
-//! Bytes for another program to read.
+//! Creates file descriptors from which another program can read bytes that hpcshim supplies.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -12,7 +12,7 @@ use crate::base::content::Content;
 use crate::base::error::{Error, Result, describe};
 use crate::sys::without_write_signals;
 
-/// The content, to be read once.
+/// Returns a descriptor from which `content` can be read once.
 pub fn reader_of(content: &Content) -> Result<OwnedFd> {
     match content {
         Content::InMemory(bytes) => stream_of(bytes),
@@ -24,8 +24,8 @@ pub fn reader_of(content: &Content) -> Result<OwnedFd> {
     }
 }
 
-/// The bytes, to be read once. They go into a pipe if they fit: no limit on file size applies
-/// there.
+/// Returns a descriptor from which `bytes` can be read once. It is a pipe if the bytes fit into
+/// one, because the file size limit does not apply to pipes. Otherwise it is an in-memory file.
 #[inline(never)]
 pub fn stream_of(bytes: &[u8]) -> Result<OwnedFd> {
     let in_pipe = || -> io::Result<Option<OwnedFd>> {
@@ -40,7 +40,7 @@ pub fn stream_of(bytes: &[u8]) -> Result<OwnedFd> {
     pipe.map_or_else(|| file_of(bytes), Ok)
 }
 
-/// The bytes, as a file in memory.
+/// Returns an in-memory file that contains `bytes`, positioned at its start.
 #[inline(never)]
 pub fn file_of(bytes: &[u8]) -> Result<OwnedFd> {
     let in_memory = || -> io::Result<OwnedFd> {
@@ -56,11 +56,13 @@ pub fn file_in_memory() -> io::Result<File> {
     Ok(memfd_create(c"hpcshim", MFdFlags::MFD_CLOEXEC)?.into())
 }
 
+/// Describes an input by its length, for the message of `cannot_hand_on`.
 #[cold]
 pub fn input_of(length: usize) -> String {
     format!("{length} bytes of input")
 }
 
+/// Builds the error for an input that could not be passed to the program.
 #[cold]
 pub fn cannot_hand_on(what: impl Display, error: impl Into<io::Error>) -> Error {
     let cause = format!("cannot hand {what} on to the program: {}", describe(&error.into()));

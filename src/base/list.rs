@@ -1,4 +1,5 @@
-//! Edits of a list in a variable, which give the same result when they are applied twice.
+//! Edits variables that hold lists, such as PATH. Every edit is idempotent: applying it twice gives
+//! the same result as applying it once.
 
 use std::collections::BTreeSet;
 
@@ -9,21 +10,29 @@ use crate::sys::matches_pattern;
 pub const LIBRARY_PATH: &[u8] = b"LD_LIBRARY_PATH";
 pub const PRELOAD: &[u8] = b"LD_PRELOAD";
 
+/// The entries to prepend to, append to and remove from one list variable.
+///
+/// The planner builds these edits from the profile's `[env]` and `[libraries]`, and `capture`
+/// derives them from a changed environment. `apply` performs an edit on this host. Under
+/// `[remote]`, the shell function `hpcshim_edit_list` does the same on the remote host.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListEdit {
     pub front: Vec<Word>,
     pub back: Vec<Word>,
-    /// Entries, or shell patterns for them. They never take out what the edit adds.
+    /// The entries to remove, as literal text or shell patterns. Entries that this edit adds are
+    /// never removed.
     pub remove: Vec<Word>,
-    /// `None` for a colon.
+    /// The character between entries. `None` means a colon, with the special cases of `entries`.
     pub separator: Option<u8>,
 }
 
+/// Returns whether the variable `name` is one of the two lists that the dynamic loader reads.
 pub fn is_loader_list(name: &[u8]) -> bool {
     name == LIBRARY_PATH || name == PRELOAD
 }
 
-/// The character besides the colon at which the list's reader splits it.
+/// Returns the second separator that the dynamic loader accepts in the variable `name`, besides the
+/// colon. For any other variable, returns the colon.
 pub fn other_separator(name: &[u8]) -> u8 {
     match name {
         LIBRARY_PATH => b';',
@@ -32,14 +41,16 @@ pub fn other_separator(name: &[u8]) -> u8 {
     }
 }
 
-/// A list's entries. The loader's lists have no empty ones, which would be the current directory.
+/// Splits the value of the list variable `name` into entries. An unset PATH yields the default
+/// search path. Empty entries are dropped from the loader's lists, where they would mean the
+/// current directory.
 pub fn entries<'v>(
     name: &[u8],
     value: Option<&'v [u8]>,
 ) -> impl Iterator<Item = &'v [u8]> + use<'v> {
     let value = match (name, value) {
         (b"PATH", None) => Some(DEFAULT_PATH),
-        // The empty entry stands for the system's manual pages.
+        // An empty entry stands for the system's manual pages, so an unset MANPATH has one.
         (b"MANPATH", _) => Some(value.unwrap_or_default()),
         _ => value.filter(|value| !value.is_empty()),
     };
@@ -50,12 +61,14 @@ pub fn entries<'v>(
     split.filter(move |entry| keeps_empty || !entry.is_empty())
 }
 
+/// Returns whether `text` contains a character that is special in a shell pattern.
 pub fn is_pattern(text: &[u8]) -> bool {
     text.iter().any(|byte| matches!(byte, b'*' | b'?' | b'[' | b'\\'))
 }
 
 impl ListEdit {
-    /// The new value of the variable `name`; `None` for unset.
+    /// Applies the edit to `value`, the current value of the variable `name`. Returns the new
+    /// value, or `None` if the variable is to be unset.
     pub fn apply(&self, name: &[u8], value: Option<&[u8]>) -> Option<Word> {
         let separator = self.separator.unwrap_or(b':');
         let (mut result, back) = self.additions();
@@ -79,7 +92,8 @@ impl ListEdit {
         Some(result.join(&separator))
     }
 
-    /// The entries for the front and those for the back. Each counts once, where it first stands.
+    /// Returns the entries to prepend and the entries to append. Only the first occurrence of a
+    /// repeated entry is kept.
     pub fn additions(&self) -> (Vec<&[u8]>, Vec<&[u8]>) {
         let mut seen = BTreeSet::new();
         let [front, back] = [&self.front, &self.back].map(|entries| {
@@ -88,13 +102,15 @@ impl ListEdit {
         (front, back)
     }
 
-    /// The edit's own texts that span several entries, as `-I /opt` does in a list with spaces.
-    /// Each counts as one, so that another `-I` stays where it is.
+    /// Returns the items of this edit that contain the separator, such as `-I /opt` in a list
+    /// separated by spaces. Such a phrase is matched as a single entry, so that editing it does not
+    /// move or remove another `-I`.
     pub fn phrases(&self) -> impl Iterator<Item = &[u8]> {
         let texts = self.front.iter().chain(&self.back).chain(&self.remove).map(Word::as_slice);
         texts.filter(|text| self.separator.is_some_and(|separator| text.contains(&separator)))
     }
 
+    /// Splits `value` at this edit's separator, keeping each of its `phrases` in one piece.
     fn entries_of<'v>(&self, name: &[u8], value: Option<&'v [u8]>) -> Vec<&'v [u8]> {
         let Some(separator) = self.separator else { return entries(name, value).collect() };
         let Some(mut rest) = value.filter(|value| !value.is_empty()) else { return Vec::new() };
@@ -109,8 +125,8 @@ impl ListEdit {
                 None => rest.iter().take_while(|&&byte| byte != separator).count(),
             };
             found.push(&rest[..length]);
-            let Some(behind) = rest.get(length + 1..) else { return found };
-            rest = behind;
+            let Some(after) = rest.get(length + 1..) else { return found };
+            rest = after;
         }
     }
 

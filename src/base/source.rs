@@ -1,7 +1,7 @@
-//! One file of a profile: how it is read safely, and how a setting points back into it.
+//! Reads one file of a profile safely, and identifies positions in that file.
 //!
-//! Every setting carries its own `Origin`, so messages and relative paths never ask which file
-//! "the" profile is.
+//! A profile may consist of several files. Every setting therefore carries its own `Origin`, from
+//! which error messages and relative paths get the right file.
 
 use std::cell::Cell;
 use std::fmt::{self, Display};
@@ -19,25 +19,36 @@ use crate::base::place::{FileId, Place};
 use crate::sys;
 
 const MOST_BYTES: u64 = 1 << 20;
-/// That of the profile itself. The rules that match come behind it.
+/// The layer number of the main profile. Included files have lower numbers, and the rules that
+/// match have higher ones.
 pub const LAST_FILE_LAYER: u32 = 1000;
 
+/// The text of one profile file, or of a hook's output, and where that text came from.
+///
+/// The profile lookup and the `include` key create sources with `Source::read`. The parsed TOML and
+/// all settings borrow from their source, and each `Origin` points into one.
 pub struct Source {
-    /// As it was found, which may be through a link.
+    /// The path at which the file was found, which may lead through symlinks.
     pub path: PathBuf,
     pub identity: FileId,
-    /// Its place among the profile's files. A later one has the say, and the profile itself is
-    /// last.
+    /// The file's position in the order in which the profile's files are merged. A later layer
+    /// overrides an earlier one, and the main profile is the last file.
     pub layer: Cell<u32>,
-    /// For what a hook has printed: the line of that hook in the file at `path`.
+    /// If the text is a hook's output, the line of the file at `path` that defines the hook.
     hook_line: Option<usize>,
     text: String,
+    /// Whether the file was valid UTF-8. If not, `text` contains replacement characters.
     is_utf8: bool,
     real_path: OnceCell<PathBuf>,
+    /// The offset of each newline in `text`, computed when a line number is first needed.
     line_ends: OnceCell<Vec<usize>>,
 }
 
-/// A place in a profile. Its line is only worked out if it is shown.
+/// The position of a setting in a `Source`, and the layer to which the setting belongs.
+///
+/// Settings get their origins when they are read from the TOML. Messages show an origin as
+/// `FILE:LINE`, relative paths are resolved against its file, and its layer tells which of two
+/// settings takes precedence. The line number is computed only on demand.
 #[derive(Clone, Copy)]
 pub struct Origin<'p> {
     source: &'p Source,
@@ -47,7 +58,7 @@ pub struct Origin<'p> {
 
 impl Source {
     pub fn new(path: PathBuf, mut text: String) -> Self {
-        // The parser would keep the CR inside a multi-line string.
+        // Convert CRLF line ends, because the TOML parser would keep the CR in a multi-line string.
         if text.as_bytes().contains(&b'\r') {
             text = text.replace("\r\n", "\n");
         }
@@ -63,18 +74,21 @@ impl Source {
         }
     }
 
-    /// What the hook at `at` has printed. It counts as a part of that line.
+    /// Creates a source for the output of the hook that is defined at `at`. Every position in the
+    /// output is reported as the hook's line.
     pub fn printed_by(at: Origin, text: String) -> Self {
         let (identity, hook_line) = (at.source.identity, Some(at.line()));
         Self { identity, hook_line, ..Self::new(at.source.path.clone(), text) }
     }
 
-    /// Nothing in such a text is expanded, because the user's words may be in it.
+    /// Returns whether the text is a hook's output. Variables are not expanded in such a text,
+    /// because it may contain input from the user.
     pub fn is_printed_by_hook(&self) -> bool {
         self.hook_line.is_some()
     }
 
-    /// `None` if nothing at all is at `path`.
+    /// Reads the file at `path`, or returns `None` if nothing exists there. A dangling symlink is
+    /// an error, as is a file that is not regular, is world-writable or is larger than 1 MiB.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let unreadable = |error: io::Error| {
             Error::io("read the profile", path, error)
@@ -84,7 +98,7 @@ impl Source {
             Err(Error::new(format!("the profile {} {cause}", show_path(path))).fix(fix))
         };
 
-        // Opening a FIFO must not wait for a writer.
+        // With O_NONBLOCK, opening a FIFO does not wait for a writer.
         let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = match File::options().read(true).custom_flags(flags).open(path) {
             Ok(file) => file,
@@ -119,7 +133,7 @@ impl Source {
         Ok(Some(Self { identity, is_utf8, ..Self::new(path.to_owned(), text) }))
     }
 
-    /// One for each place at which the text stands in for bytes that are not UTF-8.
+    /// Returns an error for each position at which invalid UTF-8 was replaced.
     pub fn encoding_errors(&self) -> impl Iterator<Item = Error> {
         let searched = if self.is_utf8 { "" } else { &self.text };
         searched.match_indices(char::REPLACEMENT_CHARACTER).map(|(offset, _)| {
@@ -137,14 +151,15 @@ impl Source {
         Origin { source: self, offset: offset as u32, layer: self.layer.get() }
     }
 
-    /// Whether the two have one real path. The cheap tests come first, and the first of them also
-    /// holds for a file that was replaced between two reads.
+    /// Returns whether the two sources have the same real path. The cheap comparisons come first.
+    /// Comparing the paths as given also recognises a file that was replaced between two reads.
     pub fn is_same_file(&self, other: &Self) -> bool {
         self.path == other.path
             || self.identity == other.identity && self.real_path().ok() == other.real_path().ok()
     }
 
-    /// The file to edit, with every link resolved.
+    /// Returns the file's path with every symlink resolved. This is the file that an administrator
+    /// would edit.
     pub fn real_path(&self) -> Result<&Path> {
         let resolve = || sys::real_path(&self.path);
         let path = self.real_path.get_or_try_init(resolve);
@@ -153,11 +168,13 @@ impl Source {
 }
 
 impl<'p> Origin<'p> {
+    /// Returns the real path of the file, or the path as it was found if that cannot be resolved.
     pub fn file(&self) -> &'p Path {
         self.source.real_path().unwrap_or(&self.source.path)
     }
 
-    /// The file that a relative path counts from.
+    /// Returns the source that contains the setting. Relative paths are resolved against its
+    /// directory.
     pub fn source(&self) -> &'p Source {
         self.source
     }
@@ -170,7 +187,8 @@ impl<'p> Origin<'p> {
         Self { layer, ..self }
     }
 
-    /// The same for every `Origin` of one place, and cheap.
+    /// Returns a cheap map key that is equal for all origins at the same position, whatever their
+    /// layers.
     pub fn key(&self) -> (FileId, usize) {
         (self.source.identity, self.offset as usize)
     }
@@ -179,6 +197,7 @@ impl<'p> Origin<'p> {
         self.source.identity == place.file && self.offset as usize == place.offset
     }
 
+    /// Returns the line number, counted from 1.
     pub fn line(&self) -> usize {
         if let Some(line) = self.source.hook_line {
             return line;
@@ -207,7 +226,7 @@ impl Display for Origin<'_> {
     }
 }
 
-/// A place for the settings of a unit test.
+/// Returns a dummy origin for settings that a unit test creates.
 #[cfg(test)]
 pub fn somewhere() -> Origin<'static> {
     Box::leak(Box::new(Source::new("profile".into(), String::new()))).origin(0)

@@ -1,5 +1,5 @@
-//! Times and sizes as a profile writes them: always with a unit, so that no scheduler's habit
-//! counts.
+//! Parses and formats times and sizes. A profile must always give a unit, so that the meaning of a
+//! value does not depend on a scheduler's default unit.
 
 use crate::base::bytes::Bytes;
 
@@ -7,23 +7,23 @@ pub const KIB: f64 = 1024.0;
 pub const MIB: f64 = KIB * KIB;
 const SIZE_LETTERS: &[u8] = b"BKMGTP";
 
-/// Digits, with a fraction or without.
+/// Parses digits with an optional fraction. Signs and exponents are rejected.
 pub fn decimal(text: &[u8]) -> Option<f64> {
     let is_plain = text.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.');
     if !is_plain {
         return None;
     }
-    // Nearly all are whole, and the parser for fractions is large.
+    // Try an integer first: nearly all numbers are whole, and the code that parses floats is large.
     text.number::<u64>().map(|whole| whole as f64).or_else(|| text.number())
 }
 
-/// The number at the start, and the rest.
+/// Parses the number at the start of `text`, and returns it with the remaining text.
 pub fn split_number(text: &[u8]) -> Option<(f64, &[u8])> {
     let length = text.iter().take_while(|&&byte| byte.is_ascii_digit() || byte == b'.').count();
     Some((decimal(&text[..length])?, &text[length..]))
 }
 
-/// In seconds: `90m`, `2d`, `1h30m`, `48:00:00` or `2-12:00:00`.
+/// Parses a duration such as `90m`, `2d`, `1h30m`, `48:00:00` or `2-12:00:00` into seconds.
 pub fn duration(mut text: &[u8]) -> Option<f64> {
     if text.fields(b':').count() == 3 {
         let (days, clock) = text.cut(b'-').unwrap_or((b"0", text));
@@ -49,18 +49,18 @@ pub fn duration(mut text: &[u8]) -> Option<f64> {
     }
 }
 
-/// Numbers with colons, of which each counts sixty times the next: `1:30` is 90.
+/// Parses numbers separated by colons as base 60, so that `1:30` is 90.
 pub fn in_sixties(text: &[u8]) -> Option<f64> {
     text.fields(b':').try_fold(0.0, |before, part| Some(before * 60.0 + decimal(part)?))
 }
 
-/// In bytes: `4G`, `1.5gb` or `512MiB`, all of which count in 1024s.
+/// Parses a size such as `4G`, `1.5gb` or `512MiB` into bytes. All units are powers of 1024.
 pub fn size(text: &[u8]) -> Option<f64> {
     let (number, unit) = split_number(text)?;
     Some(number * size_unit(unit.trim_ascii_start())?)
 }
 
-/// The bytes of `K`, `kb`, `KiB` and so on.
+/// Returns the number of bytes in a unit such as `K`, `kb` or `KiB`.
 pub fn size_unit(unit: &[u8]) -> Option<f64> {
     let (letter, rest) = unit.split_first()?;
     let power = SIZE_LETTERS.iter().position(|known| known.eq_ignore_ascii_case(letter))?;
@@ -69,13 +69,14 @@ pub fn size_unit(unit: &[u8]) -> Option<f64> {
     if rest.is_empty() || has_ending { Some((1u64 << (10 * power)) as f64) } else { None }
 }
 
-/// `H:MM:SS`, which every scheduler but LSF reads alike.
+/// Formats seconds as `H:MM:SS`, which every scheduler except LSF interprets in the same way.
 pub fn clock(seconds: f64) -> String {
     let seconds = seconds.ceil() as u64;
     format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
-/// A whole number of the largest unit that divides the size, such as `1536M`. At least one `K`.
+/// Formats a size as a whole number of the largest unit that divides it, such as `1536M`. The size
+/// is first rounded up to a whole number of `K`.
 pub fn whole_size(bytes: f64) -> String {
     let (mut number, mut power) = ((bytes / KIB).ceil() as u64, 1);
     while number > 0 && number % 1024 == 0 && SIZE_LETTERS[power] != b'T' {

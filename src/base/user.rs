@@ -1,7 +1,7 @@
-//! Accounts and groups, as the system's name service has them.
+//! Looks up accounts and groups in the system's name service.
 //!
-//! A static program cannot load the name service's modules. So what is not in the files, such as an
-//! account from LDAP, is left to getent(1).
+//! A static program cannot load NSS modules. This module therefore reads the files in /etc itself,
+//! and runs getent(1) for anything that is not in them, such as an account from LDAP.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -20,20 +20,20 @@ pub fn own_account() -> Option<Account> {
     account(getuid().as_raw())
 }
 
-/// From a line of `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
+/// Looks up the account of `uid`. A passwd line is `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
 pub fn account(uid: u32) -> Option<Account> {
     let line = entries("passwd", &[uid.to_string().into_bytes()], ID).pop()??;
     let mut fields = line.fields(b':');
     Some(Account { name: fields.next()?.to_vec(), home: fields.nth(4)?.to_vec() })
 }
 
-/// The primary one comes first.
+/// Returns the IDs of this process's groups, with the primary group first.
 pub fn own_group_ids() -> Vec<u32> {
     let others = getgroups().unwrap_or_default().into_iter().filter(|&id| id != getgid());
     [getgid()].into_iter().chain(others).map(|id| id.as_raw()).collect()
 }
 
-/// A group without a name has its number, as in id(1).
+/// Returns the name of each group. A group without a name is given by its number, as in id(1).
 pub fn group_names(ids: &[u32]) -> Vec<Word> {
     let ids: Vec<Word> = ids.iter().map(|id| id.to_string().into_bytes()).collect();
     let name = |(line, id): (Option<Word>, &Word)| match line {
@@ -43,7 +43,7 @@ pub fn group_names(ids: &[u32]) -> Vec<Word> {
     entries("group", &ids, ID).into_iter().zip(&ids).map(name).collect()
 }
 
-/// `database` is `passwd` or `group`.
+/// Returns whether an account or a group is called `name`. `database` is `passwd` or `group`.
 pub fn exists(database: &str, name: &[u8]) -> bool {
     entries(database, &[name.to_vec()], NAME)[0].is_some()
 }
@@ -51,7 +51,8 @@ pub fn exists(database: &str, name: &[u8]) -> bool {
 const NAME: usize = 0;
 const ID: usize = 2;
 
-/// For each key, the first line that has it in that field.
+/// Returns, for each key, the first line of `database` that has the key in the field at index
+/// `field`.
 fn entries(database: &str, keys: &[Word], field: usize) -> Vec<Option<Word>> {
     let line_for = |text: &[u8], key: &Word| {
         text.fields(b'\n')
@@ -64,7 +65,8 @@ fn entries(database: &str, keys: &[Word], field: usize) -> Vec<Option<Word>> {
         let missing = keys.iter().zip(&found).filter(|(_, line)| line.is_none());
         let mut getent = Command::new("/usr/bin/getent");
         getent.env_clear().args([database, "--"]).args(missing.map(|(key, _)| key.as_path()));
-        // It fails if one key is unknown, and still prints the others.
+        // The exit status is ignored: getent fails if any key is unknown, but still prints the
+        // others.
         let answer = output_within(getent.stdin(Stdio::null()), Duration::MAX)
             .map(|output| output.stdout)
             .unwrap_or_default();

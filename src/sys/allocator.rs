@@ -1,8 +1,8 @@
-//! An allocator for a process that lives for microseconds.
+//! The global allocator, designed for a process that lives for microseconds.
 //!
-//! The first mebibyte comes from a static arena, at no system call. After that dlmalloc takes
-//! over, and reuses what is freed. musl's own allocator would map and unmap pages for each line
-//! that `replay` reads.
+//! The first mebibyte comes from a static arena, which needs no system call. After that, dlmalloc
+//! takes over and reuses freed memory. musl's own allocator is avoided because it would map and
+//! unmap pages for each log line that `replay` reads.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
@@ -15,52 +15,56 @@ use dlmalloc::Dlmalloc;
 use nix::libc;
 
 const SIZE: usize = 1 << 20;
-/// Outside the arena, such a block comes from the C library, which can grow it without a copy.
+/// The size from which a block that does not fit in the arena comes from the C library instead of
+/// dlmalloc. The C library can grow such a block without copying it.
 const LARGE: usize = 256 << 10;
-/// The exit status of all of hpcshim's own errors.
+/// The exit status for hpcshim's own errors, which is also used when memory runs out.
 const REFUSED: i32 = 125;
 
-/// In this order, the bookkeeping and the first blocks share a page.
+/// The allocator's state. `repr(C)` keeps the fields in this order, so that the bookkeeping and the
+/// first blocks share a page.
 #[repr(C)]
 struct Arena {
     is_locked: AtomicBool,
-    books: UnsafeCell<Books>,
+    free_space: UnsafeCell<FreeSpace>,
     bytes: Aligned,
+    /// The allocator for blocks that do not fit in the arena, created on first use.
     heap: UnsafeCell<Option<Dlmalloc>>,
 }
 
 #[repr(align(16))]
 struct Aligned(UnsafeCell<[u8; SIZE]>);
 
-/// Which of the arena's bytes are free.
+/// Tracks which bytes of the arena are free.
 #[derive(Default)]
-struct Books {
-    /// All from here on.
+struct FreeSpace {
+    /// The offset from which all remaining bytes are free.
     used: usize,
-    /// The largest stretch that was freed. Each new page is a fault, so what the TOML parser leaves
-    /// behind is used again.
+    /// The largest freed range below `used`. Touching a new page costs a page fault, so the memory
+    /// that the TOML parser frees is worth reusing.
     hole: Range<usize>,
 }
 
-// SAFETY: `books` and `heap` are only reached through `locked`, and they hand each byte to one
-// owner at a time.
+// SAFETY: `free_space` and `heap` are only accessed through `locked`, and they give each byte to
+// one owner at a time.
 unsafe impl Sync for Arena {}
 
 static ARENA: Arena = Arena {
     is_locked: AtomicBool::new(false),
-    books: UnsafeCell::new(Books { used: 0, hole: 0..0 }),
+    free_space: UnsafeCell::new(FreeSpace { used: 0, hole: 0..0 }),
     bytes: Aligned(UnsafeCell::new([0; SIZE])),
     heap: UnsafeCell::new(None),
 };
 
 impl Arena {
-    /// Only the unit tests have threads, so the cheapest lock will do.
-    fn locked<T>(&self, work: impl FnOnce(&mut Books, &mut Option<Dlmalloc>) -> T) -> T {
+    /// Runs `work` with exclusive access to the allocator's state. Only the unit tests have
+    /// threads, so a spin lock is enough.
+    fn locked<T>(&self, work: impl FnOnce(&mut FreeSpace, &mut Option<Dlmalloc>) -> T) -> T {
         while self.is_locked.swap(true, Acquire) {
             std::thread::yield_now();
         }
-        // SAFETY: this thread holds the lock, and no `work` allocates.
-        let result = unsafe { work(&mut *self.books.get(), &mut *self.heap.get()) };
+        // SAFETY: this thread holds the lock, and no `work` closure calls the global allocator.
+        let result = unsafe { work(&mut *self.free_space.get(), &mut *self.heap.get()) };
         self.is_locked.store(false, Release);
         result
     }
@@ -69,14 +73,16 @@ impl Arena {
         self.bytes.0.get().cast()
     }
 
+    /// Returns the offset of `block` in the arena, or `None` if another allocator owns the block.
     fn offset_of(&self, block: *mut u8) -> Option<usize> {
         Some(block.addr().wrapping_sub(self.start().addr())).filter(|&offset| offset < SIZE)
     }
 }
 
-impl Books {
-    /// Returns the block's offset.
-    fn take(&mut self, layout: Layout) -> Option<usize> {
+impl FreeSpace {
+    /// Reserves a block, preferably in the hole, and returns its offset. Returns `None` if the
+    /// block does not fit or needs a larger alignment than the arena has.
+    fn reserve(&mut self, layout: Layout) -> Option<usize> {
         let take_from = |free: &mut usize, end: usize| {
             let start = (*free + layout.align() - 1) & !(layout.align() - 1);
             let fits = start + layout.size() <= end && layout.align() <= align_of::<Aligned>();
@@ -88,7 +94,9 @@ impl Books {
         take_from(&mut self.hole.start, self.hole.end).or_else(|| take_from(&mut self.used, SIZE))
     }
 
-    fn give_back(&mut self, block: Range<usize>) {
+    /// Frees a block. Only one hole is tracked, so a block that adjoins no free range either
+    /// replaces a smaller hole or is never reused.
+    fn release(&mut self, block: Range<usize>) {
         if block.end == self.used {
             self.used = block.start;
         } else if block.end == self.hole.start {
@@ -100,17 +108,19 @@ impl Books {
         }
     }
 
-    /// Whether the block can have that size where it is. Only the newest can grow.
+    /// Tries to resize a block in place, and returns whether that succeeded. Any block can shrink,
+    /// but only the block that ends at `used` can grow.
     fn resize(&mut self, block: &Range<usize>, size: usize) -> bool {
-        let is_moved = block.end == self.used && block.start + size <= SIZE;
-        if is_moved {
+        let is_end_moved = block.end == self.used && block.start + size <= SIZE;
+        if is_end_moved {
             self.used = block.start + size;
         }
-        is_moved || size <= block.len()
+        is_end_moved || size <= block.len()
     }
 }
 
-/// Rust would abort. A caller is better served by a message and hpcshim's own status.
+/// Returns `block`, or exits if the allocation failed. Rust would abort, but a message and
+/// hpcshim's own exit status are more useful to the caller.
 fn or_exit(block: *mut u8) -> *mut u8 {
     const MESSAGE: &[u8] = b"hpcshim: out of memory. Fix: raise the limit (ulimit -v, ulimit -d)\n";
     if block.is_null() {
@@ -123,36 +133,37 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     block
 }
 
-fn in_use(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
+fn get_or_init_heap(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
     heap.get_or_insert_with(Dlmalloc::new)
 }
 
+/// The allocator that `entry_point!` installs as the global one.
 pub struct Allocator;
 
-// SAFETY: a block in the arena is aligned, lies inside it, and overlaps no live block, because the
-// free stretches only grow by a block that its owner gives up. Every other block is another
-// allocator's.
+// SAFETY: a block from the arena is aligned, lies inside the arena, and overlaps no live block,
+// because the free ranges only grow by blocks that their owners have freed. Every other block is
+// managed by dlmalloc or the C library.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise about `layout` is the one that both allocators need.
-        or_exit(ARENA.locked(|books, heap| unsafe {
-            match books.take(layout) {
+        // SAFETY: dlmalloc and System require of `layout` what the caller has already guaranteed.
+        or_exit(ARENA.locked(|free_space, heap| unsafe {
+            match free_space.reserve(layout) {
                 Some(offset) => ARENA.start().wrapping_add(offset),
                 None if layout.size() >= LARGE => System.alloc(layout),
-                None => in_use(heap).malloc(layout.size(), layout.align()),
+                None => get_or_init_heap(heap).malloc(layout.size(), layout.align()),
             }
         }))
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: outside the arena a block's size tells which allocator it came from.
-        ARENA.locked(|books, heap| unsafe {
+        // SAFETY: for a block outside the arena, the size tells which allocator it came from.
+        ARENA.locked(|free_space, heap| unsafe {
             match ARENA.offset_of(block) {
-                Some(start) => books.give_back(start..start + layout.size()),
+                Some(start) => free_space.release(start..start + layout.size()),
                 None if layout.size() >= LARGE => System.dealloc(block, layout),
-                None => in_use(heap).free(block, layout.size(), layout.align()),
+                None => get_or_init_heap(heap).free(block, layout.size(), layout.align()),
             }
         })
     }
@@ -160,13 +171,14 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match ARENA.offset_of(block).map(|start| start..start + layout.size()) {
-            Some(old) if ARENA.locked(|books, _| books.resize(&old, size)) => block,
+            Some(old) if ARENA.locked(|free_space, _| free_space.resize(&old, size)) => block,
             None if layout.size().min(size) >= LARGE => {
-                // SAFETY: the block came from System, with this layout, and it stays large.
+                // SAFETY: the block came from System with this layout, and its new size is also at
+                // least LARGE.
                 or_exit(unsafe { System.realloc(block, layout, size) })
             }
-            // SAFETY: the caller promises a valid size for this alignment. The old block is still
-            // live, and so cannot overlap the new one.
+            // SAFETY: the caller guarantees that the size is valid for this alignment. The old
+            // block is still live during the copy, so it cannot overlap the new one.
             _ => unsafe {
                 let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
                 ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
@@ -185,11 +197,11 @@ mod tests {
     fn live_blocks_are_aligned_and_never_overlap() {
         let mut random = fastrand::Rng::with_seed(2);
         let mut live: Vec<Range<usize>> = Vec::new();
-        let (mut books, mut reused) = (Books::default(), 0);
+        let (mut free_space, mut reused) = (FreeSpace::default(), 0);
         for _ in 0..5000 {
             let layout =
                 Layout::from_size_align(random.usize(1..300), 1 << random.u8(..5)).unwrap();
-            let (used, start) = (books.used, books.take(layout).unwrap());
+            let (used, start) = (free_space.used, free_space.reserve(layout).unwrap());
             assert_eq!(start % layout.align(), 0);
             assert!(
                 live.iter().all(|other| other.end <= start || start + layout.size() <= other.start)
@@ -197,10 +209,10 @@ mod tests {
             reused += usize::from(start < used);
             live.push(start..start + layout.size());
             while live.len() > random.usize(..50) {
-                books.give_back(live.swap_remove(random.usize(..live.len())));
+                free_space.release(live.swap_remove(random.usize(..live.len())));
             }
         }
         assert!(reused > 1000);
-        assert_eq!(books.take(Layout::new::<[u8; SIZE + 1]>()), None);
+        assert_eq!(free_space.reserve(Layout::new::<[u8; SIZE + 1]>()), None);
     }
 }

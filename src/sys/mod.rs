@@ -1,4 +1,5 @@
-//! The only unsafe code: the entry point, the allocator, and calls that `nix` has no safe form of.
+//! All of hpcshim's unsafe code: the entry point, the allocator, and the C library calls for which
+//! `nix` has no safe wrapper.
 
 mod allocator;
 mod calls;

@@ -1,26 +1,34 @@
-//! The process as the kernel handed it over.
+//! The program's entry point, and access to what the kernel passed to the process at startup.
 
 use std::ffi::{CStr, c_char};
 
 use nix::libc;
 
-/// The owner's name in an ELF note that every hpcshim carries in its first page. It tells a copy
-/// of hpcshim, of any release and under any name, from a real program.
+/// The owner name of an ELF note that every hpcshim binary carries in its first page. The note
+/// distinguishes a copy of hpcshim, of any release and under any name, from a real program.
 pub const MARK: &[u8; 16] = b"hpcshim wrapper\0";
 
+/// The arguments, environment and executable path with which this process was started.
+///
+/// `entry_point!` creates the `Process` and passes it to the program's main function, which derives
+/// `Called` and `Environment` from it. The strings are borrowed from the initial stack, not copied.
 pub struct Process<'a> {
+    /// The arguments, including `argv[0]`.
     pub args: Vec<&'a [u8]>,
     pub environ: Vec<&'a CStr>,
-    /// The path given to `execve`.
+    /// The path that was given to `execve`, or an empty string if it is unknown.
     pub executed: &'a [u8],
 }
 
 impl Process<'static> {
+    /// Collects the arguments and the environment from the pointers that `main` receives.
+    ///
     /// # Safety
     /// The arguments must be those that the C runtime passed to `main`.
     pub unsafe fn from_main(argv: *const *const c_char, envp: *const *const c_char) -> Self {
-        // SAFETY: both lists end in a null pointer, and they and the string behind AT_EXECFN lie
-        // on the initial stack, which lasts as long as the process and which nothing here changes.
+        // SAFETY: both lists end in a null pointer. The lists and the string that AT_EXECFN points
+        // to are on the initial stack, which lasts as long as the process and which nothing here
+        // modifies.
         unsafe {
             let executed = libc::getauxval(libc::AT_EXECFN) as *const c_char;
             Self {
@@ -36,23 +44,26 @@ impl Process<'static> {
     }
 }
 
+/// Iterates over an array of C strings, such as `argv`.
+///
 /// # Safety
-/// `list` must end in a null pointer, and it and its C strings must never change or go away.
+/// `list` must end in a null pointer. The array and its strings must never be modified or freed.
 unsafe fn strings(list: *const *const c_char) -> impl Iterator<Item = &'static CStr> {
     // SAFETY: counting stops at the null pointer.
     let count = (0..).take_while(|&index| unsafe { !(*list.add(index)).is_null() }).count();
-    // SAFETY: each pointer before the null one is a lasting C string.
+    // SAFETY: each pointer before the null pointer refers to a C string that is never freed.
     (0..count).map(move |index| unsafe { CStr::from_ptr(*list.add(index)) })
 }
 
-/// Whether the exec gave this process rights that its caller lacks: by setuid, setgid, file
-/// capabilities or a security module. Costs no system call.
+/// Returns whether the exec gave this process privileges that its caller lacks, through setuid,
+/// setgid, file capabilities or a security module. The check needs no system call.
 pub fn has_gained_rights() -> bool {
     // SAFETY: getauxval only reads the auxiliary vector.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// Makes `$run: fn(&Process) -> u8` the program's `main`.
+/// Defines the C `main` function so that it calls `$run: fn(&Process) -> u8`. Also installs the
+/// allocator and embeds the ELF note that contains `MARK`.
 ///
 /// Rust's own `main` ignores SIGPIPE and reopens closed standard descriptors, and the real program
 /// would inherit both.
