@@ -1,5 +1,5 @@
-//! `~`, `$VAR`, `${VAR}`, `${VAR:-fallback}` and `${VAR:+text}`, from the caller's environment and
-//! without a shell.
+//! Expands `~`, `$VAR`, `${VAR}`, `${VAR:-fallback}` and `${VAR:+text}` in a profile's strings. The
+//! values come from the caller's environment, and no shell is run.
 
 use std::cell::Cell;
 
@@ -8,21 +8,30 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 
-/// More than Linux lets a program be given, so no call that could work is refused.
+/// The limit on the total output of one `Expander`. It exceeds what Linux can pass to a program, so
+/// no call that could work is refused.
 const MOST_BYTES: usize = 8 << 20;
 const MOST_NESTING: usize = 16;
+/// The names that the dynamic loader substitutes itself, as in `$ORIGIN`.
 const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 
+/// Expands strings from a profile against one environment.
+///
+/// Settings hold their strings unexpanded. The planner, the evaluator and the subcommands create an
+/// `Expander` for the caller's environment, and expand each string when they need its value. A
+/// hook's output is never expanded.
 pub struct Expander<'a> {
     caller: &'a Environment<'a>,
+    /// The number of bytes that expansions may still produce.
     budget: Cell<usize>,
-    /// Whether a text has asked for a variable that is not set, with a fallback or without.
+    /// Whether any string has referred to an unset variable, with or without a fallback. `replay`
+    /// then treats the outcome of the call as unknown.
     pub has_missed_variable: Cell<bool>,
 }
 
-/// Who reads the expanded text.
+/// The consumer of the expanded text, which decides whether `LOADER_TOKENS` are expanded.
 #[derive(Clone, Copy, PartialEq)]
-enum Reader {
+enum Consumer {
     Program,
     Loader,
 }
@@ -32,34 +41,36 @@ impl<'a> Expander<'a> {
         Self { caller, budget: Cell::new(MOST_BYTES), has_missed_variable: Cell::new(false) }
     }
 
-    /// A variable's value, an argument or a pattern.
+    /// Expands a variable's value, an argument or a pattern.
     pub fn value(&self, text: &Text) -> Result<Word> {
-        self.expand(text, Reader::Program)
+        self.expand(text, Consumer::Program)
     }
 
-    /// An argument. One that is empty through `${VAR:+text}` is none at all.
+    /// Expands an argument. Returns `None` if the result is empty because a `${VAR:+text}` was
+    /// omitted, in which case no argument should be passed.
     pub fn argument(&self, text: &Text) -> Result<Option<Word>> {
-        let Expansion { out, has_left_out_text, .. } = self.expansion(text, Reader::Program)?;
+        let Expansion { out, has_left_out_text, .. } = self.expansion(text, Consumer::Program)?;
         Ok(if out.is_empty() && has_left_out_text { None } else { Some(out) })
     }
 
-    /// A path, made absolute unless it is empty.
+    /// Expands a path and makes it absolute, relative to the file that contains it. An empty path
+    /// stays empty.
     pub fn path(&self, text: &Text) -> Result<Word> {
         text.absolute(self.value(text)?)
     }
 
-    /// As `value`, but the loader's own `$ORIGIN`, `$LIB` and `$PLATFORM` pass through.
+    /// Expands like `value`, but leaves `$ORIGIN`, `$LIB` and `$PLATFORM` for the dynamic loader.
     pub fn for_loader(&self, text: &Text) -> Result<Word> {
-        self.expand(text, Reader::Loader)
+        self.expand(text, Consumer::Loader)
     }
 
-    fn expand(&self, text: &Text, reader: Reader) -> Result<Word> {
-        Ok(self.expansion(text, reader)?.out)
+    fn expand(&self, text: &Text, consumer: Consumer) -> Result<Word> {
+        Ok(self.expansion(text, consumer)?.out)
     }
 
-    fn expansion(&self, text: &Text, reader: Reader) -> Result<Expansion<'_>> {
+    fn expansion(&self, text: &Text, consumer: Consumer) -> Result<Expansion<'_>> {
         let out = Word::with_capacity(text.bytes().len());
-        let mut expansion = Expansion { expander: self, reader, out, has_left_out_text: false };
+        let mut expansion = Expansion { expander: self, consumer, out, has_left_out_text: false };
         if text.at.source().is_printed_by_hook() {
             expansion.out.extend_from_slice(text.bytes());
             return Ok(expansion);
@@ -69,14 +80,17 @@ impl<'a> Expander<'a> {
     }
 }
 
+/// The state of expanding one string.
 struct Expansion<'a> {
     expander: &'a Expander<'a>,
-    reader: Reader,
+    consumer: Consumer,
     out: Word,
+    /// Whether a `${VAR:+text}` was omitted because its variable is unset or empty.
     has_left_out_text: bool,
 }
 
 impl Expansion<'_> {
+    /// Expands `rest` and appends the result. `depth` is the number of enclosing `${...}` forms.
     fn text(&mut self, mut rest: &[u8], depth: usize) -> Result<()> {
         if depth > MOST_NESTING {
             return Err(Error::new(format!("fallbacks are nested more than {MOST_NESTING} deep"))
@@ -97,7 +111,8 @@ impl Expansion<'_> {
         self.push(rest)
     }
 
-    /// Expands what a dollar sign began, and returns the text behind it.
+    /// Expands the construct at the start of `text`, which follows a dollar sign. Returns the
+    /// remaining text.
     fn after_dollar<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
         match text {
             [literal @ (b'$' | b'~'), rest @ ..] => {
@@ -105,7 +120,8 @@ impl Expansion<'_> {
                 Ok(rest)
             }
             [b'{', ..] => self.braced(text, depth),
-            // A shell would put something here, so taking it literally would surprise.
+            // A shell would substitute these forms, so keeping them as literal text would be a
+            // surprise.
             [b'(' | b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'!', ..] => Err(unsupported(text)),
             _ => {
                 let (name, rest) = split_name(text);
@@ -119,7 +135,8 @@ impl Expansion<'_> {
         }
     }
 
-    /// `{NAME}`, `{NAME:-fallback}` or `{NAME:+text}` at the start of `text`.
+    /// Expands the `{NAME}`, `{NAME:-fallback}` or `{NAME:+text}` at the start of `text`. Returns
+    /// the remaining text.
     fn braced<'t>(&mut self, text: &'t [u8], depth: usize) -> Result<&'t [u8]> {
         match split_name(&text[1..]) {
             (b"", _) => Err(unsupported(text)),
@@ -140,8 +157,10 @@ impl Expansion<'_> {
         }
     }
 
+    /// Appends the value of a variable, which must be set. `spelling` is the name as it was
+    /// written, with any braces, and is used to pass a loader token through unchanged.
     fn variable(&mut self, name: &[u8], spelling: &[u8]) -> Result<()> {
-        if self.reader == Reader::Loader && name.is_one_of(LOADER_TOKENS) {
+        if self.consumer == Consumer::Loader && name.is_one_of(LOADER_TOKENS) {
             return self.push(&[b"$", spelling].concat());
         }
         let value = self.look_up(name).ok_or_else(|| {
@@ -155,7 +174,7 @@ impl Expansion<'_> {
 
     fn look_up(&self, name: &[u8]) -> Option<Word> {
         match self.expander.caller.get(name) {
-            // Shells set HOSTNAME without exporting it.
+            // Shells set HOSTNAME without exporting it, so fall back to the system's host name.
             None if name == b"HOSTNAME" => {
                 nix::unistd::gethostname().ok().map(|name| name.into_encoded_bytes())
             }
@@ -178,13 +197,14 @@ impl Expansion<'_> {
     }
 }
 
+/// Splits `text` into the variable name at its start, which may be empty, and the rest.
 fn split_name(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(
         text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count(),
     )
 }
 
-/// The end of a fallback, which may hold further `${...}`.
+/// Returns the offset of the brace that closes a fallback, skipping any nested `${...}`.
 fn closing_brace(text: &[u8]) -> Option<usize> {
     let (mut open, mut index) = (0, 0);
     loop {
@@ -216,8 +236,8 @@ mod tests {
 
     const CALLER: &[&std::ffi::CStr] = &[c"HOME=/home/me", c"A=one", c"EMPTY=", c"LIB=mine"];
 
-    fn expand(text: &str, reader: Reader) -> Result<String> {
-        Ok(lossy(&Expander::new(&Environment::new(CALLER)).expand(&text.into(), reader)?))
+    fn expand(text: &str, consumer: Consumer) -> Result<String> {
+        Ok(lossy(&Expander::new(&Environment::new(CALLER)).expand(&text.into(), consumer)?))
     }
 
     #[test]
@@ -235,9 +255,9 @@ mod tests {
             ("$LIB", "mine"),
         ];
         for (text, expanded) in cases {
-            assert_eq!(expand(text, Reader::Program).unwrap(), expanded, "{text}");
+            assert_eq!(expand(text, Consumer::Program).unwrap(), expanded, "{text}");
         }
-        assert_eq!(expand("${ORIGIN}/$LIB/$A", Reader::Loader).unwrap(), "${ORIGIN}/$LIB/one");
+        assert_eq!(expand("${ORIGIN}/$LIB/$A", Consumer::Loader).unwrap(), "${ORIGIN}/$LIB/one");
     }
 
     #[test]
@@ -260,7 +280,7 @@ mod tests {
     #[test]
     fn what_a_shell_would_read_otherwise_is_refused() {
         for text in ["$UNSET", "$(id)", "$1", "${A", "${}", "${A:=x}", "${A:-x", "${#A}"] {
-            assert!(expand(text, Reader::Program).is_err(), "{text}");
+            assert!(expand(text, Consumer::Program).is_err(), "{text}");
         }
     }
 

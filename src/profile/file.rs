@@ -1,4 +1,4 @@
-//! One file of a profile, as TOML.
+//! Parses one file of a profile as TOML, and validates it against the schema.
 
 use std::cell::RefCell;
 
@@ -10,14 +10,18 @@ use super::validate::{self, OnError};
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 
+/// The parsed TOML of one profile file. A `Profile` has a `File` for the main profile and for each
+/// included file, and merges them into the settings of a command.
 pub struct File<'s> {
     pub source: &'s Source,
     pub root: DeTable<'s>,
 }
 
 impl<'s> File<'s> {
-    /// `presets` are the values that the key `preset` may have. A file that is no TOML is empty if
-    /// `on_error` lets that pass.
+    /// Parses and validates `source`. `presets` lists the valid values of the key `preset`.
+    ///
+    /// If the text is not valid TOML and `on_error` chooses to continue, the result is an empty
+    /// file.
     pub fn parse(source: &'s Source, presets: &[&str], on_error: OnError) -> Result<Self> {
         if let Some(error) = source.encoding_errors().next() {
             on_error(error)?;
@@ -34,7 +38,8 @@ impl<'s> File<'s> {
         Ok(Self { source, root })
     }
 
-    /// As much as can be made out, with every fault. Values of a wrong type are still in it.
+    /// Parses as much of a broken file as possible, and returns the result with all the errors.
+    /// Values of the wrong type remain in the result.
     #[cold]
     pub fn parse_damaged(source: &'s Source, presets: &[&str]) -> (Self, Vec<Error>) {
         let (root, errors) = DeTable::parse_recoverable(source.text());
@@ -48,15 +53,18 @@ impl<'s> File<'s> {
         (Self { source, root: root.into_inner() }, faults.into_inner())
     }
 
+    /// Returns the file's top-level table.
     pub fn top(&self) -> Overlay<'_> {
         Overlay::new(self.source, &self.root)
     }
 
+    /// Returns the table that contains every `[command.NAME]` of this file.
     pub fn command_tables(&self) -> Option<Overlay<'_>> {
         self.top().get(COMMANDS_KEY.name)?.table()
     }
 
-    /// `[command.NAME]`, or the `false` that stands for it or for all of them.
+    /// Returns the table `[command.NAME]`, or the value `false` if the file has
+    /// `command.NAME = false` or `command = false`.
     pub fn command_table(&self, name: &str) -> Option<Value<'_>> {
         let all = self.top().get(COMMANDS_KEY.name)?;
         if all.is_false() { Some(all) } else { all.table()?.get(name) }

@@ -1,4 +1,4 @@
-//! What a hook has printed, as one more layer.
+//! Parses the TOML that a hook prints into a rule, which becomes one more layer of settings.
 
 use toml::de::DeTable;
 use typed_arena::Arena;
@@ -11,7 +11,8 @@ use crate::base::bytes::Word;
 use crate::base::error::{Error, Result};
 use crate::base::source::{Origin, Source};
 
-/// The outputs of one call's hooks, into which its settings point.
+/// Owns the text and the parsed TOML of every hook's output during one call. The settings that come
+/// from a hook borrow from this storage.
 pub struct HookOutputs<'p> {
     texts: Arena<Source>,
     tables: Arena<DeTable<'p>>,
@@ -19,13 +20,14 @@ pub struct HookOutputs<'p> {
 
 impl Default for HookOutputs<'_> {
     fn default() -> Self {
-        // Most calls run no hook.
+        // Most calls run no hook, so allocate as little as possible.
         Self { texts: Arena::with_capacity(1), tables: Arena::with_capacity(1) }
     }
 }
 
 impl<'p> HookOutputs<'p> {
-    /// What the hook at `at` has printed, as a rule that has matched.
+    /// Parses and validates the output of the hook that is defined at `at`. Returns the output as a
+    /// rule without conditions.
     #[cold]
     pub fn read(&'p self, at: Origin, output: Word) -> Result<Rule<'p>> {
         let fix =

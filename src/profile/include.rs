@@ -1,4 +1,5 @@
-//! `include`: finds the files that a profile builds on, in the order in which they count.
+//! Resolves the `include` key: reads the files on which a profile builds, and puts them in the
+//! order in which they are merged.
 
 use std::path::PathBuf;
 
@@ -17,23 +18,28 @@ const MOST_DEPTH: usize = 8;
 const MOST_FILES: usize = 64;
 const MOST_BYTES: usize = 4 << 20;
 
-/// How the files are read.
+/// The context that the caller supplies for reading included files.
 pub struct Reader<'r> {
+    /// The environment against which the included paths are expanded.
     pub env: &'r Environment<'r>,
     pub parse: &'r dyn Fn(&'static Source) -> Result<File<'static>>,
-    /// Gets the error of an include that cannot be followed.
+    /// Receives the error for an include that cannot be followed.
     pub on_error: OnError<'r>,
 }
 
+/// The state of a depth-first traversal of the includes.
 struct Walk<'w> {
     reader: &'w Reader<'w>,
-    /// The chain of includes from the profile to the file that is being read.
+    /// The chain of includes from the main profile to the current file, used to detect cycles.
     open: Vec<&'w Source>,
+    /// The files that have been read together with all their includes, in merge order.
     done: Vec<File<'static>>,
+    /// The total size of the files that have been read.
     bytes: usize,
 }
 
-/// Every file that `profile` includes, each behind its own includes.
+/// Returns every file that `profile` includes, directly or indirectly. Each file comes after the
+/// files that it includes itself.
 #[inline(never)]
 pub fn files_below(profile: &File, reader: &Reader) -> Result<Vec<File<'static>>> {
     let (open, bytes) = (vec![profile.source], profile.source.text().len());
@@ -55,8 +61,9 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Parses an included file, follows its own includes, and then gives it the next layer number.
     fn add(&mut self, source: Source) -> Result<()> {
-        // Settings point into it until the process is replaced or ends.
+        // The source is leaked, because settings borrow from it until the process execs or exits.
         let source: &'static Source = Box::leak(Box::new(source));
         let file = (self.reader.parse)(source)?;
         self.open.push(source);
@@ -67,7 +74,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// `None` if the text expands to nothing, or names a file that has been reached before.
+    /// Reads the file that one item of `include` names. Returns `None` if the item expands to an
+    /// empty string, or if the file has already been included.
     fn read(&mut self, text: &Text) -> Result<Option<Source>> {
         let mut path = PathBuf::from(Expander::new(self.reader.env).path(text)?.as_path());
         if path.as_os_str().is_empty() {
@@ -81,7 +89,7 @@ impl Walk<'_> {
             return Err(Error::new(cause).fix("name a profile or a link directory in `include`"));
         };
         if let Some(start) = self.open.iter().position(|open| open.is_same_file(&source)) {
-            return Err(circle(&self.open[start..]));
+            return Err(cycle_error(&self.open[start..]));
         }
         if self.done.iter().any(|file| file.source.is_same_file(&source)) {
             return Ok(None);
@@ -106,7 +114,7 @@ impl Walk<'_> {
 }
 
 #[cold]
-fn circle(chain: &[&Source]) -> Error {
+fn cycle_error(chain: &[&Source]) -> Error {
     let name = |source: &&Source| show_path(source.origin(0).file()).to_string();
     let names: Vec<String> = chain.iter().chain(&chain[..1]).map(name).collect();
     Error::new(format!("the includes form a circle: {}", names.join(" includes ")))

@@ -1,4 +1,5 @@
-//! Finds the profile that applies: beside the link that was called, or by the environment.
+//! Finds the profile that applies to a call. The search tries the directory of the link that was
+//! called, then `HPCSHIM_PROFILE`, then the user's and the system's default locations.
 
 use std::path::{Path, PathBuf};
 
@@ -12,10 +13,10 @@ use crate::base::source::Source;
 
 pub const FILE_NAME: &str = "hpcshim.toml";
 const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";
-/// Linux follows no more than this many.
+/// The maximum length of a chain of symlinks, which is the same as Linux's own limit.
 const MOST_LINKS: usize = 40;
 
-/// The profile of a wrapped call, and the name of its command.
+/// Returns the profile for a wrapped call, and the name of the command to wrap.
 pub fn for_call(called: &Called, env: &Environment) -> Result<(Source, Word)> {
     if let Some(path) = called.path
         && let Some(found) = beside_links(path.as_path())?
@@ -25,7 +26,8 @@ pub fn for_call(called: &Called, env: &Environment) -> Result<(Source, Word)> {
     Ok((from_environment(env)?, called.name.to_vec()))
 }
 
-/// The profile that `--profile` names, or else the one that the environment leads to.
+/// Returns the profile for a subcommand. `given` is the value of `--profile`, which names a file or
+/// a link directory. Without it, the environment and the default locations decide.
 pub fn for_admin(given: Option<&Path>, env: &Environment) -> Result<Source> {
     let Some(path) = given else { return from_environment(env) };
     if path.is_dir() {
@@ -45,7 +47,9 @@ pub fn in_link_directory(directory: &Path) -> Result<Source> {
     })
 }
 
-/// The profile beside a link, or beside a further link, and that link's name.
+/// Follows the chain of symlinks from `executed`, and returns the first profile that is in the same
+/// directory as one of the links. Also returns the command's name, which is the last link name up
+/// to that point that does not begin with `hpcshim`.
 pub fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
     let mut link = executed.to_owned();
     let mut command = Word::new();
@@ -65,7 +69,8 @@ pub fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
     Ok(None)
 }
 
-/// `None` if the environment names no profile, and none is in a usual place.
+/// Reads the profile that `HPCSHIM_PROFILE` names, or else the first one in a default location.
+/// Returns `None` if the variable is unset or empty and no default profile exists.
 pub fn by_environment(env: &Environment) -> Result<Option<Source>> {
     if let Some(path) = env.get_nonempty(b"HPCSHIM_PROFILE").map(Bytes::as_path) {
         return attempt(path)?.map(Some).ok_or_else(|| {
@@ -73,21 +78,22 @@ pub fn by_environment(env: &Environment) -> Result<Option<Source>> {
                 .fix("correct or unset the variable")
         });
     }
-    usual_places(env).iter().find_map(|path| attempt(path).transpose()).transpose()
+    default_locations(env).iter().find_map(|path| attempt(path).transpose()).transpose()
 }
 
-fn usual_places(env: &Environment) -> Vec<PathBuf> {
+fn default_locations(env: &Environment) -> Vec<PathBuf> {
     let personal = env.xdg_directory("XDG_CONFIG_HOME", ".config");
     let personal = personal.map(|directory| directory.join("hpcshim").join(FILE_NAME));
     personal.into_iter().chain([SYSTEM_PROFILE.into()]).collect()
 }
 
+/// Reads the profile like `by_environment`, but fails if there is none.
 fn from_environment(env: &Environment) -> Result<Source> {
     if let Some(source) = by_environment(env)? {
         return Ok(source);
     }
     let places: Vec<String> =
-        usual_places(env).iter().map(|path| show_path(path).to_string()).collect();
+        default_locations(env).iter().map(|path| show_path(path).to_string()).collect();
     let cause = format!(
         "found no profile: no {FILE_NAME} beside a link, no HPCSHIM_PROFILE, no {}",
         places.join(", no ")
@@ -97,6 +103,7 @@ fn from_environment(env: &Environment) -> Result<Source> {
     Err(Error::new(cause).fix(fix))
 }
 
+/// Reads the profile at `path` if it exists, and records the attempt in the debug trace.
 fn attempt(path: &Path) -> Result<Option<Source>> {
     let source = Source::read(path)?;
     debug!("profile {}: {}", show_path(path), if source.is_some() { "found" } else { "absent" });

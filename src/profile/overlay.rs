@@ -1,4 +1,5 @@
-//! Reads the TOML of one file, with a command's table laid over the rest key by key.
+//! Provides a merged view of one file's TOML, in which a command's table overrides the top-level
+//! settings key by key.
 //!
 //! ```toml
 //! libraries = { path = "/a", drop = "x*" }
@@ -12,34 +13,45 @@ use toml::de::{DeString, DeTable, DeValue};
 use super::text::Text;
 use crate::base::source::{Origin, Source};
 
-/// Two tables read as one, in which the upper has the say.
+/// A read-only view of two TOML tables as one, in which the upper table overrides the lower.
+///
+/// `File::top` creates an overlay with the file's top level as the lower table, and `under` adds a
+/// `[command.X]` table as the upper one. Settings and rules are read through overlays. Nothing is
+/// copied: nested tables are merged as they are looked up.
 #[derive(Clone, Copy)]
 pub struct Overlay<'p> {
     source: &'p Source,
-    /// A rule's table is a layer of its own, where any other is its file's.
+    /// The layer of a rule's table, which forms a layer of its own. It is `None` for other tables,
+    /// which belong to their file's layer.
     layer: Option<u32>,
     upper: Option<&'p DeTable<'p>>,
     lower: Option<&'p DeTable<'p>>,
 }
 
-/// A value of any type. One that its key does not allow reads as nothing.
+/// A TOML value of any type, with its position in the file.
+///
+/// The typed accessors return `None` for a value of another type, so a value that is invalid for
+/// its key is treated as absent. Reporting such values is left to validation.
 #[derive(Clone, Copy)]
 pub struct Value<'p> {
     source: &'p Source,
     layer: Option<u32>,
     spanned: &'p Spanned<DeValue<'p>>,
-    /// What the lower table has under the same key.
-    covered: Option<&'p DeTable<'p>>,
-    covers_false: bool,
+    /// The overridden value, if that is a table. `Value::table` merges it with this value.
+    lower_table: Option<&'p DeTable<'p>>,
+    /// Whether this value overrides a `false` in the lower table.
+    overrides_false: bool,
+    /// Whether `Overlay::get` found this value in the upper table.
     pub is_upper: bool,
 }
 
+/// One key of an overlay, with its effective value.
 pub struct Entry<'p> {
     pub name: &'p str,
-    /// The same, with its place.
+    /// The same text as `name`, with its position in the file.
     pub key: Text<'p>,
     pub value: Value<'p>,
-    /// Whether the lower table has this key too.
+    /// Whether the key is in both tables, so that this value overrides the lower one.
     pub overrides: bool,
 }
 
@@ -48,11 +60,13 @@ impl<'p> Overlay<'p> {
         Self { source, layer: None, upper: None, lower: Some(table) }
     }
 
+    /// Returns this overlay with `table` as its upper table. A value that is not a table is
+    /// ignored.
     pub fn under(self, table: Option<Value<'p>>) -> Self {
         Self { upper: table.and_then(|table| table.spanned.get_ref().as_table()), ..self }
     }
 
-    /// The upper table by itself, as if it stood at the top of a file.
+    /// Returns the upper table on its own, as if it were the top level of a file.
     pub fn alone(self) -> Self {
         Self { upper: None, lower: self.upper, ..self }
     }
@@ -61,13 +75,13 @@ impl<'p> Overlay<'p> {
         Self { layer: Some(layer), ..self }
     }
 
-    /// The value that counts, which may be the `false` that turns the key off.
+    /// Returns the effective value of `key`, which may be the `false` that turns the key off.
     pub fn get(self, key: &str) -> Option<Value<'p>> {
         let lower = self.lower.and_then(|table| table.get(key));
         Some(match self.upper.and_then(|table| table.get(key)) {
             Some(upper) => Value {
-                covered: lower.and_then(|lower| lower.get_ref().as_table()),
-                covers_false: lower.is_some_and(|lower| self.value(lower).is_false()),
+                lower_table: lower.and_then(|lower| lower.get_ref().as_table()),
+                overrides_false: lower.is_some_and(|lower| self.value(lower).is_false()),
                 is_upper: true,
                 ..self.value(upper)
             },
@@ -75,13 +89,13 @@ impl<'p> Overlay<'p> {
         })
     }
 
-    /// An upper bound on the number of entries.
+    /// Returns an upper bound on the number of entries.
     pub fn size(self) -> usize {
         self.lower.map_or(0, DeTable::len) + self.upper.map_or(0, DeTable::len)
     }
 
-    /// Every key with the value that counts, `false` included. An upper value replaces the lower
-    /// one whole, even if both are tables.
+    /// Returns every key with its effective value, including values of `false`. Unlike in `get`, an
+    /// upper value replaces the lower one entirely, even if both are tables.
     pub fn entries(self) -> impl Iterator<Item = Entry<'p>> {
         let has = |table: Option<&DeTable>, key: &Spanned<DeString>| {
             table.is_some_and(|table| table.contains_key(key.get_ref().as_ref()))
@@ -91,31 +105,33 @@ impl<'p> Overlay<'p> {
             name: key.get_ref().as_ref(),
             key: Text {
                 text: key.get_ref().as_ref().into(),
-                at: self.value(spanned).place(key.span().start),
+                at: self.value(spanned).origin_at(key.span().start),
             },
             value: self.value(spanned),
             overrides: has(self.upper, key) && has(self.lower, key),
         })
     }
 
+    /// Wraps a raw TOML value from this file, without merging it with anything.
     pub fn value(self, spanned: &'p Spanned<DeValue<'p>>) -> Value<'p> {
         Value {
             source: self.source,
             layer: self.layer,
             spanned,
-            covered: None,
-            covers_false: false,
+            lower_table: None,
+            overrides_false: false,
             is_upper: false,
         }
     }
 }
 
 impl<'p> Value<'p> {
+    /// Returns the position of the value in its file.
     pub fn at(self) -> Origin<'p> {
-        self.place(self.spanned.span().start)
+        self.origin_at(self.spanned.span().start)
     }
 
-    fn place(self, offset: usize) -> Origin<'p> {
+    fn origin_at(self, offset: usize) -> Origin<'p> {
         let at = self.source.origin(offset);
         self.layer.map_or(at, |layer| at.in_layer(layer))
     }
@@ -132,10 +148,10 @@ impl<'p> Value<'p> {
         self.boolean() == Some(false)
     }
 
-    /// Whether what the earlier layers said of this key is void. A table that is laid over `false`
-    /// turns only its own keys on again.
+    /// Returns whether this value discards what earlier layers set for its key. A `false` does so.
+    /// A table that overrides a `false` does too, because it turns only its own keys back on.
     pub fn clears(self) -> bool {
-        self.is_false() || self.covers_false && self.table().is_some()
+        self.is_false() || self.overrides_false && self.table().is_some()
     }
 
     pub fn integer(self) -> Option<i64> {
@@ -143,7 +159,7 @@ impl<'p> Value<'p> {
         i64::from_str_radix(number.as_str(), number.radix()).ok()
     }
 
-    /// A string, or a whole number in decimal.
+    /// Returns a string's text, or an integer formatted in decimal.
     pub fn text(self) -> Option<Text<'p>> {
         let text = match self.spanned.get_ref().as_str() {
             Some(text) => text.into(),
@@ -152,22 +168,24 @@ impl<'p> Value<'p> {
         Some(Text { text, at: self.at() })
     }
 
-    /// A list's items, or a single value as a list of one. A list replaces the lower one whole.
+    /// Returns the items of a list, treating any other value as a list of one item. Lists are not
+    /// merged: an upper list replaces the lower one entirely.
     pub fn items(self) -> impl ExactSizeIterator<Item = Self> {
         let items = match self.spanned.get_ref() {
             DeValue::Array(items) => items,
             _ => std::slice::from_ref(self.spanned),
         };
-        items.iter().map(move |spanned| Self { spanned, covered: None, ..self })
+        items.iter().map(move |spanned| Self { spanned, lower_table: None, ..self })
     }
 
+    /// Returns the value as a table, merged with the lower table of the same key if there is one.
     pub fn table(self) -> Option<Overlay<'p>> {
         let table = self.spanned.get_ref().as_table()?;
         Some(Overlay {
             source: self.source,
             layer: self.layer,
             upper: Some(table),
-            lower: self.covered,
+            lower: self.lower_table,
         })
     }
 }

@@ -1,6 +1,7 @@
-//! `HPCSHIM_BYPASS` is the way out of a broken profile, so it reads on past a fault. It stops only
-//! at one that may hide where the program is: after `bim = "/opt/slurm/bin"`, the sbatch on PATH
-//! could be another cluster's.
+//! Parses a broken profile leniently for `HPCSHIM_BYPASS`, which must work despite errors.
+//!
+//! An error is fatal only if it may hide the location of the real program. After the typo
+//! `bim = "/opt/slurm/bin"`, for example, the sbatch on PATH could belong to another cluster.
 
 use std::collections::BTreeSet;
 
@@ -11,18 +12,20 @@ use super::spelling::is_near;
 use crate::base::error::Result;
 use crate::base::source::Source;
 
-/// The keys that say where a program is, besides `env.PATH`.
+/// The keys that determine where the program is. `env.PATH` does too, and is checked separately.
 const LOCATING_KEYS: [&str; 4] = ["include", "bin", "target", "remote"];
-/// These do so behind a `target`, as in `docker exec slurm squeue`.
+/// The keys that also help to locate the program when `target` is set, as in
+/// `docker exec slurm squeue`.
 const ARGUMENT_KEYS: [&str; 2] = ["args", "args_after"];
 
+/// Parses `source`, ignoring every error that cannot affect which program `command` runs.
 #[cold]
 pub fn parse<'s>(source: &'s Source, presets: &[&str], command: &str) -> Result<File<'s>> {
     let (file, mut faults) = File::parse_damaged(source, presets);
     if faults.is_empty() {
         return Ok(file);
     }
-    // No key can be made out in UTF-16, or in a file that is no text.
+    // A NUL suggests UTF-16 or a binary file, in which no key can be recognised.
     if source.text().contains('\0') {
         return Err(faults.swap_remove(0));
     }
@@ -34,14 +37,15 @@ pub fn parse<'s>(source: &'s Source, presets: &[&str], command: &str) -> Result<
     let mut parsed = BTreeSet::new();
     add_lines_of_keys(&file.root, source, &mut parsed);
 
-    let lines = lines_for(source.text(), command);
+    let lines = assignment_lines(source.text(), command);
     let has_target = lines.iter().any(|line| line.words.contains(&"target"));
-    for line in lines.iter().filter(|line| line.locates(has_target)) {
+    for line in lines.iter().filter(|line| line.may_locate_program(has_target)) {
         let is_ours = |fault: &usize| *fault == line.number || Some(*fault) == line.header;
         if let Some(place) = fault_lines.iter().position(is_ours) {
             return Err(faults.swap_remove(place));
         }
-        // A quote or a bracket that was left open above has swallowed it.
+        // The parser saw no key on this line, so an unclosed quote or bracket above it has consumed
+        // it.
         if !parsed.contains(&line.number) {
             return Err(faults.swap_remove(0));
         }
@@ -49,25 +53,27 @@ pub fn parse<'s>(source: &'s Source, presets: &[&str], command: &str) -> Result<
     Ok(file)
 }
 
-/// A line that looks like `KEY = VALUE`, whatever the parser made of it.
+/// A line that looks like `KEY = VALUE`, whether or not the TOML parser accepted it.
 struct Line<'t> {
     number: usize,
-    /// The line of its `[table]`.
+    /// The line number of the `[table]` header that this line is under.
     header: Option<usize>,
-    /// Those of the header, and those in front of the line's last `=`.
+    /// The words of that header, followed by the words before the line's last `=`.
     words: Vec<&'t str>,
 }
 
 impl Line<'_> {
-    fn locates(&self, has_target: bool) -> bool {
+    /// Returns whether the line may set a key that locates the program, even a misspelled one.
+    fn may_locate_program(&self, has_target: bool) -> bool {
         let has =
             |keys: &[&str]| self.words.iter().any(|word| keys.iter().any(|key| is_near(word, key)));
         self.words.contains(&"PATH") || has(&LOCATING_KEYS) || has_target && has(&ARGUMENT_KEYS)
     }
 }
 
-/// All but those of other commands' tables.
-fn lines_for<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
+/// Returns the lines of `text` that look like assignments, except those for commands other than
+/// `command`.
+fn assignment_lines<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
     let words_of = |text: &'t str| {
         let is_in_word = |character: char| character.is_alphanumeric() || "_-".contains(character);
         text.split(move |character| !is_in_word(character)).filter(|word| !word.is_empty())
@@ -77,7 +83,7 @@ fn lines_for<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
         if line.starts_with('[') {
             (header, header_text) = (Some(number), line.split(']').next().unwrap_or(line));
         } else if !line.starts_with('#') {
-            // Without an `=`, as in `bin "/opt"`, the first word is meant as a key.
+            // In a line without `=`, such as `bin "/opt"`, assume that the first word is the key.
             let first_word = line.split([' ', '"', '\'']).next().unwrap_or(line);
             let keys = line.rsplit_once('=').map_or(first_word, |(keys, _)| keys);
             let words: Vec<&str> = words_of(header_text).chain(words_of(keys)).collect();
@@ -91,6 +97,7 @@ fn lines_for<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
     lines
 }
 
+/// Adds to `lines` the line number of every key in `table` and in its nested tables.
 fn add_lines_of_keys(table: &DeTable, source: &Source, lines: &mut BTreeSet<usize>) {
     for (key, value) in table {
         lines.insert(source.origin(key.span().start).line());

@@ -1,24 +1,26 @@
-//! The keys of a whole file, for validation, the manual page and the JSON Schema.
+//! Lists the keys that are valid at each level of a profile. Validation, the manual page and the
+//! JSON Schema are all derived from these lists.
 
 use super::rule::RuleHead;
 use super::settings::Settings;
 pub use super::shape::{Key, Level, Names, Shape};
 
-/// The keys at the top of a file.
+/// The keys that are valid at the top level of a file.
 pub static PROFILE: &[Key] =
-    &keys_at::<{ count_at(Level::Top) + OF_FILE.len() }>(Level::Top, OF_FILE);
+    &keys_at::<{ count_at(Level::Top) + FILE_KEYS.len() }>(Level::Top, FILE_KEYS);
 
+/// The keys that are valid in a `[command.X]` table.
 const COMMAND: &[Key] = &keys_at::<{ count_at(Level::Command) }>(Level::Command, &[]);
 
-/// A rule has its own keys, and most of a command's.
+/// The keys that are valid in a rule: the rule's own keys, and most of a command's.
 pub static RULE: &[Key] =
     &keys_at::<{ count_at(Level::Rule) + RuleHead::KEYS.len() }>(Level::Rule, RuleHead::KEYS);
 
-/// The keys of a rule that a hook cannot print.
+/// The keys of a rule that are not allowed in a hook's output.
 pub const NOT_FROM_HOOK: [&str; 4] = ["when", "unless", "hook", "target"];
 
-/// The keys that are no settings of a command.
-const OF_FILE: &[Key] = &[INCLUDE_KEY, COMMANDS_KEY];
+/// The keys that structure a file, as opposed to the settings of a command.
+const FILE_KEYS: &[Key] = &[INCLUDE_KEY, COMMANDS_KEY];
 
 pub const INCLUDE_KEY: Key = Key {
     name: "include",
@@ -36,9 +38,10 @@ pub const COMMANDS_KEY: Key = Key {
     only: Some(Level::Top),
 };
 
-// These run in the compiler, which has no iterators, so that a call builds no table.
+// These functions run at compile time, so that a call does not have to build the lists. They use
+// `while` because a `const fn` cannot use iterators.
 
-const fn may_stand(key: &Key, level: Level) -> bool {
+const fn is_allowed_at(key: &Key, level: Level) -> bool {
     use Level::{Command, File, Rule, Top};
     matches!(
         (key.only, level),
@@ -52,18 +55,18 @@ const fn may_stand(key: &Key, level: Level) -> bool {
 const fn count_at(level: Level) -> usize {
     let (mut count, mut index) = (0, 0);
     while index < Settings::KEYS.len() {
-        count += may_stand(&Settings::KEYS[index], level) as usize;
+        count += is_allowed_at(&Settings::KEYS[index], level) as usize;
         index += 1;
     }
     count
 }
 
-/// The keys of `Settings` that may stand at `level`, and `more` behind them.
+/// Returns the keys of `Settings` that are allowed at `level`, followed by `more`.
 const fn keys_at<const COUNT: usize>(level: Level, more: &[Key]) -> [Key; COUNT] {
     let mut keys = [INCLUDE_KEY; COUNT];
     let (mut count, mut index) = (0, 0);
     while index < Settings::KEYS.len() {
-        if may_stand(&Settings::KEYS[index], level) {
+        if is_allowed_at(&Settings::KEYS[index], level) {
             keys[count] = Settings::KEYS[index];
             count += 1;
         }

@@ -1,11 +1,13 @@
-//! Which key a mistyped one was meant for.
+//! Guesses which key was meant by a misspelled one.
 
+/// Returns the key that is most similar to `typed`, if any key is similar enough.
 pub fn nearest<'k>(typed: &str, keys: &[&'k str]) -> Option<&'k str> {
     keys.iter().copied().filter(|key| is_near(typed, key)).min_by_key(|key| distance(typed, key))
 }
 
-/// Whether what was typed is likely meant for the key: with a slip in every four letters, or with
-/// an ending too few or too many.
+/// Returns whether `typed` is probably meant to be `key`. That is so if it has at most one typo for
+/// every four letters (one is always allowed), or if one word is a prefix of the other and has at
+/// least four letters.
 pub fn is_near(typed: &str, key: &str) -> bool {
     let shares_stem =
         typed.len().min(key.len()) >= 4 && (key.starts_with(typed) || typed.starts_with(key));

@@ -1,4 +1,4 @@
-//! Holds a parsed profile against the schema.
+//! Validates a parsed profile, or a hook's output, against the schema.
 
 use std::fmt::{self, Display};
 
@@ -16,13 +16,17 @@ use crate::base::error::{Error, Result};
 use crate::base::invocation::is_admin_name;
 use crate::base::source::{Origin, Source};
 
-/// Gets each error. The check ends if it returns it, and goes on if not.
+/// A callback that receives each error. It returns the error to stop validation, or `Ok` to
+/// continue.
 pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
+/// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
     Check { source, root, presets, parent: None, name: "", on_error }.table(root, schema::PROFILE)
 }
 
+/// Validates a hook's output, which may have the keys of a rule except `NOT_FROM_HOOK`. Stops at
+/// the first error.
 pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
     let keys: Vec<Key> = schema::RULE
         .iter()
@@ -32,7 +36,8 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
     Check { source, root, presets: &[], parent: None, name: "", on_error: &Err }.table(root, &keys)
 }
 
-/// The check of one key. The chain of parents spells the key's full name in a message.
+/// The context for validating one key. It displays as the key's full dotted name, which it builds
+/// from the chain of parents.
 struct Check<'a> {
     source: &'a Source,
     root: &'a DeTable<'a>,
@@ -62,9 +67,10 @@ impl Check<'_> {
         Ok(())
     }
 
+    /// Validates the value of a key. Unlike an item of a list, such a value may always be `false`.
     fn entry(&self, value: &Spanned<DeValue>, shape: &Shape) -> Result<()> {
         match value.get_ref() {
-            // It turns off what is inherited, from the top of the file or from an earlier one.
+            // `false` turns off a value inherited from the top level or from an earlier file.
             DeValue::Boolean(false) => Ok(()),
             _ => self.value(value, shape),
         }
@@ -96,7 +102,7 @@ impl Check<'_> {
             (DeValue::Array(_), Shape::AnyOf([list @ Shape::List(_), ..])) => {
                 self.value(value, list)
             }
-            (found, _) if !fits(found, shape) => cannot_be(name_type(found)),
+            (found, _) if !fits(found, shape) => cannot_be(describe_type(found)),
             (_, Shape::List(item)) => self.value(value, item),
             (found, Shape::AnyOf(shapes)) => shapes
                 .iter()
@@ -128,6 +134,7 @@ impl Check<'_> {
         Ok(())
     }
 
+    /// Builds the error for an unknown key, suggesting a similar key or the right table.
     #[cold]
     fn unknown(&self, keys: &[Key]) -> Error {
         let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
@@ -137,7 +144,7 @@ impl Check<'_> {
             }
             None => format!("remove it, or use one of {}", names.join(", ")),
         };
-        // In TOML a key belongs to the last [table] above it, which is easily overlooked.
+        // In TOML a key belongs to the last [table] header above it, which is easy to overlook.
         if schema::PROFILE.iter().any(|key| key.name == self.name) {
             fix = format!("move `{}` to the top of the file, above the first [table]", self.name);
         } else if let Some(table) = schema::PROFILE
@@ -160,6 +167,7 @@ impl Display for Check<'_> {
     }
 }
 
+/// Returns whether the TOML type of `value` matches `shape`, without validating its content.
 fn fits(value: &DeValue, shape: &Shape) -> bool {
     match (value, shape) {
         (_, Shape::List(item)) => fits(value, item),
@@ -173,7 +181,7 @@ fn fits(value: &DeValue, shape: &Shape) -> bool {
     }
 }
 
-fn name_type(value: &DeValue) -> &'static str {
+fn describe_type(value: &DeValue) -> &'static str {
     match value {
         DeValue::String(_) => "a string",
         DeValue::Integer(_) => "a number",
@@ -186,6 +194,7 @@ fn name_type(value: &DeValue) -> &'static str {
     }
 }
 
+/// Validates a key of a map, such as the name of a command or a variable.
 pub fn check_name(names: Names, name: &str) -> Result<()> {
     let bytes = name.as_bytes();
     let (is_valid, kind, fix) = match names {
