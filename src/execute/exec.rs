@@ -1,4 +1,4 @@
-//! The last step: `execve`.
+//! Performs the last step of a wrapped call: replacing this process by means of `execve`.
 
 use std::convert::Infallible;
 use std::ffi::CStr;
@@ -9,9 +9,10 @@ use crate::base::bytes::{Bytes, Word};
 use crate::base::error::{Error, Result, Status};
 use crate::plan::Exec;
 
-/// Returns only if the program could not be started.
+/// Executes the planned program in place of this process. Returns only if the program could not be
+/// started.
 pub fn replace_process(exec: &Exec) -> Result<Infallible> {
-    // All the C strings lie in one buffer: the program, its arguments, and the new variables.
+    // One buffer holds all the C strings: the program, its arguments, and the assigned variables.
     let words = || [&exec.program].into_iter().chain(&exec.argv);
     let size = words().map(|word| word.len() + 1).sum::<usize>()
         + exec.env.assigned().map(|(name, value)| name.len() + value.len() + 2).sum::<usize>();
@@ -43,6 +44,7 @@ pub fn replace_process(exec: &Exec) -> Result<Infallible> {
     nix::unistd::execve(strings[0], argv, &env).map_err(|errno| failure(&exec.program, errno))
 }
 
+/// Builds the error for a failed `execve`, with a fix that suits `errno`.
 #[cold]
 fn failure(program: &[u8], errno: Errno) -> Error {
     let fix = match errno {

@@ -1,4 +1,5 @@
-//! The first of the two connections that a remote call may need.
+//! Runs the preliminary ssh connection of a remote call that needs standard input for itself. That
+//! connection stores the setup script, with the call's variables, on the remote host.
 
 use std::process::Stdio;
 
@@ -7,7 +8,8 @@ use crate::base::children;
 use crate::base::error::{Error, Result, Status};
 use crate::plan::{Exec, Prelude};
 
-/// ssh has the caller's standard error, on which it says why it fails.
+/// Runs ssh and waits for it to finish. ssh inherits standard error, so the user sees its own
+/// explanation of a failure.
 #[cold]
 pub fn run(prelude: &Prelude, exec: &Exec) -> Result<()> {
     let mut ssh = exec.prelude_command(prelude)?;

@@ -1,4 +1,5 @@
-//! Makes the files of a Plan, so that calls side by side never see half of one.
+//! Creates the files and symlinks that must exist before the program starts. Each one appears
+//! atomically, so that concurrent calls never see a partly written file.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -14,6 +15,8 @@ use crate::sys::without_write_signals;
 
 const FIX: &str = "set XDG_STATE_HOME to a directory of this user's that has room";
 
+/// Creates the tree's private directory and its entries. Fails if the directory belongs to another
+/// user or is writable by others.
 #[inline(never)]
 pub fn make(tree: &Tree) -> Result<()> {
     let failed = |path: &Path, error| Error::io("create", path, error).fix(FIX);
@@ -36,6 +39,8 @@ fn make_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Creates one entry under a temporary name and renames it into place, unless it is already up to
+/// date.
 fn make_entry(path: &Path, entry: &TreeEntry) -> io::Result<()> {
     let is_there = match entry {
         TreeEntry::File(content) => fs::read(path).is_ok_and(|found| found == *content),
@@ -47,7 +52,8 @@ fn make_entry(path: &Path, entry: &TreeEntry) -> io::Result<()> {
     if let Some(directory) = path.parent() {
         make_directory(directory)?;
     }
-    // A home directory is shared between hosts, and a pid is only unique on one.
+    // The name includes the host, because hosts share home directories and a pid is only unique on
+    // one host.
     let draft = path.with_file_name(format!(".draft-{}-{}", gethostname()?.display(), getpid()));
     let _ = fs::remove_file(&draft);
     let made = match entry {

@@ -1,4 +1,5 @@
-//! Writes a line whole or not at all, without waiting for a reader and without a signal.
+//! Writes a line of the call log to a file or to syslog. A line is written completely or not at
+//! all, and writing never waits for a reader or raises a signal.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Seek, Write};
@@ -11,23 +12,25 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
 use crate::sys::without_write_signals;
 
-/// The priority user.info.
+/// The syslog priority `user.info`.
 const PRIORITY: u8 = 14;
 
-/// How a log is opened. A FIFO without a reader fails at once.
+/// Returns the options with which a log file is opened. Opening a FIFO that has no reader fails
+/// immediately instead of blocking.
 pub fn appending() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.append(true).mode(0o600).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
     options
 }
 
-/// The most bytes that this process may make a file hold.
+/// Returns this process's limit on file size in bytes, or `None` if there is no limit.
 pub fn size_limit() -> Option<u64> {
     let (soft, _) = getrlimit(Resource::RLIMIT_FSIZE).ok()?;
     if soft == RLIM_INFINITY { None } else { Some(soft) }
 }
 
-/// One write, which is what keeps the lines of simultaneous calls apart.
+/// Appends `line` to the log at `path`, creating the file and its directory if necessary. A single
+/// write is used, so that the lines of concurrent calls do not interleave.
 pub fn append(path: &Path, line: &[u8]) -> io::Result<()> {
     let open = || appending().create(true).open(path);
     let mut file = match (open(), path.parent()) {
@@ -50,8 +53,8 @@ pub fn append(path: &Path, line: &[u8]) -> io::Result<()> {
     let can_signal = !metadata.is_file() || limit.is_some();
     let written =
         if can_signal { without_write_signals(|| file.write(line)) } else { file.write(line) }?;
-    // A disk that has just filled up took part of the line. It is taken back, unless another
-    // call's line follows it already.
+    // If the disk has just filled up, only part of the line was written. Remove that part, unless
+    // another call has already appended a line after it.
     if written < line.len() && file.stream_position()? == file.metadata()?.len() {
         let end = file.stream_position()?;
         file.set_len(end - written as u64)?;
@@ -59,6 +62,7 @@ pub fn append(path: &Path, line: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Sends `json` as one message to the syslog socket, without blocking.
 pub fn send(socket: &Path, pid: i32, json: &[u8]) -> io::Result<()> {
     let sender = UnixDatagram::unbound()?;
     sender.set_nonblocking(true)?;

@@ -1,16 +1,18 @@
-//! The caller's umask and soft limits, which a job inherits, in the terms of the far shell.
+//! Reads the caller's umask and soft resource limits, which a job inherits, and formats them for
+//! the remote shell's `umask` and `ulimit`.
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use nix::sys::stat::{self, Mode};
 
-/// One call of `ulimit`.
+/// The arguments for one call of `ulimit`.
 pub struct Limit {
-    /// Its option's letters, to be tried in turn: bash has `-u` where dash has `-p`.
+    /// The option letters to try in turn, separated by spaces. There may be several because shells
+    /// differ: bash has `-u` where dash has `-p`.
     pub letters: &'static str,
     pub value: String,
 }
 
-/// Each with the bytes, or other units, that `ulimit` counts as one.
+/// Each resource with its option letters and the size of the unit in which `ulimit` counts it.
 const LIMITS: [(Resource, &str, u64); 10] = [
     (Resource::RLIMIT_CORE, "c", 512),
     (Resource::RLIMIT_CPU, "t", 1),
@@ -33,7 +35,8 @@ pub fn limits() -> impl Iterator<Item = Limit> {
     })
 }
 
-/// In octal. It can only be read by setting it.
+/// Returns the umask in octal. The system call can only read the mask by setting it, so the mask is
+/// restored at once.
 pub fn umask() -> String {
     let mask = stat::umask(Mode::all());
     stat::umask(mask);

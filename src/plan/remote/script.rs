@@ -1,8 +1,9 @@
-//! Writes the far shell's script: the functions of `far/functions.sh`, and calls of them in which
-//! every value is a quoted word.
+//! Generates the shell script that runs on the remote host. The script consists of the functions in
+//! `far/functions.sh`, followed by calls to them in which every value is quoted.
 //!
-//! The login shell there may be of any family. It only ever sees single-quoted words of printable
-//! ASCII without `'` or `!`, which all of them read alike. /bin/sh decodes the script from those.
+//! The remote login shell may be of any family, such as csh or fish. It therefore only sees
+//! single-quoted words of printable ASCII without `'` or `!`, which all shells parse in the same
+//! way. /bin/sh then decodes the script from those words.
 
 use std::io::Write;
 
@@ -20,22 +21,28 @@ const DEPOSIT: &str = include_str!("far/deposit.sh");
 const COLLECT: &str = include_str!("far/collect.sh");
 const READ_SETUP: &str = include_str!("far/read_setup.sh");
 
-/// All that happens there, up to the start of the program.
+/// A builder for the setup script, which does everything on the remote host up to and including
+/// starting the program.
+///
+/// The planner calls the methods in the order in which the steps must run. Each method only appends
+/// shell commands to the script, and executes nothing on this host.
 pub struct Setup {
     text: Word,
-    /// For messages.
+    /// The remote host's name, for error messages.
     host: String,
 }
 
+/// The working directory on the remote host.
 #[derive(Clone)]
 pub enum Directory {
     Path(Word),
-    /// What follows the far home directory: nothing, or a slash and more.
+    /// A path relative to the remote home directory. It is either empty or begins with a slash.
     BelowHome(Word),
 }
 
+/// Whether the call fails if the working directory cannot be entered.
 pub enum Entering {
-    /// A job would start in the wrong place.
+    /// The call fails, because a job would otherwise start in the wrong directory.
     Required,
     IfPossible,
 }
@@ -45,20 +52,26 @@ impl Setup {
         Self { text: without_comments(FUNCTIONS), host: show(host).to_string() }
     }
 
+    /// Arranges for the program to receive SIGHUP when the ssh connection closes.
     pub fn end_with_connection(&mut self) {
-        self.run("hpcshim_end_with_connection", &[]);
+        self.add_command("hpcshim_end_with_connection", &[]);
     }
 
-    /// `path` is from `scratch::path_for_script`.
+    /// Writes a job script to a temporary file on the remote host. `path` must come from
+    /// `scratch::path_for_script`.
     pub fn place_script(&mut self, path: &[u8], text: &[u8]) {
         let message = self.message("the script cannot be written to /tmp", "make room there");
-        self.run("hpcshim_place_script", &[path, &encode(text), &message]);
+        self.add_command("hpcshim_place_script", &[path, &encode(text), &message]);
     }
 
+    /// Imports the variables that a login shell sets on the remote host.
     pub fn log_in(&mut self) {
         let fix =
             "see that its start-up files neither read input nor end it, or remove remote.login";
-        self.run("hpcshim_log_in", &[&self.message("the login shell gave no environment", fix)]);
+        self.add_command(
+            "hpcshim_log_in",
+            &[&self.message("the login shell gave no environment", fix)],
+        );
     }
 
     pub fn enter(&mut self, directory: &Directory, entering: Entering) {
@@ -79,10 +92,14 @@ impl Setup {
         self.add_line(&line);
     }
 
+    /// Checks that the libraries to preload exist, and applies the edits to the environment.
     pub fn apply(&mut self, edits: &Edits) {
         for file in &edits.preload_files {
             let cause = format!("{}: cannot preload {}", file.at, show(&file.word));
-            self.run("hpcshim_need_file", &[&file.word, &self.message(&cause, "correct the path")]);
+            self.add_command(
+                "hpcshim_need_file",
+                &[&file.word, &self.message(&cause, "correct the path")],
+            );
         }
         for edit in &edits.list {
             self.edit(edit);
@@ -90,13 +107,17 @@ impl Setup {
     }
 
     fn edit(&mut self, &Edit { name, ref action, .. }: &Edit) {
-        // A shell cannot have inherited a variable whose name it cannot hold.
+        // A shell cannot have inherited a variable whose name is not a valid identifier.
         let may_be_set = is_identifier(name);
         match action {
-            Action::UnsetMatching => self.run("hpcshim_unset_matching", &[&shell_pattern(name)]),
-            Action::Default(value) if may_be_set => self.run("hpcshim_default", &[name, value]),
+            Action::UnsetMatching => {
+                self.add_command("hpcshim_unset_matching", &[&shell_pattern(name)])
+            }
+            Action::Default(value) if may_be_set => {
+                self.add_command("hpcshim_default", &[name, value])
+            }
             Action::Set(value) | Action::Default(value) => self.export(name, value),
-            Action::Unset if may_be_set => self.run("unset", &[name]),
+            Action::Unset if may_be_set => self.add_command("unset", &[name]),
             Action::Unset => {}
             Action::List(edit) if may_be_set => self.edit_list(name, edit),
             Action::List(edit) => {
@@ -116,24 +137,27 @@ impl Setup {
         };
         let mut args =
             vec![name.to_vec(), vec![separator], vec![other], joined(&front), joined(&back)];
-        // What is added is taken out first. No entry has the separator, so that pattern is void.
+        // Entries that are added must first be removed, by literal match only. The separator serves
+        // as a pattern that never matches, because no entry contains it.
         for text in front.iter().chain(&back) {
             args.extend([text.to_vec(), vec![separator]]);
         }
         for text in &edit.remove {
             args.extend([text.clone(), shell_pattern(text)]);
         }
-        self.run("hpcshim_edit_list", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
+        self.add_command("hpcshim_edit_list", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
     }
 
-    /// Puts the entries of a list with colons in front of those that the far host has.
+    /// Prepends the entries of the colon-separated `list` to the remote value of the variable
+    /// `name`.
     pub fn put_in_front(&mut self, name: &[u8], list: &[u8]) {
         let entries = list::entries(name, Some(list)).filter(|entry| !entry.is_empty());
         let front = entries.map(<[u8]>::to_vec).collect();
         self.edit_list(name, &ListEdit { front, ..ListEdit::default() });
     }
 
-    /// As `find`, on the PATH that `edits` give, which the program itself does not get.
+    /// Finds the program like `find`, using the PATH that results from `edits`. The original PATH
+    /// is then restored for the program itself.
     pub fn find_under(&mut self, edits: &Edits, wanted: &Wanted) {
         self.add_line(b"hpcshim_path=$PATH");
         self.apply(edits);
@@ -141,7 +165,8 @@ impl Setup {
         self.add_line(b"export PATH=\"$hpcshim_path\"");
     }
 
-    /// Tries each place in turn, and fails at the end.
+    /// Searches for the program in each candidate location in turn. The script fails if none has
+    /// it.
     pub fn find(&mut self, wanted: &Wanted) {
         let name = wanted.name.as_slice();
         let mut attempts = Vec::new();
@@ -163,39 +188,41 @@ impl Setup {
 
     pub fn export(&mut self, name: &[u8], value: &[u8]) {
         if is_identifier(name) {
-            self.run("export", &[&assignment(name, value)]);
+            self.add_command("export", &[&assignment(name, value)]);
         } else {
-            self.run("hpcshim_export_other", &[name, &quoted_for_env(name), value]);
+            self.add_command("hpcshim_export_other", &[name, &quoted_for_env(name), value]);
         }
     }
 
     pub fn take_callers_umask(&mut self) {
-        self.run("umask", &[limits::umask().as_bytes()]);
+        self.add_command("umask", &[limits::umask().as_bytes()]);
     }
 
     pub fn take_callers_limits(&mut self) {
         for Limit { letters, value } in limits::limits() {
-            self.run("hpcshim_limit", &[letters.as_bytes(), value.as_bytes()]);
+            self.add_command("hpcshim_limit", &[letters.as_bytes(), value.as_bytes()]);
         }
     }
 
+    /// Starts the program that `find` has located. This must be the last step.
     pub fn execute(&mut self, args: &[Word]) {
-        self.run("hpcshim_exec", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
+        self.add_command("hpcshim_exec", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
     }
 
-    /// As a first line of input, for `command_to_read_line`.
+    /// Returns the script encoded as one line, which `command_to_read_line` expects at the start of
+    /// its input.
     pub fn as_line(&self) -> Word {
         let mut line = encode(&self.text);
         line.push(b'\n');
         line
     }
 
-    /// As the whole input, for `command_to_deposit`.
+    /// Returns the script as plain text, which `command_to_deposit` expects as its whole input.
     pub fn into_text(self) -> Word {
         self.text
     }
 
-    fn run(&mut self, function: &str, args: &[&[u8]]) {
+    fn add_command(&mut self, function: &str, args: &[&[u8]]) {
         self.add_line(&command(function, args));
     }
 
@@ -209,28 +236,32 @@ impl Setup {
     }
 }
 
-// The three commands for ssh.
+// The three remote commands that ssh can be given.
 
+/// Returns the command that runs the setup script from the first line of standard input.
 pub fn command_to_read_line() -> Word {
     ssh_command(READ_SETUP, b"")
 }
 
+/// Returns the command that stores the setup script from standard input under the name `file`.
 pub fn command_to_deposit(file: &[u8]) -> Word {
     ssh_command(DEPOSIT, file)
 }
 
+/// Returns the command that runs and deletes the setup script stored under the name `file`.
 pub fn command_to_collect(file: &[u8]) -> Word {
     ssh_command(COLLECT, file)
 }
 
-/// `argument` becomes the script's `$2`, and needs no quotes.
+/// Builds a command that makes any login shell run `script` in /bin/sh. `argument` becomes the
+/// script's `$2`. It is not quoted here, so it must not contain special characters.
 fn ssh_command(script: &str, argument: &[u8]) -> Word {
     let (decode, script) = (without_comments(DECODE), encode(&without_comments(script)));
     [b"exec /bin/sh -c '", decode.trim_ascii_end(), b"' hpcshim '", &script, b"' ", argument]
         .concat()
 }
 
-/// In the quotes of `env -S`.
+/// Quotes a variable's name according to the rules of `env -S`.
 fn quoted_for_env(name: &[u8]) -> Word {
     let mut quoted = vec![b'\''];
     for &byte in name {
@@ -252,14 +283,15 @@ fn command(function: &str, args: &[&[u8]]) -> Word {
     text
 }
 
-/// The script travels with every call.
+/// Strips comment lines, blank lines and indentation, because the script is sent with every call.
 fn without_comments(file: &str) -> Word {
     let lines = file.lines().map(str::trim_ascii);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     code.flat_map(|line| [line, "\n"]).collect::<String>().into_bytes()
 }
 
-/// The text as `printf %b` reads it.
+/// Escapes `text` so that `printf %b` restores it. The result is printable ASCII without `'` or
+/// `!`.
 fn encode(text: &[u8]) -> Word {
     let mut encoded = Word::with_capacity(text.len() * 5 / 4);
     for &byte in text {
@@ -272,7 +304,8 @@ fn encode(text: &[u8]) -> Word {
     encoded
 }
 
-/// A pattern of fnmatch(3) for any shell: not all of them take `[^a]` for `[!a]`.
+/// Converts an fnmatch(3) pattern into a portable shell pattern. Not every shell accepts `[^a]`, so
+/// it is rewritten as `[!a]`.
 fn shell_pattern(pattern: &[u8]) -> Word {
     let mut portable = pattern.to_vec();
     let mut index = 0;
@@ -327,7 +360,7 @@ mod tests {
 
             match &before {
                 Some(value) => setup.export(name.as_bytes(), value),
-                None => setup.run("unset", &[name.as_bytes()]),
+                None => setup.add_command("unset", &[name.as_bytes()]),
             }
             setup.edit_list(name.as_bytes(), &edit);
             setup.add_line(format!("printf '%s\\n' \"${{{name}-unset}}\"").as_bytes());

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Runs the file named $2 that deposit.sh has left, and removes it first.
+# Reads the setup script that deposit.sh stored under the name $2, deletes the file, and then runs
+# the script.
 for hpcshim_file in "$HOME/.$2" "/tmp/.$2"; do
     # shellcheck disable=SC3067 # Every /bin/sh on Linux has it.
     if [ -O "$hpcshim_file" ] && ! [ -h "$hpcshim_file" ]; then

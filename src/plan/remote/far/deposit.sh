@@ -1,10 +1,10 @@
 # shellcheck shell=sh
-# Keeps standard input in a private file named $2, for collect.sh. The home directory comes first,
-# because the second connection may reach another host behind the same name.
+# Stores standard input in a private file named after $2, for collect.sh to run. The home directory
+# is preferred to /tmp, because the same host name may lead the second connection to another host.
 umask 077
 set -C
 for directory in "$HOME" /tmp; do
-    # What an interrupted call has left.
+    # Remove old files that interrupted calls have left.
     find "$directory/" -maxdepth 1 -name '.hpcshim-call-*' -mmin +10 -exec rm -f {} + 2>/dev/null
     if [ -w "$directory" ]; then
         cat >"$directory/.$2" && exit

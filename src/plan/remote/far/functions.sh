@@ -1,10 +1,11 @@
 # shellcheck shell=sh
-# What hpcshim does to a call, for a host that has only a POSIX shell. script.rs sends this file,
-# less its comment lines and indentation, and then calls these functions.
+# These functions do hpcshim's work on a remote host that has only a POSIX shell. script.rs sends
+# this file without its comment lines and indentation, followed by calls to the functions.
 #
-# POSIX has no local variables. The prefix keeps these apart from the user's.
+# POSIX has no local variables, so the prefix hpcshim_ keeps ours apart from the user's.
 
-# Lists are split by leaving their variables unquoted, which must not expand a `*` in them.
+# Lists are split by leaving their variables unquoted. Turn off globbing, so that a `*` in a list is
+# not expanded.
 set -f
 hpcshim_others=
 hpcshim_split=
@@ -12,14 +13,16 @@ hpcshim_unset=
 hpcshim_count=0
 hpcshim_script=
 
-# STATUS MESSAGE
+# Arguments: STATUS MESSAGE
+# Prints the message and exits with the status.
 hpcshim_fail() {
     printf '%s\n' "$2" >&2
     exit "$1"
 }
 
-# Without a terminal, sshd tells nobody that the caller has gone: it only closes the output. GNU tail
-# notices that, and dies of SIGPIPE. It ends by itself with the program, which takes over this pid.
+# Sends SIGHUP to the program when the connection closes. Without a terminal, sshd sends no signal
+# and only closes the output. GNU tail notices that and dies of SIGPIPE. Otherwise tail exits
+# together with the program, which takes over this shell's pid.
 hpcshim_end_with_connection() {
     (
         {
@@ -29,7 +32,8 @@ hpcshim_end_with_connection() {
     )
 }
 
-# PATH ENCODED_TEXT MESSAGE: the file lies in a directory of its own, until the program has ended.
+# Arguments: PATH ENCODED_TEXT MESSAGE
+# Writes the job script into a new private directory, which is removed when the program has ended.
 hpcshim_place_script() {
     mkdir -m 700 "${1%/*}" || hpcshim_fail 125 "$3"
     hpcshim_script=$1
@@ -38,8 +42,9 @@ hpcshim_place_script() {
     printf %b "$2" >"$1" || hpcshim_fail 125 "$3"
 }
 
-# MESSAGE: takes the variables of a login shell. csh is one only if it has no other option, so the
-# command goes on its input. What the start-up files print is dropped.
+# Arguments: MESSAGE
+# Imports the variables of a login shell, discarding whatever its start-up files print. csh only
+# acts as a login shell if -l is its only option, so the command is passed on standard input.
 hpcshim_log_in() {
     hpcshim_login=$(
         echo "exec /bin/sh -c 'echo hpcshim_variables; export -p'" | "${SHELL:-/bin/sh}" -l 2>/dev/null
@@ -50,7 +55,8 @@ hpcshim_log_in() {
     esac
 }
 
-# LETTERS VALUE: a soft limit, or as near to it as the hard one allows.
+# Arguments: LETTERS VALUE
+# Sets a soft limit to the value, or to the hard limit if that is lower.
 # shellcheck disable=SC3045 # Every /bin/sh on Linux has these options.
 hpcshim_limit() {
     for hpcshim_letter in $1; do
@@ -59,18 +65,21 @@ hpcshim_limit() {
     done 2>/dev/null
 }
 
-# DIRECTORY [MESSAGE]: without a message, a directory that is missing does not matter.
+# Arguments: DIRECTORY [MESSAGE]
+# Changes to the directory. A failure is fatal only if a message is given.
 hpcshim_enter() {
     cd "$1" 2>/dev/null || [ $# = 1 ] || hpcshim_fail 125 "$2"
 }
 
-# FILE MESSAGE
+# Arguments: FILE MESSAGE
+# Fails with the message unless the file is regular and readable.
 hpcshim_need_file() {
     { [ -f "$1" ] && [ -r "$1" ]; } || hpcshim_fail 125 "$2"
 }
 
-# NAME QUOTED_NAME VALUE, with a name that a shell cannot hold, as bash gives exported functions. The
-# value is kept in a numbered variable, for env(1) to set at the end.
+# Arguments: NAME QUOTED_NAME VALUE
+# Exports a variable whose name is not a shell identifier, such as a function exported by bash. The
+# value is kept in a numbered variable, and hpcshim_exec has env(1) set the real name.
 hpcshim_export_other() {
     hpcshim_count=$((hpcshim_count + 1))
     hpcshim_carrier=hpcshim_value$hpcshim_count
@@ -81,12 +90,14 @@ hpcshim_export_other() {
     hpcshim_others="$hpcshim_others \"\$hpcshim_name$hpcshim_count=\$$hpcshim_carrier\""
 }
 
-# NAME VALUE
+# Arguments: NAME VALUE
+# Exports the variable with this value, unless it is already set.
 hpcshim_default() {
     eval "[ \"\${$1+set}\" ]" || export "$1=$2"
 }
 
-# PATTERN
+# Arguments: PATTERN
+# Unsets every exported variable whose name matches the pattern.
 hpcshim_unset_matching() {
     for hpcshim_name in $(/usr/bin/env); do
         hpcshim_name=${hpcshim_name%%=*}
@@ -98,8 +109,9 @@ hpcshim_unset_matching() {
     done
 }
 
-# [TEXT PATTERN]...: moves the first entry of hpcshim_old to hpcshim_entry. hpcshim_is_out says
-# whether that is one of the texts, which may span several entries, or matches one of the patterns.
+# Arguments: [TEXT PATTERN]...
+# Moves the first entry of hpcshim_old into hpcshim_entry. Sets hpcshim_is_out if the entry is to be
+# removed, because it equals a TEXT or matches a PATTERN. A TEXT may span several entries.
 hpcshim_take_entry() {
     hpcshim_entry=${hpcshim_old%%"$hpcshim_separator"*}
     hpcshim_entry=${hpcshim_entry%%"$hpcshim_other"*}
@@ -117,14 +129,14 @@ hpcshim_take_entry() {
     hpcshim_old=${hpcshim_old#"$hpcshim_entry"?}
 }
 
-# NAME SEPARATOR OTHER_SEPARATOR FRONT BACK [TEXT PATTERN]...: as ListEdit::apply in src/base/list.rs,
-# with the texts and patterns to take out. In FRONT, BACK and the new list, a separator goes before
-# each entry.
+# Arguments: NAME SEPARATOR OTHER_SEPARATOR FRONT BACK [TEXT PATTERN]...
+# Edits a list variable as ListEdit::apply in src/base/list.rs does. The texts and patterns select
+# the entries to remove. In FRONT, BACK and hpcshim_new, a separator precedes each entry.
 hpcshim_edit_list() {
     hpcshim_name=$1 hpcshim_separator=$2 hpcshim_other=$3 hpcshim_new=$4 hpcshim_back=$5
     hpcshim_changed=$4$5
     shift 5
-    # In the old list, one goes behind each entry.
+    # In hpcshim_old, a separator follows each entry.
     eval "hpcshim_old=\${$hpcshim_name:+\$$hpcshim_name\$hpcshim_separator}"
     case $hpcshim_name in
         MANPATH) hpcshim_old=${MANPATH-}: hpcshim_for_loader= ;;
@@ -149,14 +161,16 @@ hpcshim_edit_list() {
     fi
 }
 
-# PATH: takes that file for the real program, unless it is a link beside an hpcshim.toml. On a
-# shared disk such a link would lead back to ssh.
+# Arguments: PATH
+# Selects this file as the real program if it is executable. A symlink beside an hpcshim.toml is
+# skipped, because on a shared disk it would run hpcshim, and so ssh, again.
 hpcshim_try() {
     if [ -h "$1" ] && [ -e "${1%/*}/hpcshim.toml" ]; then return 1; fi
     [ -f "$1" ] && [ -x "$1" ] && hpcshim_program=$1
 }
 
-# NAME
+# Arguments: NAME
+# Searches PATH for the real program.
 hpcshim_try_on_path() {
     IFS=:
     # shellcheck disable=SC2086 # It is meant to be split.
@@ -170,17 +184,19 @@ hpcshim_try_on_path() {
     return 1
 }
 
-# PATH: takes a program that the profile names exactly.
+# Arguments: PATH
+# Selects a program whose exact path the profile gives, provided that it exists.
 hpcshim_take() {
     [ -e "$1" ] && hpcshim_program=$1
 }
 
-# ARGUMENT...
+# Arguments: ARGUMENT...
+# Runs the selected program. It replaces this shell, unless a job script must be removed afterwards.
 hpcshim_exec() {
     set -- "$hpcshim_program" "$@"
     if [ "$hpcshim_others" ]; then
-        # With -S, env fetches the values itself, and none is on a command line. It has that option
-        # from coreutils 8.30.
+        # With -S, env reads the values from the environment, so they do not appear on a command
+        # line. The option needs coreutils 8.30 or later.
         if /usr/bin/env -S '' >/dev/null 2>&1; then
             set -- /usr/bin/env -S "$hpcshim_unset -- $hpcshim_split" "$@"
         else
