@@ -1,7 +1,8 @@
-//! The words of Hydra's mpiexec, which lone colons part into one segment for each program.
+//! Parses the command line of Hydra's mpiexec. Arguments that consist of a colon divide it into
+//! segments, one for each program.
 //!
-//! The tables are those of MPICH 4.3 (src/pm/hydra/mpiexec/options.c), and of Intel MPI 2021's
-//! help.
+//! The option tables come from MPICH 4.3 (src/pm/hydra/mpiexec/options.c) and from the help of
+//! Intel MPI 2021.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Spot, Unread};
@@ -18,24 +19,27 @@ const TAKES_VALUE: &str = "bind-to binding bootstrap bootstrap-exec configfile c
     hosts-group iface launcher launcher-exec localhost machine machinefile machinelist machines \
     map-by membind memory-alloc-kinds n nameserver np order-nodes outfile outfile-pattern \
     output-from path perhost ppn prepend-pattern rankmap rmk s topolib tune umask usize wdir";
-/// The options that are read into a job, or rewritten.
-const OF_INTEREST: &str = "genv env genvlist envlist envnone envexcl configfile";
+/// The options that hpcshim interprets or rewrites. All other options only need to be skipped.
+const INTERPRETED: &str = "genv env genvlist envlist envnone envexcl configfile";
 
-/// The options of one program.
+/// The part of the command line that belongs to one program.
 #[derive(Default)]
 pub struct Segment {
+    /// The index of the segment's first argument.
     pub start: usize,
     pub options: Vec<Given>,
 }
 
+/// One option as it was given on the command line.
 pub struct Given {
-    /// In lower case, and without its dashes.
+    /// The option's name, in lower case and without its dashes.
     pub name: Word,
-    /// Attached with `=`, or the next word.
+    /// The option's value, which is either attached with `=` or the next argument.
     pub value: Option<Value>,
-    /// What `-genv` or `-env` sets.
+    /// The variable that the option sets, if it is `-genv` or `-env`.
     pub variable: Option<Variable>,
-    /// The place of its last word. `None` if it is unknown whether it takes the next.
+    /// The index of the option's last argument. It is `None` if we cannot tell whether the option
+    /// takes the next argument as its value.
     last: Option<usize>,
 }
 
@@ -50,6 +54,7 @@ pub struct Variable {
     pub spot: Spot,
 }
 
+/// Splits mpiexec's arguments into segments, and parses the options of each segment.
 pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
     let (mut segments, mut index) = (Vec::new(), 0);
     while index < words.len() {
@@ -71,21 +76,25 @@ fn end_of_segment(words: &[Word], from: usize) -> usize {
     from + words[from..].iter().take_while(|word| *word != b":").count()
 }
 
-/// The next word is its value or the program. That only matters if something follows that would be
-/// merged as an option, and must be left alone as an argument.
+/// Returns the index at which parsing continues after the unknown option at `index`.
+///
+/// The next argument could be the option's value or the program. That is an error only if a later
+/// argument looks like one of `INTERPRETED`: it would have to be merged if it is an option of
+/// mpiexec, but left alone if it is an argument of the program.
 fn end_of_unknown(words: &[Word], index: usize) -> Result<usize, Unread> {
     if words.get(index + 1).is_none_or(|next| next.starts_with(b"-")) {
         return Ok(index + 1);
     }
     let end = end_of_segment(words, index);
     let mut later = (index + 1..end).filter_map(|place| read_option(words, place));
-    if later.any(|given| given.name.is_one_of(OF_INTEREST)) {
+    if later.any(|given| given.name.is_one_of(INTERPRETED)) {
         return Err(Unread::UnknownOption(words[index].clone()));
     }
     Ok(end)
 }
 
-/// Any number of dashes will do, and the case does not matter (lib/utils/args.c, `match_arg`).
+/// Parses the option at `index`, or returns `None` if that argument is not an option. Hydra accepts
+/// any number of dashes and ignores case (lib/utils/args.c, `match_arg`).
 pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     let word = words.get(index).filter(|word| word.starts_with(b"-"))?;
     let typed = &word[word.iter().take_while(|&&byte| byte == b'-').count()..];
@@ -110,8 +119,9 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     Some(given)
 }
 
-/// `-genv A=1`, `-genv A 1`, `-genv=A=1` and `-genv=A 1` are all the same (`genv_fn`). Hydra
-/// rejects a name without a value.
+/// Parses the variable of a `-genv` or `-env` whose value starts at `first`. The forms `-genv A=1`,
+/// `-genv A 1`, `-genv=A=1` and `-genv=A 1` are equivalent (`genv_fn`). Hydra rejects a name
+/// without a value.
 fn read_variable(words: &[Word], first: Spot) -> Option<Variable> {
     let (name, spot) = match first.of(words).cut(b'=') {
         Some((name, value)) => (name, Spot::ending(words, first.index, value)),

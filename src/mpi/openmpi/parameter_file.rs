@@ -1,18 +1,21 @@
-//! A file of parameters, as `--tune` names one. It has lines of `name = value`, and lines of
-//! options: `-mca name value` and `-x NAME=VALUE` (opal/util/keyval_parse.c).
+//! Parses Open MPI's parameter files, such as those that `--tune` names. A line is either
+//! `name = value` or a list of the options `-mca name value` and `-x NAME=VALUE`
+//! (opal/util/keyval_parse.c).
 
 use crate::base::bytes::{Bytes, Word};
 
+/// The parameters and exported variables collected from one or more files.
 #[derive(Default)]
 pub struct ParameterFile {
-    /// Names and values, of which the last wins.
+    /// The names and values in file order. If a name is repeated, the last value wins.
     pub parameters: Vec<(Word, Word)>,
-    /// The item of each `-x`.
+    /// The argument of each `-x` option.
     pub exports: Vec<Word>,
 }
 
 impl ParameterFile {
-    /// Keeps only the parameters whose names begin with `prefix`.
+    /// Parses the text of one file and adds its content. Only parameters whose names begin with
+    /// `prefix` are kept.
     pub fn add(&mut self, text: &[u8], prefix: &str) {
         for line in text.fields(b'\n').map(<[u8]>::trim_ascii) {
             if line.starts_with(b"-") {

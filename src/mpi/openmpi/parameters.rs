@@ -1,4 +1,4 @@
-//! Open MPI's MCA parameters, from its variables and its files.
+//! Resolves Open MPI's MCA parameters from the command line, the environment and parameter files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,19 +6,22 @@ use super::parameter_file::ParameterFile;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 
-/// Names and values, strongest first.
+/// The names and values of MCA parameters in order of precedence, so that the first match wins.
 pub struct Parameters(Vec<(Word, Word)>);
 
-/// The names and values that one call of mpirun brings.
+/// The parameters that the arguments of one mpirun call supply, as names and values.
 #[derive(Default)]
 pub struct InCall {
+    /// The parameters given directly on the command line.
     pub typed: Vec<(Word, Word)>,
-    /// From the files of `--tune`, weakest first.
+    /// The parameters from the files that `--tune` names. A later entry overrides an earlier one.
     pub tuned: Vec<(Word, Word)>,
 }
 
 impl Parameters {
-    /// Those whose names begin with `prefix`, from wherever they stand.
+    /// Collects parameters in order of precedence: the command line, `OMPI_MCA_*` variables,
+    /// `--tune` files, and then the configuration files. From the configuration files, only
+    /// parameters whose names begin with `prefix` are read.
     pub fn read(prefix: &str, given: InCall, env: &Environment, mpirun: Option<&Path>) -> Self {
         let mut parameters = Self(given.typed);
         for (variable, value) in env.variables() {
@@ -39,7 +42,8 @@ impl Parameters {
         self.0.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| value.as_slice())
     }
 
-    /// The user's file, and then the site's.
+    /// Returns the configuration files to read. Unless a parameter lists them, they are the user's
+    /// file followed by the site's.
     fn files(&self, env: &Environment, mpirun: Option<&Path>) -> Vec<PathBuf> {
         if let Some(list) = self.get("mca_base_param_files").or(self.get("mca_param_files")) {
             return list
@@ -52,7 +56,7 @@ impl Parameters {
         let prefix = variable(b"OPAL_PREFIX").or_else(|| real.as_deref()?.parent()?.parent());
         let site = match (variable(b"OPAL_SYSCONFDIR"), prefix.and_then(Path::to_str)) {
             (Some(directory), _) => Some(directory.to_owned()),
-            // Debian's and Red Hat's builds.
+            // Debian's and Red Hat's builds keep their configuration outside the prefix.
             (_, Some("/usr")) => Some("/etc/openmpi".into()),
             (_, Some("/usr/lib64/openmpi")) => {
                 Some(format!("/etc/openmpi-{}", std::env::consts::ARCH).into())

@@ -1,10 +1,12 @@
-//! The words of mpirun, which lone colons part into one segment for each program.
+//! Parses the command line of Open MPI's mpirun. Arguments that consist of a colon divide it into
+//! segments, one for each program.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{Spot, Unread};
 
-// From the tables in schizo_ompi.c, of Open MPI 4.1 and of PRRTE 3.0, which is Open MPI 5's. The
-// two disagree on --dvm and --display-topo, so those count as unknown.
+// These lists come from the tables in schizo_ompi.c of Open MPI 4.1 and of PRRTE 3.0, which Open
+// MPI 5 uses. The two disagree on --dvm and --display-topo, so those options are treated as
+// unknown.
 const FLAGS: &str = "allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous \
     crdebug d debug debug-daemons debug-daemons-file debug-devel disable-recovery \
     display-allocation display-comm display-comm-finalize display-devel-allocation \
@@ -29,39 +31,41 @@ const SETS_PARAMETER: &str = "mca gmca omca gomca pmixmca gpmixmca prtemca";
 const NAMES_PARAMETER_FILES: &str = "tune am amca";
 const ASKS_FOR_HELP: &str = "h help V version";
 
-/// Places count in the whole command line, or in the whole line of an app file.
+/// The options that hpcshim needs from one program's part of the command line. Indices refer to the
+/// whole command line, or to the whole line of an app file, and not to the segment.
 #[derive(Default)]
 pub struct Segment {
     pub start: usize,
     pub exports: Vec<Export>,
-    /// The place of each parameter's name. Its value follows.
+    /// The index of the name of each MCA parameter. The parameter's value is the next argument.
     pub parameters: Vec<usize>,
-    /// The place of its name.
+    /// The position of the file name given to `--app`.
     pub app_file: Option<Spot>,
     pub parameter_files: Vec<Word>,
     pub asks_for_help: bool,
 }
 
-/// One `-x`.
+/// One `-x` option, which exports a variable to the program.
 pub struct Export {
-    /// `NAME` or `NAME=VALUE`.
+    /// The option's value: `NAME` or `NAME=VALUE`.
     pub item: Word,
     pub spot: Spot,
 }
 
-/// One option, with one dash or two.
+/// One option as it was given on the command line, with either one dash or two.
 pub enum Given {
     Help,
     Export(Spot),
-    /// Its name and its value follow.
+    /// An option such as `--mca`. The next two arguments are the parameter's name and value.
     Parameter,
     AppFile(Spot),
     ParameterFiles(Spot),
-    /// With the place of its last word.
+    /// An option that only needs to be skipped, with the index of its last argument.
     Other(usize),
     Unknown,
 }
 
+/// Splits mpirun's arguments into segments, and parses the options of each segment.
 pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
     let mut segments = Vec::new();
     let mut start = 0;
@@ -75,7 +79,7 @@ pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
 }
 
 impl Segment {
-    /// `words` end where the segment does.
+    /// Parses the segment that begins at the index `start` and extends to the end of `words`.
     fn read(words: &[Word], start: usize) -> Result<Self, Unread> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
@@ -103,9 +107,12 @@ impl Segment {
                 {
                     index
                 }
-                // The next word is its value or the program. That only matters if something follows
-                // that would be merged as an option, and must be left alone as an argument.
-                Given::Unknown if (index + 1..words.len()).any(|later| matters(words, later)) => {
+                // The next argument could be the option's value or the program. That is an error
+                // only if a later argument would have to be merged if it is an option of mpirun,
+                // but left alone if it is an argument of the program.
+                Given::Unknown
+                    if (index + 1..words.len()).any(|later| is_interpreted(words, later)) =>
+                {
                     return Err(Unread::UnknownOption(words[index].clone()));
                 }
                 Given::Unknown => break,
@@ -116,14 +123,15 @@ impl Segment {
     }
 }
 
-fn matters(words: &[Word], index: usize) -> bool {
+/// Returns whether the argument at `index` looks like an option that hpcshim interprets.
+fn is_interpreted(words: &[Word], index: usize) -> bool {
     !matches!(
         read_option(words, index),
         None | Some(Given::Help | Given::Other(_) | Given::Unknown)
     )
 }
 
-/// `None` where the options end.
+/// Parses the option at `index`. Returns `None` if the options end there.
 pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     let word = words.get(index).filter(|word| *word != b"--")?;
     let typed = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
@@ -142,7 +150,7 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
         (Some(name), _) if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
         (Some(name), _) if name.is_one_of(ASKS_FOR_HELP) => Given::Help,
         (Some(_), _) => Given::Other(index),
-        // Attached, as in `-xA=1`.
+        // The value of `-x` may be attached directly, as in `-xA=1`.
         (None, _) if typed.starts_with(b"x") && typed.contains(&b'=') => {
             Given::Export(Spot::ending(words, index, &typed[1..]))
         }
@@ -151,7 +159,8 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     })
 }
 
-/// Open MPI 5 takes any prefix that names one option, such as `--oversub`.
+/// Resolves an option's name, which may be abbreviated. Open MPI 5 accepts any unambiguous prefix,
+/// such as `--oversub`.
 fn full_name(typed: &[u8]) -> Option<&'static [u8]> {
     let tables =
         [FLAGS, TAKES_VALUE, SETS_PARAMETER, NAMES_PARAMETER_FILES, ASKS_FOR_HELP, "x app"];

@@ -1,14 +1,15 @@
-//! A resource's amount, which Grid Engine reads as a real number even where its type is INT
-//! (libs/uti/sge_parse_num_par.c, `sge_parse_num_val`).
+//! Parses the amount of a resource. Grid Engine reads an amount as a real number even if the
+//! resource's type is INT (libs/uti/sge_parse_num_par.c, `sge_parse_num_val`).
 
 use crate::base::bytes::Bytes;
 
-/// Its whole part, and 0 for anything that is no amount.
+/// Returns the integer part of an amount, or 0 if `text` is not a valid amount.
 pub fn whole_part(text: &[u8]) -> u64 {
     amount(text).map_or(0, |amount| amount as u64)
 }
 
-/// `2`, `2.0`, `0x2`, `2k`, `2K`, `0:0:2`, `true` or `INFINITY`.
+/// Parses an amount such as `2`, `2.0`, `0x2`, `2k`, `2K`, `0:0:2`, `true` or `INFINITY`. A
+/// lower-case suffix is a power of 1000, and an upper-case suffix is a power of 1024.
 pub fn amount(text: &[u8]) -> Option<f64> {
     let power = |letter: u8| {
         b"kmgt".iter().position(|&it| it == letter.to_ascii_lowercase()).map(|it| it as i32 + 1)

@@ -1,11 +1,12 @@
-//! A script's `#BSUB` lines, which count anywhere, even behind its commands. The words of all
-//! lines make one list (volclava's lsbatch/cmd/cmd.sub.c, `parseScript` and `parseLine`).
+//! Parses the `#BSUB` directives of a job script. They count anywhere in the script, even after its
+//! commands (volclava's lsbatch/cmd/cmd.sub.c, `parseScript` and `parseLine`).
 
 use crate::base::bytes::{Bytes, Word};
 
+/// Returns the arguments of all directives as one list, which is how bsub treats them.
 pub fn read(script: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
-    // Most scripts have many lines and few directives, so a line is only copied if it goes on.
+    // Most scripts have many lines and few directives, so a line is copied only if it is continued.
     let mut lines = script.fields(b'\n');
     while let Some(line) = lines.next() {
         if line.starts_with(b"#") && line.ends_with(b"\\") && line.find(b"BSUB").is_some() {
@@ -21,8 +22,9 @@ pub fn read(script: &[u8]) -> Vec<Word> {
     words
 }
 
-/// Space may stand on either side of the `#`, and an option must come first: `# BSUB -n 2` is a
-/// directive, and `#BSUB is read here` is a comment.
+/// Appends the arguments of `line` to `words` if the line is a directive. White space is allowed on
+/// either side of the `#`, and the first argument must be an option: `# BSUB -n 2` is a directive,
+/// but `#BSUB is read here` is a comment.
 fn add_line(line: &[u8], words: &mut Vec<Word>) {
     let Some(comment) = line.trim_ascii_start().strip_prefix(b"#") else { return };
     let Some(mut rest) = comment.trim_ascii_start().strip_prefix(b"BSUB") else { return };
@@ -34,17 +36,18 @@ fn add_line(line: &[u8], words: &mut Vec<Word>) {
     }
 }
 
-/// A quote counts only at the start of a word. An open one drops the rest of the line.
+/// Removes the next argument from `rest` and returns it. A quote is special only at the start of an
+/// argument. An unclosed quote discards the rest of the line.
 fn take_word(rest: &mut &[u8]) -> Option<Word> {
     let text = rest.trim_ascii_start();
     if let [quote @ (b'"' | b'\''), inner @ ..] = text {
-        let (quoted, behind) = inner.cut(*quote)?;
-        // What sticks to the closing quote is lost.
-        *rest = &behind[length_of_word(behind)..];
+        let (quoted, after) = inner.cut(*quote)?;
+        // bsub discards any text that directly follows the closing quote.
+        *rest = &after[length_of_word(after)..];
         return Some(quoted.words().collect::<Vec<_>>().join(&b' '));
     }
-    let (word, behind) = text.split_at(length_of_word(text));
-    *rest = behind;
+    let (word, after) = text.split_at(length_of_word(text));
+    *rest = after;
     if word.is_empty() { None } else { Some(word.to_vec()) }
 }
 

@@ -1,31 +1,32 @@
-//! A script's `#PBS` lines, which count up to its first command. Each is a command line of its own.
+//! Parses the `#PBS` directives of a job script. Only directives before the first command count,
+//! and each directive is a command line of its own.
 //!
-//! OpenPBS reads them in src/cmds/qsub_sup.c, and TORQUE in src/cmds/qsub_functions.c. Both call
-//! the function `get_script`, and split a line in `make_argv`.
+//! OpenPBS parses them in src/cmds/qsub_sup.c, and TORQUE in src/cmds/qsub_functions.c. In both,
+//! `get_script` reads the script and `make_argv` splits a line.
 
 use crate::base::bytes::{Bytes, Word};
 
-/// The first command ends them.
+/// The number of commands in a script after which qsub stops looking for directives.
 pub const COMMANDS: usize = 1;
 
-/// When a backslash joins a directive to the next line.
+/// The rule for when a backslash continues a directive on the next line.
 #[derive(Clone, Copy)]
 pub enum Continuation {
-    /// If it is the line's last byte.
+    /// The backslash must be the last character of the line, as in TORQUE.
     AtVeryEnd,
-    /// Also if white space follows it.
+    /// White space may follow the backslash, as in OpenPBS.
     BeforeSpace,
 }
 
-/// The words of each directive.
+/// Returns the arguments of each directive, which is a line that begins with `prefix`.
 pub fn read(script: &[u8], prefix: &[u8], continuation: Continuation) -> Vec<Vec<Word>> {
     let mut directives = Vec::new();
     let mut lines = script.fields(b'\n');
     while let Some(line) = lines.next() {
         if let Some(mut part) = line.trim_ascii_start().strip_prefix(prefix) {
-            // The next line is joined as it stands, even if it begins with the prefix again.
+            // A continuation line is appended unchanged, even if it begins with the prefix again.
             let mut text = Word::new();
-            while let Some(start) = continuation.cut_off(part) {
+            while let Some(start) = continuation.strip_backslash(part) {
                 text.extend_from_slice(start);
                 part = lines.next().unwrap_or_default();
             }
@@ -39,8 +40,8 @@ pub fn read(script: &[u8], prefix: &[u8], continuation: Continuation) -> Vec<Vec
 }
 
 impl Continuation {
-    /// The line without its backslash, if it goes on.
-    fn cut_off(self, line: &[u8]) -> Option<&[u8]> {
+    /// Returns the line without its trailing backslash, or `None` if the line is not continued.
+    fn strip_backslash(self, line: &[u8]) -> Option<&[u8]> {
         match self {
             Self::AtVeryEnd => line.strip_suffix(b"\r").unwrap_or(line).strip_suffix(b"\\"),
             Self::BeforeSpace => line.trim_ascii_end().strip_suffix(b"\\"),
@@ -48,10 +49,11 @@ impl Continuation {
     }
 }
 
-/// Quotes and a backslash protect a space, as in `-v A=x\ y`. A `#` begins no comment.
+/// Splits a directive into arguments. Quotes or a backslash protect a space, as in `-v A=x\ y`. A
+/// `#` does not begin a comment.
 fn words_of(text: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
-    // A pair of quotes begins a word too, which may then be empty.
+    // `None` means that no word has begun. An empty pair of quotes yields an empty word.
     let mut word: Option<Word> = None;
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {

@@ -1,4 +1,4 @@
-//! slurm.conf, read as common/parse_config.c reads it.
+//! Parses slurm.conf in the same way as Slurm's common/parse_config.c.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,14 +6,19 @@ use std::path::{Path, PathBuf};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::disk::content_of;
 
-/// Slurm itself follows a circle of includes until it crashes.
+/// The limit on the number of includes, which ends a cycle. Slurm itself follows a cycle of
+/// includes until it crashes.
 const MOST_INCLUDES: usize = 256;
 
+/// The settings of a slurm.conf and of the files that it includes. The model of the linker reads
+/// them to find Slurm's plugins.
 #[derive(Default)]
 pub struct Conf {
     pub file: PathBuf,
-    /// By the key in lower case. Of two values for one key, the later counts.
+    /// The value of each key, with the keys in lower case. If a key is repeated, the last value
+    /// wins.
     settings: BTreeMap<Word, Word>,
+    /// The number of `Include` lines seen so far.
     includes: usize,
 }
 
@@ -24,7 +29,7 @@ impl Conf {
         conf
     }
 
-    /// `key` is in lower case.
+    /// Returns the value of `key`, which must be given in lower case.
     pub fn get(&self, key: &str) -> Option<&[u8]> {
         self.settings.get(key.as_bytes()).map(Word::as_slice)
     }
@@ -38,15 +43,17 @@ impl Conf {
         }
     }
 
-    /// `%c` is the cluster. A relative name counts from slurm.conf, but in 22.05 from the file that
-    /// holds it.
-    fn include(&mut self, name: &[u8], holder: &Path) {
+    /// Reads the file that an `Include` line in `including_file` names. `%c` stands for the
+    /// cluster's name. Slurm resolves a relative name against the directory of slurm.conf, but
+    /// release 22.05 uses that of the including file, so both are tried.
+    fn include(&mut self, name: &[u8], including_file: &Path) {
         let (mut name, cluster) = (name.to_vec(), self.get("clustername").unwrap_or_default());
         if let Some(at) = name.find(b"%c") {
             name.splice(at..at + 2, cluster.to_ascii_lowercase());
         }
         self.includes += 1;
-        let places = [&self.file, holder].map(|file| file.with_file_name("").join(name.as_path()));
+        let places =
+            [&self.file, including_file].map(|file| file.with_file_name("").join(name.as_path()));
         if self.includes <= MOST_INCLUDES
             && let Some((file, text)) = places.iter().find_map(|it| Some((it, content_of(it)?)))
         {
@@ -55,18 +62,19 @@ impl Conf {
     }
 }
 
-/// A `#` begins a comment even in quotes. A backslash protects the next character, or at the end
-/// of a line joins the next one to it.
+/// Splits `text` into lines, removing comments and joining continued lines. A `#` begins a comment
+/// even inside quotes. A backslash escapes the next character, or continues the line if it is at
+/// the end.
 fn logical_lines(text: &[u8]) -> Vec<Word> {
     let (mut lines, mut line) = (Vec::new(), Word::new());
     for mut rest in text.fields(b'\n') {
         loop {
             rest = match rest {
                 [] | [b'#', ..] => break lines.push(std::mem::take(&mut line)),
-                [b'\\', behind @ ..] if is_blank(behind) => break,
-                [b'\\', byte, behind @ ..] | [byte, behind @ ..] => {
+                [b'\\', after @ ..] if is_blank(after) => break,
+                [b'\\', byte, after @ ..] | [byte, after @ ..] => {
                     line.push(*byte);
-                    behind
+                    after
                 }
             }
         }
@@ -75,12 +83,13 @@ fn logical_lines(text: &[u8]) -> Vec<Word> {
     lines
 }
 
-/// Whether only space follows, up to the end or a comment. `\#` is no such case.
-fn is_blank(behind: &[u8]) -> bool {
-    !behind.starts_with(b"#") && matches!(behind.trim_ascii_start(), [] | [b'#', ..])
+/// Returns whether the text after a backslash is only white space, up to the end of the line or a
+/// comment. `\#` does not qualify, because it is an escaped `#`.
+fn is_blank(after: &[u8]) -> bool {
+    !after.starts_with(b"#") && matches!(after.trim_ascii_start(), [] | [b'#', ..])
 }
 
-/// The word must stand at the very start of its line.
+/// Returns the file name if `line` is an `Include`. The keyword must not be indented.
 fn included_name(line: &[u8]) -> Option<&[u8]> {
     let mut words = line.words();
     let is_include =
@@ -88,12 +97,12 @@ fn included_name(line: &[u8]) -> Option<&[u8]> {
     words.next().filter(|_| is_include)
 }
 
-/// `Key = value` or `Key="a value"`, with the key in lower case. Further keys on its line belong to
-/// a node or a partition.
+/// Parses `Key = value` or `Key="a value"`, and returns the key in lower case with its value.
+/// Further keys on the same line are ignored, because they describe a node or a partition.
 fn setting(line: &[u8]) -> Option<(Word, Word)> {
     let (key, rest) = line.cut(b'=')?;
     let quoted = rest.trim_ascii_start().strip_prefix(b"\"").and_then(|inside| inside.cut(b'"'));
-    let quoted = quoted.filter(|(_, behind)| behind.first().is_none_or(u8::is_ascii_whitespace));
+    let quoted = quoted.filter(|(_, after)| after.first().is_none_or(u8::is_ascii_whitespace));
     let value = quoted.map(|(value, _)| value).or(rest.words().next())?;
     Some((key.trim_ascii().to_ascii_lowercase(), value.to_vec()))
 }

@@ -1,4 +1,5 @@
-//! The syntax of slurm_drmaa.conf: `key: value` pairs with commas, in which dictionaries nest.
+//! Parses, merges and prints slurm_drmaa.conf. The file consists of `key: value` pairs separated by
+//! commas, and a value may be a nested dictionary.
 //!
 //! ```text
 //! cache_job_state: 5,
@@ -20,28 +21,30 @@ pub enum Value {
     Dictionary(Dictionary),
 }
 
-/// Lays a later file over an earlier one.
-pub fn merge(below: &mut Dictionary, above: Dictionary) {
-    for (key, value) in above {
-        match (below.get_mut(&key), value) {
-            (Some(Value::Dictionary(below)), Value::Dictionary(above)) => merge(below, above),
-            (_, value) => _ = below.insert(key, value),
+/// Merges a later file into an earlier one. Nested dictionaries are merged recursively, and any
+/// other later value overrides the earlier one.
+pub fn merge(earlier: &mut Dictionary, later: Dictionary) {
+    for (key, value) in later {
+        match (earlier.get_mut(&key), value) {
+            (Some(Value::Dictionary(earlier)), Value::Dictionary(later)) => merge(earlier, later),
+            (_, value) => _ = earlier.insert(key, value),
         }
     }
 }
 
-/// `key: value, ...`, with or without braces around it all.
+/// Parses a whole file, which may be enclosed in braces. Returns `None` on a syntax error.
 pub fn parse(text: &[u8]) -> Option<Dictionary> {
-    let mut reader = Reader(text);
-    let dictionary = if reader.eat(b'{') { reader.braced(0)? } else { reader.body(0)? };
-    if reader.skip_blanks().is_empty() { Some(dictionary) } else { None }
+    let mut parser = Parser(text);
+    let dictionary = if parser.eat(b'{') { parser.braced(0)? } else { parser.body(0)? };
+    if parser.skip_blanks().is_empty() { Some(dictionary) } else { None }
 }
 
+/// Formats a dictionary in the syntax that `parse` accepts.
 pub fn print(dictionary: &Dictionary) -> Word {
     let quoted = |text: &[u8]| match (text.contains(&b'"'), text.contains(&b'\'')) {
         (false, _) => [b"\"", text, b"\""].concat(),
         (true, false) => [b"'", text, b"'"].concat(),
-        // Only a string without quotes around it can have held both kinds.
+        // A string with both kinds of quote must have been unquoted in the input.
         (true, true) => text.to_vec(),
     };
     let entry = |(key, value): (&Word, &Value)| {
@@ -55,10 +58,11 @@ pub fn print(dictionary: &Dictionary) -> Word {
     dictionary.iter().flat_map(entry).collect()
 }
 
-/// The text that is still to be read.
-struct Reader<'t>(&'t [u8]);
+/// A recursive-descent parser, which holds the text that remains to be parsed.
+struct Parser<'t>(&'t [u8]);
 
-impl<'t> Reader<'t> {
+impl<'t> Parser<'t> {
+    /// Skips white space and comments, and returns the remaining text.
     fn skip_blanks(&mut self) -> &'t [u8] {
         loop {
             self.0 = self.0.trim_ascii_start();
@@ -69,6 +73,7 @@ impl<'t> Reader<'t> {
         }
     }
 
+    /// Consumes `mark` if it is the next token, and returns whether it was.
     fn eat(&mut self, mark: u8) -> bool {
         let Some(rest) = self.skip_blanks().strip_prefix(&[mark]) else { return false };
         self.0 = rest;
@@ -79,6 +84,7 @@ impl<'t> Reader<'t> {
         if self.eat(mark) { Some(()) } else { None }
     }
 
+    /// Parses the rest of a dictionary whose opening brace has been consumed.
     fn braced(&mut self, depth: usize) -> Option<Dictionary> {
         if depth == MOST_NESTING {
             return None;
@@ -88,6 +94,7 @@ impl<'t> Reader<'t> {
         Some(dictionary)
     }
 
+    /// Parses `key: value` pairs up to a closing brace or the end of the text.
     fn body(&mut self, depth: usize) -> Option<Dictionary> {
         let mut dictionary = Dictionary::new();
         while !matches!(self.skip_blanks(), [] | [b'}', ..]) {

@@ -1,30 +1,33 @@
-//! The grammar of Slurm's feature expressions, such as `intel&(ib|opa)&[rack1|rack2]` and `gpu*2`.
+//! Parses Slurm's feature expressions, such as `intel&(ib|opa)&[rack1|rack2]` and `gpu*2`.
 //!
-//! The controller reads them in slurmctld/job_scheduler.c (`build_feature_list`, and in later
+//! The controller parses them in slurmctld/job_scheduler.c (`build_feature_list`, and in later
 //! releases `_feature_string2list`).
 
-/// A name, a `(group)` or a `[bracket]`, with the operator in front of it.
+/// One operand of an expression, with the operator that precedes it. The operand is a feature's
+/// name, a `(group)` or a `[bracket]`.
 #[derive(Clone, Debug)]
 pub struct Term<'t> {
-    /// Whether `|` joins it to what stands before, and not `&` or `,`.
+    /// Whether the preceding operator is `|`, rather than `&` or `,`.
     pub is_alternative: bool,
     pub text: &'t [u8],
-    /// A group's or a bracket's own terms.
+    /// The terms inside a group or a bracket. A name has none.
     pub inner: Vec<Term<'t>>,
-    /// Whether it, or a term inside it, has a `*count`.
+    /// Whether this term, or a term inside it, has a `*count`.
     pub has_count: bool,
 }
 
+/// The reason why an expression could not be parsed.
 #[derive(Debug, PartialEq)]
 pub enum Fault {
-    /// Every controller rejects it.
+    /// Every release of the controller rejects the expression.
     Invalid(&'static str),
-    /// Some controller accepts it, in a meaning of its own.
+    /// Some release of the controller accepts the expression, but gives it a meaning of its own.
     Odd(&'static str),
 }
 
 const SPECIAL: &[u8] = b"&,|()[]*";
 
+/// Returns whether `text` contains expression syntax, and so is more than one feature's name.
 pub fn is_expression(text: &[u8]) -> bool {
     text.iter().any(|byte| SPECIAL.contains(byte))
 }
@@ -39,6 +42,7 @@ impl Term<'_> {
     }
 }
 
+/// Parses an expression into its top-level terms.
 pub fn parse(text: &[u8]) -> Result<Vec<Term<'_>>, Fault> {
     let mut rest = text;
     let terms = sequence(&mut rest, None)?;
@@ -48,14 +52,14 @@ pub fn parse(text: &[u8]) -> Result<Vec<Term<'_>>, Fault> {
     Ok(terms)
 }
 
-/// The terms up to `closer`, or to the end.
+/// Parses terms up to and including `closer`, or to the end of the text if `closer` is `None`.
 fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>, Fault> {
     let (mut terms, mut is_alternative) = (Vec::new(), false);
     loop {
         terms.push(Term { is_alternative, ..term(rest, closer)? });
         match rest.split_off_first().copied() {
             next if next == closer => return Ok(terms),
-            // The controller overlooks an operator at the very end.
+            // The controller ignores an operator at the very end.
             Some(b'&' | b',' | b'|') if rest.is_empty() && closer.is_none() => return Ok(terms),
             Some(operator @ (b'&' | b',' | b'|')) => is_alternative = operator == b'|',
             None => return Err(Fault::Invalid("a parenthesis or a bracket is not closed")),
@@ -71,6 +75,7 @@ fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>
     }
 }
 
+/// Parses one term and its optional count. `closer` ends the enclosing group or bracket, if any.
 fn term<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Term<'t>, Fault> {
     let start = *rest;
     let inner = match (start.first(), closer) {
@@ -102,7 +107,7 @@ fn term<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Term<'t>, Fault> 
     let has_count = has_own_count || inner.iter().any(|term| term.has_count);
     let text = &start[..start.len() - rest.len()];
     Ok(match inner.as_slice() {
-        // A bracket with nothing to choose from is its one term.
+        // A bracket with a single term offers no choice, so it is equivalent to that term.
         [only] if text.starts_with(b"[") && !has_count => only.clone(),
         _ => Term { is_alternative: false, text, inner, has_count },
     })

@@ -1,18 +1,20 @@
-//! Which of the clients that create no job read their standard input.
+//! Determines whether a Slurm client that creates no job reads its standard input. `[remote]`
+//! forwards standard input only to the clients that do.
 
 use crate::base::bytes::{Bytes, Word};
 
-/// Those options of scontrol, sacctmgr and sreport that take the next word.
+/// The options of scontrol, sacctmgr and sreport that take the next argument as their value.
 const TAKES_VALUE: &str = "-M --cluster --clusters -u --uid -t -T --tres";
 
+/// Returns whether `command` reads standard input when it is called with `args`.
 pub fn is_read(command: &[u8], args: &[Word]) -> bool {
     match command {
         b"sattach" | b"scrontab" => true,
-        // It asks about each job.
+        // With --interactive, scancel asks for confirmation of each job.
         b"scancel" => has_option_i(args, b"--in"),
-        // Without a command of their own they read commands.
+        // Without a subcommand, these clients read commands from standard input.
         b"scontrol" | b"sreport" => subcommand(args).is_none(),
-        // It also asks before it changes anything.
+        // sacctmgr does the same, and also asks before any change unless it has --immediate.
         b"sacctmgr" => subcommand(args).is_none_or(|word| {
             !word.to_ascii_lowercase().is_one_of("show list dump") && !has_option_i(args, b"--i")
         }),
@@ -32,7 +34,8 @@ fn subcommand(args: &[Word]) -> Option<&Word> {
     None
 }
 
-/// `-i`, alone or among other flags, or the long option that begins so.
+/// Returns whether `args` contain `-i`, alone or bundled with other flags, or a long option that
+/// begins with `long`.
 fn has_option_i(args: &[Word], long: &[u8]) -> bool {
     let is_bundle_with_i = |word: &Word| {
         word.strip_prefix(b"-").is_some_and(|letters| {

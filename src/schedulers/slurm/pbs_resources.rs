@@ -1,15 +1,16 @@
-//! What sbatch makes of the list in `#PBS -l` (sbatch/xlate.c, `_parse_pbs_resource_list`).
+//! Translates the resource list of a `#PBS -l` directive into Slurm options, as sbatch does
+//! (sbatch/xlate.c, `_parse_pbs_resource_list`).
 
 use super::translated::Translated;
 use crate::base::bytes::Bytes;
 
-/// A word that sbatch knows in the list.
+/// A keyword that sbatch recognises in the resource list.
 struct Keyword {
     word: &'static str,
     ignores_case: bool,
-    /// What ends its value.
+    /// The character that ends the keyword's value.
     end: u8,
-    /// Slurm's option, if the value goes to one as it is.
+    /// The Slurm option that receives the value unchanged, if there is one.
     option: Option<&'static str>,
 }
 
@@ -17,6 +18,7 @@ const fn plain(word: &'static str, option: Option<&'static str>) -> Keyword {
     Keyword { word, ignores_case: false, end: b',', option }
 }
 
+/// Describes a keyword of a `select=` chunk, whose parts are separated by colons.
 const fn of_chunk(word: &'static str, option: &'static str) -> Keyword {
     Keyword { word, ignores_case: true, end: b':', option: Some(option) }
 }
@@ -53,8 +55,10 @@ impl Keyword {
     }
 }
 
-/// sbatch does not split the list. It tries each keyword at each byte, so it finds the memory in
-/// `select=1:ncpus=4:mem=4gb`, and a time in `max_walltime=5`.
+/// Returns the Slurm options that sbatch derives from `list`.
+///
+/// sbatch does not split the list, but tries every keyword at every byte. It therefore finds the
+/// memory in `select=1:ncpus=4:mem=4gb`, and a time limit in `max_walltime=5`.
 pub fn translate(mut list: &[u8]) -> Vec<Translated> {
     let (mut given, mut gpus, mut has_select) = (Vec::new(), 0, false);
     while !list.is_empty() {
@@ -62,14 +66,14 @@ pub fn translate(mut list: &[u8]) -> Vec<Translated> {
             list = &list[1..];
             continue;
         };
-        let behind = &list[keyword.word.len()..];
-        let (value, rest) = behind.cut(keyword.end).unwrap_or((behind, b""));
+        let after = &list[keyword.word.len()..];
+        let (value, rest) = after.cut(keyword.end).unwrap_or((after, b""));
         list = rest;
         if let Some(name) = keyword.option {
             given.push(Translated { name, value: value.to_vec() });
         }
         match keyword.word {
-            // In `proc=a,mem=1gb` it skips the mem.
+            // sbatch skips the item after `proc=`, such as the mem in `proc=a,mem=1gb`.
             "proc=" => list = list.cut(b',').map_or(b"", |(_, rest)| rest),
             "nodes=" => add_nodes(value, &mut given),
             "select=" => has_select = true,
@@ -77,8 +81,8 @@ pub fn translate(mut list: &[u8]) -> Vec<Translated> {
             "accelerator=" => {
                 let is_true = value.get(..4).is_some_and(|it| it.eq_ignore_ascii_case(b"true"));
                 gpus = gpus.max(is_true.into());
-                // It looks for keywords in this value too.
-                list = behind;
+                // sbatch also searches this keyword's value for further keywords.
+                list = after;
             }
             _ => {}
         }
@@ -90,7 +94,7 @@ pub fn translate(mut list: &[u8]) -> Vec<Translated> {
     given
 }
 
-/// A chunk's CPUs are shared out among its processes.
+/// Derives `--cpus-per-task` by dividing a chunk's CPUs among its MPI processes.
 fn cpus_per_task(given: &[Translated]) -> Option<Translated> {
     let last = |name: &str| given.iter().rfind(|it| it.name == name)?.value.number::<u32>();
     let (cpus, tasks) = (last("mincpus")?, last("ntasks-per-node")?);
@@ -98,8 +102,9 @@ fn cpus_per_task(given: &[Translated]) -> Option<Translated> {
     Some(Translated::new("cpus-per-task", each))
 }
 
-/// In `2:ppn=4+1:ppn=2` the counts add up, and so do the `ppn`s, which makes 3 nodes and 18 tasks.
-/// Any other word is taken for a host's name.
+/// Translates the value of `nodes=`. In `2:ppn=4+1:ppn=2`, sbatch sums the node counts and sums the
+/// `ppn` values, which gives 3 nodes and 3 * 6 = 18 tasks. A word other than `ppn=` or `gpus=` is
+/// taken as a host name.
 fn add_nodes(specification: &[u8], given: &mut Vec<Translated>) {
     let (mut nodes, mut per_node, mut hosts) = (0_u64, 0_u64, Vec::new());
     let count = |text: &[u8]| text.number::<u32>().map_or(0, u64::from);

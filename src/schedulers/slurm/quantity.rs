@@ -1,10 +1,10 @@
-//! Numbers, times, sizes and lists of generic resources, as Slurm's clients read them.
+//! Parses counts, times, sizes, generic resources and host lists as Slurm's clients do.
 
 use crate::base::bytes::Bytes;
 use crate::base::units::{self, KIB, MIB};
 use crate::job::indices;
 
-/// `4`, `+4` or `2k`.
+/// Parses a count such as `4`, `+4` or `2k`.
 pub fn count(text: &[u8]) -> Option<f64> {
     let text = text.trim_ascii();
     match units::split_number(text.strip_prefix(b"+").unwrap_or(text))? {
@@ -13,14 +13,14 @@ pub fn count(text: &[u8]) -> Option<f64> {
     }
 }
 
-/// In seconds, rounded up to a minute (common/parse_time.c, `time_str2mins`). No time at all is no
-/// limit.
+/// Parses a time limit into seconds, rounded up to a whole minute (common/parse_time.c,
+/// `time_str2mins`). A time of zero means no limit, and is returned as infinity.
 pub fn time(text: &[u8]) -> Option<f64> {
     if text.to_ascii_uppercase().is_one_of("UNLIMITED INFINITE -1") {
         return Some(f64::INFINITY);
     }
     let (days, clock) = text.cut(b'-').map_or((None, text), |(days, clock)| (Some(days), clock));
-    // Without days it is `M`, `M:S` or `H:M:S`. Behind days it is `H`, `H:M` or `H:M:S`.
+    // Without days the format is `M`, `M:S` or `H:M:S`. After days it is `H`, `H:M` or `H:M:S`.
     let last_field = match (days, clock.fields(b':').count()) {
         (Some(_), 1) => 3600.0,
         (None, 1) | (Some(_), 2) => 60.0,
@@ -36,8 +36,9 @@ pub fn time(text: &[u8]) -> Option<f64> {
     }
 }
 
-/// In bytes, rounded up to a mebibyte, which is also the unit of a bare number. Zero is all that a
-/// node has (common/proc_args.c, `str_to_mbytes`).
+/// Parses a memory size into bytes, rounded up to a whole mebibyte. A number without a unit is in
+/// mebibytes. Zero requests all of a node's memory, and is returned as infinity
+/// (common/proc_args.c, `str_to_mbytes`).
 pub fn memory(text: &[u8]) -> Option<f64> {
     let (number, unit) = units::split_number(text.strip_prefix(b"+").unwrap_or(text))?;
     let unit = match unit.to_ascii_uppercase() {
@@ -52,12 +53,13 @@ pub fn memory(text: &[u8]) -> Option<f64> {
     }
 }
 
-/// The name of an item such as `gpu`, `gpu:v100:2` or `gres/gpu=2`.
+/// Returns the name of the generic resource in an item such as `gpu`, `gpu:v100:2` or `gres/gpu=2`.
 pub fn resource_name(item: &[u8]) -> &[u8] {
     kind_and_count(item).0.fields(b':').next().unwrap_or_default()
 }
 
-/// All that such an item has in front of its count, and the count, which is 1 if it is omitted.
+/// Splits a generic resource such as `gpu:v100:2` into the part before its count, and the count.
+/// The count is 1 if it is omitted.
 pub fn kind_and_count(item: &[u8]) -> (&[u8], f64) {
     let item = item.strip_prefix(b"gres/").or(item.strip_prefix(b"gres:")).unwrap_or(item);
     let mut parts = item.rsplitn(2, |byte| b":=".contains(byte));
@@ -67,19 +69,19 @@ pub fn kind_and_count(item: &[u8]) -> (&[u8], f64) {
     }
 }
 
-/// The hosts in a list such as `a1,b[01-04,7]`.
+/// Returns the number of hosts in a list such as `a1,b[01-04,7]`.
 pub fn hosts(list: &[u8]) -> f64 {
     let (mut total, mut of_name, mut rest) = (0.0, 1.0, list);
     loop {
         let plain = rest.iter().take_while(|byte| !b"[, ".contains(byte)).count();
         match rest[plain..].split_first() {
             Some((b'[', inside)) => {
-                let (ranges, behind) = inside.cut(b']').unwrap_or((inside, b""));
+                let (ranges, after) = inside.cut(b']').unwrap_or((inside, b""));
                 of_name *= indices::count(ranges).unwrap_or(1.0);
-                rest = behind;
+                rest = after;
             }
-            Some((_, behind)) if !behind.is_empty() => {
-                (total, of_name, rest) = (total + of_name, 1.0, behind)
+            Some((_, after)) if !after.is_empty() => {
+                (total, of_name, rest) = (total + of_name, 1.0, after)
             }
             _ => return total + of_name,
         }
