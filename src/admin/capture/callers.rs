@@ -1,47 +1,63 @@
-//! Runs the text for other callers than the real one, to see what it takes from each.
+//! Runs the text for simulated callers, to find out how its result depends on the environment.
 //!
-//! A variable of theirs holds a marker. Wherever that turns up afterwards, the text has copied it.
+//! A simulated caller's variable is either unset or holds a marker, which is a unique value derived
+//! from the variable's name. Wherever a marker appears after the run, the text has copied that
+//! variable's value.
 
 use std::ffi::OsStr;
 
-use super::shell::{self, Differences, Names, Run, Tracing, Variables};
+use super::shell::{self, Differences, Names, ShellRun, Tracing, Variables};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::sys::matches_pattern;
 
-/// What the shell and the module systems keep for themselves.
+/// Patterns for the variables that the shell and the module systems use internally. These variables
+/// are left out of the profile.
 const BOOKKEEPING: &str = "_ __* _ml* SHLVL PWD OLDPWD PS[0-4] BASH* SHELLOPTS ENV FPATH hpcshim_* \
     LOADEDMODULES _LMFILES_* MODULEPATH* MODULESHOME MODULE_VERSION* MODULES_* *_modshare \
     *_modquar LMOD_* _ModuleTable* IFS UID EUID PPID RANDOM SECONDS LINENO FUNCNAME OPTARG OPTIND \
     ZSH_* KSH_*";
-/// The text's own programs need entries here, which go between the marker and `LAST_ENTRY`.
+/// The search paths that need real entries, because the text's own programs depend on them. The
+/// real entries go between the marker and `LAST_ENTRY`.
 const SEARCHED: &str = "PATH LD_LIBRARY_PATH";
+/// The entry that shows where the caller's own part of a `SEARCHED` list ends.
 const LAST_ENTRY: &[u8] = b"/dev/null/hpcshim.last";
 const SYSTEM_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
-/// So many of the variables that it reads are also tried one by one.
+/// The maximum number of variables that get an extra run in which only that variable is unset. The
+/// candidates are the variables that the text reads.
 const MOST_SINGLES: usize = 24;
 
-/// What the text did for one caller.
+/// The environment of one caller before and after a successful run of the text.
 pub struct Sample {
     pub before: Variables,
     pub after: Variables,
 }
 
+/// Everything that was learned from running the text for the real and the simulated callers.
+///
+/// The function `sample` collects it, and `variable_edit::find` infers each variable's edit from
+/// it.
 pub struct Samples {
-    /// The variables that the text sets or unsets, for any of the callers.
+    /// The variables that the text sets or unsets for any of the callers.
     pub written: Names,
-    /// Those that have a marker in `marked`.
+    /// The variables that hold a marker in the `marked` sample.
     pub varied: Names,
-    /// Those with whose marker the text fails.
+    /// The variables that must keep their real value, because the text fails if they hold a marker.
     pub pinned: Names,
-    /// Those that it compares with some value, which none of the callers may have had.
+    /// The variables that the text compares with some value. It is possible that no sampled caller
+    /// had that value, so the text may have a branch that was never run.
     pub compared: Names,
+    /// The sample of the user who runs `capture`.
     pub real: Sample,
+    /// The sample in which every `varied` variable holds its marker.
     pub marked: Sample,
+    /// The remaining successful runs: a traced run for the real caller, and runs with one or all of
+    /// the `varied` variables unset. They serve to verify an edit and to find its fallbacks.
     pub others: Vec<Sample>,
 }
 
-/// It looks like a directory, but nothing can be made there. It holds no list's separator.
+/// Returns the marker of the variable `name`. A marker looks like a directory, but nothing can be
+/// created under it. It contains no list separator, so it stays a single entry in any list.
 pub fn marker(name: &[u8]) -> Word {
     [b"/dev/null/hpcshim.of.", name, b".end"].concat()
 }
@@ -51,23 +67,27 @@ fn is_bookkeeping(name: &[u8]) -> bool {
 }
 
 impl Sample {
-    fn of(run: Run) -> Option<Self> {
+    /// Converts a run into a sample. Returns `None` if the text did not run to its end.
+    fn of(run: ShellRun) -> Option<Self> {
         Some(Self { before: run.before, after: run.after.ok()? })
     }
 
+    /// Returns the names of the variables that the run set, changed or unset. A name may repeat.
     fn changed(&self) -> impl Iterator<Item = Word> {
         let names = self.before.keys().chain(self.after.keys());
         names.filter(|&name| self.before.get(name) != self.after.get(name)).cloned()
     }
 }
 
+/// Builds the environments of simulated callers, and runs the text in them.
 struct Sampler<'s> {
     text: &'s OsStr,
-    /// The entries of the `SEARCHED` lists.
+    /// The real entries that the `SEARCHED` lists get in addition to their markers.
     searched: Variables,
 }
 
 impl Sampler<'_> {
+    /// Describes a caller for whom each of the named variables holds its marker.
     fn with_markers<'n>(&self, names: impl IntoIterator<Item = &'n Word>) -> Differences {
         let value = |name: &Word| match self.searched.get(name) {
             Some(entries) => [&marker(name)[..], entries, LAST_ENTRY].join(&b':'),
@@ -76,18 +96,23 @@ impl Sampler<'_> {
         names.into_iter().map(|name| (name.clone(), Some(value(name)))).collect()
     }
 
-    /// Without PATH the text could start no program.
+    /// Describes a caller for whom the named variables are unset. PATH is never unset, because the
+    /// text could not start any program without it.
     fn without<'n>(&self, names: impl IntoIterator<Item = &'n Word>) -> Differences {
         names.into_iter().filter(|name| *name != b"PATH").map(|it| (it.clone(), None)).collect()
     }
 
-    fn trace(&self, differences: &Differences) -> Result<Run> {
+    fn trace(&self, differences: &Differences) -> Result<ShellRun> {
         shell::run(self.text, differences, Tracing::On)
     }
 }
 
+/// Runs the text for a series of simulated callers, and returns the results together with `real`,
+/// the sample of the real caller.
 pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
-    // With the real entries, the text may skip one that it would add for others.
+    // Prefer a plain system PATH: given the real entries, the text may skip an entry that is
+    // already there but that it would add for other callers. The real entries are used only if the
+    // text fails without them.
     let mut sampler = Sampler { text, searched: [(b"PATH".into(), SYSTEM_PATH.into())].into() };
     if sampler.trace(&sampler.with_markers(sampler.searched.keys()))?.after.is_err() {
         sampler.searched = real.before.clone();
@@ -95,17 +120,20 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
     }
     let is_wanted = |name: &Word| !is_bookkeeping(name);
     let first = sampler.trace(&Differences::new())?;
-    let mut written: Names = real.changed().chain(first.written()).filter(is_wanted).collect();
-    let read: Names = first.read().into_iter().filter(is_wanted).collect();
+    let mut written: Names =
+        real.changed().chain(first.written_variables()).filter(is_wanted).collect();
+    let read: Names = first.read_variables().into_iter().filter(is_wanted).collect();
 
-    // Another caller may lead the text to a branch with further variables.
+    // A different environment may send the text down a branch that writes further variables.
     let named = &written | &read;
     let mut runs = vec![first];
     for differences in [sampler.without(&named), sampler.with_markers(&named)] {
         runs.push(sampler.trace(&differences)?);
     }
-    written.extend(runs.iter().flat_map(Run::written).filter(is_wanted));
+    written.extend(runs.iter().flat_map(ShellRun::written_variables).filter(is_wanted));
 
+    // Give every variable its marker. If the text then fails, pin the variables that cause the
+    // failure, and as a last resort pin all of them.
     let (mut varied, mut pinned) = (&written | &read, Names::new());
     let mut marked = sampler.trace(&sampler.with_markers(&varied))?;
     if marked.after.is_err() {
@@ -128,7 +156,7 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
         all_but_one.extend(sampler.without([name]));
         callers.push(all_but_one);
     }
-    // Those of the first round differ from these in the pinned variables too.
+    // Drop the two exploratory runs above, because they also varied the pinned variables.
     runs.truncate(1);
     for differences in &callers {
         runs.push(sampler.trace(differences)?);
@@ -140,8 +168,12 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
     Ok(Samples { written, varied, pinned, compared, real, marked, others })
 }
 
-/// A test for an empty value is none: some of the callers have had both.
-fn is_compared(name: &[u8], marked: &Run) -> bool {
+/// Returns whether the trace of `marked` shows the text comparing the variable `name` with a value,
+/// in a `case` or a test command.
+///
+/// A test for an empty value, including the form `[ x$A = x ]`, does not count: the sampled callers
+/// already cover both of its outcomes.
+fn is_compared(name: &[u8], marked: &ShellRun) -> bool {
     let marker = marker(name);
     marked.commands().any(|quoted| {
         let words: Vec<Word> =
@@ -150,7 +182,7 @@ fn is_compared(name: &[u8], marked: &Run) -> bool {
         let holds = |part: &[u8]| words.iter().any(|word| word.find(part).is_some());
         let is_with_empty = words.iter().any(Word::is_empty) || has("x X");
         match words.first().map(Word::as_slice) {
-            // The trace has this one as it was written.
+            // bash traces a `case` unexpanded, so the trace has the name and not the marker.
             Some(b"case") => holds(&[b"$", name].concat()) || holds(&[b"${", name].concat()),
             Some(b"[" | b"[[" | b"test") => {
                 holds(&marker) && has("= == != =~ -eq -ne -lt -gt -le -ge") && !is_with_empty

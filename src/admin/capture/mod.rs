@@ -1,9 +1,16 @@
-//! `capture`: a profile that does to the environment what a shell text does, for any caller.
+//! The `capture` subcommand, which writes a profile that has the same effect on the environment as
+//! a piece of shell code, such as `module load slurm`. That code is called "the text" throughout
+//! this module.
+//!
+//! The profile must be right for any caller, and not only for the user who runs `capture` (the
+//! "real caller"). So `callers.rs` runs the text in several different environments, and
+//! `variable_edit.rs` infers for each variable an edit that reproduces all of those runs. This file
+//! formats the edits as TOML.
 
 mod callers;
-mod change;
 mod shell;
 mod template;
+mod variable_edit;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -17,31 +24,37 @@ use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
 use crate::presets::Preset;
 use crate::profile::toml_text;
 use callers::{Sample, Samples};
-use change::Change;
 use shell::{Differences, Names, Tracing};
 use template::Template;
+use variable_edit::VariableEdit;
 
-/// By the variable's name.
-type Changes = BTreeMap<Word, Change>;
+/// The edit of each variable, keyed by the variable's name.
+type VariableEdits = BTreeMap<Word, VariableEdit>;
 
+/// Runs `text` and returns the profile that reproduces its effect on the environment.
+///
+/// Where a profile cannot express that effect, the profile records what the text did for the real
+/// caller. The report then has a warning and counts as a failure.
 pub fn report(text: &OsStr) -> Result<Report> {
     let samples = callers::sample(text, run_for_real_caller(text)?)?;
-    let (mut changes, mut inexact) = (Changes::new(), Names::new());
-    // In a profile such a name would be a pattern.
+    let (mut edits, mut inexact) = (VariableEdits::new(), Names::new());
+    // A name that contains a wildcard is skipped, because a profile would treat it as a pattern.
     for name in samples.written.iter().filter(|name| !list::is_pattern(name)) {
-        let is_writable = |change: &Change| !matches!(change, Change::Set(it) if !it.is_writable());
-        let change = change::find(name, &samples).filter(is_writable).unwrap_or_else(|| {
-            inexact.insert(name.clone());
-            change::as_seen(name, &samples.real)
-        });
-        changes.insert(name.clone(), change);
+        let is_expressible =
+            |edit: &VariableEdit| !matches!(edit, VariableEdit::Set(it) if !it.is_expressible());
+        let edit =
+            variable_edit::find(name, &samples).filter(is_expressible).unwrap_or_else(|| {
+                inexact.insert(name.clone());
+                variable_edit::for_real_caller(name, &samples.real)
+            });
+        edits.insert(name.clone(), edit);
     }
-    let doubts = doubts(&inexact, &changes, &samples);
-    changes.retain(|_, change| !matches!(change, Change::Nothing));
+    let caveats = caveats(&inexact, &edits, &samples);
+    edits.retain(|_, edit| !matches!(edit, VariableEdit::Unchanged));
 
     let mut lines =
         vec![format!("# What `{}` does to the environment.", show(text.as_encoded_bytes()))];
-    if changes.is_empty() {
+    if edits.is_empty() {
         lines.push(
             "# It changed nothing. If that module is loaded already, unload it and capture again."
                 .into(),
@@ -50,11 +63,11 @@ pub fn report(text: &OsStr) -> Result<Report> {
     lines.extend(
         samples.pinned.iter().map(|name| format!("# It only runs with your own {}.", show(name))),
     );
-    lines.extend(doubts.iter().map(|doubt| format!("# TO DO: {doubt}.")));
-    lines.push(preset_line(&changes));
-    let libraries = take_libraries(&mut changes, &samples.varied)?;
+    lines.extend(caveats.iter().map(|caveat| format!("# TO DO: {caveat}.")));
+    lines.push(preset_line(&edits));
+    let libraries = take_libraries(&mut edits, &samples.varied)?;
     for (title, mut table) in
-        [("libraries", libraries), ("env", variable_lines(&changes, &samples.varied)?)]
+        [("libraries", libraries), ("env", variable_lines(&edits, &samples.varied)?)]
     {
         if !table.is_empty() {
             lines.push(format!("\n[{title}]"));
@@ -63,13 +76,16 @@ pub fn report(text: &OsStr) -> Result<Report> {
     }
     let fix =
         "the profile has what it did for you; correct that, or add a rule that tests env.NAME";
-    let warnings: Vec<Error> = doubts.into_iter().map(|doubt| Error::new(doubt).fix(fix)).collect();
+    let warnings: Vec<Error> =
+        caveats.into_iter().map(|caveat| Error::new(caveat).fix(fix)).collect();
     Ok(Report { is_fine: warnings.is_empty(), warnings, ..Report::lines(&lines) })
 }
 
+/// Runs the text in the unmodified environment, without tracing. Returns an error if the text fails
+/// or exits the shell.
 fn run_for_real_caller(text: &OsStr) -> Result<Sample> {
     let run = shell::run(text, &Differences::new(), Tracing::Off)?;
-    // What the text printed is for the user, and must stay out of the profile.
+    // The text's own output is meant for the user, and must stay out of the profile.
     let _ = std::io::stderr().write_all(&run.output);
     let after = run.after.map_err(|what| {
         let cause = format!("`{}` {what}, so there is no profile", show(text.as_encoded_bytes()));
@@ -78,19 +94,20 @@ fn run_for_real_caller(text: &OsStr) -> Result<Sample> {
     Ok(Sample { before: run.before, after })
 }
 
-/// Why the profile may not do for another caller what the text does.
-fn doubts(inexact: &Names, changes: &Changes, samples: &Samples) -> Vec<String> {
-    // A script may look into a list, so as not to add an entry twice.
-    let is_list = |name: &Word| matches!(changes.get(name), Some(Change::List(_)));
+/// Returns the reasons why the profile may behave differently from the text for another caller.
+/// `inexact` names the variables for which no exact edit was found.
+fn caveats(inexact: &Names, edits: &VariableEdits, samples: &Samples) -> Vec<String> {
+    // Comparing a list is harmless: a script may inspect a list to avoid adding an entry twice.
+    let is_list = |name: &Word| matches!(edits.get(name), Some(VariableEdit::List(_)));
     let compared =
         samples.compared.iter().filter(|name| !is_list(name) && !inexact.contains(*name));
-    let edits = inexact.iter().map(|name| {
+    let unexpressed = inexact.iter().map(|name| {
         format!(
             "what the text does to {} depends on the caller in a way that a profile cannot say",
             show(name)
         )
     });
-    edits
+    unexpressed
         .chain(compared.map(|name| {
             format!(
                 "the text compares {} with a value, so it may do something else for another caller",
@@ -100,9 +117,10 @@ fn doubts(inexact: &Names, changes: &Changes, samples: &Samples) -> Vec<String> 
         .collect()
 }
 
-/// The family whose programs the text has put on PATH.
-fn preset_line(changes: &Changes) -> String {
-    if let Some(Change::List(edit)) = changes.get(&b"PATH"[..]) {
+/// Returns the `preset` line for the family whose programs the text added to PATH. If there is no
+/// such family, returns a comment that asks the user to name the commands.
+fn preset_line(edits: &VariableEdits) -> String {
+    if let Some(VariableEdit::List(edit)) = edits.get(&b"PATH"[..]) {
         let mut added = edit.front.iter().chain(&edit.back);
         if let Some(preset) = added.find_map(|bin| Preset::installed_in(bin.as_path())) {
             return format!("preset = \"{}\"", preset.name());
@@ -112,13 +130,16 @@ fn preset_line(changes: &Changes) -> String {
     format!("# For hpcshim install, name the commands here: {examples}.")
 }
 
-/// The lines of `[libraries]`. What they say is taken out of `changes`.
-fn take_libraries(changes: &mut Changes, varied: &Names) -> Result<Vec<String>> {
+/// Returns the lines of the `[libraries]` table, which cover the entries that the text prepends to
+/// or removes from LD_LIBRARY_PATH and LD_PRELOAD. Those entries are taken out of `edits`, so that
+/// `[env]` does not repeat them.
+fn take_libraries(edits: &mut VariableEdits, varied: &Names) -> Result<Vec<String>> {
     let (mut lines, mut dropped) = (Vec::new(), Vec::new());
     for (name, key) in [(LIBRARY_PATH, "path"), (PRELOAD, "preload")] {
-        let Some(Change::List(edit)) = changes.get_mut(name) else { continue };
+        let Some(VariableEdit::List(edit)) = edits.get_mut(name) else { continue };
         let mut front = std::mem::take(&mut edit.front);
-        // In a profile a relative path would count from the profile's directory.
+        // A profile would resolve a relative path against its own directory, and not against the
+        // current one.
         for entry in front.iter_mut().filter(|entry| is_relative_path(name, entry)) {
             *entry = path_bytes(&links::absolute(entry.as_path())?).to_vec();
         }
@@ -129,21 +150,24 @@ fn take_libraries(changes: &mut Changes, varied: &Names) -> Result<Vec<String>> 
     Ok(lines)
 }
 
-/// `$ORIGIN/lib` is the loader's to resolve, and so is a preload without a slash.
+/// Returns whether `entry` of the variable `list` is relative to the current directory. An entry
+/// such as `$ORIGIN/lib` is not, and neither is a preload without a slash, because the dynamic
+/// loader resolves both.
 fn is_relative_path(list: &[u8], entry: &[u8]) -> bool {
     let is_path = list == LIBRARY_PATH || entry.contains(&b'/');
     is_path && !entry.starts_with(b"/") && !entry.starts_with(b"$")
 }
 
-fn variable_lines(changes: &Changes, varied: &Names) -> Result<Vec<String>> {
+/// Returns the lines of the `[env]` table, one for each variable that is edited.
+fn variable_lines(edits: &VariableEdits, varied: &Names) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for (name, change) in changes {
-        let value = match change {
-            Change::Set(template) => template.to_toml()?,
-            Change::Unset => "false".into(),
-            Change::Nothing => continue,
-            Change::List(edit) if *edit == ListEdit::default() => continue,
-            Change::List(edit) => {
+    for (name, edit) in edits {
+        let value = match edit {
+            VariableEdit::Set(template) => template.to_toml()?,
+            VariableEdit::Unset => "false".into(),
+            VariableEdit::Unchanged => continue,
+            VariableEdit::List(edit) if *edit == ListEdit::default() => continue,
+            VariableEdit::List(edit) => {
                 let items = [
                     list_item("prepend", &edit.front, varied)?,
                     list_item("append", &edit.back, varied)?,
@@ -158,9 +182,9 @@ fn variable_lines(changes: &Changes, varied: &Names) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// `key = [...]`, unless the list is empty.
+/// Formats `entries` as `key = [...]`. Returns `None` if there are no entries.
 fn list_item(key: &str, entries: &[Word], varied: &Names) -> Result<Option<String>> {
-    let texts = entries.iter().map(|entry| Template::of(entry, varied).to_toml());
+    let texts = entries.iter().map(|entry| Template::parse(entry, varied).to_toml());
     let texts = texts.collect::<Result<Vec<_>>>()?;
     Ok((!texts.is_empty()).then(|| format!("{key} = [{}]", texts.join(", "))))
 }

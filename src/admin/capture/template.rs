@@ -1,4 +1,4 @@
-//! A value that is made of fixed texts and of the caller's variables.
+//! Values that consist of literal text and references to the caller's variables.
 
 use super::callers::{Sample, marker};
 use super::shell::{Names, Variables};
@@ -6,29 +6,30 @@ use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::profile::toml_text;
 
+/// The value of a variable or of a list entry, generalised so that it is right for any caller.
+///
+/// A template is parsed from a value that contains markers. `variable_edit.rs` expands it for each
+/// sampled caller to verify it, and `capture::report` writes it in the profile's `${NAME:-...}`
+/// syntax.
 #[derive(Clone)]
 pub struct Template(Vec<Piece>);
 
 #[derive(Clone)]
 enum Piece {
+    /// One byte of literal text.
     Byte(u8),
-    /// `${NAME:-fallback}`.
-    Variable {
-        name: Word,
-        fallback: Word,
-    },
-    /// `${NAME:+text}`.
-    IfSet {
-        name: Word,
-        text: Template,
-    },
+    /// `${NAME:-fallback}`: the variable's value, or the fallback if it is unset or empty.
+    Variable { name: Word, fallback: Word },
+    /// `${NAME:+text}`: the text if the variable is set and not empty, and otherwise nothing.
+    IfSet { name: Word, text: Template },
 }
 
 impl Template {
-    /// The marker of each of these names stands for that variable.
-    pub fn of(mut value: &[u8], names: &Names) -> Self {
+    /// Parses `value`, turning the marker of each variable in `names` into a reference to that
+    /// variable. Everything else is literal text.
+    pub fn parse(mut value: &[u8], names: &Names) -> Self {
         let mut pieces = Vec::new();
-        while let Some((&byte, behind)) = value.split_first() {
+        while let Some((&byte, rest)) = value.split_first() {
             let marked = names
                 .iter()
                 .filter(|_| byte == b'/')
@@ -37,45 +38,51 @@ impl Template {
                 name: name.clone(),
                 fallback: Word::new(),
             }));
-            value = marked.map_or(behind, |(_, behind)| behind);
+            value = marked.map_or(rest, |(_, rest)| rest);
         }
         Self(pieces)
     }
 
-    pub fn fill(&self, caller: &Variables) -> Word {
+    /// Returns the value that this template has for a caller with these variables.
+    pub fn expand(&self, caller: &Variables) -> Word {
         let given = |name: &Word| caller.get(name).filter(|value| !value.is_empty());
-        let fill = |piece: &Piece| match piece {
+        let expand = |piece: &Piece| match piece {
             Piece::Byte(byte) => vec![*byte],
             Piece::Variable { name, fallback } => given(name).unwrap_or(fallback).clone(),
             Piece::IfSet { name, text } => {
-                given(name).map(|_| text.fill(caller)).unwrap_or_default()
+                given(name).map(|_| text.expand(caller)).unwrap_or_default()
             }
         };
-        self.0.iter().flat_map(fill).collect()
+        self.0.iter().flat_map(expand).collect()
     }
 
-    /// The ways in which one stretch of it could give what a caller got who lacks some variables.
-    pub fn with_choice_from(&self, name: &[u8], other: &Sample) -> Option<Vec<Self>> {
-        let (mut theirs, mut stretch) = (&other.after.get(name)?[..], 0..self.0.len());
+    /// Returns variants of this template that might also explain the value of `name` in `other`,
+    /// the sample of a caller who lacks some variables. Returns `None` if `name` ends up unset
+    /// there.
+    ///
+    /// The pieces that match at the start and at the end are kept. If a single variable remains
+    /// between them, it gets a fallback. Otherwise the remaining pieces are made conditional, with
+    /// one variant for each variable among them.
+    pub fn conditional_variants(&self, name: &[u8], other: &Sample) -> Option<Vec<Self>> {
+        let (mut theirs, mut span) = (&other.after.get(name)?[..], 0..self.0.len());
         let is_lacking = |name: &Word| !other.before.contains_key(name);
         let text_of = |at: usize| match &self.0[at] {
             Piece::Variable { name, .. } if is_lacking(name) => None,
-            piece => Some(Self(vec![piece.clone()]).fill(&other.before)),
+            piece => Some(Self(vec![piece.clone()]).expand(&other.before)),
         };
         while let Some(rest) =
-            stretch.clone().next().and_then(|at| theirs.strip_prefix(&text_of(at)?[..]))
+            span.clone().next().and_then(|at| theirs.strip_prefix(&text_of(at)?[..]))
         {
-            (theirs, stretch.start) = (rest, stretch.start + 1);
+            (theirs, span.start) = (rest, span.start + 1);
         }
         while let Some(rest) =
-            stretch.clone().last().and_then(|at| theirs.strip_suffix(&text_of(at)?[..]))
+            span.clone().last().and_then(|at| theirs.strip_suffix(&text_of(at)?[..]))
         {
-            (theirs, stretch.end) = (rest, stretch.end - 1);
+            (theirs, span.end) = (rest, span.end - 1);
         }
-        let with = |piece: Piece| {
-            Self([&self.0[..stretch.start], &[piece], &self.0[stretch.end..]].concat())
-        };
-        let text = Self(self.0[stretch.clone()].to_vec());
+        let with =
+            |piece: Piece| Self([&self.0[..span.start], &[piece], &self.0[span.end..]].concat());
+        let text = Self(self.0[span.clone()].to_vec());
         Some(match &text.0[..] {
             [Piece::Variable { name, .. }] => {
                 vec![with(Piece::Variable { name: name.clone(), fallback: theirs.to_vec() })]
@@ -90,15 +97,16 @@ impl Template {
         })
     }
 
-    /// As a string of TOML.
+    /// Formats the template as a TOML string. Returns an error if it is not valid UTF-8.
     pub fn to_toml(&self) -> Result<String> {
         let text = self.text();
         toml_text::check(&text)?;
         Ok(toml_text::to_expand(&text))
     }
 
-    /// Whether the expansion would end at a brace that is meant as text.
-    pub fn is_writable(&self) -> bool {
+    /// Returns whether a profile can express this template. Inside `${...}`, a literal `}` would
+    /// end the expansion early, and a literal `~` could be expanded to the home directory.
+    pub fn is_expressible(&self) -> bool {
         self.0.iter().all(|piece| match piece {
             Piece::Byte(_) => true,
             Piece::Variable { fallback, .. } => {
@@ -110,6 +118,7 @@ impl Template {
         })
     }
 
+    /// Returns the template in the profile's expansion syntax, with each literal `$` doubled.
     fn text(&self) -> Word {
         let literal = |bytes: &[u8]| bytes.fields(b'$').collect::<Vec<_>>().join(&b"$$"[..]);
         let text = |piece: &Piece| match piece {
