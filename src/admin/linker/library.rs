@@ -6,66 +6,88 @@ use super::suite::Suite;
 use super::symbols::NeededSymbol;
 use crate::base::bytes::Word;
 
+/// A node of the dependency tree: the program, a library or a plugin, with all that it loads.
+///
+/// `Process` builds the tree, and `survey.rs` adds the plugins, the undefined symbols and the mixed
+/// suites. `libs` draws it, and `doctor` and `init` traverse it with `walk`. A library that several
+/// others need appears below each of them, but only the first of those nodes has its dependencies.
 pub struct Library {
-    /// As it was asked for.
+    /// The name or path by which the library was requested.
     pub name: Word,
     pub state: State,
-    /// Symbol versions that the one who needs it would not find.
+    /// The symbol versions that the parent node requires, and that this copy does not define.
     pub missing_versions: Vec<Word>,
-    /// Symbols that it needs, and that nothing in the process defines.
+    /// The symbols that this library needs, and that nothing in the process defines.
     pub undefined: Vec<NeededSymbol>,
+    /// The direct dependencies. For the program, they start with the interpreter and the preloads.
     pub needs: Vec<Library>,
+    /// The plugins that this library or one of its dependencies opens at run time.
     pub plugins: Vec<Plugin>,
     pub mixed: Vec<Mixed>,
 }
 
-/// A suite that a library brought in from more than one directory.
+/// A suite whose members a library has caused to be loaded from more than one directory.
 pub struct Mixed {
     pub suite: &'static Suite,
     pub members: Vec<PathBuf>,
 }
 
+/// The outcome of the search for a library.
 pub enum State {
+    /// The library loads. `is_repeat` means that an earlier node has already loaded it.
     Found { path: PathBuf, rule: Rule, is_repeat: bool },
+    /// None of the places in `tried` has a usable copy.
     Missing { tried: Vec<Place> },
+    /// The file cannot be loaded, for example because it is damaged.
     Broken { path: PathBuf, why: String },
+    /// The program is a script, so it loads no library itself.
     Script { path: PathBuf },
 }
 
-/// Why the loader takes a copy.
+/// The reason why the loader loads a file, or the step of its search that finds the file. This is
+/// unrelated to the rules of a profile.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rule {
     Program,
     Interpreter,
     Preload,
+    /// The file is opened by its path with dlopen(3).
     Opened,
+    /// The dependency's name contains a slash, so the loader does not search for it.
     Named,
     Rpath,
     LibraryPath,
     Runpath,
+    /// The file is listed in /etc/ld.so.cache.
     Cache,
+    /// The file is in one of the loader's built-in directories.
     Default,
 }
 
-/// Where the loader has looked.
+/// A place where the loader has looked for a library.
 pub struct Place {
     pub rule: Rule,
+    /// The directory that was searched. For `Rule::Cache` this is the cache file, and for a library
+    /// that was requested by its path, it is that path.
     pub directory: PathBuf,
-    /// Why a file that is there was passed over.
+    /// The reason why the loader skipped a file that exists at this place.
     pub note: Option<String>,
 }
 
+/// A library that is loaded after the program has started, and not as a dependency.
 pub struct Plugin {
+    /// A label for the output, such as "Slurm plugin".
     pub kind: &'static str,
     pub usage: Usage,
     pub library: Library,
 }
 
-/// From the most to the least needed.
+/// How much a program depends on a plugin. The variants are ordered from the most to the least
+/// needed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Usage {
     Required,
-    /// Used if it loads, and skipped if not.
+    /// The plugin is used if it loads, and skipped if it does not.
     Optional,
     Unused,
 }
@@ -92,6 +114,8 @@ impl Library {
         }
     }
 
+    /// Returns whether this library is missing or broken, lacks a symbol version, mixes a suite, or
+    /// needs an undefined symbol at load time. The nodes below it are not considered.
     pub fn is_faulty(&self) -> bool {
         matches!(self.state, State::Missing { .. } | State::Broken { .. })
             || !self.missing_versions.is_empty()
@@ -99,7 +123,7 @@ impl Library {
             || !self.mixed.is_empty()
     }
 
-    /// Calls `visit` for this library and for all below it.
+    /// Calls `visit` for this library and for every library and plugin below it.
     pub fn walk<'l>(&'l self, visit: &mut impl FnMut(Visit<'l>)) {
         self.walk_from(
             Visit { library: self, needed_by: None, plugin: None, usage: Usage::Required },
@@ -120,12 +144,15 @@ impl Library {
     }
 }
 
+/// A library together with its position in the tree, as `Library::walk` passes it to its callback.
 #[derive(Clone, Copy)]
 pub struct Visit<'l> {
     pub library: &'l Library,
+    /// The library that depends on this one. It is `None` for the root and for a plugin.
     pub needed_by: Option<&'l Library>,
-    /// The nearest plugin above it, or the one that it is.
+    /// The plugin that this library is, or otherwise the nearest plugin above it.
     pub plugin: Option<&'l Plugin>,
+    /// The least needed usage among the plugins on the way from the root to this library.
     pub usage: Usage,
 }
 
@@ -145,6 +172,7 @@ impl Rule {
         }
     }
 
+    /// Returns whether a file found by this rule is one of the system's own libraries.
     pub fn is_systems(self) -> bool {
         matches!(self, Self::Cache | Self::Default | Self::Interpreter)
     }

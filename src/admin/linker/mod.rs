@@ -1,5 +1,8 @@
-//! A model of glibc's dynamic linker, for `libs`, `doctor` and `init`: it works out what would be
-//! loaded for a Plan, plugins included, and runs none of it. `survey.rs` is the way in.
+//! A model of glibc's dynamic loader, which `libs`, `doctor` and `init` use. It works out which
+//! libraries and plugins would be loaded for a Plan, without running any of them.
+//!
+//! The entry point is `survey`, which returns a tree of `Library` nodes. `process.rs` implements
+//! the loader's search, and `plugins.rs` knows what programs open later with dlopen(3).
 
 mod context;
 mod library;

@@ -1,4 +1,4 @@
-//! Looks for a missing library near the program that needs it.
+//! Searches for a missing library near the program that needs it.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -13,30 +13,40 @@ use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH};
 
-/// A prefix may be a whole software tree on a slow file system.
+/// The maximum number of files and directories to visit below a prefix. A prefix may be a whole
+/// software tree on a slow file system.
 const MOST_ENTRIES: usize = 20_000;
+/// The maximum number of directories beside the prefix to consider.
 const MOST_NEIGHBOURS: usize = 200;
 
+/// A search for libraries in directories that the loader does not try.
+///
+/// `doctor` uses it to suggest a fix for a missing library, and `init` to fill in `libraries.path`.
+/// It tries the program's installation prefix, then the prefixes beside that one, and last the
+/// caller's LD_LIBRARY_PATH.
 pub struct Nearby<'s> {
     system: &'s System,
-    /// The caller's own LD_LIBRARY_PATH.
-    callers: Vec<PathBuf>,
-    /// For each prefix, the directories to try.
+    /// The absolute directories in the caller's own LD_LIBRARY_PATH.
+    caller_directories: Vec<PathBuf>,
+    /// The candidate directories of each prefix, cached so that a prefix is walked only once.
     directories: BTreeMap<PathBuf, Vec<PathBuf>>,
 }
 
 impl<'s> Nearby<'s> {
     pub fn new(system: &'s System, caller: &Environment) -> Self {
-        let callers = list::entries(LIBRARY_PATH, caller.inherited(LIBRARY_PATH))
+        let caller_directories = list::entries(LIBRARY_PATH, caller.inherited(LIBRARY_PATH))
             .map(|entry| entry.as_path().to_owned());
         Self {
             system,
-            callers: callers.filter(|directory| directory.is_absolute()).collect(),
+            caller_directories: caller_directories
+                .filter(|directory| directory.is_absolute())
+                .collect(),
             directories: BTreeMap::new(),
         }
     }
 
-    /// A directory with a copy of `name` that `program` could load, and that has these versions.
+    /// Returns a directory that has a copy of the library `name` which matches the architecture of
+    /// `program` and defines all the symbol versions in `versions`.
     pub fn find(&mut self, name: &[u8], versions: &[Word], program: &Path) -> Option<PathBuf> {
         if name.contains(&b'/') {
             return None;
@@ -52,13 +62,15 @@ impl<'s> Nearby<'s> {
                     && versions.iter().all(|version| object.defined_versions.contains(version))
             })
         };
-        directories.iter().chain(&self.callers).find(fits).cloned()
+        directories.iter().chain(&self.caller_directories).find(fits).cloned()
     }
 }
 
-/// The prefix's own, the shallowest first, and then the `lib` of the prefixes beside it.
+/// Returns the candidate directories for a prefix: its own, the shallowest first, and then the
+/// library directories of the prefixes beside it.
 fn directories_near(prefix: &Path) -> Vec<PathBuf> {
-    // The system's own directories have been searched by the loader.
+    // The loader has already searched the system's own directories, so for `/` and `/usr` only the
+    // prefixes in `/opt` are tried.
     let (mut directories, parent) = match prefix.parent() {
         Some(parent) if prefix != Path::new("/usr") => (directories_in(prefix), parent),
         _ => (Vec::new(), Path::new("/opt")),
@@ -69,6 +81,7 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
     directories
 }
 
+/// Returns the directories below `prefix` that may hold libraries, the shallowest first.
 fn directories_in(prefix: &Path) -> Vec<PathBuf> {
     let may_hold_libraries =
         |entry: &DirEntry| !path_bytes(entry.path()).file_name().is_one_of("share include stubs");
@@ -79,7 +92,9 @@ fn directories_in(prefix: &Path) -> Vec<PathBuf> {
     directories.into_iter().map(DirEntry::into_path).collect()
 }
 
-/// In /tmp or /home the neighbours are other people's, and their code must not be suggested.
+/// Returns the entries of `parent` that belong to root or to the owner of `prefix`, and nothing if
+/// `parent` is world-writable. In /tmp or /home the neighbouring directories belong to other
+/// people, whose code must not be suggested.
 fn trusted_neighbours(prefix: &Path, parent: &Path) -> Vec<PathBuf> {
     if parent.metadata().is_ok_and(|metadata| metadata.mode() & 0o002 != 0) {
         return Vec::new();

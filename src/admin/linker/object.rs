@@ -1,4 +1,4 @@
-//! What the dynamic loader reads of an ELF file.
+//! Parses the parts of an ELF file that the dynamic loader uses.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -14,9 +14,11 @@ use super::symbols::Symbols;
 use crate::base::bytes::Word;
 use crate::base::place::FileId;
 
-/// No real string table comes near this, and a damaged one must not fill the memory.
+/// The maximum size of a table that is read. No real string table comes near this size, and a
+/// damaged one must not exhaust the memory.
 const MOST_TABLE_BYTES: u64 = 64 << 20;
 
+/// The processor type, word size and byte order for which an ELF file was built.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Architecture {
     machine: u16,
@@ -24,27 +26,38 @@ pub struct Architecture {
     is_big_endian: bool,
 }
 
+/// The facts about an ELF program or library that decide how it is loaded.
+///
+/// `System::object` reads and caches one for each path, and `Process` uses them to resolve
+/// dependencies.
 #[derive(Default)]
 pub struct Object {
     pub identity: FileId,
+    /// Whether the file has the setuid or the setgid bit.
     pub is_setuid: bool,
     pub architecture: Architecture,
+    /// The path of the dynamic loader that the program asks for (`PT_INTERP`).
     pub interpreter: Option<Word>,
     pub soname: Option<Word>,
+    /// The names of the libraries that this file depends on (`DT_NEEDED`), in order.
     pub needed: Vec<Word>,
-    /// Absent if there is a RUNPATH, which turns it off.
+    /// The file's RPATH. It is `None` if the file also has a RUNPATH, which disables the RPATH.
     pub rpath: Option<Word>,
     pub runpath: Option<Word>,
+    /// Whether the loader must not search the default directories for this file's dependencies
+    /// (`DF_1_NODEFLIB`).
     pub skips_default_directories: bool,
-    /// Whether the loader looks for all of its functions at once.
+    /// Whether the loader resolves all of the file's functions at load time, and not lazily.
     pub binds_now: bool,
-    /// Read when they are first needed.
+    /// The dynamic symbols, which are read on first use. The cell holds `None` if they cannot be
+    /// read.
     pub symbols: OnceCell<Option<Symbols>>,
+    /// The symbol versions that this file requires from its libraries, except the weak ones.
     pub needed_versions: Vec<NeededVersion>,
     pub defined_versions: Vec<Word>,
 }
 
-/// A symbol version, and the library that must define it.
+/// A symbol version that a file requires, and the library that must define it.
 pub struct NeededVersion {
     pub library: Word,
     pub version: Word,
@@ -53,7 +66,8 @@ pub struct NeededVersion {
 type Data<'d> = &'d ReadCache<File>;
 
 impl Object {
-    /// `InvalidData` means that the file is no ELF file at all.
+    /// Reads and parses the ELF file at `path`. An error of the kind `InvalidData` means that the
+    /// file is not an ELF file at all.
     pub fn read(path: &Path) -> io::Result<Self> {
         let metadata = path.metadata()?;
         if !metadata.is_file() {
@@ -66,8 +80,12 @@ impl Object {
             ..Self::default()
         };
         let read = match FileKind::parse(data) {
-            Ok(FileKind::Elf64) => object.fill::<FileHeader64<Endianness>>(data, metadata.len()),
-            Ok(FileKind::Elf32) => object.fill::<FileHeader32<Endianness>>(data, metadata.len()),
+            Ok(FileKind::Elf64) => {
+                object.parse_headers::<FileHeader64<Endianness>>(data, metadata.len())
+            }
+            Ok(FileKind::Elf32) => {
+                object.parse_headers::<FileHeader32<Endianness>>(data, metadata.len())
+            }
             _ if data.read_bytes_at(0, 4) == Ok(&elf::ELFMAG) => None,
             _ => return Err(io::Error::new(ErrorKind::InvalidData, "it is not an ELF file")),
         };
@@ -75,8 +93,9 @@ impl Object {
             .ok_or_else(|| io::Error::other("it is a truncated or damaged ELF file"))
     }
 
-    /// `None` if the file is damaged.
-    fn fill<Elf: FileHeader<Endian = Endianness>>(
+    /// Fills in the fields from the file's headers and its dynamic segment. Returns `None` if the
+    /// file is truncated or damaged.
+    fn parse_headers<Elf: FileHeader<Endian = Endianness>>(
         &mut self,
         data: Data,
         length: u64,
@@ -122,7 +141,8 @@ impl Object {
             // A static program has no dynamic entries, and needs no strings.
             return if entries.is_empty() { Some(()) } else { None };
         };
-        // The table's place is an address in memory, which one of the segments maps to the file.
+        // The string table is given by its address in memory. The segment that contains that
+        // address translates it to an offset in the file.
         let offset = loaded().find_map(|segment| {
             let (offset, size) = segment.file_range(endian);
             let inside = address.checked_sub(segment.p_vaddr(endian).into())?;
@@ -148,11 +168,12 @@ impl Object {
             || value(elf::DT_FLAGS).is_some_and(|flags| flags & elf::DF_BIND_NOW.0 != 0)
             || value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NOW.0 != 0);
         // The loader needs no sections, so a file whose sections cannot be read still loads.
-        let _ = self.fill_versions(header, endian, data, strings);
+        let _ = self.parse_versions(header, endian, data, strings);
         Some(())
     }
 
-    fn fill_versions<Elf: FileHeader>(
+    /// Fills in the needed and the defined symbol versions from the GNU version sections.
+    fn parse_versions<Elf: FileHeader>(
         &mut self,
         header: &Elf,
         endian: Elf::Endian,
@@ -184,7 +205,8 @@ impl Object {
 }
 
 impl Architecture {
-    /// Whether this machine's kernel can start such a program, if need be in its 32-bit mode.
+    /// Returns whether a kernel for `host` can start a program of this architecture, if necessary
+    /// in its 32-bit mode.
     pub fn runs_on(self, host: Self) -> bool {
         let smaller = [(elf::EM_386, elf::EM_X86_64), (elf::EM_ARM, elf::EM_AARCH64)];
         self == host

@@ -1,11 +1,13 @@
-//! What Slurm, Open MPI, UCX, DAPL and a user of DRMAA open after the program has started.
+//! Predicts which libraries Slurm, Open MPI, UCX, DAPL and programs that use DRMAA open after they
+//! have started. An ELF file does not list these, so they are derived from each product's
+//! configuration and directory layout.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::context::{Context, PluginFile};
+use super::context::{PluginContext, PluginFile};
 use super::library::Usage;
-use super::process::Loaded;
+use super::process::LoadedObject;
 use super::slurm_plugins;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::{LIBRARY_DIRECTORIES, content_of, paths_in};
@@ -16,19 +18,22 @@ pub const DRMAA_LIBRARY: &str = "DRMAA library";
 pub const PMIX_LIBRARY: &str = "PMIx library";
 pub const UCX_MODULE: &str = "UCX module";
 
-pub struct Wanted {
+/// A plugin that a loaded object would open. The function `of` lists them, and `survey.rs` opens
+/// each in the simulated process.
+pub struct PluginToOpen {
+    /// A label for the output, such as "Slurm plugin".
     pub kind: &'static str,
     pub file: PluginFile,
-    /// The place of the library that opens it.
+    /// The index in `Process::loaded` of the object that opens the plugin.
     pub caller: usize,
 }
 
-/// The plugins of the libraries from `start` on.
-pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted> {
+/// Returns the plugins that the objects in `loaded` from index `start` on would open.
+pub fn of(loaded: &[LoadedObject], start: usize, context: &mut PluginContext) -> Vec<PluginToOpen> {
     const PROGRAM: usize = 0;
     let mut wanted = Vec::new();
     let mut add = |kind, caller, files: Vec<PluginFile>| {
-        wanted.extend(files.into_iter().map(|file| Wanted { kind, file, caller }))
+        wanted.extend(files.into_iter().map(|file| PluginToOpen { kind, file, caller }))
     };
     let find = |stems: &[&str]| {
         (start..loaded.len()).find(|&index| stems.iter().any(|stem| loaded[index].is(stem)))
@@ -47,7 +52,7 @@ pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted>
         }
         add(PMIX_LIBRARY, start, slurm_plugins::pmix_library(&opened.path).into_iter().collect());
     }
-    // A launcher's components are looked at with its ranks.
+    // A launcher's components are skipped here, because they are surveyed with its ranks.
     if let Some(index) = find(&["libopen-pal"])
         && library_of_ranks(loaded).is_none()
     {
@@ -59,14 +64,15 @@ pub fn of(loaded: &[Loaded], start: usize, context: &mut Context) -> Vec<Wanted>
     if let Some(index) = find(&["libdat", "libdat2"]) {
         add("DAPL provider", index, providers(context));
     } else if start == PROGRAM && context.env.get_nonempty(b"DAT_OVERRIDE").is_some() {
-        // An MPI opens libdat itself, and then only the variable tells.
+        // An MPI opens libdat at run time, so the variable is the only sign that DAPL is in use.
         add("DAPL provider", PROGRAM, providers(context));
     }
     wanted
 }
 
-/// The libmpi of a launcher's installation. A program that has its own is no launcher.
-pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
+/// Returns the MPI library of the program's installation, if the program is an MPI launcher. A
+/// program that loads libmpi itself is not a launcher.
+pub fn library_of_ranks(loaded: &[LoadedObject]) -> Option<PathBuf> {
     if loaded.iter().any(|library| library.is("libmpi")) {
         return None;
     }
@@ -74,7 +80,8 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
     let name = path_bytes(program).file_name();
     let directories = match loaded.iter().find(|library| library.is("libopen-pal")) {
         Some(base) => vec![base.path.parent()?.to_owned()],
-        // Open MPI 5 and Hydra load nothing of MPI's themselves.
+        // The launchers of Open MPI 5 and Hydra load no MPI library themselves, so they are
+        // recognised by name.
         None if mpi::ALL.iter().any(|family| family.has(name)) => {
             let prefix = program.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
             LIBRARY_DIRECTORIES.map(|below| prefix.join(below)).into()
@@ -85,7 +92,7 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
         && directories.iter().any(|directory| directory.join("libmpich.so.12").exists());
     let is_soname = |path: &PathBuf| {
         let name = path_bytes(path).file_name();
-        // Debian gives MPICH's another name.
+        // Debian names MPICH's library libmpich, and not libmpi.
         let version =
             name.strip_prefix(if is_hydra { &b"libmpich.so."[..] } else { b"libmpi.so." });
         version.and_then(Bytes::number::<u32>).is_some()
@@ -93,11 +100,13 @@ pub fn library_of_ranks(loaded: &[Loaded]) -> Option<PathBuf> {
     directories.iter().flat_map(|directory| paths_in(directory)).filter(is_soname).max()
 }
 
-fn components(libopen_pal: &Path, context: &mut Context) -> Vec<PluginFile> {
+/// Returns the components of the Open MPI to which `libopen_pal` belongs. A component is optional
+/// unless the MCA parameters select or exclude it.
+fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile> {
     let parameters = Parameters::read("", InCall::default(), context.env, Some(context.program));
     let directories: Vec<PathBuf> = match parameters.get("mca_base_component_path") {
         Some(list) => list.fields(b':').map(|directory| directory.as_path().into()).collect(),
-        // The second is Debian's.
+        // The second directory is where Debian installs the components.
         None => ["openmpi", "openmpi/lib/openmpi3"].map(|it| libopen_pal.with_file_name(it)).into(),
     };
     let is_component = |name: &[u8]| name.starts_with(b"mca_") && name.ends_with(b".so");
@@ -111,8 +120,9 @@ fn components(libopen_pal: &Path, context: &mut Context) -> Vec<PluginFile> {
     files
 }
 
-/// What the parameters say of a file such as `mca_pml_ucx.so`: `pml = ucx` requires it, and both
-/// `pml = ob1` and `pml = ^ucx` leave it unused.
+/// Returns the usage that the MCA parameters give to a component, or `None` if they leave it open.
+/// For `mca_pml_ucx.so`, `pml = ucx` makes it required, and both `pml = ob1` and `pml = ^ucx` make
+/// it unused.
 fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<Usage> {
     let (framework, component) =
         file_name.strip_prefix(b"mca_")?.strip_suffix(b".so")?.cut(b'_')?;
@@ -125,7 +135,8 @@ fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<Usage> {
     }
 }
 
-fn ucx_modules(libucs: &Path, context: &mut Context) -> Vec<PluginFile> {
+/// Returns the modules in UCX_MODULE_DIR, or by default in the `ucx` directory beside `libucs`.
+fn ucx_modules(libucs: &Path, context: &mut PluginContext) -> Vec<PluginFile> {
     let directory = match context.env.get_nonempty(b"UCX_MODULE_DIR") {
         Some(directory) => directory.as_path().to_owned(),
         None => libucs.with_file_name("ucx"),
@@ -139,8 +150,11 @@ fn ucx_modules(libucs: &Path, context: &mut Context) -> Vec<PluginFile> {
     modules.map(|name| PluginFile { name, usage: Usage::Optional }).collect()
 }
 
-/// The system's file lists providers for every kind of device. A site's own lists what it needs.
-fn providers(context: &mut Context) -> Vec<PluginFile> {
+/// Returns the DAPL providers that dat.conf lists.
+///
+/// The system's file lists providers for every kind of device, so they are optional. A site's own
+/// file, named by DAT_OVERRIDE, lists what the site needs, so its providers are required.
+fn providers(context: &mut PluginContext) -> Vec<PluginFile> {
     let (text, usage) = match context.env.get_nonempty(b"DAT_OVERRIDE") {
         Some(file) => (context.read(file.as_path(), "DAT_OVERRIDE"), Usage::Required),
         None => {

@@ -1,4 +1,4 @@
-//! One process's libraries, found in the order of glibc's loader.
+//! Simulates how glibc's dynamic loader finds and loads the libraries of one process.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -13,53 +13,64 @@ use crate::base::disk::real_directory;
 use crate::base::error::{describe, is_absent};
 use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 
-/// No real chain of libraries is this long, and the tree is walked by recursion.
+/// The maximum depth of the dependency tree, which is limited because the tree is walked
+/// recursively. No real chain of libraries is this long.
 const MOST_DEPTH: usize = 100;
-/// Its place in `Process::loaded`.
+/// The index of the program itself in `Process::loaded`.
 const PROGRAM: usize = 0;
 
-/// The values of LD_LIBRARY_PATH and LD_PRELOAD, or of the options that stand for them.
+/// The values of LD_LIBRARY_PATH and LD_PRELOAD, or of the loader's equivalent options.
 pub struct LoaderLists {
     pub library_path: Word,
     pub preload: Word,
 }
 
-pub struct Loaded {
+/// The program or a library, once it has been loaded into a simulated `Process`.
+pub struct LoadedObject {
+    /// The name by which the object was first requested.
     name: Word,
     pub path: PathBuf,
     object: Rc<Object>,
     rule: Rule,
-    /// The place of the one that first needed it.
+    /// The index in `Process::loaded` of the object that first needed this one. It is `None` for
+    /// the program and for a library that was opened with dlopen(3).
     parent: Option<usize>,
-    /// What `$ORIGIN` stands for in its own paths.
+    /// The directory to which `$ORIGIN` expands in this object's own paths.
     origin: PathBuf,
 }
 
+/// A simulated process: the objects loaded so far, and the state needed to find more.
+///
+/// `survey.rs` starts one for a program, and then opens the program's plugins in it. Both steps
+/// return a `Library` tree that records what was found and why.
 pub struct Process<'s> {
     system: &'s System,
     library_path: &'s [u8],
-    /// In the loader's order. The program is first.
-    pub loaded: Vec<Loaded>,
+    /// The loaded objects in the order in which the loader loads them. The program is first.
+    pub loaded: Vec<LoadedObject>,
 }
 
-/// One library's need of another.
+/// One dependency on a library, with the result of resolving it.
 struct Edge {
     library: Library,
-    /// Its place in `loaded`, if this is the need for which it was loaded.
-    place: Option<usize>,
+    /// The library's index in `Process::loaded`, if this dependency is the one that caused it to be
+    /// loaded.
+    index: Option<usize>,
 }
 
-/// What the loader makes of one file.
-enum Attempt {
+/// The outcome when the loader tries one candidate file.
+enum LoadOutcome {
     Loads(Rc<Object>),
     Absent,
-    /// It goes on to the next file, for this reason.
-    PassedOver(String),
-    /// It gives up at a file that it cannot understand.
+    /// The loader skips the file for the given reason, and continues its search.
+    Skipped(String),
+    /// The loader cannot parse the file for the given reason, and abandons its search.
     Broken(String),
 }
 
 impl<'s> Process<'s> {
+    /// Simulates the start of `program`: loads its interpreter, the preloads and all dependencies.
+    /// Returns the process and the program's dependency tree.
     pub fn start(
         system: &'s System,
         program: &Path,
@@ -78,49 +89,53 @@ impl<'s> Process<'s> {
 
         let mut first = Vec::new();
         if let Some(loader) = &object.interpreter {
-            first.push(process.need(loader, PROGRAM, Some(Rule::Interpreter)));
+            first.push(process.resolve(loader, PROGRAM, Some(Rule::Interpreter)));
         }
         let is_dynamic = object.interpreter.is_some() || !object.needed.is_empty();
         if is_dynamic {
             for name in list::entries(PRELOAD, Some(preload)).chain(system.preload.words()) {
-                first.push(process.need(name, PROGRAM, Some(Rule::Preload)));
+                first.push(process.resolve(name, PROGRAM, Some(Rule::Preload)));
             }
         }
-        let root = process.complete(root, PROGRAM, first);
+        let root = process.load_dependencies(root, PROGRAM, first);
         (process, root)
     }
 
-    /// dlopen(3), called by the library at `caller`.
+    /// Simulates a call of dlopen(3) by the object at index `caller`, and returns the dependency
+    /// tree of the opened library.
     pub fn open(&mut self, name: &[u8], caller: usize) -> Library {
         let start = self.loaded.len();
         let shown_rule = if name.contains(&b'/') { Some(Rule::Opened) } else { None };
-        let edge = self.need(name, caller, shown_rule);
-        // From here on, the caller's RPATH no longer counts.
+        let edge = self.resolve(name, caller, shown_rule);
+        // The caller's RPATH applies to finding the opened library, but not to finding that
+        // library's own dependencies.
         for opened in &mut self.loaded[start..] {
             opened.parent = None;
         }
-        self.complete(edge, start, Vec::new())
+        self.load_dependencies(edge, start, Vec::new())
     }
 
-    /// Loads, breadth first, all that the libraries from `start` on need, and returns the tree.
-    /// `first` goes in front of the root's own needs.
-    fn complete(&mut self, root: Edge, start: usize, mut first: Vec<Edge>) -> Library {
-        // For each library from `start` on. Both lists grow until this one has caught up.
+    /// Loads, breadth first, all dependencies of the objects from index `start` on, and returns the
+    /// tree below `root`. The edges in `first` go before the root's own dependencies.
+    fn load_dependencies(&mut self, root: Edge, start: usize, mut first: Vec<Edge>) -> Library {
+        // `needs[i]` holds the dependencies of `loaded[start + i]`. Resolving them can add to
+        // `loaded`, so the loop runs until `needs` has caught up.
         let mut needs: Vec<Vec<Edge>> = Vec::new();
         while let Some(loaded) = self.loaded.get(start + needs.len()) {
             let (index, object) = (start + needs.len(), loaded.object.clone());
             let mut edges = std::mem::take(&mut first);
             for name in &object.needed {
-                let mut edge = self.need(name, index, None);
+                let mut edge = self.resolve(name, index, None);
                 edge.library.missing_versions = self.missing_versions(&object, &edge.library);
                 edges.push(edge);
             }
             needs.push(edges);
         }
-        grow(root, start, &mut needs, 0)
+        build_tree(root, start, &mut needs, 0)
     }
 
-    /// A library that defines no versions at all is accepted for any.
+    /// Returns the symbol versions that `needer` requires from `library`, and that the copy found
+    /// does not define. A library that defines no versions at all satisfies any requirement.
     fn missing_versions(&self, needer: &Object, library: &Library) -> Vec<Word> {
         let Some(Ok(found)) = library.path().map(|path| self.system.object(path)) else {
             return Vec::new();
@@ -133,26 +148,31 @@ impl<'s> Process<'s> {
         versions.filter(|version| !found.defined_versions.contains(version)).cloned().collect()
     }
 
-    /// `shown_rule` replaces the rule of the search as the reason that is shown.
-    fn need(&mut self, name: &[u8], by: usize, shown_rule: Option<Rule>) -> Edge {
-        if let Some(known) = self.loaded.iter().find(|loaded| loaded.answers_to(name)) {
-            return known.repeated(name);
+    /// Resolves the library `name` for the object at index `by`, and loads it unless it is already
+    /// loaded. If `shown_rule` is given, it is reported as the reason for loading the library,
+    /// instead of the search rule that found it.
+    fn resolve(&mut self, name: &[u8], by: usize, shown_rule: Option<Rule>) -> Edge {
+        if let Some(known) = self.loaded.iter().find(|loaded| loaded.has_name(name)) {
+            return known.repeat_edge(name);
         }
         let mut tried = Vec::new();
         for mut place in self.places(name, by) {
             for path in self.files_at(&place, name, by) {
-                let object = match self.attempt(&path) {
-                    Attempt::Loads(object) => object,
-                    Attempt::Absent => continue,
-                    Attempt::PassedOver(why) => {
+                let object = match self.try_file(&path) {
+                    LoadOutcome::Loads(object) => object,
+                    LoadOutcome::Absent => continue,
+                    LoadOutcome::Skipped(why) => {
                         place.note = Some(why);
                         continue;
                     }
-                    Attempt::Broken(why) => return Edge::to(name, State::Broken { path, why }),
+                    LoadOutcome::Broken(why) => {
+                        return Edge::without_loading(name, State::Broken { path, why });
+                    }
                 };
-                let is_same_file = |loaded: &&Loaded| loaded.object.identity == object.identity;
+                let is_same_file =
+                    |loaded: &&LoadedObject| loaded.object.identity == object.identity;
                 return match self.loaded.iter().find(is_same_file) {
-                    Some(known) => known.repeated(name),
+                    Some(known) => known.repeat_edge(name),
                     None => {
                         self.add(name, path, object, shown_rule.unwrap_or(place.rule), Some(by))
                     }
@@ -163,28 +183,30 @@ impl<'s> Process<'s> {
             }
             tried.push(place);
         }
-        Edge::to(name, State::Missing { tried })
+        Edge::without_loading(name, State::Missing { tried })
     }
 
-    fn attempt(&self, path: &Path) -> Attempt {
+    /// Determines what the loader would do with the candidate file at `path`.
+    fn try_file(&self, path: &Path) -> LoadOutcome {
         let (file, architecture) = (show_path(path), self.loaded[PROGRAM].object.architecture);
         match self.system.object(path) {
-            Ok(object) if object.architecture == architecture => Attempt::Loads(object),
-            Ok(object) => Attempt::PassedOver(format!(
+            Ok(object) if object.architecture == architecture => LoadOutcome::Loads(object),
+            Ok(object) => LoadOutcome::Skipped(format!(
                 "{file} is of the wrong architecture: {}, not {architecture}",
                 object.architecture
             )),
-            Err(error) if is_absent(&error) => Attempt::Absent,
+            Err(error) if is_absent(&error) => LoadOutcome::Absent,
             Err(error)
                 if error.kind() == ErrorKind::PermissionDenied
                     || error.raw_os_error() == Some(nix::libc::ELOOP) =>
             {
-                Attempt::PassedOver(format!("{file}: {}", describe(&error)))
+                LoadOutcome::Skipped(format!("{file}: {}", describe(&error)))
             }
-            Err(error) => Attempt::Broken(describe(&error)),
+            Err(error) => LoadOutcome::Broken(describe(&error)),
         }
     }
 
+    /// Appends an object to `loaded`, and returns the edge that leads to it.
     fn add(
         &mut self,
         name: &[u8],
@@ -196,11 +218,12 @@ impl<'s> Process<'s> {
         let origin = path.parent().unwrap_or(&path).to_owned();
         let library =
             Library::new(name, State::Found { path: path.clone(), rule, is_repeat: false });
-        self.loaded.push(Loaded { name: name.to_vec(), path, object, rule, parent, origin });
-        Edge { library, place: Some(self.loaded.len() - 1) }
+        self.loaded.push(LoadedObject { name: name.to_vec(), path, object, rule, parent, origin });
+        Edge { library, index: Some(self.loaded.len() - 1) }
     }
 
-    /// Where the loader looks for `name`, in its order, as ld.so(8) gives it.
+    /// Returns the places where the loader looks for `name` on behalf of the object at index `by`,
+    /// in the order that ld.so(8) gives.
     fn places(&self, name: &[u8], by: usize) -> Vec<Place> {
         let (program, needer) = (&self.loaded[PROGRAM], &self.loaded[by]);
         let place = |rule, directory| Place { rule, directory, note: None };
@@ -208,7 +231,7 @@ impl<'s> Process<'s> {
             return vec![place(Rule::Named, self.expand(name, needer))];
         }
         let mut places = Vec::new();
-        let mut add_list = |rule, list: &[u8], owner: &Loaded| {
+        let mut add_list = |rule, list: &[u8], owner: &LoadedObject| {
             if list.is_empty() {
                 return;
             }
@@ -235,8 +258,9 @@ impl<'s> Process<'s> {
         places
     }
 
-    /// The library at `start`, the one that needed it, and so on, and in any case the program.
-    fn chain_of_needers(&self, start: usize) -> impl Iterator<Item = &Loaded> {
+    /// Returns the objects whose RPATHs apply to a search: the object at index `start`, the object
+    /// that needed it, and so on. The program is always included.
+    fn chain_of_needers(&self, start: usize) -> impl Iterator<Item = &LoadedObject> {
         let parent = |&index: &usize| self.loaded[index].parent;
         let mut chain: Vec<usize> = std::iter::successors(Some(start), parent).collect();
         if !chain.contains(&PROGRAM) {
@@ -245,7 +269,7 @@ impl<'s> Process<'s> {
         chain.into_iter().map(|index| &self.loaded[index])
     }
 
-    /// The files to try at one place.
+    /// Returns the candidate files for the library `name` at one place of the search.
     fn files_at(&self, place: &Place, name: &[u8], by: usize) -> Vec<PathBuf> {
         let system = self.system;
         match place.rule {
@@ -259,14 +283,15 @@ impl<'s> Process<'s> {
                 files
             }
             _ => {
-                let directories = system.places_in(&place.directory);
+                let directories = system.search_directories(&place.directory);
                 directories.iter().map(|directory| directory.join(name.as_path())).collect()
             }
         }
     }
 
-    /// Replaces `$ORIGIN`, `$LIB` and `$PLATFORM`, with or without braces.
-    fn expand(&self, path: &[u8], owner: &Loaded) -> PathBuf {
+    /// Expands `$ORIGIN`, `$LIB` and `$PLATFORM` in `path`, with or without braces. `owner` is the
+    /// object to which `$ORIGIN` refers.
+    fn expand(&self, path: &[u8], owner: &LoadedObject) -> PathBuf {
         let tokens = [
             ("ORIGIN", path_bytes(&owner.origin)),
             ("LIB", &self.system.lib),
@@ -276,15 +301,16 @@ impl<'s> Process<'s> {
         let mut expanded = pieces.next().unwrap_or_default().to_vec();
         for piece in pieces {
             let known =
-                tokens.iter().find_map(|&(token, value)| Some([value, behind(token, piece)?]));
+                tokens.iter().find_map(|&(token, value)| Some([value, strip_token(token, piece)?]));
             expanded.extend(known.unwrap_or([b"$", piece]).concat());
         }
         expanded.as_path().components().collect()
     }
 }
 
-/// What follows `TOKEN` or `{TOKEN}` at the start of `text`. `$LIBS` is not `$LIB`.
-fn behind<'t>(token: &str, text: &'t [u8]) -> Option<&'t [u8]> {
+/// Strips `TOKEN` or `{TOKEN}` from the start of `text`, and returns the rest. The token must be a
+/// whole name: `$LIBS` is not `$LIB`.
+fn strip_token<'t>(token: &str, text: &'t [u8]) -> Option<&'t [u8]> {
     match text.strip_prefix(token.as_bytes()) {
         Some([next, ..]) if next.is_ascii_alphanumeric() || *next == b'_' => None,
         Some(rest) => Some(rest),
@@ -293,22 +319,31 @@ fn behind<'t>(token: &str, text: &'t [u8]) -> Option<&'t [u8]> {
 }
 
 impl Edge {
-    /// One for which nothing was loaded.
-    fn to(name: &[u8], state: State) -> Self {
-        Self { library: Library::new(name, state), place: None }
+    /// Returns an edge that loaded nothing, because the library is missing, broken or already
+    /// loaded.
+    fn without_loading(name: &[u8], state: State) -> Self {
+        Self { library: Library::new(name, state), index: None }
     }
 }
 
-impl Loaded {
-    fn answers_to(&self, name: &[u8]) -> bool {
+impl LoadedObject {
+    /// Returns whether this object satisfies a dependency on `name`, either by its soname or, for a
+    /// library, by the name under which it was loaded.
+    fn has_name(&self, name: &[u8]) -> bool {
         self.name == name && self.rule != Rule::Program
             || self.object.soname.as_deref() == Some(name)
     }
 
-    fn repeated(&self, name: &[u8]) -> Edge {
-        Edge::to(name, State::Found { path: self.path.clone(), rule: self.rule, is_repeat: true })
+    /// Returns the edge for a further dependency on this object, which is already loaded.
+    fn repeat_edge(&self, name: &[u8]) -> Edge {
+        Edge::without_loading(
+            name,
+            State::Found { path: self.path.clone(), rule: self.rule, is_repeat: true },
+        )
     }
 
+    /// Returns the object's dynamic symbols, which are read on first use, or `None` if they cannot
+    /// be read.
     pub fn symbols(&self) -> Option<&Symbols> {
         self.object
             .symbols
@@ -316,21 +351,23 @@ impl Loaded {
             .as_ref()
     }
 
-    /// Whether it is the library of that name, in any version.
+    /// Returns whether this object is any version of the library `stem`, such as `libmpi`.
     pub fn is(&self, stem: &str) -> bool {
         let name = self.object.soname.as_deref().unwrap_or(path_bytes(&self.path).file_name());
         name.strip_prefix(stem.as_bytes()).is_some_and(|rest| rest.starts_with(b".so"))
     }
 }
 
-/// Hangs each library's needs below the edge for which it was loaded.
-fn grow(edge: Edge, start: usize, needs: &mut [Vec<Edge>], depth: usize) -> Library {
-    let Edge { mut library, place } = edge;
-    if let Some(place) = place
+/// Builds the tree below `edge`, attaching each library's dependencies to the edge that caused the
+/// library to be loaded.
+fn build_tree(edge: Edge, start: usize, needs: &mut [Vec<Edge>], depth: usize) -> Library {
+    let Edge { mut library, index } = edge;
+    if let Some(index) = index
         && depth < MOST_DEPTH
     {
-        let edges = std::mem::take(&mut needs[place - start]);
-        library.needs = edges.into_iter().map(|edge| grow(edge, start, needs, depth + 1)).collect();
+        let edges = std::mem::take(&mut needs[index - start]);
+        library.needs =
+            edges.into_iter().map(|edge| build_tree(edge, start, needs, depth + 1)).collect();
     }
     library
 }

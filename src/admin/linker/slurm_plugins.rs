@@ -1,41 +1,46 @@
-//! The plugins of a Slurm client, and which of them its configuration uses.
+//! Finds the plugins of a Slurm client, and determines which of them its configuration uses.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::context::{Context, PluginFile};
+use super::context::{PluginContext, PluginFile};
 use super::library::Usage;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::disk::{content_of, paths_in};
 use crate::schedulers::slurm::{self, conf::Conf};
 use crate::sys::matches_pattern;
 
+/// The maximum number of files that are parsed for one plugstack.conf, which ends an include cycle.
 const MOST_INCLUDES: usize = 64;
+/// The clients that submit jobs. Only these load CLI filters and SPANK plugins.
 const SUBMITTING: &str = "sbatch srun salloc";
 
-/// A key of slurm.conf that chooses plugins: `AuthType=auth/munge` loads auth_munge.so.
-struct Choice {
-    /// In lower case.
+/// A key of slurm.conf that selects plugins. For example, `AuthType=auth/munge` loads
+/// auth_munge.so.
+struct PluginKey {
+    /// The key's name, in lower case.
     key: &'static str,
+    /// The plugin type, which is the start of the plugin's file name.
     kind: &'static str,
+    /// The plugin that is assumed if the key is absent, or an empty string for none.
     default: &'static str,
-    /// The clients that load it. Empty for all.
+    /// The clients that load the plugin, separated by spaces. An empty string means all clients.
     clients: &'static str,
 }
 
-const CHOICES: [Choice; 12] = [
-    Choice { key: "authtype", kind: "auth", default: "munge", clients: "" },
-    Choice { key: "credtype", kind: "cred", default: "munge", clients: "" },
-    Choice { key: "hashplugin", kind: "hash", default: "k12", clients: "" },
-    Choice { key: "tlstype", kind: "tls", default: "", clients: "" },
-    Choice { key: "selecttype", kind: "select", default: "", clients: "" },
-    Choice { key: "clifilterplugins", kind: "cli_filter", default: "", clients: SUBMITTING },
-    Choice { key: "launchtype", kind: "launch", default: "slurm", clients: "srun" },
-    Choice { key: "mpidefault", kind: "mpi", default: "", clients: "srun" },
-    Choice { key: "switchtype", kind: "switch", default: "", clients: "srun" },
-    Choice { key: "topologyplugin", kind: "topology", default: "", clients: "srun" },
-    Choice { key: "routeplugin", kind: "route", default: "", clients: "srun" },
-    Choice {
+const PLUGIN_KEYS: [PluginKey; 12] = [
+    PluginKey { key: "authtype", kind: "auth", default: "munge", clients: "" },
+    PluginKey { key: "credtype", kind: "cred", default: "munge", clients: "" },
+    PluginKey { key: "hashplugin", kind: "hash", default: "k12", clients: "" },
+    PluginKey { key: "tlstype", kind: "tls", default: "", clients: "" },
+    PluginKey { key: "selecttype", kind: "select", default: "", clients: "" },
+    PluginKey { key: "clifilterplugins", kind: "cli_filter", default: "", clients: SUBMITTING },
+    PluginKey { key: "launchtype", kind: "launch", default: "slurm", clients: "srun" },
+    PluginKey { key: "mpidefault", kind: "mpi", default: "", clients: "srun" },
+    PluginKey { key: "switchtype", kind: "switch", default: "", clients: "srun" },
+    PluginKey { key: "topologyplugin", kind: "topology", default: "", clients: "srun" },
+    PluginKey { key: "routeplugin", kind: "route", default: "", clients: "srun" },
+    PluginKey {
         key: "accountingstoragetype",
         kind: "accounting_storage",
         default: "",
@@ -43,7 +48,10 @@ const CHOICES: [Choice; 12] = [
     },
 ];
 
-pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
+/// Returns the plugins in Slurm's plugin directories and the SPANK plugins, each with its usage by
+/// this client. Returns nothing if the program neither loads libslurm nor has the name of a Slurm
+/// client.
+pub fn of(libslurm: Option<&Path>, context: &mut PluginContext) -> Vec<PluginFile> {
     let client = path_bytes(context.program).file_name();
     if libslurm.is_none() && !slurm::SCHEDULER.family.has(client) {
         return Vec::new();
@@ -55,7 +63,8 @@ pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
         None => built_in_directory(libslurm, prefix, context).into_iter().collect(),
     };
 
-    // By file name. Of two with one name, the earlier directory's is loaded.
+    // The plugins are keyed by file name. If two directories have a plugin of the same name, Slurm
+    // loads the one from the earlier directory.
     let mut plugins = BTreeMap::new();
     let is_plugin = |name: &[u8]| name.ends_with(b".so") && !name.starts_with(b"lib");
     for name in directories.iter().flat_map(|directory| context.list(directory, is_plugin)) {
@@ -63,24 +72,29 @@ pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
             .entry(name.file_name().to_vec())
             .or_insert(PluginFile { name, usage: Usage::Unused });
     }
-    // From 23.11, which brought this plugin, every client loads its credential plugin too.
+    // From Slurm 23.11 on, every client also loads its credential plugin. That release introduced
+    // auth_slurm.so, so the file identifies it.
     let loads_credentials = plugins.contains_key(&b"auth_slurm.so"[..]);
-    // The srun of 24.11, which has this one, needs its topology plugin. Those of 22.05 and 26.05 do
-    // not.
+    // The srun of Slurm 24.11, which has topology_default.so, needs its topology plugin. The srun
+    // of 22.05 and that of 26.05 do not.
     let loads_topology = plugins.contains_key(&b"topology_default.so"[..]);
-    for choice in CHOICES.iter().filter(|it| it.clients.is_empty() || client.is_one_of(it.clients))
+    for plugin_key in
+        PLUGIN_KEYS.iter().filter(|it| it.clients.is_empty() || client.is_one_of(it.clients))
     {
-        let chosen = match (choice.kind, configuration.get(choice.key)) {
+        let chosen = match (plugin_key.kind, configuration.get(plugin_key.key)) {
             ("cred", _) if !loads_credentials => continue,
             ("topology", _) if !loads_topology => continue,
             ("mpi", in_conf) => context.env.get_nonempty(b"SLURM_MPI_TYPE").or(in_conf),
             (_, in_conf) => in_conf,
         };
-        for name in chosen.unwrap_or(choice.default.as_bytes()).fields(b',').map(Bytes::file_name) {
-            let file_name = [choice.kind.as_bytes(), b"_", name, b".so"].concat();
-            // Other types come and go with the releases, but these cannot be done without.
+        for name in
+            chosen.unwrap_or(plugin_key.default.as_bytes()).fields(b',').map(Bytes::file_name)
+        {
+            let file_name = [plugin_key.kind.as_bytes(), b"_", name, b".so"].concat();
+            // An absent file is a fault only for the types that a client cannot do without. Plugins
+            // of the other types come and go between releases.
             let is_real = !name.is_empty() && !name.is_one_of("none default");
-            let must_exist = is_real && ["auth", "mpi", "topology"].contains(&choice.kind);
+            let must_exist = is_real && ["auth", "mpi", "topology"].contains(&plugin_key.kind);
             if let Some(plugin) = plugins.get_mut(&file_name) {
                 plugin.usage = Usage::Required;
             } else if let (true, Some(directory)) = (must_exist, directories.first()) {
@@ -99,11 +113,12 @@ pub fn of(libslurm: Option<&Path>, context: &mut Context) -> Vec<PluginFile> {
     plugins
 }
 
-/// The directory that is compiled in cannot be read, so it is guessed: it has an auth plugin.
+/// Guesses the plugin directory that is compiled into Slurm, which cannot be read directly. The
+/// guess is the first of the usual directories that has an auth plugin.
 fn built_in_directory(
     libslurm: Option<&Path>,
     prefix: &Path,
-    context: &mut Context,
+    context: &mut PluginContext,
 ) -> Option<PathBuf> {
     let mut candidates = Vec::new();
     if let Some(library) = libslurm {
@@ -114,7 +129,9 @@ fn built_in_directory(
     candidates.into_iter().find(|directory| !context.list(directory, is_auth).is_empty())
 }
 
-fn find_conf(prefix: &Path, context: &mut Context) -> Conf {
+/// Parses the slurm.conf that SLURM_CONF names, or otherwise the first one found in the usual
+/// places. Returns an empty configuration if there is none.
+fn find_conf(prefix: &Path, context: &mut PluginContext) -> Conf {
     if let Some(file) = context.env.get_nonempty(b"SLURM_CONF").map(Bytes::as_path) {
         return Conf::parse(file, &context.read(file, "SLURM_CONF"));
     }
@@ -126,8 +143,11 @@ fn find_conf(prefix: &Path, context: &mut Context) -> Conf {
         .unwrap_or_default()
 }
 
-/// The library that an `mpi_pmix` plugin opens by itself. Its name is one of the plugin's texts,
-/// and so is its directory, if one was compiled in (plugins/mpi/pmix/mpi_pmix.c, `_libpmix_open`).
+/// Returns the PMIx library that an `mpi_pmix` plugin opens by itself, or `None` for any other
+/// plugin.
+///
+/// The library's name is one of the strings in the plugin's file, and so is its directory, if one
+/// was compiled in (plugins/mpi/pmix/mpi_pmix.c, `_libpmix_open`).
 pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
     path_bytes(plugin).file_name().starts_with(b"mpi_pmix").then_some(())?;
     let content = content_of(plugin)?;
@@ -142,7 +162,7 @@ pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
     Some(PluginFile { name, usage: Usage::Required })
 }
 
-/// The lines of plugstack.conf, without comments, and with what it includes.
+/// Returns the lines of plugstack.conf and of the files that it includes, without comments.
 fn lines(file: &Path, text: Word) -> Vec<Word> {
     let (mut pending, mut all) = (vec![text], Vec::new());
     for _ in 0..MOST_INCLUDES {
@@ -161,14 +181,15 @@ fn lines(file: &Path, text: Word) -> Vec<Word> {
     all
 }
 
-/// The text of each file that matches.
+/// Returns the content of each file that matches the pattern of an `include` line.
 fn included(pattern: &Path) -> Vec<Word> {
     let files = pattern.parent().into_iter().flat_map(paths_in);
     let matching = files.filter(|path| matches_pattern(path_bytes(pattern), path_bytes(path)));
     matching.filter_map(|path| content_of(&path)).collect()
 }
 
-/// From lines such as `required x11.so option=1`.
+/// Returns the SPANK plugins that the file `stack` lists, in lines such as
+/// `required x11.so option=1`. A relative name is looked up in `directories`.
 fn spank_plugins(stack: &Path, directories: &[PathBuf]) -> Vec<PluginFile> {
     let plugin = |line: &Word| {
         let mut words = line.words();

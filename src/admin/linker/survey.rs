@@ -1,13 +1,14 @@
-//! Loads a program in the model, then its plugins, and for a launcher also what each rank would.
+//! Runs the model for a Plan: loads the program, then its plugins, and for an MPI launcher also the
+//! libraries that each rank would load.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use super::context::Context;
+use super::context::PluginContext;
 use super::library::{Library, Mixed, Plugin, State, Usage};
-use super::plugins::{self, Wanted};
-use super::process::{Loaded, LoaderLists, Process};
+use super::plugins::{self, PluginToOpen};
+use super::process::{LoadedObject, LoaderLists, Process};
 use super::suite::Suite;
 use super::symbols::Symbols;
 use super::system::System;
@@ -17,19 +18,24 @@ use crate::base::error::{Error, describe};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::plan::{Client, Plan};
 
+/// Everything that a Plan's program would load. The function `survey` returns it, `libs` prints it,
+/// and `doctor` and `init` search it for faults.
 pub struct Survey {
+    /// The program, with its libraries and plugins below it.
     pub root: Library,
-    /// Configuration files that cannot be read.
+    /// An error for each configuration file or plugin directory that could not be read.
     pub problems: Vec<Error>,
 }
 
-struct Started {
+/// The result of simulating the start of one program.
+struct StartedProgram {
     root: Library,
-    /// The MPI library, if the program is a launcher.
+    /// The MPI library that the ranks would load, if the program is an MPI launcher.
     library_of_ranks: Option<PathBuf>,
 }
 
-/// `None` for a program on another host.
+/// Works out what the program of `plan` would load. Returns `None` if the program runs on another
+/// host.
 pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     let (exec, drmaa_library) = (&plan.exec, plan.drmaa_library.as_deref());
     let Client::Local { path, loader_lists, .. } = &exec.client else { return None };
@@ -42,9 +48,14 @@ pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     });
 
     let program = path.as_path();
-    let mut context =
-        Context { env: &exec.env, program, drmaa_library, problems: Vec::new(), is_rank: false };
-    let Started { mut root, library_of_ranks } =
+    let mut context = PluginContext {
+        env: &exec.env,
+        program,
+        drmaa_library,
+        problems: Vec::new(),
+        is_rank: false,
+    };
+    let StartedProgram { mut root, library_of_ranks } =
         start(system, program, own.as_ref().unwrap_or(&inherited), &mut context);
     if let Some(libmpi) = library_of_ranks {
         context.is_rank = true;
@@ -54,10 +65,17 @@ pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     Some(Survey { root, problems: context.problems })
 }
 
-fn start(system: &System, program: &Path, lists: &LoaderLists, context: &mut Context) -> Started {
+/// Simulates the start of `program`, including its plugins. For a script, or a file that this
+/// machine cannot run, the tree is a single node that says so.
+fn start(
+    system: &System,
+    program: &Path,
+    lists: &LoaderLists,
+    context: &mut PluginContext,
+) -> StartedProgram {
     let failed = |state| {
         let root = Library::new(path_bytes(program).file_name(), state);
-        Started { root, library_of_ranks: None }
+        StartedProgram { root, library_of_ranks: None }
     };
     let broken = |why| failed(State::Broken { path: program.into(), why });
     let object = match system.object(program) {
@@ -78,26 +96,36 @@ fn start(system: &System, program: &Path, lists: &LoaderLists, context: &mut Con
     let (mut process, mut root) = Process::start(system, program, object, lists);
     find_undefined(&mut root, &process.loaded);
     add_plugins(&mut root, &mut process, 0, context);
-    Started { root, library_of_ranks: plugins::library_of_ranks(&process.loaded) }
+    StartedProgram { root, library_of_ranks: plugins::library_of_ranks(&process.loaded) }
 }
 
-/// Opens the plugins of the libraries from `start` on. Most are taken as the only one.
-fn add_plugins(library: &mut Library, process: &mut Process, start: usize, context: &mut Context) {
+/// Opens the plugins of the objects from index `start` on, recursively, and adds them to `library`.
+/// Also records the suites that those objects mix.
+///
+/// Most plugins are unloaded again afterwards, so that each is modelled as if it were the only one.
+fn add_plugins(
+    library: &mut Library,
+    process: &mut Process,
+    start: usize,
+    context: &mut PluginContext,
+) {
     library.mixed =
         Suite::ALL.iter().filter_map(|suite| mixed(suite, &process.loaded, start)).collect();
-    for Wanted { kind, file, caller } in plugins::of(&process.loaded, start, context) {
+    for PluginToOpen { kind, file, caller } in plugins::of(&process.loaded, start, context) {
         let end = process.loaded.len();
         let mut plugin = process.open(&file.name, caller);
-        // Other plugins may rely on a program that they were not built for, or on each other.
+        // Only the DRMAA library is checked for undefined symbols. Other plugins may use symbols of
+        // each other, or of a different program than this one.
         if kind == plugins::DRMAA_LIBRARY {
             find_undefined(&mut plugin, &process.loaded);
         }
         add_plugins(&mut plugin, process, end, context);
-        // What a plugin opens by itself only matters if it is started.
+        // A plugin opens its PMIx library only when it is started, which an unused one never is.
         if file.usage == Usage::Unused {
             plugin.plugins.retain(|opened| opened.kind != plugins::PMIX_LIBRARY);
         }
-        // A UCX module needs those that were opened before it, and finds them by name alone.
+        // A UCX module stays loaded unless a dependency is faulty, because later modules need the
+        // earlier ones and find them by name alone.
         if kind != plugins::UCX_MODULE || plugin.needs.iter().any(Library::is_faulty) {
             process.loaded.truncate(end);
         }
@@ -105,12 +133,14 @@ fn add_plugins(library: &mut Library, process: &mut Process, start: usize, conte
     }
 }
 
-/// Notes what each library of the tree needs in vain. The system's own are trusted.
-fn find_undefined(root: &mut Library, loaded: &[Loaded]) {
-    // What a missing library would have defined is no further fault.
+/// Records, for each library in the tree, the symbols that it needs and that no loaded object
+/// defines. The system's own libraries are trusted, and are not checked.
+fn find_undefined(root: &mut Library, loaded: &[LoadedObject]) {
+    // A tree that already has a fault is not checked, because the symbols that a missing library
+    // would have defined are no separate fault.
     let mut is_whole = true;
     root.walk(&mut |visit| is_whole &= !visit.library.is_faulty());
-    let all: Option<Vec<&Symbols>> = loaded.iter().map(Loaded::symbols).collect();
+    let all: Option<Vec<&Symbols>> = loaded.iter().map(LoadedObject::symbols).collect();
     let (true, Some(all)) = (is_whole, all) else { return };
     let mut pending = vec![root];
     while let Some(library) = pending.pop() {
@@ -127,9 +157,10 @@ fn find_undefined(root: &mut Library, loaded: &[Loaded]) {
     }
 }
 
-/// The suite's members, if one came from `start` on, and they lie in more than one directory.
-fn mixed(suite: &'static Suite, loaded: &[Loaded], start: usize) -> Option<Mixed> {
-    let is_member = |library: &&Loaded| suite.stems.iter().any(|stem| library.is(stem));
+/// Returns the loaded members of `suite` if they come from more than one directory, and at least
+/// one of them was loaded at or after index `start`.
+fn mixed(suite: &'static Suite, loaded: &[LoadedObject], start: usize) -> Option<Mixed> {
+    let is_member = |library: &&LoadedObject| suite.stems.iter().any(|stem| library.is(stem));
     let newest = loaded[start..].iter().find(is_member)?;
     let members: Vec<PathBuf> = loaded.iter().filter(is_member).map(|it| it.path.clone()).collect();
     let home = real_directory(&newest.path);

@@ -1,4 +1,4 @@
-//! The symbols that an ELF file defines for others, and those that it needs from them.
+//! Reads the symbols that an ELF file defines for other files, and those that it needs from them.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -9,22 +9,25 @@ use object::{Endianness, ReadCache, elf};
 
 use crate::base::bytes::Word;
 
+/// The dynamic symbol table of one ELF file. The survey compares the tables of all loaded objects
+/// to find the symbols that nothing defines.
 #[derive(Default)]
 pub struct Symbols {
     pub defined: BTreeSet<Word>,
-    /// Without the weak ones, which may stay undefined.
+    /// The undefined symbols, except the weak ones, which may stay undefined.
     pub needed: Vec<NeededSymbol>,
 }
 
 #[derive(Clone)]
 pub struct NeededSymbol {
     pub name: Word,
-    /// Whether it is a function that the loader only looks for when it is first called.
+    /// Whether the symbol is a function that the loader resolves only when it is first called.
     pub is_lazy: bool,
 }
 
 impl Symbols {
-    /// `None` for a file of 32 bits, and for one whose sections cannot be read.
+    /// Reads the dynamic symbols of the file at `path`. With `binds_now`, no symbol is lazy.
+    /// Returns `None` for a 32-bit file, and for a file whose sections cannot be read.
     pub fn read(path: &Path, binds_now: bool) -> Option<Self> {
         let data = &ReadCache::new(File::open(path).ok()?);
         let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;
@@ -32,7 +35,8 @@ impl Symbols {
         let sections = header.sections(endian, data).ok()?;
         let table =
             sections.symbols(endian, data, elf::SHT_DYNSYM).ok().filter(|it| !it.is_empty())?;
-        // In one piece, since to read each name by itself takes a system call.
+        // The string table is read in one piece, because reading the names one by one would take a
+        // system call for each.
         let names = sections.section(table.string_section()).ok()?.data(endian, data).ok()?;
         let names: object::StringTable = object::StringTable::new(names);
 

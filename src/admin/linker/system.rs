@@ -1,4 +1,5 @@
-//! This machine's side of the loader's search, and the files that have been read so far.
+//! Finds out how this machine's dynamic loader is configured, and caches the ELF files that have
+//! been read.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -13,33 +14,45 @@ use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::children::output_within;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
-/// A program that every machine has, and that is the machine's own.
+/// A program that every machine has and that is native to it. Its ELF headers give the machine's
+/// architecture and the path of the system's loader.
 const SHELL: &str = "/bin/sh";
 
-type Reading = Result<Rc<Object>, Rc<io::Error>>;
+type ReadResult = Result<Rc<Object>, Rc<io::Error>>;
 
+/// The inputs of the loader's search that depend on the machine, and not on the program.
+///
+/// A subcommand creates one with `probe` and shares it among all its surveys, so that each file is
+/// parsed only once.
 pub struct System {
+    /// The machine's architecture, or `None` if `SHELL` cannot be read.
     pub architecture: Option<Architecture>,
-    /// Tried below each directory, best first. The last is empty.
+    /// The subdirectories that the loader tries below each search directory, in order of
+    /// preference. The last is the empty path, which stands for the directory itself.
     subdirectories: Vec<PathBuf>,
     pub default_directories: Vec<PathBuf>,
-    /// What `$LIB` and `$PLATFORM` stand for.
+    /// The value of `$LIB` in a search path.
     pub lib: Word,
+    /// The value of `$PLATFORM` in a search path.
     pub platform: Word,
-    /// ld.so.cache, by library name.
+    /// The paths that ld.so.cache lists for each library name.
     pub cache: BTreeMap<Word, Vec<PathBuf>>,
+    /// The content of /etc/ld.so.preload.
     pub preload: Word,
-    objects: RefCell<BTreeMap<Word, Reading>>,
-    existing: RefCell<BTreeMap<Word, Rc<[PathBuf]>>>,
+    /// The cached results of `object`, keyed by path.
+    objects: RefCell<BTreeMap<Word, ReadResult>>,
+    /// The cached results of `search_directories`, keyed by directory.
+    directories: RefCell<BTreeMap<Word, Rc<[PathBuf]>>>,
 }
 
 impl System {
-    /// Asks the system's own loader and ldconfig. Nothing that is being inspected is run.
+    /// Queries the system's own loader and ldconfig. No program that is being inspected is run.
     pub fn probe() -> Self {
         let shell = Object::read(Path::new(SHELL)).ok();
         let loader = shell.as_ref().and_then(|shell| shell.interpreter.as_ref());
         let trace = loader.map(|loader| trace_of(loader.as_path())).unwrap_or_default();
-        // The first search path is the one that it was given, and the second its own.
+        // The first search path in the trace is the one that `trace_of` passed to the loader, and
+        // the second is the loader's default.
         let mut paths = trace.fields(b'\n').filter_map(|line| {
             line[line.find(b"search path=")?..].cut(b'=')?.1.fields(b'\t').next()
         });
@@ -70,11 +83,12 @@ impl System {
             cache: read_cache(),
             preload: std::fs::read("/etc/ld.so.preload").unwrap_or_default(),
             objects: RefCell::default(),
-            existing: RefCell::default(),
+            directories: RefCell::default(),
         }
     }
 
-    pub fn object(&self, path: &Path) -> Reading {
+    /// Returns the parsed ELF file at `path`. The result is cached, even if it is an error.
+    pub fn object(&self, path: &Path) -> ReadResult {
         let mut objects = self.objects.borrow_mut();
         objects
             .entry(path_bytes(path).to_vec())
@@ -82,13 +96,14 @@ impl System {
             .clone()
     }
 
-    /// The directory itself, after those of its subdirectories for this processor that exist.
-    pub fn places_in(&self, directory: &Path) -> Rc<[PathBuf]> {
+    /// Returns the directories that the loader tries for one entry of a search path: the existing
+    /// subdirectories for this processor, followed by `directory` itself.
+    pub fn search_directories(&self, directory: &Path) -> Rc<[PathBuf]> {
         let places = || {
             let all = self.subdirectories.iter().map(|subdirectory| directory.join(subdirectory));
             all.filter(|place| place == directory || place.is_dir()).collect()
         };
-        self.existing
+        self.directories
             .borrow_mut()
             .entry(path_bytes(directory).to_vec())
             .or_insert_with(places)
@@ -96,8 +111,9 @@ impl System {
     }
 }
 
-/// What the loader says of its search, given three directories that cannot exist. It shows how the
-/// two tokens expand, and which subdirectories it tries below each.
+/// Returns the loader's debug output for a library path of three directories that cannot exist. The
+/// output shows how `$LIB` and `$PLATFORM` expand, and which subdirectories the loader tries below
+/// each directory.
 fn trace_of(loader: &Path) -> Word {
     let probes = "/dev/null/1/$LIB:/dev/null/2/$PLATFORM:/dev/null/3";
     let mut command = Command::new(loader);
@@ -108,7 +124,8 @@ fn trace_of(loader: &Path) -> Word {
         .unwrap_or_default()
 }
 
-/// From lines such as `libz.so.1 (libc6,x86-64) => /lib/libz.so.1`.
+/// Reads ld.so.cache by parsing the output of `ldconfig -p`, which has lines such as
+/// `libz.so.1 (libc6,x86-64) => /lib/libz.so.1`.
 fn read_cache() -> BTreeMap<Word, Vec<PathBuf>> {
     let listing = output_within(
         Command::new("/sbin/ldconfig").env_clear().arg("-p").stdin(Stdio::null()),
