@@ -1,7 +1,9 @@
-//! The record of what `install` made. Nothing else is ever replaced or removed.
+//! The manifest, which records the files that `install` made. No other file is ever replaced or
+//! removed.
 //!
-//! Every entry is three fields, each ended by a NUL: `link NAME TARGET`, `file PATH HASH` or
-//! `directory` with two empty ones. An entry holds only while the file still matches it.
+//! Each entry has three fields, and each field ends with a NUL: `link NAME TARGET`,
+//! `file PATH HASH`, or `directory` followed by two empty fields. An entry is valid only as long as
+//! the file on disk still matches it.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -17,38 +19,42 @@ use crate::base::place::FileId;
 use crate::sys::without_write_signals;
 
 pub const FILE_NAME: &str = ".hpcshim-links";
-/// Where a file is made before it is renamed into place.
-pub const DRAFT: &str = ".hpcshim-draft";
+/// The name under which a file is created before it is renamed into place.
+pub const TEMPORARY_NAME: &str = ".hpcshim-draft";
 
+/// The parsed manifest of one link directory.
+///
+/// `install` writes it, and a later `install` or `uninstall` reads it to learn which files it may
+/// replace or remove. `doctor` reads it to find links that the profile no longer wants.
 #[derive(Default, PartialEq)]
 pub struct Manifest(pub BTreeSet<Made>);
 
+/// One entry of the manifest: something that `install` made, with enough detail to tell whether it
+/// has been changed since.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Made {
-    Link {
-        name: PathBuf,
-        target: PathBuf,
-    },
-    File {
-        path: PathBuf,
-        hash: Word,
-    },
-    /// The link directory itself.
+    /// A symlink in the link directory, either to the hpcshim binary or to the profile.
+    Link { name: PathBuf, target: PathBuf },
+    /// A regular file, namely a modulefile. Its path is absolute.
+    File { path: PathBuf, hash: Word },
+    /// The link directory itself, if `install` created it.
     Directory,
 }
 
-/// A file that `install` is to make.
-pub struct Wanted {
+/// A file or symlink that should exist after `install`: its manifest entry and its content.
+pub struct WantedFile {
     pub made: Made,
-    pub content: Content,
+    pub content: FileContent,
 }
 
-pub enum Content {
+/// The target of a symlink, or the bytes of a regular file.
+pub enum FileContent {
     Link(PathBuf),
     File(Word),
 }
 
 impl Manifest {
+    /// Reads the manifest of `directory`. Returns `None` if the directory has no manifest.
     pub fn read(directory: &Path) -> Result<Option<Self>> {
         let path = directory.join(FILE_NAME);
         let bytes = match fs::read(&path) {
@@ -60,7 +66,7 @@ impl Manifest {
                 .fix("remove it and the links beside it, and install again")
         };
         let mut fields: Vec<&[u8]> = bytes.fields(0).collect();
-        // Behind the last NUL there must be nothing.
+        // Nothing may follow the last NUL.
         if fields.pop() != Some(b"") {
             return Err(damaged());
         }
@@ -78,6 +84,7 @@ impl Manifest {
         Ok(Some(Self(entries.ok_or_else(damaged)?)))
     }
 
+    /// Writes the manifest to `directory` atomically, unless the file already has this content.
     pub fn write(&self, directory: &Path) -> Result<()> {
         let mut bytes = Word::new();
         for made in &self.0 {
@@ -89,23 +96,27 @@ impl Manifest {
             bytes.extend(fields.iter().flat_map(|field| field.iter().chain(&[0])));
         }
         let path = directory.join(FILE_NAME);
-        remove(&directory.join(DRAFT))?;
+        remove(&directory.join(TEMPORARY_NAME))?;
         if fs::read(&path).is_ok_and(|old| old == bytes) {
             Ok(())
         } else {
-            Content::File(bytes).put(&path)
+            FileContent::File(bytes).write_atomically(&path)
         }
     }
 
-    /// Refuses a foreign file in the way of a wanted one. One that serves as well is left as it is.
-    pub fn sort_out(&self, directory: &Path, wanted: &mut Vec<Wanted>) -> Result<()> {
-        let meets_foreign_file = |Wanted { made, .. }: &Wanted| {
+    /// Checks `wanted` for collisions with foreign files, which are files that this manifest does
+    /// not cover.
+    ///
+    /// A foreign file that is equivalent to the wanted one is left as it is, and its entry is
+    /// removed from `wanted`. Any other collision is an error.
+    pub fn check_collisions(&self, directory: &Path, wanted: &mut Vec<WantedFile>) -> Result<()> {
+        let meets_foreign_file = |WantedFile { made, .. }: &WantedFile| {
             let is_ours =
                 self.0.iter().any(|old| old.name() == made.name() && old.is_there(directory));
             !is_ours && directory.join(made.name()).symlink_metadata().is_ok()
         };
         if let Some(new) =
-            wanted.iter().find(|new| meets_foreign_file(new) && !new.is_served(directory))
+            wanted.iter().find(|new| meets_foreign_file(new) && !new.is_satisfied(directory))
         {
             let cause = format!(
                 "{} is in the way, and hpcshim install did not make it, so nothing was changed",
@@ -118,32 +129,36 @@ impl Manifest {
     }
 }
 
-impl Wanted {
+impl WantedFile {
     pub fn link(name: &str, target: &Path) -> Self {
         let made = Made::Link { name: name.into(), target: target.into() };
-        Self { made, content: Content::Link(target.into()) }
+        Self { made, content: FileContent::Link(target.into()) }
     }
 
     pub fn file(path: PathBuf, content: Word) -> Self {
-        Self { made: Made::File { path, hash: hash(&content) }, content: Content::File(content) }
+        Self {
+            made: Made::File { path, hash: hash(&content) },
+            content: FileContent::File(content),
+        }
     }
 
-    /// Whether what is there already is the same, or leads to the same file.
-    fn is_served(&self, directory: &Path) -> bool {
+    /// Returns whether the existing file is identical to the wanted one, or resolves to the same
+    /// file as the wanted link would.
+    fn is_satisfied(&self, directory: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
         let present = directory.join(self.made.name());
         let leads_to_same = match &self.content {
-            Content::Link(target) => {
+            FileContent::Link(target) => {
                 identity(&present).is_some_and(|it| identity(&directory.join(target)) == Some(it))
             }
-            Content::File(_) => false,
+            FileContent::File(_) => false,
         };
         self.made.is_there(directory) || leads_to_same
     }
 }
 
 impl Made {
-    /// From the link directory.
+    /// Returns the path to join to the link directory: a link's name, or a file's absolute path.
     pub fn name(&self) -> &Path {
         match self {
             Self::Link { name: path, .. } | Self::File { path, .. } => path,
@@ -151,6 +166,8 @@ impl Made {
         }
     }
 
+    /// Returns whether the link or file exists and still has the recorded target or content. This
+    /// is always false for `Directory`.
     pub fn is_there(&self, directory: &Path) -> bool {
         match self {
             Self::Link { name, target } => {
@@ -163,30 +180,31 @@ impl Made {
         }
     }
 
-    /// Returns whether it was there.
+    /// Removes the link or file if it still matches this entry, and returns whether it did.
     pub fn remove(&self, directory: &Path) -> Result<bool> {
         let path = directory.join(self.name());
         if let Self::File { .. } = self {
-            remove(&path.with_file_name(DRAFT))?;
+            remove(&path.with_file_name(TEMPORARY_NAME))?;
         }
         if self.is_there(directory) { remove(&path).map(|()| true) } else { Ok(false) }
     }
 }
 
-impl Content {
-    pub fn put(&self, path: &Path) -> Result<()> {
-        let draft = path.with_file_name(DRAFT);
-        remove(&draft)?;
+impl FileContent {
+    /// Creates or replaces `path` atomically, by writing a temporary file and renaming it.
+    pub fn write_atomically(&self, path: &Path) -> Result<()> {
+        let temporary = path.with_file_name(TEMPORARY_NAME);
+        remove(&temporary)?;
         let made = match self {
-            Self::Link(target) => symlink(target, &draft),
+            Self::Link(target) => symlink(target, &temporary),
             Self::File(bytes) => path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
-                let mut file = File::create_new(&draft)?;
+                let mut file = File::create_new(&temporary)?;
                 without_write_signals(|| file.write_all(bytes))?;
                 file.sync_all()
             }),
         };
-        made.and_then(|()| fs::rename(&draft, path)).map_err(|error| {
-            let _ = fs::remove_file(&draft);
+        made.and_then(|()| fs::rename(&temporary, path)).map_err(|error| {
+            let _ = fs::remove_file(&temporary);
             cannot("create", path, error)
         })
     }

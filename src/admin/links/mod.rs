@@ -1,6 +1,8 @@
-//! `install` and `uninstall`.
+//! The `install` and `uninstall` subcommands, which manage a link directory. Such a directory holds
+//! a symlink to hpcshim for each wrapped command, a symlink to the profile, and a manifest.
 //!
-//! Either can be killed at any point and run again, and a command can be called meanwhile.
+//! Either subcommand can be killed at any point and run again, and the wrapped commands can be
+//! called while it runs.
 
 mod disk;
 mod manifest;
@@ -27,18 +29,21 @@ use crate::plan::Machine;
 use crate::presets;
 use crate::profile::{Profile, lookup};
 use disk::{lock, remove};
-use manifest::{DRAFT, FILE_NAME as MANIFEST, Wanted};
-use update::{Change, Update};
+use manifest::{FILE_NAME as MANIFEST, TEMPORARY_NAME, WantedFile};
+use update::{FileOperation, Update};
 
-/// What `install` is asked for.
+/// The options of `install`, as given on the command line.
 pub struct Order {
     pub directory: PathBuf,
+    /// Where to write a modulefile that puts the directory on PATH, if one is wanted.
     pub modulefile: Option<PathBuf>,
+    /// Whether the links get relative targets instead of absolute ones.
     pub is_relative: bool,
-    /// Whether only to say what would change.
+    /// Whether to only report what would change, without changing anything.
     pub is_check: bool,
 }
 
+/// Validates the profile in `source`, and then creates or updates the link directory for it.
 pub fn install(
     source: &Source,
     order: &Order,
@@ -53,32 +58,34 @@ pub fn install(
     let target =
         |path: PathBuf| if order.is_relative { relative::path(directory, &path) } else { path };
     let binary = target(binary_path(called)?);
-    let mut wanted = vec![Wanted::link(lookup::FILE_NAME, &target(profile_path(source)?))];
+    let mut wanted = vec![WantedFile::link(lookup::FILE_NAME, &target(profile_path(source)?))];
     for name in &names {
-        wanted.push(Wanted::link(name, &binary));
+        wanted.push(WantedFile::link(name, &binary));
     }
     let modulefile = order.modulefile.as_deref();
     if let Some(path) = modulefile {
-        wanted.push(Wanted::file(absolute(path)?, modulefile::text(path, directory)?));
+        wanted.push(WantedFile::file(absolute(path)?, modulefile::text(path, directory)?));
     }
 
     let report = if order.is_check {
-        let changes = Update::new(directory, wanted)?.changes();
-        let lines: Vec<String> = changes.iter().map(|change| format!("would {change}")).collect();
+        let operations = Update::new(directory, wanted)?.operations();
+        let lines: Vec<String> =
+            operations.iter().map(|operation| format!("would {operation}")).collect();
         let unchanged = || Report::lines(&[format!("{} is unchanged.", show_path(directory))]);
-        if changes.is_empty() {
+        if operations.is_empty() {
             unchanged()
         } else {
             Report { is_fine: false, ..Report::lines(&lines) }
         }
     } else {
-        summary(directory, &names, &update::carry_out(directory, wanted)?, modulefile)
+        summary(directory, &names, &update::apply(directory, wanted)?, modulefile)
     };
     Ok(Report { warnings, ..report })
 }
 
-// Both paths keep their symlinks, so that a link such as "current" can be pointed elsewhere.
-
+/// Returns the absolute path of the hpcshim binary, which is the target of the commands' links.
+/// Symlinks in the path by which it was called are kept, so that a link such as "current" can later
+/// be pointed elsewhere.
 fn binary_path(called: &Called) -> Result<PathBuf> {
     match called.path {
         Some(path) => absolute(path.as_path()),
@@ -87,7 +94,11 @@ fn binary_path(called: &Called) -> Result<PathBuf> {
     }
 }
 
-/// A profile that was named by its link directory is the file to which that directory's link leads.
+/// Returns the absolute path that the profile's link should point to. As in `binary_path`, symlinks
+/// are kept.
+///
+/// The exception is a profile that was named by its link directory. In that case the result is the
+/// target of that directory's own link to the profile.
 fn profile_path(source: &Source) -> Result<PathBuf> {
     match source.path.read_link() {
         Ok(target) if source.path.ends_with(lookup::FILE_NAME) => {
@@ -97,6 +108,8 @@ fn profile_path(source: &Source) -> Result<PathBuf> {
     }
 }
 
+/// Removes the files that the manifest of `directory` lists and that are unchanged. The directory
+/// itself is removed if `install` created it and it is then empty.
 pub fn uninstall(directory: &Path) -> Result<Report> {
     let directory = &absolute(directory)?;
     let nothing = || {
@@ -109,9 +122,10 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
         return nothing();
     }
     let _lock = lock(directory)?;
-    remove(&directory.join(DRAFT))?;
+    remove(&directory.join(TEMPORARY_NAME))?;
     let Some(manifest) = Manifest::read(directory)? else { return nothing() };
-    // The profile goes last: without it a link would fall back to another.
+    // The profile is removed last, because without it a remaining link would fall back to another
+    // profile.
     let (profile, others): (Vec<_>, Vec<_>) =
         manifest.0.iter().partition(|made| made.name() == Path::new(lookup::FILE_NAME));
     let mut removed = 0;
@@ -128,8 +142,10 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
     )]))
 }
 
-/// The commands to link, if every one of them would work. One that the profile names may lack its
-/// program, as it does while an image is built.
+/// Returns the names of the commands to link, or an error if any of them would not work.
+///
+/// If the profile names a command whose program does not exist, that is only a warning, because the
+/// program may be missing while an image is being built.
 fn checked_names(
     profile: &Profile,
     env: &Environment,
@@ -152,7 +168,8 @@ fn checked_names(
         }
     }
     commands::check_linked(profile, &linked)?;
-    // A rule may be meant for programs that only another host has.
+    // The variants that rules produce are planned offline, because a rule may be meant for programs
+    // that only another host has.
     let env = &variants::environment(profile, env);
     for command in &linked {
         variants::faulty_tests(command).into_iter().try_for_each(Err)?;
@@ -164,20 +181,22 @@ fn checked_names(
     Ok(linked.into_iter().map(|command| command.name).collect())
 }
 
+/// Returns the report of a completed install, which includes how to put the links on PATH.
 fn summary(
     directory: &Path,
     names: &[String],
-    changes: &[Change],
+    operations: &[FileOperation],
     modulefile: Option<&Path>,
 ) -> Report {
     let mut text = format!(
         "{} {}has {}: {}\n",
         show_path(directory),
-        if changes.is_empty() { "is unchanged, and " } else { "" },
+        if operations.is_empty() { "is unchanged, and " } else { "" },
         count(names.len(), "link"),
         show(names.join(" ").as_bytes())
     );
-    let removed = changes.iter().filter(|change| matches!(change, Change::Remove(_))).count();
+    let removed =
+        operations.iter().filter(|operation| matches!(operation, FileOperation::Remove(_))).count();
     if removed > 0 {
         text += &format!("Removed {} that the profile no longer has.\n", count(removed, "link"));
     }
@@ -194,12 +213,14 @@ fn summary(
     Report::fine([text.as_bytes(), &shell_word(directory), b":\"$PATH\"\n"].concat())
 }
 
+/// Makes `path` absolute and drops `.` components and extra slashes. Symlinks are not resolved.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).map_err(|error| Error::io("resolve", path, error))?;
     Ok(path.components().collect())
 }
 
-/// The link directory through which the profile was named.
+/// Returns the link directory through which the profile was named, or `None` if it was not named
+/// through one.
 pub fn directory_of(source: &Source) -> Option<PathBuf> {
     let directory = absolute(&source.path).ok()?.parent()?.to_owned();
     let has_links = || paths_in(&directory).any(|path| is_link(&path));

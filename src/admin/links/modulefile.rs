@@ -1,4 +1,4 @@
-//! A modulefile that puts a link directory on PATH.
+//! Generates a modulefile that puts a link directory on PATH.
 
 use std::path::Path;
 
@@ -7,7 +7,9 @@ use crate::base::error::{Error, Result};
 
 const ABOUT: &str = "Cluster commands, through the links of hpcshim";
 
-/// Tcl, which both Lmod and Environment Modules read, unless `file` is named for Lua.
+/// Returns the content of the modulefile `file`, which puts `directory` on PATH. It is written in
+/// Lua if `file` ends in `.lua`, and otherwise in Tcl, which both Lmod and Environment Modules
+/// read.
 pub fn text(file: &Path, directory: &Path) -> Result<Word> {
     let path = path_bytes(directory);
     if path.iter().any(|&byte| byte == b':' || byte.is_ascii_control()) {
@@ -23,7 +25,8 @@ pub fn text(file: &Path, directory: &Path) -> Result<Word> {
     })
 }
 
-/// The priority keeps the links in front of an MPI's module that is loaded later.
+/// Returns a Lua modulefile. Its priority keeps the links first on PATH even if an MPI's module is
+/// loaded later.
 fn in_lua(path: &[u8]) -> Word {
     let mut text = format!("whatis(\"{ABOUT}\")\nprepend_path{{\"PATH\", \"").into_bytes();
     for &byte in path {
@@ -36,7 +39,7 @@ fn in_lua(path: &[u8]) -> Word {
     text
 }
 
-/// `None` for a path that Lmod cannot pass from Tcl to Lua.
+/// Returns a Tcl modulefile, or `None` for a path that Lmod cannot translate from Tcl to Lua.
 fn in_tcl(path: &[u8]) -> Option<String> {
     let (mut as_it_is, mut in_ascii) = (String::new(), String::new());
     for character in str::from_utf8(path).ok()?.chars() {

@@ -1,5 +1,5 @@
-//! The link directories on a caller's PATH. Of two with the same link, only the first has any
-//! effect.
+//! Finds the link directories on a caller's PATH. If two of them have a link of the same name, only
+//! the first link has any effect, so `doctor` and `init` look for such overlaps.
 
 use std::path::{Path, PathBuf};
 
@@ -9,14 +9,15 @@ use crate::base::environment::Environment;
 use crate::base::source::Source;
 use crate::profile::{lookup, toml_text};
 
+/// A link directory that `with_any_of` found on PATH, with the profile that its links apply.
 pub struct LinkDirectory {
     pub path: PathBuf,
     pub profile: Source,
-    /// Those of the names in question that it has a link for. At least one.
+    /// The requested command names for which this directory has a link. There is at least one.
     pub shared: Vec<String>,
 }
 
-/// Those that have a link of one of these names, in the order of PATH.
+/// Returns the link directories that have a link for any of `names`, in the order of PATH.
 pub fn with_any_of(names: &[&str], env: &Environment) -> Vec<LinkDirectory> {
     let mut found = Vec::new();
     for path in env.search_path().map(Bytes::as_path).filter(|path| path.is_absolute()) {
@@ -30,11 +31,12 @@ pub fn with_any_of(names: &[&str], env: &Environment) -> Vec<LinkDirectory> {
     found
 }
 
-/// The line by which a profile builds on a link directory.
+/// Returns the `include` line with which a profile inherits the settings of a link directory.
 pub fn include_line(directory: &Path) -> String {
     format!("include = {}", toml_text::value(path_bytes(directory)))
 }
 
+/// Returns whether `path` is a symlink that leads to an hpcshim binary.
 pub fn is_link(path: &Path) -> bool {
     path.is_symlink() && path.is_file() && is_hpcshim(path)
 }

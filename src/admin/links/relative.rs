@@ -1,9 +1,13 @@
-//! The targets of relative links. The kernel takes a `..` from where a link really lies, so the way
-//! up counts in real directories. The way down keeps its symlinks, as an absolute target does.
+//! Computes and resolves the targets of relative symlinks.
+//!
+//! The kernel resolves `..` from the directory in which a link physically lies, so the upward part
+//! of a target is counted in real directories. The downward part keeps its symlinks, as an absolute
+//! target does.
 
 use std::path::{Component, Path, PathBuf};
 
-/// How a link in `directory`, which need not exist yet, names `target`. Both are absolute.
+/// Returns the relative path by which a link in `directory` reaches `target`. Both arguments are
+/// absolute, and `directory` need not exist yet.
 pub fn path(directory: &Path, target: &Path) -> PathBuf {
     let from = real(directory);
     for shared in target.ancestors().skip(1) {
@@ -14,7 +18,8 @@ pub fn path(directory: &Path, target: &Path) -> PathBuf {
     target.to_owned()
 }
 
-/// The absolute path to which `link` leads with this target.
+/// Returns the absolute path to which `link` leads if its target is `target`. Symlinks are resolved
+/// only where a `..` requires it.
 pub fn resolved(link: &Path, target: &Path) -> PathBuf {
     let mut path = link.parent().unwrap_or(link).to_owned();
     for component in target.components() {
@@ -28,7 +33,7 @@ pub fn resolved(link: &Path, target: &Path) -> PathBuf {
     path
 }
 
-/// With the symlinks resolved, as far as it exists.
+/// Returns `path` with the symlinks resolved in the part of it that exists.
 fn real(path: &Path) -> PathBuf {
     let resolve =
         |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));

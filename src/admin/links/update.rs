@@ -1,37 +1,45 @@
-//! Brings a link directory in line with what is wanted.
+//! Updates a link directory so that it has exactly the wanted links.
 //!
-//! Each file is entered in the manifest before it is made, and appears by one rename.
+//! Each file is recorded in the manifest before it is created, and appears through a single rename.
+//! An interrupted update can therefore be run again.
 
 use std::fmt::{self, Display};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::disk::{cannot, lock};
-use super::manifest::{FILE_NAME as MANIFEST, Made, Manifest, Wanted};
+use super::manifest::{FILE_NAME as MANIFEST, Made, Manifest, WantedFile};
 use crate::base::bytes::show_path;
 use crate::base::error::Result;
 
-/// What must be done, worked out without a change.
+/// The difference between a link directory and the files that it should have.
+///
+/// Computing it changes nothing on disk. `install --check` only prints it, and `apply` performs it.
 pub struct Update<'d> {
     directory: &'d Path,
+    /// The manifest that is on disk.
     before: Manifest,
+    /// The manifest to write once the update is complete.
     after: Manifest,
     /// The links of an earlier install that are no longer wanted.
     stale: Vec<Made>,
-    missing: Vec<Wanted>,
+    /// The wanted files that are absent or out of date.
+    missing: Vec<WantedFile>,
 }
 
-pub enum Change {
+/// One step of an update, as it is reported to the user.
+pub enum FileOperation {
     Write(PathBuf),
     Remove(PathBuf),
 }
 
-/// Returns what has changed.
-pub fn carry_out(directory: &Path, mut wanted: Vec<Wanted>) -> Result<Vec<Change>> {
+/// Creates or updates `directory` so that it has the `wanted` files, and returns the operations
+/// that were performed.
+pub fn apply(directory: &Path, mut wanted: Vec<WantedFile>) -> Result<Vec<FileOperation>> {
     let is_new = !directory.exists();
     if is_new {
-        // A refusal must leave no directory behind.
-        Manifest::default().sort_out(directory, &mut wanted)?;
+        // Check for collisions first, so that a refused install leaves no new directory.
+        Manifest::default().check_collisions(directory, &mut wanted)?;
         fs::create_dir_all(directory).map_err(|error| cannot("create", directory, error))?;
     }
     let _lock = lock(directory)?;
@@ -39,24 +47,26 @@ pub fn carry_out(directory: &Path, mut wanted: Vec<Wanted>) -> Result<Vec<Change
     if is_new {
         update.after.0.insert(Made::Directory);
     }
-    let changes = update.changes();
+    let operations = update.operations();
 
-    // Until the work is done, the manifest has both the old files and the new.
+    // Until the update is complete, the manifest lists both the old files and the new ones.
     Manifest(update.before.0.union(&update.after.0).cloned().collect()).write(directory)?;
     for old in &update.stale {
         old.remove(directory)?;
     }
     for new in &update.missing {
-        new.content.put(&directory.join(new.made.name()))?;
+        new.content.write_atomically(&directory.join(new.made.name()))?;
     }
     update.after.write(directory)?;
-    Ok(changes)
+    Ok(operations)
 }
 
 impl<'d> Update<'d> {
-    pub fn new(directory: &'d Path, mut wanted: Vec<Wanted>) -> Result<Self> {
+    /// Compares `directory` with the `wanted` files. Returns an error if a foreign file is in the
+    /// way.
+    pub fn new(directory: &'d Path, mut wanted: Vec<WantedFile>) -> Result<Self> {
         let before = Manifest::read(directory)?.unwrap_or_default();
-        before.sort_out(directory, &mut wanted)?;
+        before.check_collisions(directory, &mut wanted)?;
 
         let is_replaced = |old: &&Made| wanted.iter().any(|new| new.made.name() == old.name());
         let others = before.0.iter().filter(|old| !is_replaced(old)).cloned();
@@ -68,19 +78,21 @@ impl<'d> Update<'d> {
         Ok(Self { directory, before, after: Manifest(after), stale, missing: wanted })
     }
 
-    pub fn changes(&self) -> Vec<Change> {
+    /// Returns the operations that this update performs. Writing the manifest is listed only if
+    /// nothing else changes.
+    pub fn operations(&self) -> Vec<FileOperation> {
         let path = |made: &Made| self.directory.join(made.name());
-        let mut changes: Vec<Change> =
-            self.stale.iter().map(|old| Change::Remove(path(old))).collect();
-        changes.extend(self.missing.iter().map(|new| Change::Write(path(&new.made))));
-        if changes.is_empty() && self.before != self.after {
-            changes.push(Change::Write(self.directory.join(MANIFEST)));
+        let mut operations: Vec<FileOperation> =
+            self.stale.iter().map(|old| FileOperation::Remove(path(old))).collect();
+        operations.extend(self.missing.iter().map(|new| FileOperation::Write(path(&new.made))));
+        if operations.is_empty() && self.before != self.after {
+            operations.push(FileOperation::Write(self.directory.join(MANIFEST)));
         }
-        changes
+        operations
     }
 }
 
-impl Display for Change {
+impl Display for FileOperation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Write(path) => write!(out, "write {}", show_path(path)),
