@@ -1,4 +1,4 @@
-//! Problems with their fixes, as `doctor` and `ood --check` report them.
+//! Collects problems with their fixes, and formats them for `doctor` and `ood --check`.
 
 use serde::Serialize;
 
@@ -6,6 +6,7 @@ use super::cli::Format;
 use super::output::{BAD, DOUBTFUL, GOOD, Report, count, paint};
 use crate::base::error::Error;
 
+/// How serious a finding is. Only an error makes the subcommand fail. Errors sort first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -13,16 +14,21 @@ pub enum Severity {
     Warning,
 }
 
+/// One problem. Its fields are also the keys of the JSON output.
 #[derive(Serialize)]
 struct Finding {
     severity: Severity,
-    /// A stable name, for monitoring.
+    /// The name of the check that found the problem. It is stable, so that monitoring can rely on
+    /// it.
     check: &'static str,
+    /// The place in a file that causes the problem, if there is one.
     place: Option<String>,
     message: String,
     fix: Option<String>,
 }
 
+/// The problems found so far. `doctor` and `ood --check` each create one, pass it to all of their
+/// checks, and finally turn it into a `Report`.
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
@@ -33,7 +39,9 @@ impl Severity {
 }
 
 impl Findings {
-    /// Commands share most of a profile, so the same problem is kept once, at its worst.
+    /// Records a problem. Commands share most of a profile and so run into the same problems. A
+    /// problem with the same message and place is therefore kept only once, with its worst
+    /// severity.
     pub fn add(&mut self, severity: Severity, check: &'static str, problem: Error) {
         let details = problem.details();
         let place = details.place.as_ref().map(|place| place.label.clone());
@@ -52,7 +60,8 @@ impl Findings {
         self.add(Severity::Warning, check, problem);
     }
 
-    /// `checked` ends the text: what was looked at.
+    /// Formats the findings as text or JSON, errors first. `checked` describes what was examined,
+    /// and ends the summary line of the text.
     pub fn report(mut self, checked: &str, format: Format) -> Report {
         self.0.sort_by_key(|finding| finding.severity);
         let errors = self.0.iter().filter(|finding| finding.severity == Severity::Error).count();
@@ -73,7 +82,8 @@ impl Findings {
         Report { is_fine: errors == 0, ..report }
     }
 
-    /// Findings with the same fix stand together, above that fix.
+    /// Groups the findings by their fix, and returns one paragraph for each group with the fix at
+    /// its end.
     fn paragraphs(&self) -> Vec<String> {
         let mut fixes: Vec<Option<&String>> = Vec::new();
         for fix in self.0.iter().map(|finding| finding.fix.as_ref()) {

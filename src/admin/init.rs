@@ -1,4 +1,8 @@
-//! `init`: a working profile for an installation.
+//! The `init` subcommand, which writes a working profile for an installation of a scheduler, an MPI
+//! or UCX.
+//!
+//! It finds the programs and their configuration below the prefix, and uses the model of the
+//! dynamic loader to work out which directories `libraries.path` needs.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,9 +23,12 @@ use crate::mpi::openmpi;
 use crate::presets::{self, Preset};
 use crate::profile::{Profile, lookup, toml_text};
 
-/// Each directory that is added can bring libraries that need another.
+/// The maximum number of times that the draft profile is surveyed. One round is not enough, because
+/// each added directory can bring in libraries that need a further directory.
 const MOST_ROUNDS: usize = 8;
 
+/// Returns the profile for the installation in `prefix`. The report counts as a failure if a
+/// required library was not found.
 pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     let prefix = checked_prefix(prefix)?;
     let files = installation::files_below(&prefix);
@@ -37,19 +44,19 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     );
     let tail = configuration_lines(preset, &Installation { files: &files, bin })?;
 
-    // The profile must work for callers who lack what this one happens to have.
+    // The profile must also work for callers who lack this caller's library path and preloads.
     let mut env = commands::for_checks(caller);
     env.set(LIBRARY_PATH, None);
     env.set(PRELOAD, None);
     let system = System::probe();
-    let mut needs = Needs {
+    let mut needs = LibraryNeeds {
         system: &system,
         nearby: Nearby::new(&system, caller),
         own: LIBRARY_DIRECTORIES.map(|below| prefix.join(below)),
         directories: Vec::new(),
         missing: BTreeMap::new(),
     };
-    let text = |needs: &Needs| format!("{head}{}{tail}", needs.lines());
+    let text = |needs: &LibraryNeeds| format!("{head}{}{tail}", needs.lines());
     for _ in 0..MOST_ROUNDS {
         let known = needs.directories.len();
         needs.add_from(&Source::new(prefix.join(lookup::FILE_NAME), text(&needs)), &env)?;
@@ -60,6 +67,8 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     Ok(Report { is_fine: needs.missing.is_empty(), ..Report::fine(text(&needs)) })
 }
 
+/// Returns the prefix as an absolute path, after checking that it is readable and valid UTF-8. If
+/// the user named the `bin` directory, its parent is returned.
 fn checked_prefix(given: &Path) -> Result<PathBuf> {
     let mut prefix = links::absolute(given)?;
     if let Err(error) = prefix.read_dir() {
@@ -73,7 +82,9 @@ fn checked_prefix(given: &Path) -> Result<PathBuf> {
     Ok(prefix)
 }
 
-/// The new links will hide those of the same names on PATH, whose rules would then be lost.
+/// Returns an `include` of the first suitable link directory on PATH that wraps commands of this
+/// family, or an empty string. The new links will hide the existing links of the same names, whose
+/// rules would otherwise be lost.
 fn include_lines(family: &Family, caller: &Environment) -> String {
     let names: Vec<&str> = family.commands.split(' ').collect();
     let output = Path::new("/dev/stdout").metadata().ok().map(|metadata| FileId::of(&metadata));
@@ -81,8 +92,9 @@ fn include_lines(family: &Family, caller: &Environment) -> String {
         let Ok(profile) = Profile::parse(&links.profile, caller, presets::NAMES) else {
             return false;
         };
-        // `init > own.toml` has emptied the profile of the user's own links, and the programs of
-        // one with [remote] are on another host.
+        // Two kinds of profile cannot be included. One is the file that standard output goes to,
+        // which `init > own.toml` has just emptied. The other is a profile with [remote], whose
+        // programs are on another host.
         profile.files().all(|file| Some(file.identity) != output)
             && profile.common_settings().remote.is_none()
     };
@@ -95,6 +107,8 @@ fn include_lines(family: &Family, caller: &Environment) -> String {
     }
 }
 
+/// Returns the `env` lines that tell a scheduler's clients where their configuration is, or a
+/// comment if the prefix has no configuration. An MPI gets no lines.
 fn configuration_lines(preset: Preset, installation: &Installation) -> Result<String> {
     let Some(scheduler) = preset.scheduler() else { return Ok(String::new()) };
     let Configuration(variables) = (scheduler.find_configuration)(installation);
@@ -111,7 +125,8 @@ fn configuration_lines(preset: Preset, installation: &Installation) -> Result<St
     Ok(lines)
 }
 
-/// A UCX alone has no launcher, and goes under the Open MPI that is on PATH.
+/// Returns the profile for a prefix that has no known programs, or an error if it has no UCX
+/// either. UCX has no launcher of its own, so the profile preloads it for the Open MPI on PATH.
 fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Report> {
     let library = files.iter().find(|path| path.ends_with("libucp.so.0"));
     let Some(directory) = library.and_then(|library| library.parent()) else {
@@ -134,24 +149,28 @@ fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Rep
     ]))
 }
 
-/// What `libraries.path` must hold.
-struct Needs<'s> {
+/// The directories that `libraries.path` must contain, and the libraries that no directory
+/// provides. `report` extends it in each round, and then formats it as part of the profile.
+struct LibraryNeeds<'s> {
     system: &'s System,
     nearby: Nearby<'s>,
     /// The prefix's own library directories.
     own: [PathBuf; 3],
-    directories: Vec<Needed>,
-    /// The libraries that are nowhere, each with who needs it.
+    directories: Vec<NeededDirectory>,
+    /// The required libraries that were not found anywhere, each with a phrase that says what needs
+    /// it.
     missing: BTreeMap<Word, String>,
 }
 
-struct Needed {
+/// A directory for `libraries.path`, with the reason that the profile gives for it in a comment.
+struct NeededDirectory {
     directory: PathBuf,
     reason: String,
 }
 
-impl Needs<'_> {
-    /// Loads each command of a draft in the model, and adds what it lacks.
+impl LibraryNeeds<'_> {
+    /// Surveys each command of the `draft` profile, and records the directories that it still
+    /// lacks.
     fn add_from(&mut self, draft: &Source, env: &Environment) -> Result<()> {
         self.missing.clear();
         let profile = Profile::parse(draft, env, presets::NAMES)?;
@@ -167,6 +186,9 @@ impl Needs<'_> {
         Ok(())
     }
 
+    /// Records the directory that provides the visited library, if the loader finds no usable copy
+    /// or takes the system's copy instead of the installation's. A required library that is faulty
+    /// and has no replacement is recorded as missing.
     fn add(&mut self, Visit { library, needed_by, usage, .. }: Visit, program: &Path) {
         let Some(needer) = needed_by else { return };
         if usage == Usage::Unused {
@@ -180,14 +202,16 @@ impl Needs<'_> {
         };
         if let Some(directory) = directory {
             if self.directories.iter().all(|known| known.directory != directory) {
-                self.directories.push(Needed { directory, reason });
+                self.directories.push(NeededDirectory { directory, reason });
             }
         } else if library.is_faulty() && usage == Usage::Required {
             self.missing.insert(library.name.clone(), reason);
         }
     }
 
-    /// For a library that came with the clients, and of which the system has another release.
+    /// Returns the prefix's directory that has its own copy of `library`, if the loader would take
+    /// the system's copy instead. The system's copy may be from another release than the one that
+    /// came with the clients.
     fn directory_with_own_copy(&self, library: &Library, program: &Path) -> Option<PathBuf> {
         let State::Found { path, rule, .. } = &library.state else { return None };
         if !rule.is_systems() || program.starts_with("/usr/bin") {
@@ -203,9 +227,11 @@ impl Needs<'_> {
         self.own.iter().find(has_other_copy).cloned()
     }
 
+    /// Returns the `libraries.path` line, preceded by a comment for each directory and for each
+    /// missing library.
     fn lines(&self) -> String {
         let mut text = String::new();
-        for Needed { directory, reason } in &self.directories {
+        for NeededDirectory { directory, reason } in &self.directories {
             text += &format!("# {reason}, which is in {}.\n", show_path(directory));
         }
         for reason in self.missing.values() {

@@ -1,4 +1,4 @@
-//! Finds the programs below an installation's prefix.
+//! Finds the programs below an installation's prefix, for `init`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,9 +7,11 @@ use walkdir::{DirEntry, WalkDir};
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::presets::Preset;
 
+/// The maximum number of files and directories to visit below a prefix.
 const MOST_ENTRIES: usize = 50_000;
 
-/// The files below a prefix, the shallowest first.
+/// Returns the files and directories up to four levels below `prefix`, the shallowest first. Bulky
+/// directories such as `share` and `include` are skipped.
 pub fn files_below(prefix: &Path) -> Vec<PathBuf> {
     let is_bulk = |entry: &DirEntry| {
         let name = path_bytes(entry.path()).file_name();
@@ -22,8 +24,9 @@ pub fn files_below(prefix: &Path) -> Vec<PathBuf> {
     entries.into_iter().map(DirEntry::into_path).collect()
 }
 
-/// The shallowest directory of programs. Some schedulers have one for each architecture, side by
-/// side, and then it is this machine's.
+/// Returns the shallowest directory among `files` that has the programs of a preset, together with
+/// that preset. Some schedulers have one such directory for each architecture, side by side, and
+/// then the one for this machine is chosen.
 pub fn programs(files: &[PathBuf]) -> Option<(Preset, &Path)> {
     let directories = files.iter().map(PathBuf::as_path).filter(|path| path.is_dir());
     let found: Vec<(Preset, &Path)> =

@@ -1,4 +1,5 @@
-//! What a subcommand prints: all at once, when its work is done.
+//! The output of the subcommands. A subcommand returns a `Report`, which is printed all at once
+//! when its work is done.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -16,16 +17,21 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 
+/// The result of a subcommand: what to print, and whether the subcommand succeeded. `admin/mod.rs`
+/// prints it and derives the exit status from it.
 pub struct Report {
+    /// The text for standard output.
     pub text: Word,
+    /// Whether the subcommand succeeded. If it did not, the exit status is not zero.
     pub is_fine: bool,
-    /// For standard error.
+    /// The warnings for standard error, which are printed before the text.
     pub warnings: Vec<Error>,
-    /// For standard error, behind the text.
+    /// An error for standard error, which is printed after the text.
     pub error: Option<Error>,
 }
 
 impl Report {
+    /// Returns a successful report with this text.
     pub fn fine(text: impl Into<Word>) -> Self {
         Self { text: text.into(), is_fine: true, warnings: Vec::new(), error: None }
     }
@@ -38,7 +44,8 @@ impl Report {
         Self::fine(serde_json::to_string_pretty(value).expect("all keys are strings") + "\n")
     }
 
-    /// A reader that has seen enough, such as `head`, is no error.
+    /// Prints the warnings and the text. A broken pipe is not an error, because a reader such as
+    /// `head` may stop early.
     pub fn print(&self) -> Result<()> {
         for warning in &self.warnings {
             let _ = Stderr.write_all(format!("hpcshim: warning: {warning}\n").as_bytes());
@@ -53,14 +60,15 @@ impl Report {
     }
 }
 
-/// In colour, if the output goes to a terminal that wants it.
+/// Returns `text` in the given style if standard output is a terminal with colour enabled, and
+/// otherwise unchanged.
 pub fn paint(style: Style, text: impl Display) -> String {
     let stdout = io::stdout();
     let has_colour = stdout.is_terminal() && AutoStream::choice(&stdout) != ColorChoice::Never;
     if has_colour { format!("{style}{text}{style:#}") } else { text.to_string() }
 }
 
-/// "1 link", "2 links".
+/// Formats a number with a noun in the singular or plural, such as "1 link" or "2 links".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,4 +1,4 @@
-//! The profile's JSON Schema, for editors.
+//! Generates the JSON Schema of a profile, with which editors can validate and complete its keys.
 
 use serde_json::{Map, Value, json};
 
@@ -6,6 +6,7 @@ use crate::presets;
 use crate::profile::fact::{FAMILIES, NAMED};
 use crate::profile::schema::{Key, PROFILE, RULE, Shape};
 
+/// Returns the schema of a whole profile.
 pub fn profile() -> Value {
     let mut schema = table(PROFILE);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
@@ -13,6 +14,7 @@ pub fn profile() -> Value {
     schema
 }
 
+/// Returns the schema of a table that allows only these keys.
 fn table(keys: &[Key]) -> Value {
     let mut properties = Map::new();
     for key in keys {
@@ -23,7 +25,8 @@ fn table(keys: &[Key]) -> Value {
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
-/// Any key may also be `false`, which turns off what it inherits.
+/// Returns the schema of a key's value. Besides its own shape, any key may be `false`, which turns
+/// off the value that it inherits.
 fn entry(shape: &Shape) -> Value {
     json!({ "anyOf": [value(shape), { "const": false }] })
 }
@@ -49,6 +52,7 @@ fn value(shape: &Shape) -> Value {
     }
 }
 
+/// Returns the schema of one table of tests in a rule's condition. Its keys are the facts.
 fn tests() -> Value {
     let item = json!({ "type": ["string", "integer", "boolean"] });
     let test = json!({ "anyOf": [item, { "type": "array", "items": item }] });

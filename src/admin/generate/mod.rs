@@ -1,4 +1,5 @@
-//! `generate`: the files that packages hold, made from the definitions in the code.
+//! The `generate` subcommand, which writes the manual pages, the shell completions and the JSON
+//! Schema for the packages. All of them are derived from the definitions in the code.
 
 mod json_schema;
 mod profile_page;
@@ -14,6 +15,7 @@ use super::output::Report;
 use crate::base::bytes::show_path;
 use crate::base::error::{Error, Result};
 
+/// Writes all generated files below `directory`, which is laid out like `/usr/share`.
 pub fn write_all(directory: &Path) -> Result<Report> {
     let completion = |shell: Shell| {
         let mut script = Vec::new();

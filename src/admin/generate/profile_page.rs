@@ -1,4 +1,4 @@
-//! The manual page hpcshim.toml(5).
+//! Generates the manual page hpcshim.toml(5) from the profile's schema.
 
 use roff::{Roff, bold, roman};
 
@@ -22,6 +22,7 @@ bin = "/opt/slurm/bin"
 libraries.path = ["/opt/slurm/lib"]
 env.SLURM_CONF = "/opt/slurm/etc/slurm.conf""#;
 
+/// Returns the manual page as roff source.
 pub fn render() -> String {
     let mut page = Roff::new();
     page.control(
@@ -53,6 +54,8 @@ pub fn render() -> String {
     page.render()
 }
 
+/// Adds a paragraph for each of `keys` and, recursively, for the keys nested in them. A key of a
+/// command's table that also exists at the top level only refers to that description.
 fn add_keys(page: &mut Roff, prefix: &str, keys: &[Key]) {
     for key in keys {
         let name = format!("{prefix}{}", key.name);

@@ -1,9 +1,10 @@
-//! `ood --check`: what in a cluster file misses the links, or contradicts the profile.
+//! Implements `ood --check`, which reports where a cluster file bypasses the links or contradicts
+//! the profile.
 
 use std::path::Path;
 
 use super::cluster_file::JobSection;
-use super::site::Site;
+use super::setup::PortalSetup;
 use super::yaml::scalar;
 use crate::admin::cli::{Format, ProfileChoice};
 use crate::admin::findings::{Findings, Severity};
@@ -16,29 +17,30 @@ use crate::base::source::Source;
 use crate::family::portal::KeyVariable;
 use crate::profile::lookup;
 
+/// Checks the cluster file `file` against the profile, and returns a report of all findings.
 pub fn check(file: &Path, choice: &ProfileChoice, env: &Environment) -> Result<Report> {
     let job = JobSection::read(file)?;
     let source = profile_for(&job, choice, env)?;
-    let site = Site::new(&source, env)?;
+    let setup = PortalSetup::new(&source, env)?;
 
     let mut findings = Findings::default();
-    let (expected, preset) = (site.scheduler.portal.name, site.scheduler.family.name);
+    let (expected, preset) = (setup.scheduler.portal.name, setup.scheduler.family.name);
     if expected != job.adapter.name {
         let cause = format!("the adapter is {}, and the profile is for {preset}", job.adapter.name);
         findings.error("adapter", Error::new(cause).fix(format!("adapter: \"{expected}\"")));
     }
-    check_commands(&job, &source, &site.directory, &mut findings);
-    check_variables(&job, &site, &mut findings);
-    check_submit_host(&job, &site, &mut findings);
+    check_commands(&job, &source, &setup.directory, &mut findings);
+    check_variables(&job, &setup, &mut findings);
+    check_submit_host(&job, &setup, &mut findings);
     if let Some(line) = job.erb_line {
         let cause =
             format!("line {line} has ERB, which the portal takes as plain text in this file");
         findings.warn("erb", Error::new(cause).fix("write out what it would give"));
     }
-    if let Some(problem) = site.what_steps_lack(job.adapter) {
+    if let Some(problem) = setup.unforwarded_variables(job.adapter) {
         findings.warn("not-forwarded", problem);
     }
-    // An adapter that ignores the overrides uses its library whether or not the file names it.
+    // An adapter that ignores `bin_overrides` uses its library whether or not the file names it.
     if let Some(library) = &job.adapter.own_library
         && (job.has(library.key) || !job.adapter.reads_overrides)
     {
@@ -47,19 +49,21 @@ pub fn check(file: &Path, choice: &ProfileChoice, env: &Environment) -> Result<R
     Ok(findings.report(&show_path(file).to_string(), Format { json: false }))
 }
 
-/// Without -p, the file's own paths say which profile is meant.
+/// Returns the profile to check against. Without `-p`, this is the profile of the first link that
+/// the cluster file names. If it names no link, the usual lookup applies.
 fn profile_for(job: &JobSection, choice: &ProfileChoice, env: &Environment) -> Result<Source> {
-    let behind = |command: &&str| profile_behind(&job.program(command), command);
+    let applied = |command: &&str| profile_applied_by(&job.program(command), command);
     if choice.profile.is_none()
-        && let Some(source) = job.adapter.commands.iter().find_map(behind)
+        && let Some(source) = job.adapter.commands.iter().find_map(applied)
     {
         return Ok(source);
     }
     choice.read(env)
 }
 
-/// The profile that a call of `program` would apply, if it would run `command`.
-fn profile_behind(program: &Path, command: &str) -> Option<Source> {
+/// Returns the profile that a call of `program` would apply, or `None` if `program` is not an
+/// hpcshim link that runs `command`.
+fn profile_applied_by(program: &Path, command: &str) -> Option<Source> {
     if !(program.is_absolute() && program.is_file() && is_hpcshim(program)) {
         return None;
     }
@@ -69,11 +73,13 @@ fn profile_behind(program: &Path, command: &str) -> Option<Source> {
     }
 }
 
+/// Reports each of the adapter's commands that would not go through a link with this profile. Also
+/// warns about a `bin` key that the adapter ignores.
 fn check_commands(job: &JobSection, source: &Source, directory: &Path, findings: &mut Findings) {
     let adapter = job.adapter;
     for command in adapter.commands {
         let (program, link) = (job.program(command), directory.join(command));
-        let why = match profile_behind(&program, command) {
+        let why = match profile_applied_by(&program, command) {
             Some(found) if found.identity == source.identity => continue,
             Some(found) => format!(
                 "{} has another profile, {}",
@@ -101,10 +107,12 @@ fn check_commands(job: &JobSection, source: &Source, directory: &Path, findings:
     }
 }
 
-fn check_variables(job: &JobSection, site: &Site, findings: &mut Findings) {
+/// Reports each key whose environment variable the profile overrides with a different value. Also
+/// warns if the adapter would point a variable of the real clients at the link directory.
+fn check_variables(job: &JobSection, setup: &PortalSetup, findings: &mut Findings) {
     let adapter = job.adapter;
     for KeyVariable { key, variable } in adapter.variables {
-        if let (Some(theirs), Some(ours)) = (job.text(key), site.forced_value(adapter, variable))
+        if let (Some(theirs), Some(ours)) = (job.text(key), setup.forced_value(adapter, variable))
             && Path::new(theirs) != ours.as_path()
         {
             let cause = format!(
@@ -117,15 +125,17 @@ fn check_variables(job: &JobSection, site: &Site, findings: &mut Findings) {
         }
     }
     if job.directory().is_some_and(|directory| directory.join(lookup::FILE_NAME).exists())
-        && let Some(problem) = site.misleading_variable(adapter)
+        && let Some(problem) = setup.misleading_variable(adapter)
     {
         findings.warn("contradiction", problem);
     }
 }
 
-fn check_submit_host(job: &JobSection, site: &Site, findings: &mut Findings) {
+/// Reports a `submit_host` key, with which the portal runs each command on another host. This is an
+/// error if the profile has `[remote]` too, and otherwise a warning.
+fn check_submit_host(job: &JobSection, setup: &PortalSetup, findings: &mut Findings) {
     let Some(host) = job.text("submit_host") else { return };
-    let is_remote = site.settings(job.adapter).remote.is_some();
+    let is_remote = setup.settings(job.adapter).remote.is_some();
     let clash = if is_remote {
         "and the profile's [remote] would go on from there"
     } else {

@@ -1,4 +1,4 @@
-//! Reads the `v2.job` part of a cluster file.
+//! Reads and validates the `v2.job` section of a cluster file.
 
 use std::fs::File;
 use std::io::Read;
@@ -15,14 +15,20 @@ use crate::schedulers;
 
 const MOST_BYTES: u64 = 1 << 20;
 
+/// The parsed `v2.job` section of a cluster file. `ood --check` uses it to find out which programs
+/// the portal would run, and with which settings.
 pub struct JobSection {
+    /// The adapter that the section's `adapter` key selects.
     pub adapter: &'static Adapter,
     keys: Map<String, Value>,
-    /// The first line of the file that has ERB.
+    /// The number of the first line that contains ERB, Ruby's template syntax. Comment lines do not
+    /// count.
     pub erb_line: Option<usize>,
 }
 
 impl JobSection {
+    /// Parses `file` as the portal would. Returns an error if the portal could not load it, if it
+    /// has no `v2.job` section, or if hpcshim does not know its adapter.
     pub fn read(file: &Path) -> Result<Self> {
         let text = read_text(file)?;
         let has_erb = |line: &str| !line.trim_start().starts_with('#') && line.contains("<%");
@@ -33,38 +39,41 @@ impl JobSection {
                 Some(_) => "write out what its ERB would give: the portal runs none",
                 None => "correct it",
             };
-            refused(
+            invalid_file(
                 file,
                 &format!("is not valid YAML to the portal's loader: {}", show(why.as_bytes())),
                 fix,
             )
         })?;
         let Some(Value::Object(keys)) = cluster.pointer_mut("/v2/job").map(Value::take) else {
-            return Err(refused(file, "has no v2.job section", "add what hpcshim ood prints"));
+            return Err(invalid_file(file, "has no v2.job section", "add what hpcshim ood prints"));
         };
         let name = keys.get("adapter").and_then(Value::as_str).unwrap_or_default();
         let Some(scheduler) = schedulers::ALL.iter().find(|it| it.portal.name == name) else {
             let cause = format!("has the unknown adapter \"{}\"", show(name.as_bytes()));
             let choices = scheduler_choices(|scheduler| scheduler.portal.name, "and");
-            return Err(refused(file, &cause, &format!("links can serve {choices}")));
+            return Err(invalid_file(file, &cause, &format!("links can serve {choices}")));
         };
         Ok(Self { adapter: &scheduler.portal, keys, erb_line })
     }
 
+    /// Returns the value of `key` if it is a string that is not empty.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.keys.get(key)?.as_str().filter(|text| !text.is_empty())
     }
 
+    /// Returns whether `key` is present and not null.
     pub fn has(&self, key: &str) -> bool {
         self.keys.get(key).is_some_and(|value| !value.is_null())
     }
 
-    /// Where the adapter looks for a command that has no override.
+    /// Returns the directory in which the adapter looks for a command that has no override.
     pub fn directory(&self) -> Option<PathBuf> {
         Some(Path::new(self.text(self.adapter.directory_key)?).join(self.adapter.below))
     }
 
-    /// What the adapter executes for a command. Without a directory, that is looked for on PATH.
+    /// Returns the program that the adapter executes for `command`. If the section has neither an
+    /// override nor a directory, this is the bare name, which the portal looks up on its PATH.
     pub fn program(&self, command: &str) -> PathBuf {
         let own = self.keys.get("bin_overrides").and_then(|all| all.get(command)?.as_str());
         match own {
@@ -80,12 +89,12 @@ fn read_text(file: &Path) -> Result<String> {
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| Error::io("read", file, error))?;
     if bytes.len() as u64 > MOST_BYTES {
-        return Err(refused(file, "is larger than 1 MiB", "check that it is a cluster file"));
+        return Err(invalid_file(file, "is larger than 1 MiB", "check that it is a cluster file"));
     }
     let fix = "save it as UTF-8, which the portal needs too";
-    String::from_utf8(bytes).map_err(|_| refused(file, "is not UTF-8 text", fix))
+    String::from_utf8(bytes).map_err(|_| invalid_file(file, "is not UTF-8 text", fix))
 }
 
-fn refused(file: &Path, cause: &str, fix: &str) -> Error {
+fn invalid_file(file: &Path, cause: &str, fix: &str) -> Error {
     Error::new(format!("{} {cause}", show_path(file))).fix(fix)
 }

@@ -1,8 +1,8 @@
-//! `ood`: the lines that point the portal to a link directory.
+//! Implements plain `ood`, which prints the lines that point the portal to a link directory.
 
 use std::path::Path;
 
-use super::site::Site;
+use super::setup::PortalSetup;
 use super::yaml::{comment_lines, scalar};
 use crate::admin::output::Report;
 use crate::base::bytes::path_bytes;
@@ -12,17 +12,21 @@ use crate::base::source::Source;
 use crate::family::portal::Adapter;
 use crate::profile::toml_text;
 
-/// How the cluster file is to name the links.
+/// How the printed section names the links.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
-    /// By the adapter's own key, where that can be done.
+    /// The adapter's own directory key names the link directory. Where that is impossible,
+    /// `bin_overrides` is used instead.
     Directory,
+    /// `bin_overrides` names the link of each command.
     Overrides,
 }
 
+/// Returns the `v2.job` section for the link directory through which `source` was named. Anything
+/// else that the administrator must know precedes it as YAML comments.
 pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report> {
-    let site = Site::new(source, env)?;
-    let (adapter, directory) = (&site.scheduler.portal, &site.directory);
+    let setup = PortalSetup::new(source, env)?;
+    let (adapter, directory) = (&setup.scheduler.portal, &setup.directory);
     if style == Style::Overrides && !adapter.reads_overrides {
         let cause = format!("the {} adapter ignores bin_overrides", adapter.name);
         return Err(Error::new(cause).fix("leave --bin-overrides out"));
@@ -34,7 +38,7 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
     match (style, value_of_directory_key(adapter, directory)) {
         (Style::Directory, Some(named)) => {
             lines.push(format!("    {}: {}", adapter.directory_key, scalar(named)));
-            if let Some(problem) = site.misleading_variable(adapter) {
+            if let Some(problem) = setup.misleading_variable(adapter) {
                 notes.push(format!("{problem}."));
             }
         }
@@ -57,7 +61,7 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
             missing.join(", ")
         ));
     }
-    notes.extend(site.what_steps_lack(adapter).map(|problem| format!("{problem}.")));
+    notes.extend(setup.unforwarded_variables(adapter).map(|problem| format!("{problem}.")));
     if let Some(library) = &adapter.own_library {
         notes.push(format!("{}. {}", library.problem, library.fix));
     }
@@ -65,7 +69,8 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
     Ok(Report::lines(&comments.chain(lines).collect::<Vec<_>>()))
 }
 
-/// `None` if no value makes the adapter look in `directory`.
+/// Returns the value of the directory key that makes the adapter look in `directory`. Returns
+/// `None` if there is no such value, because the adapter appends a subdirectory of another name.
 fn value_of_directory_key<'d>(adapter: &Adapter, directory: &'d Path) -> Option<&'d Path> {
     match adapter.below {
         "" => Some(directory),
@@ -74,6 +79,7 @@ fn value_of_directory_key<'d>(adapter: &Adapter, directory: &'d Path) -> Option<
     }
 }
 
+/// Returns the lines of a `bin_overrides` mapping that names each command's link.
 fn overrides(adapter: &Adapter, directory: &Path) -> Vec<String> {
     let mut lines = vec!["    bin_overrides:".to_owned()];
     for command in adapter.commands {

@@ -1,35 +1,39 @@
-//! Reads YAML as the portal does, with Ruby's `YAML.safe_load`: by libyaml's grammar, only the
-//! first document, and without aliases or any of Ruby's own types (psych/visitors/to_ruby.rb).
+//! Parses YAML as the portal does with Ruby's `YAML.safe_load`. That function follows libyaml's
+//! grammar, reads only the first document, and rejects aliases and Ruby's own types
+//! (psych/visitors/to_ruby.rb).
 
 use libyaml_safer::{Encoding, Event, EventData, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
-/// Ruby's own stack is about ten times as deep.
+/// The maximum depth of nesting. Ruby's own stack allows about ten times as much.
 const MOST_DEPTH: usize = 200;
 
-/// Every scalar is a text or null. `Err` says what is wrong, and where.
+/// Parses the first document of `text`. Every scalar becomes a string or null. An error says what
+/// is wrong, and on which line.
 pub fn safe_load(text: &str) -> Result<Value, String> {
     let mut parser = Parser::new();
-    // So a byte order mark counts as a column, as it does in Ruby.
+    // With the encoding set explicitly, a byte order mark counts as a column, as it does in Ruby.
     parser.set_encoding(Encoding::Utf8);
     parser.set_input(text.as_bytes());
-    let mut loader = Loader { parser };
+    let mut loader = YamlLoader { parser };
+    // The first event is the start of the stream.
     loader.next()?;
     if matches!(loader.next()?.data, EventData::StreamEnd) {
         return Ok(Value::Null);
     }
     let first = loader.next()?;
     let root = loader.node(first, 0)?;
-    // The document's end must be sound too, but nothing behind it.
+    // The end of the document must be valid too, but nothing after it is parsed.
     loader.next()?;
     Ok(root)
 }
 
-struct Loader<'t> {
+/// Builds a value from the events of libyaml's parser.
+struct YamlLoader<'t> {
     parser: Parser<&'t [u8]>,
 }
 
-impl Loader<'_> {
+impl YamlLoader<'_> {
     fn next(&mut self) -> Result<Event, String> {
         self.parser.parse().map_err(|error| match error.problem_mark() {
             Some(mark) => format!("{} on line {}", error.problem(), mark.line + 1),
@@ -37,6 +41,7 @@ impl Loader<'_> {
         })
     }
 
+    /// Parses the node that starts with `event`, and rejects what `YAML.safe_load` rejects.
     fn node(&mut self, event: Event, depth: usize) -> Result<Value, String> {
         let refused = |what: &str| Err(format!("{what} on line {}", event.start_mark.line + 1));
         match &event.data {
@@ -65,6 +70,8 @@ impl Loader<'_> {
         }
     }
 
+    /// Parses the nodes up to the end of the current sequence or mapping. In a mapping, keys and
+    /// values alternate.
     fn children(&mut self, depth: usize) -> Result<Vec<Value>, String> {
         let mut children = Vec::new();
         loop {
@@ -77,7 +84,8 @@ impl Loader<'_> {
     }
 }
 
-/// Of two equal keys the later wins. `<<` brings in another mapping's.
+/// Builds a mapping from alternating keys and values. If a key appears twice, the later value wins.
+/// The key `<<` merges in the entries of another mapping, or of a list of mappings.
 fn mapping(keys_and_values: &[Value]) -> Map<String, Value> {
     let mut map = Map::new();
     for pair in keys_and_values.chunks_exact(2) {
@@ -97,7 +105,8 @@ fn mapping(keys_and_values: &[Value]) -> Map<String, Value> {
     map
 }
 
-/// `2026-1-31`, perhaps with a time such as `T10:00:00Z` (psych/scalar_scanner.rb).
+/// Returns whether Ruby would parse `text` as a date such as `2026-1-31`, optionally followed by a
+/// time such as `T10:00:00Z` (psych/scalar_scanner.rb).
 fn is_date(text: &str) -> bool {
     let (date, time) =
         text.split_once(['T', 't', ' ']).map_or((text, None), |(date, time)| (date, Some(time)));

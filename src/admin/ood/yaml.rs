@@ -1,8 +1,10 @@
-//! Text for a cluster file. Some sites keep it as a template of ERB, so no `<%` may stay.
+//! Formats text for a cluster file. Some sites keep that file as an ERB template, so the output
+//! must never contain `<%`.
 
 use std::path::Path;
 
-/// A JSON string is a YAML string, once the characters are escaped that YAML takes for line ends.
+/// Formats `path` as a quoted YAML string. A JSON string is a valid YAML string once the characters
+/// that YAML treats as line breaks are escaped.
 pub fn scalar(path: &Path) -> String {
     let json = serde_json::Value::from(path.to_string_lossy()).to_string();
     let mut quoted = String::new();
@@ -16,7 +18,8 @@ pub fn scalar(path: &Path) -> String {
     quoted
 }
 
-/// One line for each sentence. ERB knows no comments.
+/// Formats `text` as YAML comments, one line for each sentence. `<%` is broken up here too, because
+/// ERB does not recognise YAML comments.
 pub fn comment_lines(text: &str) -> impl Iterator<Item = String> {
     let sentences = text.split_inclusive(". ");
     sentences.map(|sentence| format!("# {}", sentence.trim_end().replace("<%", "< %")))

@@ -1,4 +1,4 @@
-//! A link directory and its profile, as the portal will meet them.
+//! Works out how a link directory and its profile behave when the portal calls the links.
 
 use std::path::PathBuf;
 
@@ -14,14 +14,18 @@ use crate::plan::edits::Edits;
 use crate::presets::{self, Preset, scheduler_choices};
 use crate::profile::{Expander, Profile, Scope, Settings, lookup, toml_text};
 
-pub struct Site<'s> {
+/// The hpcshim side of a portal's set-up: a link directory, its parsed profile, and the scheduler
+/// that the profile is for. Both `ood` and `ood --check` create one and ask it for problems.
+pub struct PortalSetup<'s> {
     pub directory: PathBuf,
     pub scheduler: &'static Scheduler,
     profile: Profile<'s>,
     env: &'s Environment<'s>,
 }
 
-impl<'s> Site<'s> {
+impl<'s> PortalSetup<'s> {
+    /// Parses the profile. Returns an error if it was not named through a link directory, or if its
+    /// preset is not a scheduler.
     pub fn new(source: &'s Source, env: &'s Environment<'s>) -> Result<Self> {
         let profile = Profile::parse(source, env, presets::NAMES)?;
         let Some(directory) = links::directory_of(source) else {
@@ -43,12 +47,13 @@ impl<'s> Site<'s> {
         Ok(Self { directory, scheduler, profile, env })
     }
 
-    /// Those of the command through which the adapter submits.
+    /// Returns the settings of the command through which the adapter submits jobs.
     pub fn settings(&self, adapter: &Adapter) -> Settings<'_> {
         self.profile.settings(adapter.commands[0].as_bytes())
     }
 
-    /// The value that the profile gives a variable for that command, whatever the portal sets.
+    /// Returns the value to which the profile sets `variable` for the submitting command, whatever
+    /// the portal has set. Returns `None` if the profile does not force a value.
     pub fn forced_value(&self, adapter: &Adapter, variable: &str) -> Option<Word> {
         let settings = self.settings(adapter);
         let edits = Edits::new(&settings, &Expander::new(self.env)).ok()?;
@@ -58,8 +63,10 @@ impl<'s> Site<'s> {
         }
     }
 
-    /// What the clients need, and would lack inside one of the portal's jobs.
-    pub fn what_steps_lack(&self, adapter: &Adapter) -> Option<Error> {
+    /// Returns a problem if a client inside one of the portal's jobs, such as srun, would lack the
+    /// profile's LD_LIBRARY_PATH or LD_PRELOAD. This happens if the adapter submits without
+    /// exporting the environment, and the profile does not `forward` those variables.
+    pub fn unforwarded_variables(&self, adapter: &Adapter) -> Option<Error> {
         let (option, settings) = (adapter.exports_nothing_by?, self.settings(adapter));
         let lists = [
             ("LD_LIBRARY_PATH", settings.libraries.path.is_empty()),
@@ -83,7 +90,10 @@ impl<'s> Site<'s> {
         )
     }
 
-    /// What goes wrong if the adapter's directory key names the links.
+    /// Returns the problem that arises if the adapter's directory key names the link directory:
+    /// some adapters also export that directory in a variable that the real clients need for their
+    /// own files. Returns `None` if this adapter does not, or if the profile overrides the
+    /// variable.
     pub fn misleading_variable(&self, adapter: &Adapter) -> Option<Error> {
         let variable = adapter.misleading_variable?;
         if self.forced_value(adapter, variable).is_some() {
