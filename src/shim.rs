@@ -10,8 +10,8 @@ use crate::base::error::{Error, Result, Stderr};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
 use crate::execute;
-use crate::plan::{self, Call};
-use crate::policy::Notice;
+use crate::plan::{self, PlannedCall};
+use crate::policy::{Call, Notice};
 use crate::profile::lookup;
 use crate::sys::{self, Process};
 
@@ -46,13 +46,13 @@ pub(crate) fn run(
 ) -> Result<Infallible> {
     let call = Call { wants_reasons: is_traced(env), ..Call::new(command, args, env) };
     let profile = call.read_profile(source)?;
-    let judgement = plan::judge(&profile, call);
-    let plan = judgement.plan(&profile, call);
-    if judgement.verdict.settings.log.is_on() {
-        execute::log::record(&profile, &judgement, call, plan.as_ref());
+    let planned = plan::plan_call(&profile, call);
+    if planned.evaluation.settings.log.is_on() {
+        execute::log::record(&profile, &planned, call);
     }
-    for trial in &judgement.verdict.trials {
-        debug!("{trial}");
+    let PlannedCall { evaluation, plan, .. } = planned;
+    for result in &evaluation.rule_results {
+        debug!("{result}");
     }
     let plan = plan?;
     for reason in &plan.reasons {
@@ -61,7 +61,7 @@ pub(crate) fn run(
     debug!("execve {}: {}", show(&plan.exec.program), show(&plan.exec.argv.join(&b' ')));
     // A call that has come back through someone's wrapper has said it all before.
     if !plan.is_repeat {
-        judgement.verdict.notices.iter().for_each(Notice::print);
+        evaluation.notices.iter().for_each(Notice::print);
     }
     execute::execute(&plan)
 }

@@ -201,11 +201,11 @@ fn each_way_to_write_a_wrong_import_is_seen() {
         "use super::super::plan::*;",
         "fn f() { format!(\"{}\", crate::plan::plan()); }",
     ] {
-        assert_eq!(upward(&with("job::field", line)), ["job::field imports plan"], "{line}");
+        assert_eq!(upward(&with("job::options", line)), ["job::options imports plan"], "{line}");
     }
-    assert!(circular(with("plan::call", "use super::Plan;")).contains(&"plan::call".into()));
-    let imports = with("plan::call", "use crate::schedulers::lsf::SCHEDULER;");
-    assert_eq!(naming("schedulers::lsf", &imports), ["plan::call", "schedulers"]);
+    assert!(circular(with("plan::planner", "use super::Plan;")).contains(&"plan::planner".into()));
+    let imports = with("plan::planner", "use crate::schedulers::lsf::SCHEDULER;");
+    assert_eq!(naming("schedulers::lsf", &imports), ["plan::planner", "schedulers"]);
 }
 
 #[test]

@@ -10,10 +10,9 @@ mod requests;
 use std::path::Path;
 
 use hpcshim::base::environment::Environment;
-use hpcshim::job::{Merge, Merged};
 use hpcshim::presets;
 use hpcshim::profile::{Expander, Profile, Text, toml_text};
-use hpcshim::schedulers::slurm::constraint::SiteConstraint;
+use hpcshim::schedulers::slurm::constraint::{Merged, SiteConstraint};
 use hpcshim::schedulers::slurm::drmaa_conf::{self, Dictionary, Value};
 use planning::{CALLER, is_name, plan, source};
 use requests::{Launcher, request};

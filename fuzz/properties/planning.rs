@@ -4,7 +4,9 @@ use std::ffi::CStr;
 
 use hpcshim::base::environment::Environment;
 use hpcshim::base::source::Source;
-use hpcshim::plan::{self, Call, Purpose, Reading};
+use hpcshim::job::Facts;
+use hpcshim::plan::plan_call;
+use hpcshim::policy::{Call, Purpose, Reading};
 use hpcshim::presets;
 use hpcshim::profile::Profile;
 use serde_json::Value;
@@ -35,19 +37,18 @@ pub fn plan(
     let env = &Environment::new(env);
     let call =
         Call { reading: Reading::NoInput, wants_reasons: true, ..Call::new(command, args, env) };
-    let judgement = plan::judge(profile, call);
-    let plan = judgement.plan(profile, call).map_err(|error| error.to_string())?;
+    let plan = plan_call(profile, call).plan.map_err(|error| error.to_string())?;
     Ok(plan.exec.client_args().to_vec())
 }
 
 /// Those of each component, as `explain` has them. None unless the call creates a job.
 pub fn facts(profile: &Profile, command: &[u8], args: &[&[u8]], env: &[&CStr]) -> Vec<Value> {
     let env = &Environment::new(env);
-    let (reading, purpose) = (Reading::NoInput, Purpose::Explain);
-    let judgement =
-        plan::judge(profile, Call { reading, purpose, ..Call::new(command, args, env) });
-    let submission = judgement.verdict.creates.as_ref().and_then(|it| it.submission());
-    submission.map(|it| judgement.facts_of(it)).unwrap_or_default()
+    let (reading, purpose) = (Reading::NoInput, Purpose::Report);
+    let planned = plan_call(profile, Call { reading, purpose, ..Call::new(command, args, env) });
+    let Some(job) = planned.evaluation.users_job.known() else { return Vec::new() };
+    let components = Facts::of_each_component(job, &planned.evaluation.settings, &planned.caller);
+    components.map(Facts::to_json).collect()
 }
 
 pub fn is_name(text: &[u8]) -> bool {

@@ -7,14 +7,13 @@ use hpcshim::base::bytes::Word;
 use hpcshim::base::environment::Environment;
 use hpcshim::base::source::Source;
 use hpcshim::base::units;
-use hpcshim::plan::{self, Call, Reading};
-use hpcshim::policy::{self, Tried};
+use hpcshim::plan::{plan_call, plan_without_rules};
+use hpcshim::policy::{Call, Reading, RuleOutcome};
 use hpcshim::presets;
-use hpcshim::profile::{Expander, HookOutputs, Profile, toml_text};
-use hpcshim::schedulers;
+use hpcshim::profile::{HookOutputs, Profile, toml_text};
 use serde_json::{Value, json};
 
-use super::planning::{CALLER, facts, parse, plan, source};
+use super::planning::{CALLER, Words, facts, parse, plan, source};
 
 /// A preset, and a call that asks for two hours and for much else.
 const JOBS: [(&str, &str); 5] = [
@@ -46,12 +45,13 @@ fn submissions(text: &str) -> impl Iterator<Item = Submission> {
 
 impl Submission {
     /// How each rule fared. `None` if the profile or the call is refused.
-    fn trials(&self) -> Option<Vec<Tried>> {
+    fn outcomes(&self) -> Option<Vec<RuleOutcome>> {
         let (profile, env) = (parse(&self.source)?, Environment::new(&CALLER));
         let call = Call::new(self.command, &self.args, &env);
         let call = Call { reading: Reading::NoInput, wants_reasons: true, ..call };
-        let verdict = plan::judge(&profile, call).verdict;
-        verdict.refusal.is_none().then(|| verdict.trials.iter().map(|it| it.result).collect())
+        let evaluation = plan_call(&profile, call).evaluation;
+        let outcomes = evaluation.rule_results.iter().map(|result| result.outcome);
+        evaluation.verdict.is_ok().then(|| outcomes.collect())
     }
 
     /// The facts of the job that the scheduler would get.
@@ -93,13 +93,17 @@ pub fn test(text: &str) {
         let table = format!("{{ {} = {} }}", key.join("."), toml_text::to_expand(test.as_bytes()));
         format!("rule = [{{ when = {table}, warn = 'w' }}, {{ unless = {table}, warn = 'w' }}]")
     };
-    for trials in submissions(&both(fact, test)).filter_map(|it| it.trials()) {
-        assert_eq!(trials.iter().filter(|it| **it == Tried::Matched).count(), 1, "{trials:?}");
+    for outcomes in submissions(&both(fact, test)).filter_map(|it| it.outcomes()) {
+        assert_eq!(
+            outcomes.iter().filter(|it| **it == RuleOutcome::Matched).count(),
+            1,
+            "{outcomes:?}"
+        );
     }
     let digits: String = test.chars().filter(char::is_ascii_digit).take(4).collect();
     if let Ok(minutes) = digits.parse::<u32>() {
         for it in submissions(&both("time", &format!("> {digits}m"))) {
-            assert_eq!(it.trials().unwrap()[0] == Tried::Matched, 120 > minutes);
+            assert_eq!(it.outcomes().unwrap()[0] == RuleOutcome::Matched, 120 > minutes);
         }
     }
 }
@@ -136,28 +140,31 @@ pub fn units(text: &str) {
 ///
 /// Must be accepted, and not be expanded: the input, quoted, as an argument.
 pub fn hook_output(output: &[u8]) {
-    let (empty, env) = (source(""), Environment::new(&CALLER));
-    let (profile, expander) = (parse(&empty).unwrap(), Expander::new(&env));
-    let outputs = HookOutputs::default();
-    let settings_after = |output: &[u8]| {
-        let layer = outputs.read(empty.origin(0), output.to_vec()).ok()?;
-        let mut settings = profile.common_settings();
-        settings.add_rule(&layer, u32::MAX);
-        Some(settings)
-    };
-    if let Some(settings) = settings_after(output) {
-        for scheduler in schedulers::ALL {
-            for vocabulary in scheduler.family.launchers.iter().filter_map(|it| it.vocabulary) {
-                let _ = policy::read_rules(&settings, scheduler, vocabulary, &expander);
-            }
-        }
+    for it in submissions("") {
+        let _ = plan_after_hook(&it.source, it.command, &it.args, output);
     }
     if let Some(text) = str::from_utf8(output).ok().filter(|text| !text.contains('\0')) {
         let argument = format!("x{text}");
         let printed = format!("args = {}", toml_text::to_expand(argument.as_bytes()));
-        let args = policy::expanded_args(&settings_after(printed.as_bytes()).unwrap(), &expander);
+        let args = plan_after_hook(&source("bin = '/bin'"), b"sh", &[], printed.as_bytes());
         assert_eq!(args.unwrap(), [argument.as_bytes()]);
     }
+}
+
+/// Returns the client's arguments after a hook has printed `output`, unless the call is refused.
+fn plan_after_hook(
+    profile: &Source,
+    command: &[u8],
+    args: &[&[u8]],
+    output: &[u8],
+) -> Option<Words> {
+    let (outputs, env) = (HookOutputs::default(), Environment::new(&CALLER));
+    let layer = outputs.read(profile.origin(0), output.to_vec()).ok()?;
+    let profile = parse(profile).unwrap();
+    let mut settings = profile.settings(command);
+    settings.add_rule(&layer, u32::MAX);
+    let call = Call { reading: Reading::NoInput, ..Call::new(command, args, &env) };
+    Some(plan_without_rules(&profile, &settings, call).ok()?.exec.client_args().to_vec())
 }
 
 /// `replay` counts each line once: as a call, or as damaged.

@@ -9,7 +9,7 @@ use clap::{Args, Parser, ValueHint};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
-use crate::plan::Machine;
+use crate::policy::Machine;
 use crate::profile::lookup;
 
 /// One static binary in place of an HPC site's wrapper scripts

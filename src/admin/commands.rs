@@ -4,9 +4,10 @@ use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::family::{Scheduler, Starts};
-use crate::job::{Rules, Vocabulary};
-use crate::plan::{self, Call, Machine, Plan, Reading, Role};
-use crate::policy;
+use crate::grammar::JobGrammar;
+use crate::job::License;
+use crate::plan::{self, Plan};
+use crate::policy::{self, Call, Machine, Reading, Role, SiteValue};
 use crate::presets::Preset;
 use crate::profile::schema::Names;
 use crate::profile::{Expander, Profile, Rule, Settings, check_name};
@@ -63,13 +64,13 @@ impl<'p> Command<'p> {
         // A rule that cannot be tried is reported when the rules are checked.
         let settings = plan::settings_without_job(profile, dry_call(name.as_bytes(), &[], env));
         let settings = settings.unwrap_or_else(|_| profile.settings(name.as_bytes()));
-        let program = program_of(name, &settings, env);
+        let program = policy::program_name(&settings, name.as_bytes(), env).into();
         Self { name: name.to_owned(), is_named: true, program, settings, machine: Machine::Real }
     }
 
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32, env: &Environment) {
         self.settings.add_rule(rule, layer);
-        self.program = program_of(&self.name, &self.settings, env);
+        self.program = policy::program_name(&self.settings, self.name.as_bytes(), env).into();
     }
 
     pub fn plan<'a>(
@@ -78,7 +79,7 @@ impl<'p> Command<'p> {
         env: &'a Environment<'a>,
     ) -> Result<Plan<'a>> {
         let call = Call { machine: self.machine, ..dry_call(self.name.as_bytes(), &[], env) };
-        plan::plan(profile, &self.settings, call)
+        plan::plan_without_rules(profile, &self.settings, call)
     }
 
     /// Whether its Plan's error only means that this installation lacks the command.
@@ -114,31 +115,24 @@ impl<'p> Command<'p> {
         self.role().submits_to(&self.settings).is_some() || self.submits_through_library()
     }
 
-    /// The words in which it asks for jobs, if it creates any.
-    pub fn vocabulary(&self) -> Option<&'static dyn Vocabulary> {
+    /// Returns the grammar in which the command asks for jobs, if it creates any. For a user of
+    /// DRMAA that is the grammar of the scheduler's batch command.
+    pub fn job_grammar(&self) -> Option<&'static dyn JobGrammar> {
         let scheduler = self.role().submits_to(&self.settings)?;
-        Some(
-            self.role()
-                .launcher
-                .and_then(|known| known.launcher.vocabulary)
-                .unwrap_or(scheduler.vocabulary()),
-        )
+        Some(self.role().job_grammar().unwrap_or(scheduler.batch_grammar()))
     }
 
-    /// The scheduler of its jobs, and their rules, if it creates any and the rules are sound.
-    pub fn job_rules(&self, env: &Environment) -> Option<(&'static Scheduler, Rules<'_>)> {
+    /// Returns the scheduler of the command's jobs and the licences that they get, unless it
+    /// creates no jobs or its licences are invalid.
+    pub fn licenses(&self) -> Option<(&'static Scheduler, Vec<License<'p>>)> {
         let scheduler = self.role().submits_to(&self.settings)?;
-        let rules =
-            policy::read_rules(&self.settings, scheduler, self.vocabulary()?, &Expander::new(env));
-        Some((scheduler, rules.ok()?))
+        Some((scheduler, policy::read_licenses(&self.settings.submit, scheduler).ok()?))
     }
-}
 
-/// A target that cannot be expanded is reported when the command is planned.
-fn program_of(name: &str, settings: &Settings, env: &Environment) -> Word {
-    match &settings.target {
-        Some(target) => Expander::new(env).value(target).unwrap_or(target.bytes().to_vec()),
-        None => name.into(),
+    /// Returns the values of `set` and `defaults` that its jobs get, unless those are invalid.
+    pub fn values(&self, env: &Environment) -> Option<Vec<SiteValue<'p>>> {
+        let (settings, expander) = (&self.settings, &Expander::new(env));
+        policy::read_values(&settings.submit, settings, self.job_grammar()?, expander).ok()
     }
 }
 

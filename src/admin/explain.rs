@@ -13,9 +13,9 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 use crate::grammar::Input;
-use crate::job::{Facts, Submission};
-use crate::plan::{self, Call, Judgement, Machine, Plan, Prelude, Purpose, Reading, Reason};
-use crate::policy::{Creates, Notice, Trial, Tried};
+use crate::job::{Facts, Reason};
+use crate::plan::{self, Plan, PlannedCall, Prelude};
+use crate::policy::{Call, Machine, Notice, Purpose, Reading, RuleResult};
 use crate::profile::{is_given, lookup};
 
 type Section = (&'static str, Vec<String>);
@@ -38,23 +38,18 @@ pub fn report(
     let call = Call {
         reading,
         machine,
-        purpose: Purpose::Explain,
+        purpose: Purpose::Report,
         wants_reasons: true,
         ..Call::new(&command, &args, env)
     };
     let profile = call.read_profile(&source)?;
-    let judgement = plan::judge(&profile, call);
-    let mut plan = judgement.plan(&profile, call);
-    // The link would leave that to the client. Here it would look as if no rule applied.
-    if let Some(error) = plan.as_mut().ok().and_then(|plan| plan.absent_script.take()) {
-        return Err(error);
+    let planned = plan::plan_call(&profile, call);
+    // The link would leave this error to the client. Here it would look as if no rule applied.
+    if let Ok(Plan { missing_script: Some(error), .. }) = &planned.plan {
+        return Err(error.clone());
     }
-    let report = if format.json {
-        json(&judgement, plan.as_ref())
-    } else {
-        text(&judgement, plan.as_ref().ok())
-    };
-    Ok(Report { is_fine: plan.is_ok(), warnings, error: plan.err(), ..report })
+    let report = if format.json { json(&planned) } else { text(&planned) };
+    Ok(Report { is_fine: planned.plan.is_ok(), warnings, error: planned.plan.err(), ..report })
 }
 
 /// The profile that any subcommand would take, or else that of the command's link, with the name
@@ -100,17 +95,21 @@ fn usual_or_links(
     }
 }
 
-fn submission<'j>(judgement: &'j Judgement) -> Option<&'j Submission> {
-    judgement.verdict.creates.as_ref().and_then(Creates::submission)
+/// Returns the facts of each component of the job, as the user asked for it.
+fn users_facts<'f>(planned: &'f PlannedCall) -> impl Iterator<Item = Facts<'f>> {
+    let PlannedCall { evaluation, caller, .. } = planned;
+    let job = evaluation.users_job.known().into_iter();
+    job.flat_map(move |job| Facts::of_each_component(job, &evaluation.settings, caller))
 }
 
-fn text(judgement: &Judgement, plan: Option<&Plan>) -> Report {
-    let said = notices(judgement)
+fn text(planned: &PlannedCall) -> Report {
+    let plan = planned.plan.as_ref().ok();
+    let said = notices(planned)
         .into_iter()
         .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>());
     let of_rules = [
-        ("job", job_lines(judgement)),
-        ("rules", judgement.verdict.trials.iter().map(Trial::to_string).collect()),
+        ("job", job_lines(planned)),
+        ("rules", planned.evaluation.rule_results.iter().map(RuleResult::to_string).collect()),
         ("says", said.collect()),
     ];
     let mut lines = Vec::new();
@@ -146,29 +145,26 @@ fn sections(plan: &Plan) -> [Section; 7] {
 }
 
 /// For each component, the facts that are given and not zero.
-fn job_lines(judgement: &Judgement) -> Vec<String> {
-    let Some(submission) = submission(judgement) else { return Vec::new() };
-    let (names, directories) = (&judgement.verdict.settings.resource_names, &judgement.world);
-    let line = |asks| {
-        let facts = Facts { submission, asks, names, directories, known_size: None };
+fn job_lines(planned: &PlannedCall) -> Vec<String> {
+    let line = |facts: Facts| {
         let given = facts.named().filter(|(_, value)| value.as_ref().is_some_and(is_given));
         given
             .map(|(fact, value)| format!("{fact}={}", fact.shown(value.as_ref())))
             .collect::<Vec<_>>()
             .join(" ")
     };
-    submission.whole_components().iter().map(line).collect()
+    users_facts(planned).map(line).collect()
 }
 
-fn notices(judgement: &Judgement) -> Vec<String> {
+fn notices(planned: &PlannedCall) -> Vec<String> {
     let text = |notice: &Notice| match notice {
         Notice::Warning(text) => text.clone(),
         Notice::FromHook(bytes) => show_lines(bytes.trim_ascii_end()),
     };
-    judgement.verdict.notices.iter().map(text).collect()
+    planned.evaluation.notices.iter().map(text).collect()
 }
 
-fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
+fn json(planned: &PlannedCall) -> Report {
     let reason = |reason: &Reason| {
         json!({
             "file": reason.at.map(|at| lossy(path_bytes(at.file()))),
@@ -178,12 +174,12 @@ fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
             "request": reason.request,
         })
     };
-    let rule = |trial: &Trial| {
+    let rule = |result: &RuleResult| {
         json!({
-            "file": lossy(path_bytes(trial.at.file())),
-            "line": trial.at.line(),
-            "matched": trial.result == Tried::Matched,
-            "text": trial.outcome(),
+            "file": lossy(path_bytes(result.at.file())),
+            "line": result.at.line(),
+            "matched": result.has_matched(),
+            "text": result.text(),
         })
     };
     let variable = |(name, value): (&[u8], Option<&[u8]>)| (lossy(name), json!(value.map(lossy)));
@@ -195,9 +191,9 @@ fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
 
     let path = |path: &Path| lossy(path_bytes(path));
 
-    let (plan, verdict) = (outcome.ok(), &judgement.verdict);
+    let plan = planned.plan.as_ref().ok();
     let exec = plan.map(|plan| &plan.exec);
-    let components = submission(judgement).map(|it| judgement.facts_of(it)).unwrap_or_default();
+    let components: Vec<_> = users_facts(planned).map(Facts::to_json).collect();
     Report::json(&json!({
         "first": exec.and_then(|exec| exec.prelude.as_ref()).map(first),
         "program": exec.map(|exec| lossy(&exec.program)),
@@ -208,9 +204,9 @@ fn json(judgement: &Judgement, outcome: Result<&Plan, &Error>) -> Report {
         "reasons": plan.iter().flat_map(|plan| &plan.reasons).map(reason).collect::<Value>(),
         "job": components.first(),
         "components": components,
-        "rules": verdict.trials.iter().map(rule).collect::<Value>(),
-        "warnings": notices(judgement),
-        "refusal": outcome.err().map(Error::to_string),
+        "rules": planned.evaluation.rule_results.iter().map(rule).collect::<Value>(),
+        "warnings": notices(planned),
+        "refusal": planned.plan.as_ref().err().map(Error::to_string),
     }))
 }
 

@@ -36,7 +36,7 @@ pub fn report(
     let (command, _) = words.split();
     let call = commands::dry_call(command, &[], env);
     let settings = plan::settings_without_job(&profile, call)?;
-    let plan = plan::plan(&profile, &settings, call)?;
+    let plan = plan::plan_without_rules(&profile, &settings, call)?;
     let Some(survey) = linker::survey(&System::probe(), &plan) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",

@@ -4,8 +4,7 @@ use super::commands::Command;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::source::LAST_FILE_LAYER;
-use crate::plan::Machine;
-use crate::policy;
+use crate::policy::{self, Machine};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Expander, Profile, Rule, RuleHead, Test};
 
@@ -47,15 +46,14 @@ pub fn environment<'a>(profile: &Profile, caller: &Environment<'a>) -> Environme
 
 /// The tests that would stop every job of this command with an error.
 pub fn faulty_tests(command: &Command) -> Vec<Error> {
-    let Some(vocabulary) = command.role().launcher.and_then(|known| known.launcher.vocabulary)
-    else {
+    let Some(grammar) = command.role().job_grammar() else {
         return Vec::new();
     };
     let mut errors = Vec::new();
     for (_, head) in rules_for(command) {
         for test in head.tests() {
             if let Fact::Job(fact) = test.fact
-                && let Err(error) = policy::check_fact(fact, vocabulary, &command.settings)
+                && let Err(error) = policy::check_fact(fact, grammar, &command.settings)
             {
                 errors.push(error.at(test.at()));
             }
@@ -66,8 +64,7 @@ pub fn faulty_tests(command: &Command) -> Vec<Error> {
 
 /// Those that its name does not rule out, and for a command without jobs those that test none.
 pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
-    let creates_jobs =
-        command.role().launcher.is_some_and(|known| known.launcher.vocabulary.is_some());
+    let creates_jobs = command.role().job_grammar().is_some();
     let env = Environment::new(&[]);
     let (name, expander) = (FactValue::Text(command.name.as_str().into()), Expander::new(&env));
     let of_command = |test: &Test| match test.fact {
@@ -84,11 +81,5 @@ pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
             && head.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
             && head.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))
     };
-    command
-        .settings
-        .rule
-        .iter()
-        .map(|rule| (*rule, rule.head()))
-        .filter(|(_, head)| may_match(head))
-        .collect()
+    command.settings.parsed_rules().into_iter().filter(|(_, head)| may_match(head)).collect()
 }

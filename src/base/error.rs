@@ -20,11 +20,26 @@ pub enum Status {
     NoConnection = 255,
 }
 
+/// What ended a call. `replay` must tell a policy's refusal from a fault, and does so by this kind.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ErrorKind {
+    /// The profile refuses the call with `refuse`.
+    Rule,
+    /// A hook refused the call, or failed.
+    Hook,
+    /// A setting of the profile cannot hold together with the request.
+    Conflict,
+    /// Anything else went wrong, as when the profile is invalid or the program is missing.
+    Fault,
+}
+
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
 pub struct Details {
+    pub kind: ErrorKind,
     pub status: Status,
     pub place: Option<Place>,
     pub cause: String,
@@ -34,8 +49,8 @@ pub struct Details {
 impl Error {
     #[cold]
     pub fn new(cause: impl Into<String>) -> Self {
-        let cause = cause.into();
-        Self(Box::new(Details { status: Status::Refused, place: None, cause, fix: None }))
+        let (kind, cause) = (ErrorKind::Fault, cause.into());
+        Self(Box::new(Details { kind, status: Status::Refused, place: None, cause, fix: None }))
     }
 
     /// "cannot VERB PATH: why".
@@ -61,6 +76,11 @@ impl Error {
     #[cold]
     pub fn fix(mut self, fix: impl Into<String>) -> Self {
         self.0.fix = Some(fix.into());
+        self
+    }
+
+    pub fn kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
         self
     }
 

@@ -8,8 +8,9 @@ use super::portal::Adapter;
 use super::trial::Trials;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
-use crate::grammar::Grammar;
-use crate::job::{Merge, Vocabulary};
+use crate::base::source::Origin;
+use crate::grammar::{Grammar, JobGrammar};
+use crate::job::{Decision, Job, JobOptions};
 use crate::profile::Text;
 
 /// The commands of one scheduler or one MPI.
@@ -44,9 +45,7 @@ pub struct Launcher {
     /// Whether a value that the user lists for the job can lose to the client's own, as under
     /// `qsub -V -v A=mine`. The request must then be read whenever the profile sets a variable.
     pub outranks_listed_values: bool,
-    pub grammar: &'static dyn Grammar,
-    /// `None` for one that creates no job.
-    pub vocabulary: Option<&'static dyn Vocabulary>,
+    pub grammar: Grammar,
 }
 
 /// Another program of the same installation, and how the launcher looks for it.
@@ -91,32 +90,45 @@ pub struct Abilities {
     /// `submit.constraint`.
     pub constraints: Option<Constraints>,
     pub licensing: Licensing,
-    /// `spank_options`.
-    pub has_site_options: bool,
 }
 
+/// The functions with which a scheduler merges `submit.constraint` into a request. The texts that
+/// they get are the constraints of all layers, which must hold together.
 pub struct Constraints {
-    /// The texts of all layers, which must hold together.
-    pub parse: fn(&[Text]) -> Result<Box<dyn Merge>>,
-    /// Asks the scheduler what the components of the job with this id have.
-    pub of_job: fn(&[u8], AskClient) -> Option<Vec<Word>>,
+    /// Returns an error if the texts are invalid, or cannot hold together.
+    pub validate: fn(&[Text]) -> Result<()>,
+    /// Decides the changes for a job, given the texts for each of its components.
+    pub add_to_job: for<'p> fn(&Job, &[&[Text<'p>]], &mut Decision<'p>) -> Result<()>,
+    /// Whether a step repeats its job's constraint, and so must follow what the site made of it.
+    pub step_repeats_job: fn(&Job) -> bool,
+    pub add_to_step: AddToStep,
 }
+
+/// Decides the changes for a step that repeats its job's constraint. It gets the job's id from the
+/// environment, and the texts together with the place in the profile that `explain` should name.
+pub type AddToStep = for<'p> fn(
+    &Job,
+    Option<&[u8]>,
+    (&[Text], Origin<'p>),
+    AskClient,
+    &mut Decision<'p>,
+) -> Result<()>;
 
 /// Runs one of the family's clients as its link would, and returns its output if it succeeds.
 pub type AskClient<'a> = &'a dyn Fn(&[&[u8]]) -> Option<Word>;
 
-#[derive(PartialEq)]
 pub enum Licensing {
     /// A job asks for them, and the scheduler counts.
     Counted,
-    /// `submit.license_queue` caps the jobs instead.
-    ByQueue,
+    /// The scheduler counts none, so `submit.license_queue` caps the jobs instead. `route` decides
+    /// the change that sends a job to that queue.
+    ByQueue { route: for<'p> fn(&Text<'p>, &JobOptions, &mut Decision<'p>) },
 }
 
 impl Scheduler {
-    /// That of its batch command, which also stands in for its DRMAA library.
-    pub fn vocabulary(&self) -> &'static dyn Vocabulary {
-        self.family.launchers[0].vocabulary.expect("a scheduler's launchers create jobs")
+    /// Returns the grammar of the batch command, which also stands in for the DRMAA library.
+    pub fn batch_grammar(&self) -> &'static dyn JobGrammar {
+        self.family.launchers[0].grammar.of_job().expect("a scheduler's launchers create jobs")
     }
 }
 

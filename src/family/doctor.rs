@@ -5,7 +5,7 @@ use std::process::Output;
 use crate::base::bytes::{Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::job::{License, Rules};
+use crate::job::License;
 use crate::profile::Settings;
 
 /// A command that creates jobs.
@@ -14,7 +14,7 @@ pub struct Examined<'e> {
     /// The name under which the scheduler knows it, unless it submits through a library.
     pub client: Option<&'static str>,
     pub settings: &'e Settings<'e>,
-    pub rules: &'e Rules<'e>,
+    pub licenses: &'e [License<'e>],
     /// What the real program would get, unless the command is refused or cannot be planned.
     pub env: Option<&'e Environment<'e>>,
 }
@@ -43,7 +43,7 @@ pub trait Doctor {
 
     /// Reports a licence of which no job could get enough. `setup` says how to define it.
     fn check_stock(&mut self, license: &License, stock: Stock, setup: &str) {
-        let (name, count) = (show(license.name), license.count);
+        let (name, count) = (show(&license.name), license.count);
         let cause = match stock {
             Stock::Undefined => format!("the scheduler has no licence {name}"),
             Stock::Total(total) if total < count => {

@@ -10,7 +10,8 @@ use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, is_absent};
 use crate::base::source::Origin;
-use crate::job::{Decision, Job, Rules};
+use crate::job::{Forwarding, License};
+use crate::profile::{Submit, Text};
 
 pub enum Drmaa {
     ReadsDefaults {
@@ -20,16 +21,16 @@ pub enum Drmaa {
         forwards: bool,
     },
     /// The rules can only be pasted into the application. These are their words, if there are any.
-    ReadsNoDefaults { native_words: fn(&Rules) -> Vec<Word> },
+    ReadsNoDefaults { native_words: fn(&[License], &Submit) -> Vec<Word> },
 }
 
 pub struct Carrier<'c, 'p> {
     pub env: &'c Environment<'c>,
     /// Where `submit.drmaa` stands.
     pub at: Origin<'p>,
-    pub rules: &'c Rules<'p>,
-    /// What becomes of a job that asks for what the defaults do.
-    pub decide: &'c dyn Fn(&Job) -> Decision<'p>,
+    pub constraint: &'c [Text<'p>],
+    pub licenses: &'c [License<'p>],
+    pub forwarding: &'c Forwarding<'p>,
     /// Rules that cannot be carried.
     pub conflicts: Vec<Error>,
 }

@@ -1,50 +1,73 @@
-//! The two halves of a grammar: reading a call, and writing a decision back into it.
+//! The traits that the parsers of schedulers and of MPI launchers implement.
 
-use super::patch::Spot;
-use super::rewrite::Rewrite;
+use super::context::ClientContext;
+use super::parse_error::ParseError;
+use super::patch::Patch;
 use super::script::Scripts;
-use super::surroundings::Surroundings;
-use super::unread::Unread;
+use super::secrets::{Secret, SecretFinder};
 use crate::base::bytes::Word;
-use crate::job::{Decision, Job};
+use crate::base::error::Result;
+use crate::job::{Exports, Forwarding, JobOption, Request, Semantics};
 
-pub trait Grammar: Sync {
-    /// Reads the request as the real client would, from wherever that client takes it.
-    fn read<'w>(
+/// The parser of one launcher's command line.
+#[derive(Clone, Copy)]
+pub enum Grammar {
+    /// The launcher is a scheduler's client, and asks for a job.
+    Job(&'static dyn JobGrammar),
+    /// The launcher belongs to an MPI, and starts ranks.
+    Ranks(&'static dyn RanksGrammar),
+}
+
+/// Parses the calls of a scheduler's client, such as sbatch or qsub.
+pub trait JobGrammar: Semantics + SecretFinder {
+    /// Parses the arguments, the script and any other files of options, as the real client would.
+    fn parse(
+        &self,
+        words: &[Word],
+        context: &ClientContext,
+        scripts: &mut Scripts,
+    ) -> Result<Request, ParseError>;
+
+    /// Whether the option changes which files `parse` reads, or what kind of job it finds. Such an
+    /// option cannot simply be inserted into a request that has been parsed already.
+    fn affects_parsing(&self, option: &JobOption) -> bool;
+}
+
+/// Parses the calls of an MPI launcher, such as mpirun.
+///
+/// Such a launcher asks for no job, so no rule and no key of `[submit]` applies to its arguments.
+/// The only thing that is ever added to them is the forwarded variables.
+pub trait RanksGrammar: SecretFinder + Sync {
+    fn parse<'w>(
         &self,
         words: &'w [Word],
-        around: &Surroundings,
-        scripts: &mut Scripts,
-    ) -> Result<Read<'w>, Unread>;
-
-    /// The values of variables that an option at `index` would give the job.
-    ///
-    /// The log hides them. It asks about every word, because a call that was refused or mistyped
-    /// has no full reading. Answer with the function by which `read` takes one option.
-    fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret>;
+        context: &ClientContext,
+    ) -> Result<Box<dyn RanksRequest + 'w>, ParseError>;
 }
 
-pub struct Read<'w> {
-    pub job: Job,
-    pub writer: Box<dyn Writer + 'w>,
+/// A parsed call of an MPI launcher.
+pub trait RanksRequest {
+    /// Returns the variables that the user's own arguments pass on to the ranks.
+    fn exports(&self) -> Exports;
+
+    /// Returns the patch that makes the ranks get the variables, and the name of the option that it
+    /// uses. The error is a conflict. A call may pass through two links, so forwarding the same
+    /// variables a second time must change nothing.
+    fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)>;
 }
 
-pub trait Writer {
-    /// Applied to its own result, it must change nothing: a call may pass two links.
-    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p>;
-}
+impl Grammar {
+    pub fn of_job(self) -> Option<&'static dyn JobGrammar> {
+        match self {
+            Self::Job(grammar) => Some(grammar),
+            Self::Ranks(_) => None,
+        }
+    }
 
-#[derive(Debug, PartialEq)]
-pub struct Secret {
-    pub spot: Spot,
-    pub form: Form,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
-    Value,
-    /// `NAME`, or `NAME=VALUE`.
-    Item,
-    /// Items with commas between them.
-    List,
+    pub fn secret_at(self, words: &[Word], index: usize) -> Option<Secret> {
+        match self {
+            Self::Job(grammar) => grammar.secret_at(words, index),
+            Self::Ranks(grammar) => grammar.secret_at(words, index),
+        }
+    }
 }

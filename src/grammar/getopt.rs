@@ -1,8 +1,8 @@
 //! Options of one letter, as getopt(3) reads them.
 
-use super::patch::Spot;
+use super::parse_error::ParseError;
+use super::patch::ValuePosition;
 use super::script::Operand;
-use super::unread::Unread;
 use crate::base::bytes::Word;
 
 /// Where options may stand.
@@ -14,23 +14,25 @@ pub enum Order {
     Anywhere,
 }
 
-pub struct Short<'w> {
+pub struct ShortOption<'w> {
     pub letter: u8,
     /// Empty for a flag.
     pub value: &'w [u8],
-    pub spot: Spot,
+    /// The index of the word that has the letter.
+    pub index: usize,
+    pub position: ValuePosition,
 }
 
 #[derive(Default)]
 pub struct Scan<'w> {
-    pub options: Vec<Short<'w>>,
+    pub options: Vec<ShortOption<'w>>,
     /// The place behind the last option that stands before any operand.
     pub end: usize,
     pub operands: Vec<Operand<'w>>,
     /// Whether `--` ended the options.
     pub is_closed: bool,
     /// The first fault. The scan goes on past it, as it does in a client that only warns.
-    pub fault: Option<Unread>,
+    pub fault: Option<ParseError>,
 }
 
 /// `letters` is getopt's own notation: in `ab:`, `-a` is a flag and `-b` takes a value.
@@ -63,30 +65,40 @@ impl<'w> Scan<'w> {
         for (offset, &letter) in word.iter().enumerate().skip(1) {
             let place = letters.iter().position(|&known| known == letter && letter != b':');
             let Some(place) = place else {
-                self.fault.get_or_insert(Unread::UnknownOption(vec![b'-', letter]));
+                self.fault.get_or_insert(ParseError::UnknownOption(vec![b'-', letter]));
                 continue;
             };
-            let spot = Spot { index, start: offset + 1 };
+            let position = ValuePosition { index, start: offset + 1 };
             if letters.get(place + 1) != Some(&b':') {
-                self.options.push(Short { letter, value: b"", spot });
-            } else if spot.start < word.len() {
-                self.options.push(Short { letter, value: &word[spot.start..], spot });
+                self.options.push(ShortOption { letter, value: b"", index, position });
+            } else if position.start < word.len() {
+                self.options.push(ShortOption {
+                    letter,
+                    value: &word[position.start..],
+                    index,
+                    position,
+                });
                 break;
             } else if let Some(value) = words.get(index + 1) {
-                self.options.push(Short { letter, value, spot: Spot::whole(index + 1) });
+                self.options.push(ShortOption {
+                    letter,
+                    value,
+                    index,
+                    position: ValuePosition::whole(index + 1),
+                });
                 return index + 2;
             } else {
-                self.fault = Some(Unread::Rejected);
+                self.fault = Some(ParseError::Rejected);
             }
         }
         index + 1
     }
 
-    pub fn all(&self, letter: u8) -> impl DoubleEndedIterator<Item = &Short<'w>> {
+    pub fn all(&self, letter: u8) -> impl DoubleEndedIterator<Item = &ShortOption<'w>> {
         self.options.iter().filter(move |option| option.letter == letter)
     }
 
-    pub fn last(&self, letter: u8) -> Option<&Short<'w>> {
+    pub fn last(&self, letter: u8) -> Option<&ShortOption<'w>> {
         self.all(letter).next_back()
     }
 
@@ -114,14 +126,16 @@ mod tests {
             let words = words(line);
             let scan = scan(&words, b"ab:", order);
             let spell =
-                |option: &Short| format!("{}={}", option.letter as char, lossy(option.value));
+                |option: &ShortOption| format!("{}={}", option.letter as char, lossy(option.value));
             assert_eq!(scan.options.iter().map(spell).collect::<Vec<_>>().join(" "), options);
             let found: Vec<_> = scan.operands.iter().map(|operand| lossy(operand.path)).collect();
             assert_eq!((found.join(" "), scan.end), (operands.into(), end));
             assert!(scan.fault.is_none(), "{line}");
         }
         let fault = |line| scan(&words(line), b"ab:", Order::Anywhere).fault;
-        assert!(matches!(fault("-axb1"), Some(Unread::UnknownOption(option)) if option == b"-x"));
-        assert!(matches!(fault("-ab"), Some(Unread::Rejected)));
+        assert!(
+            matches!(fault("-axb1"), Some(ParseError::UnknownOption(option)) if option == b"-x")
+        );
+        assert!(matches!(fault("-ab"), Some(ParseError::Rejected)));
     }
 }

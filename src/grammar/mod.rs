@@ -1,26 +1,19 @@
-//! What a command's grammar must do, and the tools that several grammars share.
-//!
-//! A `Grammar` reads a call into a `Job`, and hands back a `Writer`, which remembers where in the
-//! words everything stood. The `Writer` turns a `Decision` into a `Rewrite`. Neither changes
-//! anything.
+//! What the parser of a launcher's command line must do, and the tools that several parsers share.
 
-mod capture;
+mod context;
 mod contract;
 pub mod getopt;
 pub mod outline;
+mod parse_error;
 mod patch;
-mod rewrite;
 mod script;
-mod surroundings;
+pub mod secrets;
 #[cfg(test)]
 pub mod testing;
-mod unread;
 pub mod variable_list;
 
-pub use capture::Captured;
-pub use contract::{Form, Grammar, Read, Secret, Writer};
-pub use patch::{Patch, Spot};
-pub use rewrite::{Note, Rewrite};
-pub use script::{Input, Operand, Scripts, Stdin};
-pub use surroundings::Surroundings;
-pub use unread::Unread;
+pub use context::ClientContext;
+pub use contract::{Grammar, JobGrammar, RanksGrammar, RanksRequest};
+pub use parse_error::ParseError;
+pub use patch::{Patch, ValuePosition};
+pub use script::{Input, Operand, Scripts};

@@ -12,23 +12,23 @@ const START_OF_LINE: usize = 256;
 
 /// Where a client looks. It may say more than is true, but never less.
 #[derive(Clone, Copy)]
-pub struct Reach<'r> {
+pub struct DirectiveScope<'r> {
     /// A directive begins with one of these, perhaps behind an indent.
     pub prefixes: &'r [&'r [u8]],
     /// No directive counts behind so many commands.
     pub commands: usize,
 }
 
-pub fn outline(mut script: impl BufRead, reach: Reach) -> io::Result<Word> {
+pub fn outline(mut script: impl BufRead, scope: DirectiveScope) -> io::Result<Word> {
     let (mut outline, mut line) = (Word::new(), Word::new());
     let (mut commands, mut is_continued) = (0, false);
-    while commands < reach.commands {
+    while commands < scope.commands {
         line.clear();
         if script.by_ref().take(START_OF_LINE as u64).read_until(b'\n', &mut line)? == 0 {
             break;
         }
         let is_cut = !line.ends_with(b"\n");
-        match reach.first_of_other(&line).filter(|_| !is_continued) {
+        match scope.first_of_other(&line).filter(|_| !is_continued) {
             Some(first) => {
                 if is_cut {
                     script.skip_until(b'\n')?;
@@ -50,7 +50,7 @@ pub fn outline(mut script: impl BufRead, reach: Reach) -> io::Result<Word> {
     Ok(outline)
 }
 
-impl Reach<'_> {
+impl DirectiveScope<'_> {
     /// The place of a line's first character, if `start` shows that the line is no directive.
     fn first_of_other(&self, start: &[u8]) -> Option<usize> {
         // As isspace(3), which has the vertical tab.
@@ -62,7 +62,8 @@ impl Reach<'_> {
     }
 }
 
-/// Scripts of the lines that a client could tell apart, for the tests of each grammar's `Reach`.
+/// Scripts of the lines that a client could tell apart, for the tests of each grammar's
+/// `DirectiveScope`.
 #[cfg(test)]
 pub fn generated_scripts(directives: &[&str]) -> impl Iterator<Item = Word> {
     let (long, many) = ("x".repeat(START_OF_LINE + 9), "run\n".repeat(49));
@@ -91,7 +92,8 @@ mod tests {
         let script =
             format!("#!/bin/sh\n#D {long} \\\nmore\n\n  # note\n{long}\n#D 2\nrun\n#D 3\n");
         let mut rest = script.as_bytes();
-        let outline = outline(&mut rest, Reach { prefixes: &[b"#D"], commands: 2 }).unwrap();
+        let outline =
+            outline(&mut rest, DirectiveScope { prefixes: &[b"#D"], commands: 2 }).unwrap();
         assert_eq!(outline, format!("#\n#D {long} \\\nmore\n\n  #\nx\n#D 2\nr\n").as_bytes());
         assert_eq!(rest, b"#D 3\n");
     }

@@ -1,185 +1,255 @@
-//! Reads a job's script, and sees to it that the client can still read the same bytes.
+//! Reads a job's script in such a way that the client can still read the same bytes afterwards.
 
 use std::fs::{File, Metadata};
-use std::io;
-use std::os::fd::{AsFd, RawFd};
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::rc::Rc;
 
 use nix::libc::{EINVAL, EISDIR, EMFILE, ENFILE, ENOMEM};
 
-use super::capture::{Captured, descriptor_of, unreadable};
-use super::outline::Reach;
-use super::patch::Patch;
-use super::surroundings::Surroundings;
-use crate::base::bytes::{Word, path_bytes, show};
-use crate::base::content::Content;
-use crate::base::error::{Error, Result};
-use crate::profile::Settings;
+use super::context::{ClientContext, MOST_BYTES};
+use super::outline::{DirectiveScope, outline};
+use super::parse_error::ParseError;
+use crate::base::bytes::{Bytes, Word, path_bytes, show};
+use crate::base::content::{Content, Tail};
+use crate::base::error::{Error, Result, describe};
+use crate::base::input;
+use crate::job::ScriptState;
+use crate::sys::without_write_signals;
 
-/// Bytes that the program must find on a descriptor.
+/// A stream up to this size is put back into a pipe. A longer one is moved to a file in memory.
+const FITS_A_PIPE: u64 = 64 << 10;
+const PAGE: usize = 4096;
+
+/// Bytes that the real program must find on a file descriptor.
 pub struct Input {
     pub descriptor: RawFd,
     pub content: Content,
-    /// Whether it stands for a file, which the program may open more than once.
+    /// Whether the bytes stand for a file, which the program may open more than once.
     pub is_file: bool,
 }
 
-/// What becomes of a script on standard input.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Stdin {
-    #[default]
-    Read,
-    TakenAsEmpty,
-}
-
-/// Reading a pipe empties it. This keeps what must be made good for the client, even if the request
-/// then turns out to be unreadable.
-#[derive(Default)]
-pub struct Scripts {
-    pub stdin: Stdin,
-    /// Whether a script was wanted and taken as empty: under `Stdin::TakenAsEmpty`, or in blind
-    /// surroundings.
-    pub has_skipped_script: bool,
-    /// The script, once it has been read. A second reading of the call takes it from here.
-    pub captured: Option<Captured>,
-    /// Whether reading failed half-way, so that the client could not read the same bytes.
-    pub has_lost_input: bool,
-    /// Whether a named script is to be sent to another host.
-    pub sends_named: bool,
-    /// The place of that script's name, and its text.
-    pub to_send: Option<(usize, Rc<Word>)>,
-    /// Why the script cannot be opened, which the client will say too.
-    pub absence: Option<Error>,
-    pub inputs: Vec<Input>,
-    /// What points the client to a copy of a spent script.
-    pub repair: Patch,
-}
-
-/// The word that names a script.
+/// The word of a command line that names a script.
 #[derive(Clone, Copy)]
 pub struct Operand<'n> {
     pub index: usize,
-    /// Where the client finds it.
+    /// The path at which the client finds the script.
     pub path: &'n [u8],
 }
 
+/// Reads the script for a parser, and records what the planner must do to make up for that.
+///
+/// Reading a pipe empties it. So the planner owns this value and lends it to the parser, and the
+/// client gets its bytes back even if the request then turns out to be unreadable.
 #[derive(Default)]
-pub struct Script {
-    /// All that is within the client's reach. A spent script is whole.
-    pub text: Rc<Word>,
-    /// Whether reading has emptied a named pipe. The grammar must then add to `Scripts::repair`.
-    pub is_spent: bool,
+pub struct Scripts {
+    /// Whether a script on standard input is taken to be empty, so that nobody has to type one.
+    pub skips_stdin: bool,
+    /// Whether a named script is sent to another host, under `remote.script = "send"`.
+    pub sends_named: bool,
+    pub state: ScriptState,
+    /// The descriptors that must be refilled for the client.
+    pub inputs: Vec<Input>,
+    /// The index of the script's name and the script's text, if the client must be given a copy:
+    /// either because the script is sent, or because it came from a named pipe.
+    pub copy: Option<(usize, Rc<Word>)>,
+    /// An option that keeps the job from being named after that copy.
+    pub naming_option: Option<Word>,
+    /// The error if reading a pipe failed half-way. The call must then be refused, because the
+    /// client could not read the same bytes.
+    pub lost_input: Option<Error>,
+    /// The script once it is open. It is kept for hooks, and in case the call is parsed again.
+    opened: Option<OpenScript>,
+}
+
+struct OpenScript {
+    /// The script's path, or `None` for standard input.
+    name: Option<Word>,
+    content: Content,
+    /// Whether the script came from a pipe, which is empty now.
+    is_stream: bool,
 }
 
 impl Scripts {
-    pub fn new(settings: &Settings, stdin: Stdin) -> Self {
-        let sends_named =
-            settings.remote.as_ref().is_some_and(|remote| remote.value.sends_script());
-        Self { stdin, sends_named, ..Self::default() }
-    }
-
-    /// The named script, or else standard input. `None` if the client will fail to open it too.
-    /// Without a `reach` all of it is read.
+    /// Returns the text of the named script, or else of standard input. With a `scope`, the text
+    /// may be only an outline that has the same directives.
     pub fn read(
         &mut self,
         operand: Option<Operand>,
-        reach: Option<Reach>,
-        around: &Surroundings,
-    ) -> Result<Option<Script>> {
+        scope: Option<DirectiveScope>,
+        context: &ClientContext,
+    ) -> Result<Rc<Word>, ParseError> {
         let name = operand.map(|operand| operand.path);
         let descriptor = name.map_or(Some(0), descriptor_of);
-        if descriptor == Some(0) && self.stdin == Stdin::TakenAsEmpty || around.is_blind {
-            self.has_skipped_script = true;
-            return Ok(Some(Script::default()));
+        if descriptor == Some(0) && self.skips_stdin || !context.reads_files {
+            self.state = ScriptState::Unavailable;
+            return Ok(Rc::default());
         }
-        if self.captured.as_ref().is_none_or(|captured| captured.name.as_deref() != name) {
-            self.captured = self.capture(name, around)?;
+        if self.opened.as_ref().is_none_or(|opened| opened.name.as_deref() != name) {
+            self.opened = Some(self.open(name, context)?);
         }
-        let Some(captured) = &self.captured else { return Ok(None) };
+        let script = self.opened.as_ref().expect("the script has just been opened");
+        self.state = ScriptState::Parsed;
 
-        if let Some(Operand { index, .. }) = operand
-            && self.sends_named
-            && descriptor != Some(0)
+        let is_sent = self.sends_named && descriptor != Some(0);
+        let is_named_pipe = descriptor.is_none() && script.is_stream;
+        if let Some(operand) = operand.filter(|_| is_sent || is_named_pipe) {
+            self.copy = Some((operand.index, script.whole()?));
+        } else if let Some(descriptor) = descriptor
+            && (script.is_stream || context.is_remote())
         {
-            let text = captured.whole()?;
-            self.to_send = Some((index, text.clone()));
-            return Ok(Some(Script { text, is_spent: false }));
+            self.inputs.retain(|earlier| earlier.descriptor != descriptor);
+            self.inputs.push(Input { descriptor, content: script.content.clone(), is_file: false });
         }
-        match descriptor {
-            Some(descriptor) if captured.is_stream || around.is_remote() => {
-                let content = captured.content.clone();
-                self.inputs.push(Input { descriptor, content, is_file: false });
-            }
-            None if captured.is_stream => {
-                return Ok(Some(Script { text: captured.whole()?, is_spent: true }));
-            }
-            _ => {}
-        }
-        Ok(Some(Script { text: captured.within(reach)?, is_spent: false }))
+        Ok(script.directives_within(scope)?)
     }
 
-    /// As `read`, for a client that cannot be given a copy, because it names the job after the
-    /// path.
+    /// Works like `read`, but refuses a named pipe. This is for a client that names the job after
+    /// the script's path, and so cannot be given a copy.
     pub fn read_in_place(
         &mut self,
         operand: Option<Operand>,
-        reach: Option<Reach>,
-        around: &Surroundings,
-    ) -> Result<Option<Rc<Word>>> {
+        scope: Option<DirectiveScope>,
+        context: &ClientContext,
+    ) -> Result<Rc<Word>, ParseError> {
+        let is_special = |found: Metadata| !found.is_file() && !found.is_dir();
         if let Some(Operand { path: name, .. }) = operand
-            && !(self.sends_named || around.is_blind)
+            && context.reads_files
+            && !self.sends_named
             && descriptor_of(name).is_none()
-            && around
-                .resolve(name)
-                .metadata()
-                .is_ok_and(|found| !found.is_file() && !found.is_dir())
+            && context.resolve(name).metadata().is_ok_and(is_special)
         {
             let cause = format!(
                 "the script {} can be read only once, and its directives must be read first",
                 show(name)
             );
-            return Err(Error::new(cause).fix("give it on standard input"));
+            return Err(Error::new(cause).fix("give it on standard input").into());
         }
-        Ok(self.read(operand, reach, around)?.map(|script| script.text))
+        self.read(operand, scope, context)
     }
 
-    fn capture(&mut self, name: Option<&[u8]>, around: &Surroundings) -> Result<Option<Captured>> {
-        let Some((file, metadata)) = self.open(name, around)? else { return Ok(None) };
-        let captured = Captured::of(name, file, &metadata);
-        self.has_lost_input = captured.is_err() && !metadata.is_file();
-        captured.map(Some)
+    /// Returns the whole text of the script, if one has been read.
+    pub fn text(&self) -> Result<Option<Rc<Word>>> {
+        self.opened.as_ref().map(OpenScript::whole).transpose()
     }
 
     fn open(
         &mut self,
         name: Option<&[u8]>,
-        around: &Surroundings,
-    ) -> Result<Option<(File, Metadata)>> {
-        let path = name.map(|name| around.resolve(name));
+        context: &ClientContext,
+    ) -> Result<OpenScript, ParseError> {
+        let path = name.map(|name| context.resolve(name));
         let opened = match &path {
             Some(path) => File::open(path),
             None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
         };
         let error = match opened.and_then(|file| file.metadata().map(|metadata| (file, metadata))) {
             Ok((_, metadata)) if metadata.is_dir() => io::Error::from_raw_os_error(EISDIR),
-            Ok(opened) => return Ok(Some(opened)),
+            Ok((file, metadata)) => {
+                let script = OpenScript::new(name, file, &metadata);
+                if !metadata.is_file() {
+                    self.lost_input = script.as_ref().err().cloned();
+                }
+                return Ok(script?);
+            }
             Err(error) => error,
         };
         let problem = unreadable(path.as_deref().map(path_bytes), &error);
-        if around.is_remote() && !self.sends_named {
+        if context.is_remote() && !self.sends_named {
             let fix = "put it where both hosts see it, give it on standard input, \
                 or set remote.script = \"send\"";
-            return Err(problem.fix(fix));
+            return Err(problem.fix(fix).into());
         }
-        // The client might still succeed, and the job would then miss the rules.
+        // After these errors the client might still succeed, and its job would miss the rules.
         if matches!(error.raw_os_error(), Some(EMFILE | ENFILE | ENOMEM | EINVAL)) {
-            return Err(problem.fix("raise the limit on open files (ulimit -n)"));
+            return Err(problem.fix("raise the limit on open files (ulimit -n)").into());
         }
         let problem = problem.fix("name a script that can be read");
-        if around.is_remote() {
-            return Err(problem);
-        }
-        self.absence = Some(problem);
-        Ok(None)
+        Err(if context.is_remote() { problem.into() } else { ParseError::MissingScript(problem) })
     }
+}
+
+impl OpenScript {
+    fn new(name: Option<&[u8]>, file: File, metadata: &Metadata) -> Result<Self> {
+        let is_stream = !metadata.is_file();
+        let content = if is_stream { drain(name, &file)? } else { keep(name, file, metadata)? };
+        if content.length() as u64 > MOST_BYTES {
+            let cause = format!("the script {} is larger than 64 MiB", shown(name));
+            return Err(Error::new(cause).fix("keep the data in a file of its own"));
+        }
+        Ok(Self { name: name.map(<[u8]>::to_vec), content, is_stream })
+    }
+
+    fn whole(&self) -> Result<Rc<Word>> {
+        self.content.whole().map_err(|error| failed(self.name.as_deref(), &error))
+    }
+
+    /// Returns a text with all the directives that a client would find within `scope`.
+    fn directives_within(&self, scope: Option<DirectiveScope>) -> Result<Rc<Word>> {
+        let (Content::InFile(tail), Some(scope)) = (&self.content, scope) else {
+            return self.whole();
+        };
+        let text = outline(BufReader::with_capacity(PAGE, tail.clone()), scope);
+        text.map(Rc::new).map_err(|error| failed(self.name.as_deref(), &error))
+    }
+}
+
+/// Keeps a regular file open. On standard input, the script begins at the file's current position.
+fn keep(name: Option<&[u8]>, mut file: File, metadata: &Metadata) -> Result<Content> {
+    let start = if name.is_some() { Ok(0) } else { file.stream_position() };
+    start
+        .and_then(|start| tail_of(file, start, metadata.len().saturating_sub(start)))
+        .map_err(|error| failed(name, &error))
+}
+
+/// Reads a pipe or a terminal to its end.
+fn drain(name: Option<&[u8]>, stream: &File) -> Result<Content> {
+    let mut start = Word::with_capacity(PAGE);
+    stream.take(FITS_A_PIPE + 1).read_to_end(&mut start).map_err(|error| failed(name, &error))?;
+    if start.len() as u64 <= FITS_A_PIPE {
+        return Ok(start.into());
+    }
+    let moved = without_write_signals(|| move_to_file(&start, stream));
+    moved.map_err(|error| input::cannot_hand_on(format_args!("the script {}", shown(name)), error))
+}
+
+/// Moves a long stream into a file in memory. For a pipe, `io::copy` has the kernel move the bytes,
+/// so they never enter this process.
+#[inline(never)]
+fn move_to_file(start: &[u8], rest: &File) -> io::Result<Content> {
+    let mut file = input::file_in_memory()?;
+    file.write_all(start)?;
+    let start = start.len() as u64;
+    let length = start + io::copy(&mut rest.take(MOST_BYTES + 1 - start), &mut file)?;
+    tail_of(file, 0, length)
+}
+
+fn tail_of(file: File, start: u64, length: u64) -> io::Result<Content> {
+    // The file stays open. If it took the number of a closed standard error, a warning would be
+    // written into the script.
+    let file = if file.as_raw_fd() <= 2 { file.try_clone()? } else { file };
+    Ok(Content::InFile(Tail { file: Rc::new(file), start, length }))
+}
+
+/// Returns the descriptor that a path such as `/dev/fd/63` stands for.
+fn descriptor_of(path: &[u8]) -> Option<RawFd> {
+    if path == b"/dev/stdin" {
+        return Some(0);
+    }
+    let number = path.strip_prefix(b"/dev/fd/").or(path.strip_prefix(b"/proc/self/fd/"))?;
+    number.number().filter(|&number| number >= 0)
+}
+
+#[cold]
+fn unreadable(name: Option<&[u8]>, error: &io::Error) -> Error {
+    Error::new(format!("cannot read the script {}: {}", shown(name), describe(error)))
+}
+
+#[cold]
+fn failed(name: Option<&[u8]>, error: &io::Error) -> Error {
+    unreadable(name, error).fix("name the script as a file")
+}
+
+fn shown(name: Option<&[u8]>) -> impl std::fmt::Display {
+    show(name.unwrap_or(b"on standard input"))
 }

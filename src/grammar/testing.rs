@@ -1,30 +1,28 @@
-//! Runs a grammar alone, for the table tests beside it. No profile and no policy take part.
+//! Runs one scheduler's or MPI's module without a profile, for the table tests in that module.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 
-use super::contract::{Grammar, Read};
-use super::script::{Scripts, Stdin};
-use super::surroundings::Surroundings;
-use super::unread::Unread;
-use crate::base::bytes::{Word, assignment, lossy, path_bytes};
+use super::context::ClientContext;
+use super::contract::{JobGrammar, RanksGrammar};
+use super::parse_error::ParseError;
+use super::script::Scripts;
+use crate::base::bytes::{Word, lossy, path_bytes};
 use crate::base::environment::Environment;
+use crate::base::list::ListEdit;
 use crate::base::source::somewhere;
-use crate::job::{Decision, Forward, Job, License, LicenseChoice};
+use crate::job::{Decision, Forwarded, Forwarding, Job, License, Reasons};
+use crate::profile::fact::JobFact;
 
-/// A line's words, split as a shell would.
+/// Splits a line into words as a shell would.
 pub fn words(line: &str) -> Vec<Word> {
     shlex::split(line).unwrap().into_iter().map(String::into_bytes).collect()
 }
 
-/// `line` is `NAME=VALUE... ARGUMENT...`, where only names with a `_` are variables. The directory
-/// holds `script` as the file `job`.
-fn with_reading<T>(
-    grammar: &dyn Grammar,
-    line: &str,
-    script: &str,
-    inspect: impl FnOnce(Result<Read, Unread>, &[Word]) -> T,
-) -> T {
+/// Calls `parse` with the arguments and the context that a line describes.
+///
+/// `line` is `NAME=VALUE... ARGUMENT...`, where only names with a `_` are variables. The context's
+/// directory holds `script` as the file `job`.
+fn in_context<T>(line: &str, script: &str, parse: impl FnOnce(&[Word], &ClientContext) -> T) -> T {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("job"), script).unwrap();
     let all = words(line);
@@ -32,82 +30,101 @@ fn with_reading<T>(
     let (variables, words) = all.split_at(all.iter().take_while(is_variable).count());
     let variables: Vec<_> = variables.iter().map(|word| CString::new(&word[..]).unwrap()).collect();
     let variables: Vec<&CStr> = variables.iter().map(CString::as_c_str).collect();
-    let around = Surroundings {
+    let context = ClientContext {
         env: &Environment::new(&variables),
         program: Some(b"/nonexistent/bin/client"),
         directory: Some(path_bytes(directory.path())),
-        is_blind: false,
+        reads_files: true,
         site_options: &[],
     };
-    let mut scripts = Scripts { stdin: Stdin::TakenAsEmpty, ..Scripts::default() };
-    inspect(grammar.read(words, &around, &mut scripts), words)
+    parse(words, &context)
 }
 
-pub fn job(grammar: &dyn Grammar, line: &str, script: &str) -> Result<Job, Unread> {
-    with_reading(grammar, line, script, |read, _| read.map(|read| read.job))
-}
-
-/// The job's kind, and what it has of the resource `clc`, or else why there is no job.
-pub fn summary(grammar: &dyn Grammar, line: &str, script: &str) -> String {
-    match job(grammar, line, script) {
-        Ok(job) => match job.resources.get(&b"clc"[..]) {
-            Some(clc) => format!("{:?}, {} from {}", job.kind, clc.count, clc.asked.from),
-            None => format!("{:?}", job.kind),
-        },
-        Err(Unread::UnknownOption(option)) => format!("unknown {}", lossy(&option)),
-        Err(Unread::Ambiguous(_)) => "Ambiguous".into(),
-        Err(why) => format!("{why:?}"),
-    }
-}
-
-/// The words once the decision is written, or `conflict`. A replaced file is shown as `<CONTENT>`.
-pub fn written(
-    grammar: &dyn Grammar,
-    line: &str,
-    script: &str,
-    decide: impl Fn(&Job) -> Decision<'static>,
-) -> String {
-    with_reading(grammar, line, script, |read, words| {
-        let Read { job, writer } = read.unwrap();
-        let mut rewrite = writer.write(&decide(&job));
-        if !rewrite.conflicts.is_empty() {
-            return "conflict".into();
-        }
-        rewrite.patch.provide_files(|content| [b"<", content.trim_ascii(), b">"].concat());
-        lossy(&rewrite.patch.applied_to(words.to_vec()).join(&b' '))
+/// Parses and merges a call, and checks that the request still has exactly the typed words.
+pub fn job(grammar: &'static dyn JobGrammar, line: &str, script: &str) -> Result<Job, ParseError> {
+    in_context(line, script, |words, context| {
+        let mut scripts = Scripts::default();
+        scripts.skips_stdin = true;
+        let mut request = grammar.parse(words, context, &mut scripts)?;
+        assert_eq!(request.words(), words);
+        request.variables = grammar.variables_in(context.env);
+        Ok(Job::merge(grammar, request))
     })
 }
 
-/// The decision that a job gets at least two of the licence `clc`.
-pub fn two_licenses(job: &Job) -> Decision<'static> {
-    let rule = License { name: b"clc", count: 2, at: somewhere() };
-    let asked = job.resource(rule.name).map_or(0, |resource| resource.count);
-    let user = job.resource(rule.name).map(|resource| resource.asked.clone());
-    let choice = LicenseChoice { rule, user, count: asked.max(2), is_raised: asked < 2 };
-    Decision { licenses: vec![choice], ..Decision::default() }
-}
-
-/// As `forward_v`, but the launcher itself has no `V`.
-pub fn forward_v_by_value(job: &Job) -> Decision<'static> {
-    let mut decision = forward_v(job);
-    decision.forwarding.variables[0].needs_value = true;
-    decision
-}
-
-/// The decision that `V`, which is `site`, is forwarded, with `site:` in front of a user's value.
-pub fn forward_v(job: &Job) -> Decision<'static> {
-    let mut decision = Decision::default();
-    let variable = Forward {
-        name: b"V",
-        value: "site".into(),
-        needs_value: false,
-        edits: Vec::new(),
-        at: somewhere(),
+/// Returns the job's kind and its count of the resource `clc`, or else why there is no job.
+pub fn summary(grammar: &'static dyn JobGrammar, line: &str, script: &str) -> String {
+    let job = match job(grammar, line, script) {
+        Ok(job) => job,
+        Err(why) => return describe(why),
     };
-    decision.forwarding.variables.push(variable);
-    let own = job.exports.values.iter().filter(|(name, _)| name == b"V");
-    let merged =
-        own.map(|(name, value)| (assignment(name, value), [b"site:", &value[..]].concat()));
-    decision.forwarding.merged = BTreeMap::from_iter(merged);
-    decision
+    let (kind, options) = (job.request.kind, &job.own[0]);
+    let Some(count) = grammar.resource(b"clc", options) else { return format!("{kind:?}") };
+    let keys = format!("clc {}", grammar.keys_behind(JobFact::Resource("clc")));
+    let count: f64 = lossy(&count).parse().unwrap();
+    format!("{kind:?}, {count} from {}", options.strongest(&keys).unwrap().source)
+}
+
+/// Returns why an MPI launcher's call cannot be parsed.
+pub fn parse_error(grammar: &dyn RanksGrammar, line: &str, file: &str) -> String {
+    in_context(line, file, |words, context| describe(grammar.parse(words, context).err().unwrap()))
+}
+
+fn describe(why: ParseError) -> String {
+    match why {
+        ParseError::UnknownOption(option) => format!("unknown {}", lossy(&option)),
+        ParseError::Ambiguous(_) => "Ambiguous".into(),
+        ParseError::MissingScript(_) => "MissingScript".into(),
+        why => format!("{why:?}"),
+    }
+}
+
+/// Returns the arguments after the changes that `decide` makes are written, or `conflict`.
+pub fn written(
+    grammar: &'static dyn JobGrammar,
+    line: &str,
+    script: &str,
+    decide: impl Fn(&Job, &mut Decision<'static>),
+) -> String {
+    let job = job(grammar, line, script).unwrap();
+    let mut decision = Decision::new(job.own.len(), Reasons::unwanted());
+    decide(&job, &mut decision);
+    if !decision.conflicts.is_empty() {
+        return "conflict".into();
+    }
+    lossy(&job.written(&decision.changes).words().join(&b' '))
+}
+
+/// Returns an MPI launcher's arguments after `V` is forwarded as by `forward_v`, or `conflict`. A
+/// replaced file is shown as `<CONTENT>`.
+pub fn forwarded_to_ranks(grammar: &dyn RanksGrammar, line: &str, file: &str) -> String {
+    in_context(line, file, |words, context| {
+        let Ok((mut patch, _)) = grammar.parse(words, context).unwrap().forward(&v(false)) else {
+            return "conflict".into();
+        };
+        patch.provide_files(|content| [b"<", content.trim_ascii(), b">"].concat());
+        lossy(&patch.applied_to(words.to_vec()).join(&b' '))
+    })
+}
+
+/// Decides that the job gets at least two of the licence `clc`.
+pub fn two_licenses(job: &Job, decision: &mut Decision<'static>) {
+    let license = License { name: "clc".into(), count: 2, at: somewhere() };
+    job.semantics.add_licenses(&[license], &job.own[0], decision);
+}
+
+/// Decides that `V` is forwarded. Its value is `site`, and `site:` is prepended to a user's value.
+pub fn forward_v(job: &Job, decision: &mut Decision<'static>) {
+    job.semantics.forward(&v(false), &job.request, &job.own, decision);
+}
+
+/// Works like `forward_v`, for a launcher that does not have `V` in its own environment.
+pub fn forward_v_by_value(job: &Job, decision: &mut Decision<'static>) {
+    job.semantics.forward(&v(true), &job.request, &job.own, decision);
+}
+
+fn v(needs_value: bool) -> Forwarding<'static> {
+    let edits = vec![ListEdit { front: vec!["site".into()], ..ListEdit::default() }];
+    let (name, value) = ("V".into(), "site".into());
+    Forwarding { variables: vec![Forwarded { name, value, needs_value, edits, at: somewhere() }] }
 }

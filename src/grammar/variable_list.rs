@@ -1,26 +1,20 @@
-//! Lists with commas, in which quotes protect a comma: `--export`, `-v`, `-l` and `-env`.
+//! Comma-separated lists of variables in which quotes protect a comma: `--export`, `-v`, `-env`.
 
 use std::ops::Range;
 
-use super::rewrite::Rewrite;
 use crate::base::bytes::{Word, name_of, show};
+use crate::base::error::{Error, Result};
 use crate::job::{Exports, Forwarding};
 
-/// The user's list of variables, whose items are `NAME` or `NAME=VALUE`.
-#[derive(Default)]
+/// The user's list of variables for a job, whose items are `NAME` or `NAME=VALUE`.
 pub struct VariableList {
-    /// As they were written, with their quotes.
+    /// The items as they were written, with their quotes.
     pub items: Vec<Word>,
     /// Whether the list passes on all of the client's variables, so that none needs naming.
     pub has_all: bool,
 }
 
 impl VariableList {
-    /// The list that a client assumes if it is given none.
-    pub fn all(keyword: &str) -> Self {
-        Self { items: vec![keyword.into()], has_all: true }
-    }
-
     pub fn add_to(&self, exports: &mut Exports) {
         exports.all |= self.has_all;
         for item in &self.items {
@@ -28,27 +22,27 @@ impl VariableList {
         }
     }
 
-    /// The items with their merged values, and then the forwarded names that they lack. `None`,
-    /// with a conflict in `rewrite`, if the result would not be read as it is meant.
-    pub fn merged(&self, forwarding: &Forwarding, rewrite: &mut Rewrite) -> Option<Vec<Word>> {
+    /// Returns the list with the profile's edits in its values, followed by the forwarded names
+    /// that it lacks. The error is a conflict: the client would misread the result.
+    pub fn merged(&self, forwarding: &Forwarding) -> Result<Word> {
         let plain_items: Vec<Word> = self.items.iter().map(|item| unquoted(item)).collect();
         let mut items = Vec::new();
         for (item, plain) in self.items.iter().zip(&plain_items) {
             let merged = forwarding.merged_item(plain);
             if leaves_quote_open(item) || merged.as_deref().is_some_and(needs_quotes) {
-                return cannot_list(plain, forwarding, rewrite);
+                return Err(cannot_list(plain, forwarding));
             }
             items.push(merged.unwrap_or_else(|| item.clone()));
         }
         for variable in forwarding.missing_from(&plain_items) {
             if needs_quotes(&variable.item()) {
-                return cannot_list(variable.name, forwarding, rewrite);
+                return Err(cannot_list(&variable.name, forwarding));
             }
             if !self.has_all || variable.needs_value {
                 items.push(variable.item());
             }
         }
-        Some(items)
+        Ok(items.join(&b','))
     }
 }
 
@@ -56,21 +50,20 @@ fn needs_quotes(item: &[u8]) -> bool {
     item.iter().any(|byte| b",'\"".contains(byte))
 }
 
-/// Records the conflict that an item would not be read as it is meant.
+/// Returns the conflict that the client would misread this item of a list.
 #[cold]
-pub fn cannot_list<T>(item: &[u8], forwarding: &Forwarding, rewrite: &mut Rewrite) -> Option<T> {
+pub fn cannot_list(item: &[u8], forwarding: &Forwarding) -> Error {
     let why =
         format!("the list's item {} has an open quote or would hold a comma", show(name_of(item)));
-    rewrite.cannot_forward(forwarding, why, "export that variable, and list it by its name alone");
-    None
+    forwarding.conflict(why, "export that variable, and list it by its name alone")
 }
 
-/// The items that are not empty, with their quotes.
+/// Splits a list into its items, which keep their quotes. Empty items are dropped.
 pub fn split(list: &[u8]) -> Vec<Word> {
     item_ranges(list).into_iter().map(|range| list[range].to_vec()).collect()
 }
 
-/// Where those items stand.
+/// Returns where each item of `split` stands in the list.
 pub fn item_ranges(list: &[u8]) -> Vec<Range<usize>> {
     let (mut ranges, mut start, mut open) = (Vec::new(), 0, None);
     for (offset, &byte) in list.iter().enumerate() {
@@ -93,7 +86,7 @@ fn unquoted(item: &[u8]) -> Word {
     item.trim_ascii().iter().copied().filter(|byte| !b"'\"".contains(byte)).collect()
 }
 
-/// An open quote would swallow what is added behind it.
+/// Whether the item has an unclosed quote, which would swallow any item that is added after it.
 fn leaves_quote_open(item: &[u8]) -> bool {
     split(&[item, b",next"].concat()).last().is_none_or(|last| last != b"next")
 }

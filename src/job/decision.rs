@@ -1,137 +1,103 @@
-//! What a job is to get under the site's rules. Nothing here says how it is spelled.
+//! The changes that a profile makes to a job.
 
-use std::collections::BTreeMap;
-
-use super::asks::Ask;
-use super::field::Field;
-use super::request::Asked;
-use super::rules::{Forward, License, ValueRule};
-use super::vocabulary::Change;
-use crate::base::bytes::{Bytes, Word, assignment, name_of};
+use super::options::{JobOption, ValueSource};
+use super::reasons::Reasons;
+use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;
 use crate::base::source::Origin;
 
-#[derive(Default)]
+/// Everything that `[submit]` and `forward` do to one job.
+///
+/// The evaluator builds it, and lends it to the scheduler's functions that merge the constraint,
+/// the licences and the forwarded variables. `Semantics::write` then spells the changes.
 pub struct Decision<'p> {
-    /// The site's constraint, for each component and for each field that could replace it.
-    pub constraints: Vec<Choice<'p>>,
-    pub queue: Option<Choice<'p>>,
-    pub licenses: Vec<LicenseChoice<'p>>,
-    pub values: Vec<ValueChoice<'p>>,
-    /// What those come to for each component: at most one change for each key.
+    /// The changes to each component of the job, with at most one change for each key.
     pub changes: Vec<Vec<Change>>,
-    /// For each component of a heterogeneous job, words to go in front of the user's.
-    pub args: Vec<Vec<Word>>,
-    pub forwarding: Forwarding<'p>,
-    /// Rules that cannot hold together with the request. The rest of the decision leaves them out.
+    /// The settings that cannot hold together with the request. They have made no change.
     pub conflicts: Vec<Error>,
+    pub reasons: Reasons<'p>,
 }
 
-/// How a rule met one field of one component.
-pub struct Choice<'p> {
-    pub component: usize,
-    pub field: Field,
-    pub at: Origin<'p>,
-    pub site: Word,
-    pub user: Option<Asked>,
-    pub result: Word,
+/// The value that one key of a job must end up with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub key: Word,
+    /// The new value, or `None` to remove the option from the command line.
+    pub value: Option<Word>,
+    /// The setting of the profile that asks for the change.
+    pub source: ValueSource,
 }
 
-pub struct LicenseChoice<'p> {
-    pub rule: License<'p>,
-    pub user: Option<Asked>,
-    /// The larger of the site's count and the user's.
+/// An entry of `submit.licenses`: every job must ask for at least `count` of this licence.
+pub struct License<'p> {
+    pub name: Word,
     pub count: u64,
-    /// Whether that is more than the user asked for.
-    pub is_raised: bool,
+    pub at: Origin<'p>,
 }
 
-/// How a value of `set` or `defaults` met one component.
-pub struct ValueChoice<'p> {
-    pub component: usize,
-    pub rule: ValueRule<'p>,
-    /// What the request has in its place, which beats a default.
-    pub user: Option<Ask>,
-}
-
-/// The variables that must reach the ranks or the job.
-#[derive(Default)]
-pub struct Forwarding<'p> {
-    /// Sorted by name.
-    pub variables: Vec<Forward<'p>>,
-    /// What takes the place of a user's `NAME=VALUE`, for those that the profile's edits change.
-    pub merged: BTreeMap<Word, Word>,
-}
-
-impl Decision<'_> {
-    /// For a scheduler whose jobs have one component.
-    pub fn first_changes(&self) -> &[Change] {
-        self.changes.first().map_or(&[], Vec::as_slice)
-    }
-}
-
-impl Choice<'_> {
-    pub fn changes_request(&self) -> bool {
-        self.result != self.user.as_ref().map_or(&b""[..], |user| &user.value)
-    }
-}
-
-impl LicenseChoice<'_> {
-    /// The licence with the count that the job is to get.
-    pub fn granted(&self) -> License<'_> {
-        License { count: self.count, ..self.rule }
+impl<'p> Decision<'p> {
+    /// Returns the decision that leaves a job with so many components as it is.
+    pub fn new(component_count: usize, reasons: Reasons<'p>) -> Self {
+        Self { changes: vec![Vec::new(); component_count], conflicts: Vec::new(), reasons }
     }
 
-    /// That count as text. One that suffices stays as the user wrote it, because it may be `2.5`.
-    pub fn amount(&self) -> Word {
-        match &self.user {
-            Some(user) if !self.is_raised => user.value.clone(),
-            _ => self.count.to_string().into_bytes(),
+    pub fn set(&mut self, component: usize, key: &[u8], value: Word, source: ValueSource) {
+        self.changes[component].push(Change { key: key.to_vec(), value: Some(value), source });
+    }
+
+    /// Decides the amount of a licence on a scheduler that requests it as the resource
+    /// `NAME=AMOUNT`. `requested` is that resource in the job, and `count` is what it amounts to.
+    ///
+    /// A sufficient amount stays as it was written, because it may be `2.5`. Returns `None` if
+    /// `set` or `defaults` give a sufficient amount, so that the licence needs no change.
+    pub fn license_amount(
+        &mut self,
+        license: &License,
+        requested: Option<&JobOption>,
+        count: u64,
+    ) -> Option<Word> {
+        let suffices = count >= license.count;
+        match requested {
+            Some(JobOption { key, source: ValueSource::SiteValue { .. }, .. }) => {
+                if suffices {
+                    return None;
+                }
+                self.changes[0].retain(|change| change.key != *key);
+            }
+            Some(option) if suffices => return Some(option.value.clone()),
+            _ => {}
         }
+        Some(license.count.to_string().into_bytes())
+    }
+
+    /// Records for `explain` that a licence is requested as `result`.
+    pub fn explain_license(
+        &mut self,
+        license: &License<'p>,
+        requested: Option<&JobOption>,
+        result: &[u8],
+    ) {
+        let user = requested.map(|option| (&option.value[..], &option.source));
+        self.reasons.add_merge(license.at, &"licenses", user, &license.as_resource(), result);
     }
 }
 
-impl<'p> Forwarding<'p> {
-    pub fn is_empty(&self) -> bool {
-        self.variables.is_empty()
+impl Change {
+    /// Whether a value that the user has written for this key may stay as it is. That holds for the
+    /// same value, and for a licence also for any larger amount.
+    pub fn allows(&self, written: &[u8]) -> bool {
+        let value = self.value.as_deref().unwrap_or_default();
+        // LSF allows a method after the amount, as in `2/job`.
+        let amount =
+            |text: &[u8]| text.split(|&it| it == b'/').next()?.trim_ascii().number::<f64>();
+        written.trim_ascii() == value
+            || self.source == ValueSource::Licenses && amount(written) >= amount(value)
     }
+}
 
-    pub fn contains(&self, name: &[u8]) -> bool {
-        self.get(name).is_some()
-    }
-
-    pub fn get(&self, name: &[u8]) -> Option<&Forward<'p>> {
-        Some(&self.variables[self.place_of(name)?])
-    }
-
-    /// What takes the place of the value that the user gave a variable, if anything does.
-    pub fn merged_value(&self, name: &[u8], user: &[u8]) -> Option<&[u8]> {
-        self.merged.get(&assignment(name, user)).map(Word::as_slice)
-    }
-
-    /// What takes the place of the user's `NAME` or `NAME=VALUE`, if anything does.
-    pub fn merged_item(&self, item: &[u8]) -> Option<Word> {
-        match item.cut(b'=') {
-            Some((name, _)) => Some(assignment(name, self.merged.get(item)?)),
-            None => self.get(item).filter(|variable| variable.needs_value).map(Forward::item),
-        }
-    }
-
-    /// Those that even "all variables" would not bring to the job.
-    pub fn with_values(&self) -> impl Iterator<Item = &Forward<'p>> {
-        self.variables.iter().filter(|variable| variable.needs_value)
-    }
-
-    /// The variables that none of the user's `NAME` and `NAME=VALUE` items names.
-    pub fn missing_from(&self, items: &[impl AsRef<[u8]>]) -> Vec<&Forward<'p>> {
-        let mut missing: Vec<_> = self.variables.iter().map(Some).collect();
-        for place in items.iter().filter_map(|item| self.place_of(name_of(item.as_ref()))) {
-            missing[place] = None;
-        }
-        missing.into_iter().flatten().collect()
-    }
-
-    fn place_of(&self, name: &[u8]) -> Option<usize> {
-        self.variables.binary_search_by_key(&name, |variable| variable.name).ok()
+impl License<'_> {
+    /// Returns `NAME=COUNT`, which is how most schedulers spell a request for a licence.
+    pub fn as_resource(&self) -> Word {
+        assignment(&self.name, self.count.to_string().as_bytes())
     }
 }

@@ -1,25 +1,28 @@
-//! The plain values that pass between a scheduler and the policy, in no scheduler's words.
+//! The plain values that pass between a scheduler's module and the evaluator.
 //!
-//! A scheduler reads a call into a `Job`. The policy holds the site's `Rules` against it, and
-//! comes to a `Decision`. The scheduler writes that back as words.
+//! A scheduler parses a call into a `Request`, and merges the request's sources into a `Job`. Rules
+//! test the job's `Facts`. The evaluator collects a `Decision`, whose `Change`s the scheduler
+//! writes back into the request. `Semantics` is the trait through which it does all but the
+//! parsing.
 
-mod asks;
 mod decision;
 mod facts;
-mod field;
+mod forwarding;
 pub mod indices;
-mod json;
+mod merged;
+mod options;
+mod reasons;
 mod request;
-mod rules;
-mod vocabulary;
+mod semantics;
 
-pub use asks::{Ask, Asks, Whence};
-pub use decision::{Choice, Decision, Forwarding, LicenseChoice, ValueChoice};
-pub use facts::{Directories, Facts, Submission, handed_on, lacks_name_for};
-pub use field::Field;
-pub use request::{Asked, Component, Exports, Job, Kind, MOST_COMPONENTS, Parent, Resource};
-pub use rules::{Constraint, Forward, License, Merge, Merged, Rules, ValueRule, Values};
-pub use vocabulary::{
-    Change, Force, SWITCH_OFF, SWITCH_ON, Size, Spelled, Vocabulary, Workdir, mail_letters,
-    names_or, queues_fact, text_fact, yes_or_no,
+pub use decision::{Change, Decision, License};
+pub use facts::{Caller, Facts, lacks_resource_name};
+pub use forwarding::{Exports, Forwarded, Forwarding};
+pub use merged::{Job, inherit};
+pub use options::{Force, JobOption, JobOptions, ValueSource};
+pub use reasons::{Reason, Reasons};
+pub use request::{JobKind, MOST_COMPONENTS, Request, ScriptState, Segment};
+pub use semantics::{
+    Placed, SWITCH_OFF, SWITCH_ON, Semantics, Size, Spelled, Workdir, mail_letters, names_or,
+    queue_names, yes_or_no,
 };

@@ -4,20 +4,21 @@
 use std::rc::Rc;
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Patch, Rewrite, Spot, Surroundings};
+use crate::base::error::Result;
+use crate::grammar::{ClientContext, Patch, ValuePosition};
 use crate::job::Forwarding;
 
 pub struct AppFile {
     /// The place of its name on the command line.
-    name: Spot,
+    name: ValuePosition,
     /// The words of each line that has any. There are no quotes.
     pub lines: Vec<Vec<Word>>,
 }
 
 impl AppFile {
-    pub fn read(words: &[Word], name: Spot, around: &Surroundings) -> Self {
+    pub fn read(words: &[Word], name: ValuePosition, context: &ClientContext) -> Self {
         let mut lines = Vec::new();
-        for line in around.read_options(name.of(words)).fields(b'\n') {
+        for line in context.read_options(name.of(words)).fields(b'\n') {
             let line = line.cut(b'#').map_or(line, |(before, _)| before).trim_ascii();
             if !line.is_empty() && !line.starts_with(b"//") {
                 lines.push(line.words().map(<[u8]>::to_vec).collect());
@@ -43,24 +44,26 @@ impl AppFile {
 
     /// Points the command line to a copy of the file with a patch on each line, unless none
     /// changes.
-    pub fn rewrite(&self, patches: Vec<Patch>, forwarding: &Forwarding, rewrite: &mut Rewrite) {
+    pub fn rewrite(
+        &self,
+        patches: Vec<Patch>,
+        forwarding: &Forwarding,
+        patch: &mut Patch,
+    ) -> Result<()> {
         if patches.iter().all(Patch::is_empty) {
-            return;
+            return Ok(());
         }
         let mut text = Word::new();
-        for (words, patch) in self.lines.iter().zip(patches) {
-            let words = patch.applied_to(words.clone());
+        for (words, line_patch) in self.lines.iter().zip(patches) {
+            let words = line_patch.applied_to(words.clone());
             if words.iter().flatten().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
                 let why = "a value has a space or a #, which the launcher's file cannot hold";
-                return rewrite.cannot_forward(
-                    forwarding,
-                    why,
-                    "give the programs on the command line",
-                );
+                return Err(forwarding.conflict(why, "give the programs on the command line"));
             }
             text.extend(words.join(&b' '));
             text.push(b'\n');
         }
-        rewrite.patch.replace_file(self.name, Rc::new(text));
+        patch.replace_file(self.name, Rc::new(text));
+        Ok(())
     }
 }

@@ -6,35 +6,25 @@ use std::io::{IsTerminal, stderr};
 
 use nix::unistd::{gethostname, getuid};
 
-use super::call::Call;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::user::{self, Account};
-use crate::job::Directories;
+use crate::job::Caller;
+use crate::policy::Call;
+use crate::profile::Expander;
 use crate::profile::fact::{Fact, FactValue};
 
-pub struct Caller<'c> {
+/// The user of this process as the caller of a command.
+pub struct ProcessCaller<'c> {
     call: Call<'c>,
+    expander: Expander<'c>,
     account: OnceCell<Option<Account>>,
     groups: OnceCell<Vec<Word>>,
 }
 
-impl<'c> Caller<'c> {
+impl<'c> ProcessCaller<'c> {
     pub fn new(call: Call<'c>) -> Self {
-        Self { call, account: OnceCell::new(), groups: OnceCell::new() }
-    }
-
-    /// `None` for one that is absent, or no fact of the caller.
-    pub fn fact(&self, fact: Fact) -> Option<FactValue> {
-        Some(match fact {
-            Fact::Command => FactValue::Text(self.call.command.file_name().to_vec()),
-            Fact::Env(name) => FactValue::Text(self.call.env.get(name.as_bytes())?.to_vec()),
-            Fact::Terminal => FactValue::Switch(self.has_terminal()),
-            Fact::Cwd => FactValue::Text(self.current()?),
-            Fact::Host => FactValue::Text(self.host()?),
-            Fact::User => FactValue::Text(self.user()),
-            Fact::Group => FactValue::List(self.groups().to_vec()),
-            Fact::Submits | Fact::Job(_) => return None,
-        })
+        let expander = Expander::new(call.env);
+        Self { call, expander, account: OnceCell::new(), groups: OnceCell::new() }
     }
 
     pub fn has_terminal(&self) -> bool {
@@ -60,8 +50,25 @@ impl<'c> Caller<'c> {
     }
 }
 
-impl Directories for Caller<'_> {
-    fn current(&self) -> Option<Word> {
+impl Caller for ProcessCaller<'_> {
+    fn fact(&self, fact: Fact) -> Option<FactValue> {
+        Some(match fact {
+            Fact::Command => FactValue::Text(self.call.command.file_name().to_vec()),
+            Fact::Env(name) => FactValue::Text(self.call.env.get(name.as_bytes())?.to_vec()),
+            Fact::Terminal => FactValue::Switch(self.has_terminal()),
+            Fact::Cwd => FactValue::Text(self.current_directory()?),
+            Fact::Host => FactValue::Text(self.host()?),
+            Fact::User => FactValue::Text(self.user()),
+            Fact::Group => FactValue::List(self.groups().to_vec()),
+            Fact::Submits | Fact::Job(_) => return None,
+        })
+    }
+
+    fn expander(&self) -> &Expander<'_> {
+        &self.expander
+    }
+
+    fn current_directory(&self) -> Option<Word> {
         std::env::current_dir().ok().map(|directory| path_bytes(&directory).to_vec())
     }
 

@@ -9,12 +9,12 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use super::edit::Edit;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::elf::{self, Startup};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::list::{LIBRARY_PATH, ListEdit, PRELOAD};
+use crate::policy::variables::Edit;
 use crate::profile::Scope;
 
 /// The libraries that only the command gets.
@@ -54,7 +54,7 @@ impl Private {
 /// `None` if it has none of them.
 pub fn withhold(for_job: &[Edit], env: &mut Environment) -> Option<Lists> {
     let is_in_the_way =
-        |name| env.get(name).is_some() && for_job.iter().any(|edit| edit.name == name);
+        |name: &[u8]| env.get(name).is_some() && for_job.iter().any(|edit| edit.name == name);
     let names: Vec<&[u8]> =
         [LIBRARY_PATH, PRELOAD].into_iter().filter(|name| is_in_the_way(name)).collect();
     let value = |name| env.get(name).unwrap_or_default().to_vec();

@@ -1,27 +1,24 @@
 //! `submit.drmaa`: rules for a program that submits through a library.
 
-use super::call::Machine;
-use super::reasons::Reasons;
-use super::request::settle_conflict;
 use crate::base::bytes::{Bytes, path_bytes, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::Scheduler;
 use crate::family::drmaa::{Carrier, Drmaa, Tree};
-use crate::job::Rules;
-use crate::policy;
+use crate::job::{Forwarding, License, Reasons};
+use crate::policy::{self, Machine, settle_conflict};
 use crate::presets::{Preset, scheduler_choices};
-use crate::profile::{Expander, Settings, Text};
+use crate::profile::{Expander, Settings, Submit, Text};
 
 const LIBRARY_VARIABLE: &str = "DRMAA_LIBRARY_PATH";
 
-/// Points the program to the library, and the library to defaults that hold the rules. Returns the
-/// files that this needs. `rules` has `forward` already, and gets the rest here.
+/// Points the program to the DRMAA library, and the library to private defaults that hold the
+/// profile's licences and forwarded variables. Returns the files that this needs.
 #[inline(never)]
 pub fn carry<'a>(
     library: &Text<'a>,
-    settings: &'a Settings<'a>,
-    rules: &mut Rules<'a>,
+    settings: &Settings<'a>,
+    forwarding: &Forwarding<'a>,
     machine: Machine,
     expander: &Expander,
     env: &mut Environment<'a>,
@@ -40,25 +37,22 @@ pub fn carry<'a>(
     env.set(LIBRARY_VARIABLE.as_bytes(), Some(path));
     reasons.add(Some(library.at), LIBRARY_VARIABLE, || "is set".into());
 
-    let forward = std::mem::take(&mut rules.forward);
-    *rules = Rules {
-        forward,
-        ..policy::read_rules(settings, scheduler, scheduler.vocabulary(), expander)?
-    };
-    if let Some(value) = rules.value_rules().first() {
+    let submit = &settings.submit;
+    policy::validate_constraint(submit, scheduler)?;
+    let values = policy::read_values(submit, settings, scheduler.batch_grammar(), expander)?;
+    let licenses = &policy::read_licenses(submit, scheduler)?;
+    if let Some(value) = values.first() {
         settle_conflict(cannot_carry_values().at(value.at), settings, reasons)?;
     }
-    rules.values = None;
     let Drmaa::ReadsDefaults { carry, .. } = scheduler.drmaa else {
-        if let Some(specification) = native_specification(scheduler, rules) {
+        if let Some(specification) = native_specification(scheduler, licenses, submit) {
             settle_conflict(cannot_carry(library, scheduler, &specification), settings, reasons)?;
         }
         return Ok(None);
     };
 
-    let decide = |job: &_| policy::decide(rules, job);
-    let mut carrier =
-        Carrier { env, at: library.at, rules, decide: &decide, conflicts: Vec::new() };
+    let (constraint, conflicts) = (&submit.constraint, Vec::new());
+    let mut carrier = Carrier { env, at: library.at, constraint, licenses, forwarding, conflicts };
     let carried = carry(&mut carrier);
     for conflict in carrier.conflicts {
         settle_conflict(conflict, settings, reasons)?;
@@ -75,9 +69,13 @@ pub fn carry<'a>(
 }
 
 /// What to paste into an application whose library reads no defaults.
-pub fn native_specification(scheduler: &Scheduler, rules: &Rules) -> Option<String> {
+pub fn native_specification(
+    scheduler: &Scheduler,
+    licenses: &[License],
+    submit: &Submit,
+) -> Option<String> {
     let Drmaa::ReadsNoDefaults { native_words } = scheduler.drmaa else { return None };
-    let words = native_words(rules);
+    let words = native_words(licenses, submit);
     if words.is_empty() { None } else { Some(show(&words.join(&b' ')).to_string()) }
 }
 

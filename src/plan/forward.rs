@@ -1,35 +1,35 @@
 //! Which variables must reach the ranks or the job: those in `forward`, and under an MPI preset
 //! all that the profile sets.
 
-use super::edit::{Action, Edit};
 use super::edits::Edits;
-use super::role::Role;
-use crate::base::bytes::{Bytes, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::list::is_loader_list;
 use crate::base::source::Origin;
-use crate::job::Forward;
+use crate::job::{Exports, Forwarded, Forwarding, Reasons};
+use crate::policy::Role;
+use crate::policy::variables::Action;
 use crate::profile::{Scope, Settings};
 
-/// Those that are set, sorted by name.
+/// Returns the variables to forward that are set in `env`, which has the profile's `edits`.
 #[inline(never)]
-pub fn variables<'p>(
-    settings: &'p Settings<'p>,
+pub fn forwarding<'p>(
+    settings: &Settings<'p>,
     role: Role,
     edits: &Edits<'p>,
     env: &Environment,
-) -> Result<Vec<Forward<'p>>> {
+) -> Result<Forwarding<'p>> {
     let is_private =
-        |name| settings.libraries.scope_at(Scope::Command).is_some() && is_loader_list(name);
+        |name: &[u8]| settings.libraries.scope_at(Scope::Command).is_some() && is_loader_list(name);
     let mut variables = for_job_alone(edits, env);
-    let mut add = |name: &'p [u8], at| -> Result<()> {
+    let mut add = |name: &[u8], at| -> Result<()> {
         check_name(name, at)?;
         if let Some(value) = env.get(name)
-            && let Err(place) = variables.binary_search_by_key(&name, |known| known.name)
+            && let Err(index) = variables.binary_search_by_key(&name, |known| &known.name)
         {
-            let (value, edits) = (value.to_vec(), edits.of_list(name));
-            variables.insert(place, Forward { name, value, needs_value: false, edits, at });
+            let (edits, name, value) = (edits.of_list(name), name.to_vec(), value.to_vec());
+            variables.insert(index, Forwarded { name, value, needs_value: false, edits, at });
         }
         Ok(())
     };
@@ -46,25 +46,31 @@ pub fn variables<'p>(
         add(text.bytes(), text.at)?;
     }
     if role.forwards_all {
-        for edit in edits.list.iter().filter(|edit| edit.action.sets() && !is_private(edit.name)) {
-            add(edit.name, edit.at)?;
+        for edit in edits.list.iter().filter(|edit| edit.action.sets() && !is_private(&edit.name)) {
+            add(&edit.name, edit.at)?;
         }
     }
-    Ok(variables)
+    Ok(Forwarding { variables })
 }
 
 /// The loader's lists under `scope = "job"`, sorted by name.
-fn for_job_alone<'p>(edits: &Edits<'p>, env: &Environment) -> Vec<Forward<'p>> {
+fn for_job_alone<'p>(edits: &Edits<'p>, env: &Environment) -> Vec<Forwarded<'p>> {
     let mut variables = Vec::new();
     for same_list in edits.for_job.chunk_by(|one, next| one.name == next.name) {
-        let Edit { name, at, .. } = same_list[0];
+        let (name, at) = (&same_list[0].name[..], same_list[0].at);
         let mut value = env.get(name).unwrap_or_default().to_vec();
         for edit in same_list {
             if let Action::List(list) = &edit.action {
                 value = list.apply(name, Some(&value)).unwrap_or_default();
             }
         }
-        variables.push(Forward { name, value, needs_value: true, edits: edits.of_list(name), at });
+        variables.push(Forwarded {
+            name: name.to_vec(),
+            value,
+            needs_value: true,
+            edits: edits.of_list(name),
+            at,
+        });
     }
     variables
 }
@@ -78,4 +84,39 @@ fn check_name(name: &[u8], at: Origin) -> Result<()> {
     let cause = format!("\"{}\" is not a name that a launcher can forward", show(name));
     let fix = "give each variable's name as an item of its own, with no value or pattern";
     Err(Error::new(cause).at(at).fix(fix))
+}
+
+/// Keeps a value that the user listed for the job from losing to one that only the profile sets.
+/// Returns the names of the variables that this sets in `env`, which has the profile's edits.
+///
+/// Under `qsub -V -v A=mine`, or `srun --export=ALL,A=mine`, the client's own A beats the list's.
+/// If the caller had no A, `mine` would have won without the profile. It still must, so it becomes
+/// the client's own value, with the profile's edits if A is a list.
+pub fn keep_listed_values(
+    exports: &Exports,
+    edits: &Edits,
+    env: &mut Environment,
+    reasons: &mut Reasons,
+) -> Vec<Word> {
+    let mut kept = Vec::new();
+    for (name, listed) in &exports.outranked {
+        // In a job's step the caller has the variable, because the job got it from this very list.
+        let would_have_won = env.inherited(name).is_none_or(|own| own == listed);
+        let is_for_job_alone = edits.for_job.iter().any(|edit| edit.name == &name[..]);
+        if would_have_won
+            && !is_for_job_alone
+            && env.get(name) != env.inherited(name)
+            && env.get(name).is_some()
+        {
+            let mut value = listed.clone();
+            for edit in edits.of_list(name) {
+                value = edit.apply(name, Some(&value)).unwrap_or_default();
+            }
+            let why = || format!("is {}, because the request lists a value", show(&value));
+            reasons.add(None, show(name), why);
+            env.set(name.clone(), Some(value));
+            kept.push(name.clone());
+        }
+    }
+    kept
 }

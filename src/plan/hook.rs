@@ -11,26 +11,24 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::call::{Call, IN_HOOK, Machine, Purpose};
 use super::guard::Guard;
 use super::program::Wanted;
-use super::reasons::Reasons;
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_lines};
 use crate::base::children::{self, Ended, Leftovers, Limits, Misbehaviour};
 use crate::base::environment::{DEFAULT_PATH, Environment};
 use crate::base::error::{Error, Result, Status, describe};
-use crate::base::input;
+use crate::base::input::stream_of;
 use crate::base::source::Origin;
-use crate::job::Facts;
-use crate::policy::HookAnswer;
+use crate::job::{Facts, Reasons};
+use crate::policy::{Call, HookOutput, IN_HOOK, Machine, Purpose};
 use crate::presets::Preset;
-use crate::profile::{Expander, Hook, Profile, lookup};
+use crate::profile::{Expander, Hook, HookOutputs, Profile, lookup};
 
 /// On each of its two outputs.
 const MOST_OUTPUT: usize = 64 << 10;
 
 /// What a hook is told.
-pub struct Question<'q> {
+pub struct HookInput<'q> {
     pub command: &'q [u8],
     pub args: &'q [&'q [u8]],
     pub user: &'q [u8],
@@ -48,28 +46,29 @@ enum Links {
 }
 
 #[cold]
-pub fn run(
+pub fn run<'p>(
     hook: &Hook,
     at: Origin,
-    question: &Question,
+    input: &HookInput,
     profile: &Profile,
+    outputs: &'p HookOutputs<'p>,
     call: Call,
-) -> Result<HookAnswer> {
+) -> Result<HookOutput<'p>> {
     let words = match command_line(hook, at, call.env) {
         Err(error)
             if call.machine == Machine::Offline && error.details().status == Status::NotFound =>
         {
             let stderr =
                 format!("hpcshim: {at}: the hook is not on this machine, and is taken to agree\n");
-            return Ok(HookAnswer { stdout: Word::new(), stderr: stderr.into() });
+            return Ok(HookOutput { layer: None, stderr: stderr.into() });
         }
         // The statuses 126 and 127 would speak of the command itself.
         words => words.map_err(|error| error.status(Status::Refused))?,
     };
-    let links = Links::for_profile(profile, question.command).map_err(|error| error.at(at))?;
+    let links = Links::for_profile(profile, input.command).map_err(|error| error.at(at))?;
     let mut command = Command::new(words[0].as_path());
     command.args(words[1..].iter().map(|word| OsStr::from_bytes(word)));
-    command.stdin(input::stream_of(&question.to_json(call.purpose))?);
+    command.stdin(stream_of(&input.to_json(call.purpose))?);
     command
         .env_clear()
         .envs(call.env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
@@ -79,7 +78,7 @@ pub fn run(
 
     let (name, limit) = (show(&words[0]), hook.timeout()?);
     let refused =
-        |why: &str| Error::new(format!("{} is refused: {why}", show(question.command))).at(at);
+        |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
     let limits = Limits { time: limit, output: MOST_OUTPUT, leftovers: Leftovers::AreRefused };
     let Ended { status, stdout, stderr } = children::run(&mut command, limits);
     let status = status.map_err(|fault| {
@@ -88,7 +87,8 @@ pub fn run(
     })?;
     let said = show_lines(stderr.trim_ascii());
     match (status.code(), status.signal()) {
-        (Some(0), _) => Ok(HookAnswer { stdout, stderr }),
+        (Some(0), _) if stdout.trim_ascii().is_empty() => Ok(HookOutput { layer: None, stderr }),
+        (Some(0), _) => Ok(HookOutput { layer: Some(outputs.read(at, stdout)?), stderr }),
         (Some(_), _) if !said.is_empty() => Err(refused(&said)),
         (Some(code), _) => {
             Err(refused(&format!("the hook {name} ended with status {code}, and did not say why")))
@@ -154,7 +154,7 @@ fn explain(fault: Misbehaviour, limit: Duration) -> (String, &'static str) {
     }
 }
 
-impl Question<'_> {
+impl HookInput<'_> {
     fn to_json(&self, purpose: Purpose) -> Word {
         let components: Vec<Value> = self.components.iter().map(|facts| facts.to_json()).collect();
         let object = json!({

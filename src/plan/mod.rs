@@ -1,41 +1,28 @@
-//! `(profile, call) -> Plan`.
+//! Turns a profile and a call into a Plan, which holds everything that `execve` needs.
 //!
-//! The wrapper executes a Plan, `explain` prints it and `doctor` inspects it. Planning writes
-//! nothing: the files and descriptors that a call needs are part of its Plan. `judge.rs` finds the
-//! settings of the call, and `planner.rs` has the further steps in their order. The only program
-//! that may act on the way is a rule's hook.
+//! The wrapper executes a Plan, `explain` prints it and `doctor` inspects it. `planner.rs` has the
+//! evaluator decide the call, and then works out how the program is started. Planning changes
+//! nothing: the files and descriptors that a call needs are part of its Plan. The only program that
+//! may act along the way is a rule's hook.
 
-mod arguments;
-mod call;
 mod caller;
 mod command_scope;
 pub mod drmaa;
-pub mod edit;
 pub mod edits;
-mod forward;
+pub mod forward;
 mod guard;
-mod helpers;
 pub mod hook;
-mod judge;
 pub mod libraries;
-mod listed;
 mod local;
 mod planned;
 mod planner;
 mod program;
-mod reasons;
 mod remote;
-mod request;
-mod role;
-mod scratch;
-mod world;
+mod source;
 
-pub use arguments::asks_of;
-pub use call::{Call, Machine, Purpose, Reading};
-pub use caller::Caller;
-pub use judge::{Judgement, judge};
+pub use caller::ProcessCaller;
 pub use planned::{Client, Exec, Plan, Prelude};
-pub use planner::{arguments_without_files, client_command, command_without_args, plan};
-pub use reasons::{Reason, Reasons};
-pub use role::Role;
-pub use world::settings_without_job;
+pub use planner::{
+    PlannedCall, client_command, command_without_args, plan_call, plan_without_rules,
+    settings_without_job,
+};

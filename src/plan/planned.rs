@@ -5,15 +5,16 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 
 use super::command_scope::Lists;
-use super::reasons::Reason;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::input;
 use crate::family::drmaa::Tree;
 use crate::grammar::Input;
+use crate::job::{Exports, Reason};
 
 pub struct Plan<'a> {
     pub exec: Exec<'a>,
@@ -24,7 +25,7 @@ pub struct Plan<'a> {
     /// Whether this process has been through the same link before, by way of someone's wrapper.
     pub is_repeat: bool,
     /// Why the client will fail to open its script, so that no rule could be applied.
-    pub absent_script: Option<Error>,
+    pub missing_script: Option<Error>,
     pub reasons: Vec<Reason<'a>>,
 }
 
@@ -43,6 +44,26 @@ pub struct Exec<'a> {
 pub struct Prelude {
     pub argv: Vec<Word>,
     pub input: Word,
+}
+
+/// What the real program is to be given, before it is decided how the program is started.
+#[derive(Default)]
+pub struct ClientCall {
+    pub args: Vec<Word>,
+    pub inputs: Vec<Input>,
+    /// Under `remote.script = "send"`: the path at which the arguments expect the script on the
+    /// remote host, and the script's text.
+    pub sent_script: Option<(Word, Rc<Word>)>,
+    /// The work that the call starts. It is `None` if there is none, or if it was not parsed.
+    pub launch: Option<Launch>,
+}
+
+/// What the planner must know about the job, step or ranks that a call starts.
+pub struct Launch {
+    /// Whether the program returns at once, as opposed to waiting for the work to end.
+    pub is_batch: bool,
+    pub wants_terminal: bool,
+    pub exports: Exports,
 }
 
 /// The real program, whatever starts it.

@@ -1,277 +1,243 @@
 //! The steps from a call to its Plan, in their order.
 
+use std::os::fd::RawFd;
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::arguments::{self, Arguments};
-use super::call::{Call, IN_HOOK, Machine, Reading};
-use super::edit::Pass;
-use super::edits::Edits;
+use super::caller::ProcessCaller;
 use super::guard::Guard;
 use super::local::LocalCall;
-use super::planned::Plan;
-use super::program::{Program, Wanted};
-use super::reasons::Reasons;
-use super::remote::{FarCall, Host};
-use super::request::{Earlier, Request, Rewritten};
-use super::role::Role;
-use super::world::settings_without_job;
-use super::{drmaa, forward, listed};
-use crate::base::bytes::{Word, show};
+use super::planned::{ClientCall, Launch, Plan};
+use super::remote::{self, FarCall};
+use super::source::{Destination, Prepared, ProcessSource, ScriptUse};
+use super::{drmaa, forward};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::children::output_within;
+use crate::base::content::Content;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::grammar::Surroundings;
-use crate::job::Rules;
-use crate::policy;
-use crate::presets::KnownLauncher;
-use crate::profile::{Expander, Profile, Settings};
+use crate::grammar::{Grammar, Input};
+use crate::job::{Caller, JobKind, Reasons};
+use crate::policy::{self, Accepted, Call, Evaluation, Machine, Reading, Role};
+use crate::profile::{Profile, Rule, RuleHead, Settings};
+use crate::sys;
 
-/// Where the real program runs.
-enum Destination<'a> {
-    Here(Program),
-    There(Host<'a>),
+/// The result of planning a call, with what the log and `explain` want to know about it.
+pub struct PlannedCall<'p> {
+    pub caller: ProcessCaller<'p>,
+    pub evaluation: Evaluation<'p>,
+    /// The error is the evaluator's refusal, or else the reason why the program cannot be started.
+    pub plan: Result<Plan<'p>>,
 }
 
-/// For settings that no rule has had a part in by way of the job.
-pub fn plan<'a>(
-    profile: &'a Profile<'a>,
-    settings: &'a Settings<'a>,
-    call: Call<'a>,
-) -> Result<Plan<'a>> {
-    plan_after(Earlier::default(), profile, settings, call)
+/// Plans a call as its link runs it.
+pub fn plan_call<'p>(profile: &'p Profile<'p>, call: Call<'p>) -> PlannedCall<'p> {
+    let settings = profile.settings(call.command.file_name());
+    let rules = settings.parsed_rules();
+    plan_under(profile, settings, &rules, call)
 }
 
-pub(super) fn plan_after<'a>(
-    earlier: Earlier<'a>,
-    profile: &'a Profile<'a>,
-    settings: &'a Settings<'a>,
-    call: Call<'a>,
-) -> Result<Plan<'a>> {
-    let expander = Expander::new(call.env);
-    let mut reasons = if call.wants_reasons { Reasons::wanted() } else { Reasons::unwanted() };
-    let is_bypassed = call.is_bypassed();
-    if is_bypassed {
-        let text = "is set, so the profile only finds the program";
-        reasons.add(None, "HPCSHIM_BYPASS", || text.into());
-    } else if let Some(message) = &settings.refuse {
-        let text = message.text.trim_end();
-        return Err(message.error(format!("{} is refused: {text}", show(call.command))));
-    }
+/// Plans a call under the given settings, without trying any rule. `doctor` and `libs` use this
+/// with `settings_without_job`, to see a command as its link would run it.
+pub fn plan_without_rules<'p>(
+    profile: &'p Profile<'p>,
+    settings: &Settings<'p>,
+    call: Call<'p>,
+) -> Result<Plan<'p>> {
+    plan_under(profile, settings.clone(), &[], call).plan
+}
 
-    let wanted = Wanted::new(settings, call.command, &expander)?;
-    let role = Role::of(settings, call.command, &wanted.name);
-    let guard = Guard::read(call.env, profile, call.command);
-    let pass = if guard.has_applied_profile() { Pass::Repeat } else { Pass::First };
+/// Returns a command's settings from the profile's files and from the rules that match this caller
+/// without a job. They suit a command that hpcshim runs for itself, or does not run at all.
+pub fn settings_without_job<'p>(profile: &'p Profile<'p>, call: Call) -> Result<Settings<'p>> {
+    let mut settings = profile.settings(call.command.file_name());
+    let rules = settings.parsed_rules();
+    policy::add_callers_rules(&mut settings, &rules, &ProcessCaller::new(call), |_| true)?;
+    Ok(settings)
+}
 
-    // The environment comes first, because the program may be on the PATH that the profile gives.
-    let edits = edits_for(call, settings, &wanted, &expander)?;
-    let mut env = call.env.clone();
-    edits.apply(&mut env, pass, &mut reasons);
-    if env.get(IN_HOOK.as_bytes()).is_some() {
-        env.set(IN_HOOK.as_bytes(), None);
-    }
-
-    // Before any script is read: a program that is missing must not cost the caller's input.
-    let destination = match &settings.remote {
-        None => Destination::Here(wanted.find_on(call.machine, &env, &guard, &mut reasons)?),
-        Some(remote) => Destination::There(Host::new(remote, &expander)?),
-    };
-
-    let typed: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
-    let gets_args = pass == Pass::First && (!is_bypassed || wanted.is_another_than(call.command));
-    let (mut args, mut of_components) =
-        (Arguments { words: typed, ..Arguments::default() }, Vec::new());
-    if gets_args {
-        args = arguments::with_profiles(
-            args.words,
-            settings,
-            call.command,
-            &wanted,
-            &expander,
-            &mut reasons,
-        )?;
-        for own in earlier.components {
-            of_components.push(arguments::expand(
-                &own.args,
-                "in front of a component of",
-                &expander,
-                &mut reasons,
-            )?);
-        }
-    }
-    let (mut rules, mut tree) = (Rules::default(), None);
-    if is_bypassed {
-        env = call.env.clone();
-    } else {
-        rules = read_rules(settings, earlier.components, role, &edits, &env, &expander)?;
-        if let Some(library) = role.drmaa_library(settings) {
-            tree = drmaa::carry(
-                library,
-                settings,
-                &mut rules,
-                call.machine,
-                &expander,
-                &mut env,
-                &mut reasons,
-            )?;
-        }
-    }
-
-    let (program, directory) = match &destination {
-        Destination::Here(program) => (Some(program.path.as_slice()), None),
-        Destination::There(host) => (None, host.directory_seen_from(call.env)),
-    };
-    let directory = directory.as_deref();
-    let site_options = &settings.spank_options;
-    let around = Surroundings { env: &env, program, directory, is_blind: false, site_options };
-    let ask = |words: &[&[u8]]| match call.machine {
+fn plan_under<'p>(
+    profile: &'p Profile<'p>,
+    settings: Settings<'p>,
+    rules: &[(Rule<'p>, RuleHead<'p>)],
+    call: Call<'p>,
+) -> PlannedCall<'p> {
+    let guard = &Guard::read(call.env, profile, call.command);
+    let call = Call { is_repeat: guard.has_applied_profile(), ..call };
+    let caller = ProcessCaller::new(call);
+    let ask = &|words: &[&[u8]]| match call.machine {
         Machine::Real => answer_of(&mut client_command(profile, words, call.env).ok()?),
         Machine::Offline => None,
     };
-    let request = Request { profile, settings, call, role, rules: &rules, ask: &ask, earlier };
-    let mut rewritten = request.rewrite(args.words, of_components, &around, &mut reasons)?;
-    rewritten.args.splice(..0, args.for_target);
-    let absent_script = rewritten.absent_script.take();
-    let listed = adjust_to_request(&mut rewritten, &edits, &mut env, &mut reasons);
+    let (script, prepared) = (ScriptUse::default(), None);
+    let mut source = ProcessSource { profile, call, caller: &caller, guard, ask, script, prepared };
 
-    let exec = match destination {
-        Destination::Here(program) => {
-            let local = LocalCall { profile, settings, role, guard: &guard, edits: &edits };
-            local.run(program, rewritten, env, &mut reasons)?
-        }
-        Destination::There(host) => {
-            let forward = &rules.forward;
-            let far =
-                FarCall { call, wanted: &wanted, role, edits: &edits, env: &env, forward, listed };
-            host.run(&far, rewritten, &mut reasons)?
-        }
+    let mut evaluation = policy::evaluate(profile, settings, rules, call, &caller, &mut source);
+    let plan = match &mut evaluation.verdict {
+        Ok(accepted) => plan_accepted(accepted, &evaluation.settings, source),
+        Err(refusal) => Err(refusal.clone()),
     };
-    let is_repeat = pass == Pass::Repeat;
-    let drmaa_library = role.drmaa_library(settings).and_then(|it| expander.path(it).ok());
-    Ok(Plan { exec, tree, drmaa_library, is_repeat, absent_script, reasons: reasons.into_vec() })
+    PlannedCall { caller, evaluation, plan }
 }
 
-fn edits_for<'a>(
-    call: Call,
-    settings: &'a Settings<'a>,
-    wanted: &Wanted,
-    expander: &Expander,
-) -> Result<Edits<'a>> {
-    if call.is_bypassed() {
-        return if wanted.searches_path {
-            Edits::of_path_alone(settings, expander)
-        } else {
-            Ok(Edits::default())
-        };
-    }
-    let mut edits = Edits::new(settings, expander)?;
-    if call.machine == Machine::Real && !edits.missing.is_empty() {
-        return Err(edits.missing.swap_remove(0));
-    }
-    Ok(edits)
-}
+/// Works out how the program of an accepted call is started.
+fn plan_accepted<'p>(
+    accepted: &mut Accepted<'p>,
+    settings: &Settings<'p>,
+    mut source: ProcessSource<'_, 'p>,
+) -> Result<Plan<'p>> {
+    let ProcessSource { profile, call, caller, guard, .. } = source;
+    let program = policy::program_name(settings, call.command, call.env);
+    let role = Role::of(settings, call.command, &program);
+    let mut reasons = std::mem::take(&mut accepted.reasons);
 
-/// The changes of the environment that only a request's reading shows to be needed. Returns the
-/// names of the variables that were set.
-fn adjust_to_request(
-    rewritten: &mut Rewritten,
-    edits: &Edits,
-    env: &mut Environment,
-    reasons: &mut Reasons,
-) -> Vec<Word> {
-    for name in std::mem::take(&mut rewritten.unset) {
+    let mut client = ClientCall { args: accepted.arguments(call.args), ..ClientCall::default() };
+    client.launch = accepted.job.as_ref().map(|job| Launch {
+        is_batch: job.request.kind == JobKind::Batch,
+        wants_terminal: job.request.wants_terminal,
+        exports: job.exports(),
+    });
+    let target_arg_count = accepted.site_args.for_target.len();
+    forward_to_ranks(&mut client, target_arg_count, role, settings, &mut source, &mut reasons)?;
+    let missing_script = source.script.missing.take();
+    restore_script(source.script, &mut client, target_arg_count, &mut reasons)?;
+
+    let prepared = source.prepared.expect("the evaluator prepares every call that it accepts");
+    let Prepared { wanted, edits, mut env, destination, forwarding } = prepared;
+    let (library, expander) = (role.drmaa_library(settings), caller.expander());
+    let mut tree = None;
+    if let Some(library) = library {
+        let (machine, reasons) = (call.machine, &mut reasons);
+        tree = drmaa::carry(library, settings, &forwarding, machine, expander, &mut env, reasons)?;
+    }
+    for name in std::mem::take(&mut accepted.stale_variables) {
         reasons.add(None, show(&name), || "is unset, because it describes another job".into());
         env.set(name, None);
     }
-    match &rewritten.job {
-        Some(job) => listed::keep_values(&job.exports, edits, env, reasons),
-        None => Vec::new(),
-    }
+    let listed = client.launch.as_ref().map_or(Vec::new(), |launch| {
+        forward::keep_listed_values(&launch.exports, &edits, &mut env, &mut reasons)
+    });
+
+    let exec = match destination {
+        Destination::Local(program) => {
+            let local = LocalCall { profile, settings, role, guard, edits: &edits };
+            local.run(program, client, env, &mut reasons)?
+        }
+        Destination::Remote(host) => {
+            let (wanted, edits, env, forwarding) = (&wanted, &edits, &env, &forwarding);
+            let far = FarCall { call, wanted, role, edits, env, forwarding, listed };
+            host.run(&far, client, &mut reasons)?
+        }
+    };
+    let drmaa_library = library.and_then(|library| expander.path(library).ok());
+    let (is_repeat, reasons) = (call.is_repeat, reasons.into_vec());
+    Ok(Plan { exec, tree, drmaa_library, is_repeat, missing_script, reasons })
 }
 
-/// Runs a client for a question of hpcshim's own: as its link would, less the profile's refusal,
-/// and the arguments that are not needed to reach it.
+/// Adds the forwarded variables to the arguments of an MPI launcher. The launcher's own arguments
+/// begin at `start`.
+fn forward_to_ranks<'p>(
+    client: &mut ClientCall,
+    start: usize,
+    role: Role,
+    settings: &Settings<'p>,
+    source: &mut ProcessSource<'_, 'p>,
+    reasons: &mut Reasons<'p>,
+) -> Result<()> {
+    let Some(Grammar::Ranks(grammar)) = role.launcher.map(|known| known.launcher.grammar) else {
+        return Ok(());
+    };
+    let forwarding = source.prepared.as_ref().map(|it| it.forwarding.clone()).unwrap_or_default();
+    if source.call.reading == Reading::Nothing || forwarding.is_empty() && settings.remote.is_none()
+    {
+        return Ok(());
+    }
+    let parsed = source.in_context(settings, |context, _| {
+        let request = grammar.parse(&client.args[start..], context)?;
+        Ok((request.exports(), request.forward(&forwarding)))
+    });
+    let (exports, forwarded) = match parsed {
+        Ok(parsed) => parsed,
+        Err(why) => {
+            let at = forwarding.variables.first().map(|variable| variable.at);
+            return policy::settle_parse_error(why, role, settings, at, reasons);
+        }
+    };
+    client.launch = Some(Launch { is_batch: false, wants_terminal: false, exports });
+    let (mut patch, means) = match forwarded {
+        Ok(forwarded) => forwarded,
+        Err(conflict) => return policy::settle_conflict(conflict, settings, reasons),
+    };
+    forwarding.explain(means, reasons);
+    patch.provide_files(|content| provide_file(content, &mut client.inputs));
+    let own = client.args.split_off(start);
+    client.args.append(&mut patch.applied_to(own));
+    Ok(())
+}
+
+/// Makes sure that the client finds the same script, although hpcshim has read it. The client's own
+/// arguments begin at `start`.
+fn restore_script(
+    ScriptUse { mut scripts, copy, is_taken_as_empty, .. }: ScriptUse,
+    client: &mut ClientCall,
+    start: usize,
+    reasons: &mut Reasons,
+) -> Result<()> {
+    if let Some(error) = scripts.lost_input.take() {
+        return Err(error);
+    }
+    if is_taken_as_empty {
+        reasons.add(None, "script", || {
+            "is taken as empty: name it, or redirect standard input".into()
+        });
+    }
+    client.inputs.append(&mut scripts.inputs);
+    let Some((from_end, text)) = copy else { return Ok(()) };
+    let index = client.args.len() - from_end;
+    if scripts.sends_named {
+        client.args[index] = remote::path_for_script(&client.args[index]);
+        client.sent_script = Some((client.args[index].clone(), text));
+    } else {
+        client.args[index] = provide_file(text, &mut client.inputs);
+        // The option goes first, so that a name from the profile still overrides it.
+        client.args.splice(start..start, scripts.naming_option.take());
+    }
+    Ok(())
+}
+
+/// Arranges for the program to find `content` on a free descriptor, and returns a path to it.
+fn provide_file(content: Rc<Word>, inputs: &mut Vec<Input>) -> Word {
+    let is_free = |&number: &RawFd| {
+        !sys::is_open(number) && inputs.iter().all(|input| input.descriptor != number)
+    };
+    let descriptor = (3..).find(is_free).expect("not every number is open");
+    inputs.push(Input { descriptor, content: Content::InMemory(content), is_file: true });
+    format!("/dev/fd/{descriptor}").into_bytes()
+}
+
+/// Returns the command that runs a client for a question of hpcshim's own. The client runs as its
+/// link would run it, but without the profile's refusal and without any arguments that are not
+/// needed to reach it.
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
     let call = Call { reading: Reading::Nothing, ..Call::new(words[0], &words[1..], env) };
     command_without_args(profile, call)
 }
 
-/// The same, for a call that may be read, and so get what the profile forwards.
+/// Works like `client_command`, for a call that may be parsed, and so gets the forwarded variables.
 #[cold]
 pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
-    let (command, env) = (call.command, call.env);
     let mut settings = settings_without_job(profile, call)?;
     settings.refuse = None;
-    if !Wanted::new(&settings, command, &Expander::new(env))?.is_another_than(command) {
+    let program = policy::program_name(&settings, call.command, call.env);
+    if !policy::runs_through(&program, call.command) {
         (settings.args, settings.args_after) = (Vec::new(), Vec::new());
     }
-    plan(profile, &settings, call)?.exec.to_command()
+    plan_without_rules(profile, &settings, call)?.exec.to_command()
 }
 
-/// What the profile makes of the arguments if no script, variable or file of options has a say.
-#[cold]
-pub fn arguments_without_files<'a>(
-    profile: &'a Profile<'a>,
-    settings: &'a Settings<'a>,
-    call: Call<'a>,
-) -> Result<Vec<Word>> {
-    let (expander, reasons) = (&Expander::new(call.env), &mut Reasons::unwanted());
-    let wanted = Wanted::new(settings, call.command, expander)?;
-    let role = Role::of(settings, call.command, &wanted.name);
-    let typed = call.args.iter().map(|arg| arg.to_vec()).collect();
-    let args = arguments::with_profiles(typed, settings, call.command, &wanted, expander, reasons)?;
-    let rules =
-        &read_rules(settings, &[], role, &Edits::default(), &Environment::new(&[]), expander)?;
-    let request = Request {
-        profile,
-        settings,
-        call,
-        role,
-        rules,
-        ask: &|_| None,
-        earlier: Earlier::default(),
-    };
-    let rewritten = request.rewrite(
-        args.words,
-        Vec::new(),
-        &Surroundings::blind(call.env, settings),
-        reasons,
-    )?;
-    Ok([args.for_target, rewritten.args].concat())
-}
-
-/// The rules that this command obeys. One that it should obey and cannot is an error.
-fn read_rules<'a>(
-    settings: &'a Settings<'a>,
-    of_components: &'a [Settings<'a>],
-    role: Role,
-    edits: &Edits<'a>,
-    env: &Environment,
-    expander: &Expander,
-) -> Result<Rules<'a>> {
-    if role.launcher.is_none() {
-        role.check_that_no_rule_is_lost(settings)?;
-        if settings.submit.drmaa.is_none() {
-            return Ok(Rules::default());
-        }
-    }
-    let forward = forward::variables(settings, role, edits, env)?;
-    let of_scheduler =
-        |known: KnownLauncher| known.preset.scheduler().zip(known.launcher.vocabulary);
-    let Some((scheduler, vocabulary)) = role.launcher.and_then(of_scheduler) else {
-        return Ok(Rules { forward, ..Rules::default() });
-    };
-    let read = |settings| policy::read_rules(settings, scheduler, vocabulary, expander);
-    Ok(Rules {
-        forward,
-        of_components: of_components.iter().map(read).collect::<Result<_>>()?,
-        ..read(settings)?
-    })
-}
-
-/// What a client prints, if it succeeds.
+/// Runs a client, and returns its output if it succeeds.
 #[cold]
 fn answer_of(client: &mut Command) -> Option<Word> {
     let output = output_within(client, Duration::MAX).ok()?;

@@ -6,15 +6,15 @@ use std::{fs, io};
 use nix::unistd::{AccessFlags, access};
 use tracing::debug;
 
-use super::call::Machine;
 use super::guard::Guard;
-use super::reasons::Reasons;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::elf::is_hpcshim;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status, describe, is_absent};
 use crate::base::place::FileId;
 use crate::base::source::Origin;
+use crate::job::Reasons;
+use crate::policy::Machine;
 use crate::presets::Preset;
 use crate::profile::{Expander, Settings};
 
@@ -135,12 +135,6 @@ impl<'p> Wanted<'p> {
             }
             found => found,
         }
-    }
-
-    /// Whether `target` names a program of another kind, such as docker for squeue, and not the
-    /// command's own under a name such as squeue.real.
-    pub fn is_another_than(&self, command: &[u8]) -> bool {
-        !self.name.file_name().starts_with(command.file_name())
     }
 
     fn candidates(&self, env: &Environment) -> impl Iterator<Item = Candidate> {

@@ -1,152 +1,212 @@
-//! Gives a job the values of `submit.set`, and then those defaults that nothing beats.
+//! Gives a job the values of `submit.set`, and then each default that nothing beats.
 
+use super::values::SiteValue;
 use crate::base::bytes::show;
 use crate::base::error::Error;
-use crate::job::{Ask, Asks, Change, Force, ValueChoice, ValueRule, Vocabulary, Whence, handed_on};
+use crate::job::{
+    Change, Decision, Force, Job, JobKind, JobOption, JobOptions, Placed, Reasons, ValueSource,
+    inherit,
+};
 use crate::profile::{DefaultKey, RequestKey, ResourceNames};
 
-pub struct Assigner<'a> {
-    pub vocabulary: &'a dyn Vocabulary,
-    pub names: &'a ResourceNames<'a>,
-    pub is_interactive: bool,
+/// Decides the changes that give each component its values. `lists` has the values for each
+/// component, or one list for all of them.
+pub fn assign<'p>(
+    job: &Job,
+    lists: &[Vec<SiteValue<'p>>],
+    names: &ResourceNames,
+    reasons: Reasons<'p>,
+) -> Decision<'p> {
+    let mut decision = Decision::new(job.own.len(), reasons);
+    // A step runs in a job that has been given its values already.
+    if job.request.kind != JobKind::Step && lists.iter().any(|list| !list.is_empty()) {
+        let mut assigner = Assigner { job, lists, names, components: Vec::new() };
+        (0..job.own.len()).for_each(|component| assigner.assign(component, &mut decision));
+    }
+    decision
 }
 
-/// What one component asks for itself, and the values that are meant for it.
-pub struct Part<'a, 'p> {
-    pub asks: &'a Asks,
-    pub rules: &'a [ValueRule<'p>],
+struct Assigner<'a, 'p> {
+    job: &'a Job,
+    lists: &'a [Vec<SiteValue<'p>>],
+    names: &'a ResourceNames<'a>,
+    /// The options of the components so far, with their changes. The last one is being worked on.
+    components: Vec<JobOptions>,
 }
 
-#[derive(Default)]
-pub struct Assigned<'p> {
-    /// Each component as it will be submitted, with what it takes over.
-    pub components: Vec<Asks>,
-    pub changes: Vec<Vec<Change>>,
-    pub choices: Vec<ValueChoice<'p>>,
-    pub conflicts: Vec<Error>,
-}
-
-/// One component on its way.
-struct Draft {
-    asks: Asks,
-    changes: Vec<Change>,
-}
-
-impl Assigner<'_> {
-    pub fn assign<'p>(&self, parts: &[Part<'_, 'p>]) -> Assigned<'p> {
-        let mut assigned = Assigned::default();
-        for (component, part) in parts.iter().enumerate() {
-            let asks = handed_on(assigned.components.last(), part.asks, self.vocabulary);
-            let mut draft = Draft { asks, changes: Vec::new() };
-            // What beats a default: the request and `set`, but never another default.
-            let mut stronger: Option<Asks> = None;
-            for (index, rule) in part.rules.iter().enumerate() {
-                // Nobody would be there for an interactive job that starts again.
-                if self.is_interactive && rule.key == RequestKey::Named(DefaultKey::Requeue) {
-                    continue;
-                }
-                let key = &rule.spelled.key;
-                let (user, from) = match rule.force {
-                    Force::Set => (
-                        self.vocabulary.beaten_by(key, &draft.asks, self.names).cloned(),
-                        Whence::Set(index),
-                    ),
-                    Force::Default => {
-                        let stronger =
-                            stronger.get_or_insert_with(|| without_defaults(&draft.asks));
-                        (self.what_beats(rule, stronger, parts).cloned(), Whence::Default(index))
+impl<'p> Assigner<'_, 'p> {
+    fn assign(&mut self, component: usize, decision: &mut Decision<'p>) {
+        let (job, semantics) = (self.job, self.job.semantics);
+        self.components.push(match self.components.last() {
+            Some(before) => inherit(before, &job.own[component], semantics),
+            None => job.components()[0].clone(),
+        });
+        // The request and `set` can beat a default, but another default cannot.
+        let mut stronger = None;
+        let list = self.list_of(component);
+        for (index, value) in self.lists[list].iter().enumerate() {
+            // Nobody would be there for an interactive job that is started again.
+            let is_interactive = job.request.kind == JobKind::Interactive;
+            if is_interactive && value.key == RequestKey::Named(DefaultKey::Requeue) {
+                continue;
+            }
+            let options = &self.components[component];
+            let user = match value.force {
+                Force::Set => semantics.beaten_by(&value.spelled.key, options, self.names),
+                Force::Default => self
+                    .what_beats(value, stronger.get_or_insert_with(|| without_defaults(options))),
+            };
+            let user = user.cloned();
+            if value.force == Force::Set || user.is_none() {
+                let placed = match self.place(value, component, decision) {
+                    Ok(placed) => placed,
+                    Err(why) => {
+                        leave_out(value, user.as_ref(), &why, decision);
+                        continue;
                     }
                 };
-                if rule.force == Force::Set || user.is_none() {
-                    match self.changes_for(rule, &draft.asks, part.asks) {
-                        Ok(changes) => {
-                            changes.into_iter().for_each(|change| draft.make(change, &from))
-                        }
-                        // A default must not stop a job.
-                        Err(_) if rule.force == Force::Default => continue,
-                        Err(why) => {
-                            assigned.conflicts.push(conflict(rule, user.as_ref(), &why));
-                            continue;
-                        }
-                    }
+                let conflict_with =
+                    |(key, _): &Placed| semantics.conflict_with(key, options, &value.key);
+                if let Some(conflict) = placed.iter().find_map(conflict_with) {
+                    decision.conflicts.push(conflict.at(value.at));
+                    continue;
                 }
-                assigned.choices.push(ValueChoice { component, rule: rule.clone(), user });
+                let source = ValueSource::SiteValue { force: value.force, list, index };
+                for (key, value) in placed {
+                    let change = Change { key, value, source: source.clone() };
+                    apply(
+                        change,
+                        &mut self.components[component],
+                        &mut decision.changes[component],
+                    );
+                }
             }
-            assigned.components.push(draft.asks);
-            assigned.changes.push(draft.changes);
+            explain(value, user.as_ref(), &mut decision.reasons);
         }
-        assigned
     }
 
-    /// A rival counts in any component, because Slurm hands `--mem` on to one with `--mem-per-cpu`.
-    /// It does not count in one that has the key too, since nothing is handed on to that.
-    fn what_beats<'a>(
-        &self,
-        rule: &ValueRule,
-        asks: &'a Asks,
-        parts: &[Part<'a, '_>],
-    ) -> Option<&'a Ask> {
-        let key = &rule.spelled.key;
-        let own = self.vocabulary.beaten_by(key, asks, self.names);
-        if own.is_some() || !matches!(rule.key, RequestKey::Named(_)) {
+    fn list_of(&self, component: usize) -> usize {
+        component.min(self.lists.len() - 1)
+    }
+
+    /// Returns the option that beats a default. For a named key, a rival in any component does,
+    /// because a component with `--mem-per-cpu` would inherit a default for `--mem`. A component
+    /// that has the key itself inherits nothing, and so does not count.
+    fn what_beats<'o>(
+        &'o self,
+        value: &SiteValue,
+        options: &'o JobOptions,
+    ) -> Option<&'o JobOption> {
+        let key = &value.spelled.key;
+        let beaten_by = |options| self.job.semantics.beaten_by(key, options, self.names);
+        let own = beaten_by(options);
+        if own.is_some() || !matches!(value.key, RequestKey::Named(_)) {
             return own;
         }
-        let mut in_others =
-            parts.iter().filter_map(|part| self.vocabulary.beaten_by(key, part.asks, self.names));
-        in_others.find(|rival| rival.key != *key)
+        self.job.own.iter().filter_map(beaten_by).find(|rival| rival.key != *key)
     }
 
-    fn changes_for(
+    /// Returns the keys that must change for a component to get a value, or else why it cannot.
+    fn place(
         &self,
-        rule: &ValueRule,
-        asks: &Asks,
-        own: &Asks,
-    ) -> Result<Vec<Change>, String> {
-        let changes = self.vocabulary.place(&rule.spelled, asks, self.names)?;
-        match changes.iter().find(|change| change.value.is_none() && own.get(&change.key).is_none())
-        {
-            Some(handed_on) => {
-                Err(format!("{} comes from an earlier component", show(&handed_on.key)))
+        value: &SiteValue,
+        component: usize,
+        decision: &Decision,
+    ) -> Result<Vec<Placed>, String> {
+        let (job, options) = (self.job, &self.components[component]);
+        let mut placed = job.semantics.place(&value.spelled, options, self.names)?;
+        placed.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
+        for (key, new) in &placed {
+            let is_shared = job.own.len() > 1 && job.semantics.is_shared_with_first(key);
+            if component > 0 && new.is_none() && job.own[component].get(key).is_none() {
+                return Err(format!("{} comes from an earlier component", show(key)));
             }
-            None => Ok(changes),
+            if component == 0 && new.is_none() && is_shared && self.stays_in_later(value, key) {
+                return Err(format!("{} comes from a later component", show(key)));
+            }
+            let first_has_own = job.own[0].get(key).is_some()
+                && self.components[0].get(key).is_some()
+                || decision.changes[0].iter().any(|it| it.key == *key && it.value.is_some());
+            let in_first = self.components[0].get(key).map(|option| &option.value);
+            if component > 0 && is_shared && !first_has_own && in_first != new.as_ref() {
+                let key = show(key);
+                return Err(format!(
+                    "the first component has no {key} of its own, and would share it"
+                ));
+            }
         }
+        Ok(placed)
+    }
+
+    /// Whether a later component has this key on the command line, and will keep it because it does
+    /// not get the value that removes the key.
+    fn stays_in_later(&self, value: &SiteValue, key: &[u8]) -> bool {
+        self.job.own.iter().enumerate().skip(1).any(|(component, options)| {
+            let gets_value = |other: &SiteValue| {
+                other.force == value.force && other.spelled.key == value.spelled.key
+            };
+            options.get(key).is_some_and(|option| option.source.is_on_command_line())
+                && !self.lists[self.list_of(component)].iter().any(gets_value)
+        })
     }
 }
 
-impl Draft {
-    fn make(&mut self, change: Change, from: &Whence) {
-        if self.asks.get(&change.key).map(|ask| &ask.value) == change.value.as_ref() {
-            return;
+/// Makes a change to a component's options, and records it in place of any earlier one for its key.
+fn apply(change: Change, options: &mut JobOptions, changes: &mut Vec<Change>) {
+    match &change.value {
+        Some(value) => {
+            options.put(JobOption::new(&change.key[..], &value[..], change.source.clone()))
         }
-        match &change.value {
-            Some(value) => self.asks.put(Ask::new(change.key.clone(), value.clone(), from.clone())),
-            None => _ = self.asks.remove(&change.key),
-        }
-        self.changes.retain(|earlier| earlier.key != change.key);
-        self.changes.push(change);
+        None => _ = options.remove(&change.key),
     }
+    changes.retain(|earlier| earlier.key != change.key);
+    changes.push(change);
 }
 
-fn without_defaults(asks: &Asks) -> Asks {
-    let mut rest = asks.clone();
-    rest.retain(|ask| !matches!(ask.from, Whence::Default(_)));
-    rest
+fn without_defaults(options: &JobOptions) -> JobOptions {
+    let is_default =
+        |source: &_| matches!(source, ValueSource::SiteValue { force: Force::Default, .. });
+    options.shared().filter(|option| !is_default(&option.source)).cloned().collect()
 }
 
+/// Records that a value cannot be given. For `set` that is a conflict, but a default must not stop
+/// a job.
 #[cold]
-fn conflict(rule: &ValueRule, user: Option<&Ask>, why: &str) -> Error {
-    let site = format!("the site's {} = {}", rule.key, show(&rule.spelled.value));
-    match user {
-        Some(user) => {
-            let cause = format!(
-                "{site} cannot replace your {} (from {}): {why}",
-                show(&user.spelled()),
-                user.from
-            );
-            Error::new(cause).at(rule.at).fix(format!("leave {} out", show(&user.key)))
-        }
-        None => Error::new(format!("{site} does not go with your request: {why}"))
-            .at(rule.at)
-            .fix("leave that out"),
+fn leave_out<'p>(
+    value: &SiteValue<'p>,
+    user: Option<&JobOption>,
+    why: &str,
+    decision: &mut Decision<'p>,
+) {
+    if value.force == Force::Default {
+        return decision.reasons.add(Some(value.at), value.key, || format!("is left out: {why}"));
     }
+    let site = format!("the site's {} = {}", value.key, show(&value.spelled.value));
+    let conflict = match user {
+        Some(user) => {
+            let (yours, source) = (user.spelled(), &user.source);
+            Error::new(format!(
+                "{site} cannot replace your {} (from {source}): {why}",
+                show(&yours)
+            ))
+            .fix(format!("leave {} out", show(&user.key)))
+        }
+        None => {
+            Error::new(format!("{site} does not go with your request: {why}")).fix("leave that out")
+        }
+    };
+    decision.conflicts.push(conflict.at(value.at));
+}
+
+/// Records for `explain` how a value met the user's option, if the user has one in its place.
+fn explain<'p>(value: &SiteValue<'p>, user: Option<&JobOption>, reasons: &mut Reasons<'p>) {
+    if !reasons.are_wanted() {
+        return;
+    }
+    let (key, text) = (&value.spelled.key[..], &value.spelled.value[..]);
+    let site = JobOption::new(key, text, ValueSource::Arguments).spelled();
+    let user = user.map(|user| (user.spelled(), &user.source));
+    let user = user.as_ref().map(|(spelled, source)| (&spelled[..], *source));
+    let winner = user.filter(|_| value.force == Force::Default).map_or(&site[..], |it| it.0);
+    reasons.add_merge(value.at, &value.key, user, &site, winner);
 }

@@ -1,24 +1,30 @@
-//! What a call gets under a site's profile. It reads no file and knows no scheduler by name.
+//! The evaluator, which decides what becomes of a call under a profile.
 //!
-//! `sieve.rs` tries each `[[rule]]`, and comes to the settings of the call. `decide.rs` holds their
-//! `[submit]` against the job. All that either must know of the outside, it asks of a `World`.
+//! `evaluate` is the only place where that is decided: a link, `explain`, `replay` and `doctor` all
+//! call it. They differ only in the `Caller` and the `CallSource` that they pass in.
+//!
+//! This module reads no file and starts no program. It knows no scheduler and no option's spelling,
+//! and leaves both to the `Semantics` of the command's client.
 
 mod assign;
-mod decide;
-mod effect;
-mod rules;
-mod sieve;
-mod trial;
+mod call;
+mod conditions;
+mod draft;
+mod evaluate;
+mod evaluation;
+mod role;
+mod site_args;
+mod submit;
 mod values;
-mod verdict;
-mod view;
-mod world;
+pub mod variables;
 
-pub use decide::decide;
-pub use effect::{changes_command, effect};
-pub use rules::{read_constraint, read_rules};
-pub use sieve::{Sieve, add_callers_rules};
-pub use trial::check_fact;
-pub use verdict::{Notice, Trial, Tried, Verdict};
-pub use view::{View, expanded_args};
-pub use world::{Creates, HookAnswer, Truth, World};
+pub use call::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading};
+pub use conditions::{add_callers_rules, check_fact};
+pub use evaluate::evaluate;
+pub use evaluation::{
+    Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, changes_command, differences,
+};
+pub use role::{Role, program_name, runs_through};
+pub use site_args::{SiteArgs, count_for_target, options_in};
+pub use submit::{read_licenses, settle_conflict, settle_parse_error, validate_constraint};
+pub use values::{SiteValue, read_values};

@@ -1,35 +1,64 @@
-//! Turns `submit.set` and `submit.defaults` into one scheduler's options and resources.
+//! Translates `submit.set` and `submit.defaults` into one scheduler's options and resources.
 
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, Result};
-use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Spelled, ValueRule, Vocabulary};
+use crate::base::source::Origin;
+use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Semantics, Spelled};
 use crate::profile::{
-    DefaultEntry, DefaultKey, DefaultValue, Expander, RequestKey, Settings, Takes,
+    DefaultEntry, DefaultKey, DefaultValue, Expander, RequestKey, Settings, Submit, Takes, Text,
 };
 use crate::schedulers;
 
-/// Of `set`, and of `defaults`. Each is held against the others, as a possible rival.
+/// The most values that `set`, or `defaults`, may give a job. Each value is compared with all the
+/// others, because any two may be rivals.
 const MOST_VALUES: usize = 256;
 
-/// Those of `set` come first. A key that this scheduler lacks is left out.
-pub fn read_values<'p>(
-    settings: &Settings<'p>,
-    vocabulary: &dyn Vocabulary,
-    expander: &Expander,
-) -> Result<Vec<ValueRule<'p>>> {
-    let reader = Reader { settings, vocabulary, expander };
-    let mut rules = reader.read(&settings.submit.set, Force::Set)?;
-    rules.append(&mut reader.read(&settings.submit.defaults, Force::Default)?);
-    Ok(rules)
+/// One entry of `submit.set` or `submit.defaults`, expanded and in the scheduler's spelling.
+pub struct SiteValue<'p> {
+    /// The entry's key in the profile.
+    pub key: RequestKey<'p>,
+    pub force: Force,
+    pub spelled: Spelled,
+    pub at: Origin<'p>,
 }
 
-/// Whether any client of any scheduler has it, or the profile declares it.
+/// Returns the values of `submit`, with those of `set` first. A key that this scheduler lacks is
+/// left out. `settings` supplies the site's names for resources and its own options.
+pub fn read_values<'p>(
+    submit: &Submit<'p>,
+    settings: &Settings,
+    semantics: &dyn Semantics,
+    expander: &Expander,
+) -> Result<Vec<SiteValue<'p>>> {
+    let translator = Translator { settings, semantics, expander };
+    let mut values = translator.read(&submit.set, Force::Set)?;
+    values.append(&mut translator.read(&submit.defaults, Force::Default)?);
+    if let Some(queue) = &submit.license_queue {
+        give_way_to(queue, &mut values)?;
+    }
+    Ok(values)
+}
+
+/// Removes any value for the queue, because every job must go to the queue that caps the licences.
+fn give_way_to(queue: &Text, values: &mut Vec<SiteValue>) -> Result<()> {
+    let is_queue = |value: &mut SiteValue| value.key.is_same(RequestKey::Named(DefaultKey::Queue));
+    for value in values.extract_if(.., is_queue) {
+        if value.force == Force::Set && value.spelled.value != queue.bytes() {
+            let cause =
+                format!("`set` names another queue than submit.license_queue at {}", queue.at);
+            return Err(Error::new(cause).at(value.at).fix("keep one of the two"));
+        }
+    }
+    Ok(())
+}
+
+/// Whether any client of any scheduler has this option, or the profile declares it.
 #[cold]
 pub fn is_known_option(name: &str, settings: &Settings) -> bool {
     let launchers = schedulers::ALL.iter().flat_map(|scheduler| scheduler.family.launchers);
-    let mut vocabularies = launchers.filter_map(|launcher| launcher.vocabulary);
+    let mut grammars = launchers.filter_map(|launcher| launcher.grammar.of_job());
     settings.spank_options.iter().any(|option| option.name.text == name)
-        || vocabularies.any(|vocabulary| vocabulary.option(name.as_bytes()).is_some())
+        || grammars.any(|grammar| grammar.option_takes(name.as_bytes()).is_some())
 }
 
 #[cold]
@@ -49,65 +78,66 @@ fn is_memory(key: RequestKey) -> bool {
     matches!(key, RequestKey::Named(DefaultKey::Mem | DefaultKey::MemPerCpu))
 }
 
-struct Reader<'r, 'p> {
-    settings: &'r Settings<'p>,
-    vocabulary: &'r dyn Vocabulary,
+struct Translator<'r> {
+    settings: &'r Settings<'r>,
+    semantics: &'r dyn Semantics,
     expander: &'r Expander<'r>,
 }
 
-impl<'p> Reader<'_, 'p> {
-    fn read(&self, entries: &[DefaultEntry<'p>], force: Force) -> Result<Vec<ValueRule<'p>>> {
-        let mut rules: Vec<ValueRule> = Vec::with_capacity(entries.len());
+impl Translator<'_> {
+    /// Translates the entries of one table, beginning with the last layer's because they win.
+    fn read<'p>(&self, entries: &[DefaultEntry<'p>], force: Force) -> Result<Vec<SiteValue<'p>>> {
+        let mut values: Vec<SiteValue> = Vec::with_capacity(entries.len());
         let layers = entries.chunk_by(|one, next| one.at.layer() == next.at.layer());
         for entry in layers.rev().flatten() {
             let (key, at) = (entry.key, entry.at);
-            if rules.iter().any(|later| later.at.layer() > at.layer() && later.key.is_same(key)) {
+            if values.iter().any(|later| later.at.layer() > at.layer() && later.key.is_same(key)) {
                 continue;
             }
             let Some(spelled) = self.spell(entry).map_err(|error| error.at(at))? else { continue };
-            if let Some(why) = self.vocabulary.objection(&spelled.key, force) {
+            if let Some(why) = self.semantics.objection(&spelled.key, force) {
                 return Err(Error::new(format!("`{key}` cannot be given a value here"))
                     .at(at)
                     .fix(why));
             }
-            match rules.iter().find(|other| {
+            match values.iter().find(|other| {
                 self.are_rivals(&other.spelled.key, &spelled.key)
                     || is_memory(other.key) && is_memory(key)
             }) {
-                None if rules.len() == MOST_VALUES => return Err(too_many().at(at)),
-                None => rules.push(ValueRule { key, force, spelled, at }),
+                None if values.len() == MOST_VALUES => return Err(too_many().at(at)),
+                None => values.push(SiteValue { key, force, spelled, at }),
                 // A later layer's value takes the place of its rivals.
                 Some(later) if later.at.layer() > at.layer() => {}
                 Some(rival) => return Err(self.rivalry(key, rival.key).at(at)),
             }
         }
-        // A size for each node or each CPU depends on how many of them an option asks for.
-        if rules.iter().any(|rule| !matches!(rule.key, RequestKey::Named(_))) {
-            rules.sort_by_key(|rule| matches!(rule.key, RequestKey::Named(_)));
+        // The named keys come last, because memory per node or per CPU depends on how many nodes
+        // and CPUs the other values ask for.
+        if values.iter().any(|value| !matches!(value.key, RequestKey::Named(_))) {
+            values.sort_by_key(|value| matches!(value.key, RequestKey::Named(_)));
         }
-        Ok(rules)
+        Ok(values)
     }
 
     fn are_rivals(&self, one: &[u8], other: &[u8]) -> bool {
         one == other
-            || one.is_one_of(self.vocabulary.rivals(other))
-                && other.is_one_of(self.vocabulary.rivals(one))
+            || one.is_one_of(self.semantics.rivals(other))
+                && other.is_one_of(self.semantics.rivals(one))
     }
 
     #[cold]
     fn rivalry(&self, one: RequestKey, other: RequestKey) -> Error {
-        let title = self.vocabulary.title();
+        let title = self.semantics.title();
         let name = |key| match key {
-            RequestKey::Named(key) if self.vocabulary.dashes() == "--" => {
-                format!("--{}", key.name())
-            }
+            RequestKey::Named(key) => self.semantics.label(key.name()),
             key => key.to_string(),
         };
         Error::new(format!("{title} rejects {} beside {}", name(one), name(other)))
             .fix("keep one of the two")
     }
 
-    /// `None` if the value expands to nothing, or the scheduler has no such key.
+    /// Translates one entry. Returns `None` if its value expands to nothing, or if the scheduler
+    /// has no such key.
     fn spell(&self, entry: &DefaultEntry) -> Result<Option<Spelled>> {
         let value = match &entry.value {
             DefaultValue::Switch(true) => SWITCH_ON.to_vec(),
@@ -118,13 +148,13 @@ impl<'p> Reader<'_, 'p> {
             _ if value.is_empty() => Ok(None),
             // A value that the scheduler cannot read would stop every job of the site.
             RequestKey::Named(key) => {
-                let spelled = self.vocabulary.spell(key, &value, &self.settings.resource_names);
+                let spelled = self.semantics.spell(key, &value, &self.settings.resource_names);
                 spelled.map_err(|example| {
                     self.unreadable(&value, key.name()).fix(format!("write {example}"))
                 })
             }
             RequestKey::Option(name) => self.spell_option(name, &entry.value, value),
-            // It goes into a list, where it must not become a second item.
+            // The value goes into a list, where it must not turn into a second item.
             RequestKey::Resource(name) if value.iter().any(|byte| b",[]\n".contains(byte)) => {
                 Err(self
                     .unreadable(&value, name)
@@ -142,10 +172,11 @@ impl<'p> Reader<'_, 'p> {
     ) -> Result<Option<Spelled>> {
         let declared = self.settings.spank_options.iter().find(|option| option.name.text == name);
         let declared =
-            declared.filter(|_| self.vocabulary.dashes() == "--").map(|option| option.value);
-        let key = [self.vocabulary.dashes(), name].concat();
-        let wrong = |what: &str, fix: &str| Err(Error::new(format!("{key} {what}")).fix(fix));
-        match (declared.or(self.vocabulary.option(name.as_bytes())), given) {
+            declared.filter(|_| self.semantics.has_site_options()).map(|option| option.value);
+        let key = self.semantics.option_key(name.as_bytes());
+        let wrong =
+            |what: &str, fix: &str| Err(Error::new(format!("{} {what}", show(&key))).fix(fix));
+        match (declared.or(self.semantics.option_takes(name.as_bytes())), given) {
             (None, _) if is_known_option(name, self.settings) => Ok(None),
             (None, _) => Err(unknown_option(name)),
             (Some(Takes::Value), DefaultValue::Switch(_)) => {
@@ -159,11 +190,7 @@ impl<'p> Reader<'_, 'p> {
 
     #[cold]
     fn unreadable(&self, value: &[u8], name: &str) -> Error {
-        let dashes = if self.vocabulary.dashes() == "--" { "--" } else { "" };
-        Error::new(format!(
-            "{} cannot read \"{}\" as {dashes}{name}",
-            self.vocabulary.title(),
-            show(value)
-        ))
+        let (title, label) = (self.semantics.title(), self.semantics.label(name));
+        Error::new(format!("{title} cannot read \"{}\" as {label}", show(value)))
     }
 }

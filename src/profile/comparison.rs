@@ -76,7 +76,14 @@ impl Comparisons {
         self.near_bounds().chain([least]).any(|number| number >= least && self.hold_for(number))
     }
 
-    pub fn near_bounds(&self) -> impl Iterator<Item = f64> {
+    /// Whether `other` holds for every number from zero up for which these comparisons hold. An
+    /// answer can change only at a bound, so it suffices to try the numbers at and beside each.
+    pub fn imply(&self, other: &Self) -> bool {
+        let mut numbers = self.near_bounds().chain(other.near_bounds()).chain([0.0]);
+        numbers.all(|number| number < 0.0 || !self.hold_for(number) || other.hold_for(number))
+    }
+
+    fn near_bounds(&self) -> impl Iterator<Item = f64> {
         self.0.iter().flat_map(|one| [one.bound.next_down(), one.bound, one.bound.next_up()])
     }
 }

@@ -10,16 +10,17 @@ use super::spelling::nearest;
 use super::text::Text;
 use super::typed::Setting;
 use crate::base::bytes::show;
-use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::sys::matches_pattern;
 
 /// The tables, of which one must hold. Each has its tests in the order in which they are tried.
+#[derive(Clone)]
 pub struct Condition<'p> {
     pub tables: Vec<Vec<Test<'p>>>,
 }
 
+#[derive(Clone)]
 pub struct Test<'p> {
     pub fact: Fact<'p>,
     value: Value<'p>,
@@ -120,8 +121,8 @@ impl<'p> Test<'p> {
 
     /// The texts that it compares with, as patterns.
     pub fn patterns(&self) -> impl Iterator<Item = Text<'p>> {
-        self.value.items().filter_map(|item| match self.check(item) {
-            Ok(Check::Pattern(pattern)) => Some(pattern),
+        self.checks().filter_map(|check| match check {
+            Check::Pattern(pattern) => Some(pattern),
             _ => None,
         })
     }
@@ -153,42 +154,14 @@ impl<'p> Test<'p> {
         Ok(false)
     }
 
-    /// Whether the other holds for every value that passes this one. A pattern stands in for the
-    /// texts that it matches, and a comparison can only change its answer at a bound.
+    /// Whether the other test certainly holds for every value that passes this one.
     pub fn implies(&self, other: &Test) -> bool {
-        let mut samples = match self.fact.measure() {
-            Measure::Switch => vec![Some(FactValue::Switch(true)), Some(FactValue::Switch(false))],
-            Measure::Text | Measure::Open => {
-                vec![None, Some(FactValue::Text("any other text".into()))]
-            }
-            _ => vec![None, Some(FactValue::Number(0.0)), Some(FactValue::Number(f64::INFINITY))],
-        };
-        let checks = |test: &Test<'p>| {
-            test.value.items().filter_map(|item| test.check(item).ok()).collect::<Vec<_>>()
-        };
-        let other_bounds = other.value.items().filter_map(|item| match other.check(item) {
-            Ok(Check::Compare(bounds)) => Some(Check::Compare(bounds)),
-            _ => None,
-        });
-        for check in checks(self).into_iter().chain(other_bounds) {
-            match check {
-                Check::Pattern(pattern) => {
-                    samples.push(Some(FactValue::Text(pattern.bytes().to_vec())))
-                }
-                Check::Compare(bounds) => {
-                    samples.extend(bounds.near_bounds().map(|it| Some(FactValue::Number(it))))
-                }
-                Check::Given(_) => {}
-            }
-        }
-        let env = Environment::new(&[c"HOME=~"]);
-        let holds = |test: &Test, sample: &Option<FactValue>| {
-            test.holds(sample.as_ref(), &Expander::new(&env)).ok()
-        };
-        self.fact == other.fact
-            && samples
-                .iter()
-                .all(|it| holds(self, it) == Some(false) || holds(other, it) == Some(true))
+        let is_implied = |own: Check| other.checks().any(|it| own.implies(&it, self.fact));
+        self.fact == other.fact && self.checks().all(is_implied)
+    }
+
+    fn checks(&self) -> impl Iterator<Item = Check<'p>> {
+        self.value.items().filter_map(|item| self.check(item).ok())
     }
 
     /// Whether it only asks if the fact is given, so that the value itself does not matter.
@@ -276,6 +249,34 @@ impl<'p> Test<'p> {
     }
 }
 
+impl Check<'_> {
+    /// Whether `other` certainly passes every value of the fact that this check passes.
+    fn implies(&self, other: &Check, fact: Fact) -> bool {
+        // `~` and `$` count as special, because the pattern for a directory is expanded.
+        let is_literal = |text: &[u8]| !text.iter().any(|byte| b"*?[\\~$".contains(byte));
+        match (self, other) {
+            (Self::Given(own), Check::Given(other)) => own == other,
+            (Self::Pattern(own), Check::Given(true)) => {
+                own.bytes().iter().take_while(|&&byte| is_literal(&[byte])).any(|&it| it != b'0')
+            }
+            (Self::Pattern(own), Check::Pattern(other)) => {
+                let (own, other) = (own.bytes(), other.bytes());
+                let prefix = other.strip_suffix(b"*").filter(|prefix| is_literal(prefix));
+                own == other
+                    || prefix.is_some_and(|prefix| own.starts_with(prefix))
+                    || is_literal(own)
+                        && !other.iter().any(|it| b"~$".contains(it))
+                        && matches_pattern(other, own)
+            }
+            // The text of an option may be read as a count by one test, and as a time by the other.
+            _ if fact.measure() == Measure::Open => false,
+            (Self::Compare(own), Check::Given(true)) => !own.hold_for(0.0),
+            (Self::Compare(own), Check::Compare(other)) => own.imply(other),
+            _ => false,
+        }
+    }
+}
+
 /// What the test `true` asks: given, and not zero.
 pub fn is_given(value: &FactValue) -> bool {
     match value {
@@ -291,6 +292,7 @@ mod tests {
     use toml::de::DeTable;
 
     use super::*;
+    use crate::base::environment::Environment;
     use crate::base::source::Source;
     use crate::profile::overlay::Overlay;
 
@@ -334,6 +336,33 @@ mod tests {
                 [true, false],
                 "{test}"
             );
+        }
+    }
+
+    #[test]
+    fn one_test_implies_another_only_if_that_is_certain() {
+        let cases = [
+            ("qos = 'ab'", "qos = 'a*'", true),
+            ("qos = 'ab*'", "qos = ['x', 'a*']", true),
+            ("qos = 'a*'", "qos = true", true),
+            ("qos = 'a*'", "qos = 'a?'", false),
+            ("qos = '[ab]'", "qos = '*b*'", false),
+            ("qos = ['a', 'b']", "qos = 'a'", false),
+            ("qos = true", "qos = 'a*'", false),
+            ("qos = true", "qos = '*text'", false),
+            ("qos = 'a'", "name = 'a'", false),
+            ("gpus = '> 2'", "gpus = true", true),
+            ("gpus = '< 2'", "gpus = true", false),
+            ("time = '> 3h'", "time = '>= 2h'", true),
+            ("time = '> 1h'", "time = '> 1h, != 2h'", false),
+            ("option.x = '> 2'", "option.x = '> 1m'", false),
+        ];
+        for (own, other, expected) in cases {
+            let source =
+                Source::new("profile".into(), format!("when = [{{ {own} }}, {{ {other} }}]"));
+            let root = DeTable::parse(source.text()).unwrap().into_inner();
+            let both = Condition::parse(Overlay::new(&source, &root).get("when").unwrap()).unwrap();
+            assert_eq!(both.tables[0][0].implies(&both.tables[1][0]), expected, "{own}; {other}");
         }
     }
 

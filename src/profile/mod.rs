@@ -4,6 +4,7 @@
 
 mod comparison;
 mod condition;
+mod directory;
 mod expand;
 pub mod fact;
 mod file;
@@ -25,6 +26,7 @@ mod typed;
 mod validate;
 
 pub use condition::{Condition, Test, is_given};
+pub use directory::Directory;
 pub use expand::Expander;
 pub use hook_output::HookOutputs;
 pub use parsed::Profile;

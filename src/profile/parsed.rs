@@ -163,7 +163,7 @@ impl<'s> Profile<'s> {
 mod tests {
     use super::*;
     use crate::profile::requested::DefaultValue;
-    use crate::profile::settings::Change;
+    use crate::profile::settings::VariableSetting;
 
     const COMMON: &str = "libraries = { path = ['/a', '/b'], drop = 'x*' }
         env = { A = { prepend = '/a' }, B = 1 }
@@ -178,9 +178,11 @@ mod tests {
         let mut words: Vec<String> = libraries.map(|text| text.text.to_string()).collect();
         for variable in &settings.env {
             let change = match &variable.value {
-                Change::Set(text) => format!("={}", text.text),
-                Change::Unset => "-".into(),
-                Change::Edit(edit) => format!("<{}>{}", edit.prepend.len(), edit.append.len()),
+                VariableSetting::Set(text) => format!("={}", text.text),
+                VariableSetting::Unset => "-".into(),
+                VariableSetting::Edit(edit) => {
+                    format!("<{}>{}", edit.prepend.len(), edit.append.len())
+                }
             };
             words.push(format!("{}{change}", variable.name.text));
         }

@@ -47,15 +47,24 @@ pub enum RequestKey<'p> {
     Resource(&'p str),
 }
 
+#[derive(Clone)]
 pub struct DefaultEntry<'p> {
     pub key: RequestKey<'p>,
     pub at: Origin<'p>,
     pub value: DefaultValue<'p>,
 }
 
+#[derive(Clone)]
 pub enum DefaultValue<'p> {
     Text(Text<'p>),
     Switch(bool),
+}
+
+impl DefaultEntry<'_> {
+    /// Whether the value has a `$` or a `~`, and so may expand differently for each caller.
+    pub fn depends_on_caller(&self) -> bool {
+        matches!(&self.value, DefaultValue::Text(text) if text.text.contains(['$', '~']))
+    }
 }
 
 impl RequestKey<'_> {

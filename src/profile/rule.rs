@@ -48,6 +48,7 @@ table! {
     }
 }
 
+#[derive(Clone)]
 pub struct Hook<'p>(HookTable<'p>);
 
 impl<'p> Rule<'p> {
@@ -70,13 +71,30 @@ impl<'p> Rule<'p> {
         self.has("submit") || self.has("hook")
     }
 
-    /// Whether it changes nothing that a later rule could see.
+    /// Whether the rule only refuses or warns, and so changes nothing that a later rule could see.
     pub fn only_speaks(&self) -> bool {
-        self.refusal().is_some() || self.only_warns()
+        self.refusal().is_some()
+            || self.table.entries().all(|entry| ["when", "unless", "warn"].contains(&entry.name))
     }
 
-    pub fn only_warns(&self) -> bool {
-        self.table.entries().all(|entry| ["when", "unless", "warn"].contains(&entry.name))
+    /// Returns the keys in the rule's `submit.set` and `submit.defaults`, including any that it
+    /// turns off. Returns `None` if the rule may change what later rules see of a job in some other
+    /// way.
+    pub fn value_keys(&self) -> Option<Vec<&'p str>> {
+        let others = ["args", "args_after", "env", "hook", "remote", "resource_names"];
+        if others.iter().any(|key| self.has(key)) {
+            return None;
+        }
+        let Some(submit) = self.table.get("submit") else { return Some(Vec::new()) };
+        let mut keys = Vec::new();
+        for entry in submit.table()?.entries() {
+            match entry.name {
+                "set" | "defaults" => keys.extend(entry.value.table()?.entries().map(|it| it.name)),
+                "license_queue" => keys.push("queue"),
+                _ => {}
+            }
+        }
+        Some(keys)
     }
 
     /// Stands for this key's value, however it is laid out in the file.

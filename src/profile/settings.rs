@@ -4,7 +4,7 @@
 
 use super::overlay::{Overlay, Value};
 use super::requested::DefaultEntry;
-use super::rule::Rule;
+use super::rule::{Rule, RuleHead};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
 use super::typed::{
@@ -198,20 +198,25 @@ choice! {
     }
 }
 
+#[derive(Clone)]
 pub struct PresetName<'p>(pub Text<'p>);
 
+#[derive(Clone)]
 pub struct Socket<'p>(pub Text<'p>);
 
+#[derive(Clone)]
 pub struct LicenseCount(pub i64);
 
+#[derive(Clone)]
 pub enum Preload<'p> {
     File(Text<'p>),
     Search(Located<'p, PreloadSearch<'p>>),
 }
 
-pub type Variable<'p> = Named<'p, Change<'p>>;
+pub type Variable<'p> = Named<'p, VariableSetting<'p>>;
 
-pub enum Change<'p> {
+#[derive(Clone)]
+pub enum VariableSetting<'p> {
     Set(Text<'p>),
     Unset,
     Edit(Box<VariableEdit<'p>>),
@@ -221,6 +226,11 @@ impl<'p> Settings<'p> {
     /// Lays a rule that has matched over these. `layer` must grow from one rule to the next.
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32) {
         self.add_table(rule.table.in_layer(layer));
+    }
+
+    /// Returns the rules, each together with its parsed tests, warning and hook.
+    pub fn parsed_rules(&self) -> Vec<(Rule<'p>, RuleHead<'p>)> {
+        self.rule.iter().map(|rule| (*rule, rule.head())).collect()
     }
 }
 
@@ -234,9 +244,14 @@ impl<'p> Libraries<'p> {
     }
 }
 
-impl Log<'_> {
+impl<'p> Log<'p> {
     pub fn is_on(&self) -> bool {
-        self.file.is_some() || self.syslog.is_some()
+        self.origin().is_some()
+    }
+
+    /// Returns where the profile turns the log on, if it does.
+    pub fn origin(&self) -> Option<Origin<'p>> {
+        self.file.as_ref().or(self.syslog.as_ref().map(|socket| &socket.0)).map(|text| text.at)
     }
 }
 
@@ -305,7 +320,7 @@ impl<'p> Setting<'p> for Preload<'p> {
     }
 }
 
-impl<'p> Setting<'p> for Change<'p> {
+impl<'p> Setting<'p> for VariableSetting<'p> {
     const SHAPE: Shape =
         Shape::AnyOf(&[Shape::Text, Shape::Integer, Shape::False, VariableEdit::SHAPE]);
 
@@ -317,7 +332,7 @@ impl<'p> Setting<'p> for Change<'p> {
     }
 }
 
-impl<'p> MapValue<'p> for Change<'p> {
+impl<'p> MapValue<'p> for VariableSetting<'p> {
     const NAMES: Names = Names::Variables;
 
     /// Each layer makes its edit.

@@ -14,9 +14,17 @@ pub struct Text<'p> {
     pub at: Origin<'p>,
 }
 
-impl Text<'_> {
+impl<'p> Text<'p> {
     pub fn bytes(&self) -> &[u8] {
         self.text.as_bytes()
+    }
+
+    /// Returns the bytes in a form that may outlive the settings. A key is never copied for this.
+    pub fn to_bytes(&self) -> Cow<'p, [u8]> {
+        match &self.text {
+            Cow::Borrowed(text) => text.as_bytes().into(),
+            Cow::Owned(text) => text.clone().into_bytes().into(),
+        }
     }
 
     /// The path to which this text has expanded. A relative one counts from the real directory of

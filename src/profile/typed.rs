@@ -53,22 +53,25 @@ pub trait MapValue<'p>: Setting<'p> {
 }
 
 /// A value from each layer that gives one, the earliest first.
+#[derive(Clone)]
 pub struct Layers<T>(pub Vec<T>);
 
 /// One entry of such a table.
+#[derive(Clone)]
 pub struct Named<'p, T> {
     pub name: Text<'p>,
     pub value: T,
 }
 
 /// A value with its place, for one that is no `Text`.
+#[derive(Clone)]
 pub struct Located<'p, T> {
     pub value: T,
     pub at: Origin<'p>,
 }
 
 /// A value that remembers whether it was meant for this very command.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inheritable<'p, T> {
     value: T,
     /// Where the command's own table gives it.
@@ -76,6 +79,7 @@ pub struct Inheritable<'p, T> {
 }
 
 /// Text that may also be written as a whole number.
+#[derive(Clone)]
 pub struct Scalar<'p>(Text<'p>);
 
 /// Defines a table of the profile: its struct, its keys and how it is read.
@@ -93,7 +97,7 @@ macro_rules! table {
         }
     ) => {
         $(#[$attribute])*
-        #[derive(Default)]
+        #[derive(Clone, Default)]
         pub struct $name<'p> {
             $( $(#[doc = $help])+ pub(crate) $key: $type, )+
         }

@@ -1,8 +1,9 @@
 //! TORQUE. It counts no licences, so a queue with a cap on its running jobs stands in for them.
 
 use super::pbs;
+use super::pbs::dialect::{Dialect, OperandKind};
 use super::pbs::directives::Continuation;
-use super::pbs::qsub::{self, Dialect, Rest};
+use super::pbs::parse;
 use super::pbs::size::{Chunk, chunks};
 use super::pbs::variables::ListSyntax;
 use crate::base::bytes::{Bytes, Word, show};
@@ -14,9 +15,10 @@ use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
+use crate::grammar::Grammar;
 use crate::grammar::getopt::{Order, Scan};
-use crate::job::{Asks, Rules, Size, names_or};
-use crate::profile::ResourceNames;
+use crate::job::{Decision, JobOptions, License, Size, ValueSource, names_or};
+use crate::profile::{ResourceNames, Submit, Text};
 
 /// qsub has no way to rehearse.
 const TRIALS: Trials = Trials {
@@ -46,8 +48,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             starts: Starts::Batch,
             helpers: &[],
             outranks_listed_values: true,
-            grammar: &QSUB,
-            vocabulary: Some(&QSUB),
+            grammar: Grammar::Job(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
@@ -56,11 +57,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
-    abilities: Abilities {
-        constraints: None,
-        licensing: Licensing::ByQueue,
-        has_site_options: false,
-    },
+    abilities: Abilities { constraints: None, licensing: Licensing::ByQueue { route } },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine,
@@ -88,7 +85,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
 static QSUB: Dialect = Dialect {
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
-    rest,
+    operand,
     prefix_variable: None,
     continuation: Continuation::AtVeryEnd,
     list_syntax: ListSyntax::Bare,
@@ -98,22 +95,22 @@ static QSUB: Dialect = Dialect {
 };
 
 /// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
-fn rest(typed: &Scan) -> Rest {
-    match (typed.has(b'I'), qsub::script_name(typed)) {
-        (true, None) => Rest::NoScript,
-        (true, Some(_)) if typed.has(b'x') => Rest::ScriptOrCommand,
-        _ => Rest::Script,
+fn operand(typed: &Scan) -> OperandKind {
+    match (typed.has(b'I'), parse::script_name(typed)) {
+        (true, None) => OperandKind::NoScript,
+        (true, Some(_)) if typed.has(b'x') => OperandKind::ScriptOrCommand,
+        _ => OperandKind::Script,
     }
 }
 
 /// `nodes=2:ppn=4:gpus=1+...`, `procs=8` or `ncpus=4`. From 6.0 also `-L
 /// tasks=2:lprocs=4:memory=1gb`.
-fn size(asks: &Asks, names: &ResourceNames) -> Size {
-    let number = |key: &[u8]| asks.value(key).and_then(pbs::size::number);
+fn size(options: &JobOptions, names: &ResourceNames) -> Size {
+    let number = |key: &[u8]| options.value(key).and_then(pbs::size::number);
     let gpu_name = names_or(&names.gpus, "gpus").next().unwrap_or_default();
     let gpus_of = |chunk: &Chunk| chunk.value(gpu_name).and_then(pbs::size::number).unwrap_or(0.0);
     let mut size = Size { nodes: 0.0, tasks: 0.0, cpus: 0.0, ..Size::default() };
-    for chunk in asks.value("nodes").into_iter().flat_map(chunks) {
+    for chunk in options.value("nodes").into_iter().flat_map(chunks) {
         size.nodes += chunk.count();
         size.tasks += chunk.count() * chunk.number("ppn").unwrap_or(1.0);
         size.gpus += chunk.count() * gpus_of(&chunk);
@@ -121,8 +118,8 @@ fn size(asks: &Asks, names: &ResourceNames) -> Size {
     size.tasks += number(b"procs").unwrap_or(0.0);
     size.cpus = number(b"ncpus").unwrap_or(size.tasks);
     size.gpus = number(gpu_name).unwrap_or(size.gpus);
-    size.mem_per_cpu = asks.value("pmem").and_then(pbs::size::bytes);
-    for request in asks.value("-L").into_iter().flat_map(chunks) {
+    size.mem_per_cpu = options.value("pmem").and_then(pbs::size::bytes);
+    for request in options.value("-L").into_iter().flat_map(chunks) {
         let (tasks, cpus_each) =
             (request.number("tasks").unwrap_or(1.0), request.number("lprocs").unwrap_or(1.0));
         size.tasks += tasks;
@@ -132,10 +129,10 @@ fn size(asks: &Asks, names: &ResourceNames) -> Size {
             request.value(b"memory").and_then(pbs::size::bytes).map(|it| (it / cpus_each).ceil());
         size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
     }
-    size.is_open = asks.strongest("procs -L").is_some() && size.tasks > 1.0;
+    size.is_open = options.strongest("procs -L").is_some() && size.tasks > 1.0;
     // It is a total for the job.
     let memory =
-        names_or(&names.mem, "mem").find_map(|name| asks.value(name)).and_then(pbs::size::bytes);
+        names_or(&names.mem, "mem").find_map(|name| options.value(name)).and_then(pbs::size::bytes);
     if size.is_open {
         size.mem_per_cpu = size.mem_per_cpu.or(memory.map(|total| (total / size.cpus).ceil()));
     } else {
@@ -144,13 +141,39 @@ fn size(asks: &Asks, names: &ResourceNames) -> Size {
     size
 }
 
+/// Sends the job to the queue that caps the licensed jobs. Both the site and the user may write
+/// `QUEUE` or `QUEUE@SERVER`, and the user may also write `@SERVER`.
+fn route<'p>(queue: &Text<'p>, options: &JobOptions, decision: &mut Decision<'p>) {
+    let (site, user) = (queue.bytes(), options.get("-q"));
+    let own = user.map(|user| &user.value[..]);
+    let result = match (own, own.and_then(|own| own.cut(b'@'))) {
+        (None, _) => site.to_vec(),
+        (Some(own), Some((b"", _))) if !site.contains(&b'@') => [site, own].concat(),
+        (Some(own), Some((name, _))) if name == site => own.to_vec(),
+        (Some(own), _) if own == site => own.to_vec(),
+        (Some(own), _) => {
+            let cause = format!(
+                "your queue '{}' is not the site's '{}', which caps the licensed jobs",
+                show(own),
+                show(site)
+            );
+            return decision.conflicts.push(queue.error(cause).fix("leave -q out"));
+        }
+    };
+    let user = user.map(|user| (&user.value[..], &user.source));
+    decision.reasons.add_merge(queue.at, &"license_queue", user, site, &result);
+    if own != Some(&result) {
+        decision.set(0, b"-q", result, ValueSource::Licenses);
+    }
+}
+
 fn find_configuration(installation: &Installation) -> Configuration {
     let servers = installation.find("server_name").and_then(content_of).unwrap_or_default();
     Configuration::default().with("PBS_DEFAULT", servers.words().next().map(Bytes::as_path))
 }
 
-fn native_words(rules: &Rules) -> Vec<Word> {
-    match rules.license_queue {
+fn native_words(_: &[License], submit: &Submit) -> Vec<Word> {
+    match &submit.license_queue {
         Some(queue) => vec![b"-q".to_vec(), queue.bytes().to_vec()],
         None => Vec::new(),
     }
@@ -158,7 +181,7 @@ fn native_words(rules: &Rules) -> Vec<Word> {
 
 /// Whether the queue exists, and has a cap.
 fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    let Some(queue) = examined.rules.license_queue else { return };
+    let Some(queue) = &examined.settings.submit.license_queue else { return };
     let question = [b"qstat", b"-Qf".as_slice(), queue.bytes()];
     let Some(answer) = doctor.run(&question) else { return };
     let name = show(queue.bytes());
@@ -178,16 +201,7 @@ fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::source::somewhere;
     use crate::grammar::testing::{forward_v, summary, written};
-    use crate::job::{Choice, Decision, Field, Job};
-
-    fn to_queue(job: &Job) -> Decision<'static> {
-        let (field, at, result) = (Field::Queue, somewhere(), "lic".into());
-        let user = job.components[0].get(field).cloned();
-        let queue = Some(Choice { component: 0, field, at, site: "lic".into(), user, result });
-        Decision { queue, ..Decision::default() }
-    }
 
     #[test]
     fn where_it_differs_from_pbs() {
@@ -198,14 +212,21 @@ mod tests {
     }
 
     #[test]
-    fn the_queue_replaces_the_typed_one() {
+    fn the_sites_queue_is_the_only_one() {
         let cases = [
-            ("job", "", "-q lic job"),
-            ("job -q@two", "", "job -qlic"),
-            ("job", "#PBS -q lic", "job"),
+            ("lic", "job", "", "-q lic job"),
+            ("lic", "-q lic@two job", "", "-q lic@two job"),
+            ("lic", "job -q@two", "", "job -qlic@two"),
+            ("lic", "job", "#PBS -q lic", "job"),
+            ("lic@one", "-q lic@one job", "", "-q lic@one job"),
+            ("lic@one", "-q @two job", "", "conflict"),
+            ("lic", "-q fast job", "", "conflict"),
         ];
-        for (line, script, expected) in cases {
-            assert_eq!(written(&QSUB, line, script, to_queue), expected);
+        for (site, line, script, expected) in cases {
+            let routed = written(&QSUB, line, script, |job, decision| {
+                route(&site.into(), &job.own[0], decision)
+            });
+            assert_eq!(routed, expected);
         }
     }
 }

@@ -146,7 +146,7 @@ impl Acts {
         } else {
             unless(starts.is_some(), "starts no job or rank")
         };
-        let has_site_options = scheduler.is_some_and(|it| it.abilities.has_site_options);
+        let has_site_options = scheduler.is_some_and(|it| it.batch_grammar().has_site_options());
         Self {
             submit,
             requeue: submit.or(unless(!is_interactive, "starts no job that could be requeued")),

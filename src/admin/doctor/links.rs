@@ -10,8 +10,7 @@ use crate::base::elf::{self, Startup, is_hpcshim};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::source::Source;
-use crate::plan::Reasons;
-use crate::plan::edit::Pass;
+use crate::job::Reasons;
 use crate::plan::edits::Edits;
 use crate::profile::{Expander, Scope, Settings, lookup, toml_text};
 
@@ -89,7 +88,7 @@ fn check_jobs_path(
     before.set(&b"PATH"[..], Some(links_first.concat()));
     let Ok(edits) = Edits::new(settings, &Expander::new(&before)) else { return };
     let mut after = before.clone();
-    edits.apply(&mut after, Pass::First, &mut Reasons::unwanted());
+    edits.apply(&mut after, false, &mut Reasons::unwanted());
 
     let has_real_program = |entry: &&[u8]| {
         let mut paths = names.iter().map(|name| entry.as_path().join(name));

@@ -24,7 +24,7 @@ use super::variants;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
-use crate::plan::Machine;
+use crate::policy::Machine;
 use crate::presets;
 use crate::profile::{Expander, Profile};
 use linked::Linked;

@@ -7,8 +7,8 @@ use crate::base::environment::Environment;
 use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::profile::{
-    Change, DefaultEntry, DefaultValue, LicenseCount, Located, Named, Preload, Profile, Scalar,
-    Settings, Text, Variable,
+    DefaultEntry, DefaultValue, LicenseCount, Located, Named, Preload, Profile, Scalar, Settings,
+    Text, Variable, VariableSetting,
 };
 
 /// Reports every error on the way, and returns whether the command gets a link.
@@ -134,9 +134,9 @@ impl StandsAt for Preload<'_> {
 impl StandsAt for Variable<'_> {
     fn stands_at(&self, place: &Place) -> bool {
         let is_in_value = match &self.value {
-            Change::Set(text) => text.stands_at(place),
-            Change::Unset => false,
-            Change::Edit(edit) => {
+            VariableSetting::Set(text) => text.stands_at(place),
+            VariableSetting::Unset => false,
+            VariableSetting::Edit(edit) => {
                 let lists = [&edit.prepend, &edit.append, &edit.remove].into_iter().flatten();
                 lists.chain(edit.default.as_deref()).any(|text| text.stands_at(place))
             }

@@ -7,13 +7,14 @@ use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::source::LAST_FILE_LAYER;
 use crate::family::Starts;
-use crate::plan::{self, drmaa};
+use crate::plan::drmaa;
+use crate::policy::{self, Call};
 use crate::profile::{DefaultKey, Expander};
 
 pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) {
     for Linked { command, .. } in linked {
         check_args(command, env, findings);
-        check_library(command, env, findings);
+        check_library(command, findings);
     }
 }
 
@@ -50,18 +51,19 @@ fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
 /// The keys of `submit.defaults` that this scheduler takes for what `args` ask for.
 fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<DefaultKey> {
     let (settings, expander) = (&command.settings, Expander::new(env));
-    let Some(vocabulary) = command.vocabulary() else { return Vec::new() };
+    let Some(grammar) = command.job_grammar() else { return Vec::new() };
     let args: Vec<Word> =
         settings.args.iter().filter_map(|text| expander.argument(text).ok().flatten()).collect();
-    let asks = plan::asks_of(&args, settings, command.name.as_bytes(), &expander);
+    let options =
+        policy::options_in(&args, grammar, settings, Call::new(command.name.as_bytes(), &[], env));
     // Only the key of the answer matters, and one of these values suits each.
     let is_asked_for = |&key: &DefaultKey| {
         let spelled = ["1", "END", "true"]
-            .map(|value| vocabulary.spell(key, value.as_bytes(), &settings.resource_names));
-        spelled.into_iter().flatten().flatten().any(|spelled| asks.get(&spelled.key).is_some())
+            .map(|value| grammar.spell(key, value.as_bytes(), &settings.resource_names));
+        spelled.into_iter().flatten().flatten().any(|spelled| options.get(&spelled.key).is_some())
     };
     // Slurm's users know the queue as `partition`.
-    let other_name = if vocabulary.option(b"partition").is_some() {
+    let other_name = if grammar.option_takes(b"partition").is_some() {
         DefaultKey::Queue
     } else {
         DefaultKey::Partition
@@ -74,10 +76,11 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<Defaul
         .collect()
 }
 
-fn check_library(command: &Command, env: &Environment, findings: &mut Findings) {
+fn check_library(command: &Command, findings: &mut Findings) {
     if let Some(library) = command.role().drmaa_library(&command.settings)
-        && let Some((scheduler, rules)) = command.job_rules(env)
-        && let Some(specification) = drmaa::native_specification(scheduler, &rules)
+        && let Some((scheduler, licenses)) = command.licenses()
+        && let Some(specification) =
+            drmaa::native_specification(scheduler, &licenses, &command.settings.submit)
     {
         let cause = format!(
             "the jobs that {} submits through DRMAA get the rules only from its own settings",

@@ -13,7 +13,8 @@ use crate::base::children::output_within;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::doctor::{Doctor, Examined};
-use crate::plan::{self, Machine};
+use crate::plan;
+use crate::policy::Machine;
 use crate::profile::Profile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -48,12 +49,12 @@ pub fn check(
         is_command_usable: false,
     };
     for (index, Linked { command, plan }) in linked.iter().chain(variants).enumerate() {
-        let Some((scheduler, rules)) = command.job_rules(env) else { continue };
+        let Some((scheduler, licenses)) = command.licenses() else { continue };
         let examined = Examined {
             command: &command.name,
             client: command.role().launcher.map(|known| known.launcher.names),
             settings: &command.settings,
-            rules: &rules,
+            licenses: &licenses,
             env: plan.as_ref().map(|plan| &plan.exec.env),
         };
         clients.is_command_usable = plan.is_some() && command.machine == Machine::Real;

@@ -14,8 +14,9 @@ use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::list::PRELOAD;
 use crate::family::trial::{Diagnosis, Meaning, Trial, TrialKind};
-use crate::plan::{self, Call, Exec, Plan, Reading};
-use crate::profile::{Expander, Profile};
+use crate::plan::{self, Exec, Plan};
+use crate::policy::{self, Call, Reading};
+use crate::profile::Profile;
 
 /// Slurm's clients take ten seconds to give up on a controller, and say why only then.
 pub const LIMITS: Limits =
@@ -127,11 +128,11 @@ impl<'a> Attempt<'a> {
             return Ok(Some(Self { kind: trial.kind, ..Self::new(label, command, process?) }));
         };
 
-        let exec = plan::plan(profile, settings, call)?.exec;
+        let exec = plan::plan_without_rules(profile, settings, call)?.exec;
         let words = exec.client_args();
         let safeguard = |words: &[Word]| {
-            let asks = plan::asks_of(words, settings, name, &Expander::new(env));
-            asks.get(option).map(|ask| ask.value.clone())
+            let options = policy::options_in(words, command.job_grammar()?, settings, call);
+            options.get(option).map(|option| option.value.clone())
         };
         let own: Vec<Word> = args.iter().map(|arg| arg.to_vec()).collect();
         if safeguard(words).is_none_or(|value| Some(value) != safeguard(&own)) {
@@ -162,7 +163,8 @@ impl<'a> Attempt<'a> {
         let mut settings = profile.settings(command.name.as_bytes());
         (settings.target, settings.args, settings.args_after) = Default::default();
         let call = Call { reading: Reading::Nothing, ..Call::new(IDLE_PROGRAM, &[], env) };
-        let process = plan::plan(profile, &settings, call).ok()?.exec.to_command().ok()?;
+        let process =
+            plan::plan_without_rules(profile, &settings, call).ok()?.exec.to_command().ok()?;
         Some(Self::new("the login to the far host".into(), command, process))
     }
 

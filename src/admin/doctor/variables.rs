@@ -5,7 +5,7 @@ use crate::admin::findings::Findings;
 use crate::base::bytes::show;
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
-use crate::profile::{Change, Expander, Settings, Text};
+use crate::profile::{Expander, Settings, Text, VariableSetting};
 
 pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
     for variable in &settings.env {
@@ -21,11 +21,11 @@ pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
             _ => continue,
         };
         let texts: Vec<&Text> = match &variable.value {
-            Change::Set(text) => vec![text],
-            Change::Edit(edit) => {
+            VariableSetting::Set(text) => vec![text],
+            VariableSetting::Edit(edit) => {
                 edit.prepend.iter().chain(&edit.append).chain(edit.default.as_deref()).collect()
             }
-            Change::Unset => continue,
+            VariableSetting::Unset => continue,
         };
         for text in texts {
             let value = Expander::new(env).for_loader(text).unwrap_or_default();

@@ -25,7 +25,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::base::invocation::Called;
 use crate::base::source::Source;
-use crate::plan::Machine;
+use crate::policy::Machine;
 use crate::presets;
 use crate::profile::{Profile, lookup};
 use disk::{lock, remove};

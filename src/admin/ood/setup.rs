@@ -9,8 +9,8 @@ use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 use crate::family::Scheduler;
 use crate::family::portal::Adapter;
-use crate::plan::edit::Action;
 use crate::plan::edits::Edits;
+use crate::policy::variables::Action;
 use crate::presets::{self, Preset, scheduler_choices};
 use crate::profile::{Expander, Profile, Scope, Settings, lookup, toml_text};
 

@@ -1,9 +1,11 @@
-//! `replay`: decides each logged call again under another profile, and submits nothing.
+//! `replay`: evaluates each logged call again under another profile, and submits nothing.
 
+mod caller;
 mod input;
+mod older_lines;
 mod outcome;
+mod source;
 mod tally;
-mod world;
 
 use std::path::PathBuf;
 
@@ -28,6 +30,6 @@ pub fn report(
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut replayer = Replayer::new(&profile, env);
     let mut tally = Tally::new(&profile);
-    let damaged = input::each_line(logs, |line| tally.add(line, &replayer.decide(line)))?;
+    let damaged = input::each_line(logs, |line| replayer.replay(line, |it| tally.add(it)))?;
     Ok(tally.report(damaged, format))
 }

@@ -1,22 +1,25 @@
-//! Decides one logged call again, and holds that against what happened to it.
+//! Evaluates one logged call again, and compares the result with what happened to the call.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use super::world::{Logged, Names};
-use crate::base::bytes::{Word, lossy};
+use super::caller::{self, LoggedCaller, NameCache};
+use super::older_lines;
+use super::source::LineSource;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind};
 use crate::execute::log::line::Line;
-use crate::job::Rules;
-use crate::plan::{self, Call};
-use crate::policy::{self, Creates, Sieve, Trial, Tried, Verdict, World};
+use crate::grammar::secrets::HIDDEN;
+use crate::job::{Change, Forwarding, ScriptState, ValueSource};
+use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
 use crate::profile::{Expander, HookOutputs, Profile, Rule, RuleHead};
 
-/// A log may name any number of commands, since `hpcshim run` takes any.
+/// The most commands whose rules are cached. A log may name any number of commands, because
+/// `hpcshim run` takes any.
 const MOST_COMMANDS: usize = 1000;
 
-/// What matters most comes first.
+/// How a call would fare under the new profile, compared with how it did fare. The outcomes are in
+/// order of importance.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Outcome {
     Refused,
@@ -26,161 +29,138 @@ pub enum Outcome {
     Same,
 }
 
-pub struct Replayed<'p> {
-    pub outcome: Outcome,
+/// One call after it has been evaluated again, as the tally wants it.
+pub struct Replayed<'r> {
+    pub line: &'r Line,
     pub user: Option<Word>,
-    pub trials: Vec<Trial<'p>>,
-    /// Under the new profile.
-    pub refusal: Option<Error>,
-    /// Whether the last rule that matched has refused it, itself or by its hook.
-    pub is_refused_by_rule: bool,
+    pub evaluation: &'r Evaluation<'r>,
+    pub outcome: Outcome,
 }
 
+/// Evaluates the lines of a log under one profile, and keeps what can be reused between them.
 pub struct Replayer<'p> {
     profile: &'p Profile<'p>,
-    env: &'p Environment<'p>,
-    names: Names,
-    /// Each command's, read once.
+    own_env: &'p Environment<'p>,
+    names: NameCache,
+    /// The parsed rules of each command in the log, so that they are not parsed for every line.
     rules: BTreeMap<Word, Vec<(Rule<'p>, RuleHead<'p>)>>,
 }
 
 impl<'p> Replayer<'p> {
-    pub fn new(profile: &'p Profile<'p>, env: &'p Environment<'p>) -> Self {
-        Self { profile, env, names: Names::default(), rules: BTreeMap::new() }
+    pub fn new(profile: &'p Profile<'p>, own_env: &'p Environment<'p>) -> Self {
+        Self { profile, own_env, names: NameCache::default(), rules: BTreeMap::new() }
     }
 
-    pub fn decide(&mut self, line: &Line) -> Replayed<'p> {
-        let (profile, own_env, names) = (self.profile, self.env, &self.names);
-        let world = &Logged {
-            line,
-            profile,
-            own_env,
-            names,
-            lacks_script: Cell::default(),
-            has_skipped_hook: Cell::default(),
-        };
-        let env = world.environment();
-        let expander = &Expander::new(&env);
-        let files = &|| profile.settings(world.command());
-        let settings = profile.settings(world.command());
+    /// Evaluates a line, and passes the result to `take`. The result cannot be returned, because it
+    /// may point into the output of a hook.
+    pub fn replay(&mut self, line: &Line, take: impl FnOnce(&Replayed)) {
+        let (profile, command) = (self.profile, line.command.as_bytes());
+        let settings = profile.settings(command.file_name());
         if self.rules.len() > MOST_COMMANDS {
             self.rules.clear();
         }
-        let read_rules = || settings.rule.iter().map(|rule| (*rule, rule.head())).collect();
-        let rules = self.rules.entry(world.command().to_vec()).or_insert_with(read_rules);
-        let outputs = &HookOutputs::default();
-        let mut verdict =
-            Sieve { files, rules, outputs, world, expander, wants_reasons: false }.judge(settings);
-        if verdict.creates.is_none() {
-            verdict.creates = world.read(&verdict.settings).ok();
+        let rules = self.rules.entry(command.file_name().to_vec());
+        let rules = rules.or_insert_with(|| settings.parsed_rules());
+
+        let user = self.names.user(line);
+        let env = &caller::environment(line, user.clone());
+        let args: Vec<&[u8]> = line.args.iter().map(String::as_bytes).collect();
+        let call = Call { purpose: Purpose::Report, ..Call::new(command, &args, env) };
+        let caller = &LoggedCaller { line, names: &self.names, expander: Expander::new(env) };
+        let source = &mut LineSource {
+            caller,
+            call,
+            profile,
+            own_env: self.own_env,
+            hook_outputs: &HookOutputs::default(),
+            forwarding: Forwarding::default(),
+            is_forwarding_guessed: false,
+        };
+        let evaluation = &policy::evaluate(profile, settings, rules, call, caller, source);
+        take(&Replayed { line, user, evaluation, outcome: outcome(evaluation, source) });
+    }
+}
+
+fn outcome<'l>(evaluation: &Evaluation<'l>, source: &mut LineSource<'_, 'l>) -> Outcome {
+    let line = source.caller.line;
+    // The new profile may not even say that the command is a scheduler's client.
+    let has_lost_job = line.request.is_some() && matches!(evaluation.users_job, UsersJob::None);
+    // The profile may have asked for one of the caller's variables, which the line lacks.
+    if !evaluation.is_certain || source.caller.expander.has_missed_variable.get() {
+        return Outcome::Unknown;
+    }
+    match (&evaluation.verdict, &line.refusal) {
+        (Err(refusal), _)
+            if source.is_forwarding_guessed && is_about(&source.forwarding, refusal) =>
+        {
+            Outcome::Unknown
         }
-
-        let decided =
-            refusal(&verdict, world, expander).map(|()| is_same(&verdict, world, expander, &env));
-        let is_unsure = |trial: &Trial| {
-            let only_warns =
-                |(rule, _): &(Rule, RuleHead)| rule.at.key() == trial.at.key() && rule.only_warns();
-            trial.result == Tried::Unknown && !rules.iter().any(only_warns)
-        };
-        let lacks_facts = world.has_skipped_hook.get() || verdict.trials.iter().any(is_unsure);
-        let outcome = match (&decided, &line.refusal) {
-            // The profile has asked for one of the caller's variables.
-            _ if expander.has_missed_variable.get() => Outcome::Unknown,
-            (Err(_), _) if world.has_skipped_hook.get() => Outcome::Unknown,
-            (Err(_), None) => Outcome::Refused,
-            (Err(_), Some(_)) => Outcome::Same,
-            _ if lacks_facts => Outcome::Unknown,
-            (Ok(_), Some(message)) if was_by_policy(message) => Outcome::Allowed,
-            (Ok(Some(true)), None) => Outcome::Same,
-            (Ok(Some(false)), None) => Outcome::Changed,
-            (Ok(_), _) => Outcome::Unknown,
-        };
-        let is_at = |trial: &Trial| {
-            verdict
-                .refusal
-                .as_ref()
-                .and_then(|it| it.details().place.as_ref())
-                .is_some_and(|place| trial.at.is_at(place))
-        };
-        let is_refused_by_rule = verdict.is_refused_by_hook || verdict.trials.iter().any(is_at);
-        // The verdict may point into a hook's output, which ends with this line of the log.
-        let in_profile = |((rule, _), Trial { result, why, .. }): (&(Rule<'p>, _), Trial)| Trial {
-            at: rule.at,
-            result,
-            why,
-        };
-        Replayed {
-            outcome,
-            is_refused_by_rule,
-            user: world.user(),
-            trials: rules.iter().zip(verdict.trials).map(in_profile).collect(),
-            refusal: decided.err(),
+        (Err(_), None) => Outcome::Refused,
+        (Err(_), Some(_)) => Outcome::Same,
+        (Ok(_), _) if has_lost_job => Outcome::Unknown,
+        (Ok(_), Some(message)) => {
+            match line.refusal_kind.unwrap_or_else(|| older_lines::refusal_kind(message)) {
+                ErrorKind::Rule | ErrorKind::Hook => Outcome::Allowed,
+                ErrorKind::Conflict if would_find_conflict(evaluation, source) => Outcome::Allowed,
+                // A fault, such as a missing program, had causes that the line does not hold.
+                ErrorKind::Conflict | ErrorKind::Fault => Outcome::Unknown,
+            }
         }
+        (Ok(accepted), None) => match has_same_changes(evaluation, accepted, source) {
+            Some(true) => Outcome::Same,
+            Some(false) if is_job_complete(evaluation) && !rests_on_guess(accepted, source) => {
+                Outcome::Changed
+            }
+            _ => Outcome::Unknown,
+        },
     }
 }
 
-/// Any other refusal, as for a missing program, had causes that the line does not hold.
-fn was_by_policy(message: &str) -> bool {
-    ["is refused: ", "refused by the hook", "the site's "]
-        .iter()
-        .any(|words| message.contains(words))
-}
-
-/// `Err` if a rule, `refuse` or a conflict would end the call.
-fn refusal(verdict: &Verdict, world: &Logged, expander: &Expander) -> Result<()> {
-    let settings = &verdict.settings;
-    if let Some(error) = &verdict.refusal {
-        return Err(error.clone());
-    }
-    if let Some(message) = &settings.refuse {
-        return Err(message.error(message.text.trim_end()));
-    }
-    let Some(submission) = verdict.creates.as_ref().and_then(Creates::submission) else {
-        return Ok(());
-    };
-    let scheduler = || world.launcher(settings)?.preset.scheduler();
-    let Some(scheduler) = settings.submit.first_rule().and_then(|_| scheduler()) else {
-        return Ok(());
-    };
-    let read = |settings| policy::read_rules(settings, scheduler, submission.vocabulary, expander);
-    let of_components = verdict.components.iter().map(read).collect::<Result<_>>()?;
-    let rules = Rules { of_components, ..read(settings)? };
-    match policy::decide(&rules, &submission.to_job()).conflicts.into_iter().next() {
-        Some(conflict) if !settings.submit.keeps_user() => Err(conflict),
-        _ => Ok(()),
-    }
-}
-
-/// Whether the call would run as it did. `None` if the line does not hold enough to tell.
-fn is_same(
-    verdict: &Verdict,
-    world: &Logged,
-    expander: &Expander,
-    env: &Environment,
+/// Whether the profile would do to the call exactly what was done to it, if the line can tell.
+fn has_same_changes<'l>(
+    evaluation: &Evaluation<'l>,
+    accepted: &Accepted,
+    source: &mut LineSource<'_, 'l>,
 ) -> Option<bool> {
-    let (line, settings) = (world.line, &verdict.settings);
-    let is_job_known =
-        !matches!(verdict.creates, None | Some(Creates::Unknown)) && !world.lacks_script.get();
-    if let Some(logged) = &line.changes
-        && (line.submits.is_some() && is_job_known || settings.submit.first_rule().is_none())
-    {
-        return Some(policy::effect(verdict, world, expander).ok()? == *logged);
+    let line = source.caller.line;
+    let is_current = line.request.as_ref().is_none_or(|request| request.unmerged.is_some());
+    let now = evaluation.changes()?;
+    match (&line.changes, &evaluation.users_job) {
+        (Some(logged), _) if is_current => Some(now == *logged),
+        (_, UsersJob::Known(job)) => Some(now == older_lines::changes(job, evaluation, source)?),
+        _ => older_lines::has_same_arguments(evaluation, accepted, source),
     }
-    // A line of 0.1.0 only says what the arguments became.
-    let args = world.args();
-    let words = plan::arguments_without_files(
-        world.profile,
-        settings,
-        Call::new(world.command(), &args, env),
-    )
-    .ok()?;
-    let has_same_words =
-        words.iter().map(|word| lossy(word)).eq(line.args_after.iter().flatten().cloned());
-    if line.changes.is_none() && verdict.layers.iter().any(policy::changes_command) {
-        return Some(false);
+}
+
+/// Whether the line holds all of the job's request, or else shows that there was no job.
+fn is_job_complete(evaluation: &Evaluation) -> bool {
+    match &evaluation.users_job {
+        UsersJob::Known(job) => job.request.script != ScriptState::Unavailable,
+        UsersJob::None => true,
+        UsersJob::Unknown => false,
     }
-    // What is forwarded depends on the caller's variables.
-    let may_forward = !settings.forward.is_empty()
-        || world.launcher(settings).is_some_and(|known| known.preset.is_mpi());
-    if has_same_words || is_job_known && !may_forward { Some(has_same_words) } else { None }
+}
+
+/// Whether the evaluation would have met the conflict that refused the call, had it still existed.
+/// The line does not hold enough to forward variables to ranks or a step, or into a hidden value.
+fn would_find_conflict(evaluation: &Evaluation, source: &LineSource) -> bool {
+    let may_forward = !source.forwarding.is_empty();
+    let Some(job) = evaluation.users_job.known() else {
+        let is_unparsed = matches!(evaluation.users_job, UsersJob::Unknown);
+        return is_unparsed && evaluation.settings.submit.keeps_user();
+    };
+    let mut lists = job.own.iter().filter_map(|options| options.value(job.semantics.export_key()));
+    is_job_complete(evaluation) && !(may_forward && lists.any(|list| list.find(HIDDEN).is_some()))
+}
+
+/// Whether a difference from the line may be due to a guess about the caller's variables.
+fn rests_on_guess(accepted: &Accepted, source: &LineSource) -> bool {
+    let is_forwarded = |change: &Change| change.source == ValueSource::Forward;
+    source.is_forwarding_guessed
+        && (source.forwarding.is_empty() || accepted.changes.iter().flatten().any(is_forwarded))
+}
+
+fn is_about(forwarding: &Forwarding, refusal: &Error) -> bool {
+    let place = refusal.details().place.as_ref();
+    forwarding.variables.iter().any(|it| place.is_some_and(|place| it.at.is_at(place)))
 }

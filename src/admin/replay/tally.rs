@@ -11,8 +11,7 @@ use crate::admin::output::{BAD, FAINT, GOOD, Report, count, paint};
 use crate::base::bytes::{lossy, path_bytes, shell_word, show};
 use crate::base::error::Error;
 use crate::base::place::FileId;
-use crate::execute::log::line::Line;
-use crate::policy::Tried;
+use crate::policy::RuleOutcome;
 use crate::profile::Profile;
 
 const MOST_EXAMPLE_CHARACTERS: usize = 120;
@@ -73,25 +72,22 @@ impl Tally {
         tally
     }
 
-    pub fn add(&mut self, line: &Line, replayed: &Replayed) {
-        let outcome = replayed.outcome;
+    pub fn add(&mut self, replayed: &Replayed) {
+        let Replayed { line, evaluation, outcome, .. } = *replayed;
         self.total.add(outcome);
-        let refusal = replayed.refusal.as_ref().and_then(|error| error.details().place.as_ref());
+        let refusal = evaluation.verdict.as_ref().err().and_then(|it| it.details().place.as_ref());
         let mut is_explained = outcome == Outcome::Same;
-        let last_match = replayed.trials.iter().rposition(|trial| trial.result == Tried::Matched);
-        for (index, trial) in replayed.trials.iter().enumerate() {
-            let is_last = last_match == Some(index);
-            let share = match (trial.result, outcome) {
-                (Tried::Matched, Outcome::Refused) if is_last && replayed.is_refused_by_rule => {
-                    Outcome::Refused
-                }
-                (Tried::Matched, Outcome::Changed) | (Tried::Unknown, Outcome::Unknown) => outcome,
-                (Tried::Matched, _) => Outcome::Same,
+        for result in &evaluation.rule_results {
+            let share = match (result.outcome, outcome) {
+                (RuleOutcome::Refused, Outcome::Refused)
+                | (RuleOutcome::Matched, Outcome::Changed)
+                | (RuleOutcome::Unknown, Outcome::Unknown) => outcome,
+                (RuleOutcome::Matched | RuleOutcome::Refused, _) => Outcome::Same,
                 _ => continue,
             };
             is_explained |= share == outcome;
-            if let Some(&row) = self.places.get(&trial.at.key()) {
-                self.rules[row].add(share, line, replayed);
+            if let Some(&row) = self.places.get(&result.at.key()) {
+                self.rules[row].add(share, replayed);
             }
         }
         if !is_explained {
@@ -108,7 +104,7 @@ impl Tally {
             self.others
                 .entry(place.clone())
                 .or_insert_with(|| Row { place, ..Row::default() })
-                .add(outcome, line, replayed);
+                .add(outcome, replayed);
         }
     }
 
@@ -174,7 +170,8 @@ impl Counts {
 
 impl Row {
     /// The example is the first call with the outcome that matters most.
-    fn add(&mut self, outcome: Outcome, line: &Line, replayed: &Replayed) {
+    fn add(&mut self, outcome: Outcome, replayed: &Replayed) {
+        let line = replayed.line;
         self.counts.add(outcome);
         self.users.insert(line.uid);
         if self.example.as_ref().is_none_or(|example| outcome < example.outcome) {

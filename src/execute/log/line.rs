@@ -1,14 +1,24 @@
-//! One line of the log. `docs/call-log.md` describes each field. Those behind `refusal` are missing
-//! from the lines of 0.1.0.
+//! One line of the log. `docs/call-log.md` describes each field.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::bytes::lossy;
-use crate::job::{Ask, MOST_COMPONENTS, Submission, Vocabulary, Whence};
+use crate::base::bytes::{Bytes, Word, lossy};
+use crate::base::environment::Environment;
+use crate::base::error::ErrorKind;
+use crate::grammar::secrets::{HIDDEN, hidden_value};
+use crate::job::{
+    Decision, Forwarded, Forwarding, Job, JobKind, JobOption, JobOptions, Reasons, ScriptState,
+    ValueSource,
+};
+use crate::profile::Settings;
 
+/// The record of one call, which a link writes and `replay` reads.
+///
+/// A line of release 0.1 ends after `refusal`. A line of release 0.2 lacks `refusal_kind`, and its
+/// request lacks `unmerged`.
 #[derive(Serialize, Deserialize)]
 pub struct Line {
     pub time: String,
@@ -21,6 +31,7 @@ pub struct Line {
     pub args_after: Option<Vec<String>>,
     pub refusal: Option<String>,
 
+    pub refusal_kind: Option<ErrorKind>,
     #[serde(skip_deserializing)]
     pub profile: String,
     #[serde(skip_deserializing)]
@@ -28,17 +39,18 @@ pub struct Line {
     pub user: Option<String>,
     pub home: Option<String>,
     pub gids: Option<Vec<u32>>,
-    /// Only for a call that creates a job: to name them may take the name service long.
+    /// The names of the groups. They are logged only for a call that creates a job, because the
+    /// name service may take long to find them.
     pub groups: Option<Vec<String>>,
     pub terminal: Option<bool>,
     /// For each variable that a rule tests, whether it is given.
     #[serde(default)]
     pub env: BTreeMap<String, bool>,
-    /// `None` if the request could not be read.
+    /// Whether the call creates a job, or `None` if its request could not be parsed.
     pub submits: Option<bool>,
     #[serde(skip_deserializing)]
     pub job: Option<Value>,
-    pub request: Option<Request>,
+    pub request: Option<LoggedRequest>,
     #[serde(default)]
     pub rules: Vec<MatchedRule>,
     pub changes: Option<Vec<String>>,
@@ -50,61 +62,128 @@ pub struct MatchedRule {
     pub line: usize,
 }
 
-/// All that the user asked for, in the scheduler's own words.
+/// Everything that the user asked for, in the scheduler's own spelling.
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct LoggedRequest {
     pub scheduler: String,
     pub interactive: bool,
-    /// For each component, each key with its value, the weakest first.
-    pub components: Vec<Vec<(String, String, Written)>>,
+    /// For each component, the winning value of each key, from weakest to strongest.
+    pub components: Vec<Vec<LoggedOption>>,
+    pub unmerged: Option<UnmergedRequest>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Written {
+/// An option's key, its value with any secret hidden, and where it was written.
+pub type LoggedOption = (String, String, LoggedSource);
+
+/// What `replay` needs, besides the arguments, to merge the request again under another profile.
+#[derive(Serialize, Deserialize)]
+pub struct UnmergedRequest {
+    /// Whether the client read a script.
+    pub script: bool,
+    /// For each component, the options from the script and other files, including overridden ones.
+    pub files: Vec<Vec<LoggedOption>>,
+    /// The caller's variables that set options.
+    pub variables: BTreeMap<String, String>,
+    /// Whether the caller had each variable that `forward` names.
+    pub forward: BTreeMap<String, bool>,
+    /// The names of all of the caller's variables. They are logged only for a request to which none
+    /// can be forwarded, because any of them could then make a conflict under another profile.
+    pub environment: Option<Vec<String>>,
+}
+
+/// A `ValueSource` without the details that only messages need. The entries of `components` use
+/// only the first three.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LoggedSource {
     Argument,
     Variable,
     File,
+    Directive,
+    ForeignDirective,
+    OptionsFile(String),
 }
 
-impl Request {
-    pub fn of(submission: &Submission) -> Self {
-        let entry = |ask: &Ask| {
-            let written = match ask.from {
-                Whence::CommandLine => Written::Argument,
-                Whence::Variable(_) => Written::Variable,
-                _ => Written::File,
+impl LoggedRequest {
+    pub fn of(job: &Job, settings: &Settings, env: &Environment) -> Self {
+        let logged = |option: &JobOption| {
+            let source = match option.source {
+                ValueSource::CommandLine => LoggedSource::Argument,
+                ValueSource::Variable(_) => LoggedSource::Variable,
+                _ => LoggedSource::File,
             };
-            (lossy(&ask.key), lossy(&ask.value), written)
+            let is_secret = option.key.is_one_of(job.semantics.secret_keys());
+            (lossy(&option.key), lossy(if is_secret { HIDDEN } else { &option.value }), source)
         };
+        // The first component is logged with what it shares, and the others with only their own.
+        let components = job.components()[..1].iter().chain(&job.own[1..]);
         Self {
-            scheduler: submission.vocabulary.title().into(),
-            interactive: submission.is_interactive,
-            components: submission
-                .components
-                .iter()
-                .map(|asks| asks.iter().map(entry).collect())
-                .collect(),
+            scheduler: job.semantics.title().into(),
+            interactive: job.request.kind == JobKind::Interactive,
+            components: components.map(|it: &JobOptions| it.iter().map(logged).collect()).collect(),
+            unmerged: Some(UnmergedRequest::of(job, settings, env)),
         }
     }
+}
 
-    /// `None` if it is in another scheduler's words.
-    pub fn to_submission(&self, vocabulary: &'static dyn Vocabulary) -> Option<Submission> {
-        if self.scheduler != vocabulary.title()
-            || !(1..=MOST_COMPONENTS).contains(&self.components.len())
-        {
-            return None;
-        }
-        let ask = |(key, value, written): &(String, String, Written)| {
-            let from = match written {
-                Written::Argument => Whence::CommandLine,
-                Written::Variable => Whence::Variable("a variable".into()),
-                Written::File => Whence::Elsewhere("a directive or a file"),
+impl UnmergedRequest {
+    fn of(job: &Job, settings: &Settings, env: &Environment) -> Self {
+        let (request, semantics) = (&job.request, job.semantics);
+        let in_file = |option: &JobOption| {
+            let source = match &option.source {
+                // Such an option is logged among the variables.
+                ValueSource::Variable(_) => return None,
+                ValueSource::Directive(_) => LoggedSource::Directive,
+                ValueSource::ForeignDirective(_) => LoggedSource::ForeignDirective,
+                ValueSource::OptionsFile(name) => LoggedSource::OptionsFile(lossy(name)),
+                _ => LoggedSource::File,
             };
-            Ask::new(key.as_str(), value.as_str(), from)
+            Some((lossy(&option.key), lossy(&hidden_value(option, semantics)), source))
         };
-        let components =
-            self.components.iter().map(|entries| entries.iter().map(ask).collect()).collect();
-        Some(Submission { vocabulary, is_interactive: self.interactive, components })
+        let variable = |(name, value): &(Word, Word)| {
+            let key = semantics.key_of_variable(name).unwrap_or_default();
+            let option = JobOption::new(key, &value[..], ValueSource::Variable(name.clone()));
+            (lossy(name), lossy(&hidden_value(&option, semantics)))
+        };
+        let forward = settings
+            .forward
+            .iter()
+            .map(|name| (name.text.to_string(), env.get(name.bytes()).is_some()));
+        let files =
+            request.in_files.iter().map(|all| all.iter().filter_map(|it| in_file(it)).collect());
+        let names = || env.variables().map(|(name, _)| lossy(name)).collect();
+        Self {
+            script: request.script == ScriptState::Parsed,
+            files: files.collect(),
+            variables: request.variables.iter().map(variable).collect(),
+            forward: forward.collect(),
+            environment: blocks_forwarding(job, settings).then(names),
+        }
+    }
+}
+
+/// Whether forwarding any variable to this job would be a conflict, as under `--export=NIL`.
+fn blocks_forwarding(job: &Job, settings: &Settings) -> bool {
+    // Nobody reads the conflict, so any place in the profile will do.
+    let Some(at) = settings.log.origin() else { return false };
+    let (name, value, edits) = ("ANY".into(), Word::new(), Vec::new());
+    let variables = vec![Forwarded { name, value, needs_value: false, edits, at }];
+    let mut decision = Decision::new(job.own.len(), Reasons::unwanted());
+    job.semantics.forward(&Forwarding { variables }, &job.request, &job.own, &mut decision);
+    !decision.conflicts.is_empty()
+}
+
+impl LoggedSource {
+    pub fn to_source(&self) -> ValueSource {
+        match self {
+            Self::Argument => ValueSource::CommandLine,
+            Self::Variable => ValueSource::Variable("a variable".into()),
+            Self::File => ValueSource::File("a directive or a file"),
+            Self::Directive => ValueSource::Directive(None),
+            Self::ForeignDirective => {
+                ValueSource::ForeignDirective("another scheduler's directive")
+            }
+            Self::OptionsFile(name) => ValueSource::OptionsFile(name.as_str().into()),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! `[log]`: one JSON line for each call. A line that cannot be written is lost silently.
+//! `[log]`: writes one line of JSON for each call. A line that cannot be written is lost silently.
 
 pub mod line;
 mod redact;
@@ -7,29 +7,30 @@ pub mod sink;
 use std::collections::BTreeMap;
 
 use nix::unistd::{getpid, getuid};
+use serde_json::Value;
 
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::user;
-use crate::job::Directories;
-use crate::plan::{Call, Caller, Judgement, Plan};
-use crate::policy::{Creates, Trial, Verdict};
+use crate::grammar::secrets::HIDDEN;
+use crate::job::{Caller, Facts, ScriptState};
+use crate::plan::PlannedCall;
+use crate::policy::{Call, RuleResult, UsersJob};
 use crate::profile::fact::Fact;
 use crate::profile::{Expander, Profile, Settings, Socket, is_given};
 use crate::sys;
-use line::{Line, MatchedRule, Request};
-pub use redact::HIDDEN;
+use line::{Line, LoggedRequest, MatchedRule};
 use redact::Redactor;
 
 #[inline(never)]
-pub fn record(profile: &Profile, judgement: &Judgement, call: Call, plan: Result<&Plan, &Error>) {
-    if !call.is_judged() || plan.is_ok_and(|plan| plan.is_repeat) {
+pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
+    if !call.obeys_rules() || planned.plan.as_ref().is_ok_and(|plan| plan.is_repeat) {
         return;
     }
-    let line = line_for(profile, judgement, call, plan);
+    let line = line_for(profile, planned, call);
     let Ok(mut json) = serde_json::to_vec(&line) else { return };
 
-    let (log, expander) = (&judgement.verdict.settings.log, Expander::new(call.env));
+    let (log, expander) = (&planned.evaluation.settings.log, Expander::new(call.env));
     if let Some(Socket(text)) = &log.syslog
         && let Ok(socket) = expander.path(text)
     {
@@ -43,67 +44,79 @@ pub fn record(profile: &Profile, judgement: &Judgement, call: Call, plan: Result
     }
 }
 
-fn line_for(
-    profile: &Profile,
-    judgement: &Judgement,
-    call: Call,
-    plan: Result<&Plan, &Error>,
-) -> Line {
-    let (verdict, caller) = (&judgement.verdict, &judgement.world.caller);
-    let settings = &verdict.settings;
+fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
+    let PlannedCall { caller, evaluation, plan } = planned;
+    let (settings, plan) = (&evaluation.settings, plan.as_ref());
     let redactor = Redactor::new(settings, call.command, &Expander::new(call.env));
     let typed: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
     let args = redactor.words(&typed);
-    let submission =
-        verdict.creates.as_ref().and_then(Creates::submission).map(|it| it.without_secrets(HIDDEN));
-    let place = |trial: &Trial| MatchedRule {
-        file: lossy(path_bytes(trial.at.file())),
-        line: trial.at.line(),
+    let job =
+        evaluation.users_job.known().filter(|it| it.request.script != ScriptState::Unavailable);
+    let matched_rule = |result: &RuleResult| MatchedRule {
+        file: lossy(path_bytes(result.at.file())),
+        line: result.at.line(),
     };
     Line {
         time: humantime::format_rfc3339_millis(sys::now()).to_string(),
         uid: getuid().as_raw(),
         pid: getpid().as_raw(),
         host: caller.host().as_deref().map(lossy),
-        cwd: caller.current().as_deref().map(lossy),
+        cwd: caller.current_directory().as_deref().map(lossy),
         command: lossy(call.command),
         args_after: plan.ok().map(|plan| redactor.words(plan.exec.client_args())),
-        refusal: plan.err().map(|error| redact::in_message(message(error, verdict), &typed, &args)),
+        refusal: plan.err().map(|error| redact::in_message(message(error), &typed, &args)),
+        refusal_kind: plan.err().map(|error| error.details().kind),
         args,
         profile: lossy(path_bytes(profile.source().origin(0).file())),
         program: plan.ok().map(|plan| lossy(plan.exec.real_program())),
         user: Some(lossy(&caller.user())),
         home: caller.home().as_deref().map(lossy),
         gids: Some(user::own_group_ids()),
-        groups: submission
-            .as_ref()
-            .map(|_| caller.groups().iter().map(|name| lossy(name)).collect()),
+        groups: job.map(|_| caller.groups().iter().map(|name| lossy(name)).collect()),
         terminal: Some(caller.has_terminal()),
         env: tested_variables(settings, caller),
-        submits: match verdict.creates {
-            None | Some(Creates::Unknown) => None,
-            Some(_) => Some(submission.is_some()),
+        submits: if let UsersJob::None = evaluation.users_job {
+            Some(false)
+        } else {
+            job.map(|_| true)
         },
-        job: submission
-            .as_ref()
-            .map(|it| it.to_json(&settings.resource_names, caller).swap_remove(0)),
-        request: submission.as_ref().map(Request::of),
-        rules: verdict.matched().map(place).collect(),
-        changes: if plan.is_ok() { Some(judgement.effect(call)) } else { None },
+        job: job.map(|job| facts_without_secrets(Facts { job, component: 0, settings, caller })),
+        request: job.map(|job| LoggedRequest::of(job, settings, call.env)),
+        rules: evaluation
+            .rule_results
+            .iter()
+            .filter(|it| it.has_matched())
+            .map(matched_rule)
+            .collect(),
+        changes: plan.ok().and_then(|_| evaluation.changes()),
     }
 }
 
-/// A hook has seen the script, and may quote it.
-fn message(error: &Error, verdict: &Verdict) -> String {
+fn facts_without_secrets(facts: Facts) -> Value {
+    let (mut json, semantics) = (facts.to_json(), facts.job.semantics);
+    for name in
+        semantics.secret_keys().as_bytes().words().filter_map(|key| semantics.option_name(key))
+    {
+        if let Some(value) = json["option"].get_mut(lossy(name)) {
+            *value = lossy(HIDDEN).into();
+        }
+    }
+    json
+}
+
+/// Returns the refusal for the log. A hook's own words are left out, because a hook has seen the
+/// script and may quote it.
+fn message(error: &Error) -> String {
     match &error.details().place {
-        Some(place) if verdict.is_refused_by_hook => {
+        Some(place) if error.details().kind == ErrorKind::Hook => {
             format!("{}: refused by the hook", place.label)
         }
         _ => error.to_string(),
     }
 }
 
-fn tested_variables(settings: &Settings, caller: &Caller) -> BTreeMap<String, bool> {
+/// Returns, for each variable that a rule tests, whether it is given.
+fn tested_variables(settings: &Settings, caller: &dyn Caller) -> BTreeMap<String, bool> {
     let mut variables = BTreeMap::new();
     for head in settings.rule.iter().map(|rule| rule.head()) {
         for fact in head.facts() {

@@ -6,14 +6,13 @@
 use std::ops::Range;
 
 use crate::base::bytes::{Bytes, Word, lossy, show};
-use crate::grammar::{Form, Grammar, Secret, variable_list};
+use crate::grammar::Grammar;
+use crate::grammar::secrets::{Secret, hide, value_ranges};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Expander, Settings};
 
-pub const HIDDEN: &[u8] = b"...";
-
 pub struct Redactor {
-    grammars: Vec<&'static dyn Grammar>,
+    grammars: Vec<Grammar>,
 }
 
 impl Redactor {
@@ -39,14 +38,14 @@ impl Redactor {
         let mut hidden: Vec<Vec<Range<usize>>> = vec![Vec::new(); words.len()];
         for grammar in &self.grammars {
             for index in 0..words.len() {
-                if let Some(secret) = grammar.secret_at(words, index)
-                    && let Some(word) = words.get(secret.spot.index)
+                if let Some(Secret { position, form }) = grammar.secret_at(words, index)
+                    && let Some(word) = words.get(position.index)
                 {
-                    hidden[secret.spot.index].append(&mut values_in(word, &secret));
+                    hidden[position.index].append(&mut value_ranges(word, position.start, form));
                 }
             }
         }
-        words.iter().zip(hidden).map(|(word, ranges)| lossy(&without(word, ranges))).collect()
+        words.iter().zip(hidden).map(|(word, ranges)| lossy(&hide(word, ranges))).collect()
     }
 }
 
@@ -62,46 +61,12 @@ pub fn in_message(mut message: String, words: &[Word], redacted: &[String]) -> S
 }
 
 /// Where the preset does not say whose qsub or mpirun this is, every family's.
-fn grammars_for(program: &[u8], preset: Option<Preset>) -> Vec<&'static dyn Grammar> {
+fn grammars_for(program: &[u8], preset: Option<Preset>) -> Vec<Grammar> {
     let name = program.file_name();
     match KnownLauncher::named(name, preset) {
         Some(known) => vec![known.launcher.grammar],
         None => KnownLauncher::all_named(name).map(|known| known.launcher.grammar).collect(),
     }
-}
-
-fn values_in(word: &[u8], secret: &Secret) -> Vec<Range<usize>> {
-    let start = secret.spot.start;
-    let whole = start..word.len();
-    let items = match secret.form {
-        Form::Value => return vec![whole],
-        Form::Item => vec![whole],
-        Form::List => {
-            let items = variable_list::item_ranges(&word[start..]).into_iter();
-            items.map(|item| start + item.start..start + item.end).collect()
-        }
-    };
-    let value_of = |item: Range<usize>| {
-        let (name, _) = word[item.clone()].cut(b'=')?;
-        Some(item.start + name.len() + 1..item.end)
-    };
-    items.into_iter().filter_map(value_of).collect()
-}
-
-/// Ranges from two grammars may overlap.
-fn without(word: &[u8], mut hidden: Vec<Range<usize>>) -> Word {
-    hidden.sort_by_key(|range| range.start);
-    let mut shown = Word::new();
-    let mut hidden_up_to = None;
-    for range in hidden {
-        if hidden_up_to.is_none_or(|end| end < range.start) {
-            shown.extend_from_slice(&word[hidden_up_to.unwrap_or(0)..range.start]);
-            shown.extend_from_slice(HIDDEN);
-        }
-        hidden_up_to = hidden_up_to.max(Some(range.end));
-    }
-    shown.extend_from_slice(&word[hidden_up_to.unwrap_or(0)..]);
-    shown
 }
 
 #[cfg(test)]

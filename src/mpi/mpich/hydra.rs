@@ -6,56 +6,50 @@
 
 use super::hydra_options::{self, Given, Segment, Value, Variable};
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{
-    Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Surroundings, Unread, Writer,
-};
-use crate::job::{Decision, Exports, Forwarding, Job, Kind};
+use crate::base::error::Result;
+use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
+use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest};
+use crate::job::{Exports, Forwarding};
 use crate::mpi::app_file::AppFile;
 
 pub struct Hydra;
 
-/// What the writing must know of the call as it was read.
-struct Layout {
+/// A parsed call, with the positions at which variables can be added or edited.
+struct ParsedHydra {
     typed: Vec<Segment>,
     config_file: Option<AppFile>,
     /// For each line of that file.
     in_file: Vec<Vec<Segment>>,
 }
 
-impl Grammar for Hydra {
-    fn read<'w>(
+impl RanksGrammar for Hydra {
+    fn parse<'w>(
         &self,
         words: &'w [Word],
-        around: &Surroundings,
-        _: &mut Scripts,
-    ) -> Result<Read<'w>, Unread> {
+        context: &ClientContext,
+    ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
         let typed = hydra_options::read(words)?;
         // -V is Intel's --version, where MPICH's is -v.
         if typed.is_empty()
             || named(&typed, "h help version info").next().is_some()
             || words == [b"-V"]
         {
-            return Err(Unread::NoJob);
+            return Err(ParseError::NoJob);
         }
         let config_name = values(&typed, "configfile").last();
-        let config_file =
-            config_name.map(|name| AppFile::read(words, name.spot, around).with_lines_continued());
+        let config_file = config_name
+            .map(|name| AppFile::read(words, name.position, context).with_lines_continued());
 
-        let mut job = Job::new(Kind::Ranks);
-        job.exports.all = true;
-        add_exports(&typed, &mut job.exports);
-        let mut in_file = Vec::new();
-        for line in config_file.iter().flat_map(|file| &file.lines) {
-            let segments = hydra_options::read(line)?;
-            add_exports(&segments, &mut job.exports);
-            in_file.push(segments);
-        }
-        Ok(Read { job, writer: Box::new(Layout { typed, config_file, in_file }) })
+        let lines = config_file.iter().flat_map(|file| &file.lines);
+        let in_file = lines.map(|line| hydra_options::read(line)).collect::<Result<_, _>>()?;
+        Ok(Box::new(ParsedHydra { typed, config_file, in_file }))
     }
+}
 
+impl SecretFinder for Hydra {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
         let variable = hydra_options::read_option(words, index)?.variable?;
-        Some(Secret { spot: variable.spot, form: Form::Value })
+        Some(Secret { position: variable.position, form: SecretForm::Value })
     }
 }
 
@@ -85,25 +79,33 @@ fn add_exports(segments: &[Segment], exports: &mut Exports) {
     }
 }
 
-impl Writer for Layout {
-    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
-        let forwarding = &decision.forwarding;
-        let mut rewrite = Rewrite { forwarded_by: Some("-genv"), ..Rewrite::default() };
+impl RanksRequest for ParsedHydra {
+    fn exports(&self) -> Exports {
+        let mut exports = Exports { all: true, ..Exports::default() };
+        for segments in [&self.typed].into_iter().chain(&self.in_file) {
+            add_exports(segments, &mut exports);
+        }
+        exports
+    }
+
+    fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
+        let mut patch = Patch::default();
         for variable in &forwarding.variables {
-            if self.users_global(variable.name).is_none() {
-                rewrite.patch.insert(0, [b"-genv", variable.name, &variable.value]);
+            if self.users_global(&variable.name).is_none() {
+                patch.insert(0, [&b"-genv"[..], &variable.name, &variable.value]);
             }
         }
-        rewrite.patch.append(self.patch_for(&self.typed, forwarding));
+        patch = self.patch_for(&self.typed, forwarding, patch);
         if let Some(file) = &self.config_file {
-            let patches = self.in_file.iter().map(|line| self.patch_for(line, forwarding));
-            file.rewrite(patches.collect(), forwarding, &mut rewrite);
+            let patches =
+                self.in_file.iter().map(|line| self.patch_for(line, forwarding, Patch::default()));
+            file.rewrite(patches.collect(), forwarding, &mut patch)?;
         }
-        rewrite
+        Ok((patch, "-genv"))
     }
 }
 
-impl Layout {
+impl ParsedHydra {
     /// The value of the user's last `-genv` of that name.
     fn users_global(&self, name: &[u8]) -> Option<&[u8]> {
         let lines = [&self.typed].into_iter().chain(&self.in_file);
@@ -112,18 +114,17 @@ impl Layout {
     }
 
     /// For the command line, or for one line of the file.
-    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding) -> Patch {
-        let mut patch = Patch::default();
+    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding, mut patch: Patch) -> Patch {
         for variable in variables(segments, "genv env") {
             if let Some(merged) = forwarding.merged_value(&variable.name, &variable.value) {
-                patch.replace(variable.spot, merged);
+                patch.replace(variable.position, merged);
             }
         }
         for list in values(segments, "envexcl") {
             let others: Vec<&[u8]> =
                 list.text.fields(b',').filter(|name| !forwarding.contains(name)).collect();
             if others.join(&b',') != list.text {
-                patch.replace(list.spot, others.join(&b','));
+                patch.replace(list.position, others.join(&b','));
             }
         }
         for segment in segments {
@@ -133,11 +134,12 @@ impl Layout {
             }
             let own: Vec<&Word> = variables(alone, "env").map(|variable| &variable.name).collect();
             for variable in forwarding.missing_from(&own) {
-                let value = match self.users_global(variable.name) {
-                    Some(user) => forwarding.merged_value(variable.name, user).unwrap_or(user),
-                    None => &variable.value,
+                let name = &variable.name;
+                let value = match self.users_global(name) {
+                    Some(user) => forwarding.merged_value(name, user).unwrap_or(user.to_vec()),
+                    None => variable.value.clone(),
                 };
-                patch.insert(segment.start, [b"-env", variable.name, value]);
+                patch.insert(segment.start, [b"-env".to_vec(), name.clone(), value]);
             }
         }
         patch
@@ -147,7 +149,7 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::Hydra;
-    use crate::grammar::testing::{forward_v, summary, written};
+    use crate::grammar::testing::{forwarded_to_ranks, parse_error};
 
     #[test]
     fn every_spelling_of_a_variable_is_merged() {
@@ -168,9 +170,9 @@ mod tests {
             ("-configfile job", "# note\n-genv V x app", "-configfile <-genv V site:x app>"),
         ];
         for (line, file, expected) in cases {
-            assert_eq!(written(&Hydra, line, file, forward_v), expected);
+            assert_eq!(forwarded_to_ranks(&Hydra, line, file), expected);
         }
-        assert_eq!(summary(&Hydra, "--version", ""), "NoJob");
-        assert_eq!(summary(&Hydra, "-odd app -genv V x", ""), "unknown -odd");
+        assert_eq!(parse_error(&Hydra, "--version", ""), "NoJob");
+        assert_eq!(parse_error(&Hydra, "-odd app -genv V x", ""), "unknown -odd");
     }
 }

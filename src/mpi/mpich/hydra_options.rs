@@ -5,7 +5,7 @@
 //! Intel MPI 2021.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Spot, Unread};
+use crate::grammar::{ParseError, ValuePosition};
 
 const FLAGS: &str = "aps check check-mpi check_mpi dac debug disable-auto-cleanup \
     disable-hostname-propagation disable-x enable-auto-cleanup enable-hostname-propagation \
@@ -45,17 +45,17 @@ pub struct Given {
 
 pub struct Value {
     pub text: Word,
-    pub spot: Spot,
+    pub position: ValuePosition,
 }
 
 pub struct Variable {
     pub name: Word,
     pub value: Word,
-    pub spot: Spot,
+    pub position: ValuePosition,
 }
 
 /// Splits mpiexec's arguments into segments, and parses the options of each segment.
-pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
+pub fn read(words: &[Word]) -> Result<Vec<Segment>, ParseError> {
     let (mut segments, mut index) = (Vec::new(), 0);
     while index < words.len() {
         let mut segment = Segment { start: index, options: Vec::new() };
@@ -81,14 +81,14 @@ fn end_of_segment(words: &[Word], from: usize) -> usize {
 /// The next argument could be the option's value or the program. That is an error only if a later
 /// argument looks like one of `INTERPRETED`: it would have to be merged if it is an option of
 /// mpiexec, but left alone if it is an argument of the program.
-fn end_of_unknown(words: &[Word], index: usize) -> Result<usize, Unread> {
+fn end_of_unknown(words: &[Word], index: usize) -> Result<usize, ParseError> {
     if words.get(index + 1).is_none_or(|next| next.starts_with(b"-")) {
         return Ok(index + 1);
     }
     let end = end_of_segment(words, index);
     let mut later = (index + 1..end).filter_map(|place| read_option(words, place));
     if later.any(|given| given.name.is_one_of(INTERPRETED)) {
-        return Err(Unread::UnknownOption(words[index].clone()));
+        return Err(ParseError::UnknownOption(words[index].clone()));
     }
     Ok(end)
 }
@@ -101,20 +101,21 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     let (name, attached) = typed.cut(b'=').map_or((typed, None), |(name, own)| (name, Some(own)));
     let name = name.to_ascii_lowercase();
     let mut given = Given { name, value: None, variable: None, last: None };
-    let value_at = |spot: Spot| Value { text: spot.of(words).to_vec(), spot };
+    let value_at = |position: ValuePosition| Value { text: position.of(words).to_vec(), position };
     if let Some(attached) = attached {
         (given.value, given.last) =
-            (Some(value_at(Spot::ending(words, index, attached))), Some(index));
+            (Some(value_at(ValuePosition::ending(words, index, attached))), Some(index));
     } else if given.name.is_one_of(FLAGS) {
         given.last = Some(index);
     } else if given.name.is_one_of(TAKES_VALUE) && index + 1 < words.len() {
-        (given.value, given.last) = (Some(value_at(Spot::whole(index + 1))), Some(index + 1));
+        (given.value, given.last) =
+            (Some(value_at(ValuePosition::whole(index + 1))), Some(index + 1));
     }
     if given.name.is_one_of("genv env")
         && let Some(variable) =
-            given.value.as_ref().and_then(|first| read_variable(words, first.spot))
+            given.value.as_ref().and_then(|first| read_variable(words, first.position))
     {
-        (given.last, given.variable) = (Some(variable.spot.index), Some(variable));
+        (given.last, given.variable) = (Some(variable.position.index), Some(variable));
     }
     Some(given)
 }
@@ -122,11 +123,13 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
 /// Parses the variable of a `-genv` or `-env` whose value starts at `first`. The forms `-genv A=1`,
 /// `-genv A 1`, `-genv=A=1` and `-genv=A 1` are equivalent (`genv_fn`). Hydra rejects a name
 /// without a value.
-fn read_variable(words: &[Word], first: Spot) -> Option<Variable> {
-    let (name, spot) = match first.of(words).cut(b'=') {
-        Some((name, value)) => (name, Spot::ending(words, first.index, value)),
-        None if first.index + 1 < words.len() => (first.of(words), Spot::whole(first.index + 1)),
+fn read_variable(words: &[Word], first: ValuePosition) -> Option<Variable> {
+    let (name, position) = match first.of(words).cut(b'=') {
+        Some((name, value)) => (name, ValuePosition::ending(words, first.index, value)),
+        None if first.index + 1 < words.len() => {
+            (first.of(words), ValuePosition::whole(first.index + 1))
+        }
         None => return None,
     };
-    Some(Variable { name: name.to_vec(), value: spot.of(words).to_vec(), spot })
+    Some(Variable { name: name.to_vec(), value: position.of(words).to_vec(), position })
 }

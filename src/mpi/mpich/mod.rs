@@ -6,6 +6,7 @@ mod mpirun_rsh;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{Family, Helper, Launcher, Starts};
+use crate::grammar::Grammar;
 
 const HYDRA: &str = "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich";
 
@@ -31,8 +32,7 @@ pub static FAMILY: Family = Family {
             // Intel MPI's mpirun is a script.
             helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
             outranks_listed_values: false,
-            grammar: &hydra::Hydra,
-            vocabulary: None,
+            grammar: Grammar::Ranks(&hydra::Hydra),
         },
         Launcher {
             names: "mpirun_rsh",
@@ -40,8 +40,7 @@ pub static FAMILY: Family = Family {
             starts: Starts::Ranks,
             helpers: &[Helper::Beside("mpispawn")],
             outranks_listed_values: false,
-            grammar: &mpirun_rsh::MpirunRsh,
-            vocabulary: None,
+            grammar: Grammar::Ranks(&mpirun_rsh::MpirunRsh),
         },
     ],
     client_variables: "",

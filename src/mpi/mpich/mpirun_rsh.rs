@@ -1,10 +1,10 @@
 //! MVAPICH's mpirun_rsh: `[OPTION...] [HOST...] [NAME=VALUE...] PROGRAM`.
 
 use crate::base::bytes::{Bytes, Word, assignment, name_of, show};
-use crate::grammar::{
-    Form, Grammar, Read, Rewrite, Scripts, Secret, Spot, Surroundings, Unread, Writer,
-};
-use crate::job::{Decision, Job, Kind};
+use crate::base::error::Result;
+use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
+use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest, ValuePosition};
+use crate::job::{Exports, Forwarding};
 
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 
@@ -14,50 +14,48 @@ pub struct MpirunRsh;
 struct Assignments<'w> {
     start: usize,
     words: &'w [Word],
+    exports_all: bool,
 }
 
-impl Grammar for MpirunRsh {
-    fn read<'w>(
+impl RanksGrammar for MpirunRsh {
+    fn parse<'w>(
         &self,
         words: &'w [Word],
-        _: &Surroundings,
-        _: &mut Scripts,
-    ) -> Result<Read<'w>, Unread> {
-        let mut job = Job::new(Kind::Ranks);
+        _: &ClientContext,
+    ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
+        let mut exports_all = false;
         let (mut index, mut ranks, mut has_host_file) = (0, 0, false);
         while let Some([b'-', option @ ..]) = words.get(index).map(Word::as_slice) {
             let option = option.strip_prefix(b"-").unwrap_or(option);
             match option {
-                b"h" | b"help" | b"v" | b"version" => return Err(Unread::NoJob),
+                b"h" | b"help" | b"v" | b"version" => return Err(ParseError::NoJob),
                 b"np" | b"n" => {
                     ranks = words.get(index + 1).and_then(|it| it.number()).unwrap_or(0)
                 }
                 b"hostfile" | b"ppn" => has_host_file = true,
-                b"export" | b"export-all" => job.exports.all = true,
+                b"export" | b"export-all" => exports_all = true,
                 _ => {}
             }
             index += if option.is_one_of(TAKES_VALUE) { 2 } else { 1 };
         }
         if words.is_empty() || index > words.len() {
-            return Err(Unread::NoJob);
+            return Err(ParseError::NoJob);
         }
         // Without a file, one host follows for each rank: `-np 2 node1 node2 A=1 app`.
         if !has_host_file && words.len() - index > ranks && !is_assignment(&words[index]) {
             index += ranks;
         }
         let count = words[index..].iter().take_while(|word| is_assignment(word)).count();
-        let given = Assignments { start: index, words: &words[index..index + count] };
-        for word in given.words {
-            job.exports.add(word);
-        }
-        Ok(Read { job, writer: Box::new(given) })
+        Ok(Box::new(Assignments { start: index, words: &words[index..index + count], exports_all }))
     }
+}
 
+impl SecretFinder for MpirunRsh {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
         if !is_assignment(&words[index]) {
             return None;
         }
-        Some(Secret { spot: Spot::whole(index), form: Form::Item })
+        Some(Secret { position: ValuePosition::whole(index), form: SecretForm::Item })
     }
 }
 
@@ -65,20 +63,25 @@ fn is_assignment(word: &[u8]) -> bool {
     word.contains(&b'=')
 }
 
-impl Writer for Assignments<'_> {
-    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
-        let forwarding = &decision.forwarding;
-        let mut rewrite = Rewrite { forwarded_by: Some("NAME=VALUE"), ..Rewrite::default() };
+impl RanksRequest for Assignments<'_> {
+    fn exports(&self) -> Exports {
+        let mut exports = Exports { all: self.exports_all, ..Exports::default() };
+        self.words.iter().for_each(|word| exports.add(word));
+        exports
+    }
+
+    fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
+        let mut patch = Patch::default();
         let mut written = Vec::new();
         for (index, word) in (self.start..).zip(self.words) {
             if let Some(merged) = forwarding.merged_item(word) {
-                rewrite.patch.replace(Spot::whole(index), merged.clone());
+                patch.replace(ValuePosition::whole(index), merged.clone());
                 written.push(merged);
             }
         }
         for variable in forwarding.missing_from(self.words) {
-            let word = assignment(variable.name, &variable.value);
-            rewrite.patch.insert(self.start + self.words.len(), [word.clone()]);
+            let word = assignment(&variable.name, &variable.value);
+            patch.insert(self.start + self.words.len(), [word.clone()]);
             written.push(word);
         }
         // It pastes these words into a command line for a remote shell.
@@ -86,17 +89,16 @@ impl Writer for Assignments<'_> {
             let why =
                 format!("mpirun_rsh would let a shell read the value of {}", show(name_of(word)));
             let fix = "use a value without spaces or shell syntax, or use mpiexec";
-            rewrite = Rewrite::default();
-            rewrite.cannot_forward(forwarding, why, fix);
+            return Err(forwarding.conflict(why, fix));
         }
-        rewrite
+        Ok((patch, "NAME=VALUE"))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::MpirunRsh;
-    use crate::grammar::testing::{forward_v, written};
+    use crate::grammar::testing::forwarded_to_ranks;
 
     #[test]
     fn variables_go_between_the_hosts_and_the_program() {
@@ -107,7 +109,7 @@ mod tests {
             ("-n 1 one 'V=a b' app", "conflict"),
         ];
         for (line, expected) in cases {
-            assert_eq!(written(&MpirunRsh, line, "", forward_v), expected);
+            assert_eq!(forwarded_to_ranks(&MpirunRsh, line, ""), expected);
         }
     }
 }

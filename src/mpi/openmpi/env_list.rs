@@ -3,7 +3,8 @@
 use super::parameters::{InCall, Parameters};
 use super::segment::Segment;
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Rewrite, Spot, Surroundings};
+use crate::base::error::Result;
+use crate::grammar::{ClientContext, Patch, ValuePosition};
 use crate::job::Forwarding;
 
 pub const NAME: &str = "mca_base_env_list";
@@ -12,7 +13,7 @@ pub struct EnvList {
     pub items: Vec<Word>,
     delimiter: u8,
     /// The place of its value, if it is on the command line.
-    typed_at: Option<Spot>,
+    typed_at: Option<ValuePosition>,
 }
 
 impl EnvList {
@@ -21,7 +22,7 @@ impl EnvList {
         words: &[Word],
         segments: &[Segment],
         tuned: Vec<(Word, Word)>,
-        around: &Surroundings,
+        context: &ClientContext,
     ) -> Option<Self> {
         let places = || segments.iter().flat_map(|segment| &segment.parameters).copied();
         let typed =
@@ -29,8 +30,8 @@ impl EnvList {
         let parameters = Parameters::read(
             NAME,
             InCall { typed, tuned },
-            around.env,
-            around.program.map(Bytes::as_path),
+            context.env,
+            context.program.map(Bytes::as_path),
         );
 
         let delimiter = match parameters.get("mca_base_env_list_delimiter") {
@@ -42,27 +43,25 @@ impl EnvList {
         Some(Self {
             items: items.map(<[u8]>::to_vec).collect(),
             delimiter,
-            typed_at: name_at.map(|place| Spot::whole(place + 1)),
+            typed_at: name_at.map(|place| ValuePosition::whole(place + 1)),
         })
     }
 
     /// Puts the list on the command line, with its values merged and with `added` behind them.
-    pub fn write(&self, added: Vec<Word>, forwarding: &Forwarding, rewrite: &mut Rewrite) {
+    pub fn patch(&self, added: Vec<Word>, forwarding: &Forwarding) -> Result<Patch> {
         let merged = |item: &Word| forwarding.merged_item(item).unwrap_or_else(|| item.clone());
         let items: Vec<Word> = self.items.iter().map(merged).chain(added).collect();
         if items.iter().any(|item| item.contains(&self.delimiter)) {
             let why = format!("a value holds the delimiter of {NAME}");
             let fix = "set mca_base_env_list_delimiter to another character";
-            return rewrite.cannot_forward(forwarding, why, fix);
+            return Err(forwarding.conflict(why, fix));
         }
-        rewrite.forwarded_by = Some(NAME);
-        if items == self.items {
-            return;
-        }
-        let list = items.join(&self.delimiter);
+        let (mut patch, list) = (Patch::default(), items.join(&self.delimiter));
         match self.typed_at {
-            Some(spot) => rewrite.patch.replace(spot, list),
-            None => rewrite.patch.insert(0, [b"--mca".to_vec(), NAME.into(), list]),
+            _ if items == self.items => {}
+            Some(position) => patch.replace(position, list),
+            None => patch.insert(0, [b"--mca".to_vec(), NAME.into(), list]),
         }
+        Ok(patch)
     }
 }

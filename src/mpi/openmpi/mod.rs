@@ -8,6 +8,7 @@ mod segment;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{Family, Launcher, Starts};
+use crate::grammar::Grammar;
 
 const COMMANDS: &str =
     "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun";
@@ -31,8 +32,7 @@ pub static FAMILY: Family = Family {
         starts: Starts::Ranks,
         helpers: &[],
         outranks_listed_values: false,
-        grammar: &mpirun::Mpirun,
-        vocabulary: None,
+        grammar: Grammar::Ranks(&mpirun::Mpirun),
     }],
     client_variables: "",
     reads_input: |_, _| false,

@@ -8,20 +8,22 @@ use super::env_list::{self, EnvList};
 use super::parameter_file::ParameterFile;
 use super::segment::{self, Given, Segment};
 use crate::base::bytes::{Bytes, Word, name_of};
-use crate::grammar::{
-    Form, Grammar, Patch, Read, Rewrite, Scripts, Secret, Spot, Surroundings, Unread, Writer,
-};
-use crate::job::{Decision, Forwarding, Job, Kind};
+use crate::base::error::Result;
+use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
+use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest, ValuePosition};
+use crate::job::{Exports, Forwarding};
 use crate::mpi::app_file::AppFile;
 
 pub struct Mpirun;
 
-/// What the writing must know of the call as it was read.
-struct Layout {
+/// A parsed call, with the positions at which variables can be added or edited.
+struct ParsedMpirun {
     segments: Vec<Segment>,
     app_file: Option<AppFile>,
     /// For each line of that file.
     app_segments: Vec<Vec<Segment>>,
+    /// The items of every `-x`.
+    exported: Vec<Word>,
     /// The `-x` items that reach every segment, unless it has its own for that name.
     global: Vec<Word>,
     /// What the user forwards to all segments in other ways. A later `-x NAME` would beat it.
@@ -30,19 +32,18 @@ struct Layout {
     list: Option<EnvList>,
 }
 
-impl Grammar for Mpirun {
-    fn read<'w>(
+impl RanksGrammar for Mpirun {
+    fn parse<'w>(
         &self,
         words: &'w [Word],
-        around: &Surroundings,
-        _: &mut Scripts,
-    ) -> Result<Read<'w>, Unread> {
+        context: &ClientContext,
+    ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
         let segments = segment::read(words)?;
         if segments.is_empty() || segments.iter().any(|segment| segment.asks_for_help) {
-            return Err(Unread::NoJob);
+            return Err(ParseError::NoJob);
         }
         let app_name = segments.iter().find_map(|segment| segment.app_file);
-        let app_file = app_name.map(|name| AppFile::read(words, name, around));
+        let app_file = app_name.map(|name| AppFile::read(words, name, context));
         let lines = app_file.iter().flat_map(|file| &file.lines);
         let app_segments: Vec<Vec<Segment>> =
             lines.map(|line| segment::read(line)).collect::<Result<_, _>>()?;
@@ -51,10 +52,10 @@ impl Grammar for Mpirun {
 
         let mut tuned = ParameterFile::default();
         for file in segments.iter().flat_map(|segment| &segment.parameter_files) {
-            tuned.add(&around.read_options(file), env_list::NAME);
+            tuned.add(&context.read_options(file), env_list::NAME);
         }
         let mut common = tuned.exports;
-        let mut list = EnvList::read(words, &segments, tuned.parameters, around);
+        let mut list = EnvList::read(words, &segments, tuned.parameters, context);
         // Only Open MPI 5 lets the user have both, and then our `-x` does no harm either.
         if !exported.is_empty()
             && let Some(mut list) = list.take()
@@ -62,32 +63,36 @@ impl Grammar for Mpirun {
             common.append(&mut list.items);
         }
 
-        let mut job = Job::new(Kind::Ranks);
-        let listed = list.iter().flat_map(|list| &list.items);
-        for item in exported.iter().chain(&common).chain(listed) {
-            job.exports.add(item);
-        }
         // Open MPI 5 applies the first program's `-x` to the others too.
         let mut global = Vec::new();
         let has_several = segments.len() + app_segments.len() > 1;
-        if has_several && !exported.is_empty() && around.program.is_some_and(is_version_5) {
+        if has_several && !exported.is_empty() && context.program.is_some_and(is_version_5) {
             let first_of_file = app_segments.iter().flatten().take(1);
             global = segments[..1].iter().chain(first_of_file).flat_map(exported_by).collect();
         }
-        let layout = Layout { segments, app_file, app_segments, global, common, list };
-        Ok(Read { job, writer: Box::new(layout) })
+        Ok(Box::new(ParsedMpirun {
+            segments,
+            app_file,
+            app_segments,
+            exported,
+            global,
+            common,
+            list,
+        }))
     }
+}
 
+impl SecretFinder for Mpirun {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
         // As one item, a list has all hidden from its first value on, whatever its delimiter is.
-        let spot = match segment::read_option(words, index)? {
-            Given::Export(spot) => spot,
+        let position = match segment::read_option(words, index)? {
+            Given::Export(position) => position,
             Given::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
-                Spot::whole(index + 2)
+                ValuePosition::whole(index + 2)
             }
             _ => return None,
         };
-        Some(Secret { spot, form: Form::Item })
+        Some(Secret { position, form: SecretForm::Item })
     }
 }
 
@@ -100,32 +105,36 @@ fn is_version_5(mpirun: &[u8]) -> bool {
     mpirun.as_path().canonicalize().is_ok_and(|real| !real.with_file_name("orted").exists())
 }
 
-impl Writer for Layout {
-    fn write<'p>(&self, decision: &Decision<'p>) -> Rewrite<'p> {
-        let forwarding = &decision.forwarding;
-        let mut rewrite = Rewrite::default();
+impl RanksRequest for ParsedMpirun {
+    fn exports(&self) -> Exports {
+        let mut exports = Exports::default();
+        let listed = self.list.iter().flat_map(|list| &list.items);
+        self.exported.iter().chain(&self.common).chain(listed).for_each(|item| exports.add(item));
+        exports
+    }
+
+    fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
         if let Some(list) = &self.list {
-            list.write(self.items_lacking(&list.items, forwarding), forwarding, &mut rewrite);
-            return rewrite;
+            let patch = list.patch(self.items_lacking(&list.items, forwarding), forwarding)?;
+            return Ok((patch, env_list::NAME));
         }
-        rewrite.forwarded_by = Some("-x");
-        rewrite.patch = self.patch_for(&self.segments, forwarding);
+        let mut patch = self.patch_for(&self.segments, forwarding);
         if let Some(file) = &self.app_file {
             let patches = self.app_segments.iter().map(|line| self.patch_for(line, forwarding));
-            file.rewrite(patches.collect(), forwarding, &mut rewrite);
+            file.rewrite(patches.collect(), forwarding, &mut patch)?;
         }
-        rewrite
+        Ok((patch, "-x"))
     }
 }
 
-impl Layout {
+impl ParsedMpirun {
     /// For the command line, or for one line of an app file.
     fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding) -> Patch {
         let mut patch = Patch::default();
         for segment in segments {
             for export in &segment.exports {
                 if let Some(merged) = forwarding.merged_item(&export.item) {
-                    patch.replace(export.spot, merged);
+                    patch.replace(export.position, merged);
                 }
             }
             // The programs are in the file, whose lines get their own.
@@ -157,7 +166,7 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::Mpirun;
-    use crate::grammar::testing::{forward_v, summary, written};
+    use crate::grammar::testing::{forwarded_to_ranks, parse_error};
 
     #[test]
     fn every_segment_gets_the_variable() {
@@ -184,9 +193,9 @@ mod tests {
             ("OMPI_MCA_mca_base_env_list=V=x app", "", "--mca mca_base_env_list V=site:x app"),
         ];
         for (line, file, expected) in cases {
-            assert_eq!(written(&Mpirun, line, file, forward_v), expected);
+            assert_eq!(forwarded_to_ranks(&Mpirun, line, file), expected);
         }
-        assert_eq!(summary(&Mpirun, "-n 2 --help", ""), "NoJob");
-        assert_eq!(summary(&Mpirun, "--odd app -x V=x", ""), "unknown --odd");
+        assert_eq!(parse_error(&Mpirun, "-n 2 --help", ""), "NoJob");
+        assert_eq!(parse_error(&Mpirun, "--odd app -x V=x", ""), "unknown --odd");
     }
 }

@@ -2,7 +2,7 @@
 //! segments, one for each program.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Spot, Unread};
+use crate::grammar::{ParseError, ValuePosition};
 
 // These lists come from the tables in schizo_ompi.c of Open MPI 4.1 and of PRRTE 3.0, which Open
 // MPI 5 uses. The two disagree on --dvm and --display-topo, so those options are treated as
@@ -40,7 +40,7 @@ pub struct Segment {
     /// The index of the name of each MCA parameter. The parameter's value is the next argument.
     pub parameters: Vec<usize>,
     /// The position of the file name given to `--app`.
-    pub app_file: Option<Spot>,
+    pub app_file: Option<ValuePosition>,
     pub parameter_files: Vec<Word>,
     pub asks_for_help: bool,
 }
@@ -49,24 +49,24 @@ pub struct Segment {
 pub struct Export {
     /// The option's value: `NAME` or `NAME=VALUE`.
     pub item: Word,
-    pub spot: Spot,
+    pub position: ValuePosition,
 }
 
 /// One option as it was given on the command line, with either one dash or two.
 pub enum Given {
     Help,
-    Export(Spot),
+    Export(ValuePosition),
     /// An option such as `--mca`. The next two arguments are the parameter's name and value.
     Parameter,
-    AppFile(Spot),
-    ParameterFiles(Spot),
+    AppFile(ValuePosition),
+    ParameterFiles(ValuePosition),
     /// An option that only needs to be skipped, with the index of its last argument.
     Other(usize),
     Unknown,
 }
 
 /// Splits mpirun's arguments into segments, and parses the options of each segment.
-pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
+pub fn read(words: &[Word]) -> Result<Vec<Segment>, ParseError> {
     let mut segments = Vec::new();
     let mut start = 0;
     for own in words.split(|word| word == b":") {
@@ -80,15 +80,15 @@ pub fn read(words: &[Word]) -> Result<Vec<Segment>, Unread> {
 
 impl Segment {
     /// Parses the segment that begins at the index `start` and extends to the end of `words`.
-    fn read(words: &[Word], start: usize) -> Result<Self, Unread> {
+    fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
         while let Some(given) = read_option(words, index) {
             let last = match given {
                 Given::Help => return Ok(Self { asks_for_help: true, ..segment }),
-                Given::Export(spot) => {
-                    segment.exports.push(Export { item: spot.of(words).to_vec(), spot });
-                    spot.index
+                Given::Export(position) => {
+                    segment.exports.push(Export { item: position.of(words).to_vec(), position });
+                    position.index
                 }
                 Given::Parameter => {
                     if index + 2 < words.len() {
@@ -96,10 +96,12 @@ impl Segment {
                     }
                     index + 2
                 }
-                Given::AppFile(spot) => segment.app_file.insert(spot).index,
-                Given::ParameterFiles(spot) => {
-                    segment.parameter_files.extend(spot.of(words).fields(b',').map(<[u8]>::to_vec));
-                    spot.index
+                Given::AppFile(position) => segment.app_file.insert(position).index,
+                Given::ParameterFiles(position) => {
+                    segment
+                        .parameter_files
+                        .extend(position.of(words).fields(b',').map(<[u8]>::to_vec));
+                    position.index
                 }
                 Given::Other(last) => last,
                 Given::Unknown
@@ -113,7 +115,7 @@ impl Segment {
                 Given::Unknown
                     if (index + 1..words.len()).any(|later| is_interpreted(words, later)) =>
                 {
-                    return Err(Unread::UnknownOption(words[index].clone()));
+                    return Err(ParseError::UnknownOption(words[index].clone()));
                 }
                 Given::Unknown => break,
             };
@@ -136,23 +138,23 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
     let word = words.get(index).filter(|word| *word != b"--")?;
     let typed = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
     let (typed_name, value) = match typed.cut(b'=') {
-        Some((name, attached)) => (name, Some(Spot::ending(words, index, attached))),
-        None if index + 1 < words.len() => (typed, Some(Spot::whole(index + 1))),
+        Some((name, attached)) => (name, Some(ValuePosition::ending(words, index, attached))),
+        None if index + 1 < words.len() => (typed, Some(ValuePosition::whole(index + 1))),
         None => (typed, None),
     };
     Some(match (full_name(typed_name), value) {
-        (Some(b"x"), Some(spot)) => Given::Export(spot),
-        (Some(b"app"), Some(spot)) => Given::AppFile(spot),
-        (Some(name), Some(spot)) if name.is_one_of(NAMES_PARAMETER_FILES) => {
-            Given::ParameterFiles(spot)
+        (Some(b"x"), Some(position)) => Given::Export(position),
+        (Some(b"app"), Some(position)) => Given::AppFile(position),
+        (Some(name), Some(position)) if name.is_one_of(NAMES_PARAMETER_FILES) => {
+            Given::ParameterFiles(position)
         }
-        (Some(name), Some(spot)) if name.is_one_of(TAKES_VALUE) => Given::Other(spot.index),
+        (Some(name), Some(position)) if name.is_one_of(TAKES_VALUE) => Given::Other(position.index),
         (Some(name), _) if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
         (Some(name), _) if name.is_one_of(ASKS_FOR_HELP) => Given::Help,
         (Some(_), _) => Given::Other(index),
         // The value of `-x` may be attached directly, as in `-xA=1`.
         (None, _) if typed.starts_with(b"x") && typed.contains(&b'=') => {
-            Given::Export(Spot::ending(words, index, &typed[1..]))
+            Given::Export(ValuePosition::ending(words, index, &typed[1..]))
         }
         (None, _) if typed.contains(&b'=') => Given::Other(index),
         (None, _) => Given::Unknown,

@@ -7,12 +7,11 @@ use nix::sys::stat::{SFlag, fstat, makedev};
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::family::Starts;
-use crate::job::{Forward, Job, Kind};
-use crate::plan::call::{Call, Reading};
+use crate::job::Forwarding;
 use crate::plan::edits::Edits;
+use crate::plan::planned::{ClientCall, Launch};
 use crate::plan::program::Wanted;
-use crate::plan::request::Rewritten;
-use crate::plan::role::Role;
+use crate::policy::{Call, Reading, Role};
 
 pub struct FarCall<'f, 'p> {
     pub call: Call<'p>,
@@ -21,7 +20,7 @@ pub struct FarCall<'f, 'p> {
     pub edits: &'f Edits<'p>,
     /// With those edits.
     pub env: &'f Environment<'p>,
-    pub forward: &'f [Forward<'p>],
+    pub forwarding: &'f Forwarding<'p>,
     /// The variables that have taken a value from the request.
     pub listed: Vec<Word>,
 }
@@ -29,13 +28,13 @@ pub struct FarCall<'f, 'p> {
 impl FarCall<'_, '_> {
     /// ssh reads all the input that it can get. For a command that reads none, that would cut a
     /// loop such as `while read id; do scancel $id; done <ids` short.
-    pub fn needs_input(&self, Rewritten { args, inputs, job, .. }: &Rewritten) -> bool {
+    pub fn needs_input(&self, ClientCall { args, inputs, launch, .. }: &ClientCall) -> bool {
         if self.call.reading == Reading::Nothing || !inputs.is_empty() || has_no_input() {
             return false;
         }
         let Role { launcher, preset, program, .. } = self.role;
-        match (job, launcher, preset.map(|preset| preset.family())) {
-            (Some(job), ..) => job.kind != Kind::Batch,
+        match (launch, launcher, preset.map(|preset| preset.family())) {
+            (Some(launch), ..) => !launch.is_batch,
             (None, Some(known), _) => known.launcher.starts != Starts::Batch,
             (None, None, Some(family)) if family.has(program) => {
                 (family.reads_input)(program, args)
@@ -53,8 +52,6 @@ fn has_no_input() -> bool {
 }
 
 /// A terminal merges the two output streams, so `srun app > file` gets none unless it asks.
-pub fn gets_terminal(job: &Job) -> bool {
-    job.kind != Kind::Batch
-        && stdin().is_terminal()
-        && (job.wants_terminal || stdout().is_terminal())
+pub fn gets_terminal(launch: &Launch) -> bool {
+    !launch.is_batch && stdin().is_terminal() && (launch.wants_terminal || stdout().is_terminal())
 }

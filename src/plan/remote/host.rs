@@ -1,8 +1,8 @@
 //! The far host, and the ssh command that reaches it.
 
 use super::far_call::{FarCall, gets_terminal};
-use super::script::{self, Directory, Entering, Setup};
-use super::variables;
+use super::script::{self, Entering, Setup};
+use super::{scratch, variables};
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
@@ -10,14 +10,11 @@ use crate::base::input;
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
 use crate::grammar::Input;
-use crate::job::Kind;
+use crate::job::Reasons;
 use crate::plan::guard::Guard;
-use crate::plan::planned::{Client, Exec, Prelude};
+use crate::plan::planned::{Client, ClientCall, Exec, Prelude};
 use crate::plan::program::Wanted;
-use crate::plan::reasons::Reasons;
-use crate::plan::request::Rewritten;
-use crate::plan::scratch;
-use crate::profile::{Expander, Located, Remote, Text};
+use crate::profile::{Directory, Expander, Located, Remote};
 
 pub struct Host<'p> {
     at: Origin<'p>,
@@ -26,7 +23,6 @@ pub struct Host<'p> {
     ssh: Vec<Word>,
     /// The directory that the profile gives.
     directory: Option<Directory>,
-    shares_disk: bool,
     logs_in: bool,
     /// The profile's `ssh` has `-n`, which would keep hpcshim's own input from the host too.
     takes_no_input: bool,
@@ -35,7 +31,7 @@ pub struct Host<'p> {
 impl<'p> Host<'p> {
     #[inline(never)]
     pub fn new(remote: &Located<'p, Remote<'p>>, expander: &Expander) -> Result<Self> {
-        let Remote { host, ssh, cwd, script: _, login } = &remote.value;
+        let Remote { host, ssh, login, .. } = &remote.value;
         let Some(host) = host else {
             let error = Error::new("[remote] names no host");
             return Err(error.at(remote.at).fix("add host = \"login1\""));
@@ -60,41 +56,32 @@ impl<'p> Host<'p> {
             words.push(b"ssh".to_vec());
         }
         let takes_no_input = words.extract_if(.., |word| word == b"-n").count() > 0;
-        let directory = cwd.as_ref().map(|text| directory(text, expander)).transpose()?.flatten();
-        let (shares_disk, logs_in) = (!remote.value.sends_script(), *login);
-        Ok(Self { at: host.at, name, ssh: words, directory, shares_disk, logs_in, takes_no_input })
-    }
-
-    /// Where a relative name in the arguments leads on this host, if not to the current directory.
-    pub fn directory_seen_from(&self, caller: &Environment) -> Option<Word> {
-        match self.directory.as_ref().filter(|_| self.shares_disk)? {
-            Directory::Path(path) => Some(path.clone()),
-            Directory::BelowHome(rest) => Some([caller.get(b"HOME")?, rest].concat()),
-        }
+        let directory = Directory::of(&remote.value, expander)?;
+        Ok(Self { at: host.at, name, ssh: words, directory, logs_in: *login, takes_no_input })
     }
 
     #[inline(never)]
     pub fn run(
         &self,
         far: &FarCall<'_, 'p>,
-        rewritten: Rewritten,
+        client: ClientCall,
         reasons: &mut Reasons<'p>,
     ) -> Result<Exec<'p>> {
         let env = ssh_environment(far);
         let ssh = Wanted::helper(self.ssh[0].clone(), self.at);
         let ssh =
             ssh.find_on(far.call.machine, &env, &Guard::default(), &mut Reasons::unwanted())?;
-        if rewritten.inputs.iter().any(|input| input.descriptor != 0) {
+        if client.inputs.iter().any(|input| input.descriptor != 0) {
             let cause = format!("a descriptor of this host cannot be read on {}", show(&self.name));
             let fix = "give the script on standard input or as a file that both hosts see, \
                 or set remote.script = \"send\"";
             return Err(Error::new(cause).at(self.at).fix(fix));
         }
-        reasons.add(Some(self.at), "program", || self.describe(&far.wanted.name, &rewritten.args));
+        reasons.add(Some(self.at), "program", || self.describe(&far.wanted.name, &client.args));
 
-        let needs_input = !self.takes_no_input && far.needs_input(&rewritten);
-        let has_terminal = needs_input && rewritten.job.as_ref().is_some_and(gets_terminal);
-        let setup = self.setup(far, &rewritten, has_terminal)?;
+        let needs_input = !self.takes_no_input && far.needs_input(&client);
+        let has_terminal = needs_input && client.launch.as_ref().is_some_and(gets_terminal);
+        let setup = self.setup(far, &client, has_terminal)?;
         let (argv, inputs, prelude) = if needs_input {
             let file = scratch::unique_name();
             let argv = self.argv("-T", script::command_to_deposit(&file));
@@ -103,27 +90,27 @@ impl<'p> Host<'p> {
             (self.argv(options, script::command_to_collect(&file)), Vec::new(), Some(prelude))
         } else {
             let mut bytes = setup.as_line();
-            for Input { content, .. } in &rewritten.inputs {
+            for Input { content, .. } in &client.inputs {
                 let unsent = |error| input::cannot_hand_on("the script", error);
                 bytes.extend_from_slice(&content.whole().map_err(unsent)?);
             }
             let input = Input { descriptor: 0, content: bytes.into(), is_file: false };
             (self.argv("-T", script::command_to_read_line()), vec![input], None)
         };
-        let client = Client::Remote { args: rewritten.args };
+        let client = Client::Remote { args: client.args };
         Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
     }
 
     /// All that the far shell does. Whatever needs the host's own tools comes before the variables
     /// and the limits, which might break them.
-    fn setup(&self, far: &FarCall, rewritten: &Rewritten, has_terminal: bool) -> Result<Setup> {
-        let job = rewritten.job.as_ref();
+    fn setup(&self, far: &FarCall, client: &ClientCall, has_terminal: bool) -> Result<Setup> {
+        let job = client.launch.as_ref();
         let mut setup = Setup::new(&self.name);
         // A terminal sends the signal by itself.
-        if job.is_some_and(|job| job.kind != Kind::Batch) && !has_terminal {
+        if job.is_some_and(|job| !job.is_batch) && !has_terminal {
             setup.end_with_connection();
         }
-        if let Some((path, text)) = &rewritten.script {
+        if let Some((path, text)) = &client.sent_script {
             setup.place_script(path, text);
         }
         if self.logs_in {
@@ -145,7 +132,7 @@ impl<'p> Host<'p> {
             setup.apply(far.edits);
             setup.find(far.wanted);
         }
-        for (name, value) in variables::to_send(far, job) {
+        for (name, value) in variables::to_send(far, job.map(|job| &job.exports)) {
             // The client may need what the login has put there.
             if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
                 setup.put_in_front(name, value);
@@ -157,7 +144,7 @@ impl<'p> Host<'p> {
         if job.is_some() {
             setup.take_callers_limits();
         }
-        setup.execute(&rewritten.args);
+        setup.execute(&client.args);
         Ok(setup)
     }
 
@@ -178,14 +165,15 @@ impl<'p> Host<'p> {
     }
 }
 
-/// `None` if the text expands to nothing. A tilde that is left in front stands for the far home.
-fn directory(text: &Text, expander: &Expander) -> Result<Option<Directory>> {
-    let path = expander.value(text)?;
-    Ok(match path.as_slice() {
-        [] => None,
-        [b'~'] | [b'~', b'/', ..] => Some(Directory::BelowHome(path[1..].to_vec())),
-        _ => Some(Directory::Path(text.absolute(path)?)),
-    })
+/// Returns the directory of this host to which a relative name in the arguments leads, if that is
+/// not the current directory. It is `remote.cwd` if both hosts see the same files.
+pub fn directory_seen_from(
+    remote: &Remote,
+    expander: &Expander,
+    caller: &Environment,
+) -> Result<Option<Word>> {
+    let directory = Directory::of(remote, expander)?.filter(|_| !remote.sends_script());
+    Ok(directory.and_then(|directory| directory.resolve(|| Some(caller.get(b"HOME")?.to_vec()))))
 }
 
 /// The caller's, less the libraries that would break ssh as they would the command.

@@ -7,8 +7,10 @@
 mod far_call;
 mod host;
 mod limits;
+mod scratch;
 mod script;
 mod variables;
 
 pub use far_call::FarCall;
-pub use host::Host;
+pub use host::{Host, directory_seen_from};
+pub use scratch::path_for_script;

@@ -11,9 +11,10 @@ use super::limits::{self, Limit};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
-use crate::plan::edit::{Action, Edit};
 use crate::plan::edits::Edits;
 use crate::plan::program::Wanted;
+use crate::policy::variables::{Action, Edit};
+use crate::profile::Directory;
 
 const FUNCTIONS: &str = include_str!("far/functions.sh");
 const DECODE: &str = include_str!("far/decode.sh");
@@ -30,14 +31,6 @@ pub struct Setup {
     text: Word,
     /// The remote host's name, for error messages.
     host: String,
-}
-
-/// The working directory on the remote host.
-#[derive(Clone)]
-pub enum Directory {
-    Path(Word),
-    /// A path relative to the remote home directory. It is either empty or begins with a slash.
-    BelowHome(Word),
 }
 
 /// Whether the call fails if the working directory cannot be entered.
@@ -106,7 +99,7 @@ impl Setup {
         }
     }
 
-    fn edit(&mut self, &Edit { name, ref action, .. }: &Edit) {
+    fn edit(&mut self, Edit { name, action, .. }: &Edit) {
         // A shell cannot have inherited a variable whose name is not a valid identifier.
         let may_be_set = is_identifier(name);
         match action {
@@ -326,7 +319,7 @@ mod tests {
 
     use super::*;
     use crate::base::bytes::{Bytes, lossy};
-    use crate::plan::scratch::unique_name;
+    use crate::plan::remote::scratch::unique_name;
 
     #[test]
     fn the_login_shell_sees_nothing_that_it_would_read_in_its_own_way() {

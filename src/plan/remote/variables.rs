@@ -2,7 +2,7 @@
 
 use super::far_call::FarCall;
 use crate::base::bytes::Bytes;
-use crate::job::{Exports, Forward, Job};
+use crate::job::{Exports, Forwarding};
 
 /// Under "all variables", these keep the far host's values. docs/submit-host.md lists them.
 const HOST_BOUND: &str = "HOSTNAME HOST HOME USER LOGNAME SHELL MAIL TMPDIR DISPLAY XAUTHORITY \
@@ -14,13 +14,13 @@ const OF_THE_SHELL: &str =
     "PWD OLDPWD SHLVL _ UID EUID PPID OPTIND SHELLOPTS BASHOPTS BASH_VERSINFO";
 
 /// The caller's variables that the far command gets, with their values as the profile leaves them.
-pub fn to_send<'f>(far: &'f FarCall, job: Option<&Job>) -> Vec<(&'f [u8], &'f [u8])> {
+pub fn to_send<'f>(far: &'f FarCall, exports: Option<&Exports>) -> Vec<(&'f [u8], &'f [u8])> {
     let client_prefixes = far.role.preset.map_or("", |preset| preset.family().client_variables);
     let is_wanted = |name: &[u8]| {
         // Every client reads and prints times in the caller's zone.
         name == b"TZ"
             || begins_with_any(name, client_prefixes)
-            || job.is_some_and(|job| reaches_job(name, &job.exports, far.forward))
+            || exports.is_some_and(|exports| reaches_job(name, exports, far.forwarding))
     };
     let is_sent = |name: &[u8]| {
         // What only the profile sets is applied there, to the far host's own values.
@@ -31,11 +31,11 @@ pub fn to_send<'f>(far: &'f FarCall, job: Option<&Job>) -> Vec<(&'f [u8], &'f [u
     far.env.variables().filter(|(name, _)| is_sent(name) && can_be_held(name)).collect()
 }
 
-fn reaches_job(name: &[u8], exports: &Exports, forward: &[Forward]) -> bool {
+fn reaches_job(name: &[u8], exports: &Exports, forwarding: &Forwarding) -> bool {
     let is_host_bound = name.is_one_of(HOST_BOUND) || begins_with_any(name, HOST_BOUND_PREFIXES);
     exports.all && !is_host_bound
         || exports.names.iter().any(|named| named == name)
-        || forward.iter().any(|variable| variable.name == name)
+        || forwarding.contains(name)
 }
 
 fn begins_with_any(name: &[u8], prefixes: &str) -> bool {

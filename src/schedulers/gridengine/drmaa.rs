@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::request::{CELL_FILE, Request, cell};
-use super::write::{license_words, variable_items, variable_words};
+use super::merge::Merger;
+use super::parse::{CELL_FILE, cell, parse_lines};
+use super::{additions, write};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::{Error, Result};
 use crate::family::drmaa::{Carrier, Redirect, TreeEntry, read_defaults};
-use crate::job::Kind;
+use crate::job::{Decision, Reasons, Segment};
 
 pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
     let (env, at) = (carrier.env, carrier.at);
-    if carrier.rules.first().is_none() {
+    if carrier.licenses.is_empty() && carrier.forwarding.is_empty() {
         return Ok(None);
     }
     let real_root = env.get(b"SGE_ROOT").unwrap_or_default().as_path();
@@ -45,15 +46,18 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
 
 /// What the cell's defaults must end with for the rules to hold. `None` if they do already, as
 /// when one wrapped program starts another.
-fn line_to_add(defaults: &[u8], carrier: &Carrier) -> Option<Word> {
-    let mut request = Request::default();
-    request.add_file(defaults, CELL_FILE, &|_| Word::new());
-    let decision = (carrier.decide)(&request.to_job(Kind::Batch));
+fn line_to_add(defaults: &[u8], carrier: &mut Carrier) -> Option<Word> {
+    let mut merger = Merger::default();
+    merger.add_source(parse_lines(defaults, b"", &CELL_FILE, &|_| Word::new(), 0));
+    let mut decision = Decision::new(1, Reasons::unwanted());
+    additions::add_licenses(carrier.licenses, &merger.options, &mut decision);
+    additions::forward(carrier.forwarding, &merger.variables(), &mut decision);
+    carrier.conflicts.append(&mut decision.conflicts);
 
-    let variables = variable_words(&variable_items(&request, &decision.forwarding));
-    let licenses = license_words(&decision.licenses, &request);
-    if variables.is_empty() && defaults.trim_ascii_end().ends_with(&licenses.join(&b' ')) {
-        return None;
-    }
-    Some([variables, licenses].concat().join(&b' '))
+    let mut segment = Segment::default();
+    write::write(&decision.changes[0], &mut segment);
+    let line =
+        segment.iter().map(|option| option.words.join(&b' ')).collect::<Vec<_>>().join(&b' ');
+    let lacks_variables = segment.iter().any(|option| option.key == b"-v");
+    (lacks_variables || !defaults.trim_ascii_end().ends_with(&line)).then_some(line)
 }

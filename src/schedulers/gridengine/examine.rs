@@ -1,14 +1,14 @@
 //! `doctor`'s checks for Grid Engine: whether each licence is a resource that is counted.
 
+use super::additions::could_abbreviate;
 use super::amount::amount;
-use super::write::could_abbreviate;
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
 use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::job::License;
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    for license in &examined.rules.licenses {
+    for license in examined.licenses {
         check_license(license, doctor);
     }
 }
@@ -28,7 +28,7 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
 /// The columns are name, short name, type, relation, requestable, consumable, default and urgency.
 fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let Some(answer) = doctor.ask("qconf -sc") else { return };
-    let name = show(license.name);
+    let name = show(&license.name);
     let setup = format!(
         "add this line with qconf -mc, and the count with qconf -me global:\n\
          {name} {name} INT <= YES JOB 0 0"
@@ -41,7 +41,7 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
             let cause = format!("{name} is not consumable, so it is not counted");
             doctor.error("license", Error::new(cause).at(license.at).fix(setup));
         }
-        Some([_, short, ..]) if !could_abbreviate(short, license.name) => {
+        Some([_, short, ..]) if !could_abbreviate(short, &license.name) => {
             let short = show(short);
             let cause = format!(
                 "a larger request under the short name {short} cannot be recognised as {name}"

@@ -2,13 +2,14 @@
 //!
 //! Comments name places in the source of Son of Grid Engine 8.1.9, from its `source` directory.
 
+mod additions;
 mod amount;
 mod drmaa;
 mod examine;
+mod merge;
 mod options;
-mod read;
-mod request;
-mod vocabulary;
+mod parse;
+mod semantics;
 mod write;
 
 use std::path::Path;
@@ -19,7 +20,8 @@ use crate::family::trial::{Diagnosis, Trial, TrialKind, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
-use read::Client;
+use crate::grammar::Grammar;
+use semantics::Client;
 
 const TRIALS: Trials = Trials {
     calls: &[
@@ -66,8 +68,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 starts: Starts::Batch,
                 helpers: &[],
                 outranks_listed_values: true,
-                grammar: &Client::Batch,
-                vocabulary: Some(&vocabulary::GridEngine),
+                grammar: Grammar::Job(&Client::Batch),
             },
             Launcher {
                 names: "qrsh qsh qlogin",
@@ -75,8 +76,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 starts: Starts::Session,
                 helpers: &[],
                 outranks_listed_values: true,
-                grammar: &Client::Interactive,
-                vocabulary: Some(&vocabulary::GridEngine),
+                grammar: Grammar::Job(&Client::Interactive),
             },
         ],
         client_variables: "SGE_",
@@ -85,11 +85,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         trials: TRIALS,
     },
     job_id_variable: "JOB_ID",
-    abilities: Abilities {
-        constraints: None,
-        licensing: Licensing::Counted,
-        has_site_options: false,
-    },
+    abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: true },
     find_configuration,
     examine: examine::examine,

@@ -2,7 +2,7 @@
 //! abbreviated. The table has those of Son of Grid Engine, and those of Altair's manual.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::Unread;
+use crate::grammar::ParseError;
 
 const FLAGS: &str = "-clear -cwd -h -hard -soft -help -inherit -notify -noshell -nostdin -terse \
     -verbose -verify -V";
@@ -11,20 +11,17 @@ const TAKES_ONE: &str = "-@ -a -A -ac -ar -b -bgio -binding -c -C -ckpt -clearp 
     -p -par -petask -pty -q -R -r -rdi -rou -S -sc -shell -si -suspend_remote -sync -t -tc -tcon \
     -umask -v -w -wd -xd -xdv -xd_run_as_image_user";
 
-/// For messages.
-pub const IN_OPTIONS_FILE: &str = "a -@ file";
-
 /// The option with which `words` begin, and its values.
-pub fn first(words: &[Word]) -> Result<&[Word], Unread> {
+pub fn first(words: &[Word]) -> Result<&[Word], ParseError> {
     let option = words[0].as_slice();
     let values = match (option, value_count(option)) {
         // `-binding linear:1`, or `-binding env linear:1`.
         (b"-binding", _) if words.get(1).is_some_and(|next| next.is_one_of("env pe set")) => 2,
         (_, Some(count)) => count,
-        (b"--help" | b"--version", _) => return Err(Unread::Rejected),
-        _ => return Err(Unread::UnknownOption(option.to_vec())),
+        (b"--help" | b"--version", _) => return Err(ParseError::Rejected),
+        _ => return Err(ParseError::UnknownOption(option.to_vec())),
     };
-    words.get(..=values).ok_or(Unread::Rejected)
+    words.get(..=values).ok_or(ParseError::Rejected)
 }
 
 pub fn value_count(option: &[u8]) -> Option<usize> {

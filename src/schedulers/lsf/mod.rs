@@ -3,9 +3,9 @@
 
 mod directives;
 mod options;
-mod read;
+mod parse;
 mod rusage;
-mod vocabulary;
+mod semantics;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +18,9 @@ use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
 };
-use crate::job::Rules;
+use crate::grammar::Grammar;
+use crate::job::License;
+use crate::profile::Submit;
 
 /// bsub has no way to rehearse.
 const TRIALS: Trials = Trials {
@@ -48,8 +50,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             starts: Starts::Batch,
             helpers: &[],
             outranks_listed_values: false,
-            grammar: &read::Bsub,
-            vocabulary: Some(&vocabulary::Lsf),
+            grammar: Grammar::Job(&semantics::Bsub),
         }],
         client_variables: "LSF_ LSB_ BSUB_",
         reads_input: |_, _| false,
@@ -57,11 +58,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         trials: TRIALS,
     },
     job_id_variable: "LSB_JOBID",
-    abilities: Abilities {
-        constraints: None,
-        licensing: Licensing::Counted,
-        has_site_options: false,
-    },
+    abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine,
@@ -95,11 +92,11 @@ fn find_configuration(installation: &Installation) -> Configuration {
         .with("LSF_SERVERDIR", beside_programs("etc"))
 }
 
-fn native_words(rules: &Rules) -> Vec<Word> {
-    if rules.licenses.is_empty() {
+fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
+    if licenses.is_empty() {
         return Vec::new();
     }
-    vec![b"-R".to_vec(), rusage::section_for(&rules.licenses)]
+    vec![b"-R".to_vec(), rusage::section_for(licenses)]
 }
 
 /// Behind a heading, each line begins with a queue's name.
@@ -113,11 +110,12 @@ fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
 
 /// Looks for each licence among the resources, whose names begin the lines.
 fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    for license in &examined.rules.licenses {
+    for license in examined.licenses {
         let Some(answer) = doctor.ask("lsinfo -r") else { return };
-        let is_defined = answer.fields(b'\n').any(|line| line.words().next() == Some(license.name));
+        let is_defined =
+            answer.fields(b'\n').any(|line| line.words().next() == Some(&license.name));
         let stock = if is_defined { Stock::Unknown } else { Stock::Undefined };
-        let name = show(license.name);
+        let name = show(&license.name);
         let setup =
             format!("define {name} in lsf.shared, and its count in the cluster file's ResourceMap");
         doctor.check_stock(license, stock, &setup);

@@ -1,7 +1,7 @@
 //! bsub's options, which are whole words: `-We` is not `-W e`.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Spot, Unread};
+use crate::grammar::{ParseError, ValuePosition};
 use crate::profile::Takes;
 
 const FLAGS: &str =
@@ -16,15 +16,17 @@ pub struct Given<'w> {
     pub name: &'w [u8],
     /// Empty for a flag.
     pub value: &'w [u8],
-    pub spot: Spot,
+    /// The index of the word that names the option.
+    pub index: usize,
+    pub position: ValuePosition,
 }
 
 /// The options in front of the command, and the place behind the last.
-pub fn read_command_line(words: &[Word]) -> Result<(Vec<Given<'_>>, usize), Unread> {
+pub fn read_command_line(words: &[Word]) -> Result<(Vec<Given<'_>>, usize), ParseError> {
     let (mut given, mut index) = (Vec::new(), 0);
     while words.get(index).is_some_and(|word| word.starts_with(b"-") && word != b"--") {
         let option = read_one(words, index)?.ok_or_else(|| why_unread(&words[index]))?;
-        index = option.spot.index + 1;
+        index = option.position.index + 1;
         given.push(option);
     }
     Ok((given, index))
@@ -38,7 +40,7 @@ pub fn read_directives(words: &[Word]) -> Vec<Given<'_>> {
     while is_option(index) {
         match read_one(words, index) {
             Ok(Some(option)) => {
-                index = option.spot.index + 1;
+                index = option.position.index + 1;
                 given.push(option);
             }
             Ok(None) => index += if is_option(index + 1) { 1 } else { 2 },
@@ -60,31 +62,46 @@ pub fn takes(option: &[u8]) -> Option<Takes> {
 }
 
 /// `None` if the word is no option that is known here.
-pub fn read_one(words: &[Word], index: usize) -> Result<Option<Given<'_>>, Unread> {
+pub fn read_one(words: &[Word], index: usize) -> Result<Option<Given<'_>>, ParseError> {
     let word = words[index].as_slice();
     if word.is_one_of(FLAGS) {
-        return Ok(Some(Given { name: word, value: b"", spot: Spot { index, start: word.len() } }));
+        return Ok(Some(Given {
+            name: word,
+            value: b"",
+            index,
+            position: ValuePosition { index, start: word.len() },
+        }));
     }
     if word.is_one_of(TAKES_VALUE) {
-        let value = words.get(index + 1).ok_or(Unread::Rejected)?;
-        return Ok(Some(Given { name: word, value, spot: Spot::whole(index + 1) }));
+        let value = words.get(index + 1).ok_or(ParseError::Rejected)?;
+        return Ok(Some(Given {
+            name: word,
+            value,
+            index,
+            position: ValuePosition::whole(index + 1),
+        }));
     }
     // `-n4` and `-qlong` have their values attached, but `-nx` may be another release's option.
     let (name, value) = word.split_at(word.len().min(2));
     let begins_with_letter = value.first().is_some_and(u8::is_ascii_alphabetic);
     if name.is_one_of("-q -R -J -P") || name.is_one_of(TAKES_VALUE) && !begins_with_letter {
-        return Ok(Some(Given { name, value, spot: Spot { index, start: name.len() } }));
+        return Ok(Some(Given {
+            name,
+            value,
+            index,
+            position: ValuePosition { index, start: name.len() },
+        }));
     }
     Ok(None)
 }
 
-fn why_unread(option: &[u8]) -> Unread {
+fn why_unread(option: &[u8]) -> ParseError {
     match option {
-        b"-h" | b"-help" | b"--help" | b"-V" => Unread::Rejected,
-        b"-pack" | b"-json" | b"-yaml" | b"-jsdl" | b"-jsdl_strict" => Unread::Ambiguous(
+        b"-h" | b"-help" | b"--help" | b"-V" => ParseError::Rejected,
+        b"-pack" | b"-json" | b"-yaml" | b"-jsdl" | b"-jsdl_strict" => ParseError::Ambiguous(
             "bsub takes this request from a file (-pack, -json, -yaml or -jsdl), \
              to which no rule can be added",
         ),
-        _ => Unread::UnknownOption(option.to_vec()),
+        _ => ParseError::UnknownOption(option.to_vec()),
     }
 }

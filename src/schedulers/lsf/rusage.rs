@@ -4,16 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::base::bytes::{Bytes, Word, assignment};
-use crate::job::License;
+use crate::job::{Change, License};
 
 const OPENING: &[u8] = b"rusage[";
 
 pub struct Amount<'r> {
     pub resource: &'r [u8],
-    /// Where the amount stands in the requirement.
+    /// Where the amount stands in the requirement, including any method, as in `2/job`.
     pub range: Range<usize>,
-    /// The same with any method behind it, as in `2/job`.
-    pub with_method: Range<usize>,
 }
 
 /// The inside of the section.
@@ -28,11 +26,9 @@ pub fn amounts(requirement: &[u8]) -> Vec<Amount<'_>> {
     for item in requirement[section].split(|byte| b":,".contains(byte)) {
         if let Some((resource, value)) = item.cut(b'=') {
             let start = item_start + resource.len() + 1;
-            let length = value.iter().take_while(|&&byte| byte != b'/').count();
             amounts.push(Amount {
                 resource: resource.trim_ascii(),
-                range: start..start + length,
-                with_method: start..start + value.len(),
+                range: start..start + value.len(),
             });
         }
         item_start += item.len() + 1;
@@ -47,52 +43,40 @@ pub fn is_unclosed(requirement: &[u8]) -> bool {
 /// Whether it has alternatives or parts, each of which would need the licence: `rusage[a=1||b=1]`,
 /// or `1*{...} + 4*{...}`.
 pub fn is_compound(requirement: &[u8]) -> bool {
-    requirement.contains(&b'{')
-        || section(requirement).is_some_and(|section| requirement[section].find(b"||").is_some())
+    // Several requirements may have been joined, so every section is searched.
+    let mut sections = requirement.split_inclusive(|&byte| byte == b']');
+    let has_alternatives =
+        |part: &[u8]| section(part).is_some_and(|it| part[it].find(b"||").is_some());
+    requirement.contains(&b'{') || sections.any(has_alternatives)
 }
 
 pub fn section_for(licenses: &[License]) -> Word {
-    let requests: Vec<Word> = licenses.iter().map(License::request).collect();
+    let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
     [OPENING, &requests.join(&b':'), b"]"].concat()
 }
 
-/// Makes the requirements ask for at least each licence's count.
-pub fn raise(requirements: &mut Vec<Word>, licenses: &[License]) {
-    let counts: BTreeMap<_, _> = licenses.iter().map(|it| (it.name, it.count)).collect();
+/// Gives each resource its value wherever the requirements name it, and adds the other resources.
+pub fn set(requirements: &mut Vec<Word>, changes: &[&Change]) {
+    let by_name: BTreeMap<&[u8], &Change> = changes.iter().map(|&it| (&it.key[..], it)).collect();
+    let value_of = |change: &Change| change.value.clone().unwrap_or_default();
     let mut found = BTreeSet::new();
     for requirement in requirements.iter_mut() {
-        let (mut raised, mut copied) = (Word::new(), 0);
-        for Amount { resource, range, .. } in amounts(requirement) {
-            let Some((&name, &count)) = counts.get_key_value(resource) else { continue };
+        let (mut edited, mut copied) = (Word::new(), 0);
+        for Amount { resource, range } in amounts(requirement) {
+            let Some((&name, &change)) = by_name.get_key_value(resource) else { continue };
             found.insert(name);
-            let given = requirement[range.clone()].trim_ascii().number::<f64>();
-            if given.is_some_and(|given| given < count as f64) {
-                raised.extend_from_slice(&requirement[copied..range.start]);
-                raised.extend(count.to_string().bytes());
+            if !change.allows(&requirement[range.clone()]) {
+                edited.extend_from_slice(&requirement[copied..range.start]);
+                edited.extend(value_of(change));
                 copied = range.end;
             }
         }
-        requirement.splice(..copied, raised);
+        requirement.splice(..copied, edited);
     }
-    let missing = licenses.iter().filter(|license| !found.contains(license.name));
-    let requests: Vec<Word> = missing.map(License::request).collect();
+    let missing = changes.iter().filter(|change| !found.contains(&change.key[..]));
+    let requests: Vec<Word> = missing.map(|it| assignment(&it.key, &value_of(it))).collect();
     if !requests.is_empty() {
         add(requirements, &requests);
-    }
-}
-
-/// Makes them ask for exactly this.
-pub fn set(requirements: &mut Vec<Word>, resource: &[u8], value: &[u8]) {
-    let mut is_there = false;
-    for requirement in requirements.iter_mut() {
-        let own = amounts(requirement).into_iter().filter(|amount| amount.resource == resource);
-        for range in own.map(|amount| amount.with_method).rev().collect::<Vec<_>>() {
-            is_there = true;
-            requirement.splice(range, value.iter().copied());
-        }
-    }
-    if !is_there {
-        add(requirements, &[assignment(resource, value)]);
     }
 }
 

@@ -75,15 +75,15 @@ mod tests {
     use super::Continuation::{AtVeryEnd, BeforeSpace};
     use super::*;
     use crate::base::bytes::lossy;
-    use crate::grammar::outline::{Reach, generated_scripts, outline};
+    use crate::grammar::outline::{DirectiveScope, generated_scripts, outline};
 
     #[test]
     fn an_outline_has_the_same_directives() {
         let mut found = 0;
         for script in generated_scripts(&["#PBS -a 1", "#PBS -b", "#PB", "X -c", " X -d"]) {
             for prefix in [&b"#PBS"[..], b"X", b" X", b"#"] {
-                let reach = Reach { prefixes: &[prefix], commands: COMMANDS };
-                let short = outline(&script[..], reach).unwrap();
+                let scope = DirectiveScope { prefixes: &[prefix], commands: COMMANDS };
+                let short = outline(&script[..], scope).unwrap();
                 for continuation in [AtVeryEnd, BeforeSpace] {
                     let whole = read(&script, prefix, continuation);
                     assert_eq!(read(&short, prefix, continuation), whole, "{}", lossy(&script));

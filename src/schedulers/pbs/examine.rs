@@ -10,7 +10,7 @@ use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
 use crate::job::License;
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    for license in &examined.rules.licenses {
+    for license in examined.licenses {
         check_license(license, examined, doctor);
     }
     if let Some(forward) = examined.settings.forward.first()
@@ -26,11 +26,12 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
 
 fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
     let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
-    let stock = match values(&server, &[b"resources_available.", license.name].concat()).next() {
+    let stock = match values(&server, &[b"resources_available.", &license.name[..]].concat()).next()
+    {
         Some(total) => total.number().map_or(Stock::Unknown, Stock::Total),
         None => Stock::Undefined,
     };
-    let name = show(license.name);
+    let name = show(&license.name);
     let setup = format!(
         "qmgr -c 'create resource {name} type=long, flag=q'\n\
          qmgr -c 'set server resources_available.{name} = COUNT'\n\
@@ -42,11 +43,11 @@ fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor
     doctor.check_stock(license, stock, &setup);
 
     let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
-    let label = [b"resources_default.", license.name].concat();
+    let label = [b"resources_default.", &license.name[..]].concat();
     let items = default_arguments(&server).flat_map(|word| word.fields(b','));
     let in_arguments = items.filter_map(|item| {
         let (name, count) = item.strip_prefix(b"-l").unwrap_or(item).cut(b'=')?;
-        if name.eq_ignore_ascii_case(license.name) { Some(count) } else { None }
+        if name.eq_ignore_ascii_case(&license.name) { Some(count) } else { None }
     });
     let defaults = values(&server, &label).chain(values(&queues, &label)).chain(in_arguments);
     if let Some(largest) = defaults.filter_map(Bytes::number::<u64>).max()
@@ -65,7 +66,7 @@ fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor
 /// The scheduler starts any number of jobs on a resource that its own file does not list. No client
 /// tells what it lists, and only root on the server can usually read the file.
 fn check_scheduler_counts(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
-    let name = show(license.name);
+    let name = show(&license.name);
     let file =
         examined.env.and_then(home).map(|home| home.as_path().join("sched_priv/sched_config"));
     let problem = |cause: String, fix: String| Error::new(cause).at(license.at).fix(fix);

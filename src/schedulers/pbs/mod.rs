@@ -1,12 +1,13 @@
 //! PBS Professional and OpenPBS. TORQUE shares their qsub's grammar, as a dialect.
 
+pub mod dialect;
 pub mod directives;
 pub mod examine;
-pub mod qsub;
+pub mod parse;
 mod resources;
+mod semantics;
 pub mod size;
 pub mod variables;
-mod vocabulary;
 mod write;
 
 use crate::base::bytes::Word;
@@ -17,10 +18,12 @@ use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Programs, Scheduler,
     Starts,
 };
+use crate::grammar::Grammar;
 use crate::grammar::getopt::{Order, Scan, scan};
-use crate::job::{License, Rules};
+use crate::job::License;
+use crate::profile::Submit;
+use dialect::{Dialect, OperandKind};
 use directives::Continuation;
-use qsub::{Dialect, Rest};
 use variables::ListSyntax;
 
 /// qsub has no way to rehearse.
@@ -56,8 +59,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
             starts: Starts::Batch,
             helpers: &[],
             outranks_listed_values: true,
-            grammar: &QSUB,
-            vocabulary: Some(&QSUB),
+            grammar: Grammar::Job(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input,
@@ -65,11 +67,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
-    abilities: Abilities {
-        constraints: None,
-        licensing: Licensing::Counted,
-        has_site_options: false,
-    },
+    abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_words },
     find_configuration,
     examine: examine::examine,
@@ -91,7 +89,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
 static QSUB: Dialect = Dialect {
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
-    rest,
+    operand,
     prefix_variable: Some("PBS_DPREFIX"),
     continuation: Continuation::BeforeSpace,
     list_syntax: ListSyntax::Quoted,
@@ -101,9 +99,9 @@ static QSUB: Dialect = Dialect {
 };
 
 /// `qsub -- /bin/sleep 5` runs a program, and a session does not read its script from the terminal.
-fn rest(typed: &Scan) -> Rest {
-    let is_bare_session = qsub::asks_for_session(typed) && qsub::script_name(typed).is_none();
-    if typed.is_closed || is_bare_session { Rest::NoScript } else { Rest::Script }
+fn operand(typed: &Scan) -> OperandKind {
+    let is_bare_session = parse::asks_for_session(typed) && parse::script_name(typed).is_none();
+    if typed.is_closed || is_bare_session { OperandKind::NoScript } else { OperandKind::Script }
 }
 
 /// qmgr takes its directives from there, unless `-c` gives one.
@@ -124,8 +122,8 @@ fn find_configuration(installation: &Installation) -> Configuration {
         .with("PBS_EXEC", installation.bin.parent())
 }
 
-fn native_words(rules: &Rules) -> Vec<Word> {
-    let requests: Vec<Word> = rules.licenses.iter().map(License::request).collect();
+fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
+    let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
     if requests.is_empty() { Vec::new() } else { vec![b"-l".to_vec(), requests.join(&b',')] }
 }
 
@@ -151,7 +149,7 @@ mod tests {
             ("-l clc=3 job", "#PBS -l CLC=0", "Batch, 0 from a directive"),
             ("job", "#PBS -N a \\\n -l clc=3.0", "Batch, 3 from a directive"),
             ("--version", "", "NoJob"),
-            ("missing", "", "NoJob"),
+            ("missing", "", "MissingScript"),
             ("-Y job", "", "unknown -Y"),
         ];
         for (line, script, expected) in cases {

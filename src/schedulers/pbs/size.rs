@@ -5,7 +5,7 @@
 
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
-use crate::job::{Asks, Size, names_or};
+use crate::job::{JobOptions, Size, names_or};
 use crate::profile::ResourceNames;
 
 /// One part of `select` or `nodes`, between two `+`.
@@ -61,11 +61,11 @@ pub fn bytes(text: &[u8]) -> Option<f64> {
     if text.contains(&b'.') { None } else { Some(number * factor) }
 }
 
-pub fn of(asks: &Asks, names: &ResourceNames) -> Size {
+pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let (gpu_names, mem_names) = (names_or(&names.gpus, "ngpus"), names_or(&names.mem, "mem"));
-    let alone = |name: &[u8]| asks.value(name.to_ascii_lowercase());
+    let alone = |name: &[u8]| options.value(name.to_ascii_lowercase());
     let job_wide = |name: &str| number(alone(name.as_bytes())?);
-    let Some(list) = asks.value("select").or(asks.value("nodes")) else {
+    let Some(list) = options.value("select").or(options.value("nodes")) else {
         return Size {
             tasks: job_wide("mpiprocs").unwrap_or(1.0),
             cpus: job_wide("ncpus").unwrap_or(1.0),

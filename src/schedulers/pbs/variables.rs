@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::base::bytes::Word;
-use crate::grammar::Rewrite;
+use crate::base::error::Result;
 use crate::grammar::variable_list::cannot_list;
 use crate::job::{Exports, Forwarding};
 
@@ -17,8 +17,8 @@ pub enum ListSyntax {
     Bare,
 }
 
-pub struct Variables {
-    pub text: Word,
+pub struct Variables<'o> {
+    pub text: &'o [u8],
     pub syntax: ListSyntax,
 }
 
@@ -29,23 +29,23 @@ impl ListSyntax {
     }
 }
 
-impl Variables {
+impl Variables<'_> {
     pub fn add_to(&self, exports: &mut Exports) {
         for range in self.items() {
             exports.add(&self.plain(range));
         }
     }
 
-    /// The list with its values merged, and with the forwarded names. `None`, with a conflict in
-    /// `rewrite`, if a merged value would not be read as it is meant.
-    pub fn merged(&self, forwarding: &Forwarding, rewrite: &mut Rewrite) -> Option<Word> {
-        let mut text = self.text.clone();
+    /// The list with its values merged, and with the forwarded names. The error is a conflict:
+    /// qsub would misread a merged value.
+    pub fn merged(&self, forwarding: &Forwarding) -> Result<Word> {
+        let mut text = self.text.to_vec();
         let mut names = Vec::new();
         for range in self.items().into_iter().rev() {
             let plain = self.plain(range.clone());
             if let Some(merged) = forwarding.merged_item(&plain) {
                 if self.syntax.would_misread(&merged) {
-                    return cannot_list(&plain, forwarding, rewrite);
+                    return Err(cannot_list(&plain, forwarding));
                 }
                 text.splice(range, merged);
             }
@@ -59,12 +59,12 @@ impl Variables {
         };
         let added: Vec<Word> = added.iter().map(|variable| variable.item()).collect();
         if let Some(item) = added.iter().find(|item| self.syntax.would_misread(item)) {
-            return cannot_list(item, forwarding, rewrite);
+            return Err(cannot_list(item, forwarding));
         }
         let added = added.join(&b',');
         let is_there =
             text.strip_prefix(&added[..]).is_some_and(|rest| matches!(rest, [] | [b',', ..]));
-        Some(if added.is_empty() || is_there {
+        Ok(if added.is_empty() || is_there {
             text
         } else if text.is_empty() {
             added

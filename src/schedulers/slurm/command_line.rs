@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use super::client::Client;
-use super::options::{Lookup, Options};
+use super::options::{Lookup, OptionTable};
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::{Spot, Unread};
+use crate::grammar::{ParseError, ValuePosition};
 use crate::profile::Takes;
 
 pub struct Given<'w> {
@@ -17,11 +17,11 @@ pub struct Given<'w> {
     pub value: &'w [u8],
     /// The place of the word that names it.
     pub index: usize,
-    pub spot: Spot,
+    pub position: ValuePosition,
 }
 
 /// The options of one component.
-pub struct Segment<'w> {
+pub struct ParsedSegment<'w> {
     pub given: Vec<Given<'w>>,
     pub words: Range<usize>,
     /// Behind the last option, unless that is unknown and might take the next word.
@@ -30,7 +30,7 @@ pub struct Segment<'w> {
 
 pub struct CommandLine<'w> {
     /// At least one.
-    pub segments: Vec<Segment<'w>>,
+    pub segments: Vec<ParsedSegment<'w>>,
     /// The place of the last segment's script or program.
     pub operand: Option<usize>,
 }
@@ -52,21 +52,21 @@ pub enum Long<'w> {
 
 /// sbatch first reads its words with every `:` dropped, and then reads them with the colons
 /// (sbatch/opt.c, `process_options_first_pass`).
-fn lone_colon() -> Unread {
-    Unread::Ambiguous("Slurm reads a lone : behind -- or as an option's value in two ways")
+fn lone_colon() -> ParseError {
+    ParseError::Ambiguous("Slurm reads a lone : behind -- or as an option's value in two ways")
 }
 
 impl<'w> CommandLine<'w> {
-    pub fn read(options: Options<'w>, words: &'w [Word]) -> Result<Self, Unread> {
+    pub fn read(table: OptionTable<'w>, words: &'w [Word]) -> Result<Self, ParseError> {
         let (mut segments, mut start) = (Vec::new(), 0);
         loop {
-            let segment = Segment::read(options, words, start, Written::OnCommandLine)?;
+            let segment = ParsedSegment::read(table, words, start, Written::OnCommandLine)?;
             let is_closed = words.get(segment.words.end).is_some_and(|word| word == b"--");
             let rest = segment.words.end + usize::from(is_closed);
             let asks_for_help = segment.asks_for_help();
             segments.push(segment);
             // Only srun looks for the next component behind a program: `srun a.out -x : b.out`.
-            let reach = if options.client == Client::Srun { words.len() } else { 1 };
+            let reach = if table.client == Client::Srun { words.len() } else { 1 };
             match words[rest..].iter().take(reach).position(|word| word == b":") {
                 Some(0) if is_closed => return Err(lone_colon()),
                 Some(offset) if !asks_for_help => start = rest + offset + 1,
@@ -74,11 +74,6 @@ impl<'w> CommandLine<'w> {
                 _ => return Ok(Self { segments, operand: None }),
             }
         }
-    }
-
-    /// The last segment applies again to each of the script's further components.
-    pub fn segment(&self, component: usize) -> &Segment<'w> {
-        &self.segments[component.min(self.segments.len() - 1)]
     }
 
     /// The last value of an option, in any segment.
@@ -91,22 +86,22 @@ impl<'w> CommandLine<'w> {
     }
 
     pub fn asks_for_help(&self) -> bool {
-        self.segments.iter().any(Segment::asks_for_help)
+        self.segments.iter().any(ParsedSegment::asks_for_help)
     }
 }
 
-impl<'w> Segment<'w> {
+impl<'w> ParsedSegment<'w> {
     /// The options from `start` up to the first word that is none.
     pub fn read(
-        options: Options<'w>,
+        table: OptionTable<'w>,
         words: &'w [Word],
         start: usize,
         written: Written,
-    ) -> Result<Self, Unread> {
+    ) -> Result<Self, ParseError> {
         let mut segment = Self { given: Vec::new(), words: start..start, insert_at: start };
         let mut index = start;
         while words.get(index).is_some_and(|word| is_option(word)) {
-            let known_end = segment.add_option(options, words, index)?;
+            let known_end = segment.add_option(table, words, index)?;
             // The client stops here, whatever follows.
             if segment.given.last().is_some_and(Given::asks_for_help) {
                 break;
@@ -116,12 +111,17 @@ impl<'w> Segment<'w> {
                 None => end_of_unknown(words, index, written)?,
             };
             if known_end.is_none() {
-                let spot = if end > index + 1 {
-                    Spot::whole(index + 1)
+                let position = if end > index + 1 {
+                    ValuePosition::whole(index + 1)
                 } else {
-                    Spot::ending(words, index, b"")
+                    ValuePosition::ending(words, index, b"")
                 };
-                segment.given.push(Given::new(&words[index]["--".len()..], words, index, spot)?);
+                segment.given.push(Given::new(
+                    &words[index]["--".len()..],
+                    words,
+                    index,
+                    position,
+                )?);
             }
             if written == Written::OnCommandLine && words[end - 1] == b":" {
                 return Err(lone_colon());
@@ -136,16 +136,16 @@ impl<'w> Segment<'w> {
     /// Returns the place behind the option and its value, if that is known.
     fn add_option(
         &mut self,
-        options: Options<'w>,
+        table: OptionTable<'w>,
         words: &'w [Word],
         index: usize,
-    ) -> Result<Option<usize>, Unread> {
+    ) -> Result<Option<usize>, ParseError> {
         if !words[index].starts_with(b"--") {
-            return self.add_shorts(options, words, index).map(Some);
+            return self.add_shorts(table, words, index).map(Some);
         }
-        match read_long(options, words, index)? {
+        match read_long(table, words, index)? {
             Long::Known(given) | Long::UnknownWithValue(given) => {
-                let end = given.spot.index + 1;
+                let end = given.position.index + 1;
                 self.given.push(given);
                 Ok(Some(end))
             }
@@ -156,24 +156,24 @@ impl<'w> Segment<'w> {
     /// A bundle such as `-Hn4`. Returns the place behind it and its value.
     fn add_shorts(
         &mut self,
-        options: Options<'w>,
+        table: OptionTable<'w>,
         words: &'w [Word],
         index: usize,
-    ) -> Result<usize, Unread> {
+    ) -> Result<usize, ParseError> {
         let word = &words[index];
         for (offset, &letter) in word.iter().enumerate().skip(1) {
             // Plugins can only add long options.
-            let known = options.short(letter).ok_or(Unread::Rejected)?;
-            let spot = match known.takes {
-                Takes::Nothing => Spot { index, start: word.len() },
-                Takes::Value if offset + 1 == word.len() => Spot::whole(index + 1),
-                Takes::Value | Takes::OptionalValue => Spot { index, start: offset + 1 },
+            let known = table.short(letter).ok_or(ParseError::Rejected)?;
+            let position = match known.takes {
+                Takes::Nothing => ValuePosition { index, start: word.len() },
+                Takes::Value if offset + 1 == word.len() => ValuePosition::whole(index + 1),
+                Takes::Value | Takes::OptionalValue => ValuePosition { index, start: offset + 1 },
             };
-            let given = Given::new(known.name, words, index, spot)?;
+            let given = Given::new(known.name, words, index, position)?;
             let ends_bundle = known.takes != Takes::Nothing || given.asks_for_help();
             self.given.push(given);
             if ends_bundle {
-                return Ok(spot.index + 1);
+                return Ok(position.index + 1);
             }
         }
         Ok(index + 1)
@@ -189,27 +189,27 @@ impl<'w> Segment<'w> {
 }
 
 pub fn read_long<'w>(
-    options: Options<'w>,
+    table: OptionTable<'w>,
     words: &'w [Word],
     index: usize,
-) -> Result<Long<'w>, Unread> {
+) -> Result<Long<'w>, ParseError> {
     let long = &words[index]["--".len()..];
     let (typed, attached) =
         long.cut(b'=').map_or((long, None), |(name, value)| (name, Some(value)));
-    let known = match options.long(typed) {
+    let known = match table.long(typed) {
         Lookup::Found(known) => known,
-        Lookup::Ambiguous => return Err(Unread::Rejected),
+        Lookup::Ambiguous => return Err(ParseError::Rejected),
         Lookup::Unknown => {
             let Some(value) = attached else { return Ok(Long::Unknown) };
-            let spot = Spot::ending(words, index, value);
-            return Given::new(typed, words, index, spot).map(Long::UnknownWithValue);
+            let position = ValuePosition::ending(words, index, value);
+            return Given::new(typed, words, index, position).map(Long::UnknownWithValue);
         }
     };
-    let spot = match (known.takes, attached) {
-        (Takes::Value, None) => Spot::whole(index + 1),
-        _ => Spot::ending(words, index, attached.unwrap_or_default()),
+    let position = match (known.takes, attached) {
+        (Takes::Value, None) => ValuePosition::whole(index + 1),
+        _ => ValuePosition::ending(words, index, attached.unwrap_or_default()),
     };
-    Given::new(known.name, words, index, spot).map(Long::Known)
+    Given::new(known.name, words, index, position).map(Long::Known)
 }
 
 fn is_option(word: &[u8]) -> bool {
@@ -217,19 +217,24 @@ fn is_option(word: &[u8]) -> bool {
 }
 
 /// Where `--plugin` ends. Among directives a stray word is fatal, so one there must be its value.
-fn end_of_unknown(words: &[Word], index: usize, written: Written) -> Result<usize, Unread> {
+fn end_of_unknown(words: &[Word], index: usize, written: Written) -> Result<usize, ParseError> {
     match words.get(index + 1) {
         None => Ok(index + 1),
         Some(next) if written == Written::InDirectives && !next.starts_with(b"-") => Ok(index + 2),
-        Some(_) => Err(Unread::UnknownOption(words[index].clone())),
+        Some(_) => Err(ParseError::UnknownOption(words[index].clone())),
     }
 }
 
 impl<'w> Given<'w> {
     /// The client rejects an option whose value would stand behind the last word.
-    fn new(name: &'w [u8], words: &'w [Word], index: usize, spot: Spot) -> Result<Self, Unread> {
-        let word = words.get(spot.index).ok_or(Unread::Rejected)?;
-        Ok(Self { name, value: &word[spot.start..], index, spot })
+    fn new(
+        name: &'w [u8],
+        words: &'w [Word],
+        index: usize,
+        position: ValuePosition,
+    ) -> Result<Self, ParseError> {
+        let word = words.get(position.index).ok_or(ParseError::Rejected)?;
+        Ok(Self { name, value: &word[position.start..], index, position })
     }
 
     fn asks_for_help(&self) -> bool {

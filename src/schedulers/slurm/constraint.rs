@@ -9,7 +9,6 @@ use super::bracket;
 use super::expression::{self, Fault, Term, has_alternatives};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
-use crate::job::{Merge, Merged};
 use crate::profile::Text;
 
 /// The controller's limit.
@@ -25,6 +24,16 @@ pub struct SiteConstraint {
     is_in_order: bool,
     /// The rest. All must hold. Each is a name, or names with `|` in parentheses.
     clauses: Vec<Word>,
+}
+
+/// The result of merging a user's constraint with the site's.
+#[derive(Debug, PartialEq)]
+pub enum Merged {
+    Text(Word),
+    /// The controller rejects the user's text anyway.
+    Invalid,
+    /// No expression says both, for the given reason.
+    Conflict(&'static str),
 }
 
 /// Features of which a node must have at least one.
@@ -148,14 +157,14 @@ impl SiteConstraint {
         }
         all.join(&b'&')
     }
-}
 
-impl Merge for SiteConstraint {
-    fn text(&self) -> &[u8] {
+    pub fn text(&self) -> &[u8] {
         &self.text
     }
 
-    fn merge(&self, user: &[u8]) -> Merged {
+    /// Returns an expression under which both the site's constraint and the user's hold. The
+    /// user's may be empty.
+    pub fn merge(&self, user: &[u8]) -> Merged {
         if self.is_in_order && (user.is_empty() || user == self.text) {
             return Merged::Text(self.text.clone());
         }

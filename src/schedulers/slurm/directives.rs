@@ -3,17 +3,14 @@
 //! The words of all lines make one list, so an option's value may stand on the next line.
 //! `#SBATCH hetjob` begins the list of the next component.
 
-use super::command_line::{Segment, Written};
-use super::options::Options;
-use crate::base::bytes::{Bytes, Word};
-use crate::grammar::Unread;
+use std::rc::Rc;
 
-/// One option that a directive gives.
-pub struct Directive {
-    pub name: Word,
-    pub value: Word,
-    pub line: usize,
-}
+use super::client::key_of;
+use super::command_line::{ParsedSegment, Written};
+use super::options::OptionTable;
+use crate::base::bytes::{Bytes, Word};
+use crate::grammar::ParseError;
+use crate::job::{JobOption, ValueSource};
 
 /// What an unquoted backslash does to a space, as in `#SBATCH -J two\ words`.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,19 +36,19 @@ struct Gathered {
 }
 
 /// The directives of each component.
-pub fn read(options: Options, script: &[u8]) -> Result<Vec<Vec<Directive>>, Unread> {
-    let newer = read_as(options, script, EscapedSpace::Joins);
+pub fn read(table: OptionTable, script: &[u8]) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
+    let newer = read_as(table, script, EscapedSpace::Joins);
     if !head(script).any(|(_, line)| has_escaped_space(line)) {
         return newer;
     }
     // Usually one reading leaves a stray word, and a release that reads it so rejects the script.
-    match (newer, read_as(options, script, EscapedSpace::Splits)) {
+    match (newer, read_as(table, script, EscapedSpace::Splits)) {
         (Ok(newer), Ok(older)) if newer.iter().map(Vec::len).ne(older.iter().map(Vec::len)) => {
             let why = "a directive has a backslash before a space, \
                 which Slurm's releases read differently";
-            Err(Unread::Ambiguous(why))
+            Err(ParseError::Ambiguous(why))
         }
-        (Err(Unread::Rejected), older) => older,
+        (Err(ParseError::Rejected), older) => older,
         (newer, _) => newer,
     }
 }
@@ -66,41 +63,40 @@ fn head(script: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 }
 
 fn read_as(
-    options: Options,
+    table: OptionTable,
     script: &[u8],
     escaped_space: EscapedSpace,
-) -> Result<Vec<Vec<Directive>>, Unread> {
+) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
     let mut components = Vec::new();
     let mut gathered = Gathered::default();
     for (number, text) in head(script) {
         let line = Line::split(text, escaped_space)?;
         // Behind other words, as in `#SBATCH -n1 hetjob`, the marker only ends its line.
         if line.has_marker && line.words.is_empty() {
-            components.push(std::mem::take(&mut gathered).into_directives(options)?);
+            components.push(std::mem::take(&mut gathered).into_directives(table)?);
         }
         for word in line.words {
             gathered.words.push(word);
             gathered.lines.push(number);
         }
     }
-    components.push(gathered.into_directives(options)?);
+    components.push(gathered.into_directives(table)?);
     Ok(components)
 }
 
 impl Gathered {
-    fn into_directives(self, options: Options) -> Result<Vec<Directive>, Unread> {
-        let segment = Segment::read(options, &self.words, 0, Written::InDirectives)?;
+    fn into_directives(self, table: OptionTable) -> Result<Vec<Rc<JobOption>>, ParseError> {
+        let segment = ParsedSegment::read(table, &self.words, 0, Written::InDirectives)?;
         // sbatch ends with "Invalid directive found" at any word that is no option, as in
         // `#SBATCH -n 1 2`. A closing `--` is none of those, because getopt has taken it.
         match &self.words[segment.words.end..] {
             [] => {}
             [only] if only == b"--" => {}
-            _ => return Err(Unread::Rejected),
+            _ => return Err(ParseError::Rejected),
         }
-        let directives = segment.given.iter().map(|given| Directive {
-            name: given.name.to_vec(),
-            value: given.value.to_vec(),
-            line: self.lines[given.index],
+        let directives = segment.given.iter().map(|given| {
+            let source = ValueSource::Directive(Some(("#SBATCH", self.lines[given.index])));
+            Rc::new(JobOption::new(key_of(given.name), given.value, source))
         });
         Ok(directives.collect())
     }
@@ -108,13 +104,13 @@ impl Gathered {
 
 impl Line {
     /// As sbatch/opt.c does in `get_argument`.
-    pub fn split(mut text: &[u8], escaped_space: EscapedSpace) -> Result<Self, Unread> {
+    pub fn split(mut text: &[u8], escaped_space: EscapedSpace) -> Result<Self, ParseError> {
         let mut words = Vec::new();
         loop {
             text = without_indent(text);
             // The command line's way to part components is an error here.
             if text.starts_with(b":") {
-                return Err(Unread::Rejected);
+                return Err(ParseError::Rejected);
             }
             let (word, rest) = first_word(text, escaped_space)?;
             let has_marker =
@@ -129,13 +125,13 @@ impl Line {
 }
 
 /// The word without its quotes and backslashes, and the text behind it.
-fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]), Unread> {
+fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]), ParseError> {
     let (mut word, mut open, mut is_escaped) = (Word::new(), None, false);
     for (offset, &byte) in text.iter().enumerate() {
         let was_escaped = std::mem::take(&mut is_escaped);
         let keeps_space = open.is_some() || was_escaped && escaped_space == EscapedSpace::Joins;
         match byte {
-            0 => return Err(Unread::Rejected),
+            0 => return Err(ParseError::Rejected),
             _ if is_space(byte) && !keeps_space => return Ok((word, &text[offset..])),
             _ if was_escaped => word.push(byte),
             b'\\' => is_escaped = true,
@@ -146,7 +142,7 @@ fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]),
             _ => word.push(byte),
         }
     }
-    if open.is_some() { Err(Unread::Rejected) } else { Ok((word, b"")) }
+    if open.is_some() { Err(ParseError::Rejected) } else { Ok((word, b"")) }
 }
 
 fn has_escaped_space(line: &[u8]) -> bool {
@@ -169,11 +165,15 @@ mod tests {
     use crate::base::bytes::lossy;
 
     fn shown(script: &str) -> String {
-        let one = |it: &Directive| format!("{}={}@{}", lossy(&it.name), lossy(&it.value), it.line);
-        let component = |all: &Vec<Directive>| all.iter().map(one).collect::<Vec<_>>().join(" ");
-        match read(Options { client: Client::Sbatch, spank: &[] }, script.as_bytes()) {
+        let one = |it: &Rc<JobOption>| {
+            let ValueSource::Directive(Some((_, line))) = it.source else { panic!("{it:?}") };
+            format!("{}={}@{line}", lossy(&it.key[2..]), lossy(&it.value))
+        };
+        let component =
+            |all: &Vec<Rc<JobOption>>| all.iter().map(one).collect::<Vec<_>>().join(" ");
+        match read(OptionTable { client: Client::Sbatch, spank: &[] }, script.as_bytes()) {
             Ok(components) => components.iter().map(component).collect::<Vec<_>>().join(" : "),
-            Err(Unread::Ambiguous(_)) => "Ambiguous".into(),
+            Err(ParseError::Ambiguous(_)) => "Ambiguous".into(),
             Err(why) => format!("{why:?}"),
         }
     }

@@ -3,26 +3,23 @@
 use std::path::PathBuf;
 
 use super::drmaa_conf::{self, Dictionary, Value};
-use super::fields::LICENSES;
-use super::licenses::Licenses;
-use crate::base::bytes::{Bytes, Word, show, show_path};
+use super::licenses::{self, Licenses};
+use crate::base::bytes::{Bytes, Word, assignment, show, show_path};
 use crate::base::error::{Error, Result};
 use crate::family::drmaa::{Carrier, Redirect, TreeEntry, read_defaults};
-use crate::job::{Asked, Job, Kind, Whence};
 
 const VARIABLE: &str = "SLURM_DRMAA_CONF";
 const CATEGORIES: &[u8] = b"job_categories";
 
 pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
-    let rules = carrier.rules;
-    if let Some(constraint) = &rules.constraint {
+    if let Some(constraint) = carrier.constraint.last() {
         let cause =
             "slurm-drmaa lets an application replace a constraint, so this rule cannot be carried";
         let fix = "turn it off in this command's table (submit.constraint = false), \
             and put it in the application's native specification";
-        carrier.conflicts.push(Error::new(cause).at(constraint.at()).fix(fix));
+        carrier.conflicts.push(Error::new(cause).at(constraint.at).fix(fix));
     }
-    if rules.licenses.is_empty() {
+    if carrier.licenses.is_empty() {
         return Ok(None);
     }
 
@@ -87,9 +84,7 @@ fn with_licenses(specification: &[u8], carrier: &Carrier) -> Option<Word> {
             kept.push(word.to_vec());
         }
     }
-    let from = Whence::Elsewhere("a job category");
-    let licenses = Licenses::of_list(Asked { value: own.to_vec(), option: LICENSES.spelled, from });
-    let job = Job { resources: licenses.resources(), ..Job::new(Kind::Batch) };
-    kept.push(LICENSES.with(&licenses.raised(&(carrier.decide)(&job).licenses)?));
+    let list = Licenses::of_list(own).raised(carrier.licenses)?;
+    kept.push(assignment(licenses::KEY.as_bytes(), &list));
     Some(kept.join(&b' '))
 }

@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use super::constraint::SiteConstraint;
-use super::options::{Lookup, Options};
+use super::options::{Lookup, OptionTable};
 use super::{quantity, variables};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
@@ -11,19 +11,19 @@ use crate::job::License;
 use crate::profile::{DefaultKey, Takes, Text, toml_text};
 
 pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
-    let (rules, client) = (examined.rules, examined.client.and_then(Client::named));
+    let (submit, client) = (&examined.settings.submit, examined.client.and_then(Client::named));
     if client == Some(Client::Sbatch) {
         check_variables(examined, doctor);
     }
-    for text in rules.constraint.iter().flat_map(|constraint| &constraint.layers) {
+    for text in submit.constraint.iter() {
         check_constraint(text, doctor);
     }
     if let Some(client) = client
-        && rules.first_of_submit().is_some()
+        && submit.first_rule().is_some()
     {
         check_options(client, examined, doctor);
     }
-    for license in &rules.licenses {
+    for license in examined.licenses {
         check_license(license, doctor);
     }
 }
@@ -108,7 +108,7 @@ fn check_options(client: Client, examined: &Examined, doctor: &mut dyn Doctor) {
     if !answer.status.success() {
         return;
     }
-    let options = Options { client, spank: &examined.settings.spank_options };
+    let options = OptionTable { client, spank: &examined.settings.spank_options };
     let listed: Vec<_> =
         answer.stdout.words().filter_map(|word| word.strip_prefix(b"--")).collect();
     for name in listed.iter().map(|word| word.strip_suffix(b"=").unwrap_or(word)) {
@@ -131,7 +131,7 @@ fn check_options(client: Client, examined: &Examined, doctor: &mut dyn Doctor) {
 /// From lines such as `LicenseName=clc Total=4 Used=0`.
 fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let Some(answer) = doctor.ask("scontrol -o show licenses") else { return };
-    let label = [b"LicenseName=", license.name].concat();
+    let label = [b"LicenseName=", &license.name[..]].concat();
     let stock = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
         Some(line) => {
             let total = line.words().find_map(|word| word.strip_prefix(b"Total="));
@@ -139,6 +139,6 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
         }
         None => Stock::Undefined,
     };
-    let setup = format!("add {}:COUNT to Licenses= in slurm.conf", show(license.name));
+    let setup = format!("add {}:COUNT to Licenses= in slurm.conf", show(&license.name));
     doctor.check_stock(license, stock, &setup);
 }

@@ -1,122 +1,118 @@
-//! `--export`, which says what the job gets of the client's variables. Without it, that is all.
+//! `--export`, which says which of the client's variables the job gets. Without it, it gets all.
 
 use super::client::Client;
-use super::fields::{EXPORT, EXPORT_FILE};
-use super::request::Request;
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::Rewrite;
 use crate::grammar::variable_list::{self, VariableList};
-use crate::job::{Exports, Forwarding};
+use crate::job::{Decision, Exports, Forwarding, JobOptions, ValueSource};
 
-pub struct Export {
-    client: Client,
-    /// For each component, up to the first that has a file.
-    given: Vec<Given>,
-}
+pub const KEY: &str = "--export";
 
-enum Given {
-    /// Nothing that must be rewritten.
+/// What one component says about its variables.
+enum Export<'o> {
+    /// It has no list of its own that counts.
     Nothing,
+    /// `--export-file` gives the whole environment.
     File,
-    /// `NIL`: no variables, and not the login environment either, which `NONE` and any list load
-    /// (sbatch/sbatch.c, `_fill_job_desc_from_opts`).
+    /// `NIL` gives no variables, and not the login environment either, which `NONE` and any list
+    /// load (sbatch/sbatch.c, `_fill_job_desc_from_opts`).
     Nil,
-    List {
-        text: Word,
-        list: VariableList,
-    },
+    List(&'o [u8]),
 }
 
-impl Export {
-    pub fn read(request: &Request, exports: &mut Exports) -> Self {
-        let client = request.client;
-        let mut given = Vec::new();
-        for component in 0..request.components.len() {
-            if request.asked(component, EXPORT_FILE).is_some() {
-                given.push(Given::File);
-                break;
+pub fn exports(client: Client, components: &[JobOptions]) -> Exports {
+    let mut exports = Exports { all: client == Client::Salloc, ..Exports::default() };
+    for export in of_each_component(client, components) {
+        let Export::List(text) = export else { continue };
+        let list = parse_list(client, text);
+        list.add_to(&mut exports);
+        // srun lets its own variables override the whole list. sbatch lets them override the items
+        // before ALL, as in `A=1,ALL` (common/env.c, `env_merge_filter`).
+        if let Some(all_at) = list.items.iter().position(is_all) {
+            let end = if client == Client::Srun { list.items.len() } else { all_at };
+            exports.client_wins |= end > 0;
+            for (name, value) in list.items[..end].iter().filter_map(|item| item.cut(b'=')) {
+                exports.outranked.push((name.to_vec(), value.to_vec()));
             }
-            // A batch job has its first component's variables, which a word of ours in a later
-            // segment would change.
-            let is_typed = request.line.segment(component).last(EXPORT.name()).is_some();
-            let has_no_say = client == Client::Sbatch && component > 0 && !is_typed;
-            given.push(match request.asked(component, EXPORT) {
-                // The later components take the first one's over.
-                None if component > 0 => Given::Nothing,
-                None if client == Client::Salloc => {
-                    exports.all = true;
-                    Given::Nothing
-                }
-                None => read_list("ALL".into(), request, exports),
-                Some(_) if has_no_say => Given::Nothing,
-                Some(asked) => read_list(asked.value, request, exports),
-            });
         }
-        Self { client, given }
     }
+    exports
+}
 
-    /// `additions` are the words to add to each component.
-    pub fn write(
-        &self,
-        forwarding: &Forwarding,
-        additions: &mut [Vec<Word>],
-        rewrite: &mut Rewrite,
-    ) {
-        for (given, words) in self.given.iter().zip(additions) {
-            match given {
-                Given::Nothing => {}
-                Given::File => {
-                    let why = "--export-file gives the job's whole environment";
-                    return rewrite.cannot_forward(forwarding, why, "use --export instead");
-                }
-                Given::Nil => {
-                    let why = "a list in place of --export=NIL would make Slurm load the \
-                        login environment";
-                    rewrite.cannot_forward(forwarding, why, "use --export=NONE");
-                }
-                Given::List { text, list } => {
-                    if let Some(items) = list.merged(forwarding, rewrite)
-                        && items.join(&b',') != *text
-                    {
-                        words.push(EXPORT.with(&items.join(&b',')));
-                    }
-                }
+pub fn forward<'p>(
+    client: Client,
+    forwarding: &Forwarding<'p>,
+    components: &[JobOptions],
+    decision: &mut Decision<'p>,
+) {
+    for (component, export) in of_each_component(client, components).enumerate() {
+        let conflict = match export {
+            Export::Nothing => continue,
+            Export::File => {
+                let why = "--export-file gives the job's whole environment";
+                return decision.conflicts.push(forwarding.conflict(why, "use --export instead"));
             }
-        }
-        rewrite.forwarded_by = match self.client {
-            Client::Sbatch | Client::Srun => Some(EXPORT.spelled),
-            // It starts no task. The srun or mpirun inside it must bring those values.
-            Client::Salloc if forwarding.with_values().next().is_some() => None,
-            Client::Salloc => Some("inheritance"),
+            Export::Nil => forwarding.conflict(
+                "a list in place of --export=NIL would make Slurm load the login environment",
+                "use --export=NONE",
+            ),
+            Export::List(text) => match parse_list(client, text).merged(forwarding) {
+                Ok(merged) if merged == text => continue,
+                Ok(merged) => {
+                    decision.set(component, KEY.as_bytes(), merged, ValueSource::Forward);
+                    continue;
+                }
+                Err(conflict) => conflict,
+            },
         };
+        decision.conflicts.push(conflict);
+    }
+    if client != Client::Salloc {
+        forwarding.explain(KEY, &mut decision.reasons);
+    // salloc starts no task, so a value for the job alone is left to the srun or mpirun inside it.
+    } else if forwarding.variables.iter().all(|variable| !variable.needs_value) {
+        forwarding.explain("inheritance", &mut decision.reasons);
     }
 }
 
-fn read_list(text: Word, request: &Request, exports: &mut Exports) -> Given {
-    let is_srun = request.client == Client::Srun;
-    if !is_srun && text.eq_ignore_ascii_case(b"NIL") {
-        return Given::Nil;
-    }
-    let mut items = variable_list::split(&text);
+/// Yields what each component says, up to the first component that has `--export-file`.
+fn of_each_component(
+    client: Client,
+    components: &[JobOptions],
+) -> impl Iterator<Item = Export<'_>> {
+    let has_file = |options: &JobOptions| options.get("--export-file").is_some();
+    let count = components.iter().position(has_file).map_or(components.len(), |index| index + 1);
+    components[..count].iter().enumerate().map(move |(index, options)| match options.get(KEY) {
+        _ if has_file(options) => Export::File,
+        // A later component inherits the list of the first.
+        None if index > 0 || client == Client::Salloc => Export::Nothing,
+        None => Export::List(b"ALL"),
+        // A batch job has the variables of its first component. A list of ours in a later segment
+        // would change those, so a later list counts only if it is on the command line already.
+        Some(list)
+            if client == Client::Sbatch && index > 0 && !list.source.is_on_command_line() =>
+        {
+            Export::Nothing
+        }
+        Some(list) if client != Client::Srun && list.value.eq_ignore_ascii_case(b"NIL") => {
+            Export::Nil
+        }
+        Some(list) => Export::List(&list.value),
+    })
+}
+
+fn parse_list(client: Client, text: &[u8]) -> VariableList {
+    let mut items = variable_list::split(text);
     let is_none = |item: &Word| item.eq_ignore_ascii_case(b"NONE");
-    if is_srun {
+    if client == Client::Srun {
         // In `A,NONE,B` srun stops at NONE (srun's `_build_user_env`).
         items.truncate(items.iter().position(is_none).unwrap_or(items.len()));
     } else {
-        // To sbatch it is a name like any other, unless it stands alone.
+        // To sbatch NONE is a name like any other, unless it stands alone.
         items.retain(|item| !is_none(item));
     }
-    let all_at = items.iter().position(|item| item.eq_ignore_ascii_case(b"ALL"));
-    let list = VariableList { items, has_all: all_at.is_some() };
-    list.add_to(exports);
-    // srun lays its own variables over the whole list. sbatch does so where ALL stands, as in
-    // `A=1,ALL` (common/env.c, `env_merge_filter`).
-    if let Some(place) = all_at {
-        exports.client_wins |= is_srun || place > 0;
-        let end = if is_srun { list.items.len() } else { place };
-        for (name, value) in list.items[..end].iter().filter_map(|item| item.cut(b'=')) {
-            exports.outranked.push((name.to_vec(), value.to_vec()));
-        }
-    }
-    Given::List { text, list }
+    VariableList { has_all: items.iter().any(is_all), items }
+}
+
+fn is_all(item: &Word) -> bool {
+    item.eq_ignore_ascii_case(b"ALL")
 }

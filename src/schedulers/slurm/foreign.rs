@@ -1,11 +1,12 @@
 //! The `#BSUB` and `#PBS` lines that sbatch translates (sbatch/xlate.c).
 
+use super::client::key_of;
 use super::directives::{EscapedSpace, Line};
-use super::pbs_resources;
-use super::translated::Translated;
+use super::pbs_resources::{self, Translated};
 use crate::base::bytes::{Bytes, Word};
-use crate::grammar::Unread;
+use crate::grammar::ParseError;
 use crate::grammar::getopt::Scan;
+use crate::job::{JobOption, ValueSource};
 
 /// Unlike `#SBATCH` lines they count behind commands too, until sbatch has passed this many lines
 /// that are no comments (`xlate_batch_script`).
@@ -32,15 +33,8 @@ const PBS: Table = Table {
         all_env/V attributes/W no_std/z",
 };
 
-#[derive(Default)]
-pub struct Foreign {
-    /// For messages.
-    pub place: &'static str,
-    pub given: Vec<Translated>,
-}
-
 /// A script with both kinds has only its `#BSUB` lines read.
-pub fn read(script: &[u8]) -> Result<Foreign, Unread> {
+pub fn read(script: &[u8]) -> Result<Vec<JobOption>, ParseError> {
     let (mut lsf, mut pbs) = (Vec::new(), Vec::new());
     let mut other_lines = 0;
     for line in script.fields(b'\n') {
@@ -55,16 +49,18 @@ pub fn read(script: &[u8]) -> Result<Foreign, Unread> {
             }
         }
     }
-    if !lsf.is_empty() {
-        Ok(Foreign { place: "a #BSUB line", given: from_lsf(words(&lsf)?) })
-    } else if !pbs.is_empty() {
-        Ok(Foreign { place: "a #PBS line", given: from_pbs(words(&pbs)?) })
+    let (place, translated) = if lsf.is_empty() {
+        ("a #PBS line", from_pbs(words(&pbs)?))
     } else {
-        Ok(Foreign::default())
-    }
+        ("a #BSUB line", from_lsf(words(&lsf)?))
+    };
+    let option = |Translated { name, value }| {
+        JobOption::new(key_of(name.as_bytes()), value, ValueSource::ForeignDirective(place))
+    };
+    Ok(translated.into_iter().map(option).collect())
 }
 
-fn words(lines: &[&[u8]]) -> Result<Vec<Word>, Unread> {
+fn words(lines: &[&[u8]]) -> Result<Vec<Word>, ParseError> {
     let mut words = Vec::new();
     for line in lines {
         words.append(&mut Line::split(line, EscapedSpace::Joins)?.words);
@@ -202,9 +198,11 @@ mod tests {
             ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "chdir=/x time=5 ntasks=4"),
         ];
         for (script, expected) in cases {
-            let given = read(script.as_bytes()).unwrap().given;
-            let found: Vec<_> =
-                given.iter().map(|it| format!("{}={}", it.name, lossy(&it.value))).collect();
+            let given = read(script.as_bytes()).unwrap();
+            let found: Vec<_> = given
+                .iter()
+                .map(|it| format!("{}={}", lossy(&it.key[2..]), lossy(&it.value)))
+                .collect();
             assert_eq!(found.join(" "), expected, "{script}");
         }
     }

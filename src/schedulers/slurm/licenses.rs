@@ -7,188 +7,155 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fields::LICENSES;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
-use crate::grammar::{Note, Rewrite};
-use crate::job::{Asked, Asks, License, LicenseChoice, Resource};
+use crate::job::{Decision, JobOptions, License, ValueSource};
 
+pub const KEY: &str = "--licenses";
+
+/// The number of licences of each name.
+type Counts<'o> = BTreeMap<&'o [u8], u64>;
+
+/// The licences that a job asks for. Only the first component of a job may have any.
 #[derive(Default)]
-pub struct Licenses {
-    /// The user's `--licenses`.
-    list: Option<Asked>,
-    /// What the other two options ask for.
-    elsewhere: BTreeMap<Word, Resource>,
+pub struct Licenses<'o> {
+    /// The value of `--licenses`.
+    list: &'o [u8],
+    /// What `--resources` and `--tres-per-task` ask for.
+    elsewhere: Counts<'o>,
 }
 
-struct Item<'t> {
-    name: &'t [u8],
-    count: u64,
+/// Decides the list that gives the job at least the site's licences.
+pub fn add<'p>(site: &[License<'p>], options: &JobOptions, decision: &mut Decision<'p>) {
+    let (requested, at) = (Licenses::of(options), site[0].at);
+    let site_list =
+        || site.iter().map(|it| spell(&it.name, it.count)).collect::<Vec<_>>().join(&b',');
+    let Some(result) = requested.raised(site) else {
+        let cause = format!(
+            "your --licenses '{}' and the site's '{}' cannot both hold: \
+             Slurm joins nothing to a list with |",
+            show(requested.list),
+            show(&site_list())
+        );
+        return decision
+            .conflicts
+            .push(Error::new(cause).at(at).fix("ask for one of the alternatives"));
+    };
+    if decision.reasons.are_wanted() {
+        // Without a list, another option may have asked for the licence.
+        let count = requested.elsewhere.get(&site[0].name[..]).map(u64::to_string);
+        let other = count.as_ref().zip(options.strongest("--resources --tres-per-task"));
+        let user = match options.get(KEY) {
+            Some(list) => Some((&list.value[..], &list.source)),
+            None => other.map(|(count, option)| (count.as_bytes(), &option.source)),
+        };
+        let shown = if result.is_empty() { &site_list() } else { &result };
+        decision.reasons.add_merge(at, &"licenses", user, &site_list(), shown);
+    }
+    if result != requested.list {
+        decision.set(0, KEY.as_bytes(), result, ValueSource::Licenses);
+    }
 }
 
-impl Licenses {
-    pub fn of_list(list: Asked) -> Self {
-        Self { list: Some(list), ..Self::default() }
+impl<'o> Licenses<'o> {
+    pub fn of_list(list: &'o [u8]) -> Self {
+        Self { list, ..Self::default() }
     }
 
-    /// Only the first component of a job may have licences.
-    pub fn read(asks: &Asks) -> Self {
-        let asked = |option: &'static str| {
-            asks.get(option).map(|ask| Asked {
-                value: ask.value.clone(),
-                option,
-                from: ask.from.clone(),
-            })
-        };
-        let mut elsewhere = BTreeMap::new();
-        if let Some(asked) = asked("--resources") {
-            for item in split(&asked.value).filter_map(Item::parse) {
-                add(&mut elsewhere, item, &asked);
-            }
+    pub fn of(options: &'o JobOptions) -> Self {
+        let value = |key| options.value(key).unwrap_or_default();
+        let mut elsewhere = Counts::new();
+        add_up(split(value("--resources")).filter_map(parse_item), &mut elsewhere);
+        let per_task = value("--tres-per-task").fields(b',').filter_map(|item| {
+            let item = item.strip_prefix(b"license/").or(item.strip_prefix(b"license:"))?;
+            parse_item(item).map(|(name, count)| (name, count.saturating_mul(known_tasks(options))))
+        });
+        add_up(per_task, &mut elsewhere);
+        Self { list: value(KEY), elsewhere }
+    }
+
+    /// Returns the licences that the job is sure to get, which excludes alternatives.
+    pub fn counts(&self) -> Counts<'o> {
+        let mut counts = self.elsewhere.clone();
+        if self.alternatives().is_none() {
+            add_up(split(self.list).filter_map(parse_item), &mut counts);
         }
-        if let Some(asked) = asked("--tres-per-task") {
-            let tasks = known_tasks(asks);
-            for item in asked.value.fields(b',').filter_map(Item::parse_tres) {
-                add(
-                    &mut elsewhere,
-                    Item { count: item.count.saturating_mul(tasks), ..item },
-                    &asked,
-                );
+        counts
+    }
+
+    /// Returns the user's list with each count raised to the site's, or `None` if no list can
+    /// express both requests.
+    pub fn raised(&self, site: &[License]) -> Option<Word> {
+        let counts = self.counts();
+        // The licences that fall short, each with the count that the list must supply.
+        let mut raised = Vec::new();
+        for License { name, count, .. } in site {
+            if counts.get(&name[..]).is_none_or(|requested| requested < count) {
+                raised.push((&name[..], count - self.elsewhere.get(&name[..]).unwrap_or(&0)));
             }
-        }
-        Self { list: asked(LICENSES.spelled), elsewhere }
-    }
-
-    /// The licences that the job is sure to get.
-    pub fn resources(&self) -> BTreeMap<Word, Resource> {
-        let mut resources = self.elsewhere.clone();
-        if let Some(asked) = &self.list
-            && self.alternatives().is_none()
-        {
-            for item in split(&asked.value).filter_map(Item::parse) {
-                add(&mut resources, item, asked);
-            }
-        }
-        resources
-    }
-
-    /// The list that must replace the user's, if one must.
-    pub fn write<'p>(
-        &self,
-        choices: &[LicenseChoice<'p>],
-        rewrite: &mut Rewrite<'p>,
-    ) -> Option<Word> {
-        let at = choices.first()?.rule.at;
-        let site = choices.iter().map(|choice| spell(&choice.rule)).collect::<Vec<_>>().join(&b',');
-        let Some(result) = self.raised(choices) else {
-            let cause = format!(
-                "your --licenses '{}' and the site's '{}' cannot both hold: \
-                 Slurm joins nothing to a list with |",
-                show(self.text()),
-                show(&site)
-            );
-            rewrite.conflicts.push(Error::new(cause).at(at).fix("ask for one of the alternatives"));
-            return None;
-        };
-        let is_changed = result != self.text();
-        // Without a list, another option has asked for enough.
-        let user = self.list.clone().or_else(|| choices[0].user.clone());
-        let shown = if result.is_empty() { site.clone() } else { result.clone() };
-        rewrite.notes.push(Note { at, subject: "licenses".into(), user, site, result: shown });
-        if is_changed { Some(result) } else { None }
-    }
-
-    /// The user's list with the raised counts in place of its own. `None` if no list says both.
-    pub fn raised(&self, choices: &[LicenseChoice]) -> Option<Word> {
-        // Each with the count that the list must supply.
-        let mut raised: Vec<License> = Vec::new();
-        for choice in choices.iter().filter(|choice| choice.is_raised) {
-            let elsewhere = self.elsewhere.get(choice.rule.name).map_or(0, |it| it.count);
-            raised.push(License { count: choice.count - elsewhere, ..choice.rule });
         }
         if raised.is_empty() {
-            return Some(self.text().to_vec());
+            return Some(self.list.to_vec());
         }
         let mut items = Vec::new();
         if let Some(alternatives) = self.alternatives() {
-            // The site's `clc:1` meets `other|clc` all by itself. Under any other `a|b`, to pick
-            // one would narrow the request.
-            let is_met = |license: &License| {
-                alternatives.get(license.name).is_some_and(|&count| count <= license.count)
-            };
-            if !raised.iter().any(is_met) {
+            // The site's `clc:1` satisfies `other|clc` all by itself. With any other alternatives,
+            // picking one of them would narrow the user's request.
+            let satisfies =
+                |(name, count): &(&[u8], u64)| alternatives.get(name).is_some_and(|it| it <= count);
+            if !raised.iter().any(satisfies) {
                 return None;
             }
         } else {
-            let names: BTreeSet<&[u8]> = raised.iter().map(|license| license.name).collect();
-            for text in split(self.text()) {
-                if Item::parse(text).is_none_or(|item| !names.contains(item.name)) {
-                    items.push(text.to_vec());
-                }
-            }
+            let names: BTreeSet<&[u8]> = raised.iter().map(|&(name, _)| name).collect();
+            let is_kept = |item: &&[u8]| parse_item(item).is_none_or(|it| !names.contains(it.0));
+            items.extend(split(self.list).filter(is_kept).map(<[u8]>::to_vec));
         }
-        items.extend(raised.iter().map(spell));
+        items.extend(raised.iter().map(|&(name, count)| spell(name, count)));
         Some(items.join(&b','))
     }
 
-    fn text(&self) -> &[u8] {
-        self.list.as_ref().map_or(b"", |asked| &asked.value)
-    }
-
-    /// Each alternative's count, by its name. `None` if there is nothing to choose: `clc|clc:2` is
-    /// three of one licence, and a count of 0 drops its item.
-    fn alternatives(&self) -> Option<BTreeMap<&[u8], u64>> {
-        if !self.text().contains(&b'|') {
+    /// Returns the count of each alternative, or `None` if there is nothing to choose from:
+    /// `clc|clc:2` is three of one licence, and a count of 0 drops its item.
+    fn alternatives(&self) -> Option<Counts<'o>> {
+        if !self.list.contains(&b'|') {
             return None;
         }
-        let mut counts: BTreeMap<&[u8], u64> = BTreeMap::new();
-        for text in self.text().fields(b'|').filter(|text| !text.is_empty()) {
-            // What the controller will reject is an alternative that nothing meets.
-            let item = Item::parse(text).unwrap_or(Item { name: text, count: 1 });
-            if item.count > 0 {
-                *counts.entry(item.name).or_default() += item.count;
-            }
-        }
+        let items = self.list.fields(b'|').filter(|item| !item.is_empty());
+        // An item that the controller will reject is an alternative that nothing satisfies.
+        let items = items.map(|item| parse_item(item).unwrap_or((item, 1)));
+        let mut counts = Counts::new();
+        add_up(items.filter(|&(_, count)| count > 0), &mut counts);
         if counts.len() > 1 { Some(counts) } else { None }
     }
 }
 
-impl<'t> Item<'t> {
-    /// `NAME`, `NAME:COUNT` or `NAME=COUNT`. One with a bad count is left to the controller.
-    fn parse(text: &'t [u8]) -> Option<Self> {
-        let Some(mark) = text.iter().position(|byte| b":=".contains(byte)) else {
-            return Some(Self { name: text, count: 1 });
-        };
-        Some(Self { name: &text[..mark], count: text[mark + 1..].number::<u32>()?.into() })
-    }
-
-    /// The same behind `license/` or `license:`.
-    fn parse_tres(text: &'t [u8]) -> Option<Self> {
-        Self::parse(text.strip_prefix(b"license/").or(text.strip_prefix(b"license:"))?)
-    }
+/// Parses `NAME`, `NAME:COUNT` or `NAME=COUNT`. An item with a bad count is left to the controller.
+fn parse_item(text: &[u8]) -> Option<(&[u8], u64)> {
+    let Some(mark) = text.iter().position(|byte| b":=".contains(byte)) else {
+        return Some((text, 1));
+    };
+    Some((&text[..mark], text[mark + 1..].number::<u32>()?.into()))
 }
 
 fn split(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|byte| b",;|".contains(byte)).filter(|item| !item.is_empty())
 }
 
-fn add(resources: &mut BTreeMap<Word, Resource>, item: Item, asked: &Asked) {
-    let count = resources.get(item.name).map_or(0, |known| known.count).saturating_add(item.count);
-    let asked = Asked {
-        value: count.to_string().into_bytes(),
-        option: asked.option,
-        from: asked.from.clone(),
-    };
-    resources.insert(item.name.to_vec(), Resource { asked, count });
+fn add_up<'o>(items: impl Iterator<Item = (&'o [u8], u64)>, counts: &mut Counts<'o>) {
+    for (name, count) in items {
+        let total = counts.entry(name).or_default();
+        *total = total.saturating_add(count);
+    }
 }
 
-/// How many tasks the client tells the controller of, or 1 if it leaves that open.
-fn known_tasks(asks: &Asks) -> u64 {
-    let number = |option| asks.value(option)?.number::<u64>();
+/// Returns the number of tasks that the client sends to the controller, or 1 if it leaves it open.
+fn known_tasks(options: &JobOptions) -> u64 {
+    let number = |key| options.value(key)?.number::<u64>();
     let by_nodes = || Some(number("--nodes")?.saturating_mul(number("--ntasks-per-node")?));
     number("--ntasks").or_else(by_nodes).unwrap_or(1)
 }
 
-fn spell(license: &License) -> Word {
-    [license.name, b":", license.count.to_string().as_bytes()].concat()
+fn spell(name: &[u8], count: u64) -> Word {
+    [name, b":", count.to_string().as_bytes()].concat()
 }

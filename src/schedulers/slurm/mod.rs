@@ -1,7 +1,7 @@
 //! Slurm: sbatch, srun and salloc.
 //!
-//! `read.rs` leads through the reading, and `write.rs` through the writing. Comments name places in
-//! Slurm's source from its `src` directory.
+//! `parse.rs` turns a call into a request, `semantics.rs` says what the request means, and
+//! `write.rs` spells the changes. Comments cite Slurm's source relative to its `src` directory.
 
 mod bracket;
 mod client;
@@ -14,22 +14,19 @@ pub mod drmaa_conf;
 mod examine;
 mod export;
 mod expression;
-mod fields;
 mod foreign;
 mod input;
+mod job_constraint;
 mod licenses;
-mod memory;
+mod merge;
 mod options;
+mod parse;
 mod pbs_resources;
 mod quantity;
-mod read;
-mod request;
+mod semantics;
 mod size;
-mod step;
-mod translated;
 mod trials;
 mod variables;
-mod vocabulary;
 mod write;
 
 use crate::family::drmaa::Drmaa;
@@ -38,6 +35,7 @@ use crate::family::{
     Abilities, Configuration, Constraints, Family, Helper, Installation, Launcher, Licensing,
     Scheduler, Starts,
 };
+use crate::grammar::Grammar;
 use client::Client;
 use constraint::SiteConstraint;
 
@@ -66,14 +64,15 @@ pub static SCHEDULER: Scheduler = Scheduler {
         is_in: |programs| programs.has_any("sbatch srun squeue"),
         trials: trials::TRIALS,
     },
-    job_id_variable: step::JOB_ID,
+    job_id_variable: client::JOB_ID,
     abilities: Abilities {
         constraints: Some(Constraints {
-            parse: |layers| Ok(Box::new(SiteConstraint::of_layers(layers)?)),
-            of_job: step::constraints_of_job,
+            validate: |layers| SiteConstraint::of_layers(layers).map(drop),
+            add_to_job: job_constraint::add_to_job,
+            step_repeats_job: job_constraint::step_repeats_job,
+            add_to_step: job_constraint::add_to_step,
         }),
         licensing: Licensing::Counted,
-        has_site_options: true,
     },
     drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: false },
     find_configuration,
@@ -99,8 +98,7 @@ const fn launcher(client: &'static Client, starts: Starts) -> Launcher {
         starts,
         helpers: &[],
         outranks_listed_values: false,
-        grammar: client,
-        vocabulary: Some(client),
+        grammar: Grammar::Job(client),
     }
 }
 

@@ -3,8 +3,7 @@
 //! The facts are those of common/slurm_opt.c. No option has moved into or out of taking the next
 //! word, so one table serves every release.
 
-use super::client::Client;
-use super::fields::key_of;
+use super::client::{Client, key_of};
 use crate::base::bytes::Bytes;
 use crate::profile::{Named, Takes};
 
@@ -72,7 +71,7 @@ const TABLE: [(u8, Takes, &str); 17] = [
 
 /// The options of one client at one site.
 #[derive(Clone, Copy)]
-pub struct Options<'t> {
+pub struct OptionTable<'t> {
     pub client: Client,
     pub spank: &'t [Named<'t, Takes>],
 }
@@ -106,7 +105,7 @@ impl<'t> Known<'t> {
     }
 }
 
-impl<'t> Options<'t> {
+impl<'t> OptionTable<'t> {
     fn all(self) -> impl Iterator<Item = Known<'t>> {
         let spank = self.spank.iter().map(|option| Known::plain(option.name.bytes(), option.value));
         let client = 1 << self.client as u8;
@@ -166,7 +165,7 @@ mod tests {
             (Client::Srun, "pty", "pty"),
         ];
         for (client, typed, expected) in cases {
-            let found: &[u8] = match (Options { client, spank: &[] }).long(typed.as_bytes()) {
+            let found: &[u8] = match (OptionTable { client, spank: &[] }).long(typed.as_bytes()) {
                 Lookup::Found(known) => known.name,
                 Lookup::Ambiguous => b"ambiguous",
                 Lookup::Unknown => b"unknown",

@@ -1,8 +1,22 @@
 //! Translates the resource list of a `#PBS -l` directive into Slurm options, as sbatch does
 //! (sbatch/xlate.c, `_parse_pbs_resource_list`).
 
-use super::translated::Translated;
-use crate::base::bytes::Bytes;
+use std::fmt::Display;
+
+use crate::base::bytes::{Bytes, Word};
+
+/// One of Slurm's options, as sbatch translates it from another scheduler's.
+pub struct Translated {
+    /// Slurm's long name for the option.
+    pub name: &'static str,
+    pub value: Word,
+}
+
+impl Translated {
+    fn new(name: &'static str, value: impl Display) -> Self {
+        Self { name, value: value.to_string().into_bytes() }
+    }
+}
 
 /// A keyword that sbatch recognises in the resource list.
 struct Keyword {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::client::Client;
 use super::quantity::{self, count};
 use crate::base::bytes::{Bytes, Word};
-use crate::job::{Ask, Asks, Size, Whence, names_or};
+use crate::job::{JobOption, JobOptions, Size, ValueSource, names_or};
 use crate::profile::ResourceNames;
 
 pub const NODE_KEYS: &str = "--nodes --nodelist --ntasks --ntasks-per-node";
@@ -27,21 +27,21 @@ struct Gpus {
 }
 
 /// A count that an option gives. Zero is none.
-fn number(asks: &Asks, key: &str) -> Option<f64> {
-    asks.value(key).and_then(count).filter(|&number| number > 0.0)
+fn number(options: &JobOptions, key: &str) -> Option<f64> {
+    options.value(key).and_then(count).filter(|&number| number > 0.0)
 }
 
-pub fn of(client: Client, asks: &Asks, names: &ResourceNames) -> Size {
-    let asked = Gpus::read(asks, names);
-    let range = asks.value("--nodes").and_then(node_range);
+pub fn of(client: Client, options: &JobOptions, names: &ResourceNames) -> Size {
+    let asked = Gpus::read(options, names);
+    let range = options.value("--nodes").and_then(node_range);
     // Beside a smaller `--nodes`, newer releases only choose from the list.
-    let list = asks.value("--nodelist").filter(|list| range.is_none() && !list.contains(&b'/'));
+    let list = options.value("--nodelist").filter(|list| range.is_none() && !list.contains(&b'/'));
     let listed = list.map(quantity::hosts);
     let tasks_per_node =
-        number(asks, "--ntasks-per-node").or(ratio(asked.per_node, asked.per_task));
-    let ntasks = number(asks, "--ntasks").filter(|_| !drops_inherited_tasks(client, asks));
+        number(options, "--ntasks-per-node").or(ratio(asked.per_node, asked.per_task));
+    let ntasks = number(options, "--ntasks").filter(|_| !drops_inherited_tasks(client, options));
     let given_tasks = ntasks
-        .or(tasks_by_layout(client, asks, range.or(listed.zip(listed))))
+        .or(tasks_by_layout(client, options, range.or(listed.zip(listed))))
         .or(ratio(asked.in_all, asked.per_task));
 
     let by_gpus = ratio(asked.in_all, asked.per_node);
@@ -55,10 +55,10 @@ pub fn of(client: Client, asks: &Asks, names: &ResourceNames) -> Size {
         // `-N4 -n2` gets two nodes, with a warning.
         .min(ntasks.unwrap_or(f64::INFINITY));
 
-    let sockets = layout(asks)[0].unwrap_or(1.0);
+    let sockets = layout(options)[0].unwrap_or(1.0);
     let mut gpus = asked.in_all.max(asked.per_node * nodes).max(asked.per_socket * sockets * nodes);
     let mut known_tasks = given_tasks.or(tasks_per_node.map(|each| each * nodes));
-    match number(asks, "--ntasks-per-gpu") {
+    match number(options, "--ntasks-per-gpu") {
         Some(per_gpu) if gpus > 0.0 => known_tasks = Some(per_gpu * gpus),
         // Then it asks for the GPUs.
         Some(per_gpu) => {
@@ -76,55 +76,60 @@ pub fn of(client: Client, asks: &Asks, names: &ResourceNames) -> Size {
         || given_tasks == Some(nodes);
     let may_spread = given_tasks.is_some() || asked.in_all > nodes;
     let is_open = may_spread && !is_exact && tasks_per_node.is_none();
-    let cpus = cpus(asks, nodes, known_tasks, gpus);
-    with_memory(Size { nodes, tasks, cpus, gpus, is_open, mem: None, mem_per_cpu: None }, asks)
+    let cpus = cpus(options, nodes, known_tasks, gpus);
+    with_memory(Size { nodes, tasks, cpus, gpus, is_open, mem: None, mem_per_cpu: None }, options)
 }
 
 /// `srun -N2 --ntasks-per-node=4` overrides SLURM_NTASKS.
-fn drops_inherited_tasks(client: Client, asks: &Asks) -> bool {
-    let is_inherited = |ask: &Ask| matches!(ask.from, Whence::Variable(_));
+fn drops_inherited_tasks(client: Client, options: &JobOptions) -> bool {
+    let is_inherited = |option: &JobOption| matches!(option.source, ValueSource::Variable(_));
     client == Client::Srun
-        && asks.get("--ntasks").is_some_and(is_inherited)
-        && asks.get("--ntasks-per-node").is_some()
-        && asks.get("--nodes").or(asks.get("--nodelist")).is_some_and(|ask| !is_inherited(ask))
+        && options.get("--ntasks").is_some_and(is_inherited)
+        && options.get("--ntasks-per-node").is_some()
+        && options
+            .get("--nodes")
+            .or(options.get("--nodelist"))
+            .is_some_and(|option| !is_inherited(option))
 }
 
 /// `-N2 --sockets-per-node=2` has a task for each socket, unless the tasks are counted otherwise.
 /// srun wants the cores and the threads as well.
-fn tasks_by_layout(client: Client, asks: &Asks, range: Option<(f64, f64)>) -> Option<f64> {
-    let (least, most) = range.or(asks.get("--extra-node-info").map(|_| (1.0, 1.0)))?;
-    let layout = layout(asks);
+fn tasks_by_layout(client: Client, options: &JobOptions, range: Option<(f64, f64)>) -> Option<f64> {
+    let (least, most) = range.or(options.get("--extra-node-info").map(|_| (1.0, 1.0)))?;
+    let layout = layout(options);
     if client == Client::Srun && layout.contains(&None) {
         return None;
     }
     let per_node = layout.into_iter().flatten().reduce(|product, it| product * it)?;
-    (least == most && asks.get("--ntasks-per-node").is_none()).then_some(least * per_node)
+    (least == most && options.get("--ntasks-per-node").is_none()).then_some(least * per_node)
 }
 
-fn cpus(asks: &Asks, nodes: f64, known_tasks: Option<f64>, gpus: f64) -> f64 {
+fn cpus(options: &JobOptions, nodes: f64, known_tasks: Option<f64>, gpus: f64) -> f64 {
     let given_per_task =
-        number(asks, "--cpus-per-task").or(total(asks.value("--tres-per-task"), &[b"cpu"]));
+        number(options, "--cpus-per-task").or(total(options.value("--tres-per-task"), &[b"cpu"]));
     let per_task = given_per_task.unwrap_or(1.0);
     let busy_tasks = match known_tasks {
         // The tasks share one task's CPUs on each node.
-        _ if asks.get("--overcommit").is_some() => nodes,
+        _ if options.get("--overcommit").is_some() => nodes,
         // Beside a count of tasks, --mincpus only picks the nodes.
         Some(tasks) => tasks,
-        None => (number(asks, "--mincpus").unwrap_or(0.0) * nodes / per_task).floor(),
+        None => (number(options, "--mincpus").unwrap_or(0.0) * nodes / per_task).floor(),
     };
-    let per_gpu = number(asks, "--cpus-per-gpu").filter(|_| given_per_task.is_none());
+    let per_gpu = number(options, "--cpus-per-gpu").filter(|_| given_per_task.is_none());
     (busy_tasks.max(nodes) * per_task).max(per_gpu.unwrap_or(0.0) * gpus)
 }
 
 /// An option or a directive beats a variable for another kind of memory
 /// (`_validate_memory_options`).
-fn with_memory(size: Size, asks: &Asks) -> Size {
-    let memory = asks.iter().filter(|ask| ask.key.is_one_of(MEMORY_KEYS));
-    let Some(ask) = memory.max_by_key(|ask| !matches!(ask.from, Whence::Variable(_))) else {
+fn with_memory(size: Size, options: &JobOptions) -> Size {
+    let memory = options.iter().filter(|option| option.key.is_one_of(MEMORY_KEYS));
+    let Some(option) =
+        memory.max_by_key(|option| !matches!(option.source, ValueSource::Variable(_)))
+    else {
         return size;
     };
-    let bytes = quantity::memory(&ask.value);
-    match ask.key.as_slice() {
+    let bytes = quantity::memory(&option.value);
+    match option.key.as_slice() {
         b"--mem" => Size { mem: bytes, ..size },
         b"--mem-per-cpu" => Size { mem_per_cpu: bytes, ..size },
         _ if size.is_open || size.gpus == 0.0 => size,
@@ -133,12 +138,12 @@ fn with_memory(size: Size, asks: &Asks) -> Size {
 }
 
 impl Gpus {
-    fn read(asks: &Asks, names: &ResourceNames) -> Self {
+    fn read(options: &JobOptions, names: &ResourceNames) -> Self {
         let names: Vec<&[u8]> = names_or(&names.gpus, "gpu").collect();
         // The items of the first have no name, as in `2` or `v100:1,a100:1`.
         let both = |plain: &str, named: &str| {
-            let plain = items(asks.value(plain)).map(quantity::kind_and_count);
-            sum_of_types(plain.chain(types(asks.value(named), &names))).unwrap_or(0.0)
+            let plain = items(options.value(plain)).map(quantity::kind_and_count);
+            sum_of_types(plain.chain(types(options.value(named), &names))).unwrap_or(0.0)
         };
         Self {
             in_all: both("--gpus", ""),
@@ -205,10 +210,11 @@ fn node_range(text: &[u8]) -> Option<(f64, f64)> {
 }
 
 /// Sockets, cores and threads, from `-B 2:4:1` or from their own options.
-fn layout(asks: &Asks) -> [Option<f64>; 3] {
-    let mut parts = asks.value("--extra-node-info").into_iter().flat_map(|text| text.fields(b':'));
+fn layout(options: &JobOptions) -> [Option<f64>; 3] {
+    let mut parts =
+        options.value("--extra-node-info").into_iter().flat_map(|text| text.fields(b':'));
     ["--sockets-per-node", "--cores-per-socket", "--threads-per-core"].map(|key| {
         let in_all = parts.next();
-        asks.value(key).or(in_all).and_then(node_range).map(|(least, _)| least)
+        options.value(key).or(in_all).and_then(node_range).map(|(least, _)| least)
     })
 }

@@ -1,10 +1,9 @@
 //! The variables that set options, as in the `env_vars` table of each client's opt.c.
 
-use super::client::Client;
-use super::options::{Lookup, Options};
+use super::client::{Client, JOB_ID};
+use super::options::{Lookup, OptionTable};
 use crate::base::bytes::{Bytes, Word};
-use crate::base::environment::Environment;
-use crate::job::{Ask, Whence};
+use crate::job::{JobOption, ValueSource};
 use crate::profile::Takes;
 
 // An entry is `option=VARIABLE`, or only `option` if the variable is that name in capitals. The
@@ -38,26 +37,35 @@ const OF_SRUN_ALONE: &str =
 /// With the prefix `SLURM_` for every client, and weaker than the others.
 const OF_ANY_PREFIX: &str = "clusters hint";
 
-/// What the variables ask of one component, the weakest first.
-pub fn asks(client: Client, env: &Environment, component: usize) -> Vec<Ask> {
+/// Returns the key of the option that a variable sets for any component, if it sets one.
+pub fn key_of(client: Client, name: &[u8]) -> Option<Word> {
+    // This variable makes srun start a step, just as the option does.
+    if client == Client::Srun && name == JOB_ID.as_bytes() {
+        return Some("--jobid".into());
+    }
+    option_of(client, split_group(client, name).0).map(|(_, option)| [b"--", option].concat())
+}
+
+/// Returns the options that the variables give one component, from weakest to strongest.
+pub fn options(client: Client, variables: &[(Word, Word)], component: usize) -> Vec<JobOption> {
     let mut found = Vec::new();
-    for (name, value) in env.variables_beginning_with(b'S') {
-        // SLURM_QOS_HET_GROUP_1 beats SLURM_QOS for the second component (srun/opt.c, `_opt_env`).
-        let for_group = if client == Client::Srun { without_group(name, component) } else { None };
-        if let Some((rank, option)) = option_of(client, for_group.unwrap_or(name))
+    for (name, value) in variables {
+        let (plain_name, group) = split_group(client, name);
+        if group.is_none_or(|group| group == component.to_string().as_bytes())
+            && let Some((rank, option)) = option_of(client, plain_name)
             && let Some(value) = value_for(client, option, value)
         {
-            let ask = Ask::new([b"--", option].concat(), value, Whence::Variable(name.to_vec()));
-            found.push(((rank, for_group.is_some()), ask));
+            let (key, source) = ([b"--", option].concat(), ValueSource::Variable(name.clone()));
+            found.push(((rank, group.is_some()), JobOption::new(key, value, source)));
         }
     }
     if found.len() > 1 {
         found.sort_by_key(|(rank, _)| *rank);
     }
-    found.into_iter().map(|(_, ask)| ask).collect()
+    found.into_iter().map(|(_, option)| option).collect()
 }
 
-/// The option that a variable sets, behind the variable's rank.
+/// Returns a variable's rank, of which the higher wins, and the option that the variable sets.
 pub fn option_of(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8])> {
     let (own, last) = match client {
         Client::Sbatch => (OF_SBATCH, ""),
@@ -82,16 +90,19 @@ pub fn option_of(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8
     found
 }
 
-fn without_group(name: &[u8], component: usize) -> Option<&[u8]> {
-    name.find(b"_GROUP_")?;
-    ["HET", "PACK"]
-        .iter()
-        .find_map(|group| name.strip_suffix(format!("_{group}_GROUP_{component}").as_bytes()))
+/// Splits the number of a component off a variable's name. For srun's second component,
+/// `SLURM_QOS_HET_GROUP_1` beats `SLURM_QOS` (srun/opt.c, `_opt_env`).
+fn split_group(client: Client, name: &[u8]) -> (&[u8], Option<&[u8]>) {
+    let split =
+        |mark: &&[u8]| name.find(mark).map(|at| (&name[..at], Some(&name[at + mark.len()..])));
+    let marks: &[&[u8]] =
+        if client == Client::Srun { &[b"_HET_GROUP_", b"_PACK_GROUP_"] } else { &[] };
+    marks.iter().find_map(split).unwrap_or((name, None))
 }
 
 /// A variable turns a flag on if it is empty, `yes`, or a number other than 0.
 fn value_for(client: Client, option: &[u8], value: &[u8]) -> Option<Word> {
-    match (Options { client, spank: &[] }).long(option) {
+    match (OptionTable { client, spank: &[] }).long(option) {
         Lookup::Found(known) if known.takes == Takes::Nothing => {
             let is_on = value.is_empty()
                 || value.eq_ignore_ascii_case(b"yes")

@@ -4,13 +4,13 @@ mod hooks;
 mod limits;
 mod names;
 mod order;
-mod pretence;
+mod sample;
 mod skipped;
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::environment::Environment;
-use crate::plan::Machine;
+use crate::policy::Machine;
 use crate::profile::Profile;
 
 pub use limits::check as check_limits;
@@ -25,7 +25,7 @@ pub fn check(
     env: &Environment,
     findings: &mut Findings,
 ) {
-    order::check(commands, profile, env, findings);
+    order::check(commands, profile, findings);
     skipped::check(commands, variants, profile, findings);
     if machine == Machine::Real {
         names::check_in_name_service(profile, findings);

@@ -8,7 +8,7 @@ use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::{list, user};
 use crate::family::doctor::Catalogue;
-use crate::job::Rules;
+use crate::policy::SiteValue;
 use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{DefaultKey, Profile, RequestKey, Test};
 use crate::sys::matches_pattern;
@@ -34,21 +34,21 @@ pub fn check_in_scheduler(
     env: &Environment,
     findings: &mut Findings,
 ) {
-    let Some((_, rules)) = command.job_rules(env) else { return };
+    let Some(values) = command.values(env) else { return };
     let queues: Option<Vec<Word>> = catalogue
         .queues
         .as_ref()
         .map(|queues| queues.iter().map(|queue| queue.name.clone()).collect());
     let has_partitions =
-        command.vocabulary().is_some_and(|vocabulary| vocabulary.option(b"partition").is_some());
+        command.job_grammar().is_some_and(|grammar| grammar.option_takes(b"partition").is_some());
     if let Some(known) = &queues {
         let noun = if has_partitions { "partition" } else { "queue" };
         Listing { key: DefaultKey::Queue, fact: JobFact::Queue, noun, known }
-            .check(command, &rules, findings);
+            .check(command, &values, findings);
     }
     if let Some(known) = &catalogue.accounts {
         Listing { key: DefaultKey::Account, fact: JobFact::Account, noun: "account", known }
-            .check(command, &rules, findings);
+            .check(command, &values, findings);
     }
 }
 
@@ -61,18 +61,16 @@ struct Listing<'l> {
 }
 
 impl Listing<'_> {
-    fn check(&self, command: &Command, rules: &Rules, findings: &mut Findings) {
-        for rule in
-            rules.value_rules().iter().filter(|rule| rule.key.is_same(RequestKey::Named(self.key)))
-        {
+    fn check(&self, command: &Command, values: &[SiteValue], findings: &mut Findings) {
+        for value in values.iter().filter(|value| value.key.is_same(RequestKey::Named(self.key))) {
             // In `QUEUE@SERVER` the queue may be another server's.
-            let names = rule
+            let names = value
                 .spelled
                 .value
                 .split(|byte| b", ".contains(byte))
                 .filter(|name| !name.contains(&b'@'));
             for name in names.filter(|name| !name.is_empty() && !self.has(name)) {
-                findings.error(self.key.name(), self.problem(name).at(rule.at));
+                findings.error(self.key.name(), self.problem(name).at(value.at));
             }
         }
         for (_, head) in rules_for(command) {

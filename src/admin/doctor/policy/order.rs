@@ -1,49 +1,65 @@
-//! Rules that stand in the wrong order: a test that what comes before it has made dead, and a
-//! refusal that is tried before the value that it should see.
+//! Finds rules that stand in the wrong order: a test that an earlier layer keeps from ever holding,
+//! and a refusal that is tried before a value that it should see.
+//!
+//! Only what is certain is reported. A correct policy that gets a warning would be "fixed" into a
+//! wrong one, so a rule whose effect is not obvious ends the search.
 
 use std::collections::BTreeMap;
 
-use super::pretence::Pretence;
+use super::sample::{SampleFact, facts_of_sample};
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::admin::variants::rules_for;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::base::source::LAST_FILE_LAYER;
-use crate::job::{Asks, Force};
+use crate::base::source::{LAST_FILE_LAYER, Origin};
+use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{Profile, Rule, RuleHead, Settings, Test, is_given};
+use crate::profile::{DefaultKey, Expander, Profile, Rule, RuleHead, Settings, Test, is_given};
 
-type Entry<'p> = (Rule<'p>, RuleHead<'p>);
+/// The facts that follow from one key of `set` or `defaults` alone, each with that key.
+const SIMPLE_FACTS: [(JobFact, DefaultKey); 5] = [
+    (JobFact::Queue, DefaultKey::Queue),
+    (JobFact::Account, DefaultKey::Account),
+    (JobFact::Qos, DefaultKey::Qos),
+    (JobFact::Name, DefaultKey::Name),
+    (JobFact::Time, DefaultKey::Time),
+];
 
-/// One command's rules.
-struct Order<'o, 'p> {
-    command: &'o Command<'p>,
-    profile: &'p Profile<'p>,
-    rules: Vec<Entry<'p>>,
-    /// `None` for a command that creates no job.
-    empty_job: Option<Pretence<'o>>,
+/// The rules of one command, with what each of them and the profile's files give a job.
+struct RuleOrder<'o> {
+    rules: Vec<OrderedRule<'o>>,
+    of_files: Vec<GivenValue<'o>>,
+    /// Whether a `set` may be left out for some job, instead of refusing that job.
+    may_keep_user: bool,
 }
 
-/// What a layer makes of a fact that the user has left out.
-struct Given {
+struct OrderedRule<'o> {
+    rule: Rule<'o>,
+    head: RuleHead<'o>,
+    gives: Vec<GivenValue<'o>>,
+    /// The keys of `set` and `defaults` that it has, or `None` if it may change a job in other
+    /// ways.
+    value_keys: Option<Vec<&'o str>>,
+}
+
+/// The value that a layer gives one of the `SIMPLE_FACTS`, whoever the caller is.
+struct GivenValue<'o> {
+    fact: Fact<'o>,
     value: FactValue,
-    is_set: bool,
-    /// In words.
-    source: String,
+    force: Force,
+    at: Origin<'o>,
+    /// Whether a job can beat the default with another option, and so be left without the fact.
+    has_rivals: bool,
 }
 
-pub fn check(commands: &[Command], profile: &Profile, env: &Environment, findings: &mut Findings) {
-    // A test is dead only if it is for every command that tries it.
+pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
+    // A test is dead only if it is dead for every command that tries it.
     let mut dead: BTreeMap<_, Option<Error>> = BTreeMap::new();
+    let no_variables = Environment::new(&[]);
     for command in commands {
-        let order = Order {
-            command,
-            profile,
-            rules: rules_for(command),
-            empty_job: Pretence::new(command, Asks::default(), env),
-        };
-        for (index, (rule, head)) in order.rules.iter().enumerate() {
+        let order = RuleOrder::of(command, profile, &no_variables);
+        for (index, OrderedRule { rule, head, .. }) in order.rules.iter().enumerate() {
             let unconditional = [Vec::new()];
             let tables = head.when.as_ref().map_or(&unconditional[..], |when| &when.tables);
             for (number, table) in tables.iter().enumerate() {
@@ -51,7 +67,7 @@ pub fn check(commands: &[Command], profile: &Profile, env: &Environment, finding
                 let known = dead.entry((rule.at.key(), number)).or_insert(problem.clone());
                 *known = known.take().filter(|_| problem.is_some());
             }
-            if let Some(problem) = order.too_early(index) {
+            if let Some(problem) = order.value_after_refusal(index) {
                 findings.warn("rule-order", problem);
             }
         }
@@ -59,168 +75,238 @@ pub fn check(commands: &[Command], profile: &Profile, env: &Environment, finding
     dead.into_values().flatten().for_each(|problem| findings.warn("dead-test", problem));
 }
 
-impl<'p> Order<'_, 'p> {
-    /// Why no call can pass this table of the rule at `index`.
-    fn why_dead(&self, index: usize, table: &[Test<'p>]) -> Option<Error> {
-        let (rule, head) = &self.rules[index];
-        let mut settings = self.profile.settings(self.command.name.as_bytes());
-        for (place, (earlier, earlier_head)) in self.rules[..index].iter().enumerate() {
-            let between = &self.rules[place + 1..index];
-            if !follows_from(earlier_head, table)
-                || between.iter().any(|(it, _)| self.may_change(it, table))
-            {
-                continue;
+impl<'o> RuleOrder<'o> {
+    /// `env` must be empty, so that a value which depends on the caller counts as not given.
+    fn of(command: &'o Command<'o>, profile: &'o Profile<'o>, env: &'o Environment<'o>) -> Self {
+        let mut files = profile.settings(command.name.as_bytes());
+        (files.rule, files.refuse) = (Vec::new(), None);
+        let mut may_keep_user = files.submit.keeps_user();
+        let mut rules = Vec::new();
+        for (rule, head) in rules_for(command) {
+            let mut gives = Vec::new();
+            if rule.has("submit") {
+                let mut alone = files.clone();
+                (alone.submit, alone.args) = Default::default();
+                alone.add_rule(&rule, LAST_FILE_LAYER + 1);
+                may_keep_user |= alone.submit.keeps_user();
+                gives = given_values(command, alone, profile, env);
             }
-            if earlier.refusal().is_some() || earlier_head.stop {
-                let verb = if earlier.refusal().is_some() { "refuses" } else { "stops at" };
-                let cause = format!(
-                    "no call gets past this test: the rule at {} {verb} all that would",
-                    earlier.at
-                );
-                let at = table.first().map_or(rule.at, Test::at);
-                return Some(
-                    Error::new(cause)
-                        .at(at)
-                        .fix("move this rule above that one, or narrow that one"),
-                );
-            }
-            settings.add_rule(earlier, LAST_FILE_LAYER + 1 + place as u32);
+            rules.push(OrderedRule { rule, head, gives, value_keys: rule.value_keys() });
         }
-        for test in table {
-            let Some(given) = self.given(test.fact, &settings) else { continue };
-            let is_dead = if given.is_set {
-                !self.passes(test, Some(&given.value))
-            } else {
-                self.passes_only_if_absent(test, &given)
-            };
-            if is_dead && !self.is_set_otherwise(index, test, &given) {
-                return Some(dead_test(test, "never holds", &given));
+        Self { rules, of_files: given_values(command, files, profile, env), may_keep_user }
+    }
+
+    /// Returns why no call can pass this table of the rule at `index`, if that is certain.
+    fn why_dead(&self, index: usize, table: &[Test<'o>]) -> Option<Error> {
+        let OrderedRule { rule, head, .. } = &self.rules[index];
+        for earlier in self.rules[..index].iter().rev() {
+            // A rule that tests the job is skipped for a call without one, which may then go on.
+            let is_tried = head.names_job() || !earlier.head.names_job();
+            if is_tried && earlier.matches_all_that_pass(table) {
+                if earlier.rule.refusal().is_some() || earlier.head.stop {
+                    return Some(shadowed(table.first().map_or(rule.at, Test::at), &earlier.rule));
+                }
+                let dead =
+                    table.iter().find_map(|test| self.never_holds(test, &earlier.gives, false));
+                if dead.is_some() {
+                    return dead;
+                }
+            }
+            if table.iter().any(|test| earlier.may_change(test.fact)) {
+                break;
             }
         }
-        let mut lone_exceptions = head
-            .unless
+        let is_untouched =
+            |test: &&Test| !self.rules[..index].iter().any(|it| it.may_change(test.fact));
+        let never = table
             .iter()
-            .flat_map(|unless| &unless.tables)
-            .filter(|table| table.len() == 1)
-            .flatten();
-        lone_exceptions.find_map(|test| {
-            let given = self.given(test.fact, &settings)?;
-            let always_holds = self.passes(test, Some(&given.value))
-                && (given.is_set || test.asks_only_if_given());
-            if always_holds && !self.is_set_otherwise(index, test, &given) {
-                Some(dead_test(test, "always holds", &given))
-            } else {
-                None
+            .filter(is_untouched)
+            .find_map(|test| self.never_holds(test, &self.of_files, true));
+        let exceptions = head.unless.iter().flat_map(|unless| &unless.tables);
+        let mut lone_exceptions =
+            exceptions.filter(|table| table.len() == 1).flatten().filter(is_untouched);
+        never.or_else(|| {
+            lone_exceptions.find_map(|test| {
+                let given = self.settles(test, &self.of_files, true)?;
+                passes(test, Some(&given.value)).then(|| dead_test(test, "always holds", given))
+            })
+        })
+    }
+
+    fn never_holds(
+        &self,
+        test: &Test,
+        values: &[GivenValue],
+        counts_defaults: bool,
+    ) -> Option<Error> {
+        let given = self.settles(test, values, counts_defaults)?;
+        (!passes(test, Some(&given.value))).then(|| dead_test(test, "never holds", given))
+    }
+
+    /// Returns the value after which a test has the same answer for every job, if there is one.
+    fn settles<'v>(
+        &self,
+        test: &Test,
+        values: &'v [GivenValue<'v>],
+        counts_defaults: bool,
+    ) -> Option<&'v GivenValue<'v>> {
+        values.iter().find(|given| given.fact == test.fact).filter(|given| match given.force {
+            Force::Set => !self.may_keep_user,
+            // The user may have another value, so only the presence of the fact is certain.
+            Force::Default => {
+                counts_defaults
+                    && test.asks_only_if_given()
+                    && is_given(&given.value)
+                    && !given.has_rivals
             }
         })
     }
 
-    /// Whether an earlier rule may set the fact to another value.
-    fn is_set_otherwise(&self, index: usize, test: &Test, given: &Given) -> bool {
-        let mut others =
-            self.rules[..index].iter().filter_map(|(rule, _)| self.given_by(rule, test.fact));
-        others.any(|other| {
-            other.is_set
-                && self.passes(test, Some(&other.value)) != self.passes(test, Some(&given.value))
-        })
-    }
-
-    /// For a refusal: a later rule gives a value that would have changed its answer.
-    fn too_early(&self, index: usize) -> Option<Error> {
-        let (rule, head) = &self.rules[index];
-        rule.refusal()?;
-        let in_when = head.when.iter().flat_map(|when| when.tests()).map(|test| (test, true));
-        let in_unless =
-            head.unless.iter().flat_map(|unless| unless.tests()).map(|test| (test, false));
-        for (test, refuses_if_passed) in in_when.chain(in_unless) {
-            let is_refused =
-                |value: Option<&FactValue>| self.passes(test, value) == refuses_if_passed;
-            for (later, _) in &self.rules[index + 1..] {
-                let Some(given) = self.given_by(later, test.fact) else { continue };
-                // Either the job slips past the refusal, or it is refused for what it would have
-                // got.
-                if is_refused(Some(&given.value)) != is_refused(None)
-                    || given.is_set && is_refused(Some(&given.value))
-                {
-                    let (fact, value) = (test.fact, test.fact.shown(Some(&given.value)));
+    /// If the rule at `index` refuses: finds a later rule whose value that refusal should have
+    /// seen.
+    fn value_after_refusal(&self, index: usize) -> Option<Error> {
+        let refusal = Some(&self.rules[index]).filter(|it| it.rule.refusal().is_some())?;
+        for (place, later) in self.rules.iter().enumerate().skip(index + 1) {
+            for given in &later.gives {
+                let (fact, at) = (given.fact, refusal.rule.at);
+                let is_given_earlier = || {
+                    self.of_files.iter().any(|it| it.fact == fact)
+                        || self.rules[..place].iter().any(|it| it.may_change(fact))
+                };
+                if given.force == Force::Default && refusal.requires(fact) && !is_given_earlier() {
                     let cause = format!(
-                        "this rule makes {fact} {value}, after the refusal at {} has tested {fact}",
-                        rule.at
+                        "no job gets this default: the rule at {at} refuses \
+                         every job without {fact}"
                     );
-                    return Some(Error::new(cause).at(later.at).fix("move it above that refusal"));
+                    return Some(
+                        Error::new(cause).at(later.rule.at).fix("move it above that refusal"),
+                    );
+                }
+                if refusal.is_evaded_by(later, given) {
+                    let value = fact.shown(Some(&given.value));
+                    let cause = format!(
+                        "this rule makes {fact} {value}, after the refusal at {at} \
+                         has tested {fact}"
+                    );
+                    let fix =
+                        "if the refusal should hold for these jobs too, move this rule above it";
+                    return Some(Error::new(cause).at(later.rule.at).fix(fix));
                 }
             }
         }
         None
     }
+}
 
-    fn may_change(&self, rule: &Rule<'p>, tests: &[Test]) -> bool {
-        tests.iter().any(|test| {
-            matches!(test.fact, Fact::Job(_)) && rule.has("hook")
-                || self.given_by(rule, test.fact).is_some()
-        })
+impl OrderedRule<'_> {
+    /// Whether every call that passes the table matches this rule.
+    fn matches_all_that_pass(&self, table: &[Test]) -> bool {
+        let is_implied = |wanted: &Test| table.iter().any(|test| test.implies(wanted));
+        let holds = |tests: &Vec<Test>| tests.iter().all(is_implied);
+        let RuleHead { when, unless, .. } = &self.head;
+        unless.is_none() && when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
     }
 
-    fn given_by(&self, rule: &Rule<'p>, fact: Fact) -> Option<Given> {
-        if !(rule.has("submit") || rule.has("args")) {
-            return None;
-        }
-        let mut settings = self.profile.settings(self.command.name.as_bytes());
-        (settings.submit, settings.args) = Default::default();
-        settings.add_rule(rule, LAST_FILE_LAYER + 1);
-        self.given(fact, &settings)
+    fn may_change(&self, fact: Fact) -> bool {
+        let Fact::Job(fact) = fact else { return false };
+        let affects = |&key: &&str| match (DefaultKey::named(key), fact) {
+            (None, _) | (_, JobFact::Option(_) | JobFact::Resource(_)) => true,
+            (Some(DefaultKey::Mem | DefaultKey::MemPerCpu), JobFact::Mem | JobFact::MemPerCpu) => {
+                true
+            }
+            (Some(DefaultKey::Partition), JobFact::Queue) => true,
+            (Some(key), _) => SIMPLE_FACTS.contains(&(fact, key)),
+        };
+        self.value_keys.as_ref().is_none_or(|keys| keys.iter().any(affects))
     }
 
-    fn given(&self, fact: Fact, settings: &Settings) -> Option<Given> {
-        let (Fact::Job(fact), Some(world)) = (fact, &self.empty_job) else { return None };
-        let view = world.view(settings)?;
-        let facts = world.facts(&view, settings);
-        let (value, ask) = (facts.get(fact)?, facts.sources(fact).last()?);
-        // The user may still change a total by way of the other options that go into it.
-        let is_whole = !matches!(
-            fact,
-            JobFact::Nodes
-                | JobFact::Tasks
-                | JobFact::Cpus
-                | JobFact::Gpus
-                | JobFact::CpusPerNode
-                | JobFact::CpusPerGpu
-                | JobFact::Mem
-                | JobFact::MemPerCpu
-        );
-        let is_set =
-            is_whole && view.rule_behind(0, ask).is_some_and(|rule| rule.force == Force::Set);
-        Some(Given { value, is_set, source: view.source_of(0, ask) })
+    /// Whether this refusal's only test refuses every job that lacks the fact, and no other job.
+    fn requires(&self, fact: Fact) -> bool {
+        let mut tests = self.head.tests();
+        let (Some(test), None) = (tests.next(), tests.next()) else { return false };
+        let refuses = |value| passes(test, value) == self.head.when.is_some();
+        test.fact == fact
+            && test.asks_only_if_given()
+            && refuses(None)
+            && !refuses(Some(&FactValue::Switch(true)))
     }
 
-    fn passes(&self, test: &Test, value: Option<&FactValue>) -> bool {
-        self.empty_job
-            .as_ref()
-            .is_some_and(|world| test.holds(value, &world.expander).unwrap_or(false))
-    }
-
-    fn passes_only_if_absent(&self, test: &Test, given: &Given) -> bool {
-        test.asks_only_if_given()
-            && is_given(&given.value)
-            && !self.passes(test, Some(&given.value))
+    /// Whether this refusal would refuse some, but not all, of the jobs that get `given` from the
+    /// `later` rule. If it would refuse all, it is meant to keep users from choosing that value.
+    fn is_evaded_by(&self, later: &Self, given: &GivenValue) -> bool {
+        let Some(when) = &self.head.when else { return false };
+        let is_same_fact = |test: &&Test| test.fact == given.fact;
+        let is_independent = |test: &Test| {
+            !later.may_change(test.fact) && later.head.facts().all(|it| !are_related(it, test.fact))
+        };
+        let applies_without_fact =
+            later.head.tests().filter(is_same_fact).all(|it| passes(it, None));
+        applies_without_fact
+            && when.tables.iter().any(|table| {
+                let Some(own) = table.iter().find(is_same_fact) else { return false };
+                let in_unless = self.head.unless.iter().flat_map(|unless| unless.tests());
+                let mut others =
+                    table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).peekable();
+                !own.asks_only_if_given()
+                    && passes(own, Some(&given.value))
+                    && !passes(own, None)
+                    && others.peek().is_some()
+                    && others.all(is_independent)
+            })
     }
 }
 
-/// Whether every call that passes the table has matched the earlier rule.
-fn follows_from(earlier: &RuleHead, table: &[Test]) -> bool {
-    let is_implied = |wanted: &Test| table.iter().any(|test| test.implies(wanted));
-    let holds = |tests: &Vec<Test>| tests.iter().all(is_implied);
-    earlier.unless.is_none()
-        && earlier.when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
+/// Returns the values that the settings give a job which asks for nothing.
+fn given_values<'o>(
+    command: &'o Command<'o>,
+    settings: Settings<'o>,
+    profile: &'o Profile<'o>,
+    env: &'o Environment<'o>,
+) -> Vec<GivenValue<'o>> {
+    let Some(grammar) = command.role().job_grammar() else { return Vec::new() };
+    let entries = settings.submit.set.iter().chain(&settings.submit.defaults);
+    let varying: Vec<_> =
+        entries.filter(|it| it.depends_on_caller()).map(|it| it.at.key()).collect();
+    let wanted = SIMPLE_FACTS.map(|(fact, _)| fact);
+    let samples = facts_of_sample(wanted, command, &[], settings, profile, env);
+    let given = |(sample, (fact, key)): (Option<SampleFact<'o>>, _)| {
+        let SampleFact { value, given_by } = sample?;
+        let (force, at) = given_by.filter(|(_, at)| !varying.contains(&at.key()))?;
+        let spelled = grammar.spell(key, b"1", &command.settings.resource_names).ok()??;
+        let has_rivals = !grammar.rivals(&spelled.key).is_empty();
+        Some(GivenValue { fact: Fact::Job(fact), value, force, at, has_rivals })
+    };
+    samples.into_iter().zip(SIMPLE_FACTS).filter_map(given).collect()
 }
 
-fn dead_test(test: &Test, verdict: &str, given: &Given) -> Error {
+/// Whether a test of the one fact may say something about the other. Sizes, options and resources
+/// all follow from each other.
+fn are_related(one: Fact, other: Fact) -> bool {
+    let is_derived = |fact| match fact {
+        Fact::Job(fact) => SIMPLE_FACTS.iter().all(|(simple, _)| *simple != fact),
+        _ => false,
+    };
+    one == other || is_derived(one) && is_derived(other)
+}
+
+/// Tests a value of one of the `SIMPLE_FACTS`, whose patterns need no expansion.
+fn passes(test: &Test, value: Option<&FactValue>) -> bool {
+    test.holds(value, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
+}
+
+fn shadowed(at: Origin, earlier: &Rule) -> Error {
+    let verb = if earlier.refusal().is_some() { "refuses" } else { "stops at" };
+    let cause =
+        format!("no call gets past this test: the rule at {} {verb} all that would", earlier.at);
+    Error::new(cause).at(at).fix("move this rule above that one, or narrow that one")
+}
+
+fn dead_test(test: &Test, verdict: &str, given: &GivenValue) -> Error {
+    let (fact, text, at) = (test.fact, test.text(), given.at);
+    let source = if given.force == Force::Set { "`set`" } else { "default" };
     let cause = format!(
-        "the test `{} = {}` {verdict}: by then every such job has {} from {}",
-        test.fact,
-        test.text(),
-        test.fact,
-        given.source
+        "the test `{fact} = {text}` {verdict}: by then every such job has {fact} from the site's \
+         {source} at {at}"
     );
     Error::new(cause).at(test.at()).fix("give that value in a rule below this one")
 }

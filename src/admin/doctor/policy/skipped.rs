@@ -9,7 +9,7 @@ use crate::admin::variants::rules_for;
 use crate::base::error::Error;
 use crate::base::place::FileId;
 use crate::base::source::Origin;
-use crate::job::Vocabulary;
+use crate::job::Semantics;
 use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{DefaultKey, Profile, RequestKey, Settings};
 
@@ -37,37 +37,37 @@ pub fn check(
             if command.submits_through_library() {
                 continue;
             }
-            for (test, vocabulary) in
-                head.tests().filter_map(|test| Some((test, command.vocabulary()?)))
+            for (test, semantics) in
+                head.tests().filter_map(|test| Some((test, command.job_grammar()?)))
             {
                 let exists = match test.fact {
                     Fact::Job(JobFact::Option(name)) => {
-                        has_option(name, vocabulary, &command.settings)
+                        has_option(name, semantics, &command.settings)
                     }
                     Fact::Job(JobFact::Qos) => {
-                        has_key(DefaultKey::Qos, vocabulary, &command.settings)
+                        has_key(DefaultKey::Qos, semantics, &command.settings)
                     }
                     _ => continue,
                 };
                 places.note(test.at(), exists, || {
-                    lacking(vocabulary, test.fact, "it is always absent")
+                    lacking(semantics, test.fact, "it is always absent")
                 });
             }
         }
         warn_of_library(command, findings);
     }
     for command in commands.iter().chain(variants) {
-        let (Some(vocabulary), submit) = (command.vocabulary(), &command.settings.submit) else {
+        let (Some(semantics), submit) = (command.job_grammar(), &command.settings.submit) else {
             continue;
         };
         for entry in submit.defaults.iter().chain(&submit.set) {
             let exists = match entry.key {
                 // `effect.rs` says where that has no meaning.
                 RequestKey::Named(DefaultKey::Requeue) | RequestKey::Resource(_) => true,
-                RequestKey::Named(key) => has_key(key, vocabulary, &command.settings),
-                RequestKey::Option(name) => has_option(name, vocabulary, &command.settings),
+                RequestKey::Named(key) => has_key(key, semantics, &command.settings),
+                RequestKey::Option(name) => has_option(name, semantics, &command.settings),
             };
-            places.note(entry.at, exists, || lacking(vocabulary, entry.key, "it is skipped"));
+            places.note(entry.at, exists, || lacking(semantics, entry.key, "it is skipped"));
         }
     }
     if !commands.is_empty() {
@@ -85,18 +85,18 @@ impl Places {
     }
 }
 
-fn has_option(name: &str, vocabulary: &dyn Vocabulary, settings: &Settings) -> bool {
-    let is_declared = vocabulary.dashes() == "--"
+fn has_option(name: &str, semantics: &dyn Semantics, settings: &Settings) -> bool {
+    let is_declared = semantics.has_site_options()
         && settings.spank_options.iter().any(|option| option.name.text == name);
-    is_declared || vocabulary.option(name.as_bytes()).is_some()
+    is_declared || semantics.option_takes(name.as_bytes()).is_some()
 }
 
-fn has_key(key: DefaultKey, vocabulary: &dyn Vocabulary, settings: &Settings) -> bool {
-    !matches!(vocabulary.spell(key, b"1", &settings.resource_names), Ok(None))
+fn has_key(key: DefaultKey, semantics: &dyn Semantics, settings: &Settings) -> bool {
+    !matches!(semantics.spell(key, b"1", &settings.resource_names), Ok(None))
 }
 
-fn lacking(vocabulary: &dyn Vocabulary, what: impl std::fmt::Display, result: &str) -> Error {
-    Error::new(format!("{} has no `{what}`, so here {result}", vocabulary.title()))
+fn lacking(semantics: &dyn Semantics, what: impl std::fmt::Display, result: &str) -> Error {
+    Error::new(format!("{} has no `{what}`, so here {result}", semantics.title()))
         .fix("nothing, if it is meant for another scheduler")
 }
 

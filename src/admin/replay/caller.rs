@@ -1,0 +1,132 @@
+//! The caller in a line of the log. No fact comes from whoever runs `replay`.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
+use crate::base::user;
+use crate::execute::log::line::Line;
+use crate::grammar::secrets::HIDDEN;
+use crate::job::{Caller, Facts, Force, JobOption, ScriptState, ValueSource};
+use crate::profile::fact::{Fact, FactValue, JobFact};
+use crate::profile::{Expander, Test};
+
+pub struct LoggedCaller<'l> {
+    pub line: &'l Line,
+    pub names: &'l NameCache,
+    /// The expander over `environment`.
+    pub expander: Expander<'l>,
+}
+
+/// The name service's answers so far, for the lines that have only the numbers of a user or group.
+#[derive(Default)]
+pub struct NameCache {
+    users: RefCell<BTreeMap<u32, Option<Word>>>,
+    groups: RefCell<BTreeMap<u32, Option<Word>>>,
+}
+
+impl NameCache {
+    pub fn user(&self, line: &Line) -> Option<Word> {
+        let look_up = || user::account(line.uid).map(|account| account.name);
+        let cached = || self.users.borrow_mut().entry(line.uid).or_insert_with(look_up).clone();
+        line.user.clone().map(Word::from).or_else(cached)
+    }
+
+    fn groups(&self, line: &Line) -> Option<Vec<Word>> {
+        if let Some(names) = &line.groups {
+            return Some(names.iter().map(|name| name.as_str().into()).collect());
+        }
+        let mut known = self.groups.borrow_mut();
+        let name =
+            |&id: &u32| known.entry(id).or_insert_with(|| user::group_names(&[id]).pop()).clone();
+        line.gids.as_ref()?.iter().map(name).collect()
+    }
+}
+
+/// Returns the few of the caller's variables whose values follow from the line.
+pub fn environment(line: &Line, user: Option<Word>) -> Environment<'static> {
+    let mut env = Environment::new(&[]);
+    let text = |text: &Option<String>| text.clone().map(Word::from);
+    let known = [
+        ("USER", user.clone()),
+        ("LOGNAME", user),
+        ("HOME", text(&line.home)),
+        ("PWD", text(&line.cwd)),
+        ("HOSTNAME", Some(text(&line.host).unwrap_or_default())),
+    ];
+    for (name, value) in known {
+        env.set(name.as_bytes(), value);
+    }
+    let unmerged = line.request.iter().flat_map(|request| &request.unmerged);
+    for (name, value) in unmerged.flat_map(|unmerged| &unmerged.variables) {
+        env.set(name.clone().into_bytes(), Some(value.as_str().into()));
+    }
+    env
+}
+
+impl Caller for LoggedCaller<'_> {
+    fn fact(&self, fact: Fact) -> Option<FactValue> {
+        let line = self.line;
+        match fact {
+            Fact::Command => Some(FactValue::Text(line.command.as_bytes().file_name().to_vec())),
+            Fact::Env(name) => line.env.get(name).copied().map(FactValue::Switch),
+            Fact::Terminal => line.terminal.map(FactValue::Switch),
+            Fact::Cwd => self.current_directory().map(FactValue::Text),
+            Fact::Host => line.host.clone().map(|host| FactValue::Text(host.into())),
+            Fact::User => self.names.user(line).map(FactValue::Text),
+            Fact::Group => self.names.groups(line).map(FactValue::List),
+            Fact::Submits | Fact::Job(_) => None,
+        }
+    }
+
+    fn current_directory(&self) -> Option<Word> {
+        self.line.cwd.clone().map(Word::from)
+    }
+
+    fn home(&self) -> Option<Word> {
+        self.line.home.clone().map(Word::from)
+    }
+
+    fn expander(&self) -> &Expander<'_> {
+        &self.expander
+    }
+
+    fn can_answer(&self, test: &Test, facts: Option<&Facts>) -> bool {
+        match (test.fact, facts) {
+            (Fact::Submits, _) => true,
+            // The line says only whether a variable was given.
+            (Fact::Env(name), _) => self
+                .line
+                .env
+                .get(name)
+                .is_some_and(|&is_given| !is_given || test.asks_only_if_given()),
+            (Fact::Job(fact), Some(facts)) => {
+                let has_script = facts.job.request.script != ScriptState::Unavailable;
+                let is_hidden = |option: &JobOption| {
+                    option.value.find(HIDDEN).is_some()
+                        && option.key.is_one_of(facts.job.semantics.secret_keys())
+                };
+                (has_script || is_settled_without_script(test, fact, facts))
+                    && (fact != JobFact::Workdir || facts.get(fact).is_some())
+                    && (test.asks_only_if_given()
+                        || !facts.options().iter().any(is_hidden)
+                        || !facts.sources(fact).any(is_hidden))
+            }
+            (fact, _) => self.fact(fact).is_some(),
+        }
+    }
+}
+
+/// Whether no directive of the missing script could have changed the answer to a test.
+fn is_settled_without_script(test: &Test, fact: JobFact, facts: &Facts) -> bool {
+    use JobFact::{Account, Array, Interactive, Name, Option, Qos, Queue, Time};
+    let is_default =
+        |it: &JobOption| matches!(it.source, ValueSource::SiteValue { force: Force::Default, .. });
+    let beats_script = !facts.sources(fact).all(is_default);
+    let has_one_source = matches!(fact, Account | Array | Name | Option(_) | Qos | Queue | Time);
+    fact == Interactive
+        || beats_script
+            && facts.get(fact).is_some()
+            && (has_one_source || test.asks_only_if_given())
+}

@@ -1,0 +1,290 @@
+//! What a scheduler's options and resources mean, and how the scheduler combines them.
+
+use std::fmt::Display;
+
+use super::decision::{Change, Decision, License};
+use super::forwarding::{Exports, Forwarding};
+use super::options::{Force, JobOption, JobOptions};
+use super::request::Request;
+use crate::base::bytes::{Bytes, Word, lossy};
+use crate::base::environment::Environment;
+use crate::base::error::Error;
+use crate::profile::fact::JobFact;
+use crate::profile::{DefaultKey, ResourceNames, Takes, Text};
+
+/// Translates between one client's options and the facts and keys of a profile, which are the same
+/// on every scheduler.
+///
+/// Each scheduler's module implements this trait, and the evaluator knows a scheduler only through
+/// it. No method reads a file or parses a command line, so all of them work just as well on a
+/// request from a log. Where a method takes or returns several names in one string, spaces separate
+/// them.
+pub trait Semantics: Sync {
+    /// Returns the scheduler's name for messages and for the log.
+    fn title(&self) -> &'static str;
+
+    // Merging a request.
+
+    /// Returns the key of the option that an environment variable sets, if it sets one.
+    fn key_of_variable(&self, _name: &[u8]) -> Option<Word> {
+        None
+    }
+
+    /// Returns the name and value of each variable that sets an option.
+    fn variables_in(&self, _env: &Environment) -> Vec<(Word, Word)> {
+        Vec::new()
+    }
+
+    /// Lets the request's sources override each other as they do in the real client. Returns the
+    /// options of each component, without those that it gets from another component.
+    fn merge(&self, request: &Request) -> Vec<JobOptions>;
+
+    /// Whether a component that lacks this key inherits it from the component before.
+    fn is_inherited(&self, _key: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether the first component, if it lacks this key, takes it from a later segment of the
+    /// command line.
+    fn is_shared_with_first(&self, _key: &[u8]) -> bool {
+        false
+    }
+
+    // The names of options.
+
+    /// Returns the key of the option that a profile calls `option.NAME`.
+    fn option_key(&self, name: &[u8]) -> Word {
+        [b"-", name].concat()
+    }
+
+    /// Returns the NAME in `option.NAME` for a key, or `None` if the key is a resource.
+    fn option_name<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        key.strip_prefix(b"-")
+    }
+
+    /// Returns what the option of this name takes, or `None` if the client has no such option.
+    fn option_takes(&self, name: &[u8]) -> Option<Takes>;
+
+    /// Whether a site can add options to the client, and declare them in `spank_options`.
+    fn has_site_options(&self) -> bool {
+        false
+    }
+
+    /// Returns the name by which a message calls one of the named keys of `set` and `defaults`.
+    fn label(&self, name: &str) -> String {
+        name.into()
+    }
+
+    /// Returns the keys whose values may be secrets or a script's commands, and so are not logged.
+    fn secret_keys(&self) -> &'static str;
+
+    /// Returns the key of the option that lists the variables for the job.
+    fn export_key(&self) -> &'static str;
+
+    /// Whether the option asks for nothing, and only changes the meaning of the options after it.
+    fn is_modifier(&self, _key: &[u8]) -> bool {
+        false
+    }
+
+    // The facts of one component. `None` means that the request leaves the fact to the scheduler.
+
+    fn queues(&self, options: &JobOptions) -> Option<Vec<Word>>;
+    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
+    fn qos<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
+    fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
+    /// Returns the time limit in seconds.
+    fn time(&self, options: &JobOptions) -> Option<f64>;
+    /// Returns the number of elements of a job array.
+    fn array(&self, options: &JobOptions) -> Option<f64>;
+    fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size;
+    fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o>;
+    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word>;
+
+    /// Returns the name and value of every resource that the options ask for.
+    fn resources(&self, options: &JobOptions) -> Vec<(String, Word)> {
+        let with_value =
+            |option: &JobOption| Some((lossy(&option.key), self.resource(&option.key, options)?));
+        options.iter().filter(|option| option.is_resource()).filter_map(with_value).collect()
+    }
+
+    /// Returns the keys from which a fact may come, so that a message can name its sources.
+    fn keys_behind(&self, fact: JobFact) -> &'static str;
+
+    /// Whether the scheduler has no usual names for GPUs and memory, so that the profile's
+    /// `resource_names` must give them.
+    fn needs_resource_names(&self) -> bool {
+        false
+    }
+
+    // The values of `submit.set` and `submit.defaults`.
+
+    /// Translates one of the profile's named keys, such as `time`, and its value. Returns `None` if
+    /// the scheduler has no such thing. The value of a switch is `SWITCH_ON` or `SWITCH_OFF`. For a
+    /// value that the scheduler could not read, the error says what to write instead.
+    fn spell(
+        &self,
+        key: DefaultKey,
+        value: &[u8],
+        names: &ResourceNames,
+    ) -> Result<Option<Spelled>, &'static str>;
+
+    /// Returns why a profile must not give this key a value, if it must not.
+    fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;
+
+    /// Returns the rivals of a key: the keys beside which the scheduler would reject it, or whose
+    /// meaning it would change.
+    fn rivals(&self, key: &[u8]) -> &'static str;
+
+    /// Returns the option that beats a default for this key: the key itself, or a rival.
+    fn beaten_by<'o>(
+        &self,
+        key: &[u8],
+        options: &'o JobOptions,
+        names: &ResourceNames,
+    ) -> Option<&'o JobOption>;
+
+    /// Works out which keys must change for the component to get the wanted value. The error says
+    /// why no change would give it that value.
+    fn place(
+        &self,
+        wanted: &Spelled,
+        options: &JobOptions,
+        names: &ResourceNames,
+    ) -> Result<Vec<Placed>, String>;
+
+    /// Returns a conflict if the request has a form to which this key cannot be added at all. Even
+    /// a default is then a conflict. `site` names the site's setting in the message.
+    fn conflict_with(&self, _key: &[u8], _: &JobOptions, _site: &dyn Display) -> Option<Error> {
+        None
+    }
+
+    /// Returns the variables that the client must not get if the profile has a value for this key.
+    fn stale_variables(&self, _key: &[u8], _env: &Environment) -> Vec<Word> {
+        Vec::new()
+    }
+
+    // The settings that are merged after the last rule.
+
+    /// Decides the changes after which the job has at least the site's count of each licence.
+    /// `options` are those of the first component.
+    fn add_licenses<'p>(
+        &self,
+        licenses: &[License<'p>],
+        options: &JobOptions,
+        decision: &mut Decision<'p>,
+    );
+
+    /// Returns the variables that a request passes on to its job. `merged` is what `merge` returns.
+    fn exports(&self, request: &Request, merged: &[JobOptions]) -> Exports;
+
+    /// Decides the changes after which the job also gets the forwarded variables.
+    fn forward<'p>(
+        &self,
+        forwarding: &Forwarding<'p>,
+        request: &Request,
+        merged: &[JobOptions],
+        decision: &mut Decision<'p>,
+    );
+
+    // Writing.
+
+    /// Spells each component's changes on the request's command line. Writing cannot fail, because
+    /// the methods above have found every conflict.
+    fn write(&self, changes: &[Vec<Change>], request: &mut Request);
+}
+
+/// The two values that `Semantics::spell` gets for a key that is a switch.
+pub const SWITCH_ON: &[u8] = b"true";
+pub const SWITCH_OFF: &[u8] = b"false";
+
+/// A key of `set` or `defaults` and its value, translated into a scheduler's spelling.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spelled {
+    pub key: Word,
+    pub value: Word,
+}
+
+/// A key with its new value, or with `None` if the option must be removed.
+pub type Placed = (Word, Option<Word>);
+
+/// The least that a component asks for. The counts are totals over all of its nodes.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub nodes: f64,
+    pub tasks: f64,
+    pub cpus: f64,
+    pub gpus: f64,
+    /// Whether the scheduler may spread the CPUs over more nodes than `nodes`.
+    pub is_open: bool,
+    /// The memory in bytes of the node that gets the most.
+    pub mem: Option<f64>,
+    pub mem_per_cpu: Option<f64>,
+}
+
+/// A job's working directory: a path, which may be empty, and what a relative path starts from.
+pub enum Workdir<'a> {
+    FromCurrent(&'a [u8]),
+    FromHome(&'a [u8]),
+}
+
+impl Spelled {
+    pub fn new(key: impl Into<Word>, value: impl Into<Word>) -> Self {
+        Self { key: key.into(), value: value.into() }
+    }
+}
+
+impl From<Spelled> for Placed {
+    fn from(Spelled { key, value }: Spelled) -> Self {
+        (key, Some(value))
+    }
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self {
+            nodes: 1.0,
+            tasks: 1.0,
+            cpus: 1.0,
+            gpus: 0.0,
+            is_open: false,
+            mem: None,
+            mem_per_cpu: None,
+        }
+    }
+}
+
+/// Returns the profile's names for a resource, or else the scheduler's usual name if it has one.
+pub fn names_or<'n>(given: &'n [Text], usual: &'n str) -> impl Iterator<Item = &'n [u8]> + Clone {
+    let usual = if given.is_empty() && !usual.is_empty() { Some(usual.as_bytes()) } else { None };
+    given.iter().map(|name| name.bytes()).chain(usual)
+}
+
+/// Returns the queues of a list without their `@SERVER` or `@HOST`, unless the list names none.
+pub fn queue_names<'t>(list: impl Iterator<Item = &'t [u8]>) -> Option<Vec<Word>> {
+    let names = list.filter_map(|queue| queue.fields(b'@').next()).filter(|name| !name.is_empty());
+    let names: Vec<Word> = names.map(<[u8]>::to_vec).collect();
+    if names.is_empty() { None } else { Some(names) }
+}
+
+/// Translates names such as `END,FAIL` into the letters for `-m` of PBS and Grid Engine. A value
+/// that consists of such letters already is kept.
+pub fn mail_letters(value: &[u8]) -> Result<Word, &'static str> {
+    let mut letters = Word::new();
+    for kind in value.fields(b',') {
+        letters.extend_from_slice(match kind.to_ascii_uppercase().as_slice() {
+            b"BEGIN" => b"b",
+            b"END" => b"e",
+            b"FAIL" => b"a",
+            b"ALL" => b"abe",
+            b"NONE" => b"n",
+            _ if kind.iter().all(|letter| b"abefjnps".contains(letter)) => kind,
+            _ => return Err("letters such as ae, or BEGIN, END, FAIL, ALL or NONE"),
+        });
+    }
+    Ok(letters)
+}
+
+/// Translates a switch into the value for `-r` of PBS and Grid Engine.
+pub fn yes_or_no(switch: &[u8]) -> &'static str {
+    if switch == SWITCH_ON { "y" } else { "n" }
+}

@@ -1,0 +1,206 @@
+//! What the evaluator learns of a real call: its script, its program, and what its hooks say.
+
+use std::io::{IsTerminal, stdin};
+use std::rc::Rc;
+
+use super::caller::ProcessCaller;
+use super::edits::Edits;
+use super::forward;
+use super::guard::Guard;
+use super::hook::{self, HookInput};
+use super::program::{Program, Wanted};
+use super::remote::{self, Host};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Origin;
+use crate::family::AskClient;
+use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
+use crate::job::{Caller, Facts, Forwarding, Reasons, Request, ScriptState};
+use crate::policy::variables::client_environment;
+use crate::policy::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading, Role};
+use crate::profile::{Hook, Profile, Settings};
+
+/// The `CallSource` for a call that this process has received.
+///
+/// The planner lends it to the evaluator. Afterwards it holds what the planner needs to finish the
+/// Plan: the script that was read, and the environment and program that `prepare` worked out.
+pub struct ProcessSource<'s, 'p> {
+    pub profile: &'p Profile<'p>,
+    pub call: Call<'p>,
+    pub caller: &'s ProcessCaller<'p>,
+    pub guard: &'s Guard,
+    pub ask: AskClient<'s>,
+    pub script: ScriptUse,
+    /// This is set once the rules have accepted the call.
+    pub prepared: Option<Prepared<'p>>,
+}
+
+/// What reading the script has left for the planner to deal with.
+#[derive(Default)]
+pub struct ScriptUse {
+    pub scripts: Scripts,
+    /// The script's text if the client must be given a copy, and how many words from the end of the
+    /// arguments its name stands. Changes add and remove words only before that name.
+    pub copy: Option<(usize, Rc<Word>)>,
+    /// Why the client will fail to open its script, if the decision needed that script.
+    pub missing: Option<Error>,
+    /// Whether the decision needed a script on standard input that was taken to be empty.
+    pub is_taken_as_empty: bool,
+}
+
+/// The environment and the program under the final settings.
+pub struct Prepared<'p> {
+    pub wanted: Wanted<'p>,
+    pub edits: Edits<'p>,
+    pub env: Environment<'p>,
+    pub destination: Destination<'p>,
+    pub forwarding: Forwarding<'p>,
+}
+
+/// Where the real program runs.
+pub enum Destination<'p> {
+    Local(Program),
+    Remote(Host<'p>),
+}
+
+impl ProcessSource<'_, '_> {
+    /// Calls `parse` with the context in which the client will run.
+    pub fn in_context<T>(
+        &mut self,
+        settings: &Settings,
+        parse: impl FnOnce(&ClientContext, &mut Scripts) -> Result<T, ParseError>,
+    ) -> Result<T, ParseError> {
+        let (call, expander) = (self.call, self.caller.expander());
+        let env = match &self.prepared {
+            Some(prepared) => &prepared.env,
+            None => &client_environment(settings, call, expander, &|_| true)?,
+        };
+        let (mut program, mut directory) = (Some(&b""[..]), None);
+        if let Some(remote) = &settings.remote {
+            (program, directory) =
+                (None, remote::directory_seen_from(&remote.value, expander, call.env)?);
+        } else if let Some(Prepared { destination: Destination::Local(found), .. }) = &self.prepared
+        {
+            program = Some(&found.path);
+        }
+        let (directory, site_options) = (directory.as_deref(), &settings.spank_options);
+        let context = ClientContext { env, program, directory, reads_files: true, site_options };
+        parse(&context, &mut self.script.scripts)
+    }
+}
+
+impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
+    #[inline(never)]
+    fn parse(
+        &mut self,
+        grammar: &dyn JobGrammar,
+        words: &[Word],
+        settings: &Settings<'p>,
+        _: &Environment,
+        need: Need,
+    ) -> Result<Request, ParseError> {
+        let (call, scripts) = (self.call, &mut self.script.scripts);
+        // Nobody should have to type a script only to be refused.
+        scripts.skips_stdin = call.reading == Reading::NoInput
+            || need == Need::RecordOfRefusal && stdin().is_terminal();
+        scripts.sends_named = settings.remote.as_ref().is_some_and(|it| it.value.sends_script());
+        scripts.state = ScriptState::NotUsed;
+        let parsed =
+            self.in_context(settings, |context, scripts| grammar.parse(words, context, scripts));
+
+        let ScriptUse { scripts, copy, missing, is_taken_as_empty } = &mut self.script;
+        if let Some((index, text)) = scripts.copy.take() {
+            *copy = Some((words.len() - index, text));
+        }
+        if need == Need::Decision {
+            *is_taken_as_empty = scripts.state == ScriptState::Unavailable;
+            *missing = if let Err(ParseError::MissingScript(why)) = &parsed {
+                Some(why.clone())
+            } else {
+                None
+            };
+        } else if call.purpose == Purpose::Report && !settings.log.is_on() {
+            // `explain` shows the Plan of the real call, which would not have read the script.
+            (scripts.inputs, scripts.naming_option, *copy) = (Vec::new(), None, None);
+        }
+        Ok(Request { script: scripts.state, ..parsed? })
+    }
+
+    fn run_hook(
+        &mut self,
+        hook: &Hook,
+        at: Origin<'p>,
+        components: &[Facts],
+    ) -> Result<Option<HookOutput<'p>>> {
+        let script = self.script.scripts.text()?;
+        let input = HookInput {
+            command: self.call.command.file_name(),
+            args: self.call.args,
+            user: &self.caller.user(),
+            cwd: self.caller.current_directory(),
+            components,
+            script: script.as_deref().map(Word::as_slice),
+        };
+        // The settings point into the hook's output until the process is replaced or ends.
+        let outputs = Box::leak(Box::default());
+        hook::run(hook, at, &input, self.profile, outputs, self.call).map(Some)
+    }
+
+    /// Builds the environment and finds the program. This comes before a script is read for
+    /// `[submit]`, so that a missing program does not cost the caller's input.
+    fn prepare(
+        &mut self,
+        settings: &Settings<'p>,
+        role: Role,
+        reasons: &mut Reasons<'p>,
+    ) -> Result<Forwarding<'p>> {
+        let (call, expander) = (self.call, self.caller.expander());
+        let is_bypassed = call.is_bypassed();
+        let wanted = Wanted::new(settings, call.command, expander)?;
+        let mut edits = match is_bypassed {
+            false => Edits::new(settings, expander)?,
+            true if wanted.searches_path => Edits::of_path_alone(settings, expander)?,
+            true => Edits::default(),
+        };
+        if is_bypassed {
+            reasons.add(None, "HPCSHIM_BYPASS", || {
+                "is set, so the profile only finds the program".into()
+            });
+        } else if call.machine == Machine::Real && !edits.missing.is_empty() {
+            return Err(edits.missing.swap_remove(0));
+        }
+        // The environment comes first, because the program may be on the profile's PATH.
+        let mut env = call.env.clone();
+        edits.apply(&mut env, call.is_repeat, reasons);
+        if env.get(IN_HOOK.as_bytes()).is_some() {
+            env.set(IN_HOOK.as_bytes(), None);
+        }
+        let destination = match &settings.remote {
+            None => Destination::Local(wanted.find_on(call.machine, &env, self.guard, reasons)?),
+            Some(remote) => Destination::Remote(Host::new(remote, expander)?),
+        };
+        let mut forwarding = Forwarding::default();
+        if is_bypassed {
+            env = call.env.clone();
+        } else if role.launcher.is_some() || settings.submit.drmaa.is_some() {
+            forwarding = forward::forwarding(settings, role, &edits, &env)?;
+        }
+        self.prepared =
+            Some(Prepared { wanted, edits, env, destination, forwarding: forwarding.clone() });
+        Ok(forwarding)
+    }
+
+    /// The planner needs the job's list of variables if one that the profile sets could override a
+    /// listed value. It needs an up-to-date parse if it must replace the script's name.
+    fn needs_job(&self, role: Role) -> bool {
+        let sets_variable = |it: &Prepared| it.env.changed().any(|(_, value)| value.is_some());
+        self.script.copy.is_some()
+            || role.launcher.is_some_and(|known| known.launcher.outranks_listed_values)
+                && self.prepared.as_ref().is_some_and(sets_variable)
+    }
+
+    fn ask_client(&self, words: &[&[u8]]) -> Option<Word> {
+        (self.ask)(words)
+    }
+}

@@ -1,0 +1,257 @@
+//! Tests a rule's `when` and `unless` on the caller and on one component of the job.
+
+use super::evaluation::RuleOutcome;
+use super::values::{SiteValue, is_known_option, unknown_option};
+use crate::base::bytes::Bytes;
+use crate::base::error::{Error, Result};
+use crate::base::source::LAST_FILE_LAYER;
+use crate::job::{Caller, Facts, JobOption, Semantics, ValueSource, lacks_resource_name};
+use crate::profile::fact::{Fact, FactValue, JobFact};
+use crate::profile::{Condition, Rule, RuleHead, Settings, Test, is_given};
+
+/// The answer to a test. The order matters: `and` takes the lesser of two answers, and `or` takes
+/// the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Truth {
+    No,
+    Unknown,
+    Yes,
+}
+
+/// The caller and the job on which a rule is tested.
+#[derive(Clone, Copy)]
+pub struct Subject<'s> {
+    pub caller: &'s dyn Caller,
+    pub job: JobState<'s>,
+}
+
+/// What a test can know of the job.
+#[derive(Clone, Copy)]
+pub enum JobState<'s> {
+    /// The request has not been looked at. Only the tests that cost less than parsing it get
+    /// answers.
+    NotParsed,
+    /// The call creates no job.
+    Absent,
+    /// The call's source does not know whether there is a job.
+    Unknown,
+    Component {
+        facts: Facts<'s>,
+        /// The lists of values to which `ValueSource::SiteValue` refers.
+        values: &'s [Vec<SiteValue<'s>>],
+    },
+}
+
+/// Adds the settings of each rule that `is_wanted` and that matches on the caller alone. This is
+/// for a command whose job is not of interest. No rule refuses, warns or runs a hook here.
+pub fn add_callers_rules<'p>(
+    settings: &mut Settings<'p>,
+    rules: &[(Rule<'p>, RuleHead<'p>)],
+    caller: &dyn Caller,
+    is_wanted: impl Fn(&Rule) -> bool,
+) -> Result<()> {
+    let subject = Subject { caller, job: JobState::Absent };
+    for ((rule, head), layer) in rules.iter().zip(LAST_FILE_LAYER + 1..) {
+        let is_wanted = is_wanted(rule) && rule.refusal().is_none();
+        if head.names_job() || !(is_wanted || head.stop) || subject.matches(head)? != Truth::Yes {
+            continue;
+        }
+        if is_wanted {
+            settings.add_rule(rule, layer);
+        }
+        if head.stop {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Subject<'_> {
+    pub fn matches(&self, head: &RuleHead) -> Result<Truth> {
+        let when = head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.holds(when))?;
+        match &head.unless {
+            Some(unless) if when != Truth::No => Ok(when.min(self.holds(unless)?.opposite())),
+            _ => Ok(when),
+        }
+    }
+
+    /// Returns the facts that led to `truth`, if someone will read them: either because reasons are
+    /// wanted, or because they go into the rule's refusal.
+    pub fn explanation(
+        &self,
+        rule: &Rule,
+        head: &RuleHead,
+        truth: Truth,
+        is_wanted: bool,
+    ) -> String {
+        let is_read = is_wanted || truth == Truth::Yes && rule.refusal().is_some();
+        if is_read { self.deciding_facts(head) } else { String::new() }
+    }
+
+    fn holds(&self, condition: &Condition) -> Result<Truth> {
+        let mut any = Truth::No;
+        for table in &condition.tables {
+            any = any.max(self.all_pass(table)?);
+            if any == Truth::Yes {
+                break;
+            }
+        }
+        Ok(any)
+    }
+
+    fn all_pass(&self, tests: &[Test]) -> Result<Truth> {
+        let mut all = Truth::Yes;
+        for test in tests {
+            all = all.min(self.passes(test)?);
+            if all == Truth::No {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn passes(&self, test: &Test) -> Result<Truth> {
+        let can_answer = match (test.fact, &self.job) {
+            (fact, JobState::NotParsed) if fact >= Fact::Submits => false,
+            (Fact::Submits | Fact::Job(_), JobState::Unknown) => false,
+            (Fact::Job(_), JobState::Component { facts, .. }) => {
+                self.caller.can_answer(test, Some(facts))
+            }
+            _ => self.caller.can_answer(test, None),
+        };
+        if !can_answer {
+            return Ok(Truth::Unknown);
+        }
+        let value = self.value(test);
+        if value.is_none()
+            && let (Fact::Job(fact), JobState::Component { facts, .. }) = (test.fact, &self.job)
+        {
+            check_fact(fact, facts.job.semantics, facts.settings).map_err(|it| it.at(test.at()))?;
+        }
+        let holds = test.holds(value.as_ref(), self.caller.expander())?;
+        Ok(if holds { Truth::Yes } else { Truth::No })
+    }
+
+    fn value(&self, test: &Test) -> Option<FactValue> {
+        match (test.fact, &self.job) {
+            (Fact::Submits, job) => {
+                Some(FactValue::Switch(matches!(job, JobState::Component { .. })))
+            }
+            (Fact::Job(fact), JobState::Component { facts, .. }) => facts.get(fact),
+            (Fact::Job(_), _) => None,
+            (fact, _) => self.caller.fact(fact),
+        }
+    }
+
+    /// Describes the facts that made the rule match or fail, and where each came from.
+    #[cold]
+    fn deciding_facts(&self, head: &RuleHead) -> String {
+        let is = |condition: &Condition, truth| self.holds(condition).ok() == Some(truth);
+        let deciding = match (&head.when, &head.unless) {
+            (Some(when), _) if is(when, Truth::No) => self.deciding_tests(when),
+            (_, Some(unless)) if is(unless, Truth::Yes) => self.deciding_tests(unless),
+            (when, unless) => {
+                when.iter().chain(unless).flat_map(|it| self.deciding_tests(it)).collect()
+            }
+        };
+        let text = join_distinct(deciding.into_iter().map(|test| self.describe(test)), "; ");
+        match self.job {
+            JobState::Component { facts, .. } if facts.job.own.len() > 1 && !text.is_empty() => {
+                format!("in component {}, {text}", facts.component + 1)
+            }
+            _ => text,
+        }
+    }
+
+    /// Returns the tests of the table that holds, or else the first failing test of each table.
+    fn deciding_tests<'c, 'p>(&self, condition: &'c Condition<'p>) -> Vec<&'c Test<'p>> {
+        let holding =
+            condition.tables.iter().find(|table| self.all_pass(table).ok() == Some(Truth::Yes));
+        let first_failing = |table: &'c Vec<Test<'p>>| {
+            table.iter().find(|test| self.passes(test).ok() == Some(Truth::No))
+        };
+        match holding {
+            Some(table) => table.iter().collect(),
+            None => condition.tables.iter().filter_map(first_failing).collect(),
+        }
+    }
+
+    /// Describes one fact, as in `time is 48:00:00, from #SBATCH on line 3`. The text may go into
+    /// the log, so it only says whether a secret is given.
+    fn describe(&self, test: &Test) -> String {
+        let (fact, value) = (test.fact, self.value(test));
+        let (mut is_secret, mut sources) = (matches!(fact, Fact::Env(_)), String::new());
+        if let (Fact::Job(job_fact), JobState::Component { facts, values }) = (fact, &self.job) {
+            let secret_keys = facts.job.semantics.secret_keys();
+            is_secret = facts.sources(job_fact).any(|option| option.key.is_one_of(secret_keys));
+            let of_value = facts.sources(job_fact).filter(|_| value.is_some());
+            sources = join_distinct(of_value.map(|option| source_of(option, values)), " and ");
+        }
+        let shown = match is_secret {
+            true if value.as_ref().is_some_and(is_given) => "given".into(),
+            true => "not given".into(),
+            false => fact.shown(value.as_ref()),
+        };
+        let from = if sources.is_empty() { "" } else { ", from " };
+        format!("{fact} is {shown}{from}{sources}")
+    }
+}
+
+/// Says where an option came from. For a value of the site's, that includes the file and line.
+fn source_of(option: &JobOption, values: &[Vec<SiteValue>]) -> String {
+    match option.source {
+        ValueSource::SiteValue { list, index, .. } => {
+            format!("{} at {}", option.source, values[list][index].at)
+        }
+        _ => option.source.to_string(),
+    }
+}
+
+fn join_distinct(texts: impl Iterator<Item = String>, separator: &str) -> String {
+    let mut distinct = Vec::new();
+    for text in texts {
+        if !distinct.contains(&text) {
+            distinct.push(text);
+        }
+    }
+    distinct.join(separator)
+}
+
+impl Truth {
+    fn opposite(self) -> Self {
+        match self {
+            Self::No => Self::Yes,
+            Self::Unknown => Self::Unknown,
+            Self::Yes => Self::No,
+        }
+    }
+}
+
+impl From<Truth> for RuleOutcome {
+    fn from(truth: Truth) -> Self {
+        match truth {
+            Truth::Yes => Self::Matched,
+            Truth::No => Self::NotMatched,
+            Truth::Unknown => Self::Unknown,
+        }
+    }
+}
+
+/// Returns an error for a fact that can never be given: an option that no scheduler has, or a
+/// resource whose name the profile has not said. An option of another scheduler is merely absent.
+pub fn check_fact(fact: JobFact, semantics: &dyn Semantics, settings: &Settings) -> Result<()> {
+    if let JobFact::Option(name) = fact
+        && semantics.option_takes(name.as_bytes()).is_none()
+        && !is_known_option(name, settings)
+    {
+        return Err(unknown_option(name));
+    }
+    if lacks_resource_name(fact, semantics, &settings.resource_names) {
+        let (title, fact) = (semantics.title(), Fact::Job(fact));
+        return Err(Error::new(format!(
+            "{title} has no usual name for the resource behind `{fact}`"
+        ))
+        .fix("give the site's, as in resource_names = { gpus = \"gpu\", mem = \"h_vmem\" }"));
+    }
+    Ok(())
+}

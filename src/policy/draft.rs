@@ -1,0 +1,282 @@
+//! The settings and the job of a call while the rules are being tried.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use super::assign::assign;
+use super::call::{Call, CallSource, Need};
+use super::site_args::{self, SiteArgs};
+use super::values::{SiteValue, read_values};
+use super::variables::client_environment;
+use crate::base::bytes::Bytes;
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::base::source::LAST_FILE_LAYER;
+use crate::grammar::{JobGrammar, ParseError};
+use crate::job::{Caller, Decision, Job, Reasons, Request};
+use crate::profile::{Rule, Settings};
+use crate::sys::matches_pattern;
+
+/// A call as the layers so far leave it.
+///
+/// The evaluator adds each rule that matches as a layer, and asks the draft for the job whenever a
+/// test or the final decision needs it. The job is derived in stages: parse, merge, assign values.
+/// Each stage is computed on demand and kept until a layer changes one of its inputs. So the job is
+/// always the same function of the layers, whichever rules have looked at it in between.
+pub struct Draft<'d, 'p> {
+    pub call: Call<'p>,
+    pub caller: &'d dyn Caller,
+    /// The sum of the profile's files and of the rules that have matched.
+    pub settings: Settings<'p>,
+    /// The `submit` and `args` of each component of a heterogeneous job. This stays empty until a
+    /// rule that tests the job has matched, because only such a rule can treat components
+    /// differently.
+    pub components: Vec<Settings<'p>>,
+    /// The rules that have matched, and after a hook's rule the layer that the hook printed.
+    pub layers: Vec<Rule<'p>>,
+    /// The name of the real program, which determines the grammar.
+    pub program: Cow<'p, [u8]>,
+
+    /// The caller's environment with the profile's edits of the variables that set options.
+    env: Option<Environment<'p>>,
+    /// The parsed request, and the profile's arguments that it includes.
+    parsed: Option<(SiteArgs, Result<Request, ParseError>)>,
+    has_new_args: bool,
+    /// The job before `set` and `defaults`, and the outcome of adding the components' `args`.
+    merged: Option<(Rc<Job>, Decision<'p>)>,
+    /// The values of `set` and `defaults`: one list for each entry of `components`, or else one.
+    pub values: Vec<Vec<SiteValue<'p>>>,
+    /// The changes that give the job those values.
+    assigned: Option<Decision<'p>>,
+    /// The job after those changes, which is the job that rules see.
+    current: Option<Rc<Job>>,
+}
+
+impl<'d, 'p> Draft<'d, 'p> {
+    pub fn new(
+        settings: Settings<'p>,
+        program: Cow<'p, [u8]>,
+        call: Call<'p>,
+        caller: &'d dyn Caller,
+    ) -> Self {
+        Self {
+            call,
+            caller,
+            settings,
+            components: Vec::new(),
+            layers: Vec::new(),
+            program,
+            env: None,
+            parsed: None,
+            has_new_args: false,
+            merged: None,
+            values: Vec::new(),
+            assigned: None,
+            current: None,
+        }
+    }
+
+    /// Adds a rule's settings as one more layer. If the rule tests the job, `matched` says for each
+    /// component whether it passed.
+    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: Option<&[bool]>) {
+        let layer = LAST_FILE_LAYER + 1 + self.layers.len() as u32;
+        let matched = matched.filter(|matched| matched.len() > 1);
+        if let Some(matched) = matched
+            && self.components.is_empty()
+        {
+            let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };
+            self.components = vec![shared; matched.len()];
+        }
+        // A rule's `args` go either to the components that matched, or to the whole call.
+        for (index, component) in self.components.iter_mut().enumerate() {
+            match matched {
+                Some(matched) if matched.get(index) == Some(&true) => {
+                    component.add_rule(rule, layer)
+                }
+                Some(_) => {}
+                None => add_without_args(component, rule, layer),
+            }
+        }
+        let variable_count = self.settings.env.len();
+        if matched.is_some() {
+            add_without_args(&mut self.settings, rule, layer);
+        } else {
+            self.settings.add_rule(rule, layer);
+        }
+        self.layers.push(*rule);
+
+        let changes_parse = rule.has("args_after")
+            || rule.has("remote")
+            || rule.has("env") && self.parse_depends_on_variables(variable_count);
+        if changes_parse {
+            self.parsed = None;
+        }
+        if rule.has("env") {
+            self.env = None;
+        }
+        self.has_new_args |= rule.has("args");
+        if changes_parse || ["args", "env", "resource_names"].iter().any(|key| rule.has(key)) {
+            (self.merged, self.assigned, self.current) = (None, None, None);
+        }
+        if rule.has("submit") || rule.has("resource_names") {
+            (self.values, self.assigned, self.current) = (Vec::new(), None, None);
+        }
+    }
+
+    /// Sets the real program. Everything that was derived under another program is discarded.
+    pub fn set_program(&mut self, program: Cow<'p, [u8]>) {
+        if program != self.program {
+            (self.program, self.env, self.parsed, self.merged) = (program, None, None, None);
+            (self.values, self.assigned, self.current) = (Vec::new(), None, None);
+        }
+    }
+
+    /// Returns the caller's environment with the profile's edits of the variables that set options.
+    pub fn env(&mut self, grammar: &dyn JobGrammar) -> Result<&Environment<'p>> {
+        if self.env.is_none() {
+            let is_read = |name: &[u8]| grammar.key_of_variable(name).is_some();
+            let expander = self.caller.expander();
+            self.env = Some(client_environment(&self.settings, self.call, expander, &is_read)?);
+        }
+        Ok(self.env.as_ref().expect("it has just been computed"))
+    }
+
+    /// Returns the request with the profile's arguments so far, and parses it if necessary. The
+    /// outer error is a fault of the profile.
+    pub fn request(
+        &mut self,
+        grammar: &dyn JobGrammar,
+        source: &mut dyn CallSource<'p>,
+        need: Need,
+    ) -> Result<Result<&Request, &ParseError>> {
+        if self.parsed.is_none() || self.has_new_args {
+            let (settings, expander) = (&self.settings, self.caller.expander());
+            let args = SiteArgs::of(settings, self.call, expander, &mut Reasons::unwanted())?;
+            let updated = self.parsed.take().and_then(|(earlier, request)| {
+                let mut request = request.ok()?;
+                args.insert_added(&earlier, &mut request, grammar, settings).then_some(request)
+            });
+            let request = match updated {
+                Some(request) => Ok(request),
+                None => self.parse(&args, grammar, source, need)?,
+            };
+            (self.parsed, self.has_new_args) = (Some((args, request)), false);
+        }
+        Ok(self.parsed.as_ref().expect("it has just been parsed").1.as_ref())
+    }
+
+    /// Whether the client is reached through another program, which may see other files.
+    pub fn runs_through_target(&self) -> bool {
+        self.parsed.as_ref().is_some_and(|(args, _)| !args.for_target.is_empty())
+    }
+
+    pub fn update_values(&mut self, grammar: &dyn JobGrammar) -> Result<()> {
+        if self.values.is_empty() {
+            let whole = std::slice::from_ref(&self.settings);
+            let layers = if self.components.is_empty() { whole } else { &self.components };
+            let read = |own: &Settings<'p>| {
+                read_values(&own.submit, &self.settings, grammar, self.caller.expander())
+            };
+            self.values = layers.iter().map(read).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the job as the layers so far leave it. `request` must have succeeded.
+    pub fn job(&mut self, grammar: &'static dyn JobGrammar) -> Result<Rc<Job>> {
+        if self.current.is_none() {
+            let (job, decision) = self.assign_values(grammar)?;
+            let is_changed = decision.changes.iter().any(|changes| !changes.is_empty());
+            self.current =
+                Some(if is_changed { job.changed(&decision.changes).into() } else { job });
+        }
+        Ok(self.current.clone().expect("it has just been computed"))
+    }
+
+    /// Returns the job before `set` and `defaults`, and the decision so far, for the evaluator to
+    /// complete. `request` must have succeeded.
+    pub fn take_decision(
+        &mut self,
+        grammar: &'static dyn JobGrammar,
+        reasons: &mut Reasons<'p>,
+    ) -> Result<(Rc<Job>, Decision<'p>)> {
+        self.assign_values(grammar)?;
+        let (job, of_args) = self.merged.take().expect("the values were assigned to it");
+        let mut decision = self.assigned.take().expect("it has just been computed");
+        decision.conflicts.splice(..0, of_args.conflicts);
+        reasons.append(of_args.reasons);
+        Ok((job, decision))
+    }
+
+    fn assign_values(
+        &mut self,
+        grammar: &'static dyn JobGrammar,
+    ) -> Result<(Rc<Job>, &Decision<'p>)> {
+        if self.merged.is_none() {
+            self.merged = Some(self.merge(grammar)?);
+        }
+        self.update_values(grammar)?;
+        let job = self.merged.as_ref().expect("it has just been computed").0.clone();
+        let (values, names) = (&self.values, &self.settings.resource_names);
+        let reasons = Reasons::new(self.call.wants_reasons);
+        let decision = self.assigned.get_or_insert_with(|| assign(&job, values, names, reasons));
+        Ok((job, decision))
+    }
+
+    fn merge(&mut self, grammar: &'static dyn JobGrammar) -> Result<(Rc<Job>, Decision<'p>)> {
+        let variables = grammar.variables_in(self.env(grammar)?);
+        let Some((_, Ok(request))) = &self.parsed else { unreachable!("the request was parsed") };
+        let mut request = Request { variables, ..request.clone() };
+        let mut decision = Decision::new(0, Reasons::new(self.call.wants_reasons));
+        if !self.call.is_repeat {
+            decision.conflicts = site_args::insert_for_components(
+                &self.components,
+                &mut request,
+                grammar,
+                &self.settings,
+                self.caller.expander(),
+                &mut decision.reasons,
+            )?;
+        }
+        Ok((Job::merge(grammar, request).into(), decision))
+    }
+
+    fn parse(
+        &mut self,
+        args: &SiteArgs,
+        grammar: &dyn JobGrammar,
+        source: &mut dyn CallSource<'p>,
+        need: Need,
+    ) -> Result<Result<Request, ParseError>> {
+        self.env(grammar)?;
+        let env = self.env.as_ref().expect("it has just been computed");
+        let mut parsed =
+            source.parse(grammar, &args.around(self.call.args), &self.settings, env, need);
+        if let Ok(request) = &mut parsed {
+            let typed = args.before.len()..args.before.len() + self.call.args.len();
+            request.mark_site_args(|index| !typed.contains(&index));
+        }
+        Ok(parsed)
+    }
+
+    /// Whether the newest layer touches a variable on which the parse depended. Before that layer,
+    /// the settings had `earlier_count` variables.
+    fn parse_depends_on_variables(&self, earlier_count: usize) -> bool {
+        let names = match &self.parsed {
+            Some((_, Ok(request))) => request.depends_on,
+            // A script that was not found may be on another PATH.
+            _ => "PATH",
+        };
+        // `env = false` drops the earlier entries, whatever their names were.
+        self.settings.env.get(earlier_count..).is_none_or(|added| {
+            let is_used = |pattern| names.as_bytes().words().any(|it| matches_pattern(pattern, it));
+            added.iter().any(|variable| is_used(variable.name.bytes()))
+        })
+    }
+}
+
+fn add_without_args<'p>(settings: &mut Settings<'p>, rule: &Rule<'p>, layer: u32) {
+    let args = std::mem::take(&mut settings.args);
+    settings.add_rule(rule, layer);
+    settings.args = args;
+}

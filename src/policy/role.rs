@@ -1,0 +1,141 @@
+//! What a command is to the evaluator: a launcher, a user of a DRMAA library, or neither.
+
+use std::borrow::Cow;
+
+use crate::base::bytes::{Bytes, show};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::family::{Helper, Scheduler, Starts};
+use crate::grammar::JobGrammar;
+use crate::presets::{KnownLauncher, Preset};
+use crate::profile::{Expander, Settings, Text};
+
+/// Returns the name of the program that a command stands for: its expanded `target`, or else the
+/// command itself. A target that cannot be expanded is reported when the call is planned.
+pub fn program_name<'c>(
+    settings: &Settings,
+    command: &'c [u8],
+    env: &Environment,
+) -> Cow<'c, [u8]> {
+    match &settings.target {
+        Some(target) if !command.contains(&b'/') => {
+            Expander::new(env).value(target).unwrap_or_else(|_| target.bytes().to_vec()).into()
+        }
+        _ => command.into(),
+    }
+}
+
+/// Whether the command is reached through a program of another kind, such as docker for squeue, as
+/// opposed to its own program under a name such as squeue.real.
+pub fn runs_through(program: &[u8], command: &[u8]) -> bool {
+    !program.file_name().starts_with(command.file_name())
+}
+
+/// The part that a command plays in its family, which follows from its name, its target and the
+/// profile's presets. It determines the command's grammar, and which settings apply to it.
+#[derive(Clone, Copy)]
+pub struct Role<'n> {
+    /// The launcher's family, or else the profile's.
+    pub preset: Option<Preset>,
+    pub launcher: Option<KnownLauncher>,
+    /// Whether all that the profile sets is forwarded, as under an MPI's preset.
+    pub forwards_all: bool,
+    /// The real program's file name.
+    pub program: &'n [u8],
+}
+
+impl<'n> Role<'n> {
+    /// A command whose own name is no launcher's takes the role of `program`, its expanded target.
+    pub fn of(settings: &Settings, command: &[u8], program: &'n [u8]) -> Self {
+        let (command, program) = (command.file_name(), program.file_name());
+        let preset = Preset::for_command(settings, command, program);
+        let mut launcher = KnownLauncher::named(command, preset);
+        if launcher.is_none() && program != command {
+            launcher = KnownLauncher::named(program, preset);
+        }
+        Self {
+            preset: launcher.map(|known| known.preset).or(preset),
+            launcher,
+            forwards_all: preset.is_some_and(Preset::is_mpi),
+            program,
+        }
+    }
+
+    /// `submit.drmaa`, if this command submits through it. The scheduler's own clients never do.
+    pub fn drmaa_library<'s, 'p>(&self, settings: &'s Settings<'p>) -> Option<&'s Text<'p>> {
+        let library = settings.submit.drmaa.as_ref()?;
+        let is_client = self.preset.is_some_and(|preset| preset.family().has(self.program));
+        if is_client || self.launcher.is_some() { None } else { Some(library) }
+    }
+
+    /// The scheduler that gets this command's jobs, if it creates any.
+    pub fn submits_to(&self, settings: &Settings) -> Option<&'static Scheduler> {
+        if self.launcher.is_none() && self.drmaa_library(settings).is_none() {
+            return None;
+        }
+        self.preset?.scheduler()
+    }
+
+    /// Returns the command's grammar if it is a scheduler's client that asks for jobs.
+    pub fn job_grammar(&self) -> Option<&'static dyn JobGrammar> {
+        self.launcher?.launcher.grammar.of_job()
+    }
+
+    pub fn helpers(&self) -> &'static [Helper] {
+        self.launcher.map_or(&[], |known| known.launcher.helpers)
+    }
+
+    /// Whether a call runs inside a job, where it starts a step if it starts anything.
+    pub fn is_step(&self, env: &Environment) -> bool {
+        let is_in_job =
+            |scheduler: &Scheduler| env.get(scheduler.job_id_variable.as_bytes()).is_some();
+        self.launcher.is_some_and(|known| {
+            known.launcher.starts == Starts::SessionOrStep
+                && known.preset.scheduler().is_some_and(is_in_job)
+        })
+    }
+
+    /// For a command that creates no job as far as is known. A qsub would miss every rule.
+    pub fn check_that_it_is_no_scheduler(&self) -> Result<()> {
+        match KnownLauncher::all_named(self.program).next() {
+            Some(namesake) if !namesake.preset.is_mpi() => Err(self.of_unknown_family()),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn of_unknown_family(&self) -> Error {
+        let name = show(self.program);
+        Error::new(format!(
+            "several families have a {name}, and the preset does not say which this is"
+        ))
+        .fix("set `preset`, in the command's table if it differs from the profile's")
+    }
+
+    /// For a command that is no launcher: refuses a rule that was surely meant for it.
+    pub fn check_that_no_rule_is_lost(&self, settings: &Settings) -> Result<()> {
+        let name = show(self.program);
+        let first_forward = settings.forward.first().map(|text| text.at);
+        if let Some(at) = first_forward.or(settings.submit.first_rule())
+            && let Some(namesake) = KnownLauncher::all_named(self.program).next()
+            // An mpirun obeys `forward`, but would not have obeyed `submit`.
+            && (first_forward.is_some() || !namesake.preset.is_mpi())
+        {
+            return Err(self.of_unknown_family().at(at));
+        }
+        if let Some(at) = settings.submit.own.or(settings.forward.own)
+            && settings.submit.drmaa.is_none()
+        {
+            let cause = format!(
+                "{name} starts no job or rank that hpcshim knows of, so this would be ignored"
+            );
+            let fix = if self.preset.is_some_and(Preset::is_mpi) {
+                "set `target` to the launcher"
+            } else {
+                "set `target` to the scheduler's client, or submit.drmaa to its library"
+            };
+            return Err(Error::new(cause).at(at).fix(fix));
+        }
+        Ok(())
+    }
+}

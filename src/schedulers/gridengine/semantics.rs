@@ -1,0 +1,281 @@
+//! What Grid Engine's options and resources mean to the evaluator.
+//!
+//! Only the server knows how slots fall on hosts, so a job of several leaves its nodes open. Memory
+//! is taken to count for each slot, as it does unless a site says otherwise.
+
+use super::amount::amount;
+use super::merge::Merger;
+use super::{additions, options, write};
+use crate::base::bytes::{Bytes, Word};
+use crate::base::units;
+use crate::job::{
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
+    Semantics, Size, Spelled, ValueSource, Workdir, indices, mail_letters, names_or, queue_names,
+    yes_or_no,
+};
+use crate::profile::fact::JobFact;
+use crate::profile::{DefaultKey, ResourceNames, Takes};
+
+/// The key for a size of memory per node. Grid Engine has no such resource, so `place` divides the
+/// size among the slots.
+const PER_NODE: &[u8] = b"mem-per-node";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Client {
+    /// qsub.
+    Batch,
+    /// qrsh, qsh and qlogin.
+    Interactive,
+}
+
+impl Client {
+    /// Whether the call opens a login session, which an interactive client does without a command.
+    pub fn opens_login(self, request: &Request) -> bool {
+        let operands = request.segments[0].rest.first();
+        self == Self::Interactive && operands.is_none_or(|operands| operands.words[0] == b"--")
+    }
+}
+
+impl Semantics for Client {
+    fn title(&self) -> &'static str {
+        "Grid Engine"
+    }
+
+    fn merge(&self, request: &Request) -> Vec<JobOptions> {
+        vec![Merger::of(request).options]
+    }
+
+    fn option_takes(&self, name: &[u8]) -> Option<Takes> {
+        let values = options::value_count(&self.option_key(name))?;
+        Some(if values == 0 { Takes::Nothing } else { Takes::Value })
+    }
+
+    fn secret_keys(&self) -> &'static str {
+        "-v -adds -mods"
+    }
+
+    fn export_key(&self) -> &'static str {
+        "-v"
+    }
+
+    fn is_modifier(&self, key: &[u8]) -> bool {
+        key == b"-hard"
+    }
+
+    fn queues(&self, options: &JobOptions) -> Option<Vec<Word>> {
+        let lists = ["-q", "q", "qname"].into_iter().filter_map(|key| options.value(key));
+        queue_names(lists.flat_map(|list| list.split(|byte| b",| ".contains(byte))))
+    }
+
+    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("-A")
+    }
+
+    fn qos<'o>(&self, _: &'o JobOptions) -> Option<&'o [u8]> {
+        None
+    }
+
+    fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("-N")
+    }
+
+    fn time(&self, options: &JobOptions) -> Option<f64> {
+        amount(options.value("h_rt").or(options.value("s_rt"))?)
+    }
+
+    fn array(&self, options: &JobOptions) -> Option<f64> {
+        indices::count(options.value("-t")?)
+    }
+
+    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+        options.value(name).map(<[u8]>::to_vec)
+    }
+
+    fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
+        let strongest = |names: &[_]| {
+            let option = options
+                .iter()
+                .rfind(|option| names_or(names, "").any(|name| name == option.key))?;
+            amount(&option.value)
+        };
+        let (slots, mem_per_cpu) = (slots(options), strongest(&names.mem));
+        let gpus = strongest(&names.gpus).unwrap_or(0.0);
+        Size {
+            tasks: slots,
+            cpus: slots,
+            gpus,
+            is_open: slots > 1.0,
+            mem_per_cpu,
+            ..Size::default()
+        }
+    }
+
+    fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
+        options
+            .strongest("-cwd -wd")
+            .map_or(Workdir::FromHome(b""), |option| Workdir::FromCurrent(&option.value))
+    }
+
+    fn keys_behind(&self, fact: JobFact) -> &'static str {
+        match fact {
+            JobFact::Queue => "-q q qname",
+            JobFact::Account => "-A",
+            JobFact::Name => "-N",
+            JobFact::Time => "h_rt s_rt",
+            JobFact::Array => "-t",
+            JobFact::Workdir => "-cwd -wd",
+            JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => "-pe",
+            JobFact::Qos | JobFact::Interactive | JobFact::Nodes => "",
+            // The keys of these facts come from the test itself, or from `resource_names`.
+            JobFact::Gpus | JobFact::Mem | JobFact::MemPerCpu => "",
+            JobFact::Option(_) | JobFact::Resource(_) => "",
+        }
+    }
+
+    fn needs_resource_names(&self) -> bool {
+        true
+    }
+
+    fn spell(
+        &self,
+        key: DefaultKey,
+        value: &[u8],
+        names: &ResourceNames,
+    ) -> Result<Option<Spelled>, &'static str> {
+        Ok(Some(match key {
+            DefaultKey::Queue | DefaultKey::Partition => Spelled::new("-q", value),
+            DefaultKey::Account => Spelled::new("-A", value),
+            DefaultKey::Name => Spelled::new("-N", value),
+            DefaultKey::Time if value == b"unlimited" => Spelled::new("h_rt", "INFINITY"),
+            DefaultKey::Time => {
+                let seconds = units::duration(value).or(units::decimal(value));
+                Spelled::new(
+                    "h_rt",
+                    units::clock(
+                        seconds.ok_or("seconds, hours:minutes:seconds, or a time such as 90m")?,
+                    ),
+                )
+            }
+            DefaultKey::Mem | DefaultKey::MemPerCpu => {
+                let name =
+                    names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?.bytes();
+                let bytes = amount(value).or(units::size(value)).ok_or("a size such as 4G")?;
+                Spelled::new(
+                    if key == DefaultKey::Mem { PER_NODE } else { name },
+                    units::whole_size(bytes),
+                )
+            }
+            DefaultKey::Requeue => Spelled::new("-r", yes_or_no(value)),
+            DefaultKey::MailType => Spelled::new("-m", mail_letters(value)?),
+            DefaultKey::MailUser => Spelled::new("-M", value),
+            DefaultKey::Qos | DefaultKey::Wckey | DefaultKey::Comment => return Ok(None),
+        }))
+    }
+
+    fn rivals(&self, key: &[u8]) -> &'static str {
+        match key {
+            b"-q" => "q qname -ar -masterq",
+            b"h_rt" => "s_rt -ar",
+            b"-cwd" | b"-wd" => "-cwd -wd",
+            _ => "",
+        }
+    }
+
+    fn beaten_by<'a>(
+        &self,
+        key: &[u8],
+        options: &'a JobOptions,
+        names: &ResourceNames,
+    ) -> Option<&'a JobOption> {
+        // Each list has one resource's names.
+        let same = [&names.mem, &names.gpus].into_iter().enumerate().find_map(|(place, names)| {
+            let has = |key: &[u8]| names.iter().any(|name| name.bytes() == key);
+            options
+                .iter()
+                .rfind(|option| has(&option.key) && (has(key) || key == PER_NODE && place == 0))
+        });
+        options.get(key).or(options.strongest(self.rivals(key))).or(same)
+    }
+
+    fn place(
+        &self,
+        wanted: &Spelled,
+        options: &JobOptions,
+        names: &ResourceNames,
+    ) -> Result<Vec<Placed>, String> {
+        let is_in_file = options
+            .get("-q")
+            .is_some_and(|option| matches!(option.source, ValueSource::OptionsFile(_)));
+        if wanted.key == b"-q" && (options.strongest("q qname").is_some() || is_in_file) {
+            return Err(
+                "Grid Engine would keep the queue of -l q=, or of a -@ file, beside it".into()
+            );
+        }
+        let placed = match names.mem.first() {
+            Some(name) if wanted.key == PER_NODE => {
+                let each = amount(&wanted.value).unwrap_or(0.0) / slots(options);
+                Spelled::new(name.bytes(), units::whole_size(each))
+            }
+            _ => wanted.clone(),
+        };
+        Ok(vec![placed.into()])
+    }
+
+    fn objection(&self, key: &[u8], _: Force) -> Option<&'static str> {
+        match key {
+            b"-l" => Some("use resource.NAME"),
+            b"-v" => Some("use `forward`"),
+            _ if key.is_one_of("-@ -b -C -clear -hard -soft") => {
+                Some("it changes how the request is read; use `args`")
+            }
+            _ => None,
+        }
+    }
+
+    fn add_licenses<'p>(
+        &self,
+        licenses: &[License<'p>],
+        options: &JobOptions,
+        decision: &mut Decision<'p>,
+    ) {
+        additions::add_licenses(licenses, options, decision);
+    }
+
+    fn exports(&self, request: &Request, merged: &[JobOptions]) -> Exports {
+        let mut exports = Exports::default();
+        Merger::of(request).variables().iter().for_each(|item| exports.add(item));
+        if merged[0].get("-V").is_some() {
+            exports.add_all_on_top();
+        }
+        exports
+    }
+
+    fn forward<'p>(
+        &self,
+        forwarding: &Forwarding<'p>,
+        request: &Request,
+        _: &[JobOptions],
+        decision: &mut Decision<'p>,
+    ) {
+        // A login session takes no variables.
+        if !self.opens_login(request) {
+            additions::forward(forwarding, &Merger::of(request).variables(), decision);
+        }
+    }
+
+    fn write(&self, changes: &[Vec<Change>], request: &mut Request) {
+        write::write(&changes[0], &mut request.segments[0]);
+    }
+}
+
+/// The least of `-pe NAME 4`, `2-8`, `-8` or `2,4`.
+fn slots(options: &JobOptions) -> f64 {
+    let ranges = options
+        .value("-pe")
+        .and_then(|value| value.words().last())
+        .into_iter()
+        .flat_map(|it| it.fields(b','));
+    let least =
+        ranges.map(|range| range.fields(b'-').next().and_then(units::decimal).unwrap_or(1.0));
+    least.reduce(f64::min).unwrap_or(1.0).max(1.0)
+}

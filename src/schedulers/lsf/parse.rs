@@ -1,0 +1,128 @@
+//! Parses a call of bsub into a request.
+
+use std::rc::Rc;
+
+use super::directives;
+use super::options;
+use super::semantics::{Bsub, UNIT_SETTING};
+use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
+use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts, ValuePosition};
+use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
+
+const PARSE_SETTING: &str = "LSB_BSUB_PARSE_SCRIPT";
+
+impl JobGrammar for Bsub {
+    fn parse(
+        &self,
+        words: &[Word],
+        context: &ClientContext,
+        scripts: &mut Scripts,
+    ) -> Result<Request, ParseError> {
+        let (typed, end) = options::read_command_line(words)?;
+        let directory = context.env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc");
+        let conf = context.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
+        let in_variable = |name: &str| context.env.get(name.as_bytes()).map(letters_of);
+
+        // `bsub < job.sh` reads the directives. Plain `bsub job.sh` does so only on request.
+        let parse_setting = in_variable(PARSE_SETTING).or_else(|| setting(PARSE_SETTING, &conf));
+        let parses_named_script = typed.iter().any(|option| option.name == b"-Zs")
+            || parse_setting.is_some_and(|value| matches!(value[..], [b'y' | b'Y', ..]));
+        let mut depends_on = "LSF_ENVDIR LSF_UNIT_FOR_LIMITS LSB_BSUB_PARSE_SCRIPT";
+        let script = match words[end..].iter().find(|word| *word != b"--") {
+            None => match scripts.read_in_place(None, None, context) {
+                Err(ParseError::MissingScript(_)) => Rc::default(),
+                script => script?,
+            },
+            Some(name) if parses_named_script => {
+                depends_on = "LSF_ENVDIR LSF_UNIT_FOR_LIMITS LSB_BSUB_PARSE_SCRIPT PATH";
+                context.read_options(&context.search(name, b"")).into()
+            }
+            Some(_) => Rc::default(),
+        };
+        let directives = directives::read(&script);
+        let in_script = options::read_directives(&directives);
+
+        let in_script_options = in_script
+            .iter()
+            .map(|it| JobOption::new(it.name, it.value, ValueSource::Directive(None)));
+        let units = [
+            (setting(UNIT_SETTING, &conf), ValueSource::File("lsf.conf")),
+            (in_variable(UNIT_SETTING), ValueSource::Variable(UNIT_SETTING.into())),
+        ];
+        let units = units
+            .into_iter()
+            .filter_map(|(unit, source)| Some(JobOption::new(UNIT_SETTING, unit?, source)));
+        let in_files = in_script_options.chain(units).map(Rc::new).collect();
+        let options = typed.iter().map(|it| {
+            (
+                JobOption::new(it.name, it.value, ValueSource::CommandLine),
+                it.index,
+                it.position.index,
+            )
+        });
+        let session = typed.iter().chain(&in_script).find(|option| option.name.starts_with(b"-I"));
+        let kind = if session.is_some() { JobKind::Interactive } else { JobKind::Batch };
+        Ok(Request {
+            wants_terminal: session.is_some_and(|option| option.name != b"-I"),
+            depends_on,
+            ..Request::new(kind, vec![Segment::new(words, options, end)], vec![in_files])
+        })
+    }
+
+    fn affects_parsing(&self, option: &JobOption) -> bool {
+        option.key == b"-Zs" || option.key.starts_with(b"-I")
+    }
+}
+
+impl SecretFinder for Bsub {
+    fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
+        if !words[index].starts_with(b"-env") {
+            return None;
+        }
+        // Anything but `-env` itself is mistyped, as `-env=A=1` is.
+        let position = options::read_one(words, index)
+            .ok()?
+            .map_or(ValuePosition::whole(index), |it| it.position);
+        Some(Secret { position, form: SecretForm::List })
+    }
+}
+
+/// Returns the value of a setting in the text of lsf.conf.
+fn setting(name: &str, conf: &[u8]) -> Option<Word> {
+    let mut settings = conf.fields(b'\n').filter_map(|line| line.cut(b'='));
+    settings.rfind(|(found, _)| found.trim_ascii() == name.as_bytes()).map(|it| letters_of(it.1))
+}
+
+/// Returns only the letters of a setting's value, which may stand in quotes.
+fn letters_of(value: &[u8]) -> Word {
+    value.iter().copied().filter(u8::is_ascii_alphabetic).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Bsub;
+    use crate::grammar::testing::summary;
+
+    #[test]
+    fn a_named_scripts_directives_count_only_on_request() {
+        let three = "#BSUB -odd -R 'rusage[mem=9:clc=3/job]'";
+        let cases = [
+            ("job", three, "Batch"),
+            ("-Zs job", three, "Batch, 3 from a directive"),
+            ("LSB_BSUB_PARSE_SCRIPT=Y job", three, "Batch, 3 from a directive"),
+            ("-n4 -Rrusage[clc=1] -Zs job", three, "Batch, 1 from the command line"),
+            ("-Zs job", "#BSUB -n 1 2\n#BSUB -R rusage[clc=3]", "Batch"),
+            ("-R big -Zs job", three, "Batch"),
+            ("-Zs job", "run\n#BSUB -R \\\n rusage[clc=3]", "Batch, 3 from a directive"),
+            ("job -R rusage[clc=1]", "", "Batch"),
+            ("-Is bash", "", "Interactive"),
+            ("-nx job", "", "unknown -nx"),
+            ("-pack job", "", "Ambiguous"),
+            ("-V", "", "Rejected"),
+        ];
+        for (line, script, expected) in cases {
+            assert_eq!(summary(&Bsub, line, script), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Parses a call of the qsub of PBS or TORQUE into a request.
+
+use std::rc::Rc;
+
+use super::dialect::{Dialect, OperandKind};
+use super::{directives, resources};
+use crate::base::bytes::{Bytes, Word};
+use crate::grammar::getopt::{Order, Scan, ShortOption, scan};
+use crate::grammar::outline::DirectiveScope;
+use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
+use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts};
+use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
+
+impl JobGrammar for Dialect {
+    fn parse(
+        &self,
+        words: &[Word],
+        context: &ClientContext,
+        scripts: &mut Scripts,
+    ) -> Result<Request, ParseError> {
+        let mut typed = scan(words, self.letters, self.order);
+        match typed.fault.take() {
+            // This is --version, --about, or a long option that qsub rejects.
+            Some(ParseError::UnknownOption(it)) if it == b"--" => return Err(ParseError::NoJob),
+            Some(why) => return Err(why),
+            None => {}
+        }
+        let mut is_session = asks_for_session(&typed);
+        let mut in_script = Vec::new();
+        for line in self.read_directives(&typed, context, scripts)? {
+            let line = scan(&line, self.letters, Order::Anywhere);
+            is_session |= asks_for_session(&line);
+            for option in line.options.iter().map(|it| option_of(it, ValueSource::Directive(None)))
+            {
+                match option.key.as_slice() {
+                    b"-l" => in_script.extend(resources::in_list(&option)),
+                    _ => in_script.push(Rc::new(option)),
+                }
+            }
+        }
+
+        let options = typed.options.iter().map(|option| {
+            (option_of(option, ValueSource::CommandLine), option.index, option.position.index)
+        });
+        let segment = Segment::new(words, options, typed.end);
+        let kind = if is_session { JobKind::Interactive } else { JobKind::Batch };
+        Ok(Request {
+            wants_terminal: is_session,
+            depends_on: self.prefix_variable.unwrap_or_default(),
+            ..Request::new(kind, vec![segment], vec![in_script])
+        })
+    }
+
+    fn affects_parsing(&self, option: &JobOption) -> bool {
+        option.key.is_one_of("-C -I -x") || option.key == b"-W" && sets_interactive(&option.value)
+    }
+}
+
+impl SecretFinder for Dialect {
+    fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
+        if !words[index].starts_with(b"-") || words[index].starts_with(b"--") {
+            return None;
+        }
+        let mut bundle = Scan::default();
+        bundle.add_bundle(words, index, self.letters);
+        Some(Secret { position: bundle.last(b'v')?.position, form: SecretForm::List })
+    }
+}
+
+fn option_of(option: &ShortOption, source: ValueSource) -> JobOption {
+    JobOption::new([b'-', option.letter], option.value, source)
+}
+
+impl Dialect {
+    /// Returns the words of each directive, if there is a script.
+    fn read_directives(
+        &self,
+        typed: &Scan,
+        context: &ClientContext,
+        scripts: &mut Scripts,
+    ) -> Result<Vec<Vec<Word>>, ParseError> {
+        let kind = (self.operand)(typed);
+        if kind == OperandKind::NoScript {
+            return Ok(Vec::new());
+        }
+        let name = script_name(typed);
+        if kind == OperandKind::ScriptOrCommand
+            && context.reads_files
+            && name.is_some_and(|it| !context.resolve(it.path).is_file())
+        {
+            return Ok(Vec::new());
+        }
+        let in_variable = self.prefix_variable.and_then(|name| context.env.get(name.as_bytes()));
+        let prefix = typed.last(b'C').map(|it| it.value).or(in_variable).unwrap_or(b"#PBS");
+        let scope = DirectiveScope { prefixes: &[prefix], commands: directives::COMMANDS };
+        let script = scripts.read_in_place(name, Some(scope), context)?;
+        match prefix {
+            // `-C ""` turns directives off.
+            b"" => Ok(Vec::new()),
+            _ => Ok(directives::read(&script, prefix, self.continuation)),
+        }
+    }
+}
+
+/// Returns the operand that names the script, or `None` if the script is standard input.
+pub fn script_name<'w>(typed: &Scan<'w>) -> Option<Operand<'w>> {
+    typed.operands.first().copied().filter(|operand| operand.path != b"-")
+}
+
+/// Whether the options ask for an interactive session, by `-I` or by `-W interactive=true`.
+pub fn asks_for_session(scan: &Scan) -> bool {
+    scan.has(b'I') || scan.all(b'W').any(|option| sets_interactive(option.value))
+}
+
+fn sets_interactive(attributes: &[u8]) -> bool {
+    attributes.fields(b',').filter_map(|attribute| attribute.cut(b'=')).any(|(name, value)| {
+        name.trim_ascii() == b"interactive" && value.trim_ascii().eq_ignore_ascii_case(b"true")
+    })
+}

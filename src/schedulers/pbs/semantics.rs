@@ -1,0 +1,301 @@
+//! What the options and resources of the qsub of PBS or TORQUE mean to the evaluator.
+
+use super::dialect::Dialect;
+use super::size::{self, chunks};
+use super::variables::Variables;
+use super::{resources, write};
+use crate::base::bytes::{Bytes, Word, assignment};
+use crate::base::units;
+use crate::job::{
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
+    Semantics, Size, Spelled, ValueSource, Workdir, indices, mail_letters, names_or, queue_names,
+    yes_or_no,
+};
+use crate::profile::fact::JobFact;
+use crate::profile::{DefaultKey, ResourceNames, Takes};
+
+/// All that says how large a job is. Any two of them conflict, or change each other's meaning.
+const SIZE_KEYS: &str = "select nodes ncpus mpiprocs ngpus procs gpus -L";
+const MEMORY_KEYS: &str = "mem pmem vmem pvmem -L";
+/// The resources that must stand in the chunks, if there is a `select`.
+const OF_CHUNK: &str = "ncpus mpiprocs ompthreads ngpus mem vmem arch host";
+/// No resource of PBS's: `place` turns it into `mem`.
+const PER_CPU: &[u8] = b"pmem";
+
+impl Semantics for Dialect {
+    fn title(&self) -> &'static str {
+        if self.has_chunks { "PBS" } else { "TORQUE" }
+    }
+
+    /// The command line beats the directives.
+    fn merge(&self, request: &Request) -> Vec<JobOptions> {
+        let mut merged = options_of(request.in_files[0].iter().map(|option| &**option));
+        merged.extend(
+            options_of(request.segments[0].iter().map(|option| &**option)).shared().cloned(),
+        );
+        for resource in resources::sent(self, request) {
+            let key = self.resource_key(&resource.key);
+            merged.put(JobOption { key, ..JobOption::clone(&resource) });
+        }
+        vec![merged]
+    }
+
+    fn option_takes(&self, name: &[u8]) -> Option<Takes> {
+        let place = self.letters.iter().position(|&letter| name == [letter] && letter != b':')?;
+        Some(if self.letters.get(place + 1) == Some(&b':') { Takes::Value } else { Takes::Nothing })
+    }
+
+    fn secret_keys(&self) -> &'static str {
+        "-v"
+    }
+
+    fn export_key(&self) -> &'static str {
+        "-v"
+    }
+
+    fn queues(&self, options: &JobOptions) -> Option<Vec<Word>> {
+        queue_names(options.value("-q").into_iter())
+    }
+
+    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("-A")
+    }
+
+    fn qos<'o>(&self, _: &'o JobOptions) -> Option<&'o [u8]> {
+        None
+    }
+
+    fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("-N")
+    }
+
+    fn time(&self, options: &JobOptions) -> Option<f64> {
+        time(options.value("walltime").or(options.value("max_walltime"))?)
+    }
+
+    fn array(&self, options: &JobOptions) -> Option<f64> {
+        indices::count(options.value(self.array_option)?)
+    }
+
+    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+        let in_chunk = || chunks(options.value("select")?).find_map(|chunk| chunk.value(name));
+        options.value(self.resource_key(name)).or_else(in_chunk).map(<[u8]>::to_vec)
+    }
+
+    fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
+        (self.size)(options, names)
+    }
+
+    fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
+        options.value("-d").map_or(Workdir::FromHome(b""), Workdir::FromCurrent)
+    }
+
+    fn keys_behind(&self, fact: JobFact) -> &'static str {
+        match fact {
+            JobFact::Queue => "-q",
+            JobFact::Account => "-A",
+            JobFact::Name => "-N",
+            JobFact::Time => "walltime max_walltime",
+            JobFact::Array => self.array_option,
+            JobFact::Workdir => "-d",
+            JobFact::Mem | JobFact::MemPerCpu => "select mem pmem -L",
+            JobFact::Qos | JobFact::Interactive | JobFact::Option(_) | JobFact::Resource(_) => "",
+            JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::Gpus => SIZE_KEYS,
+            JobFact::CpusPerNode | JobFact::CpusPerGpu => SIZE_KEYS,
+        }
+    }
+
+    fn spell(
+        &self,
+        key: DefaultKey,
+        value: &[u8],
+        names: &ResourceNames,
+    ) -> Result<Option<Spelled>, &'static str> {
+        Ok(Some(match key {
+            DefaultKey::Queue | DefaultKey::Partition => Spelled::new("-q", value),
+            DefaultKey::Account => Spelled::new("-A", value),
+            DefaultKey::Name => Spelled::new("-N", value),
+            DefaultKey::Time if value.fields(b':').count() <= 3 && time(value).is_some() => {
+                Spelled::new("walltime", value)
+            }
+            DefaultKey::Time => {
+                let seconds = units::duration(value)
+                    .ok_or("[[hours:]minutes:]seconds, or a time such as 90m")?;
+                Spelled::new("walltime", units::clock(seconds))
+            }
+            DefaultKey::Mem | DefaultKey::MemPerCpu => {
+                let bytes =
+                    size::bytes(value).or(units::size(value)).ok_or("a size such as 4gb")?;
+                let name = if key == DefaultKey::Mem { memory_name(names) } else { PER_CPU };
+                Spelled::new(name, spelled_size(bytes))
+            }
+            DefaultKey::Requeue => Spelled::new("-r", yes_or_no(value)),
+            DefaultKey::MailType => Spelled::new("-m", mail_letters(value)?),
+            DefaultKey::MailUser => Spelled::new("-M", value),
+            DefaultKey::Qos | DefaultKey::Wckey | DefaultKey::Comment => return Ok(None),
+        }))
+    }
+
+    fn rivals(&self, key: &[u8]) -> &'static str {
+        match key {
+            b"walltime" => "min_walltime max_walltime",
+            b"mem" | b"pmem" => MEMORY_KEYS,
+            b"select" if self.has_chunks => "nodes ncpus mpiprocs ngpus mem vmem",
+            b"nodes" | b"procs" => SIZE_KEYS,
+            b"ncpus" => "nodes procs -L",
+            _ => "",
+        }
+    }
+
+    fn beaten_by<'a>(
+        &self,
+        key: &[u8],
+        options: &'a JobOptions,
+        names: &ResourceNames,
+    ) -> Option<&'a JobOption> {
+        let name = if key == PER_CPU { memory_name(names) } else { key };
+        let has_it =
+            |list: &&JobOption| chunks(&list.value).any(|chunk| chunk.value(name).is_some());
+        let in_chunk = options.strongest("select nodes").filter(has_it);
+        options.get(self.resource_key(name)).or(options.strongest(self.rivals(key))).or(in_chunk)
+    }
+
+    fn place(
+        &self,
+        wanted: &Spelled,
+        options: &JobOptions,
+        names: &ResourceNames,
+    ) -> Result<Vec<Placed>, String> {
+        let Spelled { key, value } = wanted;
+        let is_memory = key == memory_name(names) || key == PER_CPU;
+        let Size { nodes, cpus, .. } = self.size(options, names);
+        let times =
+            |factor: f64| size::bytes(value).map_or(value.clone(), |it| spelled_size(it * factor));
+        let placed = match options.value("select").filter(|_| self.has_chunks) {
+            Some(list) if is_memory || key.is_one_of(OF_CHUNK) => {
+                let edited = chunks(list).map(|chunk| match key.as_slice() {
+                    PER_CPU => {
+                        chunk.with(memory_name(names), &times(chunk.number("ncpus").unwrap_or(1.0)))
+                    }
+                    _ => chunk.with(key, value),
+                });
+                Spelled::new("select", edited.collect::<Vec<_>>().join(&b'+'))
+            }
+            // Outside a chunk, memory is a total for the job.
+            _ if key == PER_CPU && self.has_chunks => Spelled::new(memory_name(names), times(cpus)),
+            _ if is_memory && key != PER_CPU => Spelled::new(key.clone(), times(nodes)),
+            _ if key.starts_with(b"-") => wanted.clone(),
+            _ => Spelled::new(self.resource_key(key), value.clone()),
+        };
+        let excluding = match key.as_slice() {
+            _ if is_memory => "-L",
+            b"select" | b"nodes" | b"ncpus" | b"procs" => self.rivals(key),
+            _ => "",
+        };
+        match options
+            .iter()
+            .find(|option| option.key != placed.key && option.key.is_one_of(excluding))
+        {
+            Some(other) => Err(format!("qsub rejects it beside {}", other.key.escape_ascii())),
+            None => Ok(vec![placed.into()]),
+        }
+    }
+
+    fn objection(&self, key: &[u8], _: Force) -> Option<&'static str> {
+        match key {
+            b"-l" => Some("use resource.NAME"),
+            b"-v" => Some("use `forward`"),
+            b"-C" | b"-I" => Some("it changes how the request is read; use `args`"),
+            _ => None,
+        }
+    }
+
+    /// A sufficient count in a directive is repeated on the command line too.
+    fn add_licenses<'p>(
+        &self,
+        licenses: &[License<'p>],
+        options: &JobOptions,
+        decision: &mut Decision<'p>,
+    ) {
+        for license in licenses {
+            let requested = options.get(self.resource_key(&license.name));
+            let Some(count) = requested.map_or(Some(0.0), |it| resources::amount(&it.value)) else {
+                // The value is no number, and the server will say so.
+                let value = requested.map_or(&b""[..], |option| &option.value);
+                decision.explain_license(license, requested, &assignment(&license.name, value));
+                continue;
+            };
+            if let Some(amount) = decision.license_amount(license, requested, count as u64) {
+                decision.explain_license(license, requested, &assignment(&license.name, &amount));
+                decision.set(0, &license.name, amount, ValueSource::Licenses);
+            }
+        }
+    }
+
+    fn exports(&self, _: &Request, merged: &[JobOptions]) -> Exports {
+        let mut exports = Exports::default();
+        self.variable_list(&merged[0]).add_to(&mut exports);
+        if merged[0].get("-V").is_some() {
+            // The client's variables come after the list's, and so win (OpenPBS's `set_job_env`,
+            // and TORQUE's `add_variable_list`).
+            exports.add_all_on_top();
+        }
+        exports
+    }
+
+    /// A `-v` on the command line hides the script's, so the change holds the whole list.
+    fn forward<'p>(
+        &self,
+        forwarding: &Forwarding<'p>,
+        _: &Request,
+        merged: &[JobOptions],
+        decision: &mut Decision<'p>,
+    ) {
+        let variables = self.variable_list(&merged[0]);
+        match variables.merged(forwarding) {
+            Ok(list) if list == variables.text => {}
+            Ok(list) => decision.set(0, b"-v", list, ValueSource::Forward),
+            Err(conflict) => decision.conflicts.push(conflict),
+        }
+        forwarding.explain("-v", &mut decision.reasons);
+    }
+
+    fn write(&self, changes: &[Vec<Change>], request: &mut Request) {
+        write::write(self, &changes[0], request);
+    }
+}
+
+impl Dialect {
+    fn variable_list<'o>(&self, options: &'o JobOptions) -> Variables<'o> {
+        Variables { text: options.value("-v").unwrap_or_default(), syntax: self.list_syntax }
+    }
+}
+
+/// Merges the options of one source, leaving out its resources. Repetitions of `-W` and of `-L` add
+/// up, and of any other option the last one counts.
+fn options_of<'o>(source: impl Iterator<Item = &'o JobOption>) -> JobOptions {
+    let mut options = JobOptions::default();
+    for option in source.filter(|option| !option.is_resource() && option.key != b"-l") {
+        match (option.key.as_slice(), options.value(&option.key)) {
+            (b"-W", Some(_)) => options.accumulate(option, b','),
+            (b"-L", Some(_)) => options.accumulate(option, b'+'),
+            _ => options.put(option.clone()),
+        }
+    }
+    options
+}
+
+/// In seconds: `[[[days:]hours:]minutes:]seconds`, where only TORQUE takes the days.
+fn time(text: &[u8]) -> Option<f64> {
+    let (days, clock) =
+        if text.fields(b':').count() == 4 { text.cut(b':')? } else { (&b"0"[..], text) };
+    Some(units::decimal(days)? * 86_400.0 + units::in_sixties(clock)?.round())
+}
+
+fn memory_name<'n>(names: &'n ResourceNames) -> &'n [u8] {
+    names_or(&names.mem, "mem").next().unwrap_or_default()
+}
+
+fn spelled_size(bytes: f64) -> Word {
+    (units::whole_size(bytes).to_lowercase() + "b").into_bytes()
+}

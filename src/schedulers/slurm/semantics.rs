@@ -1,0 +1,322 @@
+//! What the options of sbatch, srun and salloc mean to the evaluator.
+
+use std::collections::BTreeMap;
+
+use super::client::{self, Client};
+use super::licenses::{self, Licenses};
+use super::options::{Lookup, OptionTable};
+use super::size::{self, CPU_KEYS, GPU_KEYS, MEMORY_KEYS, NODE_KEYS};
+use super::{export, merge, quantity, variables, write};
+use crate::base::bytes::{Bytes, Word, lossy, show};
+use crate::base::environment::Environment;
+use crate::base::units;
+use crate::job::{
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
+    SWITCH_ON, Semantics, Size, Spelled, ValueSource, Workdir, indices, queue_names,
+};
+use crate::profile::fact::JobFact;
+use crate::profile::{DefaultKey, ResourceNames, Takes};
+
+const MAIL_TYPES: &str = "NONE BEGIN END FAIL REQUEUE ALL INVALID_DEPEND STAGE_OUT TIME_LIMIT \
+    TIME_LIMIT_90 TIME_LIMIT_80 TIME_LIMIT_50 ARRAY_TASKS";
+
+impl Semantics for Client {
+    fn title(&self) -> &'static str {
+        "Slurm"
+    }
+
+    fn key_of_variable(&self, name: &[u8]) -> Option<Word> {
+        variables::key_of(*self, name)
+    }
+
+    fn variables_in(&self, env: &Environment) -> Vec<(Word, Word)> {
+        let read = env
+            .variables_beginning_with(b'S')
+            .filter(|(name, _)| self.key_of_variable(name).is_some());
+        read.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
+    }
+
+    fn merge(&self, request: &Request) -> Vec<JobOptions> {
+        merge::merge(*self, request)
+    }
+
+    fn is_inherited(&self, key: &[u8]) -> bool {
+        client::is_inherited(key)
+    }
+
+    /// `sbatch -n1 : --time=5` gives both components five minutes. sbatch reads the whole command
+    /// line once before it reads each component, and does not reset the inherited options in
+    /// between (sbatch/opt.c, `process_options_first_pass`).
+    fn is_shared_with_first(&self, key: &[u8]) -> bool {
+        *self == Self::Sbatch && client::is_inherited(key)
+    }
+
+    fn option_key(&self, name: &[u8]) -> Word {
+        [b"--", name].concat()
+    }
+
+    fn option_name<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        key.strip_prefix(b"--")
+    }
+
+    fn option_takes(&self, name: &[u8]) -> Option<Takes> {
+        match (OptionTable { client: *self, spank: &[] }).long(name) {
+            Lookup::Found(known) if client::key_of(known.name) == self.option_key(name) => {
+                Some(known.takes)
+            }
+            _ => None,
+        }
+    }
+
+    fn has_site_options(&self) -> bool {
+        true
+    }
+
+    fn label(&self, name: &str) -> String {
+        format!("--{name}")
+    }
+
+    fn secret_keys(&self) -> &'static str {
+        "--export --wrap"
+    }
+
+    fn export_key(&self) -> &'static str {
+        export::KEY
+    }
+
+    fn queues(&self, options: &JobOptions) -> Option<Vec<Word>> {
+        queue_names(options.value("--partition")?.fields(b','))
+    }
+
+    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("--account")
+    }
+
+    fn qos<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("--qos")
+    }
+
+    fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
+        options.value("--job-name")
+    }
+
+    fn time(&self, options: &JobOptions) -> Option<f64> {
+        quantity::time(options.value("--time")?)
+    }
+
+    fn array(&self, options: &JobOptions) -> Option<f64> {
+        indices::count(options.value("--array")?)
+    }
+
+    fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
+        size::of(*self, options, names)
+    }
+
+    fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o> {
+        Workdir::FromCurrent(options.value("--chdir").unwrap_or_default())
+    }
+
+    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+        resource_counts(options).remove(name)
+    }
+
+    fn resources(&self, options: &JobOptions) -> Vec<(String, Word)> {
+        resource_counts(options).into_iter().map(|(name, count)| (lossy(&name), count)).collect()
+    }
+
+    fn keys_behind(&self, fact: JobFact) -> &'static str {
+        match fact {
+            JobFact::Queue => "--partition",
+            JobFact::Account => "--account",
+            JobFact::Qos => "--qos",
+            JobFact::Name => "--job-name",
+            JobFact::Time => "--time",
+            JobFact::Array => "--array",
+            JobFact::Workdir => "--chdir",
+            JobFact::Nodes => NODE_KEYS,
+            JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => CPU_KEYS,
+            JobFact::Gpus => GPU_KEYS,
+            JobFact::Mem | JobFact::MemPerCpu => MEMORY_KEYS,
+            JobFact::Resource(_) => "--gres --licenses --resources --tres-per-task",
+            JobFact::Interactive | JobFact::Option(_) => "",
+        }
+    }
+
+    fn spell(
+        &self,
+        key: DefaultKey,
+        value: &[u8],
+        _: &ResourceNames,
+    ) -> Result<Option<Spelled>, &'static str> {
+        let as_it_is = |option: &str| Spelled::new(option, value);
+        Ok(Some(match key {
+            DefaultKey::Queue | DefaultKey::Partition => as_it_is("--partition"),
+            DefaultKey::Name => as_it_is("--job-name"),
+            DefaultKey::Time if quantity::time(value).is_none() => {
+                let seconds = units::duration(value)
+                    .ok_or("minutes, [days-]hours:minutes:seconds, or a time such as 90m")?;
+                Spelled::new("--time", units::clock(seconds))
+            }
+            DefaultKey::Mem | DefaultKey::MemPerCpu if quantity::memory(value).is_none() => {
+                let size = if value == b"all" {
+                    Some("0".into())
+                } else {
+                    units::size(value).map(units::whole_size)
+                };
+                Spelled::new(
+                    ["--", key.name()].concat(),
+                    size.ok_or("a number, with K, M, G or T")?,
+                )
+            }
+            DefaultKey::Requeue if *self != Self::Sbatch => return Ok(None),
+            DefaultKey::Requeue => {
+                Spelled::new(if value == SWITCH_ON { "--requeue" } else { "--no-requeue" }, "")
+            }
+            DefaultKey::MailType
+                if !value.to_ascii_uppercase().fields(b',').all(|it| it.is_one_of(MAIL_TYPES)) =>
+            {
+                return Err("types such as END,FAIL");
+            }
+            _ => as_it_is(&["--", key.name()].concat()),
+        }))
+    }
+
+    fn rivals(&self, key: &[u8]) -> &'static str {
+        match key {
+            b"--time" => "--time-min --deadline",
+            b"--partition" => "--reservation",
+            b"--requeue" | b"--no-requeue" => "--requeue --no-requeue",
+            b"--cpus-per-task" | b"--cpus-per-gpu" => {
+                "--cpus-per-task --cpus-per-gpu --tres-per-task"
+            }
+            b"--exclusive" | b"--oversubscribe" => "--exclusive --oversubscribe --overlap",
+            b"--hint" => "--threads-per-core --ntasks-per-core --extra-node-info --cpu-bind",
+            b"--threads-per-core" => "--hint --extra-node-info",
+            _ if key.is_one_of(MEMORY_KEYS) => MEMORY_KEYS,
+            _ if key.is_one_of(GPU_KEYS) || key == b"gpu" => GPU_KEYS,
+            _ => "",
+        }
+    }
+
+    /// A resource is one item of `--gres`, and the user's other items do not beat it.
+    fn beaten_by<'o>(
+        &self,
+        key: &[u8],
+        options: &'o JobOptions,
+        _: &ResourceNames,
+    ) -> Option<&'o JobOption> {
+        let rivals = self.rivals(key);
+        let is_rival = |option: &&JobOption| match option.key.as_slice() {
+            b"--gres" if !key.starts_with(b"-") => {
+                size::total(Some(&option.value), &[key]).is_some()
+            }
+            other => other.is_one_of(rivals),
+        };
+        options.get(key).or(options.iter().rfind(is_rival))
+    }
+
+    fn place(
+        &self,
+        wanted: &Spelled,
+        options: &JobOptions,
+        _: &ResourceNames,
+    ) -> Result<Vec<Placed>, String> {
+        let Spelled { key, value } = wanted;
+        let own = if key.starts_with(b"-") { wanted.clone() } else { in_gres(wanted, options) };
+        let own_key = own.key.clone();
+        let mut placed = vec![own.into()];
+        let is_above = |least: &[u8]| quantity::time(least) > quantity::time(value);
+        if key == b"--time" && options.value("--time-min").is_some_and(is_above) {
+            placed.push(Spelled::new("--time-min", value.clone()).into());
+        }
+        // The rivals of the time and of the partition can stay. Any other rival would win, or
+        // would make Slurm reject the request.
+        let excluded = if key.is_one_of("--time --partition") { "" } else { self.rivals(key) };
+        for rival in options.iter().filter(|it| it.key.is_one_of(excluded) && it.key != own_key) {
+            match rival.source {
+                ValueSource::CommandLine | ValueSource::Arguments => {
+                    placed.push((rival.key.clone(), None))
+                }
+                // In these two cases an option on the command line overrides its rival.
+                ValueSource::Variable(_) if key.is_one_of(MEMORY_KEYS) => {}
+                _ if key.ends_with(b"requeue") => {}
+                _ => return Err(format!("Slurm has no way to take {} back", show(&rival.key))),
+            }
+        }
+        Ok(placed)
+    }
+
+    fn objection(&self, key: &[u8], force: Force) -> Option<&'static str> {
+        match key {
+            b"--constraint" | b"--prefer" => Some("use submit.constraint, which joins the user's"),
+            b"--licenses" => Some("use submit.licenses, which keeps the user's others"),
+            b"--export" | b"--export-file" => Some("use `forward`, or `args`"),
+            b"--wrap" => Some("use `args`"),
+            _ if force == Force::Default && (key == b"--nodes" || key.starts_with(b"--ntasks")) => {
+                Some(
+                    "it would change what users ask for, \
+                        as --ntasks=1 turns -N2 into one node; remove it",
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// A job that is submitted from inside another inherits that job's `SLURM_MEM_PER_*` variable,
+    /// and Slurm replaces only the variable of the new job's own kind of memory. So under
+    /// `--mem-per-cpu`, inside a job with `--mem`, srun finds both and dies with "mutually
+    /// exclusive" (common/slurm_opt.c, `_validate_memory_options`). A site's value for memory gives
+    /// every job such a variable, so the inherited ones are removed. To srun they are options.
+    fn stale_variables(&self, key: &[u8], env: &Environment) -> Vec<Word> {
+        if *self == Self::Srun || !key.is_one_of(MEMORY_KEYS) {
+            return Vec::new();
+        }
+        let names = env.variables_beginning_with(b'S').map(|(name, _)| name);
+        names.filter(|name| name.starts_with(b"SLURM_MEM_PER_")).map(<[u8]>::to_vec).collect()
+    }
+
+    fn add_licenses<'p>(
+        &self,
+        licenses: &[License<'p>],
+        options: &JobOptions,
+        decision: &mut Decision<'p>,
+    ) {
+        licenses::add(licenses, options, decision);
+    }
+
+    fn exports(&self, _: &Request, merged: &[JobOptions]) -> Exports {
+        export::exports(*self, merged)
+    }
+
+    fn forward<'p>(
+        &self,
+        forwarding: &Forwarding<'p>,
+        _: &Request,
+        merged: &[JobOptions],
+        decision: &mut Decision<'p>,
+    ) {
+        export::forward(*self, forwarding, merged, decision);
+    }
+
+    fn write(&self, changes: &[Vec<Change>], request: &mut Request) {
+        write::write(changes, request);
+    }
+}
+
+/// Returns the count of each generic resource and each licence, as text.
+fn resource_counts(options: &JobOptions) -> BTreeMap<Word, Word> {
+    let licenses = Licenses::of(options).counts().into_iter();
+    let licenses = licenses.map(|(name, count)| (name.to_vec(), count as f64));
+    let counts = size::totals(options.value("--gres")).chain(licenses);
+    counts.map(|(name, count)| (name, count.to_string().into_bytes())).collect()
+}
+
+/// Returns the user's `--gres` with the wanted count in place of any item of that name.
+fn in_gres(Spelled { key: name, value }: &Spelled, options: &JobOptions) -> Spelled {
+    let own = options.value("--gres").into_iter().flat_map(|list| list.fields(b','));
+    let is_kept =
+        |item: &&[u8]| quantity::resource_name(item) != name && !item.eq_ignore_ascii_case(b"none");
+    let mut items: Vec<Word> = own.filter(is_kept).map(<[u8]>::to_vec).collect();
+    items.push([&name[..], value].join(&b':'));
+    Spelled::new("--gres", items.join(&b','))
+}
