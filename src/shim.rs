@@ -7,7 +7,7 @@ use tracing::debug;
 use crate::base::bytes::show;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Stderr};
-use crate::base::invocation::Called;
+use crate::base::invocation::Invocation;
 use crate::base::source::Source;
 use crate::execute;
 use crate::plan::{self, PlannedCall};
@@ -16,7 +16,7 @@ use crate::profile::lookup;
 use crate::sys::{self, Process};
 
 /// Returns only if the real program was not started.
-pub fn main(process: &Process, called: &Called) -> u8 {
+pub fn main(process: &Process, called: &Invocation) -> u8 {
     let env = Environment::new(&process.environ);
     let args = process.args.get(1..).unwrap_or_default();
     let Err(error) = begin(&env)

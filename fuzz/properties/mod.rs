@@ -13,7 +13,7 @@ use hpcshim::base::environment::Environment;
 use hpcshim::presets;
 use hpcshim::profile::{Expander, Profile, Text, toml_text};
 use hpcshim::schedulers::slurm::constraint::{Merged, SiteConstraint};
-use hpcshim::schedulers::slurm::drmaa_conf::{self, Dictionary, Value};
+use hpcshim::schedulers::slurm::drmaa_conf::{self, ConfValue, Dictionary};
 use planning::{CALLER, is_name, plan, source};
 use requests::{Launcher, request};
 
@@ -97,7 +97,7 @@ fn drmaa_configuration(input: &[u8]) {
         assert_eq!(drmaa_conf::parse(&drmaa_conf::print(&configuration)), Some(configuration));
     }
     if !input.contains(&b'"') {
-        let expected = Dictionary::from([("key".into(), Value::Text(input.to_vec()))]);
+        let expected = Dictionary::from([("key".into(), ConfValue::Text(input.to_vec()))]);
         assert_eq!(drmaa_conf::parse(&[b"key: \"", input, b"\""].concat()), Some(expected));
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::linker::{self, Library, Nearby, State, System, UCX, Usage, Visit};
+use super::linker::{self, Library, LibraryFinder, PluginNeed, State, System, UCX, Visit};
 use super::links::on_path::{self, LinkDirectory};
 use super::output::Report;
 use super::{commands, installation, links};
@@ -51,7 +51,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     let system = System::probe();
     let mut needs = LibraryNeeds {
         system: &system,
-        nearby: Nearby::new(&system, caller),
+        nearby: LibraryFinder::new(&system, caller),
         own: LIBRARY_DIRECTORIES.map(|below| prefix.join(below)),
         directories: Vec::new(),
         missing: BTreeMap::new(),
@@ -153,7 +153,7 @@ fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Rep
 /// provides. `report` extends it in each round, and then formats it as part of the profile.
 struct LibraryNeeds<'s> {
     system: &'s System,
-    nearby: Nearby<'s>,
+    nearby: LibraryFinder<'s>,
     /// The prefix's own library directories.
     own: [PathBuf; 3],
     directories: Vec<NeededDirectory>,
@@ -191,7 +191,7 @@ impl LibraryNeeds<'_> {
     /// and has no replacement is recorded as missing.
     fn add(&mut self, Visit { library, needed_by, usage, .. }: Visit, program: &Path) {
         let Some(needer) = needed_by else { return };
-        if usage == Usage::Unused {
+        if usage == PluginNeed::Unused {
             return;
         }
         let reason = format!("{} needs {}", show(needer.name.file_name()), show(&library.name));
@@ -204,7 +204,7 @@ impl LibraryNeeds<'_> {
             if self.directories.iter().all(|known| known.directory != directory) {
                 self.directories.push(NeededDirectory { directory, reason });
             }
-        } else if library.is_faulty() && usage == Usage::Required {
+        } else if library.is_faulty() && usage == PluginNeed::Required {
             self.missing.insert(library.name.clone(), reason);
         }
     }

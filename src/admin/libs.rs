@@ -8,7 +8,9 @@ use termtree::Tree;
 
 use super::cli::{CommandWords, Format};
 use super::commands;
-use super::linker::{self, Library, Place, Plugin, Rule, State, Suite, System, Usage};
+use super::linker::{
+    self, Library, LoadReason, Plugin, PluginNeed, SearchPlace, State, Suite, System,
+};
 use super::output::{BAD, FAINT, Report, count, paint};
 use crate::base::bytes::{Bytes, lossy, path_bytes, show, show_path};
 use crate::base::environment::Environment;
@@ -47,7 +49,7 @@ pub fn report(
     let problems: Vec<String> = survey.problems.iter().map(Error::to_string).collect();
     let mut is_fine = problems.is_empty();
     survey.root.walk(&mut |visit| {
-        if visit.usage == Usage::Required && visit.library.is_faulty() {
+        if visit.usage == PluginNeed::Required && visit.library.is_faulty() {
             is_fine = false;
         }
     });
@@ -66,7 +68,7 @@ pub fn report(
 fn draw(library: &Library, detail: Detail) -> Tree<String> {
     let mut tree = Tree::new(title(library));
     if let State::Missing { tried } = &library.state {
-        for Place { rule, directory, note } in tried {
+        for SearchPlace { rule, directory, note } in tried {
             let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
             let line = format!("looked in {} [{}]{note}", show_path(directory), rule.name());
             tree.push(paint(FAINT, line));
@@ -105,7 +107,7 @@ fn draw(library: &Library, detail: Detail) -> Tree<String> {
 fn title(library: &Library) -> String {
     let name = show(library.name.file_name());
     match &library.state {
-        State::Found { path, rule: Rule::Program | Rule::Opened, is_repeat: false } => {
+        State::Found { path, rule: LoadReason::Program | LoadReason::Opened, is_repeat: false } => {
             show_path(path).to_string()
         }
         State::Found { path, rule, is_repeat } => {
@@ -126,15 +128,15 @@ fn title(library: &Library) -> String {
 
 /// A preload counts wherever it is needed: that is where it has replaced another copy.
 fn is_new(library: &Library) -> bool {
-    !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != Rule::Preload)
+    !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != LoadReason::Preload)
 }
 
 fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
     let mut has_fault = false;
     library.walk(&mut |visit| has_fault |= visit.library.is_faulty());
     has_fault
-        || *usage == Usage::Required
-        || *usage == Usage::Optional && library.needs.iter().any(is_new)
+        || *usage == PluginNeed::Required
+        || *usage == PluginNeed::Optional && library.needs.iter().any(is_new)
 }
 
 /// The short answer to "which UCX is it?".
@@ -144,8 +146,8 @@ fn suites(root: &Library) -> Vec<String> {
         if let State::Found { path, rule, is_repeat: false } = &visit.library.state
             && let Some(suite) =
                 Suite::ALL.iter().find(|it| it.is_led_by(visit.library.name.file_name()))
-            && *rule != Rule::Program
-            && visit.usage != Usage::Unused
+            && *rule != LoadReason::Program
+            && visit.usage != PluginNeed::Unused
         {
             lines.insert(format!(
                 "{} comes from {} [{}]",
@@ -160,7 +162,7 @@ fn suites(root: &Library) -> Vec<String> {
 
 fn to_json(library: &Library) -> Value {
     let text = |path: &Path| lossy(path_bytes(path));
-    let place = |Place { rule, directory, note }: &Place| {
+    let place = |SearchPlace { rule, directory, note }: &SearchPlace| {
         json!({
             "rule": rule.name(),
             "directory": text(directory),

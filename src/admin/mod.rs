@@ -24,7 +24,7 @@ use clap::Parser;
 
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::invocation::Called;
+use crate::base::invocation::Invocation;
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
 pub use cli::Format;
@@ -35,7 +35,7 @@ const PROBLEMS: u8 = 1;
 
 #[cold]
 #[inline(never)]
-pub fn main(process: &Process, called: &Called) -> u8 {
+pub fn main(process: &Process, called: &Invocation) -> u8 {
     let env = Environment::new(&process.environ);
     let subcommand =
         match Cli::try_parse_from(process.args.iter().map(|arg| OsStr::from_bytes(arg))) {
@@ -67,11 +67,15 @@ pub fn main(process: &Process, called: &Called) -> u8 {
     }
 }
 
-fn report(subcommand: Subcommand, called: &Called, env: &Environment) -> Result<Report> {
+fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Result<Report> {
     match subcommand {
         Subcommand::Install { profile, dir, modulefile, relative, check } => {
-            let order =
-                links::Order { directory: dir, modulefile, is_relative: relative, is_check: check };
+            let order = links::InstallOptions {
+                directory: dir,
+                modulefile,
+                is_relative: relative,
+                is_check: check,
+            };
             links::install(&profile.read(env)?, &order, called, env)
         }
         Subcommand::Uninstall { dir } => links::uninstall(&dir),

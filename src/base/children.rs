@@ -43,18 +43,18 @@ pub enum Leftovers {
 }
 
 /// The reason why a run has no exit status to report.
-pub enum Misbehaviour {
+pub enum RunError {
     CannotStart(io::Error),
     TookTooLong,
     /// The program printed more than `Limits::output` allows.
-    Flooded,
+    TooMuchOutput,
     /// The program left a process running, in spite of `Leftovers::AreRefused`.
     LeftChild,
 }
 
 /// The result of a run: how the program ended, and what it had printed by then.
-pub struct Ended {
-    pub status: Result<ExitStatus, Misbehaviour>,
+pub struct RunResult {
+    pub status: Result<ExitStatus, RunError>,
     pub stdout: Word,
     pub stderr: Word,
 }
@@ -66,7 +66,7 @@ struct Running {
     /// When the child was first seen to have exited while processes of its own remained.
     exited_at: Option<Instant>,
     /// The result of the run, or `None` while the run is not over.
-    status: Option<Result<ExitStatus, Misbehaviour>>,
+    status: Option<Result<ExitStatus, RunError>>,
 }
 
 /// The standard output or standard error of a child. `pipe` becomes `None` once every writer has
@@ -85,21 +85,21 @@ impl Limits {
 
 /// Runs `command` within `limits` and captures its output. The caller sets up its standard input.
 #[cold]
-pub fn run(command: &mut Command, limits: Limits) -> Ended {
+pub fn run(command: &mut Command, limits: Limits) -> RunResult {
     run_side_by_side([command], limits).remove(0)
 }
 
 /// Runs a trusted command like `Command::output`, but with a timeout.
 #[cold]
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
-    let Ended { status, stdout, stderr } = run(command, Limits::within(limit));
+    let RunResult { status, stdout, stderr } = run(command, Limits::within(limit));
     let status = status.map_err(|fault| match fault {
-        Misbehaviour::CannotStart(error) => error,
-        Misbehaviour::TookTooLong => {
+        RunError::CannotStart(error) => error,
+        RunError::TookTooLong => {
             let why = format!("it did not end within {} seconds", limit.as_secs());
             io::Error::new(ErrorKind::TimedOut, why)
         }
-        Misbehaviour::Flooded | Misbehaviour::LeftChild => io::Error::other("it prints too much"),
+        RunError::TooMuchOutput | RunError::LeftChild => io::Error::other("it prints too much"),
     })?;
     Ok(Output { status, stdout, stderr })
 }
@@ -116,7 +116,7 @@ pub fn status_of(command: &mut Command) -> io::Result<ExitStatus> {
 pub fn run_side_by_side<'c>(
     commands: impl IntoIterator<Item = &'c mut Command>,
     limits: Limits,
-) -> Vec<Ended> {
+) -> Vec<RunResult> {
     without_child_signal(|| {
         let start = Instant::now();
         let mut all: Vec<_> = commands.into_iter().map(|it| Running::start(it, limits)).collect();
@@ -124,7 +124,7 @@ pub fn run_side_by_side<'c>(
             let mut running: Vec<_> =
                 all.iter_mut().flatten().filter(|it| it.status.is_none()).collect();
             if running.is_empty() {
-                break all.into_iter().map(Ended::of).collect();
+                break all.into_iter().map(RunResult::of).collect();
             }
             wait_for_output(&running);
             running.iter_mut().for_each(|it| it.advance(start, limits));
@@ -145,11 +145,11 @@ fn wait_for_output(running: &[&mut Running]) {
     }
 }
 
-impl Ended {
+impl RunResult {
     fn of(started: io::Result<Running>) -> Self {
         let (status, [stdout, stderr]) = match started {
             Ok(it) => (it.status.expect("it has ended"), it.streams.map(|stream| stream.bytes)),
-            Err(error) => (Err(Misbehaviour::CannotStart(error)), Default::default()),
+            Err(error) => (Err(RunError::CannotStart(error)), Default::default()),
         };
         Self { status, stdout, stderr }
     }
@@ -188,22 +188,18 @@ impl Running {
 
     /// Reads pending output and checks the limits. Returns the exit status, or `None` if the caller
     /// must keep waiting.
-    fn outcome(
-        &mut self,
-        start: Instant,
-        limits: Limits,
-    ) -> Result<Option<ExitStatus>, Misbehaviour> {
+    fn outcome(&mut self, start: Instant, limits: Limits) -> Result<Option<ExitStatus>, RunError> {
         // Checking for the exit before reading ensures that no output from before the exit is
         // missed.
-        let status = self.child.try_wait().map_err(Misbehaviour::CannotStart)?;
+        let status = self.child.try_wait().map_err(RunError::CannotStart)?;
         for stream in &mut self.streams {
             stream.read_available(limits.output)?;
         }
         match status {
-            None if start.elapsed() > limits.time => Err(Misbehaviour::TookTooLong),
+            None if start.elapsed() > limits.time => Err(RunError::TookTooLong),
             Some(_) if limits.leftovers == Leftovers::AreRefused && self.has_leftovers() => {
                 let is_late = self.exited_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
-                if is_late { Err(Misbehaviour::LeftChild) } else { Ok(None) }
+                if is_late { Err(RunError::LeftChild) } else { Ok(None) }
             }
             _ => Ok(status),
         }
@@ -224,7 +220,7 @@ impl Running {
 
 impl Stream {
     /// Reads from the pipe until a read would block. Fails if the total exceeds `most_bytes`.
-    fn read_available(&mut self, most_bytes: usize) -> Result<(), Misbehaviour> {
+    fn read_available(&mut self, most_bytes: usize) -> Result<(), RunError> {
         let mut buffer = [0; 4096];
         while let Some(pipe) = &mut self.pipe
             && poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(1)
@@ -234,7 +230,7 @@ impl Stream {
                 _ => self.pipe = None,
             }
             if self.bytes.len() > most_bytes {
-                return Err(Misbehaviour::Flooded);
+                return Err(RunError::TooMuchOutput);
             }
         }
         Ok(())

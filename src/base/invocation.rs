@@ -11,14 +11,14 @@ const MOST_INTERPRETER_WORDS: usize = 10;
 ///
 /// `main` uses the name to choose between a wrapped call and the administrator's tool. The profile
 /// lookup uses the path to find the profile beside the link.
-pub struct Called<'a> {
+pub struct Invocation<'a> {
     /// The command's name without a directory, such as `sbatch`.
     pub name: &'a [u8],
     /// The path that was executed. It is `None` if the path is unknown or does not end in `name`.
     pub path: Option<&'a [u8]>,
 }
 
-impl<'a> Called<'a> {
+impl<'a> Invocation<'a> {
     /// Derives the name and the path from `argv[0]` and from the path given to `execve`.
     pub fn by(process: &Process<'a>) -> Self {
         let executed = process.executed;

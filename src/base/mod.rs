@@ -8,7 +8,6 @@ pub mod disk;
 pub mod elf;
 pub mod environment;
 pub mod error;
-pub mod input;
 pub mod invocation;
 pub mod list;
 pub mod place;

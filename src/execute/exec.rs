@@ -1,13 +1,19 @@
-//! Performs the last step of a wrapped call: replacing this process by means of `execve`.
+//! The last steps of a wrapped call: running a preliminary ssh, giving the program its inputs, and
+//! replacing this process by means of `execve`.
 
 use std::convert::Infallible;
 use std::ffi::CStr;
+use std::process::Stdio;
 
 use nix::errno::Errno;
 
 use crate::base::bytes::{Bytes, Word};
+use crate::base::content::Content;
 use crate::base::error::{Error, Result, Status};
-use crate::plan::Exec;
+use crate::base::{children, content};
+use crate::grammar::Input;
+use crate::plan::{Exec, Prelude};
+use crate::sys;
 
 /// Executes the planned program in place of this process. Returns only if the program could not be
 /// started.
@@ -60,4 +66,31 @@ fn failure(program: &[u8], errno: Errno) -> Error {
     };
     let status = if program.as_path().exists() { Status::CannotExecute } else { Status::NotFound };
     Error::io("execute", program.as_path(), errno).fix(fix).status(status)
+}
+
+/// Gives the program the bytes that planning had to read, or has made.
+pub fn provide_input(Input { descriptor, content, is_file }: &Input) -> Result<()> {
+    let holder = match content {
+        Content::InMemory(bytes) if *is_file => content::file_of(bytes)?,
+        _ => content::reader_of(content)?,
+    };
+    sys::replace_inherited(holder, *descriptor)
+        .map_err(|errno| content::cannot_hand_on(content::input_of(content.length()), errno))
+}
+
+/// Runs ssh and waits for it to finish. ssh inherits standard error, so the user sees its own
+/// explanation of a failure.
+#[cold]
+pub fn run_prelude(prelude: &Prelude, exec: &Exec) -> Result<()> {
+    let mut ssh = exec.prelude_command(prelude)?;
+    let status = children::status_of(ssh.stdout(Stdio::null())).map_err(|error| {
+        let fix = "check that it runs when it is called directly";
+        Error::io("execute", exec.program.as_path(), error).fix(fix).status(Status::CannotExecute)
+    })?;
+    let failure = Error::new("the call's variables could not be left on the far host");
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(255) => Err(failure.fix("see that ssh can log in there").status(Status::NoConnection)),
+        _ => Err(failure.fix("see that your home directory there, or its /tmp, has room")),
+    }
 }

@@ -2,9 +2,7 @@
 //! has changed anything.
 
 mod exec;
-mod inputs;
 pub mod log;
-mod prelude;
 mod tree;
 
 use std::convert::Infallible;
@@ -18,10 +16,10 @@ pub fn execute(plan: &Plan) -> Result<Infallible> {
         tree::make(tree)?;
     }
     if let Some(prelude) = &plan.exec.prelude {
-        prelude::run(prelude, &plan.exec)?;
+        exec::run_prelude(prelude, &plan.exec)?;
     }
     for input in &plan.exec.inputs {
-        inputs::provide(input)?;
+        exec::provide_input(input)?;
     }
     exec::replace_process(&plan.exec)
 }

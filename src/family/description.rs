@@ -1,7 +1,7 @@
 //! The description of a family of commands. No field has a default, so the compiler names each one
 //! that a new family lacks.
 
-use super::doctor::{Catalogue, Doctor, Examined};
+use super::doctor::{Catalogue, Doctor, SubmitCommand};
 use super::drmaa::Drmaa;
 use super::installation::{Configuration, Installation, Programs};
 use super::portal::Adapter;
@@ -79,7 +79,7 @@ pub struct Scheduler {
     /// For `init`: the variables by which the clients find the configuration of an installation.
     pub find_configuration: fn(&Installation) -> Configuration,
     /// For `doctor`: holds one command's rules against the real scheduler.
-    pub examine: fn(&Examined, &mut dyn Doctor),
+    pub examine: fn(&SubmitCommand, &mut dyn Doctor),
     /// For `doctor`: the queues and accounts that there are.
     pub catalogue: fn(&mut dyn Doctor) -> Catalogue,
     pub portal: Adapter,

@@ -9,7 +9,7 @@ use crate::job::License;
 use crate::profile::Settings;
 
 /// A command that creates jobs.
-pub struct Examined<'e> {
+pub struct SubmitCommand<'e> {
     pub command: &'e str,
     /// The name under which the scheduler knows it, unless it submits through a library.
     pub client: Option<&'static str>,
@@ -42,21 +42,21 @@ pub trait Doctor {
     }
 
     /// Reports a licence of which no job could get enough. `setup` says how to define it.
-    fn check_stock(&mut self, license: &License, stock: Stock, setup: &str) {
+    fn check_license_total(&mut self, license: &License, stock: LicenseTotal, setup: &str) {
         let (name, count) = (show(&license.name), license.count);
         let cause = match stock {
-            Stock::Undefined => format!("the scheduler has no licence {name}"),
-            Stock::Total(total) if total < count => {
+            LicenseTotal::Undefined => format!("the scheduler has no licence {name}"),
+            LicenseTotal::Total(total) if total < count => {
                 format!("the scheduler has {total} of {name}, so no job with {count} can start")
             }
-            Stock::Total(_) | Stock::Unknown => return,
+            LicenseTotal::Total(_) | LicenseTotal::Unknown => return,
         };
         self.error("license", Error::new(cause).at(license.at).fix(setup));
     }
 }
 
 /// What a scheduler has of a licence.
-pub enum Stock {
+pub enum LicenseTotal {
     Undefined,
     /// It is defined, and the answer does not say how many there are.
     Unknown,

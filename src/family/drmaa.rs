@@ -16,7 +16,7 @@ use crate::profile::{Submit, Text};
 pub enum Drmaa {
     ReadsDefaults {
         /// Returns `None` if the library's own defaults will do.
-        carry: fn(&mut Carrier) -> Result<Option<Redirect>>,
+        carry: fn(&mut DrmaaInput) -> Result<Option<DrmaaDefaults>>,
         /// Whether `forward` can be carried too.
         forwards: bool,
     },
@@ -24,7 +24,7 @@ pub enum Drmaa {
     ReadsNoDefaults { native_words: fn(&[License], &Submit) -> Vec<Word> },
 }
 
-pub struct Carrier<'c, 'p> {
+pub struct DrmaaInput<'c, 'p> {
     pub env: &'c Environment<'c>,
     /// Where `submit.drmaa` stands.
     pub at: Origin<'p>,
@@ -36,7 +36,7 @@ pub struct Carrier<'c, 'p> {
 }
 
 /// Private defaults, and the variable that leads the library to them.
-pub struct Redirect {
+pub struct DrmaaDefaults {
     pub variable: &'static str,
     pub path: PathBuf,
     pub tree: Tree,
@@ -54,7 +54,7 @@ pub enum TreeEntry {
     Link(PathBuf),
 }
 
-impl Redirect {
+impl DrmaaDefaults {
     /// One without files yet. Its path is named for `content`, so that calls can share it.
     pub fn new(variable: &'static str, env: &Environment, content: impl Hash) -> Self {
         let private = match env.xdg_directory("XDG_STATE_HOME", ".local/state") {

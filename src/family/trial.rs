@@ -31,13 +31,13 @@ pub enum TrialKind {
 pub struct Diagnosis {
     /// A part of the message. Alternatives have `|` between them.
     pub sign: &'static str,
-    pub meaning: Meaning,
+    pub meaning: FailureKind,
     pub cause: &'static str,
     pub fix: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Meaning {
+pub enum FailureKind {
     Broken,
     /// The client itself works.
     ServerIsDown,
@@ -61,12 +61,12 @@ impl Trial {
 
 impl Diagnosis {
     pub const fn broken(sign: &'static str, cause: &'static str, fix: &'static str) -> Self {
-        Self { sign, meaning: Meaning::Broken, cause, fix }
+        Self { sign, meaning: FailureKind::Broken, cause, fix }
     }
 
     pub const fn server_is_down(sign: &'static str, fix: &'static str) -> Self {
         let cause = "the server is down, or the client has a wrong address for it";
-        Self { sign, meaning: Meaning::ServerIsDown, cause, fix }
+        Self { sign, meaning: FailureKind::ServerIsDown, cause, fix }
     }
 
     pub const fn only_this_call(
@@ -74,6 +74,6 @@ impl Diagnosis {
         cause: &'static str,
         fix: &'static str,
     ) -> Self {
-        Self { sign, meaning: Meaning::OnlyThisCall, cause, fix }
+        Self { sign, meaning: FailureKind::OnlyThisCall, cause, fix }
     }
 }

@@ -11,9 +11,9 @@ use super::context::{ClientContext, MOST_BYTES};
 use super::outline::{DirectiveScope, outline};
 use super::parse_error::ParseError;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
-use crate::base::content::{Content, Tail};
+use crate::base::content;
+use crate::base::content::{Content, FileRange};
 use crate::base::error::{Error, Result, describe};
-use crate::base::input;
 use crate::job::ScriptState;
 use crate::sys::without_write_signals;
 
@@ -210,14 +210,15 @@ fn drain(name: Option<&[u8]>, stream: &File) -> Result<Content> {
         return Ok(start.into());
     }
     let moved = without_write_signals(|| move_to_file(&start, stream));
-    moved.map_err(|error| input::cannot_hand_on(format_args!("the script {}", shown(name)), error))
+    moved
+        .map_err(|error| content::cannot_hand_on(format_args!("the script {}", shown(name)), error))
 }
 
 /// Moves a long stream into a file in memory. For a pipe, `io::copy` has the kernel move the bytes,
 /// so they never enter this process.
 #[inline(never)]
 fn move_to_file(start: &[u8], rest: &File) -> io::Result<Content> {
-    let mut file = input::file_in_memory()?;
+    let mut file = content::file_in_memory()?;
     file.write_all(start)?;
     let start = start.len() as u64;
     let length = start + io::copy(&mut rest.take(MOST_BYTES + 1 - start), &mut file)?;
@@ -228,7 +229,7 @@ fn tail_of(file: File, start: u64, length: u64) -> io::Result<Content> {
     // The file stays open. If it took the number of a closed standard error, a warning would be
     // written into the script.
     let file = if file.as_raw_fd() <= 2 { file.try_clone()? } else { file };
-    Ok(Content::InFile(Tail { file: Rc::new(file), start, length }))
+    Ok(Content::InFile(FileRange { file: Rc::new(file), start, length }))
 }
 
 /// Returns the descriptor that a path such as `/dev/fd/63` stands for.

@@ -18,13 +18,13 @@ use crate::policy::variables::Edit;
 use crate::profile::Scope;
 
 /// The libraries that only the command gets.
-pub struct Private {
+pub struct CommandLibraries {
     pub path: ListEdit,
     pub preload: Vec<Word>,
 }
 
 /// The loader's options, both with colons.
-pub struct Lists {
+pub struct LoaderOptions {
     pub scope: Scope,
     /// Replaces LD_LIBRARY_PATH, and so ends with the caller's.
     pub library_path: Word,
@@ -32,16 +32,16 @@ pub struct Lists {
     pub preload: Word,
 }
 
-impl Private {
+impl CommandLibraries {
     /// What the loader must be told, unless that is nothing.
-    pub fn lists(&self, env: &Environment) -> Option<Lists> {
+    pub fn lists(&self, env: &Environment) -> Option<LoaderOptions> {
         let inherited = env.get(LIBRARY_PATH);
         let library_path = self.path.apply(LIBRARY_PATH, inherited);
         let adds_nothing = self.preload.is_empty() && self.path.front.is_empty();
         if adds_nothing && library_path.as_deref() == inherited {
             return None;
         }
-        Some(Lists {
+        Some(LoaderOptions {
             scope: Scope::Command,
             library_path: library_path.unwrap_or_default(),
             preload: self.preload.join(&b':'),
@@ -52,21 +52,21 @@ impl Private {
 /// Takes the variables that the job gets by value out of `env`, for the loader to give the
 /// launcher.
 /// `None` if it has none of them.
-pub fn withhold(for_job: &[Edit], env: &mut Environment) -> Option<Lists> {
+pub fn withhold(for_job: &[Edit], env: &mut Environment) -> Option<LoaderOptions> {
     let is_in_the_way =
         |name: &[u8]| env.get(name).is_some() && for_job.iter().any(|edit| edit.name == name);
     let names: Vec<&[u8]> =
         [LIBRARY_PATH, PRELOAD].into_iter().filter(|name| is_in_the_way(name)).collect();
     let value = |name| env.get(name).unwrap_or_default().to_vec();
     let preload = if names.contains(&PRELOAD) { value(PRELOAD) } else { Word::new() };
-    let lists = Lists { scope: Scope::Job, library_path: value(LIBRARY_PATH), preload };
+    let lists = LoaderOptions { scope: Scope::Job, library_path: value(LIBRARY_PATH), preload };
     names.iter().for_each(|&name| env.set(name, None));
     if names.is_empty() { None } else { Some(lists) }
 }
 
 /// The loader's path, and its `argv` up to the program's own arguments.
 #[inline(never)]
-pub fn command(program: &[u8], argv0: &[u8], lists: &Lists) -> Result<(Word, Vec<Word>)> {
+pub fn command(program: &[u8], argv0: &[u8], lists: &LoaderOptions) -> Result<(Word, Vec<Word>)> {
     let refused = |what: &str, fix: &str| {
         Error::new(format!(
             "scope = \"{}\" needs the dynamic loader, but {} is {what}",

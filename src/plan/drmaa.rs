@@ -4,7 +4,7 @@ use crate::base::bytes::{Bytes, path_bytes, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::Scheduler;
-use crate::family::drmaa::{Carrier, Drmaa, Tree};
+use crate::family::drmaa::{Drmaa, DrmaaInput, Tree};
 use crate::job::{Forwarding, License, Reasons};
 use crate::policy::{self, Machine, settle_conflict};
 use crate::presets::{Preset, scheduler_choices};
@@ -52,7 +52,8 @@ pub fn carry<'a>(
     };
 
     let (constraint, conflicts) = (&submit.constraint, Vec::new());
-    let mut carrier = Carrier { env, at: library.at, constraint, licenses, forwarding, conflicts };
+    let mut carrier =
+        DrmaaInput { env, at: library.at, constraint, licenses, forwarding, conflicts };
     let carried = carry(&mut carrier);
     for conflict in carrier.conflicts {
         settle_conflict(conflict, settings, reasons)?;

@@ -1,7 +1,7 @@
 //! `[env]` and `[libraries]`, expanded and checked, as edits in the order in which they apply.
 
-use super::command_scope::Private;
-use super::libraries::{Entry, Expanded};
+use super::command_scope::CommandLibraries;
+use super::libraries::{ExpandedLibraries, LibraryEntry};
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::profile::{Expander, Scope, Settings};
 pub struct Edits<'p> {
     pub list: Vec<Edit<'p>>,
     /// A remote call checks these on its host.
-    pub preload_files: Vec<Entry<'p>>,
+    pub preload_files: Vec<LibraryEntry<'p>>,
     /// The preloads that are not on this machine.
     pub missing: Vec<Error>,
     /// `libraries.drop`, which is among the edits too.
@@ -22,7 +22,7 @@ pub struct Edits<'p> {
     /// Under `scope = "job"`: the edits that only the job's variables get.
     pub for_job: Vec<Edit<'p>>,
     /// Under `scope = "command"`: what the loader is told instead of the variables.
-    pub private: Option<Private>,
+    pub private: Option<CommandLibraries>,
 }
 
 impl<'p> Edits<'p> {
@@ -61,8 +61,8 @@ impl<'p> Edits<'p> {
 
     fn add_libraries(&mut self, settings: &Settings<'p>, expander: &Expander) -> Result<()> {
         let libraries = &settings.libraries;
-        let Expanded { path, preload, drop, preload_files, missing } =
-            Expanded::new(settings, expander)?;
+        let ExpandedLibraries { path, preload, drop, preload_files, missing } =
+            ExpandedLibraries::new(settings, expander)?;
         (self.preload_files, self.missing) = (preload_files, missing);
         let dropping = ListEdit { remove: drop, ..ListEdit::default() };
 
@@ -73,7 +73,7 @@ impl<'p> Edits<'p> {
             self.dropping = dropping.clone();
         }
         if libraries.scope_at(Scope::Command).is_some() {
-            self.private = Some(Private {
+            self.private = Some(CommandLibraries {
                 path: ListEdit { front: words(&path), ..dropping },
                 preload: words(&preload),
             });
@@ -100,6 +100,6 @@ impl<'p> Edits<'p> {
     }
 }
 
-fn words(entries: &[Entry]) -> Vec<Word> {
+fn words(entries: &[LibraryEntry]) -> Vec<Word> {
     entries.iter().map(|entry| entry.word.clone()).collect()
 }

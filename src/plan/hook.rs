@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::guard::Guard;
-use super::program::Wanted;
+use super::program::ProgramSearch;
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_lines};
-use crate::base::children::{self, Ended, Leftovers, Limits, Misbehaviour};
+use crate::base::children::{self, Leftovers, Limits, RunError, RunResult};
+use crate::base::content::stream_of;
 use crate::base::environment::{DEFAULT_PATH, Environment};
 use crate::base::error::{Error, Result, Status, describe};
-use crate::base::input::stream_of;
 use crate::base::source::Origin;
 use crate::job::{Facts, Reasons};
 use crate::policy::{Call, HookOutput, IN_HOOK, Machine, Purpose};
@@ -80,7 +80,7 @@ pub fn run<'p>(
     let refused =
         |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
     let limits = Limits { time: limit, output: MOST_OUTPUT, leftovers: Leftovers::AreRefused };
-    let Ended { status, stdout, stderr } = children::run(&mut command, limits);
+    let RunResult { status, stdout, stderr } = children::run(&mut command, limits);
     let status = status.map_err(|fault| {
         let (what, fix) = explain(fault, limit);
         refused(&format!("the hook {name} {what}")).fix(fix)
@@ -111,7 +111,7 @@ pub fn command_line(hook: &Hook, at: Origin, env: &Environment) -> Result<Vec<Wo
     if name.contains(&b'/') {
         name = program.absolute(name)?;
     }
-    let found = Wanted::helper(name, at).find_on(
+    let found = ProgramSearch::helper(name, at).find_on(
         Machine::Real,
         env,
         &Guard::default(),
@@ -135,20 +135,20 @@ pub fn command_line(hook: &Hook, at: Origin, env: &Environment) -> Result<Vec<Wo
     [Ok(path)].into_iter().chain(args).collect()
 }
 
-fn explain(fault: Misbehaviour, limit: Duration) -> (String, &'static str) {
+fn explain(fault: RunError, limit: Duration) -> (String, &'static str) {
     match fault {
-        Misbehaviour::CannotStart(error) => (
+        RunError::CannotStart(error) => (
             format!("cannot be started: {}", describe(&error)),
             "check that it runs when it is called directly",
         ),
-        Misbehaviour::TookTooLong => (
+        RunError::TookTooLong => (
             format!("did not end within {}", humantime::format_duration(limit)),
             "try again, or have the hook's `timeout` raised",
         ),
-        Misbehaviour::Flooded => {
+        RunError::TooMuchOutput => {
             (format!("printed more than {} KiB", MOST_OUTPUT >> 10), "have it print less")
         }
-        Misbehaviour::LeftChild => {
+        RunError::LeftChild => {
             ("left a process behind".into(), "have it wait for all that it starts")
         }
     }

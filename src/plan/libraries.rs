@@ -12,31 +12,31 @@ use crate::base::source::Origin;
 use crate::profile::{Expander, Located, Preload, PreloadSearch, Scope, Settings, Text};
 
 #[derive(Default)]
-pub struct Expanded<'p> {
-    pub path: Vec<Entry<'p>>,
-    pub preload: Vec<Entry<'p>>,
+pub struct ExpandedLibraries<'p> {
+    pub path: Vec<LibraryEntry<'p>>,
+    pub preload: Vec<LibraryEntry<'p>>,
     pub drop: Vec<Word>,
     /// The preloads whose paths are known. The loader alone knows where a bare name, or a path with
     /// its tokens, leads.
-    pub preload_files: Vec<Entry<'p>>,
+    pub preload_files: Vec<LibraryEntry<'p>>,
     /// The preloads that are not on this machine.
     pub missing: Vec<Error>,
 }
 
 /// One entry of a loader's list.
 #[derive(Clone)]
-pub struct Entry<'p> {
+pub struct LibraryEntry<'p> {
     pub word: Word,
     pub at: Origin<'p>,
 }
 
-impl<'p> Expanded<'p> {
+impl<'p> ExpandedLibraries<'p> {
     pub fn new(settings: &Settings<'p>, expander: &Expander) -> Result<Self> {
         let libraries = &settings.libraries;
         let mut expanded = Self::default();
         for text in &libraries.path {
             if let Some(directory) = directory(text, expander)? {
-                expanded.path.push(Entry { word: directory, at: text.at });
+                expanded.path.push(LibraryEntry { word: directory, at: text.at });
             }
         }
         for item in &libraries.preload {
@@ -80,10 +80,10 @@ impl<'p> Expanded<'p> {
             if is_here && let Err(error) = check_preload(&file) {
                 self.missing.push(error.at(text.at));
             }
-            self.preload_files.push(Entry { word: file.clone(), at: text.at });
+            self.preload_files.push(LibraryEntry { word: file.clone(), at: text.at });
         }
         if !file.is_empty() {
-            self.preload.push(Entry { word: file, at: text.at });
+            self.preload.push(LibraryEntry { word: file, at: text.at });
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl<'p> Expanded<'p> {
                 [&directory, &b"/"[..], &file_name].concat()
             });
             check_unsplit(PRELOAD, &file, dir)?;
-            let entry = Entry { word: file, at: name.at };
+            let entry = LibraryEntry { word: file, at: name.at };
             self.preload_files.push(entry.clone());
             self.preload.push(entry);
         }

@@ -2,10 +2,10 @@
 
 use std::path::{self, Path};
 
-use super::command_scope::{self, Lists};
+use super::command_scope::{self, LoaderOptions};
 use super::edits::Edits;
 use super::guard::{self, Guard};
-use super::planned::{Client, ClientCall, Exec};
+use super::planned::{ClientCall, Exec, RealProgram};
 use super::program::Program;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::elf::{self, Startup, is_hpcshim};
@@ -53,13 +53,17 @@ impl<'p> LocalCall<'_, 'p> {
                 (program, argv) = command.map_err(|error| error.at(scope.at))?;
             }
         }
-        let client = Client::Local { path, arg_count: args.len(), loader_lists };
+        let client = RealProgram::Local { path, arg_count: args.len(), loader_lists };
         argv.append(&mut args);
         Ok(Exec { program, argv, env, inputs, client, prelude: None })
     }
 
     /// What the program must get from its dynamic loader, and not by a variable.
-    fn lists_for_loader(&self, exports: Option<&Exports>, env: &mut Environment) -> Option<Lists> {
+    fn lists_for_loader(
+        &self,
+        exports: Option<&Exports>,
+        env: &mut Environment,
+    ) -> Option<LoaderOptions> {
         if let Some(private) = &self.edits.private {
             return private.lists(env);
         }

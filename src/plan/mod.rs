@@ -5,7 +5,6 @@
 //! nothing: the files and descriptors that a call needs are part of its Plan. The only program that
 //! may act along the way is a rule's hook.
 
-mod caller;
 mod command_scope;
 pub mod drmaa;
 pub mod edits;
@@ -20,9 +19,9 @@ mod program;
 mod remote;
 mod source;
 
-pub use caller::ProcessCaller;
-pub use planned::{Client, Exec, Plan, Prelude};
+pub use planned::{Exec, Plan, Prelude, RealProgram};
 pub use planner::{
     PlannedCall, client_command, command_without_args, plan_call, plan_without_rules,
     settings_without_job,
 };
+pub use source::ProcessCaller;

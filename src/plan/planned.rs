@@ -7,11 +7,11 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use super::command_scope::Lists;
+use super::command_scope::LoaderOptions;
 use crate::base::bytes::Word;
+use crate::base::content;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::input;
 use crate::family::drmaa::Tree;
 use crate::grammar::Input;
 use crate::job::{Exports, Reason};
@@ -35,7 +35,7 @@ pub struct Exec<'a> {
     pub argv: Vec<Word>,
     pub env: Environment<'a>,
     pub inputs: Vec<Input>,
-    pub client: Client,
+    pub client: RealProgram,
     pub prelude: Option<Prelude>,
 }
 
@@ -67,12 +67,12 @@ pub struct Launch {
 }
 
 /// The real program, whatever starts it.
-pub enum Client {
+pub enum RealProgram {
     Local {
         path: Word,
         /// So many of the last words of `argv` are its arguments.
         arg_count: usize,
-        loader_lists: Option<Lists>,
+        loader_lists: Option<LoaderOptions>,
     },
     Remote {
         args: Vec<Word>,
@@ -83,12 +83,12 @@ impl Exec<'_> {
     /// To run it as a child, with nothing on its standard input but the Plan's own bytes.
     pub fn to_command(&self) -> Result<Command> {
         let input = self.inputs.iter().find(|input| input.descriptor == 0);
-        let input = input.map(|input| input::reader_of(&input.content)).transpose()?;
+        let input = input.map(|input| content::reader_of(&input.content)).transpose()?;
         Ok(self.command_with(&self.argv, input))
     }
 
     pub fn prelude_command(&self, prelude: &Prelude) -> Result<Command> {
-        Ok(self.command_with(&prelude.argv, Some(input::stream_of(&prelude.input)?)))
+        Ok(self.command_with(&prelude.argv, Some(content::stream_of(&prelude.input)?)))
     }
 
     fn command_with(&self, argv: &[Word], input: Option<OwnedFd>) -> Command {
@@ -106,15 +106,15 @@ impl Exec<'_> {
     /// Under `[remote]` it is ssh.
     pub fn real_program(&self) -> &[u8] {
         match &self.client {
-            Client::Local { path, .. } => path,
-            Client::Remote { .. } => &self.program,
+            RealProgram::Local { path, .. } => path,
+            RealProgram::Remote { .. } => &self.program,
         }
     }
 
     pub fn client_args(&self) -> &[Word] {
         match &self.client {
-            Client::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],
-            Client::Remote { args } => args,
+            RealProgram::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],
+            RealProgram::Remote { args } => args,
         }
     }
 }

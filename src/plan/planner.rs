@@ -5,11 +5,11 @@ use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::caller::ProcessCaller;
 use super::guard::Guard;
 use super::local::LocalCall;
 use super::planned::{ClientCall, Launch, Plan};
-use super::remote::{self, FarCall};
+use super::remote::{self, RemoteCall};
+use super::source::ProcessCaller;
 use super::source::{Destination, Prepared, ProcessSource, ScriptUse};
 use super::{drmaa, forward};
 use crate::base::bytes::{Bytes, Word, show};
@@ -126,7 +126,7 @@ fn plan_accepted<'p>(
         }
         Destination::Remote(host) => {
             let (wanted, edits, env, forwarding) = (&wanted, &edits, &env, &forwarding);
-            let far = FarCall { call, wanted, role, edits, env, forwarding, listed };
+            let far = RemoteCall { call, wanted, role, edits, env, forwarding, listed };
             host.run(&far, client, &mut reasons)?
         }
     };

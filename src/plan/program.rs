@@ -22,7 +22,7 @@ use crate::profile::{Expander, Settings};
 const LEAST_HPCSHIM_BYTES: u64 = 512 << 10;
 
 /// The program that a command stands for, and where to look for it.
-pub struct Wanted<'p> {
+pub struct ProgramSearch<'p> {
     /// A file name, or a path.
     pub name: Word,
     pub directories: Vec<Word>,
@@ -44,14 +44,14 @@ struct Candidate {
 }
 
 /// Why a file is not the program.
-enum Miss {
+enum WhySkipped {
     Absent,
     Unusable(String),
     Hpcshim,
     AlreadyRun,
 }
 
-impl<'p> Wanted<'p> {
+impl<'p> ProgramSearch<'p> {
     pub fn new(settings: &Settings<'p>, command: &[u8], expander: &Expander) -> Result<Self> {
         let exactly =
             |name, at| Ok(Self { name, directories: Vec::new(), searches_path: false, at });
@@ -94,7 +94,7 @@ impl<'p> Wanted<'p> {
         for candidate in self.candidates(env) {
             let miss = match inspect(candidate.path.as_path()) {
                 Ok(identity) if candidate.is_from_path && guard.has_run(identity, &self.name) => {
-                    Miss::AlreadyRun
+                    WhySkipped::AlreadyRun
                 }
                 Ok(identity) => {
                     let Candidate { path, is_from_path } = candidate;
@@ -153,23 +153,23 @@ impl<'p> Wanted<'p> {
 
     /// The first miss that is out of the ordinary says the most.
     #[cold]
-    fn not_found(&self, env: &Environment, misses: &[(Candidate, Miss)]) -> Error {
+    fn not_found(&self, env: &Environment, misses: &[(Candidate, WhySkipped)]) -> Error {
         let name = show(&self.name);
         let set_bin = "set `bin` to the directory of the real program";
         for (candidate, miss) in misses {
             let path = show(&candidate.path);
             return match miss {
-                Miss::Absent => continue,
+                WhySkipped::Absent => continue,
                 // The link that was called is usually on PATH.
-                Miss::Hpcshim if candidate.is_from_path => continue,
-                Miss::Hpcshim => {
+                WhySkipped::Hpcshim if candidate.is_from_path => continue,
+                WhySkipped::Hpcshim => {
                     Error::new(format!("{path} is hpcshim itself, which would be a loop"))
                         .fix(set_bin)
                 }
-                Miss::Unusable(why) => Error::new(format!("cannot execute {path}: {why}"))
+                WhySkipped::Unusable(why) => Error::new(format!("cannot execute {path}: {why}"))
                     .fix("correct its permissions, or name another program")
                     .status(Status::CannotExecute),
-                Miss::AlreadyRun => {
+                WhySkipped::AlreadyRun => {
                     let cause =
                         format!("{path} calls this link again, and PATH has no other {name}");
                     Error::new(cause).fix(set_bin).status(Status::NotFound)
@@ -191,7 +191,7 @@ impl<'p> Wanted<'p> {
     }
 }
 
-impl Miss {
+impl WhySkipped {
     fn describe(&self) -> &str {
         match self {
             Self::Absent => "absent",
@@ -202,18 +202,18 @@ impl Miss {
     }
 }
 
-fn inspect(path: &Path) -> Result<FileId, Miss> {
+fn inspect(path: &Path) -> Result<FileId, WhySkipped> {
     let miss = |error: io::Error| {
-        if is_absent(&error) { Miss::Absent } else { Miss::Unusable(describe(&error)) }
+        if is_absent(&error) { WhySkipped::Absent } else { WhySkipped::Unusable(describe(&error)) }
     };
     let metadata = fs::metadata(path).map_err(miss)?;
     if !metadata.is_file() {
-        return Err(Miss::Unusable("it is not a regular file".into()));
+        return Err(WhySkipped::Unusable("it is not a regular file".into()));
     }
     access(path, AccessFlags::X_OK).map_err(|errno| miss(errno.into()))?;
     // Most clients are too small to be hpcshim, and need not be opened.
     if metadata.len() >= LEAST_HPCSHIM_BYTES && is_hpcshim(path) {
-        Err(Miss::Hpcshim)
+        Err(WhySkipped::Hpcshim)
     } else {
         Ok(FileId::of(&metadata))
     }

@@ -1,25 +1,30 @@
-//! What the evaluator learns of a real call: its script, its program, and what its hooks say.
+//! What the evaluator learns of a real call: its caller, its script, its program, and what its
+//! hooks say.
 
-use std::io::{IsTerminal, stdin};
+use std::cell::OnceCell;
+use std::io::{IsTerminal, stderr, stdin};
 use std::rc::Rc;
 
-use super::caller::ProcessCaller;
+use nix::unistd::{gethostname, getuid};
+
 use super::edits::Edits;
 use super::forward;
 use super::guard::Guard;
 use super::hook::{self, HookInput};
-use super::program::{Program, Wanted};
+use super::program::{Program, ProgramSearch};
 use super::remote::{self, Host};
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
+use crate::base::user::{self, Account};
 use crate::family::AskClient;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{Caller, Facts, Forwarding, Reasons, Request, ScriptState};
 use crate::policy::variables::client_environment;
 use crate::policy::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading, Role};
-use crate::profile::{Hook, Profile, Settings};
+use crate::profile::fact::{Fact, FactValue};
+use crate::profile::{Expander, Hook, Profile, Settings};
 
 /// The `CallSource` for a call that this process has received.
 ///
@@ -51,7 +56,7 @@ pub struct ScriptUse {
 
 /// The environment and the program under the final settings.
 pub struct Prepared<'p> {
-    pub wanted: Wanted<'p>,
+    pub wanted: ProgramSearch<'p>,
     pub edits: Edits<'p>,
     pub env: Environment<'p>,
     pub destination: Destination<'p>,
@@ -157,7 +162,7 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
     ) -> Result<Forwarding<'p>> {
         let (call, expander) = (self.call, self.caller.expander());
         let is_bypassed = call.is_bypassed();
-        let wanted = Wanted::new(settings, call.command, expander)?;
+        let wanted = ProgramSearch::new(settings, call.command, expander)?;
         let mut edits = match is_bypassed {
             false => Edits::new(settings, expander)?,
             true if wanted.searches_path => Edits::of_path_alone(settings, expander)?,
@@ -202,5 +207,70 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
 
     fn ask_client(&self, words: &[&[u8]]) -> Option<Word> {
         (self.ask)(words)
+    }
+}
+
+/// The user of this process as the caller of a command.
+pub struct ProcessCaller<'c> {
+    call: Call<'c>,
+    expander: Expander<'c>,
+    account: OnceCell<Option<Account>>,
+    groups: OnceCell<Vec<Word>>,
+}
+
+impl<'c> ProcessCaller<'c> {
+    pub fn new(call: Call<'c>) -> Self {
+        let expander = Expander::new(call.env);
+        Self { call, expander, account: OnceCell::new(), groups: OnceCell::new() }
+    }
+
+    pub fn has_terminal(&self) -> bool {
+        stderr().is_terminal()
+    }
+
+    pub fn host(&self) -> Option<Word> {
+        gethostname().ok().map(|name| name.into_encoded_bytes())
+    }
+
+    /// An account without a name has its number, as in id(1).
+    pub fn user(&self) -> Word {
+        self.account()
+            .map_or_else(|| getuid().to_string().into_bytes(), |account| account.name.clone())
+    }
+
+    pub fn groups(&self) -> &[Word] {
+        self.groups.get_or_init(|| user::group_names(&user::own_group_ids()))
+    }
+
+    fn account(&self) -> Option<&Account> {
+        self.account.get_or_init(user::own_account).as_ref()
+    }
+}
+
+impl Caller for ProcessCaller<'_> {
+    fn fact(&self, fact: Fact) -> Option<FactValue> {
+        Some(match fact {
+            Fact::Command => FactValue::Text(self.call.command.file_name().to_vec()),
+            Fact::Env(name) => FactValue::Text(self.call.env.get(name.as_bytes())?.to_vec()),
+            Fact::Terminal => FactValue::Switch(self.has_terminal()),
+            Fact::Cwd => FactValue::Text(self.current_directory()?),
+            Fact::Host => FactValue::Text(self.host()?),
+            Fact::User => FactValue::Text(self.user()),
+            Fact::Group => FactValue::List(self.groups().to_vec()),
+            Fact::Submits | Fact::Job(_) => return None,
+        })
+    }
+
+    fn expander(&self) -> &Expander<'_> {
+        &self.expander
+    }
+
+    fn current_directory(&self) -> Option<Word> {
+        std::env::current_dir().ok().map(|directory| path_bytes(&directory).to_vec())
+    }
+
+    fn home(&self) -> Option<Word> {
+        let of_account = self.account().map(|account| &account.home[..]);
+        of_account.or(self.call.env.get_nonempty(b"HOME")).map(<[u8]>::to_vec)
     }
 }

@@ -27,7 +27,7 @@ pub struct Test<'p> {
 }
 
 /// One item of a test, of which any may pass.
-enum Check<'p> {
+enum Alternative<'p> {
     Given(bool),
     Pattern(Text<'p>),
     Compare(Comparisons),
@@ -122,7 +122,7 @@ impl<'p> Test<'p> {
     /// The texts that it compares with, as patterns.
     pub fn patterns(&self) -> impl Iterator<Item = Text<'p>> {
         self.checks().filter_map(|check| match check {
-            Check::Pattern(pattern) => Some(pattern),
+            Alternative::Pattern(pattern) => Some(pattern),
             _ => None,
         })
     }
@@ -131,20 +131,22 @@ impl<'p> Test<'p> {
     pub fn holds(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
         for item in self.value.items() {
             let passes = match (self.check(item)?, actual) {
-                (Check::Given(wanted), _) => actual.is_some_and(is_given) == wanted,
-                (Check::Pattern(pattern), Some(FactValue::Text(text))) => match self.fact {
+                (Alternative::Given(wanted), _) => actual.is_some_and(is_given) == wanted,
+                (Alternative::Pattern(pattern), Some(FactValue::Text(text))) => match self.fact {
                     Fact::Cwd | Fact::Job(JobFact::Workdir) => {
                         matches_pattern(&expander.value(&pattern)?, text)
                     }
                     _ => matches_pattern(pattern.bytes(), text),
                 },
-                (Check::Pattern(pattern), Some(FactValue::List(texts))) => {
+                (Alternative::Pattern(pattern), Some(FactValue::List(texts))) => {
                     texts.iter().any(|text| matches_pattern(pattern.bytes(), text))
                 }
-                (Check::Compare(bounds), Some(&FactValue::Number(number))) => {
+                (Alternative::Compare(bounds), Some(&FactValue::Number(number))) => {
                     bounds.hold_for(number)
                 }
-                (Check::Compare(bounds), Some(FactValue::Text(text))) => bounds.hold_for_text(text),
+                (Alternative::Compare(bounds), Some(FactValue::Text(text))) => {
+                    bounds.hold_for_text(text)
+                }
                 _ => false,
             };
             if passes {
@@ -156,11 +158,11 @@ impl<'p> Test<'p> {
 
     /// Whether the other test certainly holds for every value that passes this one.
     pub fn implies(&self, other: &Test) -> bool {
-        let is_implied = |own: Check| other.checks().any(|it| own.implies(&it, self.fact));
+        let is_implied = |own: Alternative| other.checks().any(|it| own.implies(&it, self.fact));
         self.fact == other.fact && self.checks().all(is_implied)
     }
 
-    fn checks(&self) -> impl Iterator<Item = Check<'p>> {
+    fn checks(&self) -> impl Iterator<Item = Alternative<'p>> {
         self.value.items().filter_map(|item| self.check(item).ok())
     }
 
@@ -180,13 +182,13 @@ impl<'p> Test<'p> {
         }
         for item in self.value.items() {
             match self.check(item)? {
-                Check::Given(false) if self.fact.is_always_given() => {
+                Alternative::Given(false) if self.fact.is_always_given() => {
                     return Err(self.never_holds(
                         "that fact is always given, and never zero",
                         "compare it with a value",
                     ));
                 }
-                Check::Compare(bounds) if !bounds.can_hold(least) => {
+                Alternative::Compare(bounds) if !bounds.can_hold(least) => {
                     let fix = "correct the bounds; for one or the other, \
                         write a list such as [\"< 2\", \"> 8\"]";
                     return Err(self.never_holds("no value passes it", fix));
@@ -197,9 +199,9 @@ impl<'p> Test<'p> {
         Ok(())
     }
 
-    fn check(&self, item: Value<'p>) -> Result<Check<'p>> {
+    fn check(&self, item: Value<'p>) -> Result<Alternative<'p>> {
         if let Some(wanted) = item.boolean() {
-            return Ok(Check::Given(wanted));
+            return Ok(Alternative::Given(wanted));
         }
         let measure = self.fact.measure();
         let check = item.text().and_then(|text| {
@@ -207,8 +209,8 @@ impl<'p> Test<'p> {
             match measure {
                 Measure::Switch => None,
                 Measure::Text if compares => None,
-                Measure::Text | Measure::Open if !compares => Some(Check::Pattern(text)),
-                _ => Comparisons::parse(text.bytes(), measure).map(Check::Compare),
+                Measure::Text | Measure::Open if !compares => Some(Alternative::Pattern(text)),
+                _ => Comparisons::parse(text.bytes(), measure).map(Alternative::Compare),
             }
         });
         check.ok_or_else(|| self.of_wrong_kind())
@@ -249,17 +251,17 @@ impl<'p> Test<'p> {
     }
 }
 
-impl Check<'_> {
+impl Alternative<'_> {
     /// Whether `other` certainly passes every value of the fact that this check passes.
-    fn implies(&self, other: &Check, fact: Fact) -> bool {
+    fn implies(&self, other: &Alternative, fact: Fact) -> bool {
         // `~` and `$` count as special, because the pattern for a directory is expanded.
         let is_literal = |text: &[u8]| !text.iter().any(|byte| b"*?[\\~$".contains(byte));
         match (self, other) {
-            (Self::Given(own), Check::Given(other)) => own == other,
-            (Self::Pattern(own), Check::Given(true)) => {
+            (Self::Given(own), Alternative::Given(other)) => own == other,
+            (Self::Pattern(own), Alternative::Given(true)) => {
                 own.bytes().iter().take_while(|&&byte| is_literal(&[byte])).any(|&it| it != b'0')
             }
-            (Self::Pattern(own), Check::Pattern(other)) => {
+            (Self::Pattern(own), Alternative::Pattern(other)) => {
                 let (own, other) = (own.bytes(), other.bytes());
                 let prefix = other.strip_suffix(b"*").filter(|prefix| is_literal(prefix));
                 own == other
@@ -270,8 +272,8 @@ impl Check<'_> {
             }
             // The text of an option may be read as a count by one test, and as a time by the other.
             _ if fact.measure() == Measure::Open => false,
-            (Self::Compare(own), Check::Given(true)) => !own.hold_for(0.0),
-            (Self::Compare(own), Check::Compare(other)) => own.imply(other),
+            (Self::Compare(own), Alternative::Given(true)) => !own.hold_for(0.0),
+            (Self::Compare(own), Alternative::Compare(other)) => own.imply(other),
             _ => false,
         }
     }

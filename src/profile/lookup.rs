@@ -8,7 +8,7 @@ use tracing::debug;
 use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::invocation::{Called, is_admin_name};
+use crate::base::invocation::{Invocation, is_admin_name};
 use crate::base::source::Source;
 
 pub const FILE_NAME: &str = "hpcshim.toml";
@@ -17,7 +17,7 @@ const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";
 const MOST_LINKS: usize = 40;
 
 /// Returns the profile for a wrapped call, and the name of the command to wrap.
-pub fn for_call(called: &Called, env: &Environment) -> Result<(Source, Word)> {
+pub fn for_call(called: &Invocation, env: &Environment) -> Result<(Source, Word)> {
     if let Some(path) = called.path
         && let Some(found) = beside_links(path.as_path())?
     {

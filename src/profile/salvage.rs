@@ -54,7 +54,7 @@ pub fn parse<'s>(source: &'s Source, presets: &[&str], command: &str) -> Result<
 }
 
 /// A line that looks like `KEY = VALUE`, whether or not the TOML parser accepted it.
-struct Line<'t> {
+struct AssignmentLine<'t> {
     number: usize,
     /// The line number of the `[table]` header that this line is under.
     header: Option<usize>,
@@ -62,7 +62,7 @@ struct Line<'t> {
     words: Vec<&'t str>,
 }
 
-impl Line<'_> {
+impl AssignmentLine<'_> {
     /// Returns whether the line may set a key that locates the program, even a misspelled one.
     fn may_locate_program(&self, has_target: bool) -> bool {
         let has =
@@ -73,7 +73,7 @@ impl Line<'_> {
 
 /// Returns the lines of `text` that look like assignments, except those for commands other than
 /// `command`.
-fn assignment_lines<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
+fn assignment_lines<'t>(text: &'t str, command: &str) -> Vec<AssignmentLine<'t>> {
     let words_of = |text: &'t str| {
         let is_in_word = |character: char| character.is_alphanumeric() || "_-".contains(character);
         text.split(move |character| !is_in_word(character)).filter(|word| !word.is_empty())
@@ -90,7 +90,7 @@ fn assignment_lines<'t>(text: &'t str, command: &str) -> Vec<Line<'t>> {
             let is_for_another =
                 matches!(words[..], ["command", name, ..] if !command.starts_with(name));
             if words_of(keys).next().is_some() && !is_for_another {
-                lines.push(Line { number, header, words });
+                lines.push(AssignmentLine { number, header, words });
             }
         }
     }

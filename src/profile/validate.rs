@@ -22,7 +22,8 @@ pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 /// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    Check { source, root, presets, parent: None, name: "", on_error }.table(root, schema::PROFILE)
+    Validator { source, root, presets, parent: None, name: "", on_error }
+        .table(root, schema::PROFILE)
 }
 
 /// Validates a hook's output, which may have the keys of a rule except `NOT_FROM_HOOK`. Stops at
@@ -33,23 +34,24 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
         .filter(|key| !schema::NOT_FROM_HOOK.contains(&key.name))
         .copied()
         .collect();
-    Check { source, root, presets: &[], parent: None, name: "", on_error: &Err }.table(root, &keys)
+    Validator { source, root, presets: &[], parent: None, name: "", on_error: &Err }
+        .table(root, &keys)
 }
 
 /// The context for validating one key. It displays as the key's full dotted name, which it builds
 /// from the chain of parents.
-struct Check<'a> {
+struct Validator<'a> {
     source: &'a Source,
     root: &'a DeTable<'a>,
     presets: &'a [&'a str],
-    parent: Option<&'a Check<'a>>,
+    parent: Option<&'a Validator<'a>>,
     name: &'a str,
     on_error: OnError<'a>,
 }
 
-impl Check<'_> {
-    fn child<'a>(&'a self, name: &'a str) -> Check<'a> {
-        Check { parent: Some(self), name, ..*self }
+impl Validator<'_> {
+    fn child<'a>(&'a self, name: &'a str) -> Validator<'a> {
+        Validator { parent: Some(self), name, ..*self }
     }
 
     fn origin<T>(&self, spanned: &Spanned<T>) -> Origin<'_> {
@@ -158,7 +160,7 @@ impl Check<'_> {
     }
 }
 
-impl Display for Check<'_> {
+impl Display for Validator<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(parent) = self.parent.filter(|parent| parent.parent.is_some()) {
             write!(out, "{parent}.")?;

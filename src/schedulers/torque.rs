@@ -8,7 +8,7 @@ use super::pbs::size::{Chunk, chunks};
 use super::pbs::variables::ListSyntax;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
-use crate::family::doctor::{Doctor, Examined};
+use crate::family::doctor::{Doctor, SubmitCommand};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
 use crate::family::trial::{Diagnosis, Trial, Trials};
@@ -180,7 +180,7 @@ fn native_words(_: &[License], submit: &Submit) -> Vec<Word> {
 }
 
 /// Whether the queue exists, and has a cap.
-fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(queue) = &examined.settings.submit.license_queue else { return };
     let question = [b"qstat", b"-Qf".as_slice(), queue.bytes()];
     let Some(answer) = doctor.run(&question) else { return };

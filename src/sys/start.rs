@@ -11,7 +11,8 @@ pub const MARK: &[u8; 16] = b"hpcshim wrapper\0";
 /// The arguments, environment and executable path with which this process was started.
 ///
 /// `entry_point!` creates the `Process` and passes it to the program's main function, which derives
-/// `Called` and `Environment` from it. The strings are borrowed from the initial stack, not copied.
+/// `Invocation` and `Environment` from it. The strings are borrowed from the initial stack, not
+/// copied.
 pub struct Process<'a> {
     /// The arguments, including `argv[0]`.
     pub args: Vec<&'a [u8]>,

@@ -6,7 +6,7 @@
 
 use std::ffi::OsStr;
 
-use super::shell::{self, Differences, Names, ShellRun, Tracing, Variables};
+use super::shell::{self, Differences, ShellRun, Tracing, VariableNames, Variables};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::sys::matches_pattern;
@@ -35,18 +35,18 @@ pub struct Sample {
 
 /// Everything that was learned from running the text for the real and the simulated callers.
 ///
-/// The function `sample` collects it, and `variable_edit::find` infers each variable's edit from
+/// The function `sample` collects it, and `captured_edit::find` infers each variable's edit from
 /// it.
 pub struct Samples {
     /// The variables that the text sets or unsets for any of the callers.
-    pub written: Names,
+    pub written: VariableNames,
     /// The variables that hold a marker in the `marked` sample.
-    pub varied: Names,
+    pub varied: VariableNames,
     /// The variables that must keep their real value, because the text fails if they hold a marker.
-    pub pinned: Names,
+    pub pinned: VariableNames,
     /// The variables that the text compares with some value. It is possible that no sampled caller
     /// had that value, so the text may have a branch that was never run.
-    pub compared: Names,
+    pub compared: VariableNames,
     /// The sample of the user who runs `capture`.
     pub real: Sample,
     /// The sample in which every `varied` variable holds its marker.
@@ -120,9 +120,9 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
     }
     let is_wanted = |name: &Word| !is_bookkeeping(name);
     let first = sampler.trace(&Differences::new())?;
-    let mut written: Names =
+    let mut written: VariableNames =
         real.changed().chain(first.written_variables()).filter(is_wanted).collect();
-    let read: Names = first.read_variables().into_iter().filter(is_wanted).collect();
+    let read: VariableNames = first.read_variables().into_iter().filter(is_wanted).collect();
 
     // A different environment may send the text down a branch that writes further variables.
     let named = &written | &read;
@@ -134,7 +134,7 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
 
     // Give every variable its marker. If the text then fails, pin the variables that cause the
     // failure, and as a last resort pin all of them.
-    let (mut varied, mut pinned) = (&written | &read, Names::new());
+    let (mut varied, mut pinned) = (&written | &read, VariableNames::new());
     let mut marked = sampler.trace(&sampler.with_markers(&varied))?;
     if marked.after.is_err() {
         for name in &varied {

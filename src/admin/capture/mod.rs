@@ -4,13 +4,13 @@
 //!
 //! The profile must be right for any caller, and not only for the user who runs `capture` (the
 //! "real caller"). So `callers.rs` runs the text in several different environments, and
-//! `variable_edit.rs` infers for each variable an edit that reproduces all of those runs. This file
+//! `captured_edit.rs` infers for each variable an edit that reproduces all of those runs. This file
 //! formats the edits as TOML.
 
 mod callers;
+mod captured_edit;
 mod shell;
 mod template;
-mod variable_edit;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -24,12 +24,12 @@ use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
 use crate::presets::Preset;
 use crate::profile::toml_text;
 use callers::{Sample, Samples};
-use shell::{Differences, Names, Tracing};
+use captured_edit::CapturedEdit;
+use shell::{Differences, Tracing, VariableNames};
 use template::Template;
-use variable_edit::VariableEdit;
 
 /// The edit of each variable, keyed by the variable's name.
-type VariableEdits = BTreeMap<Word, VariableEdit>;
+type CapturedEdits = BTreeMap<Word, CapturedEdit>;
 
 /// Runs `text` and returns the profile that reproduces its effect on the environment.
 ///
@@ -37,20 +37,20 @@ type VariableEdits = BTreeMap<Word, VariableEdit>;
 /// caller. The report then has a warning and counts as a failure.
 pub fn report(text: &OsStr) -> Result<Report> {
     let samples = callers::sample(text, run_for_real_caller(text)?)?;
-    let (mut edits, mut inexact) = (VariableEdits::new(), Names::new());
+    let (mut edits, mut inexact) = (CapturedEdits::new(), VariableNames::new());
     // A name that contains a wildcard is skipped, because a profile would treat it as a pattern.
     for name in samples.written.iter().filter(|name| !list::is_pattern(name)) {
         let is_expressible =
-            |edit: &VariableEdit| !matches!(edit, VariableEdit::Set(it) if !it.is_expressible());
+            |edit: &CapturedEdit| !matches!(edit, CapturedEdit::Set(it) if !it.is_expressible());
         let edit =
-            variable_edit::find(name, &samples).filter(is_expressible).unwrap_or_else(|| {
+            captured_edit::find(name, &samples).filter(is_expressible).unwrap_or_else(|| {
                 inexact.insert(name.clone());
-                variable_edit::for_real_caller(name, &samples.real)
+                captured_edit::for_real_caller(name, &samples.real)
             });
         edits.insert(name.clone(), edit);
     }
     let caveats = caveats(&inexact, &edits, &samples);
-    edits.retain(|_, edit| !matches!(edit, VariableEdit::Unchanged));
+    edits.retain(|_, edit| !matches!(edit, CapturedEdit::Unchanged));
 
     let mut lines =
         vec![format!("# What `{}` does to the environment.", show(text.as_encoded_bytes()))];
@@ -96,9 +96,9 @@ fn run_for_real_caller(text: &OsStr) -> Result<Sample> {
 
 /// Returns the reasons why the profile may behave differently from the text for another caller.
 /// `inexact` names the variables for which no exact edit was found.
-fn caveats(inexact: &Names, edits: &VariableEdits, samples: &Samples) -> Vec<String> {
+fn caveats(inexact: &VariableNames, edits: &CapturedEdits, samples: &Samples) -> Vec<String> {
     // Comparing a list is harmless: a script may inspect a list to avoid adding an entry twice.
-    let is_list = |name: &Word| matches!(edits.get(name), Some(VariableEdit::List(_)));
+    let is_list = |name: &Word| matches!(edits.get(name), Some(CapturedEdit::List(_)));
     let compared =
         samples.compared.iter().filter(|name| !is_list(name) && !inexact.contains(*name));
     let unexpressed = inexact.iter().map(|name| {
@@ -119,8 +119,8 @@ fn caveats(inexact: &Names, edits: &VariableEdits, samples: &Samples) -> Vec<Str
 
 /// Returns the `preset` line for the family whose programs the text added to PATH. If there is no
 /// such family, returns a comment that asks the user to name the commands.
-fn preset_line(edits: &VariableEdits) -> String {
-    if let Some(VariableEdit::List(edit)) = edits.get(&b"PATH"[..]) {
+fn preset_line(edits: &CapturedEdits) -> String {
+    if let Some(CapturedEdit::List(edit)) = edits.get(&b"PATH"[..]) {
         let mut added = edit.front.iter().chain(&edit.back);
         if let Some(preset) = added.find_map(|bin| Preset::installed_in(bin.as_path())) {
             return format!("preset = \"{}\"", preset.name());
@@ -133,10 +133,10 @@ fn preset_line(edits: &VariableEdits) -> String {
 /// Returns the lines of the `[libraries]` table, which cover the entries that the text prepends to
 /// or removes from LD_LIBRARY_PATH and LD_PRELOAD. Those entries are taken out of `edits`, so that
 /// `[env]` does not repeat them.
-fn take_libraries(edits: &mut VariableEdits, varied: &Names) -> Result<Vec<String>> {
+fn take_libraries(edits: &mut CapturedEdits, varied: &VariableNames) -> Result<Vec<String>> {
     let (mut lines, mut dropped) = (Vec::new(), Vec::new());
     for (name, key) in [(LIBRARY_PATH, "path"), (PRELOAD, "preload")] {
-        let Some(VariableEdit::List(edit)) = edits.get_mut(name) else { continue };
+        let Some(CapturedEdit::List(edit)) = edits.get_mut(name) else { continue };
         let mut front = std::mem::take(&mut edit.front);
         // A profile would resolve a relative path against its own directory, and not against the
         // current one.
@@ -159,15 +159,15 @@ fn is_relative_path(list: &[u8], entry: &[u8]) -> bool {
 }
 
 /// Returns the lines of the `[env]` table, one for each variable that is edited.
-fn variable_lines(edits: &VariableEdits, varied: &Names) -> Result<Vec<String>> {
+fn variable_lines(edits: &CapturedEdits, varied: &VariableNames) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for (name, edit) in edits {
         let value = match edit {
-            VariableEdit::Set(template) => template.to_toml()?,
-            VariableEdit::Unset => "false".into(),
-            VariableEdit::Unchanged => continue,
-            VariableEdit::List(edit) if *edit == ListEdit::default() => continue,
-            VariableEdit::List(edit) => {
+            CapturedEdit::Set(template) => template.to_toml()?,
+            CapturedEdit::Unset => "false".into(),
+            CapturedEdit::Unchanged => continue,
+            CapturedEdit::List(edit) if *edit == ListEdit::default() => continue,
+            CapturedEdit::List(edit) => {
                 let items = [
                     list_item("prepend", &edit.front, varied)?,
                     list_item("append", &edit.back, varied)?,
@@ -183,7 +183,7 @@ fn variable_lines(edits: &VariableEdits, varied: &Names) -> Result<Vec<String>> 
 }
 
 /// Formats `entries` as `key = [...]`. Returns `None` if there are no entries.
-fn list_item(key: &str, entries: &[Word], varied: &Names) -> Result<Option<String>> {
+fn list_item(key: &str, entries: &[Word], varied: &VariableNames) -> Result<Option<String>> {
     let texts = entries.iter().map(|entry| Template::parse(entry, varied).to_toml());
     let texts = texts.collect::<Result<Vec<_>>>()?;
     Ok((!texts.is_empty()).then(|| format!("{key} = [{}]", texts.join(", "))))

@@ -21,7 +21,7 @@ const TRACE_MARK: &[u8] = b"\x01 ";
 
 /// An environment: the value of each exported variable, keyed by its name.
 pub type Variables = BTreeMap<Word, Word>;
-pub type Names = BTreeSet<Word>;
+pub type VariableNames = BTreeSet<Word>;
 /// The variables in which a simulated caller differs from the real one. A value of `None` means
 /// that the variable is unset.
 pub type Differences = BTreeMap<Word, Option<Word>>;
@@ -85,8 +85,8 @@ impl ShellRun {
 
     /// Returns the variables that the text exported or unset according to the trace, whether or not
     /// that changed their values.
-    pub fn written_variables(&self) -> Names {
-        let mut names = Names::new();
+    pub fn written_variables(&self) -> VariableNames {
+        let mut names = VariableNames::new();
         for words in self.commands() {
             let has_option =
                 |letter| words.iter().any(|it| it.starts_with(b"-") && it.contains(&letter));
@@ -109,8 +109,8 @@ impl ShellRun {
 
     /// Returns the variables whose names follow a `$` in the lines that bash read. A line that
     /// contains a tilde counts as reading HOME.
-    pub fn read_variables(&self) -> Names {
-        let mut names = Names::new();
+    pub fn read_variables(&self) -> VariableNames {
+        let mut names = VariableNames::new();
         let lines = self.output.fields(b'\n').filter(|line| !line.starts_with(&TRACE_MARK[..1]));
         for line in lines.filter(|line| !line.trim_ascii().starts_with(b"#")) {
             for rest in line.fields(b'$').skip(1).map(|it| it.strip_prefix(b"{").unwrap_or(it)) {

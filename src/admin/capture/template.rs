@@ -1,14 +1,14 @@
 //! Values that consist of literal text and references to the caller's variables.
 
 use super::callers::{Sample, marker};
-use super::shell::{Names, Variables};
+use super::shell::{VariableNames, Variables};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::profile::toml_text;
 
 /// The value of a variable or of a list entry, generalised so that it is right for any caller.
 ///
-/// A template is parsed from a value that contains markers. `variable_edit.rs` expands it for each
+/// A template is parsed from a value that contains markers. `captured_edit.rs` expands it for each
 /// sampled caller to verify it, and `capture::report` writes it in the profile's `${NAME:-...}`
 /// syntax.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ enum Piece {
 impl Template {
     /// Parses `value`, turning the marker of each variable in `names` into a reference to that
     /// variable. Everything else is literal text.
-    pub fn parse(mut value: &[u8], names: &Names) -> Self {
+    pub fn parse(mut value: &[u8], names: &VariableNames) -> Self {
         let mut pieces = Vec::new();
         while let Some((&byte, rest)) = value.split_first() {
             let marked = names

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::directory_of;
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
@@ -19,7 +19,7 @@ const OTHERS_READ: u32 = 0o004;
 
 /// `named` is the file through which the profile was named.
 pub fn check(
-    linked: &[Linked],
+    linked: &[LinkedCommand],
     profile: &Profile,
     named: &Source,
     env: &Environment,

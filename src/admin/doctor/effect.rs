@@ -16,17 +16,17 @@ use crate::profile::{DefaultKey, Libraries, Preload, RequestKey, Scope, Settings
 
 /// Why a key does nothing for one command, as the rest of a sentence that begins with its name.
 /// `None` if it acts.
-type Idle = Option<&'static str>;
+type WhyUnused = Option<&'static str>;
 
 /// One key, as one command sees it.
-struct Use<'p> {
+struct KeyUse<'p> {
     key: String,
     at: Origin<'p>,
-    idle: Idle,
+    idle: WhyUnused,
 }
 
 pub fn check(commands: &[Command], findings: &mut Findings) {
-    let mut by_place: BTreeMap<_, Vec<(&str, Use)>> = BTreeMap::new();
+    let mut by_place: BTreeMap<_, Vec<(&str, KeyUse)>> = BTreeMap::new();
     for command in commands {
         for one in uses(command) {
             let place = Place::from(one.at);
@@ -37,7 +37,7 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
         if seen_by.iter().any(|(_, one)| one.idle.is_none()) {
             continue;
         }
-        let (command, Use { key, at, idle }) = &seen_by[0];
+        let (command, KeyUse { key, at, idle }) = &seen_by[0];
         let cause = match (seen_by.len(), idle) {
             (1, Some(why)) => format!("`{key}` has no effect here: {command} {why}"),
             _ => format!("`{key}` has no effect on any of the commands that get a link"),
@@ -47,7 +47,7 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
     }
 }
 
-fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
+fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
     // No `..` in these three patterns: the compiler asks here what becomes of each new key.
     let Settings {
         args,
@@ -74,10 +74,10 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
         &**submit;
 
     let mut uses = Vec::new();
-    let refused: Idle = refuse.as_ref().map(|_| "is refused");
-    let mut add = |key: &str, at: Option<Origin<'c>>, idle: Idle| {
+    let refused: WhyUnused = refuse.as_ref().map(|_| "is refused");
+    let mut add = |key: &str, at: Option<Origin<'c>>, idle: WhyUnused| {
         if let Some(at) = at {
-            uses.push(Use { key: key.into(), at, idle: refused.or(idle) });
+            uses.push(KeyUse { key: key.into(), at, idle: refused.or(idle) });
         }
     };
     add("args", args.first().map(|text| text.at), None);
@@ -86,7 +86,7 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
     for name in env.iter().map(|variable| &variable.name).filter(|name| name.text != "PATH") {
         add(&format!("env.{}", name.text), Some(name.at), None);
     }
-    let acts = Acts::of(command);
+    let acts = JobKeyEffects::of(command);
     let by_scope = libraries.scope_at(Scope::Job).and(acts.forward);
     add("libraries.path", path.first().map(|text| text.at), by_scope);
     add("libraries.preload", preload.first().map(Preload::at), by_scope);
@@ -120,16 +120,16 @@ fn uses<'c>(command: &'c Command) -> Vec<Use<'c>> {
 }
 
 /// What the keys for jobs and ranks do for one command.
-struct Acts {
-    submit: Idle,
-    requeue: Idle,
-    forward: Idle,
-    site_options: Idle,
-    on_conflict: Idle,
-    drmaa: Idle,
+struct JobKeyEffects {
+    submit: WhyUnused,
+    requeue: WhyUnused,
+    forward: WhyUnused,
+    site_options: WhyUnused,
+    on_conflict: WhyUnused,
+    drmaa: WhyUnused,
 }
 
-impl Acts {
+impl JobKeyEffects {
     fn of(command: &Command) -> Self {
         let role = command.role();
         let scheduler = role.submits_to(&command.settings);
@@ -158,6 +158,6 @@ impl Acts {
     }
 }
 
-fn unless(acts: bool, why: &'static str) -> Idle {
+fn unless(acts: bool, why: &'static str) -> WhyUnused {
     if acts { None } else { Some(why) }
 }

@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 
 use crate::admin::findings::{Findings, Severity};
 use crate::base::bytes::{Bytes, Word, show};
-use crate::base::children::{Ended, Misbehaviour};
+use crate::base::children::{RunError, RunResult};
 use crate::base::error::{Error, describe};
-use crate::family::trial::{Diagnosis, Meaning};
+use crate::family::trial::{Diagnosis, FailureKind};
 
 const HANGS: &str = "hangs";
 const MOST_LINES: usize = 4;
@@ -39,14 +39,14 @@ pub struct Failure {
     verb: String,
     /// The first lines of what it printed.
     said: Vec<Word>,
-    pub meaning: Meaning,
+    pub meaning: FailureKind,
     cause: Option<&'static str>,
     fix: &'static str,
 }
 
 impl Failure {
     /// `None` if it has succeeded.
-    pub fn of(ended: &Ended, diagnoses: &[Diagnosis], is_remote: bool) -> Option<Self> {
+    pub fn of(ended: &RunResult, diagnoses: &[Diagnosis], is_remote: bool) -> Option<Self> {
         let verb = match &ended.status {
             Ok(status)
                 if status.success() && ended.stderr.find(LOST_PRELOAD.as_bytes()).is_none() =>
@@ -56,11 +56,11 @@ impl Failure {
             Ok(status) => {
                 status.signal().map_or("fails".into(), |it| format!("dies of signal {it}"))
             }
-            Err(Misbehaviour::CannotStart(error)) => {
+            Err(RunError::CannotStart(error)) => {
                 format!("cannot be started ({})", describe(error))
             }
-            Err(Misbehaviour::TookTooLong) => HANGS.into(),
-            Err(Misbehaviour::Flooded | Misbehaviour::LeftChild) => "prints without end".into(),
+            Err(RunError::TookTooLong) => HANGS.into(),
+            Err(RunError::TooMuchOutput | RunError::LeftChild) => "prints without end".into(),
         };
         let output =
             if ended.stderr.trim_ascii().is_empty() { &ended.stdout } else { &ended.stderr };
@@ -75,7 +75,7 @@ impl Failure {
         Some(Self {
             verb,
             said: said.collect(),
-            meaning: known.map_or(Meaning::Broken, |it| it.meaning),
+            meaning: known.map_or(FailureKind::Broken, |it| it.meaning),
             cause: known.map(|it| it.cause),
             fix: known.map_or("call it yourself; hpcshim explain shows what it gets", |it| it.fix),
         })
@@ -106,8 +106,9 @@ impl Failure {
         }
         text.extend(self.cause.map(|cause| format!(": {cause}")));
         text.extend(self.said.iter().map(|line| format!("\n  | {}", show(line))));
-        let check = if self.meaning == Meaning::ServerIsDown { "server-down" } else { "client" };
-        let severity = Severity::error_if(self.meaning != Meaning::OnlyThisCall);
+        let check =
+            if self.meaning == FailureKind::ServerIsDown { "server-down" } else { "client" };
+        let severity = Severity::error_if(self.meaning != FailureKind::OnlyThisCall);
         findings.add(severity, check, Error::new(text).fix(self.fix));
     }
 }

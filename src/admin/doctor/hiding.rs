@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use crate::admin::findings::Findings;
 use crate::admin::links::directory_of;
 use crate::admin::links::on_path::{self, LinkDirectory};
@@ -15,7 +15,12 @@ use crate::base::source::Source;
 use crate::presets;
 use crate::profile::Profile;
 
-pub fn check(linked: &[Linked], profile: &Profile, env: &Environment, findings: &mut Findings) {
+pub fn check(
+    linked: &[LinkedCommand],
+    profile: &Profile,
+    env: &Environment,
+    findings: &mut Findings,
+) {
     let Some(directory) = directory_of(profile.source()) else { return };
     let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
     let place_on_path =

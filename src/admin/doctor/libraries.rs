@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::linked::Linked;
-use super::trials::Tried;
+use super::linked::LinkedCommand;
+use super::trials::TrialResults;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::linker::{
-    self, Library, Mixed, Nearby, Rule, State, Suite, System, Usage, Visit,
+    self, Library, LibraryFinder, LoadReason, MixedSuite, PluginNeed, State, Suite, System, Visit,
 };
 use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::base::disk::paths_in;
@@ -18,19 +18,19 @@ use crate::profile::{Expander, Settings, toml_text};
 
 /// Returns how many files were read.
 pub fn check(
-    linked: &[Linked],
-    tried: &Tried,
+    linked: &[LinkedCommand],
+    tried: &TrialResults,
     env: &Environment,
     findings: &mut Findings,
 ) -> usize {
     let system = &System::probe();
-    let nearby = &mut Nearby::new(system, env);
+    let nearby = &mut LibraryFinder::new(system, env);
     let mut files = BTreeSet::new();
     let mut harmless = BTreeSet::new();
     // Those that have been seen to load come first, and speak for the others.
     let (loading, others): (Vec<_>, Vec<_>) =
         linked.iter().partition(|it| tried.loading.contains(&it.command.name));
-    for Linked { command, plan } in loading.into_iter().chain(others) {
+    for LinkedCommand { command, plan } in loading.into_iter().chain(others) {
         let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(system, plan)) else {
             continue;
         };
@@ -39,7 +39,7 @@ pub fn check(
         let has_loaded = tried.loading.contains(&command.name);
         let harmless = &mut harmless;
         let mut check =
-            Check { system, nearby, findings, directories, program, has_loaded, harmless };
+            LibraryCheck { system, nearby, findings, directories, program, has_loaded, harmless };
         check.setuid(&command.settings);
         survey.root.walk(&mut |visit| {
             if let State::Found { path, is_repeat: false, .. } = &visit.library.state {
@@ -54,9 +54,9 @@ pub fn check(
     files.len()
 }
 
-struct Check<'c, 's> {
+struct LibraryCheck<'c, 's> {
     system: &'c System,
-    nearby: &'c mut Nearby<'s>,
+    nearby: &'c mut LibraryFinder<'s>,
     findings: &'c mut Findings,
     /// `libraries.path`.
     directories: Vec<Word>,
@@ -67,7 +67,7 @@ struct Check<'c, 's> {
     harmless: &'c mut BTreeSet<String>,
 }
 
-impl Check<'_, '_> {
+impl LibraryCheck<'_, '_> {
     fn setuid(&mut self, Settings { libraries, .. }: &Settings) {
         if !self.system.object(self.program).is_ok_and(|object| object.is_setuid) {
             return;
@@ -84,10 +84,10 @@ impl Check<'_, '_> {
 
     fn library(&mut self, visit: Visit) {
         // A plugin that cannot load is skipped. One that loads the wrong copy is run.
-        let is_fatal = visit.usage == Usage::Required && !self.has_loaded;
+        let is_fatal = visit.usage == PluginNeed::Required && !self.has_loaded;
         if let Some((check, problem)) = self.why_it_fails(visit) {
             let cause = &problem.details().cause;
-            if visit.usage == Usage::Required && self.has_loaded {
+            if visit.usage == PluginNeed::Required && self.has_loaded {
                 self.harmless.insert(cause.clone());
             }
             let is_fatal = is_fatal && !self.harmless.contains(cause);
@@ -97,7 +97,7 @@ impl Check<'_, '_> {
             let is_fatal = is_fatal && visit.library.is_faulty();
             self.findings.add(Severity::error_if(is_fatal), "undefined-symbol", problem);
         }
-        let if_used = Severity::error_if(visit.usage != Usage::Unused);
+        let if_used = Severity::error_if(visit.usage != PluginNeed::Unused);
         if let Some(problem) = self.rpath_that_wins(visit.library) {
             self.findings.add(if_used, "rpath", problem);
         }
@@ -137,7 +137,8 @@ impl Check<'_, '_> {
 
     /// A library that loads well, but not from `libraries.path`, which has another copy.
     fn rpath_that_wins(&self, library: &Library) -> Option<Error> {
-        let State::Found { path, rule: Rule::Rpath, is_repeat: false } = &library.state else {
+        let State::Found { path, rule: LoadReason::Rpath, is_repeat: false } = &library.state
+        else {
             return None;
         };
         if !library.missing_versions.is_empty() {
@@ -180,7 +181,10 @@ impl Check<'_, '_> {
             let example = "libraries.path = [\"/path/to/lib\"]";
             return format!("install it, or name its directory in the profile:\n{example}");
         };
-        if matches!(library.state, State::Found { rule: Rule::Rpath | Rule::Preload, .. }) {
+        if matches!(
+            library.state,
+            State::Found { rule: LoadReason::Rpath | LoadReason::Preload, .. }
+        ) {
             return preload_fix(&directory, name);
         }
         let known = self.directories.iter().map(Word::as_slice);
@@ -207,7 +211,7 @@ fn undefined_symbols(library: &Library) -> Option<Error> {
     )
 }
 
-fn mixed_problem(Mixed { suite, members }: &Mixed) -> Error {
+fn mixed_problem(MixedSuite { suite, members }: &MixedSuite) -> Error {
     let list: Vec<String> = members.iter().map(|path| show_path(path).to_string()).collect();
     let cause = format!(
         "the libraries of {} come from more than one prefix: {}",
@@ -222,7 +226,7 @@ fn mixed_problem(Mixed { suite, members }: &Mixed) -> Error {
 fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path) -> String {
     let needer = needed_by.and_then(Library::path).unwrap_or(program);
     let name = show(path_bytes(needer).file_name());
-    let unused = if usage == Usage::Unused { ", not in use" } else { "" };
+    let unused = if usage == PluginNeed::Unused { ", not in use" } else { "" };
     match plugin {
         Some(plugin) if needed_by.is_none() && plugin.kind == linker::PMIX_LIBRARY => {
             "Slurm's pmix plugin".into()

@@ -6,13 +6,13 @@ use crate::plan::Plan;
 use crate::profile::Profile;
 
 /// A command that would get a link.
-pub struct Linked<'a> {
+pub struct LinkedCommand<'a> {
     pub command: &'a Command<'a>,
     /// Absent if it is refused, or cannot be planned.
     pub plan: Option<Plan<'a>>,
 }
 
-impl<'a> Linked<'a> {
+impl<'a> LinkedCommand<'a> {
     pub fn all(
         commands: &'a [Command<'a>],
         profile: &'a Profile<'a>,

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use crate::admin::findings::{Findings, Severity};
-use crate::admin::links::{Made, Manifest, directory_of, is_link};
+use crate::admin::links::{Manifest, ManifestEntry, directory_of, is_link};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::elf::{self, Startup, is_hpcshim};
 use crate::base::environment::Environment;
@@ -14,7 +14,12 @@ use crate::job::Reasons;
 use crate::plan::edits::Edits;
 use crate::profile::{Expander, Scope, Settings, lookup, toml_text};
 
-pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &mut Findings) {
+pub fn check(
+    linked: &[LinkedCommand],
+    source: &Source,
+    env: &Environment,
+    findings: &mut Findings,
+) {
     let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
     let directory = directory_of(source);
     check_binary(&names, directory.as_deref(), findings);
@@ -23,7 +28,7 @@ pub fn check(linked: &[Linked], source: &Source, env: &Environment, findings: &m
     }
     // The check of PATH is worth making before there is a link directory too.
     let directory = directory.unwrap_or("/the/link/directory".into());
-    for Linked { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
+    for LinkedCommand { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
         check_jobs_path(&command.settings, &names, &directory, env, findings);
     }
 }
@@ -65,7 +70,7 @@ fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
     for made in Manifest::read(directory).ok().flatten().unwrap_or_default().0 {
         let mut wanted = names.iter().chain([&lookup::FILE_NAME]);
         let is_wanted = wanted.any(|name| made.name() == Path::new(name));
-        if matches!(made, Made::Link { .. }) && made.is_there(directory) && !is_wanted {
+        if matches!(made, ManifestEntry::Link { .. }) && made.is_there(directory) && !is_wanted {
             let what = "is stale: the profile, or the installation, no longer has that command";
             report(&directory.join(made.name()), what);
         }

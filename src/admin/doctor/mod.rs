@@ -27,8 +27,8 @@ use crate::base::source::Source;
 use crate::policy::Machine;
 use crate::presets;
 use crate::profile::{Expander, Profile};
-use linked::Linked;
-use trials::Tried;
+use linked::LinkedCommand;
+use trials::TrialResults;
 
 pub fn report(
     source: Result<Source>,
@@ -90,13 +90,13 @@ fn check(
     variants.retain_mut(|variant| repair::until_it_plans(variant, &profile, under_rules, findings));
     policy::check(&candidates, &variants, &profile, machine, env, findings);
 
-    let linked = Linked::all(&candidates, &profile, env);
+    let linked = LinkedCommand::all(&candidates, &profile, env);
     rules::check(&linked, env, findings);
     let tried = match machine {
         Machine::Real => trials::check(&linked, &profile, env, findings),
-        Machine::Offline => Tried::default(),
+        Machine::Offline => TrialResults::default(),
     };
-    let variants = Linked::all(&variants, &profile, under_rules);
+    let variants = LinkedCommand::all(&variants, &profile, under_rules);
     scheduler::check(&linked, &variants, &tried, &profile, env, findings);
     for command in &candidates {
         variables::check(&command.settings, env, findings);

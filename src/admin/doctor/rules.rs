@@ -1,6 +1,6 @@
 //! Settings that would beat users' directives, or that a job would not get, under any scheduler.
 
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::Word;
@@ -11,8 +11,8 @@ use crate::plan::drmaa;
 use crate::policy::{self, Call};
 use crate::profile::{DefaultKey, Expander};
 
-pub fn check(linked: &[Linked], env: &Environment, findings: &mut Findings) {
-    for Linked { command, .. } in linked {
+pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) {
+    for LinkedCommand { command, .. } in linked {
         check_args(command, env, findings);
         check_library(command, findings);
     }

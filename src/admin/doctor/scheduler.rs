@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::process::Output;
 use std::time::Duration;
 
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use super::policy;
-use super::trials::Tried;
+use super::trials::TrialResults;
 use crate::admin::findings::Findings;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::children::output_within;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::family::doctor::{Doctor, Examined};
+use crate::family::doctor::{Doctor, SubmitCommand};
 use crate::plan;
 use crate::policy::Machine;
 use crate::profile::Profile;
@@ -32,9 +32,9 @@ struct Clients<'a> {
 
 /// `variants` are the same commands with single rules on top.
 pub fn check(
-    linked: &[Linked],
-    variants: &[Linked],
-    tried: &Tried,
+    linked: &[LinkedCommand],
+    variants: &[LinkedCommand],
+    tried: &TrialResults,
     profile: &Profile,
     env: &Environment,
     findings: &mut Findings,
@@ -48,9 +48,9 @@ pub fn check(
         has_given_up: tried.has_failed_query,
         is_command_usable: false,
     };
-    for (index, Linked { command, plan }) in linked.iter().chain(variants).enumerate() {
+    for (index, LinkedCommand { command, plan }) in linked.iter().chain(variants).enumerate() {
         let Some((scheduler, licenses)) = command.licenses() else { continue };
-        let examined = Examined {
+        let examined = SubmitCommand {
             command: &command.name,
             client: command.role().launcher.map(|known| known.launcher.names),
             settings: &command.settings,

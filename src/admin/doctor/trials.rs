@@ -5,15 +5,15 @@ use std::process::{Command as Process, Stdio};
 use std::time::Duration;
 
 use super::failure::Failure;
-use super::linked::Linked;
+use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::{Bytes, Word};
-use crate::base::children::{self, Ended, Leftovers, Limits};
+use crate::base::children::{self, Leftovers, Limits, RunResult};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::list::PRELOAD;
-use crate::family::trial::{Diagnosis, Meaning, Trial, TrialKind};
+use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind};
 use crate::plan::{self, Exec, Plan};
 use crate::policy::{self, Call, Reading};
 use crate::profile::Profile;
@@ -26,7 +26,7 @@ const IDLE_PROGRAM: &[u8] = b"/bin/true";
 
 /// What the trials have shown.
 #[derive(Default)]
-pub struct Tried {
+pub struct TrialResults {
     /// The commands that have loaded all that they need.
     pub loading: BTreeSet<String>,
     /// Whether further questions to the scheduler would only fail again.
@@ -47,14 +47,14 @@ struct Attempt<'a> {
 }
 
 pub fn check(
-    linked: &[Linked],
+    linked: &[LinkedCommand],
     profile: &Profile,
     env: &Environment,
     findings: &mut Findings,
-) -> Tried {
+) -> TrialResults {
     let mut attempts = Vec::new();
     let mut seen = BTreeSet::new();
-    for Linked { command, plan } in linked {
+    for LinkedCommand { command, plan } in linked {
         let Some(plan) = plan else { continue };
         match trial_of(command) {
             // An MPI has several names for one launcher.
@@ -168,12 +168,12 @@ impl<'a> Attempt<'a> {
         Some(Self::new("the login to the far host".into(), command, process))
     }
 
-    fn failure(&self, ended: &Ended) -> Option<Failure> {
+    fn failure(&self, ended: &RunResult) -> Option<Failure> {
         Failure::of(ended, self.diagnoses, self.command.settings.remote.is_some())
     }
 }
 
-fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
+fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
     // Where one fails, so does the call behind it, for the same reason.
     children::run_side_by_side(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
     let ended = children::run_side_by_side(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
@@ -182,7 +182,7 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
     let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
     let do_jobs_work = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
 
-    let (mut tried, mut failures) = (Tried::default(), Vec::<(Failure, Vec<String>)>::new());
+    let (mut tried, mut failures) = (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
         let Some(mut failure) = attempt.failure(ended) else {
             // srun opens its MPI plugin only for a real step.
@@ -192,11 +192,11 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
             continue;
         };
         if attempt.kind == TrialKind::Query && do_jobs_work {
-            failure.meaning = Meaning::OnlyThisCall;
+            failure.meaning = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
             tried.has_failed_query = true;
         }
-        if failure.meaning != Meaning::ServerIsDown
+        if failure.meaning != FailureKind::ServerIsDown
             && ended.status.is_ok()
             && let Some(plain) = &mut attempt.plain
             && children::run(plain, LIMITS).is_success()
@@ -209,7 +209,7 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> Tried {
         }
     }
     // Some clients wait for a server in silence, for longer than others.
-    if let Some(down) = failures.iter().position(|(it, _)| it.meaning == Meaning::ServerIsDown)
+    if let Some(down) = failures.iter().position(|(it, _)| it.meaning == FailureKind::ServerIsDown)
         && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
     {
         let mut labels = std::mem::take(&mut failures[silent].1);

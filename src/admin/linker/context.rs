@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::library::Usage;
+use super::library::PluginNeed;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, is_absent};
@@ -30,7 +30,7 @@ pub struct PluginContext<'c> {
 pub struct PluginFile {
     /// A path, or a bare name for the loader to search for.
     pub name: Word,
-    pub usage: Usage,
+    pub usage: PluginNeed,
 }
 
 impl PluginContext<'_> {

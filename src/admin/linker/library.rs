@@ -8,9 +8,10 @@ use crate::base::bytes::Word;
 
 /// A node of the dependency tree: the program, a library or a plugin, with all that it loads.
 ///
-/// `Process` builds the tree, and `survey.rs` adds the plugins, the undefined symbols and the mixed
-/// suites. `libs` draws it, and `doctor` and `init` traverse it with `walk`. A library that several
-/// others need appears below each of them, but only the first of those nodes has its dependencies.
+/// `LinkedProcess` builds the tree, and `survey.rs` adds the plugins, the undefined symbols and the
+/// mixed suites. `libs` draws it, and `doctor` and `init` traverse it with `walk`. A library that
+/// several others need appears below each of them, but only the first of those nodes has its
+/// dependencies.
 pub struct Library {
     /// The name or path by which the library was requested.
     pub name: Word,
@@ -23,11 +24,11 @@ pub struct Library {
     pub needs: Vec<Library>,
     /// The plugins that this library or one of its dependencies opens at run time.
     pub plugins: Vec<Plugin>,
-    pub mixed: Vec<Mixed>,
+    pub mixed: Vec<MixedSuite>,
 }
 
 /// A suite whose members a library has caused to be loaded from more than one directory.
-pub struct Mixed {
+pub struct MixedSuite {
     pub suite: &'static Suite,
     pub members: Vec<PathBuf>,
 }
@@ -35,9 +36,9 @@ pub struct Mixed {
 /// The outcome of the search for a library.
 pub enum State {
     /// The library loads. `is_repeat` means that an earlier node has already loaded it.
-    Found { path: PathBuf, rule: Rule, is_repeat: bool },
+    Found { path: PathBuf, rule: LoadReason, is_repeat: bool },
     /// None of the places in `tried` has a usable copy.
-    Missing { tried: Vec<Place> },
+    Missing { tried: Vec<SearchPlace> },
     /// The file cannot be loaded, for example because it is damaged.
     Broken { path: PathBuf, why: String },
     /// The program is a script, so it loads no library itself.
@@ -47,7 +48,7 @@ pub enum State {
 /// The reason why the loader loads a file, or the step of its search that finds the file. This is
 /// unrelated to the rules of a profile.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rule {
+pub enum LoadReason {
     Program,
     Interpreter,
     Preload,
@@ -65,10 +66,10 @@ pub enum Rule {
 }
 
 /// A place where the loader has looked for a library.
-pub struct Place {
-    pub rule: Rule,
-    /// The directory that was searched. For `Rule::Cache` this is the cache file, and for a library
-    /// that was requested by its path, it is that path.
+pub struct SearchPlace {
+    pub rule: LoadReason,
+    /// The directory that was searched. For `LoadReason::Cache` this is the cache file, and for a
+    /// library that was requested by its path, it is that path.
     pub directory: PathBuf,
     /// The reason why the loader skipped a file that exists at this place.
     pub note: Option<String>,
@@ -78,14 +79,14 @@ pub struct Place {
 pub struct Plugin {
     /// A label for the output, such as "Slurm plugin".
     pub kind: &'static str,
-    pub usage: Usage,
+    pub usage: PluginNeed,
     pub library: Library,
 }
 
 /// How much a program depends on a plugin. The variants are ordered from the most to the least
 /// needed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Usage {
+pub enum PluginNeed {
     Required,
     /// The plugin is used if it loads, and skipped if it does not.
     Optional,
@@ -126,7 +127,7 @@ impl Library {
     /// Calls `visit` for this library and for every library and plugin below it.
     pub fn walk<'l>(&'l self, visit: &mut impl FnMut(Visit<'l>)) {
         self.walk_from(
-            Visit { library: self, needed_by: None, plugin: None, usage: Usage::Required },
+            Visit { library: self, needed_by: None, plugin: None, usage: PluginNeed::Required },
             visit,
         );
     }
@@ -153,10 +154,10 @@ pub struct Visit<'l> {
     /// The plugin that this library is, or otherwise the nearest plugin above it.
     pub plugin: Option<&'l Plugin>,
     /// The least needed usage among the plugins on the way from the root to this library.
-    pub usage: Usage,
+    pub usage: PluginNeed,
 }
 
-impl Rule {
+impl LoadReason {
     pub fn name(self) -> &'static str {
         match self {
             Self::Program => "program",
@@ -178,7 +179,7 @@ impl Rule {
     }
 }
 
-impl Usage {
+impl PluginNeed {
     pub fn name(self) -> &'static str {
         match self {
             Self::Required => "required",

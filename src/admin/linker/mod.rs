@@ -16,8 +16,8 @@ mod survey;
 mod symbols;
 mod system;
 
-pub use library::{Library, Mixed, Place, Plugin, Rule, State, Usage, Visit};
-pub use nearby::Nearby;
+pub use library::{Library, LoadReason, MixedSuite, Plugin, PluginNeed, SearchPlace, State, Visit};
+pub use nearby::LibraryFinder;
 pub use plugins::PMIX_LIBRARY;
 pub use suite::{Suite, UCX};
 pub use survey::survey;

@@ -8,8 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::system::System;
 use crate::base::bytes::{Bytes, Word, path_bytes};
-use crate::base::disk::LIBRARY_DIRECTORIES;
-use crate::base::disk::paths_in;
+use crate::base::disk::{LIBRARY_DIRECTORIES, paths_in};
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH};
 
@@ -24,7 +23,7 @@ const MOST_NEIGHBOURS: usize = 200;
 /// `doctor` uses it to suggest a fix for a missing library, and `init` to fill in `libraries.path`.
 /// It tries the program's installation prefix, then the prefixes beside that one, and last the
 /// caller's LD_LIBRARY_PATH.
-pub struct Nearby<'s> {
+pub struct LibraryFinder<'s> {
     system: &'s System,
     /// The absolute directories in the caller's own LD_LIBRARY_PATH.
     caller_directories: Vec<PathBuf>,
@@ -32,7 +31,7 @@ pub struct Nearby<'s> {
     directories: BTreeMap<PathBuf, Vec<PathBuf>>,
 }
 
-impl<'s> Nearby<'s> {
+impl<'s> LibraryFinder<'s> {
     pub fn new(system: &'s System, caller: &Environment) -> Self {
         let caller_directories = list::entries(LIBRARY_PATH, caller.inherited(LIBRARY_PATH))
             .map(|entry| entry.as_path().to_owned());

@@ -28,7 +28,7 @@ pub struct Architecture {
 
 /// The facts about an ELF program or library that decide how it is loaded.
 ///
-/// `System::object` reads and caches one for each path, and `Process` uses them to resolve
+/// `System::object` reads and caches one for each path, and `LinkedProcess` uses them to resolve
 /// dependencies.
 #[derive(Default)]
 pub struct Object {

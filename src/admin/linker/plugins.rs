@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::context::{PluginContext, PluginFile};
-use super::library::Usage;
+use super::library::PluginNeed;
 use super::process::LoadedObject;
 use super::slurm_plugins;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::{LIBRARY_DIRECTORIES, content_of, paths_in};
 use crate::mpi;
-use crate::mpi::openmpi::parameters::{InCall, Parameters};
+use crate::mpi::openmpi::parameters::{CallParameters, Parameters};
 
 pub const DRMAA_LIBRARY: &str = "DRMAA library";
 pub const PMIX_LIBRARY: &str = "PMIx library";
@@ -24,7 +24,7 @@ pub struct PluginToOpen {
     /// A label for the output, such as "Slurm plugin".
     pub kind: &'static str,
     pub file: PluginFile,
-    /// The index in `Process::loaded` of the object that opens the plugin.
+    /// The index in `LinkedProcess::loaded` of the object that opens the plugin.
     pub caller: usize,
 }
 
@@ -44,7 +44,7 @@ pub fn of(loaded: &[LoadedObject], start: usize, context: &mut PluginContext) ->
         add("Slurm plugin", PROGRAM, slurm_plugins::of(libslurm, context));
         let drmaa = context
             .drmaa_library
-            .map(|name| PluginFile { name: name.to_vec(), usage: Usage::Required });
+            .map(|name| PluginFile { name: name.to_vec(), usage: PluginNeed::Required });
         add(DRMAA_LIBRARY, PROGRAM, drmaa.into_iter().collect());
     } else if let Some(opened) = loaded.get(start) {
         if libslurm.is_some() && Some(path_bytes(&opened.path)) == context.drmaa_library {
@@ -103,7 +103,8 @@ pub fn library_of_ranks(loaded: &[LoadedObject]) -> Option<PathBuf> {
 /// Returns the components of the Open MPI to which `libopen_pal` belongs. A component is optional
 /// unless the MCA parameters select or exclude it.
 fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile> {
-    let parameters = Parameters::read("", InCall::default(), context.env, Some(context.program));
+    let parameters =
+        Parameters::read("", CallParameters::default(), context.env, Some(context.program));
     let directories: Vec<PathBuf> = match parameters.get("mca_base_component_path") {
         Some(list) => list.fields(b':').map(|directory| directory.as_path().into()).collect(),
         // The second directory is where Debian installs the components.
@@ -113,7 +114,7 @@ fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile
     let mut files = Vec::new();
     for directory in &directories {
         for name in context.list(directory, is_component) {
-            let usage = chosen_usage(name.file_name(), &parameters).unwrap_or(Usage::Optional);
+            let usage = chosen_usage(name.file_name(), &parameters).unwrap_or(PluginNeed::Optional);
             files.push(PluginFile { name, usage });
         }
     }
@@ -123,15 +124,15 @@ fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile
 /// Returns the usage that the MCA parameters give to a component, or `None` if they leave it open.
 /// For `mca_pml_ucx.so`, `pml = ucx` makes it required, and both `pml = ob1` and `pml = ^ucx` make
 /// it unused.
-fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<Usage> {
+fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<PluginNeed> {
     let (framework, component) =
         file_name.strip_prefix(b"mca_")?.strip_suffix(b".so")?.cut(b'_')?;
     let is_in = |list: &[u8]| list.fields(b',').any(|name| name.trim_ascii() == component);
     match parameters.get(str::from_utf8(framework).ok()?)? {
-        [b'^', excluded @ ..] if is_in(excluded) => Some(Usage::Unused),
+        [b'^', excluded @ ..] if is_in(excluded) => Some(PluginNeed::Unused),
         [] | [b'^', ..] => None,
-        included if is_in(included) => Some(Usage::Required),
-        _ => Some(Usage::Unused),
+        included if is_in(included) => Some(PluginNeed::Required),
+        _ => Some(PluginNeed::Unused),
     }
 }
 
@@ -147,7 +148,7 @@ fn ucx_modules(libucs: &Path, context: &mut PluginContext) -> Vec<PluginFile> {
             && owner.is_some_and(|owner| owner.is_one_of("libuct libucm libucs"))
     };
     let modules = context.list(&directory, is_module).into_iter();
-    modules.map(|name| PluginFile { name, usage: Usage::Optional }).collect()
+    modules.map(|name| PluginFile { name, usage: PluginNeed::Optional }).collect()
 }
 
 /// Returns the DAPL providers that dat.conf lists.
@@ -156,10 +157,10 @@ fn ucx_modules(libucs: &Path, context: &mut PluginContext) -> Vec<PluginFile> {
 /// file, named by DAT_OVERRIDE, lists what the site needs, so its providers are required.
 fn providers(context: &mut PluginContext) -> Vec<PluginFile> {
     let (text, usage) = match context.env.get_nonempty(b"DAT_OVERRIDE") {
-        Some(file) => (context.read(file.as_path(), "DAT_OVERRIDE"), Usage::Required),
+        Some(file) => (context.read(file.as_path(), "DAT_OVERRIDE"), PluginNeed::Required),
         None => {
             let files = ["/etc/dat.conf", "/etc/rdma/dat.conf"].map(Path::new);
-            (files.into_iter().find_map(content_of).unwrap_or_default(), Usage::Optional)
+            (files.into_iter().find_map(content_of).unwrap_or_default(), PluginNeed::Optional)
         }
     };
     let lines = text.fields(b'\n').filter(|line| !line.trim_ascii().starts_with(b"#"));

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::library::{Library, Place, Rule, State};
+use super::library::{Library, LoadReason, SearchPlace, State};
 use super::object::Object;
 use super::symbols::Symbols;
 use super::system::System;
@@ -16,7 +16,7 @@ use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 /// The maximum depth of the dependency tree, which is limited because the tree is walked
 /// recursively. No real chain of libraries is this long.
 const MOST_DEPTH: usize = 100;
-/// The index of the program itself in `Process::loaded`.
+/// The index of the program itself in `LinkedProcess::loaded`.
 const PROGRAM: usize = 0;
 
 /// The values of LD_LIBRARY_PATH and LD_PRELOAD, or of the loader's equivalent options.
@@ -25,15 +25,15 @@ pub struct LoaderLists {
     pub preload: Word,
 }
 
-/// The program or a library, once it has been loaded into a simulated `Process`.
+/// The program or a library, once it has been loaded into a simulated `LinkedProcess`.
 pub struct LoadedObject {
     /// The name by which the object was first requested.
     name: Word,
     pub path: PathBuf,
     object: Rc<Object>,
-    rule: Rule,
-    /// The index in `Process::loaded` of the object that first needed this one. It is `None` for
-    /// the program and for a library that was opened with dlopen(3).
+    rule: LoadReason,
+    /// The index in `LinkedProcess::loaded` of the object that first needed this one. It is `None`
+    /// for the program and for a library that was opened with dlopen(3).
     parent: Option<usize>,
     /// The directory to which `$ORIGIN` expands in this object's own paths.
     origin: PathBuf,
@@ -43,7 +43,7 @@ pub struct LoadedObject {
 ///
 /// `survey.rs` starts one for a program, and then opens the program's plugins in it. Both steps
 /// return a `Library` tree that records what was found and why.
-pub struct Process<'s> {
+pub struct LinkedProcess<'s> {
     system: &'s System,
     library_path: &'s [u8],
     /// The loaded objects in the order in which the loader loads them. The program is first.
@@ -53,8 +53,8 @@ pub struct Process<'s> {
 /// One dependency on a library, with the result of resolving it.
 struct Edge {
     library: Library,
-    /// The library's index in `Process::loaded`, if this dependency is the one that caused it to be
-    /// loaded.
+    /// The library's index in `LinkedProcess::loaded`, if this dependency is the one that caused it
+    /// to be loaded.
     index: Option<usize>,
 }
 
@@ -68,7 +68,7 @@ enum LoadOutcome {
     Broken(String),
 }
 
-impl<'s> Process<'s> {
+impl<'s> LinkedProcess<'s> {
     /// Simulates the start of `program`: loads its interpreter, the preloads and all dependencies.
     /// Returns the process and the program's dependency tree.
     pub fn start(
@@ -84,17 +84,17 @@ impl<'s> Process<'s> {
             (process.library_path, preload) = (&lists.library_path, &lists.preload);
         }
         let name = path_bytes(program).file_name();
-        let root = process.add(name, program.to_owned(), object.clone(), Rule::Program, None);
+        let root = process.add(name, program.to_owned(), object.clone(), LoadReason::Program, None);
         process.loaded[PROGRAM].origin = real_directory(program).unwrap_or_default();
 
         let mut first = Vec::new();
         if let Some(loader) = &object.interpreter {
-            first.push(process.resolve(loader, PROGRAM, Some(Rule::Interpreter)));
+            first.push(process.resolve(loader, PROGRAM, Some(LoadReason::Interpreter)));
         }
         let is_dynamic = object.interpreter.is_some() || !object.needed.is_empty();
         if is_dynamic {
             for name in list::entries(PRELOAD, Some(preload)).chain(system.preload.words()) {
-                first.push(process.resolve(name, PROGRAM, Some(Rule::Preload)));
+                first.push(process.resolve(name, PROGRAM, Some(LoadReason::Preload)));
             }
         }
         let root = process.load_dependencies(root, PROGRAM, first);
@@ -105,7 +105,7 @@ impl<'s> Process<'s> {
     /// tree of the opened library.
     pub fn open(&mut self, name: &[u8], caller: usize) -> Library {
         let start = self.loaded.len();
-        let shown_rule = if name.contains(&b'/') { Some(Rule::Opened) } else { None };
+        let shown_rule = if name.contains(&b'/') { Some(LoadReason::Opened) } else { None };
         let edge = self.resolve(name, caller, shown_rule);
         // The caller's RPATH applies to finding the opened library, but not to finding that
         // library's own dependencies.
@@ -151,7 +151,7 @@ impl<'s> Process<'s> {
     /// Resolves the library `name` for the object at index `by`, and loads it unless it is already
     /// loaded. If `shown_rule` is given, it is reported as the reason for loading the library,
     /// instead of the search rule that found it.
-    fn resolve(&mut self, name: &[u8], by: usize, shown_rule: Option<Rule>) -> Edge {
+    fn resolve(&mut self, name: &[u8], by: usize, shown_rule: Option<LoadReason>) -> Edge {
         if let Some(known) = self.loaded.iter().find(|loaded| loaded.has_name(name)) {
             return known.repeat_edge(name);
         }
@@ -178,8 +178,8 @@ impl<'s> Process<'s> {
                     }
                 };
             }
-            if place.rule == Rule::Named {
-                place.rule = shown_rule.unwrap_or(Rule::Named);
+            if place.rule == LoadReason::Named {
+                place.rule = shown_rule.unwrap_or(LoadReason::Named);
             }
             tried.push(place);
         }
@@ -212,7 +212,7 @@ impl<'s> Process<'s> {
         name: &[u8],
         path: PathBuf,
         object: Rc<Object>,
-        rule: Rule,
+        rule: LoadReason,
         parent: Option<usize>,
     ) -> Edge {
         let origin = path.parent().unwrap_or(&path).to_owned();
@@ -224,19 +224,22 @@ impl<'s> Process<'s> {
 
     /// Returns the places where the loader looks for `name` on behalf of the object at index `by`,
     /// in the order that ld.so(8) gives.
-    fn places(&self, name: &[u8], by: usize) -> Vec<Place> {
+    fn places(&self, name: &[u8], by: usize) -> Vec<SearchPlace> {
         let (program, needer) = (&self.loaded[PROGRAM], &self.loaded[by]);
-        let place = |rule, directory| Place { rule, directory, note: None };
+        let place = |rule, directory| SearchPlace { rule, directory, note: None };
         if name.contains(&b'/') {
-            return vec![place(Rule::Named, self.expand(name, needer))];
+            return vec![place(LoadReason::Named, self.expand(name, needer))];
         }
         let mut places = Vec::new();
         let mut add_list = |rule, list: &[u8], owner: &LoadedObject| {
             if list.is_empty() {
                 return;
             }
-            let other =
-                if rule == Rule::LibraryPath { list::other_separator(LIBRARY_PATH) } else { b':' };
+            let other = if rule == LoadReason::LibraryPath {
+                list::other_separator(LIBRARY_PATH)
+            } else {
+                b':'
+            };
             for entry in list.split(|&byte| byte == b':' || byte == other) {
                 let directory = if entry.is_empty() { b"." } else { entry };
                 places.push(place(rule, self.expand(directory, owner)));
@@ -244,15 +247,19 @@ impl<'s> Process<'s> {
         };
         if needer.object.runpath.is_none() {
             for owner in self.chain_of_needers(by) {
-                add_list(Rule::Rpath, owner.object.rpath.as_deref().unwrap_or_default(), owner);
+                add_list(
+                    LoadReason::Rpath,
+                    owner.object.rpath.as_deref().unwrap_or_default(),
+                    owner,
+                );
             }
         }
-        add_list(Rule::LibraryPath, self.library_path, program);
-        add_list(Rule::Runpath, needer.object.runpath.as_deref().unwrap_or_default(), needer);
-        places.push(place(Rule::Cache, "/etc/ld.so.cache".into()));
+        add_list(LoadReason::LibraryPath, self.library_path, program);
+        add_list(LoadReason::Runpath, needer.object.runpath.as_deref().unwrap_or_default(), needer);
+        places.push(place(LoadReason::Cache, "/etc/ld.so.cache".into()));
         if !needer.object.skips_default_directories {
             for directory in &self.system.default_directories {
-                places.push(place(Rule::Default, directory.clone()));
+                places.push(place(LoadReason::Default, directory.clone()));
             }
         }
         places
@@ -270,11 +277,11 @@ impl<'s> Process<'s> {
     }
 
     /// Returns the candidate files for the library `name` at one place of the search.
-    fn files_at(&self, place: &Place, name: &[u8], by: usize) -> Vec<PathBuf> {
+    fn files_at(&self, place: &SearchPlace, name: &[u8], by: usize) -> Vec<PathBuf> {
         let system = self.system;
         match place.rule {
-            Rule::Named => vec![place.directory.clone()],
-            Rule::Cache => {
+            LoadReason::Named => vec![place.directory.clone()],
+            LoadReason::Cache => {
                 let mut files = system.cache.get(name).cloned().unwrap_or_default();
                 if self.loaded[by].object.skips_default_directories {
                     let defaults = &system.default_directories;
@@ -330,7 +337,7 @@ impl LoadedObject {
     /// Returns whether this object satisfies a dependency on `name`, either by its soname or, for a
     /// library, by the name under which it was loaded.
     fn has_name(&self, name: &[u8]) -> bool {
-        self.name == name && self.rule != Rule::Program
+        self.name == name && self.rule != LoadReason::Program
             || self.object.soname.as_deref() == Some(name)
     }
 

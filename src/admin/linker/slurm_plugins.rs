@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::context::{PluginContext, PluginFile};
-use super::library::Usage;
+use super::library::PluginNeed;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::disk::{content_of, paths_in};
 use crate::schedulers::slurm::{self, conf::Conf};
@@ -70,7 +70,7 @@ pub fn of(libslurm: Option<&Path>, context: &mut PluginContext) -> Vec<PluginFil
     for name in directories.iter().flat_map(|directory| context.list(directory, is_plugin)) {
         plugins
             .entry(name.file_name().to_vec())
-            .or_insert(PluginFile { name, usage: Usage::Unused });
+            .or_insert(PluginFile { name, usage: PluginNeed::Unused });
     }
     // From Slurm 23.11 on, every client also loads its credential plugin. That release introduced
     // auth_slurm.so, so the file identifies it.
@@ -96,10 +96,10 @@ pub fn of(libslurm: Option<&Path>, context: &mut PluginContext) -> Vec<PluginFil
             let is_real = !name.is_empty() && !name.is_one_of("none default");
             let must_exist = is_real && ["auth", "mpi", "topology"].contains(&plugin_key.kind);
             if let Some(plugin) = plugins.get_mut(&file_name) {
-                plugin.usage = Usage::Required;
+                plugin.usage = PluginNeed::Required;
             } else if let (true, Some(directory)) = (must_exist, directories.first()) {
                 let name = path_bytes(&directory.join(file_name.as_path())).to_vec();
-                plugins.insert(file_name, PluginFile { name, usage: Usage::Required });
+                plugins.insert(file_name, PluginFile { name, usage: PluginNeed::Required });
             }
         }
     }
@@ -159,7 +159,7 @@ pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
     let has_directory = texts[..place].last().is_some_and(|format| format == b"%s/");
     let directory = texts.iter().find(is_directory).filter(|_| has_directory);
     let name = directory.map_or(texts[place].to_vec(), |it| [*it, texts[place]].join(&b'/'));
-    Some(PluginFile { name, usage: Usage::Required })
+    Some(PluginFile { name, usage: PluginNeed::Required })
 }
 
 /// Returns the lines of plugstack.conf and of the files that it includes, without comments.
@@ -193,7 +193,8 @@ fn included(pattern: &Path) -> Vec<Word> {
 fn spank_plugins(stack: &Path, directories: &[PathBuf]) -> Vec<PluginFile> {
     let plugin = |line: &Word| {
         let mut words = line.words();
-        let usage = if words.next()? == b"required" { Usage::Required } else { Usage::Optional };
+        let usage =
+            if words.next()? == b"required" { PluginNeed::Required } else { PluginNeed::Optional };
         let name = words.next()?.as_path();
         let path =
             directories.iter().map(|directory| directory.join(name)).find(|path| path.exists());

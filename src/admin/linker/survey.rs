@@ -6,9 +6,9 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::context::PluginContext;
-use super::library::{Library, Mixed, Plugin, State, Usage};
+use super::library::{Library, MixedSuite, Plugin, PluginNeed, State};
 use super::plugins::{self, PluginToOpen};
-use super::process::{LoadedObject, LoaderLists, Process};
+use super::process::{LinkedProcess, LoadedObject, LoaderLists};
 use super::suite::Suite;
 use super::symbols::Symbols;
 use super::system::System;
@@ -16,7 +16,7 @@ use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::real_directory;
 use crate::base::error::{Error, describe};
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
-use crate::plan::{Client, Plan};
+use crate::plan::{Plan, RealProgram};
 
 /// Everything that a Plan's program would load. The function `survey` returns it, `libs` prints it,
 /// and `doctor` and `init` search it for faults.
@@ -38,7 +38,7 @@ struct StartedProgram {
 /// host.
 pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     let (exec, drmaa_library) = (&plan.exec, plan.drmaa_library.as_deref());
-    let Client::Local { path, loader_lists, .. } = &exec.client else { return None };
+    let RealProgram::Local { path, loader_lists, .. } = &exec.client else { return None };
     let variable = |name| exec.env.get(name).unwrap_or_default().to_vec();
     let inherited =
         LoaderLists { library_path: variable(LIBRARY_PATH), preload: variable(PRELOAD) };
@@ -60,7 +60,7 @@ pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     if let Some(libmpi) = library_of_ranks {
         context.is_rank = true;
         let library = start(system, &libmpi, &inherited, &mut context).root;
-        root.plugins.push(Plugin { kind: "in each rank", usage: Usage::Required, library });
+        root.plugins.push(Plugin { kind: "in each rank", usage: PluginNeed::Required, library });
     }
     Some(Survey { root, problems: context.problems })
 }
@@ -93,7 +93,7 @@ fn start(
             object.architecture
         ));
     }
-    let (mut process, mut root) = Process::start(system, program, object, lists);
+    let (mut process, mut root) = LinkedProcess::start(system, program, object, lists);
     find_undefined(&mut root, &process.loaded);
     add_plugins(&mut root, &mut process, 0, context);
     StartedProgram { root, library_of_ranks: plugins::library_of_ranks(&process.loaded) }
@@ -105,7 +105,7 @@ fn start(
 /// Most plugins are unloaded again afterwards, so that each is modelled as if it were the only one.
 fn add_plugins(
     library: &mut Library,
-    process: &mut Process,
+    process: &mut LinkedProcess,
     start: usize,
     context: &mut PluginContext,
 ) {
@@ -121,7 +121,7 @@ fn add_plugins(
         }
         add_plugins(&mut plugin, process, end, context);
         // A plugin opens its PMIx library only when it is started, which an unused one never is.
-        if file.usage == Usage::Unused {
+        if file.usage == PluginNeed::Unused {
             plugin.plugins.retain(|opened| opened.kind != plugins::PMIX_LIBRARY);
         }
         // A UCX module stays loaded unless a dependency is faulty, because later modules need the
@@ -159,7 +159,7 @@ fn find_undefined(root: &mut Library, loaded: &[LoadedObject]) {
 
 /// Returns the loaded members of `suite` if they come from more than one directory, and at least
 /// one of them was loaded at or after index `start`.
-fn mixed(suite: &'static Suite, loaded: &[LoadedObject], start: usize) -> Option<Mixed> {
+fn mixed(suite: &'static Suite, loaded: &[LoadedObject], start: usize) -> Option<MixedSuite> {
     let is_member = |library: &&LoadedObject| suite.stems.iter().any(|stem| library.is(stem));
     let newest = loaded[start..].iter().find(is_member)?;
     let members: Vec<PathBuf> = loaded.iter().filter(is_member).map(|it| it.path.clone()).collect();
@@ -167,7 +167,7 @@ fn mixed(suite: &'static Suite, loaded: &[LoadedObject], start: usize) -> Option
     if members.iter().all(|path| real_directory(path) == home) {
         return None;
     }
-    Some(Mixed { suite, members })
+    Some(MixedSuite { suite, members })
 }
 
 fn is_script(program: &Path) -> bool {

@@ -27,12 +27,12 @@ pub const TEMPORARY_NAME: &str = ".hpcshim-draft";
 /// `install` writes it, and a later `install` or `uninstall` reads it to learn which files it may
 /// replace or remove. `doctor` reads it to find links that the profile no longer wants.
 #[derive(Default, PartialEq)]
-pub struct Manifest(pub BTreeSet<Made>);
+pub struct Manifest(pub BTreeSet<ManifestEntry>);
 
 /// One entry of the manifest: something that `install` made, with enough detail to tell whether it
 /// has been changed since.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Made {
+pub enum ManifestEntry {
     /// A symlink in the link directory, either to the hpcshim binary or to the profile.
     Link { name: PathBuf, target: PathBuf },
     /// A regular file, namely a modulefile. Its path is absolute.
@@ -43,7 +43,7 @@ pub enum Made {
 
 /// A file or symlink that should exist after `install`: its manifest entry and its content.
 pub struct WantedFile {
-    pub made: Made,
+    pub made: ManifestEntry,
     pub content: FileContent,
 }
 
@@ -71,13 +71,14 @@ impl Manifest {
             return Err(damaged());
         }
         let entry = |fields: &[&[u8]]| match *fields {
-            [b"link", name, target] if !name.contains(&b'/') => {
-                Some(Made::Link { name: name.as_path().into(), target: target.as_path().into() })
-            }
+            [b"link", name, target] if !name.contains(&b'/') => Some(ManifestEntry::Link {
+                name: name.as_path().into(),
+                target: target.as_path().into(),
+            }),
             [b"file", path, hash] => {
-                Some(Made::File { path: path.as_path().into(), hash: hash.to_vec() })
+                Some(ManifestEntry::File { path: path.as_path().into(), hash: hash.to_vec() })
             }
-            [b"directory", _, _] => Some(Made::Directory),
+            [b"directory", _, _] => Some(ManifestEntry::Directory),
             _ => None,
         };
         let entries: Option<_> = fields.chunks(3).map(entry).collect();
@@ -89,9 +90,11 @@ impl Manifest {
         let mut bytes = Word::new();
         for made in &self.0 {
             let fields: [&[u8]; 3] = match made {
-                Made::Link { name, target } => [b"link", path_bytes(name), path_bytes(target)],
-                Made::File { path, hash } => [b"file", path_bytes(path), hash],
-                Made::Directory => [b"directory", b"", b""],
+                ManifestEntry::Link { name, target } => {
+                    [b"link", path_bytes(name), path_bytes(target)]
+                }
+                ManifestEntry::File { path, hash } => [b"file", path_bytes(path), hash],
+                ManifestEntry::Directory => [b"directory", b"", b""],
             };
             bytes.extend(fields.iter().flat_map(|field| field.iter().chain(&[0])));
         }
@@ -131,13 +134,13 @@ impl Manifest {
 
 impl WantedFile {
     pub fn link(name: &str, target: &Path) -> Self {
-        let made = Made::Link { name: name.into(), target: target.into() };
+        let made = ManifestEntry::Link { name: name.into(), target: target.into() };
         Self { made, content: FileContent::Link(target.into()) }
     }
 
     pub fn file(path: PathBuf, content: Word) -> Self {
         Self {
-            made: Made::File { path, hash: hash(&content) },
+            made: ManifestEntry::File { path, hash: hash(&content) },
             content: FileContent::File(content),
         }
     }
@@ -157,7 +160,7 @@ impl WantedFile {
     }
 }
 
-impl Made {
+impl ManifestEntry {
     /// Returns the path to join to the link directory: a link's name, or a file's absolute path.
     pub fn name(&self) -> &Path {
         match self {

@@ -14,7 +14,7 @@ mod update;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use manifest::{Made, Manifest};
+pub use manifest::{Manifest, ManifestEntry};
 pub use on_path::is_link;
 
 use super::output::{Report, count};
@@ -23,7 +23,7 @@ use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
-use crate::base::invocation::Called;
+use crate::base::invocation::Invocation;
 use crate::base::source::Source;
 use crate::policy::Machine;
 use crate::presets;
@@ -33,7 +33,7 @@ use manifest::{FILE_NAME as MANIFEST, TEMPORARY_NAME, WantedFile};
 use update::{FileOperation, Update};
 
 /// The options of `install`, as given on the command line.
-pub struct Order {
+pub struct InstallOptions {
     pub directory: PathBuf,
     /// Where to write a modulefile that puts the directory on PATH, if one is wanted.
     pub modulefile: Option<PathBuf>,
@@ -46,8 +46,8 @@ pub struct Order {
 /// Validates the profile in `source`, and then creates or updates the link directory for it.
 pub fn install(
     source: &Source,
-    order: &Order,
-    called: &Called,
+    order: &InstallOptions,
+    called: &Invocation,
     env: &Environment,
 ) -> Result<Report> {
     let profile = Profile::parse(source, env, presets::NAMES)?;
@@ -86,7 +86,7 @@ pub fn install(
 /// Returns the absolute path of the hpcshim binary, which is the target of the commands' links.
 /// Symlinks in the path by which it was called are kept, so that a link such as "current" can later
 /// be pointed elsewhere.
-fn binary_path(called: &Called) -> Result<PathBuf> {
+fn binary_path(called: &Invocation) -> Result<PathBuf> {
     match called.path {
         Some(path) => absolute(path.as_path()),
         None => std::env::current_exe()
@@ -133,7 +133,8 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
         removed += usize::from(made.remove(directory)?);
     }
     remove(&directory.join(MANIFEST))?;
-    let is_gone = manifest.0.contains(&Made::Directory) && fs::remove_dir(directory).is_ok();
+    let is_gone =
+        manifest.0.contains(&ManifestEntry::Directory) && fs::remove_dir(directory).is_ok();
     let place = if is_gone { "and" } else { "from" };
     Ok(Report::lines(&[format!(
         "Removed {} {place} {}.",

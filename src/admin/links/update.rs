@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::disk::{cannot, lock};
-use super::manifest::{FILE_NAME as MANIFEST, Made, Manifest, WantedFile};
+use super::manifest::{FILE_NAME as MANIFEST, Manifest, ManifestEntry, WantedFile};
 use crate::base::bytes::show_path;
 use crate::base::error::Result;
 
@@ -22,7 +22,7 @@ pub struct Update<'d> {
     /// The manifest to write once the update is complete.
     after: Manifest,
     /// The links of an earlier install that are no longer wanted.
-    stale: Vec<Made>,
+    stale: Vec<ManifestEntry>,
     /// The wanted files that are absent or out of date.
     missing: Vec<WantedFile>,
 }
@@ -45,7 +45,7 @@ pub fn apply(directory: &Path, mut wanted: Vec<WantedFile>) -> Result<Vec<FileOp
     let _lock = lock(directory)?;
     let mut update = Update::new(directory, wanted)?;
     if is_new {
-        update.after.0.insert(Made::Directory);
+        update.after.0.insert(ManifestEntry::Directory);
     }
     let operations = update.operations();
 
@@ -68,10 +68,11 @@ impl<'d> Update<'d> {
         let before = Manifest::read(directory)?.unwrap_or_default();
         before.check_collisions(directory, &mut wanted)?;
 
-        let is_replaced = |old: &&Made| wanted.iter().any(|new| new.made.name() == old.name());
+        let is_replaced =
+            |old: &&ManifestEntry| wanted.iter().any(|new| new.made.name() == old.name());
         let others = before.0.iter().filter(|old| !is_replaced(old)).cloned();
-        let (mut stale, lasting): (Vec<Made>, Vec<Made>) =
-            others.partition(|old| matches!(old, Made::Link { .. }));
+        let (mut stale, lasting): (Vec<ManifestEntry>, Vec<ManifestEntry>) =
+            others.partition(|old| matches!(old, ManifestEntry::Link { .. }));
         stale.retain(|old| old.is_there(directory));
         let after = lasting.into_iter().chain(wanted.iter().map(|new| new.made.clone())).collect();
         wanted.retain(|new| !new.made.is_there(directory));
@@ -81,7 +82,7 @@ impl<'d> Update<'d> {
     /// Returns the operations that this update performs. Writing the manifest is listed only if
     /// nothing else changes.
     pub fn operations(&self) -> Vec<FileOperation> {
-        let path = |made: &Made| self.directory.join(made.name());
+        let path = |made: &ManifestEntry| self.directory.join(made.name());
         let mut operations: Vec<FileOperation> =
             self.stale.iter().map(|old| FileOperation::Remove(path(old))).collect();
         operations.extend(self.missing.iter().map(|new| FileOperation::Write(path(&new.made))));

@@ -4,7 +4,7 @@
 //! `-envnone` and `-envlist` keep it from a program, which then needs an `-env`. Its `-envexcl`
 //! beats that too, and so loses the forwarded names.
 
-use super::hydra_options::{self, Given, Segment, Value, Variable};
+use super::hydra_options::{self, HydraOption, HydraSegment, OptionValue, VariableOption};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
@@ -16,10 +16,10 @@ pub struct Hydra;
 
 /// A parsed call, with the positions at which variables can be added or edited.
 struct ParsedHydra {
-    typed: Vec<Segment>,
+    typed: Vec<HydraSegment>,
     config_file: Option<AppFile>,
     /// For each line of that file.
-    in_file: Vec<Vec<Segment>>,
+    in_file: Vec<Vec<HydraSegment>>,
 }
 
 impl RanksGrammar for Hydra {
@@ -54,20 +54,29 @@ impl SecretFinder for Hydra {
 }
 
 /// The options that have one of these names.
-fn named<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Given> {
+fn named<'s>(
+    segments: &'s [HydraSegment],
+    names: &'s str,
+) -> impl Iterator<Item = &'s HydraOption> {
     let options = segments.iter().flat_map(|segment| &segment.options);
     options.filter(|given| given.name.is_one_of(names))
 }
 
-fn values<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Value> {
+fn values<'s>(
+    segments: &'s [HydraSegment],
+    names: &'s str,
+) -> impl Iterator<Item = &'s OptionValue> {
     named(segments, names).filter_map(|given| given.value.as_ref())
 }
 
-fn variables<'s>(segments: &'s [Segment], names: &'s str) -> impl Iterator<Item = &'s Variable> {
+fn variables<'s>(
+    segments: &'s [HydraSegment],
+    names: &'s str,
+) -> impl Iterator<Item = &'s VariableOption> {
     named(segments, names).filter_map(|given| given.variable.as_ref())
 }
 
-fn add_exports(segments: &[Segment], exports: &mut Exports) {
+fn add_exports(segments: &[HydraSegment], exports: &mut Exports) {
     if named(segments, "genvnone genvlist").next().is_some() {
         exports.all = false;
     }
@@ -114,7 +123,12 @@ impl ParsedHydra {
     }
 
     /// For the command line, or for one line of the file.
-    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding, mut patch: Patch) -> Patch {
+    fn patch_for(
+        &self,
+        segments: &[HydraSegment],
+        forwarding: &Forwarding,
+        mut patch: Patch,
+    ) -> Patch {
         for variable in variables(segments, "genv env") {
             if let Some(merged) = forwarding.merged_value(&variable.name, &variable.value) {
                 patch.replace(variable.position, merged);

@@ -24,41 +24,41 @@ const INTERPRETED: &str = "genv env genvlist envlist envnone envexcl configfile"
 
 /// The part of the command line that belongs to one program.
 #[derive(Default)]
-pub struct Segment {
+pub struct HydraSegment {
     /// The index of the segment's first argument.
     pub start: usize,
-    pub options: Vec<Given>,
+    pub options: Vec<HydraOption>,
 }
 
 /// One option as it was given on the command line.
-pub struct Given {
+pub struct HydraOption {
     /// The option's name, in lower case and without its dashes.
     pub name: Word,
     /// The option's value, which is either attached with `=` or the next argument.
-    pub value: Option<Value>,
+    pub value: Option<OptionValue>,
     /// The variable that the option sets, if it is `-genv` or `-env`.
-    pub variable: Option<Variable>,
+    pub variable: Option<VariableOption>,
     /// The index of the option's last argument. It is `None` if we cannot tell whether the option
     /// takes the next argument as its value.
     last: Option<usize>,
 }
 
-pub struct Value {
+pub struct OptionValue {
     pub text: Word,
     pub position: ValuePosition,
 }
 
-pub struct Variable {
+pub struct VariableOption {
     pub name: Word,
     pub value: Word,
     pub position: ValuePosition,
 }
 
 /// Splits mpiexec's arguments into segments, and parses the options of each segment.
-pub fn read(words: &[Word]) -> Result<Vec<Segment>, ParseError> {
+pub fn read(words: &[Word]) -> Result<Vec<HydraSegment>, ParseError> {
     let (mut segments, mut index) = (Vec::new(), 0);
     while index < words.len() {
-        let mut segment = Segment { start: index, options: Vec::new() };
+        let mut segment = HydraSegment { start: index, options: Vec::new() };
         while let Some(given) = read_option(words, index) {
             index = match given.last {
                 Some(last) => last + 1,
@@ -95,13 +95,14 @@ fn end_of_unknown(words: &[Word], index: usize) -> Result<usize, ParseError> {
 
 /// Parses the option at `index`, or returns `None` if that argument is not an option. Hydra accepts
 /// any number of dashes and ignores case (lib/utils/args.c, `match_arg`).
-pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
+pub fn read_option(words: &[Word], index: usize) -> Option<HydraOption> {
     let word = words.get(index).filter(|word| word.starts_with(b"-"))?;
     let typed = &word[word.iter().take_while(|&&byte| byte == b'-').count()..];
     let (name, attached) = typed.cut(b'=').map_or((typed, None), |(name, own)| (name, Some(own)));
     let name = name.to_ascii_lowercase();
-    let mut given = Given { name, value: None, variable: None, last: None };
-    let value_at = |position: ValuePosition| Value { text: position.of(words).to_vec(), position };
+    let mut given = HydraOption { name, value: None, variable: None, last: None };
+    let value_at =
+        |position: ValuePosition| OptionValue { text: position.of(words).to_vec(), position };
     if let Some(attached) = attached {
         (given.value, given.last) =
             (Some(value_at(ValuePosition::ending(words, index, attached))), Some(index));
@@ -123,7 +124,7 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
 /// Parses the variable of a `-genv` or `-env` whose value starts at `first`. The forms `-genv A=1`,
 /// `-genv A 1`, `-genv=A=1` and `-genv=A 1` are equivalent (`genv_fn`). Hydra rejects a name
 /// without a value.
-fn read_variable(words: &[Word], first: ValuePosition) -> Option<Variable> {
+fn read_variable(words: &[Word], first: ValuePosition) -> Option<VariableOption> {
     let (name, position) = match first.of(words).cut(b'=') {
         Some((name, value)) => (name, ValuePosition::ending(words, first.index, value)),
         None if first.index + 1 < words.len() => {
@@ -131,5 +132,5 @@ fn read_variable(words: &[Word], first: ValuePosition) -> Option<Variable> {
         }
         None => return None,
     };
-    Some(Variable { name: name.to_vec(), value: position.of(words).to_vec(), position })
+    Some(VariableOption { name: name.to_vec(), value: position.of(words).to_vec(), position })
 }

@@ -1,7 +1,7 @@
 //! `mca_base_env_list`, the parameter that forwards variables to every segment: `A=1;B`.
 
-use super::parameters::{InCall, Parameters};
-use super::segment::Segment;
+use super::parameters::{CallParameters, Parameters};
+use super::segment::MpirunSegment;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::{ClientContext, Patch, ValuePosition};
@@ -20,7 +20,7 @@ impl EnvList {
     /// From the command line, a variable or one of the files of parameters.
     pub fn read(
         words: &[Word],
-        segments: &[Segment],
+        segments: &[MpirunSegment],
         tuned: Vec<(Word, Word)>,
         context: &ClientContext,
     ) -> Option<Self> {
@@ -29,7 +29,7 @@ impl EnvList {
             places().map(|place| (words[place].clone(), words[place + 1].clone())).collect();
         let parameters = Parameters::read(
             NAME,
-            InCall { typed, tuned },
+            CallParameters { typed, tuned },
             context.env,
             context.program.map(Bytes::as_path),
         );

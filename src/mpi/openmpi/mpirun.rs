@@ -6,7 +6,7 @@
 
 use super::env_list::{self, EnvList};
 use super::parameter_file::ParameterFile;
-use super::segment::{self, Given, Segment};
+use super::segment::{self, MpirunOption, MpirunSegment};
 use crate::base::bytes::{Bytes, Word, name_of};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
@@ -18,10 +18,10 @@ pub struct Mpirun;
 
 /// A parsed call, with the positions at which variables can be added or edited.
 struct ParsedMpirun {
-    segments: Vec<Segment>,
+    segments: Vec<MpirunSegment>,
     app_file: Option<AppFile>,
     /// For each line of that file.
-    app_segments: Vec<Vec<Segment>>,
+    app_segments: Vec<Vec<MpirunSegment>>,
     /// The items of every `-x`.
     exported: Vec<Word>,
     /// The `-x` items that reach every segment, unless it has its own for that name.
@@ -45,7 +45,7 @@ impl RanksGrammar for Mpirun {
         let app_name = segments.iter().find_map(|segment| segment.app_file);
         let app_file = app_name.map(|name| AppFile::read(words, name, context));
         let lines = app_file.iter().flat_map(|file| &file.lines);
-        let app_segments: Vec<Vec<Segment>> =
+        let app_segments: Vec<Vec<MpirunSegment>> =
             lines.map(|line| segment::read(line)).collect::<Result<_, _>>()?;
         let every_segment = segments.iter().chain(app_segments.iter().flatten());
         let exported: Vec<Word> = every_segment.flat_map(exported_by).collect();
@@ -86,8 +86,8 @@ impl SecretFinder for Mpirun {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
         // As one item, a list has all hidden from its first value on, whatever its delimiter is.
         let position = match segment::read_option(words, index)? {
-            Given::Export(position) => position,
-            Given::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
+            MpirunOption::Export(position) => position,
+            MpirunOption::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
                 ValuePosition::whole(index + 2)
             }
             _ => return None,
@@ -96,7 +96,7 @@ impl SecretFinder for Mpirun {
     }
 }
 
-fn exported_by(segment: &Segment) -> Vec<Word> {
+fn exported_by(segment: &MpirunSegment) -> Vec<Word> {
     segment.exports.iter().map(|export| export.item.clone()).collect()
 }
 
@@ -129,7 +129,7 @@ impl RanksRequest for ParsedMpirun {
 
 impl ParsedMpirun {
     /// For the command line, or for one line of an app file.
-    fn patch_for(&self, segments: &[Segment], forwarding: &Forwarding) -> Patch {
+    fn patch_for(&self, segments: &[MpirunSegment], forwarding: &Forwarding) -> Patch {
         let mut patch = Patch::default();
         for segment in segments {
             for export in &segment.exports {

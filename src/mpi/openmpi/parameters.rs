@@ -11,7 +11,7 @@ pub struct Parameters(Vec<(Word, Word)>);
 
 /// The parameters that the arguments of one mpirun call supply, as names and values.
 #[derive(Default)]
-pub struct InCall {
+pub struct CallParameters {
     /// The parameters given directly on the command line.
     pub typed: Vec<(Word, Word)>,
     /// The parameters from the files that `--tune` names. A later entry overrides an earlier one.
@@ -22,7 +22,12 @@ impl Parameters {
     /// Collects parameters in order of precedence: the command line, `OMPI_MCA_*` variables,
     /// `--tune` files, and then the configuration files. From the configuration files, only
     /// parameters whose names begin with `prefix` are read.
-    pub fn read(prefix: &str, given: InCall, env: &Environment, mpirun: Option<&Path>) -> Self {
+    pub fn read(
+        prefix: &str,
+        given: CallParameters,
+        env: &Environment,
+        mpirun: Option<&Path>,
+    ) -> Self {
         let mut parameters = Self(given.typed);
         for (variable, value) in env.variables() {
             if let Some(name) = variable.strip_prefix(b"OMPI_MCA_") {

@@ -34,9 +34,9 @@ const ASKS_FOR_HELP: &str = "h help V version";
 /// The options that hpcshim needs from one program's part of the command line. Indices refer to the
 /// whole command line, or to the whole line of an app file, and not to the segment.
 #[derive(Default)]
-pub struct Segment {
+pub struct MpirunSegment {
     pub start: usize,
-    pub exports: Vec<Export>,
+    pub exports: Vec<ExportOption>,
     /// The index of the name of each MCA parameter. The parameter's value is the next argument.
     pub parameters: Vec<usize>,
     /// The position of the file name given to `--app`.
@@ -46,14 +46,14 @@ pub struct Segment {
 }
 
 /// One `-x` option, which exports a variable to the program.
-pub struct Export {
+pub struct ExportOption {
     /// The option's value: `NAME` or `NAME=VALUE`.
     pub item: Word,
     pub position: ValuePosition,
 }
 
 /// One option as it was given on the command line, with either one dash or two.
-pub enum Given {
+pub enum MpirunOption {
     Help,
     Export(ValuePosition),
     /// An option such as `--mca`. The next two arguments are the parameter's name and value.
@@ -66,45 +66,47 @@ pub enum Given {
 }
 
 /// Splits mpirun's arguments into segments, and parses the options of each segment.
-pub fn read(words: &[Word]) -> Result<Vec<Segment>, ParseError> {
+pub fn read(words: &[Word]) -> Result<Vec<MpirunSegment>, ParseError> {
     let mut segments = Vec::new();
     let mut start = 0;
     for own in words.split(|word| word == b":") {
         if !own.is_empty() {
-            segments.push(Segment::read(&words[..start + own.len()], start)?);
+            segments.push(MpirunSegment::read(&words[..start + own.len()], start)?);
         }
         start += own.len() + 1;
     }
     Ok(segments)
 }
 
-impl Segment {
+impl MpirunSegment {
     /// Parses the segment that begins at the index `start` and extends to the end of `words`.
     fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
         while let Some(given) = read_option(words, index) {
             let last = match given {
-                Given::Help => return Ok(Self { asks_for_help: true, ..segment }),
-                Given::Export(position) => {
-                    segment.exports.push(Export { item: position.of(words).to_vec(), position });
+                MpirunOption::Help => return Ok(Self { asks_for_help: true, ..segment }),
+                MpirunOption::Export(position) => {
+                    segment
+                        .exports
+                        .push(ExportOption { item: position.of(words).to_vec(), position });
                     position.index
                 }
-                Given::Parameter => {
+                MpirunOption::Parameter => {
                     if index + 2 < words.len() {
                         segment.parameters.push(index + 1);
                     }
                     index + 2
                 }
-                Given::AppFile(position) => segment.app_file.insert(position).index,
-                Given::ParameterFiles(position) => {
+                MpirunOption::AppFile(position) => segment.app_file.insert(position).index,
+                MpirunOption::ParameterFiles(position) => {
                     segment
                         .parameter_files
                         .extend(position.of(words).fields(b',').map(<[u8]>::to_vec));
                     position.index
                 }
-                Given::Other(last) => last,
-                Given::Unknown
+                MpirunOption::Other(last) => last,
+                MpirunOption::Unknown
                     if words.get(index + 1).is_none_or(|next| next.starts_with(b"-")) =>
                 {
                     index
@@ -112,12 +114,12 @@ impl Segment {
                 // The next argument could be the option's value or the program. That is an error
                 // only if a later argument would have to be merged if it is an option of mpirun,
                 // but left alone if it is an argument of the program.
-                Given::Unknown
+                MpirunOption::Unknown
                     if (index + 1..words.len()).any(|later| is_interpreted(words, later)) =>
                 {
                     return Err(ParseError::UnknownOption(words[index].clone()));
                 }
-                Given::Unknown => break,
+                MpirunOption::Unknown => break,
             };
             index = last + 1;
         }
@@ -129,12 +131,12 @@ impl Segment {
 fn is_interpreted(words: &[Word], index: usize) -> bool {
     !matches!(
         read_option(words, index),
-        None | Some(Given::Help | Given::Other(_) | Given::Unknown)
+        None | Some(MpirunOption::Help | MpirunOption::Other(_) | MpirunOption::Unknown)
     )
 }
 
 /// Parses the option at `index`. Returns `None` if the options end there.
-pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
+pub fn read_option(words: &[Word], index: usize) -> Option<MpirunOption> {
     let word = words.get(index).filter(|word| *word != b"--")?;
     let typed = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
     let (typed_name, value) = match typed.cut(b'=') {
@@ -143,21 +145,23 @@ pub fn read_option(words: &[Word], index: usize) -> Option<Given> {
         None => (typed, None),
     };
     Some(match (full_name(typed_name), value) {
-        (Some(b"x"), Some(position)) => Given::Export(position),
-        (Some(b"app"), Some(position)) => Given::AppFile(position),
+        (Some(b"x"), Some(position)) => MpirunOption::Export(position),
+        (Some(b"app"), Some(position)) => MpirunOption::AppFile(position),
         (Some(name), Some(position)) if name.is_one_of(NAMES_PARAMETER_FILES) => {
-            Given::ParameterFiles(position)
+            MpirunOption::ParameterFiles(position)
         }
-        (Some(name), Some(position)) if name.is_one_of(TAKES_VALUE) => Given::Other(position.index),
-        (Some(name), _) if name.is_one_of(SETS_PARAMETER) => Given::Parameter,
-        (Some(name), _) if name.is_one_of(ASKS_FOR_HELP) => Given::Help,
-        (Some(_), _) => Given::Other(index),
+        (Some(name), Some(position)) if name.is_one_of(TAKES_VALUE) => {
+            MpirunOption::Other(position.index)
+        }
+        (Some(name), _) if name.is_one_of(SETS_PARAMETER) => MpirunOption::Parameter,
+        (Some(name), _) if name.is_one_of(ASKS_FOR_HELP) => MpirunOption::Help,
+        (Some(_), _) => MpirunOption::Other(index),
         // The value of `-x` may be attached directly, as in `-xA=1`.
         (None, _) if typed.starts_with(b"x") && typed.contains(&b'=') => {
-            Given::Export(ValuePosition::ending(words, index, &typed[1..]))
+            MpirunOption::Export(ValuePosition::ending(words, index, &typed[1..]))
         }
-        (None, _) if typed.contains(&b'=') => Given::Other(index),
-        (None, _) => Given::Unknown,
+        (None, _) if typed.contains(&b'=') => MpirunOption::Other(index),
+        (None, _) => MpirunOption::Unknown,
     })
 }
 

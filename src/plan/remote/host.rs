@@ -1,19 +1,18 @@
 //! The far host, and the ssh command that reaches it.
 
-use super::far_call::{FarCall, gets_terminal};
-use super::script::{self, Entering, Setup};
-use super::{scratch, variables};
+use super::call::{RemoteCall, gets_terminal, unique_name, variables_to_send};
+use super::script::{self, DirectoryNeed, SetupScript};
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show};
+use crate::base::content;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::input;
 use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
 use crate::grammar::Input;
 use crate::job::Reasons;
 use crate::plan::guard::Guard;
-use crate::plan::planned::{Client, ClientCall, Exec, Prelude};
-use crate::plan::program::Wanted;
+use crate::plan::planned::{ClientCall, Exec, Prelude, RealProgram};
+use crate::plan::program::ProgramSearch;
 use crate::profile::{Directory, Expander, Located, Remote};
 
 pub struct Host<'p> {
@@ -63,12 +62,12 @@ impl<'p> Host<'p> {
     #[inline(never)]
     pub fn run(
         &self,
-        far: &FarCall<'_, 'p>,
+        far: &RemoteCall<'_, 'p>,
         client: ClientCall,
         reasons: &mut Reasons<'p>,
     ) -> Result<Exec<'p>> {
         let env = ssh_environment(far);
-        let ssh = Wanted::helper(self.ssh[0].clone(), self.at);
+        let ssh = ProgramSearch::helper(self.ssh[0].clone(), self.at);
         let ssh =
             ssh.find_on(far.call.machine, &env, &Guard::default(), &mut Reasons::unwanted())?;
         if client.inputs.iter().any(|input| input.descriptor != 0) {
@@ -83,7 +82,7 @@ impl<'p> Host<'p> {
         let has_terminal = needs_input && client.launch.as_ref().is_some_and(gets_terminal);
         let setup = self.setup(far, &client, has_terminal)?;
         let (argv, inputs, prelude) = if needs_input {
-            let file = scratch::unique_name();
+            let file = unique_name();
             let argv = self.argv("-T", script::command_to_deposit(&file));
             let prelude = Prelude { argv, input: setup.into_text() };
             let options = if has_terminal { "-t -enone" } else { "-T" };
@@ -91,21 +90,26 @@ impl<'p> Host<'p> {
         } else {
             let mut bytes = setup.as_line();
             for Input { content, .. } in &client.inputs {
-                let unsent = |error| input::cannot_hand_on("the script", error);
+                let unsent = |error| content::cannot_hand_on("the script", error);
                 bytes.extend_from_slice(&content.whole().map_err(unsent)?);
             }
             let input = Input { descriptor: 0, content: bytes.into(), is_file: false };
             (self.argv("-T", script::command_to_read_line()), vec![input], None)
         };
-        let client = Client::Remote { args: client.args };
+        let client = RealProgram::Remote { args: client.args };
         Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
     }
 
     /// All that the far shell does. Whatever needs the host's own tools comes before the variables
     /// and the limits, which might break them.
-    fn setup(&self, far: &FarCall, client: &ClientCall, has_terminal: bool) -> Result<Setup> {
+    fn setup(
+        &self,
+        far: &RemoteCall,
+        client: &ClientCall,
+        has_terminal: bool,
+    ) -> Result<SetupScript> {
         let job = client.launch.as_ref();
-        let mut setup = Setup::new(&self.name);
+        let mut setup = SetupScript::new(&self.name);
         // A terminal sends the signal by itself.
         if job.is_some_and(|job| !job.is_batch) && !has_terminal {
             setup.end_with_connection();
@@ -118,8 +122,8 @@ impl<'p> Host<'p> {
         }
         let current = || Some(Directory::Path(path_bytes(&std::env::current_dir().ok()?).to_vec()));
         match (self.directory.clone().or_else(current), job) {
-            (Some(directory), Some(_)) => setup.enter(&directory, Entering::Required),
-            (Some(directory), None) => setup.enter(&directory, Entering::IfPossible),
+            (Some(directory), Some(_)) => setup.enter(&directory, DirectoryNeed::Required),
+            (Some(directory), None) => setup.enter(&directory, DirectoryNeed::IfPossible),
             (None, Some(_)) => {
                 let cause = "the current directory no longer exists, so the job cannot start in it";
                 return Err(Error::new(cause).fix("change to another"));
@@ -132,7 +136,7 @@ impl<'p> Host<'p> {
             setup.apply(far.edits);
             setup.find(far.wanted);
         }
-        for (name, value) in variables::to_send(far, job.map(|job| &job.exports)) {
+        for (name, value) in variables_to_send(far, job.map(|job| &job.exports)) {
             // The client may need what the login has put there.
             if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
                 setup.put_in_front(name, value);
@@ -177,7 +181,7 @@ pub fn directory_seen_from(
 }
 
 /// The caller's, less the libraries that would break ssh as they would the command.
-fn ssh_environment<'p>(far: &FarCall<'_, 'p>) -> Environment<'p> {
+fn ssh_environment<'p>(far: &RemoteCall<'_, 'p>) -> Environment<'p> {
     let mut env = far.call.env.clone();
     for name in [LIBRARY_PATH, PRELOAD] {
         let value = far.edits.dropping.apply(name, env.get(name));

@@ -4,13 +4,11 @@
 //! goes on ssh's standard input. A call that needs the input for itself leaves the script in a
 //! private file first, by a connection of its own.
 
-mod far_call;
+mod call;
 mod host;
 mod limits;
-mod scratch;
 mod script;
-mod variables;
 
-pub use far_call::FarCall;
+pub use call::RemoteCall;
+pub use call::path_for_script;
 pub use host::{Host, directory_seen_from};
-pub use scratch::path_for_script;

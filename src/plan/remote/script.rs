@@ -12,7 +12,7 @@ use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
 use crate::plan::edits::Edits;
-use crate::plan::program::Wanted;
+use crate::plan::program::ProgramSearch;
 use crate::policy::variables::{Action, Edit};
 use crate::profile::Directory;
 
@@ -27,20 +27,20 @@ const READ_SETUP: &str = include_str!("far/read_setup.sh");
 ///
 /// The planner calls the methods in the order in which the steps must run. Each method only appends
 /// shell commands to the script, and executes nothing on this host.
-pub struct Setup {
+pub struct SetupScript {
     text: Word,
     /// The remote host's name, for error messages.
     host: String,
 }
 
 /// Whether the call fails if the working directory cannot be entered.
-pub enum Entering {
+pub enum DirectoryNeed {
     /// The call fails, because a job would otherwise start in the wrong directory.
     Required,
     IfPossible,
 }
 
-impl Setup {
+impl SetupScript {
     pub fn new(host: &[u8]) -> Self {
         Self { text: without_comments(FUNCTIONS), host: show(host).to_string() }
     }
@@ -67,13 +67,13 @@ impl Setup {
         );
     }
 
-    pub fn enter(&mut self, directory: &Directory, entering: Entering) {
+    pub fn enter(&mut self, directory: &Directory, entering: DirectoryNeed) {
         let (shown_base, base, rest) = match directory {
             Directory::Path(path) => ("", "", path),
             Directory::BelowHome(rest) => ("~", "\"$HOME\"", rest),
         };
         let mut line = [b"hpcshim_enter ", base.as_bytes(), &shell_word(rest)].concat();
-        if let Entering::Required = entering {
+        if let DirectoryNeed::Required = entering {
             let cause = format!(
                 "the job cannot start in {shown_base}{}, which cannot be entered",
                 show(rest)
@@ -151,7 +151,7 @@ impl Setup {
 
     /// Finds the program like `find`, using the PATH that results from `edits`. The original PATH
     /// is then restored for the program itself.
-    pub fn find_under(&mut self, edits: &Edits, wanted: &Wanted) {
+    pub fn find_under(&mut self, edits: &Edits, wanted: &ProgramSearch) {
         self.add_line(b"hpcshim_path=$PATH");
         self.apply(edits);
         self.find(wanted);
@@ -160,7 +160,7 @@ impl Setup {
 
     /// Searches for the program in each candidate location in turn. The script fails if none has
     /// it.
-    pub fn find(&mut self, wanted: &Wanted) {
+    pub fn find(&mut self, wanted: &ProgramSearch) {
         let name = wanted.name.as_slice();
         let mut attempts = Vec::new();
         if name.contains(&b'/') {
@@ -319,7 +319,7 @@ mod tests {
 
     use super::*;
     use crate::base::bytes::{Bytes, lossy};
-    use crate::plan::remote::scratch::unique_name;
+    use crate::plan::remote::call::unique_name;
 
     #[test]
     fn the_login_shell_sees_nothing_that_it_would_read_in_its_own_way() {
@@ -338,7 +338,7 @@ mod tests {
         let mut some = |pool: &[&str]| -> Vec<Word> {
             (0..random.usize(..4)).map(|_| pool[random.usize(..pool.len())].into()).collect()
         };
-        let (mut setup, mut expected) = (Setup::new(b"host"), Vec::new());
+        let (mut setup, mut expected) = (SetupScript::new(b"host"), Vec::new());
         for name in ["LIST", "SPACED", "MANPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"].repeat(100) {
             let separator = if name == "SPACED" { Some(b' ') } else { None };
             let paths = ["/a", "/b", "/c*", if separator.is_some() { "/d /e" } else { "/it's" }];
@@ -364,7 +364,7 @@ mod tests {
             ));
         }
         for shell in ["/bin/sh", "/bin/bash"] {
-            let script = crate::base::input::file_of(&setup.text).unwrap();
+            let script = crate::base::content::file_of(&setup.text).unwrap();
             let output = Command::new(shell).env_clear().stdin(script).output().unwrap();
             let lines: Vec<String> = output.stdout.fields(b'\n').map(lossy).collect();
             assert_eq!((lossy(&output.stderr), lines.len()), (String::new(), expected.len() + 1));

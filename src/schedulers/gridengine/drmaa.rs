@@ -7,10 +7,10 @@ use super::parse::{CELL_FILE, cell, parse_lines};
 use super::{additions, write};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::{Error, Result};
-use crate::family::drmaa::{Carrier, Redirect, TreeEntry, read_defaults};
+use crate::family::drmaa::{DrmaaDefaults, DrmaaInput, TreeEntry, read_defaults};
 use crate::job::{Decision, Reasons, Segment};
 
-pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
+pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
     let (env, at) = (carrier.env, carrier.at);
     if carrier.licenses.is_empty() && carrier.forwarding.is_empty() {
         return Ok(None);
@@ -25,7 +25,7 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
     let Some(line) = line_to_add(&defaults, carrier) else { return Ok(None) };
     defaults.extend([b"\n", &line[..], b"\n"].concat());
 
-    let mut redirect = Redirect::new("SGE_ROOT", env, (real_root, cell(env), &defaults));
+    let mut redirect = DrmaaDefaults::new("SGE_ROOT", env, (real_root, cell(env), &defaults));
     let (mut real, mut own) = (real_root.to_owned(), redirect.path.clone());
     for replaced in below_root {
         let unreadable =
@@ -46,7 +46,7 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
 
 /// What the cell's defaults must end with for the rules to hold. `None` if they do already, as
 /// when one wrapped program starts another.
-fn line_to_add(defaults: &[u8], carrier: &mut Carrier) -> Option<Word> {
+fn line_to_add(defaults: &[u8], carrier: &mut DrmaaInput) -> Option<Word> {
     let mut merger = Merger::default();
     merger.add_source(parse_lines(defaults, b"", &CELL_FILE, &|_| Word::new(), 0));
     let mut decision = Decision::new(1, Reasons::unwanted());

@@ -4,10 +4,10 @@ use super::additions::could_abbreviate;
 use super::amount::amount;
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
 
-pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     for license in examined.licenses {
         check_license(license, doctor);
     }
@@ -36,7 +36,7 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let mut rows = answer.fields(b'\n').map(|line| line.words().collect::<Vec<_>>());
     let row = rows.find(|row| row.iter().take(2).any(|&word| word == license.name));
     match row.as_deref() {
-        None => doctor.check_stock(license, Stock::Undefined, &setup),
+        None => doctor.check_license_total(license, LicenseTotal::Undefined, &setup),
         Some([_, _, _, _, _, b"NO", ..]) => {
             let cause = format!("{name} is not consumable, so it is not counted");
             doctor.error("license", Error::new(cause).at(license.at).fix(setup));

@@ -11,7 +11,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use crate::base::bytes::{Bytes, Word, show};
-use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::trial::{Diagnosis, Trial, Trials};
@@ -109,15 +109,15 @@ fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
 }
 
 /// Looks for each licence among the resources, whose names begin the lines.
-fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     for license in examined.licenses {
         let Some(answer) = doctor.ask("lsinfo -r") else { return };
         let is_defined =
             answer.fields(b'\n').any(|line| line.words().next() == Some(&license.name));
-        let stock = if is_defined { Stock::Unknown } else { Stock::Undefined };
+        let stock = if is_defined { LicenseTotal::Unknown } else { LicenseTotal::Undefined };
         let name = show(&license.name);
         let setup =
             format!("define {name} in lsf.shared, and its count in the cluster file's ResourceMap");
-        doctor.check_stock(license, stock, &setup);
+        doctor.check_license_total(license, stock, &setup);
     }
 }

@@ -12,7 +12,7 @@ const TAKES_VALUE: &str = "-a -alloc_flags -app -b -C -c -clusters -cn_cu -cn_me
     -nnodes -notify -O -o -oo -outdir -P -p -Q -q -R -rcacct -rnc -S -s -sla -smt -sp -stage \
     -step_cgroup -T -t -U -u -v -W -We -w -wa -wt -X";
 
-pub struct Given<'w> {
+pub struct ParsedOption<'w> {
     pub name: &'w [u8],
     /// Empty for a flag.
     pub value: &'w [u8],
@@ -22,7 +22,7 @@ pub struct Given<'w> {
 }
 
 /// The options in front of the command, and the place behind the last.
-pub fn read_command_line(words: &[Word]) -> Result<(Vec<Given<'_>>, usize), ParseError> {
+pub fn read_command_line(words: &[Word]) -> Result<(Vec<ParsedOption<'_>>, usize), ParseError> {
     let (mut given, mut index) = (Vec::new(), 0);
     while words.get(index).is_some_and(|word| word.starts_with(b"-") && word != b"--") {
         let option = read_one(words, index)?.ok_or_else(|| why_unread(&words[index]))?;
@@ -34,7 +34,7 @@ pub fn read_command_line(words: &[Word]) -> Result<(Vec<Given<'_>>, usize), Pars
 
 /// An unknown option is skipped with what may be its value, because here that cannot be mistaken
 /// for the command. Any other stray word ends the options: behind `#BSUB -n 1 2`, no line counts.
-pub fn read_directives(words: &[Word]) -> Vec<Given<'_>> {
+pub fn read_directives(words: &[Word]) -> Vec<ParsedOption<'_>> {
     let is_option = |index: usize| words.get(index).is_some_and(|word| word.starts_with(b"-"));
     let (mut given, mut index) = (Vec::new(), 0);
     while is_option(index) {
@@ -62,10 +62,10 @@ pub fn takes(option: &[u8]) -> Option<Takes> {
 }
 
 /// `None` if the word is no option that is known here.
-pub fn read_one(words: &[Word], index: usize) -> Result<Option<Given<'_>>, ParseError> {
+pub fn read_one(words: &[Word], index: usize) -> Result<Option<ParsedOption<'_>>, ParseError> {
     let word = words[index].as_slice();
     if word.is_one_of(FLAGS) {
-        return Ok(Some(Given {
+        return Ok(Some(ParsedOption {
             name: word,
             value: b"",
             index,
@@ -74,7 +74,7 @@ pub fn read_one(words: &[Word], index: usize) -> Result<Option<Given<'_>>, Parse
     }
     if word.is_one_of(TAKES_VALUE) {
         let value = words.get(index + 1).ok_or(ParseError::Rejected)?;
-        return Ok(Some(Given {
+        return Ok(Some(ParsedOption {
             name: word,
             value,
             index,
@@ -85,7 +85,7 @@ pub fn read_one(words: &[Word], index: usize) -> Result<Option<Given<'_>>, Parse
     let (name, value) = word.split_at(word.len().min(2));
     let begins_with_letter = value.first().is_some_and(u8::is_ascii_alphabetic);
     if name.is_one_of("-q -R -J -P") || name.is_one_of(TAKES_VALUE) && !begins_with_letter {
-        return Ok(Some(Given {
+        return Ok(Some(ParsedOption {
             name,
             value,
             index,

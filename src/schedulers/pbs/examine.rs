@@ -6,10 +6,10 @@ use crate::base::disk::content_of;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::units;
-use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
 
-pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     for license in examined.licenses {
         check_license(license, examined, doctor);
     }
@@ -24,12 +24,12 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     }
 }
 
-fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
+fn check_license(license: &License, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
     let stock = match values(&server, &[b"resources_available.", &license.name[..]].concat()).next()
     {
-        Some(total) => total.number().map_or(Stock::Unknown, Stock::Total),
-        None => Stock::Undefined,
+        Some(total) => total.number().map_or(LicenseTotal::Unknown, LicenseTotal::Total),
+        None => LicenseTotal::Undefined,
     };
     let name = show(&license.name);
     let setup = format!(
@@ -37,10 +37,10 @@ fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor
          qmgr -c 'set server resources_available.{name} = COUNT'\n\
          add {name} to `resources:` in PBS_HOME/sched_priv/sched_config"
     );
-    if !matches!(stock, Stock::Undefined) {
+    if !matches!(stock, LicenseTotal::Undefined) {
         check_scheduler_counts(license, examined, doctor);
     }
-    doctor.check_stock(license, stock, &setup);
+    doctor.check_license_total(license, stock, &setup);
 
     let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
     let label = [b"resources_default.", &license.name[..]].concat();
@@ -65,7 +65,7 @@ fn check_license(license: &License, examined: &Examined, doctor: &mut dyn Doctor
 
 /// The scheduler starts any number of jobs on a resource that its own file does not list. No client
 /// tells what it lists, and only root on the server can usually read the file.
-fn check_scheduler_counts(license: &License, examined: &Examined, doctor: &mut dyn Doctor) {
+fn check_scheduler_counts(license: &License, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let name = show(&license.name);
     let file =
         examined.env.and_then(home).map(|home| home.as_path().join("sched_priv/sched_config"));

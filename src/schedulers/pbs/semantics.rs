@@ -2,7 +2,7 @@
 
 use super::dialect::Dialect;
 use super::size::{self, chunks};
-use super::variables::Variables;
+use super::variables::PbsVariableList;
 use super::{resources, write};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
@@ -266,8 +266,8 @@ impl Semantics for Dialect {
 }
 
 impl Dialect {
-    fn variable_list<'o>(&self, options: &'o JobOptions) -> Variables<'o> {
-        Variables { text: options.value("-v").unwrap_or_default(), syntax: self.list_syntax }
+    fn variable_list<'o>(&self, options: &'o JobOptions) -> PbsVariableList<'o> {
+        PbsVariableList { text: options.value("-v").unwrap_or_default(), syntax: self.list_syntax }
     }
 }
 

@@ -17,7 +17,7 @@ pub enum ListSyntax {
     Bare,
 }
 
-pub struct Variables<'o> {
+pub struct PbsVariableList<'o> {
     pub text: &'o [u8],
     pub syntax: ListSyntax,
 }
@@ -29,7 +29,7 @@ impl ListSyntax {
     }
 }
 
-impl Variables<'_> {
+impl PbsVariableList<'_> {
     pub fn add_to(&self, exports: &mut Exports) {
         for range in self.items() {
             exports.add(&self.plain(range));

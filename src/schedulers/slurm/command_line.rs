@@ -4,13 +4,13 @@
 
 use std::ops::Range;
 
-use super::client::Client;
+use super::options::Client;
 use super::options::{Lookup, OptionTable};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{ParseError, ValuePosition};
 use crate::profile::Takes;
 
-pub struct Given<'w> {
+pub struct ParsedOption<'w> {
     /// In full, however it was typed.
     pub name: &'w [u8],
     /// Empty if there is none.
@@ -22,7 +22,7 @@ pub struct Given<'w> {
 
 /// The options of one component.
 pub struct ParsedSegment<'w> {
-    pub given: Vec<Given<'w>>,
+    pub given: Vec<ParsedOption<'w>>,
     pub words: Range<usize>,
     /// Behind the last option, unless that is unknown and might take the next word.
     pub insert_at: usize,
@@ -37,16 +37,16 @@ pub struct CommandLine<'w> {
 
 /// Where the words come from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Written {
+pub enum WordSource {
     OnCommandLine,
     InDirectives,
 }
 
 /// A word that begins with `--`.
-pub enum Long<'w> {
-    Known(Given<'w>),
+pub enum LongOption<'w> {
+    Known(ParsedOption<'w>),
     /// `--plugin=value`, which cannot take the next word.
-    UnknownWithValue(Given<'w>),
+    UnknownWithValue(ParsedOption<'w>),
     Unknown,
 }
 
@@ -60,7 +60,7 @@ impl<'w> CommandLine<'w> {
     pub fn read(table: OptionTable<'w>, words: &'w [Word]) -> Result<Self, ParseError> {
         let (mut segments, mut start) = (Vec::new(), 0);
         loop {
-            let segment = ParsedSegment::read(table, words, start, Written::OnCommandLine)?;
+            let segment = ParsedSegment::read(table, words, start, WordSource::OnCommandLine)?;
             let is_closed = words.get(segment.words.end).is_some_and(|word| word == b"--");
             let rest = segment.words.end + usize::from(is_closed);
             let asks_for_help = segment.asks_for_help();
@@ -96,14 +96,14 @@ impl<'w> ParsedSegment<'w> {
         table: OptionTable<'w>,
         words: &'w [Word],
         start: usize,
-        written: Written,
+        written: WordSource,
     ) -> Result<Self, ParseError> {
         let mut segment = Self { given: Vec::new(), words: start..start, insert_at: start };
         let mut index = start;
         while words.get(index).is_some_and(|word| is_option(word)) {
             let known_end = segment.add_option(table, words, index)?;
             // The client stops here, whatever follows.
-            if segment.given.last().is_some_and(Given::asks_for_help) {
+            if segment.given.last().is_some_and(ParsedOption::asks_for_help) {
                 break;
             }
             let end = match known_end {
@@ -116,14 +116,14 @@ impl<'w> ParsedSegment<'w> {
                 } else {
                     ValuePosition::ending(words, index, b"")
                 };
-                segment.given.push(Given::new(
+                segment.given.push(ParsedOption::new(
                     &words[index]["--".len()..],
                     words,
                     index,
                     position,
                 )?);
             }
-            if written == Written::OnCommandLine && words[end - 1] == b":" {
+            if written == WordSource::OnCommandLine && words[end - 1] == b":" {
                 return Err(lone_colon());
             }
             segment.insert_at = known_end.unwrap_or(index);
@@ -144,12 +144,12 @@ impl<'w> ParsedSegment<'w> {
             return self.add_shorts(table, words, index).map(Some);
         }
         match read_long(table, words, index)? {
-            Long::Known(given) | Long::UnknownWithValue(given) => {
+            LongOption::Known(given) | LongOption::UnknownWithValue(given) => {
                 let end = given.position.index + 1;
                 self.given.push(given);
                 Ok(Some(end))
             }
-            Long::Unknown => Ok(None),
+            LongOption::Unknown => Ok(None),
         }
     }
 
@@ -169,7 +169,7 @@ impl<'w> ParsedSegment<'w> {
                 Takes::Value if offset + 1 == word.len() => ValuePosition::whole(index + 1),
                 Takes::Value | Takes::OptionalValue => ValuePosition { index, start: offset + 1 },
             };
-            let given = Given::new(known.name, words, index, position)?;
+            let given = ParsedOption::new(known.name, words, index, position)?;
             let ends_bundle = known.takes != Takes::Nothing || given.asks_for_help();
             self.given.push(given);
             if ends_bundle {
@@ -179,12 +179,12 @@ impl<'w> ParsedSegment<'w> {
         Ok(index + 1)
     }
 
-    pub fn last(&self, name: &str) -> Option<&Given<'w>> {
+    pub fn last(&self, name: &str) -> Option<&ParsedOption<'w>> {
         self.given.iter().rfind(|given| given.name == name.as_bytes())
     }
 
     fn asks_for_help(&self) -> bool {
-        self.given.iter().any(Given::asks_for_help)
+        self.given.iter().any(ParsedOption::asks_for_help)
     }
 }
 
@@ -192,7 +192,7 @@ pub fn read_long<'w>(
     table: OptionTable<'w>,
     words: &'w [Word],
     index: usize,
-) -> Result<Long<'w>, ParseError> {
+) -> Result<LongOption<'w>, ParseError> {
     let long = &words[index]["--".len()..];
     let (typed, attached) =
         long.cut(b'=').map_or((long, None), |(name, value)| (name, Some(value)));
@@ -200,16 +200,17 @@ pub fn read_long<'w>(
         Lookup::Found(known) => known,
         Lookup::Ambiguous => return Err(ParseError::Rejected),
         Lookup::Unknown => {
-            let Some(value) = attached else { return Ok(Long::Unknown) };
+            let Some(value) = attached else { return Ok(LongOption::Unknown) };
             let position = ValuePosition::ending(words, index, value);
-            return Given::new(typed, words, index, position).map(Long::UnknownWithValue);
+            return ParsedOption::new(typed, words, index, position)
+                .map(LongOption::UnknownWithValue);
         }
     };
     let position = match (known.takes, attached) {
         (Takes::Value, None) => ValuePosition::whole(index + 1),
         _ => ValuePosition::ending(words, index, attached.unwrap_or_default()),
     };
-    Given::new(known.name, words, index, position).map(Long::Known)
+    ParsedOption::new(known.name, words, index, position).map(LongOption::Known)
 }
 
 fn is_option(word: &[u8]) -> bool {
@@ -217,15 +218,17 @@ fn is_option(word: &[u8]) -> bool {
 }
 
 /// Where `--plugin` ends. Among directives a stray word is fatal, so one there must be its value.
-fn end_of_unknown(words: &[Word], index: usize, written: Written) -> Result<usize, ParseError> {
+fn end_of_unknown(words: &[Word], index: usize, written: WordSource) -> Result<usize, ParseError> {
     match words.get(index + 1) {
         None => Ok(index + 1),
-        Some(next) if written == Written::InDirectives && !next.starts_with(b"-") => Ok(index + 2),
+        Some(next) if written == WordSource::InDirectives && !next.starts_with(b"-") => {
+            Ok(index + 2)
+        }
         Some(_) => Err(ParseError::UnknownOption(words[index].clone())),
     }
 }
 
-impl<'w> Given<'w> {
+impl<'w> ParsedOption<'w> {
     /// The client rejects an option whose value would stand behind the last word.
     fn new(
         name: &'w [u8],

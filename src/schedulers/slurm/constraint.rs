@@ -6,7 +6,7 @@
 //! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
 
 use super::bracket;
-use super::expression::{self, Fault, Term, has_alternatives};
+use super::expression::{self, ExpressionError, Term, has_alternatives};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
 use crate::profile::Text;
@@ -53,8 +53,9 @@ impl SiteConstraint {
                 "it has a space, which Slurm takes for part of a name, or more than 1024 bytes",
             ));
         }
-        let terms =
-            expression::parse(text).map_err(|(Fault::Invalid(why) | Fault::Odd(why))| bad(why))?;
+        let terms = expression::parse(text).map_err(
+            |(ExpressionError::Invalid(why) | ExpressionError::Ambiguous(why))| bad(why),
+        )?;
         if terms.iter().any(Term::is_bracket) && has_alternatives(&terms) {
             return Err(bad("a bracket cannot be one of several alternatives"));
         }
@@ -174,8 +175,8 @@ impl SiteConstraint {
         let terms = if user.is_empty() { Ok(Vec::new()) } else { expression::parse(user) };
         match terms {
             Ok(terms) => self.merge_terms(terms).map_or_else(Merged::Conflict, Merged::Text),
-            Err(Fault::Invalid(_)) => Merged::Invalid,
-            Err(Fault::Odd(why)) => Merged::Conflict(why),
+            Err(ExpressionError::Invalid(_)) => Merged::Invalid,
+            Err(ExpressionError::Ambiguous(why)) => Merged::Conflict(why),
         }
     }
 }

@@ -5,9 +5,8 @@
 
 use std::rc::Rc;
 
-use super::client::key_of;
-use super::command_line::{ParsedSegment, Written};
-use super::options::OptionTable;
+use super::command_line::{ParsedSegment, WordSource};
+use super::options::{OptionTable, key_of};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::ParseError;
 use crate::job::{JobOption, ValueSource};
@@ -22,7 +21,7 @@ pub enum EscapedSpace {
 }
 
 /// What follows `#SBATCH` on one line.
-pub struct Line {
+pub struct DirectiveLine {
     pub words: Vec<Word>,
     /// Whether `hetjob` or `packjob` ended the words.
     has_marker: bool,
@@ -30,7 +29,7 @@ pub struct Line {
 
 /// The words of one component, and the number of the line on which each stands.
 #[derive(Default)]
-struct Gathered {
+struct ComponentWords {
     words: Vec<Word>,
     lines: Vec<usize>,
 }
@@ -68,9 +67,9 @@ fn read_as(
     escaped_space: EscapedSpace,
 ) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
     let mut components = Vec::new();
-    let mut gathered = Gathered::default();
+    let mut gathered = ComponentWords::default();
     for (number, text) in head(script) {
-        let line = Line::split(text, escaped_space)?;
+        let line = DirectiveLine::split(text, escaped_space)?;
         // Behind other words, as in `#SBATCH -n1 hetjob`, the marker only ends its line.
         if line.has_marker && line.words.is_empty() {
             components.push(std::mem::take(&mut gathered).into_directives(table)?);
@@ -84,9 +83,9 @@ fn read_as(
     Ok(components)
 }
 
-impl Gathered {
+impl ComponentWords {
     fn into_directives(self, table: OptionTable) -> Result<Vec<Rc<JobOption>>, ParseError> {
-        let segment = ParsedSegment::read(table, &self.words, 0, Written::InDirectives)?;
+        let segment = ParsedSegment::read(table, &self.words, 0, WordSource::InDirectives)?;
         // sbatch ends with "Invalid directive found" at any word that is no option, as in
         // `#SBATCH -n 1 2`. A closing `--` is none of those, because getopt has taken it.
         match &self.words[segment.words.end..] {
@@ -102,7 +101,7 @@ impl Gathered {
     }
 }
 
-impl Line {
+impl DirectiveLine {
     /// As sbatch/opt.c does in `get_argument`.
     pub fn split(mut text: &[u8], escaped_space: EscapedSpace) -> Result<Self, ParseError> {
         let mut words = Vec::new();
@@ -160,7 +159,7 @@ fn is_space(byte: u8) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::client::Client;
+    use super::super::options::Client;
     use super::*;
     use crate::base::bytes::lossy;
 

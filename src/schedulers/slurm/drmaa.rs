@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::drmaa_conf::{self, Dictionary, Value};
+use super::drmaa_conf::{self, ConfValue, Dictionary};
 use super::licenses::{self, Licenses};
 use crate::base::bytes::{Bytes, Word, assignment, show, show_path};
 use crate::base::error::{Error, Result};
-use crate::family::drmaa::{Carrier, Redirect, TreeEntry, read_defaults};
+use crate::family::drmaa::{DrmaaDefaults, DrmaaInput, TreeEntry, read_defaults};
 
 const VARIABLE: &str = "SLURM_DRMAA_CONF";
 const CATEGORIES: &[u8] = b"job_categories";
 
-pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
+pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
     if let Some(constraint) = carrier.constraint.last() {
         let cause =
             "slurm-drmaa lets an application replace a constraint, so this rule cannot be carried";
@@ -25,13 +25,13 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
 
     let mut configuration = read_configuration(carrier)?;
     let mut categories = match configuration.remove(CATEGORIES) {
-        Some(Value::Dictionary(categories)) => categories,
+        Some(ConfValue::Dictionary(categories)) => categories,
         _ => Dictionary::new(),
     };
     // A job that names no category gets this one.
-    categories.entry(b"default".to_vec()).or_insert(Value::Text(Word::new()));
+    categories.entry(b"default".to_vec()).or_insert(ConfValue::Text(Word::new()));
     for (name, category) in &mut categories {
-        let Value::Text(specification) = category else { continue };
+        let ConfValue::Text(specification) = category else { continue };
         if let Some(licensed) = with_licenses(specification, carrier) {
             *specification = licensed;
         } else {
@@ -44,16 +44,16 @@ pub fn carry(carrier: &mut Carrier) -> Result<Option<Redirect>> {
             carrier.conflicts.push(Error::new(cause).at(carrier.at).fix(fix));
         }
     }
-    configuration.insert(CATEGORIES.to_vec(), Value::Dictionary(categories));
+    configuration.insert(CATEGORIES.to_vec(), ConfValue::Dictionary(categories));
 
     let text = drmaa_conf::print(&configuration);
-    let mut redirect = Redirect::new(VARIABLE, carrier.env, &text);
+    let mut redirect = DrmaaDefaults::new(VARIABLE, carrier.env, &text);
     redirect.tree.entries.push((redirect.path.clone(), TreeEntry::File(text)));
     Ok(Some(redirect))
 }
 
 /// All the library's files, in its order: a later one wins.
-fn read_configuration(carrier: &Carrier) -> Result<Dictionary> {
+fn read_configuration(carrier: &DrmaaInput) -> Result<Dictionary> {
     let path_in = |name: &str| carrier.env.get_nonempty(name.as_bytes()).map(Bytes::as_path);
     let files = [
         Some(PathBuf::from("/etc/slurm_drmaa.conf")),
@@ -72,7 +72,7 @@ fn read_configuration(carrier: &Carrier) -> Result<Dictionary> {
 }
 
 /// A category's options with one `--licenses`, which holds its own last request and the site's.
-fn with_licenses(specification: &[u8], carrier: &Carrier) -> Option<Word> {
+fn with_licenses(specification: &[u8], carrier: &DrmaaInput) -> Option<Word> {
     let (mut kept, mut own) = (Vec::new(), &b""[..]);
     let mut words = specification.words();
     while let Some(word) = words.next() {

@@ -12,10 +12,10 @@ use crate::base::bytes::{Bytes, Word};
 
 const MOST_NESTING: usize = 16;
 
-pub type Dictionary = BTreeMap<Word, Value>;
+pub type Dictionary = BTreeMap<Word, ConfValue>;
 
 #[derive(Debug, PartialEq)]
-pub enum Value {
+pub enum ConfValue {
     Number(Word),
     Text(Word),
     Dictionary(Dictionary),
@@ -26,7 +26,9 @@ pub enum Value {
 pub fn merge(earlier: &mut Dictionary, later: Dictionary) {
     for (key, value) in later {
         match (earlier.get_mut(&key), value) {
-            (Some(Value::Dictionary(earlier)), Value::Dictionary(later)) => merge(earlier, later),
+            (Some(ConfValue::Dictionary(earlier)), ConfValue::Dictionary(later)) => {
+                merge(earlier, later)
+            }
             (_, value) => _ = earlier.insert(key, value),
         }
     }
@@ -47,11 +49,11 @@ pub fn print(dictionary: &Dictionary) -> Word {
         // A string with both kinds of quote must have been unquoted in the input.
         (true, true) => text.to_vec(),
     };
-    let entry = |(key, value): (&Word, &Value)| {
+    let entry = |(key, value): (&Word, &ConfValue)| {
         let value = match value {
-            Value::Number(digits) => digits.clone(),
-            Value::Text(text) => quoted(text),
-            Value::Dictionary(inner) => [b"{\n", &print(inner)[..], b"}"].concat(),
+            ConfValue::Number(digits) => digits.clone(),
+            ConfValue::Text(text) => quoted(text),
+            ConfValue::Dictionary(inner) => [b"{\n", &print(inner)[..], b"}"].concat(),
         };
         [&quoted(key)[..], b": ", &value, b",\n"].concat()
     };
@@ -98,10 +100,10 @@ impl<'t> Parser<'t> {
     fn body(&mut self, depth: usize) -> Option<Dictionary> {
         let mut dictionary = Dictionary::new();
         while !matches!(self.skip_blanks(), [] | [b'}', ..]) {
-            let Value::Text(key) = self.scalar()? else { return None };
+            let ConfValue::Text(key) = self.scalar()? else { return None };
             self.expect(b':')?;
             let value = if self.eat(b'{') {
-                Value::Dictionary(self.braced(depth)?)
+                ConfValue::Dictionary(self.braced(depth)?)
             } else {
                 self.scalar()?
             };
@@ -113,11 +115,11 @@ impl<'t> Parser<'t> {
         Some(dictionary)
     }
 
-    fn scalar(&mut self) -> Option<Value> {
+    fn scalar(&mut self) -> Option<ConfValue> {
         if let &[quote @ (b'"' | b'\''), ref rest @ ..] = self.skip_blanks() {
             let (text, rest) = rest.cut(quote)?;
             self.0 = rest;
-            return Some(Value::Text(text.to_vec()));
+            return Some(ConfValue::Text(text.to_vec()));
         }
         let length = self
             .0
@@ -128,8 +130,8 @@ impl<'t> Parser<'t> {
         self.0 = rest;
         match word {
             [] => None,
-            _ if word.iter().all(u8::is_ascii_digit) => Some(Value::Number(word.to_vec())),
-            _ => Some(Value::Text(word.to_vec())),
+            _ if word.iter().all(u8::is_ascii_digit) => Some(ConfValue::Number(word.to_vec())),
+            _ => Some(ConfValue::Text(word.to_vec())),
         }
     }
 }

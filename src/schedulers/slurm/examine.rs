@@ -1,16 +1,16 @@
 //! `doctor`'s checks for Slurm: whether what the rules name exists, and what would undo them.
 
-use super::client::Client;
 use super::constraint::SiteConstraint;
+use super::options::Client;
 use super::options::{Lookup, OptionTable};
-use super::{quantity, variables};
+use super::{merge, quantity};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Catalogue, Doctor, Examined, Queue, Stock};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
 use crate::profile::{DefaultKey, Takes, Text, toml_text};
 
-pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
+pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let (submit, client) = (&examined.settings.submit, examined.client.and_then(Client::named));
     if client == Some(Client::Sbatch) {
         check_variables(examined, doctor);
@@ -28,7 +28,7 @@ pub fn examine(examined: &Examined, doctor: &mut dyn Doctor) {
     }
 }
 
-fn check_variables(examined: &Examined, doctor: &mut dyn Doctor) {
+fn check_variables(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(env) = examined.env else { return };
     let prefix = Client::Sbatch.variable_prefix().as_bytes();
     for (name, _) in env.variables().filter(|(name, _)| name.starts_with(prefix)) {
@@ -42,7 +42,7 @@ fn check_variables(examined: &Examined, doctor: &mut dyn Doctor) {
 }
 
 fn fix_for_variable(name: &[u8]) -> String {
-    let option = variables::option_of(Client::Sbatch, name).map(|(_, option)| option);
+    let option = merge::option_of_variable(Client::Sbatch, name).map(|(_, option)| option);
     let has_key = |key: &DefaultKey| option == Some(key.name().as_bytes());
     match (DefaultKey::ALL.iter().map(|&(key, _)| key).find(has_key), option) {
         (Some(key), _) => {
@@ -101,7 +101,7 @@ fn lists(answer: &[u8], name: &[u8]) -> bool {
 
 /// From 23.02 a client lists its own options, those of SPANK plugins too: a flag as `--name`, one
 /// with a value as `--name=`, and one whose value is optional both ways.
-fn check_options(client: Client, examined: &Examined, doctor: &mut dyn Doctor) {
+fn check_options(client: Client, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(answer) = doctor.run(&[examined.command.as_bytes(), b"--autocomplete=--"]) else {
         return;
     };
@@ -135,10 +135,10 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let stock = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
         Some(line) => {
             let total = line.words().find_map(|word| word.strip_prefix(b"Total="));
-            total.and_then(Bytes::number).map_or(Stock::Unknown, Stock::Total)
+            total.and_then(Bytes::number).map_or(LicenseTotal::Unknown, LicenseTotal::Total)
         }
-        None => Stock::Undefined,
+        None => LicenseTotal::Undefined,
     };
     let setup = format!("add {}:COUNT to Licenses= in slurm.conf", show(&license.name));
-    doctor.check_stock(license, stock, &setup);
+    doctor.check_license_total(license, stock, &setup);
 }

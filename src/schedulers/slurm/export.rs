@@ -1,6 +1,6 @@
 //! `--export`, which says which of the client's variables the job gets. Without it, it gets all.
 
-use super::client::Client;
+use super::options::Client;
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::variable_list::{self, VariableList};
 use crate::job::{Decision, Exports, Forwarding, JobOptions, ValueSource};

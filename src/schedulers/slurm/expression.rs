@@ -18,11 +18,11 @@ pub struct Term<'t> {
 
 /// The reason why an expression could not be parsed.
 #[derive(Debug, PartialEq)]
-pub enum Fault {
+pub enum ExpressionError {
     /// Every release of the controller rejects the expression.
     Invalid(&'static str),
     /// Some release of the controller accepts the expression, but gives it a meaning of its own.
-    Odd(&'static str),
+    Ambiguous(&'static str),
 }
 
 const SPECIAL: &[u8] = b"&,|()[]*";
@@ -43,17 +43,17 @@ impl Term<'_> {
 }
 
 /// Parses an expression into its top-level terms.
-pub fn parse(text: &[u8]) -> Result<Vec<Term<'_>>, Fault> {
+pub fn parse(text: &[u8]) -> Result<Vec<Term<'_>>, ExpressionError> {
     let mut rest = text;
     let terms = sequence(&mut rest, None)?;
     if terms.iter().filter(|term| term.is_bracket()).count() > 1 {
-        return Err(Fault::Invalid("it has two brackets"));
+        return Err(ExpressionError::Invalid("it has two brackets"));
     }
     Ok(terms)
 }
 
 /// Parses terms up to and including `closer`, or to the end of the text if `closer` is `None`.
-fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>, Fault> {
+fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>, ExpressionError> {
     let (mut terms, mut is_alternative) = (Vec::new(), false);
     loop {
         terms.push(Term { is_alternative, ..term(rest, closer)? });
@@ -62,12 +62,14 @@ fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>
             // The controller ignores an operator at the very end.
             Some(b'&' | b',' | b'|') if rest.is_empty() && closer.is_none() => return Ok(terms),
             Some(operator @ (b'&' | b',' | b'|')) => is_alternative = operator == b'|',
-            None => return Err(Fault::Invalid("a parenthesis or a bracket is not closed")),
+            None => {
+                return Err(ExpressionError::Invalid("a parenthesis or a bracket is not closed"));
+            }
             Some(b')' | b']') if closer.is_none() => {
-                return Err(Fault::Invalid("it closes what was not opened"));
+                return Err(ExpressionError::Invalid("it closes what was not opened"));
             }
             Some(_) => {
-                return Err(Fault::Odd(
+                return Err(ExpressionError::Ambiguous(
                     "an operator is missing, or brackets and parentheses cross",
                 ));
             }
@@ -76,20 +78,24 @@ fn sequence<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Vec<Term<'t>>
 }
 
 /// Parses one term and its optional count. `closer` ends the enclosing group or bracket, if any.
-fn term<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Term<'t>, Fault> {
+fn term<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Term<'t>, ExpressionError> {
     let start = *rest;
     let inner = match (start.first(), closer) {
         (Some(b'('), Some(b')')) | (Some(b'['), Some(b']')) => {
-            return Err(Fault::Invalid("parentheses or brackets are nested"));
+            return Err(ExpressionError::Invalid("parentheses or brackets are nested"));
         }
-        (Some(b'['), Some(_)) => return Err(Fault::Odd("it has a bracket inside parentheses")),
+        (Some(b'['), Some(_)) => {
+            return Err(ExpressionError::Ambiguous("it has a bracket inside parentheses"));
+        }
         (Some(&opener @ (b'(' | b'[')), _) => {
             *rest = &start[1..];
             sequence(rest, Some(if opener == b'(' { b')' } else { b']' }))?
         }
-        (Some(b')' | b']'), Some(_)) => return Err(Fault::Odd("a feature's name is missing")),
+        (Some(b')' | b']'), Some(_)) => {
+            return Err(ExpressionError::Ambiguous("a feature's name is missing"));
+        }
         _ => match start.iter().take_while(|byte| !SPECIAL.contains(byte)).count() {
-            0 => return Err(Fault::Invalid("a feature's name is missing")),
+            0 => return Err(ExpressionError::Invalid("a feature's name is missing")),
             length => {
                 *rest = &start[length..];
                 Vec::new()
@@ -100,7 +106,7 @@ fn term<'t>(rest: &mut &'t [u8], closer: Option<u8>) -> Result<Term<'t>, Fault> 
     if has_own_count {
         let digits = rest[1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         if digits == 0 {
-            return Err(Fault::Odd("a * has no number behind it"));
+            return Err(ExpressionError::Ambiguous("a * has no number behind it"));
         }
         *rest = &rest[1 + digits..];
     }

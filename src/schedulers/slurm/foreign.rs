@@ -1,8 +1,8 @@
 //! The `#BSUB` and `#PBS` lines that sbatch translates (sbatch/xlate.c).
 
-use super::client::key_of;
-use super::directives::{EscapedSpace, Line};
-use super::pbs_resources::{self, Translated};
+use super::directives::{DirectiveLine, EscapedSpace};
+use super::options::key_of;
+use super::pbs_resources::{self, TranslatedOption};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::ParseError;
 use crate::grammar::getopt::Scan;
@@ -54,7 +54,7 @@ pub fn read(script: &[u8]) -> Result<Vec<JobOption>, ParseError> {
     } else {
         ("a #BSUB line", from_lsf(words(&lsf)?))
     };
-    let option = |Translated { name, value }| {
+    let option = |TranslatedOption { name, value }| {
         JobOption::new(key_of(name.as_bytes()), value, ValueSource::ForeignDirective(place))
     };
     Ok(translated.into_iter().map(option).collect())
@@ -63,7 +63,7 @@ pub fn read(script: &[u8]) -> Result<Vec<JobOption>, ParseError> {
 fn words(lines: &[&[u8]]) -> Result<Vec<Word>, ParseError> {
     let mut words = Vec::new();
     for line in lines {
-        words.append(&mut Line::split(line, EscapedSpace::Joins)?.words);
+        words.append(&mut DirectiveLine::split(line, EscapedSpace::Joins)?.words);
     }
     Ok(words)
 }
@@ -99,7 +99,7 @@ impl Table {
     }
 }
 
-fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
+fn from_lsf(mut words: Vec<Word>) -> Vec<TranslatedOption> {
     // Only in every other place, where an option would be if each had a value.
     for word in words.iter_mut().step_by(2).filter(|word| *word == b"-cwd") {
         *word = b"-c".to_vec();
@@ -131,12 +131,12 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<Translated> {
             }
             _ => continue,
         };
-        given.push(Translated { name, value });
+        given.push(TranslatedOption { name, value });
     }
     given
 }
 
-fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
+fn from_pbs(words: Vec<Word>) -> Vec<TranslatedOption> {
     let mut given = Vec::new();
     for (letter, mut value) in PBS.options(&words) {
         let name = match letter {
@@ -163,7 +163,7 @@ fn from_pbs(words: Vec<Word>) -> Vec<Translated> {
             }
             _ => continue,
         };
-        given.push(Translated { name, value });
+        given.push(TranslatedOption { name, value });
     }
     given
 }

@@ -166,7 +166,7 @@ fn constraints_of_job(id: &[u8], ask: AskClient) -> Option<Vec<Word>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::client::Client::{Sbatch, Srun};
+    use super::super::options::Client::{Sbatch, Srun};
     use super::*;
     use crate::grammar::testing::written;
 

@@ -14,7 +14,7 @@ use crate::job::{Decision, JobOptions, License, ValueSource};
 pub const KEY: &str = "--licenses";
 
 /// The number of licences of each name.
-type Counts<'o> = BTreeMap<&'o [u8], u64>;
+type LicenseCounts<'o> = BTreeMap<&'o [u8], u64>;
 
 /// The licences that a job asks for. Only the first component of a job may have any.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Licenses<'o> {
     /// The value of `--licenses`.
     list: &'o [u8],
     /// What `--resources` and `--tres-per-task` ask for.
-    elsewhere: Counts<'o>,
+    elsewhere: LicenseCounts<'o>,
 }
 
 /// Decides the list that gives the job at least the site's licences.
@@ -64,7 +64,7 @@ impl<'o> Licenses<'o> {
 
     pub fn of(options: &'o JobOptions) -> Self {
         let value = |key| options.value(key).unwrap_or_default();
-        let mut elsewhere = Counts::new();
+        let mut elsewhere = LicenseCounts::new();
         add_up(split(value("--resources")).filter_map(parse_item), &mut elsewhere);
         let per_task = value("--tres-per-task").fields(b',').filter_map(|item| {
             let item = item.strip_prefix(b"license/").or(item.strip_prefix(b"license:"))?;
@@ -75,7 +75,7 @@ impl<'o> Licenses<'o> {
     }
 
     /// Returns the licences that the job is sure to get, which excludes alternatives.
-    pub fn counts(&self) -> Counts<'o> {
+    pub fn counts(&self) -> LicenseCounts<'o> {
         let mut counts = self.elsewhere.clone();
         if self.alternatives().is_none() {
             add_up(split(self.list).filter_map(parse_item), &mut counts);
@@ -117,14 +117,14 @@ impl<'o> Licenses<'o> {
 
     /// Returns the count of each alternative, or `None` if there is nothing to choose from:
     /// `clc|clc:2` is three of one licence, and a count of 0 drops its item.
-    fn alternatives(&self) -> Option<Counts<'o>> {
+    fn alternatives(&self) -> Option<LicenseCounts<'o>> {
         if !self.list.contains(&b'|') {
             return None;
         }
         let items = self.list.fields(b'|').filter(|item| !item.is_empty());
         // An item that the controller will reject is an alternative that nothing satisfies.
         let items = items.map(|item| parse_item(item).unwrap_or((item, 1)));
-        let mut counts = Counts::new();
+        let mut counts = LicenseCounts::new();
         add_up(items.filter(|&(_, count)| count > 0), &mut counts);
         if counts.len() > 1 { Some(counts) } else { None }
     }
@@ -142,7 +142,7 @@ fn split(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|byte| b",;|".contains(byte)).filter(|item| !item.is_empty())
 }
 
-fn add_up<'o>(items: impl Iterator<Item = (&'o [u8], u64)>, counts: &mut Counts<'o>) {
+fn add_up<'o>(items: impl Iterator<Item = (&'o [u8], u64)>, counts: &mut LicenseCounts<'o>) {
     for (name, count) in items {
         let total = counts.entry(name).or_default();
         *total = total.saturating_add(count);

@@ -1,10 +1,13 @@
-//! Which value of an option wins: the command line beats a variable, which beats the script.
+//! Merges the sources of a request: the command line beats a variable, which beats the script.
+//!
+//! The variables that set options are those in the `env_vars` table of each client's opt.c.
 
 use std::rc::Rc;
 
-use super::client::Client;
-use super::variables;
+use super::options::{Client, JOB_ID, Lookup, OptionTable};
+use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
+use crate::profile::Takes;
 
 pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
     let is_foreign =
@@ -20,7 +23,7 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
     for component in 0..request.component_count() {
         let in_script = request.in_files.get(component).into_iter().flatten();
         let mut options: JobOptions = in_script.filter(|it| !is_foreign(it)).cloned().collect();
-        let in_variables = variables::options(client, &request.variables, component);
+        let in_variables = options_in_variables(client, &request.variables, component);
         ignores_foreign = ignores_foreign || options.iter().chain(&in_variables).any(is_ignore_pbs);
         if !ignores_foreign {
             add_foreign(&foreign, &mut options);
@@ -45,5 +48,117 @@ fn add_foreign(foreign: &[&Rc<JobOption>], options: &mut JobOptions) {
             }
             _ => options.put(option.clone()),
         }
+    }
+}
+
+// An entry is `option=VARIABLE`, or only `option` if the variable is that name in capitals. The
+// client's prefix goes in front. A later entry beats an earlier one.
+const OF_ALL: &str = "account acctg-freq bb=BURST_BUFFER cluster-constraint clusters \
+    consolidate-segments \
+    constraint core-spec cpu-freq=CPU_FREQ_REQ cpus-per-gpu delay-boot exclusive gpus \
+    gpu-bind gpu-freq \
+    gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint mem-bind mem-per-cpu \
+    mem-per-gpu \
+    mem=MEM_PER_NODE network no-kill overcommit partition power profile qos reservation \
+    signal spread-job \
+    spread-segments switches=REQ_SWITCH thread-spec threads-per-core time=TIMELIMIT \
+    tres-bind tres-per-task \
+    use-min-nodes wckey";
+const OF_SBATCH: &str = "array=ARRAY_INX batch container distribution error export \
+    get-user-env ignore-pbs \
+    input job-name no-requeue open-mode output requeue segment=SEGMENT_SIZE wait wait-all-nodes";
+const OF_SALLOC: &str = "bell container immediate kill-command=KILL_CMD no-bell \
+    segment=SEGMENT_SIZE \
+    wait-all-nodes";
+const OF_SRUN: &str = "bcast chdir=REMOTE_CWD chdir=WORKING_DIR cores-per-socket=NCORES_PER_SOCKET \
+    cpu-bind cpus-per-task dependency distribution epilog error=STDERRMODE exact export=EXPORT_ENV \
+    input=STDINMODE job-name kill-on-bad-exit=KILL_BAD_EXIT label=LABELIO mpi=MPI_TYPE \
+    nodes=JOB_NUM_NODES ntasks=NPROCS ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node \
+    ntasks-per-tres open-mode output=STDOUTMODE overlap prolog resv-ports \
+    sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait";
+/// With the prefix `SRUN_`, and stronger than the others.
+const OF_SRUN_ALONE: &str =
+    "container cpus-per-task error export=EXPORT_ENV input output segment=SEGMENT_SIZE";
+/// With the prefix `SLURM_` for every client, and weaker than the others.
+const OF_ANY_PREFIX: &str = "clusters hint";
+
+/// Returns the key of the option that a variable sets for any component, if it sets one.
+pub fn key_of_variable(client: Client, name: &[u8]) -> Option<Word> {
+    // This variable makes srun start a step, just as the option does.
+    if client == Client::Srun && name == JOB_ID.as_bytes() {
+        return Some("--jobid".into());
+    }
+    option_of_variable(client, split_group(client, name).0)
+        .map(|(_, option)| [b"--", option].concat())
+}
+
+/// Returns the options that the variables give one component, from weakest to strongest.
+fn options_in_variables(
+    client: Client,
+    variables: &[(Word, Word)],
+    component: usize,
+) -> Vec<JobOption> {
+    let mut found = Vec::new();
+    for (name, value) in variables {
+        let (plain_name, group) = split_group(client, name);
+        if group.is_none_or(|group| group == component.to_string().as_bytes())
+            && let Some((rank, option)) = option_of_variable(client, plain_name)
+            && let Some(value) = value_for(client, option, value)
+        {
+            let (key, source) = ([b"--", option].concat(), ValueSource::Variable(name.clone()));
+            found.push(((rank, group.is_some()), JobOption::new(key, value, source)));
+        }
+    }
+    if found.len() > 1 {
+        found.sort_by_key(|(rank, _)| *rank);
+    }
+    found.into_iter().map(|(_, option)| option).collect()
+}
+
+/// Returns a variable's rank, of which the higher wins, and the option that the variable sets.
+pub fn option_of_variable(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8])> {
+    let (own, last) = match client {
+        Client::Sbatch => (OF_SBATCH, ""),
+        Client::Salloc => (OF_SALLOC, ""),
+        Client::Srun => (OF_SRUN, OF_SRUN_ALONE),
+    };
+    let prefix = client.variable_prefix();
+    let tables = [("SLURM_", OF_ANY_PREFIX), (prefix, OF_ALL), (prefix, own), ("SRUN_", last)];
+    let mut found = None;
+    for (place, (prefix, table)) in tables.into_iter().enumerate() {
+        let Some(rest) = variable.strip_prefix(prefix.as_bytes()) else { continue };
+        for (index, entry) in table.as_bytes().words().enumerate() {
+            let (option, name) = entry.cut(b'=').unwrap_or((entry, entry));
+            let in_capitals = name
+                .iter()
+                .map(|&byte| if byte == b'-' { b'_' } else { byte.to_ascii_uppercase() });
+            if in_capitals.eq(rest.iter().copied()) {
+                found = Some((place * 100 + index, option));
+            }
+        }
+    }
+    found
+}
+
+/// Splits the number of a component off a variable's name. For srun's second component,
+/// `SLURM_QOS_HET_GROUP_1` beats `SLURM_QOS` (srun/opt.c, `_opt_env`).
+fn split_group(client: Client, name: &[u8]) -> (&[u8], Option<&[u8]>) {
+    let split =
+        |mark: &&[u8]| name.find(mark).map(|at| (&name[..at], Some(&name[at + mark.len()..])));
+    let marks: &[&[u8]] =
+        if client == Client::Srun { &[b"_HET_GROUP_", b"_PACK_GROUP_"] } else { &[] };
+    marks.iter().find_map(split).unwrap_or((name, None))
+}
+
+/// A variable turns a flag on if it is empty, `yes`, or a number other than 0.
+fn value_for(client: Client, option: &[u8], value: &[u8]) -> Option<Word> {
+    match (OptionTable { client, spank: &[] }).long(option) {
+        Lookup::Found(known) if known.takes == Takes::Nothing => {
+            let is_on = value.is_empty()
+                || value.eq_ignore_ascii_case(b"yes")
+                || value.number::<i64>().is_some_and(|number| number != 0);
+            if is_on { Some(Word::new()) } else { None }
+        }
+        _ => Some(value.to_vec()),
     }
 }

@@ -4,7 +4,6 @@
 //! `write.rs` spells the changes. Comments cite Slurm's source relative to its `src` directory.
 
 mod bracket;
-mod client;
 mod command_line;
 pub mod conf;
 pub mod constraint;
@@ -26,7 +25,6 @@ mod quantity;
 mod semantics;
 mod size;
 mod trials;
-mod variables;
 mod write;
 
 use crate::family::drmaa::Drmaa;
@@ -36,8 +34,8 @@ use crate::family::{
     Scheduler, Starts,
 };
 use crate::grammar::Grammar;
-use client::Client;
 use constraint::SiteConstraint;
+use options::Client;
 
 pub static SCHEDULER: Scheduler = Scheduler {
     family: Family {
@@ -64,7 +62,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         is_in: |programs| programs.has_any("sbatch srun squeue"),
         trials: trials::TRIALS,
     },
-    job_id_variable: client::JOB_ID,
+    job_id_variable: options::JOB_ID,
     abilities: Abilities {
         constraints: Some(Constraints {
             validate: |layers| SiteConstraint::of_layers(layers).map(drop),

@@ -1,11 +1,70 @@
-//! Which options sbatch, srun and salloc have, from 22.05 to 26.05, and what each takes.
+//! The three clients that create a job, which options each has from 22.05 to 26.05, and what each
+//! option takes.
 //!
 //! The facts are those of common/slurm_opt.c. No option has moved into or out of taking the next
 //! word, so one table serves every release.
 
-use super::client::{Client, key_of};
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, Word};
 use crate::profile::{Named, Takes};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Client {
+    Sbatch,
+    Srun,
+    Salloc,
+}
+
+/// The variable that Slurm sets inside a job.
+pub const JOB_ID: &str = "SLURM_JOB_ID";
+
+/// The options that common/slurm_opt.c does not mark `reset_each_pass`.
+const INHERITED: &str = "--account --acctg-freq --array --batch --bbf --begin --chdir \
+    --cluster-constraint --clusters --comment --container --deadline --delay-boot --dependency \
+    --epilog --error --exact --exclude --export --export-file --extra --get-user-env --hold \
+    --immediate --input --job-name --kill-on-invalid-dep --mcs-label --mem --mpi --nice --no-kill \
+    --no-requeue --open-mode --output --prefer --priority --profile --prolog --propagate --pty \
+    --qos --reboot --requeue --reservation --signal --task-epilog --task-prolog --time --time-min \
+    --wait-all-nodes --wckey --x11";
+
+impl Client {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Sbatch => "sbatch",
+            Self::Srun => "srun",
+            Self::Salloc => "salloc",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Sbatch, Self::Srun, Self::Salloc].into_iter().find(|client| client.name() == name)
+    }
+
+    /// Returns the prefix of the variables that set this client's options.
+    pub fn variable_prefix(self) -> &'static str {
+        match self {
+            Self::Sbatch => "SBATCH_",
+            Self::Srun => "SLURM_",
+            Self::Salloc => "SALLOC_",
+        }
+    }
+}
+
+/// Whether the next component inherits this option: in `--time=5 : -n2`, both have five minutes.
+pub fn is_inherited(key: &[u8]) -> bool {
+    key.is_one_of(INHERITED)
+}
+
+/// Returns the key for an option's long name. An option with two names always gets the same key.
+pub fn key_of(name: &[u8]) -> Word {
+    let name: &[u8] = match name {
+        b"tasks-per-node" => b"ntasks-per-node",
+        b"ntasks-per-tres" => b"ntasks-per-gpu",
+        b"cluster" => b"clusters",
+        b"cpu_bind" => b"cpu-bind",
+        name => name,
+    };
+    [b"--", name].concat()
+}
 
 const SBATCH: u8 = 1 << Client::Sbatch as u8;
 const SRUN: u8 = 1 << Client::Srun as u8;
@@ -77,7 +136,7 @@ pub struct OptionTable<'t> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Known<'t> {
+pub struct KnownOption<'t> {
     /// Empty for a prefix of several.
     pub name: &'t [u8],
     pub takes: Takes,
@@ -86,12 +145,12 @@ pub struct Known<'t> {
 }
 
 pub enum Lookup<'t> {
-    Found(Known<'t>),
+    Found(KnownOption<'t>),
     Ambiguous,
     Unknown,
 }
 
-impl<'t> Known<'t> {
+impl<'t> KnownOption<'t> {
     fn plain(name: &'t [u8], takes: Takes) -> Self {
         Self { name, takes, letter: None, is_in_every_release: true }
     }
@@ -106,16 +165,17 @@ impl<'t> Known<'t> {
 }
 
 impl<'t> OptionTable<'t> {
-    fn all(self) -> impl Iterator<Item = Known<'t>> {
-        let spank = self.spank.iter().map(|option| Known::plain(option.name.bytes(), option.value));
+    fn all(self) -> impl Iterator<Item = KnownOption<'t>> {
+        let spank =
+            self.spank.iter().map(|option| KnownOption::plain(option.name.bytes(), option.value));
         let client = 1 << self.client as u8;
         let rows = TABLE.iter().filter(move |(clients, ..)| clients & client != 0);
         spank.chain(rows.flat_map(|&(_, takes, names)| {
-            names.as_bytes().words().map(move |entry| Known::from_table(entry, takes))
+            names.as_bytes().words().map(move |entry| KnownOption::from_table(entry, takes))
         }))
     }
 
-    pub fn short(self, letter: u8) -> Option<Known<'t>> {
+    pub fn short(self, letter: u8) -> Option<KnownOption<'t>> {
         self.all().find(|known| known.letter == Some(letter))
     }
 
@@ -134,11 +194,11 @@ impl<'t> OptionTable<'t> {
             [only] => Lookup::Found(*only),
             // Aliases, such as --cluster and --clusters, are not ambiguous.
             [first, rest @ ..] if rest.iter().all(|known| known.takes == first.takes) => {
-                let is_alias = |known: &Known| key_of(known.name) == key_of(first.name);
+                let is_alias = |known: &KnownOption| key_of(known.name) == key_of(first.name);
                 Lookup::Found(if rest.iter().all(is_alias) {
                     *first
                 } else {
-                    Known { name: b"", ..*first }
+                    KnownOption { name: b"", ..*first }
                 })
             }
             _ if always.is_empty() => Lookup::Unknown,

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::client::{Client, JOB_ID, key_of};
-use super::command_line::{self, CommandLine, Long};
+use super::command_line::{self, CommandLine, LongOption};
 use super::options::OptionTable;
+use super::options::{Client, JOB_ID, key_of};
 use super::{directives, foreign};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;
@@ -63,7 +63,7 @@ impl SecretFinder for Client {
             return None;
         }
         match command_line::read_long(OptionTable { client, spank: &[] }, words, index) {
-            Ok(Long::Known(option)) if option.name == b"export" => {
+            Ok(LongOption::Known(option)) if option.name == b"export" => {
                 Some(Secret { position: option.position, form: SecretForm::List })
             }
             _ => None,

@@ -6,13 +6,13 @@ use std::fmt::Display;
 use crate::base::bytes::{Bytes, Word};
 
 /// One of Slurm's options, as sbatch translates it from another scheduler's.
-pub struct Translated {
+pub struct TranslatedOption {
     /// Slurm's long name for the option.
     pub name: &'static str,
     pub value: Word,
 }
 
-impl Translated {
+impl TranslatedOption {
     fn new(name: &'static str, value: impl Display) -> Self {
         Self { name, value: value.to_string().into_bytes() }
     }
@@ -73,7 +73,7 @@ impl Keyword {
 ///
 /// sbatch does not split the list, but tries every keyword at every byte. It therefore finds the
 /// memory in `select=1:ncpus=4:mem=4gb`, and a time limit in `max_walltime=5`.
-pub fn translate(mut list: &[u8]) -> Vec<Translated> {
+pub fn translate(mut list: &[u8]) -> Vec<TranslatedOption> {
     let (mut given, mut gpus, mut has_select) = (Vec::new(), 0, false);
     while !list.is_empty() {
         let Some(keyword) = KEYWORDS.iter().find(|keyword| keyword.begins(list)) else {
@@ -84,7 +84,7 @@ pub fn translate(mut list: &[u8]) -> Vec<Translated> {
         let (value, rest) = after.cut(keyword.end).unwrap_or((after, b""));
         list = rest;
         if let Some(name) = keyword.option {
-            given.push(Translated { name, value: value.to_vec() });
+            given.push(TranslatedOption { name, value: value.to_vec() });
         }
         match keyword.word {
             // sbatch skips the item after `proc=`, such as the mem in `proc=a,mem=1gb`.
@@ -103,28 +103,28 @@ pub fn translate(mut list: &[u8]) -> Vec<Translated> {
     }
     given.extend(cpus_per_task(&given).filter(|_| has_select));
     if gpus > 0 {
-        given.push(Translated::new("gres", format_args!("gpu:{gpus}")));
+        given.push(TranslatedOption::new("gres", format_args!("gpu:{gpus}")));
     }
     given
 }
 
 /// Derives `--cpus-per-task` by dividing a chunk's CPUs among its MPI processes.
-fn cpus_per_task(given: &[Translated]) -> Option<Translated> {
+fn cpus_per_task(given: &[TranslatedOption]) -> Option<TranslatedOption> {
     let last = |name: &str| given.iter().rfind(|it| it.name == name)?.value.number::<u32>();
     let (cpus, tasks) = (last("mincpus")?, last("ntasks-per-node")?);
     let each = cpus.checked_div(tasks).filter(|_| cpus > tasks)?;
-    Some(Translated::new("cpus-per-task", each))
+    Some(TranslatedOption::new("cpus-per-task", each))
 }
 
 /// Translates the value of `nodes=`. In `2:ppn=4+1:ppn=2`, sbatch sums the node counts and sums the
 /// `ppn` values, which gives 3 nodes and 3 * 6 = 18 tasks. A word other than `ppn=` or `gpus=` is
 /// taken as a host name.
-fn add_nodes(specification: &[u8], given: &mut Vec<Translated>) {
+fn add_nodes(specification: &[u8], given: &mut Vec<TranslatedOption>) {
     let (mut nodes, mut per_node, mut hosts) = (0_u64, 0_u64, Vec::new());
     let count = |text: &[u8]| text.number::<u32>().map_or(0, u64::from);
     for part in specification.split(|byte| b":+".contains(byte)) {
         if let Some(gpus) = part.strip_prefix(b"gpus=") {
-            given.push(Translated { name: "gpus-per-node", value: gpus.to_vec() });
+            given.push(TranslatedOption { name: "gpus-per-node", value: gpus.to_vec() });
         } else if let Some(tasks) = part.strip_prefix(b"ppn=") {
             per_node += count(tasks);
         } else if part.first().is_some_and(u8::is_ascii_alphabetic) {
@@ -135,10 +135,10 @@ fn add_nodes(specification: &[u8], given: &mut Vec<Translated>) {
     }
     for (name, count) in [("nodes", nodes), ("ntasks", nodes.max(1).saturating_mul(per_node))] {
         if count > 0 {
-            given.push(Translated::new(name, count));
+            given.push(TranslatedOption::new(name, count));
         }
     }
     if !hosts.is_empty() {
-        given.push(Translated { name: "nodelist", value: hosts.join(&b',') });
+        given.push(TranslatedOption { name: "nodelist", value: hosts.join(&b',') });
     }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::client::{self, Client};
 use super::licenses::{self, Licenses};
-use super::options::{Lookup, OptionTable};
+use super::options::{self, Client, Lookup, OptionTable};
 use super::size::{self, CPU_KEYS, GPU_KEYS, MEMORY_KEYS, NODE_KEYS};
-use super::{export, merge, quantity, variables, write};
+use super::{export, merge, quantity, write};
 use crate::base::bytes::{Bytes, Word, lossy, show};
 use crate::base::environment::Environment;
 use crate::base::units;
@@ -26,7 +25,7 @@ impl Semantics for Client {
     }
 
     fn key_of_variable(&self, name: &[u8]) -> Option<Word> {
-        variables::key_of(*self, name)
+        merge::key_of_variable(*self, name)
     }
 
     fn variables_in(&self, env: &Environment) -> Vec<(Word, Word)> {
@@ -41,14 +40,14 @@ impl Semantics for Client {
     }
 
     fn is_inherited(&self, key: &[u8]) -> bool {
-        client::is_inherited(key)
+        options::is_inherited(key)
     }
 
     /// `sbatch -n1 : --time=5` gives both components five minutes. sbatch reads the whole command
     /// line once before it reads each component, and does not reset the inherited options in
     /// between (sbatch/opt.c, `process_options_first_pass`).
     fn is_shared_with_first(&self, key: &[u8]) -> bool {
-        *self == Self::Sbatch && client::is_inherited(key)
+        *self == Self::Sbatch && options::is_inherited(key)
     }
 
     fn option_key(&self, name: &[u8]) -> Word {
@@ -61,7 +60,7 @@ impl Semantics for Client {
 
     fn option_takes(&self, name: &[u8]) -> Option<Takes> {
         match (OptionTable { client: *self, spank: &[] }).long(name) {
-            Lookup::Found(known) if client::key_of(known.name) == self.option_key(name) => {
+            Lookup::Found(known) if options::key_of(known.name) == self.option_key(name) => {
                 Some(known.takes)
             }
             _ => None,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::client::Client;
+use super::options::Client;
 use super::quantity::{self, count};
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Size, ValueSource, names_or};

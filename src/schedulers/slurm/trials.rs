@@ -1,6 +1,6 @@
 //! How `doctor` tries Slurm's clients, and what their messages mean (common/slurm_errno.c).
 
-use crate::family::trial::{Diagnosis, Meaning, Trial, TrialKind, Trials};
+use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind, Trials};
 
 const TEST_ONLY: TrialKind = TrialKind::Rehearsal { option: "--test-only" };
 
@@ -69,7 +69,7 @@ pub const TRIALS: Trials = Trials {
         Diagnosis {
             sign: "Unable to contact slurm controller|Unable to resolve|Unable to \
                 establish control",
-            meaning: Meaning::ServerIsDown,
+            meaning: FailureKind::ServerIsDown,
             cause: "the controller is down, or slurm.conf has a wrong address for it",
             fix: "start slurmctld, or correct SlurmctldHost and SlurmctldPort",
         },

@@ -45,8 +45,8 @@ fn remove(key: &[u8], segment: &mut Segment) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::client::Client::{Sbatch, Srun};
     use super::super::job_constraint;
+    use super::super::options::Client::{Sbatch, Srun};
     use super::*;
     use crate::grammar::testing::{forward_v, forward_v_by_value, two_licenses, written};
     use crate::job::{Decision, Job};

@@ -4,7 +4,7 @@
 //! samples.
 
 use super::callers::{Sample, Samples, marker};
-use super::shell::{Names, Variables};
+use super::shell::{VariableNames, Variables};
 use super::template::Template;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::list::{self, ListEdit};
@@ -17,7 +17,7 @@ const COUNTERS: [&[u8]; 2] = [b"__LMOD_REF_COUNT_", b"__MODULES_SHARE_"];
 ///
 /// `find` infers it from the samples, and `capture::report` writes it to the profile's `[env]` or
 /// `[libraries]` table.
-pub enum VariableEdit {
+pub enum CapturedEdit {
     /// The text leaves the variable as it is.
     Unchanged,
     /// The text replaces the value. The new value may refer to the caller's variables.
@@ -30,12 +30,12 @@ pub enum VariableEdit {
 /// Returns an edit of the variable `name` that reproduces every sample, or `None` if a profile
 /// cannot express what the text does. No edit at all is preferred to a list edit, and a list edit
 /// to a new value.
-pub fn find(name: &[u8], samples: &Samples) -> Option<VariableEdit> {
+pub fn find(name: &[u8], samples: &Samples) -> Option<CapturedEdit> {
     let all = || [&samples.real, &samples.marked].into_iter().chain(&samples.others);
     let reproduces =
-        |edit: &VariableEdit| all().all(|sample| edit.reproduces(name, sample, &samples.varied));
+        |edit: &CapturedEdit| all().all(|sample| edit.reproduces(name, sample, &samples.varied));
     let Some(value) = samples.marked.after.get(name) else {
-        return Some(VariableEdit::Unset).filter(reproduces);
+        return Some(CapturedEdit::Unset).filter(reproduces);
     };
 
     let own = samples.marked.before.get(name).filter(|_| samples.varied.contains(name));
@@ -44,24 +44,24 @@ pub fn find(name: &[u8], samples: &Samples) -> Option<VariableEdit> {
     let own = own.or(samples.real.before.get(name)).map(Word::as_slice);
     let lists = separators(name, &samples.marked.after).filter_map(|separator| {
         let edit = list_edit(name, value, own?, separator, &samples.real)?;
-        Some(VariableEdit::List(edit))
+        Some(CapturedEdit::List(edit))
     });
     let value = with_plain_marker(name, value, &samples.marked);
     let plain = Template::parse(&value, &samples.varied);
     let variants =
         samples.others.iter().filter_map(|other| plain.conditional_variants(name, other));
     let variants: Vec<Template> = variants.flatten().collect();
-    let values = [plain].into_iter().chain(variants).map(VariableEdit::Set);
-    [VariableEdit::Unchanged].into_iter().chain(lists).chain(values).find(reproduces)
+    let values = [plain].into_iter().chain(variants).map(CapturedEdit::Set);
+    [CapturedEdit::Unchanged].into_iter().chain(lists).chain(values).find(reproduces)
 }
 
 /// Returns the edit that gives the variable exactly the value that the real caller got. This is the
 /// fallback for a variable for which no edit reproduces every sample.
-pub fn for_real_caller(name: &[u8], real: &Sample) -> VariableEdit {
+pub fn for_real_caller(name: &[u8], real: &Sample) -> CapturedEdit {
     match real.after.get(name) {
-        value if value == real.before.get(name) => VariableEdit::Unchanged,
-        Some(value) => VariableEdit::Set(Template::parse(value, &Names::new())),
-        None => VariableEdit::Unset,
+        value if value == real.before.get(name) => CapturedEdit::Unchanged,
+        Some(value) => CapturedEdit::Set(Template::parse(value, &VariableNames::new())),
+        None => CapturedEdit::Unset,
     }
 }
 
@@ -124,10 +124,15 @@ fn entries(name: &[u8], value: &[u8], separator: u8) -> Vec<Word> {
     all.filter(|entry| !entry.is_empty()).map(<[u8]>::to_vec).collect()
 }
 
-impl VariableEdit {
+impl CapturedEdit {
     /// Returns whether applying this edit to the variable `name` gives the result that the text
     /// gave in this sample.
-    fn reproduces(&self, name: &[u8], Sample { before, after }: &Sample, varied: &Names) -> bool {
+    fn reproduces(
+        &self,
+        name: &[u8],
+        Sample { before, after }: &Sample,
+        varied: &VariableNames,
+    ) -> bool {
         let (old, new) = (before.get(name), after.get(name));
         match self {
             Self::Unchanged => old == new,
@@ -152,7 +157,7 @@ impl VariableEdit {
                 let mut expected = [&front[..], &kept, &back].concat();
                 let has_all = expected.iter().all(|entry| new.contains(entry));
                 for list in [&mut expected, &mut new] {
-                    let mut seen = Names::new();
+                    let mut seen = VariableNames::new();
                     list.retain(|entry| !is_in_both(entry) && seen.insert(entry.clone()));
                 }
                 has_all && expected == new
