@@ -108,9 +108,7 @@ fn outcome<'l>(evaluation: &Evaluation<'l>, source: &mut LineSource<'_, 'l>) -> 
         }
         (Ok(accepted), None) => match has_same_changes(evaluation, accepted, source) {
             Some(true) => Outcome::Same,
-            Some(false) if is_job_complete(evaluation) && !rests_on_guess(accepted, source) => {
-                Outcome::Changed
-            }
+            Some(false) if is_job_complete(evaluation) => Outcome::Changed,
             _ => Outcome::Unknown,
         },
     }
@@ -125,11 +123,18 @@ fn has_same_changes<'l>(
     let line = source.caller.line;
     let is_current = line.request.as_ref().is_none_or(|request| request.unmerged.is_some());
     let now = evaluation.changes()?;
-    match (&line.changes, &evaluation.users_job) {
-        (Some(logged), _) if is_current => Some(now == *logged),
-        (_, UsersJob::Known(job)) => Some(now == older_lines::changes(job, evaluation, source)?),
-        _ => older_lines::has_same_arguments(evaluation, accepted, source),
+    let then = match (&line.changes, &evaluation.users_job) {
+        (Some(logged), _) if is_current => logged.clone(),
+        (_, UsersJob::Known(job)) => older_lines::changes(job, evaluation, source)?,
+        _ => return older_lines::has_same_arguments(evaluation, accepted, source),
+    };
+    if now == then || !rests_on_guess(accepted, source) {
+        return Some(now == then);
     }
+    // The job's list of variables may be wrong here, so only some other difference is certain.
+    let export_key = evaluation.users_job.known()?.semantics.export_key();
+    let is_certain = |text: &&String| !text.contains(export_key);
+    now.iter().filter(is_certain).ne(then.iter().filter(is_certain)).then_some(false)
 }
 
 /// Whether the line holds all of the job's request, or else shows that there was no job.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rules::rules;
+use crate::shared::rules;
 use crate::support::{ODD_CALLER, Seen, Site};
 
 const LOG: &str = "log.file = '@/calls'";

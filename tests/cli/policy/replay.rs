@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rules::rules;
+use crate::shared::rules;
 use crate::support::Site;
 
 const BASE: &str = "bin = '@/real'\npreset = 'slurm'\n";

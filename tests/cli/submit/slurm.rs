@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::requests::assert_requests;
+use crate::shared::assert_requests;
 use crate::support::Site;
 
 fn site(rules: &str) -> Site {

@@ -1,6 +1,6 @@
 //! `init`.
 
-use crate::doctor::custom_slurm;
+use crate::doctor::findings::custom_slurm;
 use crate::support::{PROBE, Site};
 
 #[test]

@@ -1,6 +1,6 @@
 //! Licences and `forward` under Grid Engine, PBS, TORQUE and LSF.
 
-use crate::requests::assert_requests;
+use crate::shared::assert_requests;
 use crate::support::Site;
 
 const LICENCE: &str = "submit.licenses.clcworker = 2";

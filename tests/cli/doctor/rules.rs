@@ -1,6 +1,6 @@
 //! What `doctor` finds in rules.
 
-use crate::rules::rules;
+use crate::shared::rules;
 use crate::support::Site;
 
 const SCONTROL: &str = "case $* in *partitions) echo 'PartitionName=main Default=YES \

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::manual::{files, relocated, site};
+use super::manual::{files, relocated, site};
 use crate::support::{Site, checkout};
 
 /// The release's profiles lie in `/opt/hpcshim`, where they include each other.

@@ -1,6 +1,6 @@
 //! The fuzzer's seeds, and every input with which it has found a fault.
 
-#[path = "../../fuzz/properties/mod.rs"]
+#[path = "../../../fuzz/properties/mod.rs"]
 mod properties;
 
 use crate::support::checkout;

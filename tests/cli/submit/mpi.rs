@@ -1,6 +1,6 @@
 //! `forward` under the MPI launchers. The lab has real ranks judge it.
 
-use crate::requests::assert_requests;
+use crate::shared::assert_requests;
 use crate::support::Site;
 
 fn site(preset: &str) -> Site {

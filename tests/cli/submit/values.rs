@@ -1,6 +1,6 @@
 //! `submit.defaults` and `submit.set`, on each scheduler.
 
-use crate::requests::assert_requests;
+use crate::shared::assert_requests;
 use crate::support::Site;
 
 const SHARED: &str =

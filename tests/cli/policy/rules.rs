@@ -2,13 +2,8 @@
 
 use serde_json::json;
 
-use crate::requests::assert_requests;
+use crate::shared::{assert_requests, rules};
 use crate::support::Site;
-
-/// `rules` has `|` between rules, and `;` between the lines of one. The first rule is on line 3.
-pub fn rules(text: &str) -> String {
-    text.split(" | ").map(|rule| format!("[[rule]]\n{}\n", rule.replace("; ", "\n"))).collect()
-}
 
 pub fn slurm(text: &str) -> Site {
     Site::linked("sbatch srun salloc squeue", &format!("preset = 'slurm'\n{}", rules(text)))

@@ -1,6 +1,11 @@
-//! What the tests of the launchers share.
+//! What the tests of several topics share.
 
 use crate::support::Site;
+
+/// Returns `[[rule]]` tables. `text` has `|` between rules, and `;` between the lines of one.
+pub fn rules(text: &str) -> String {
+    text.split(" | ").map(|rule| format!("[[rule]]\n{}\n", rule.replace("; ", "\n"))).collect()
+}
 
 /// Each case is a call, what `job.sh` holds behind its `#!` line, and the arguments that arrive.
 /// Those arguments are then passed through again, and must stay as they are.

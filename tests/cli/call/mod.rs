@@ -1,0 +1,10 @@
+//! A wrapped call of any command: finding the program, its environment, and the exec.
+
+mod environment;
+mod faults;
+mod finding;
+mod lookup;
+mod promises;
+mod remote;
+mod scope;
+mod sizes;

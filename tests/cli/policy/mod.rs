@@ -1,0 +1,12 @@
+//! Rules, the facts that they test, their hooks, and the log that `replay` reads.
+
+mod call_log;
+mod facts;
+mod generated;
+mod hooks;
+mod one_evaluator;
+mod parsed_once;
+mod policies;
+mod properties;
+mod replay;
+mod rules;
