@@ -1,4 +1,4 @@
-//! Files that work for this user and would fail for others.
+//! Finds files that the user who runs `doctor` can read, but other users cannot.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -17,7 +17,8 @@ use crate::profile::{Expander, Profile};
 const OTHERS_ENTER: u32 = 0o001;
 const OTHERS_READ: u32 = 0o004;
 
-/// `named` is the file through which the profile was named.
+/// Checks the profile's files, the link directory and the local libraries. `named` is the file
+/// through which the profile was named, which tells where the link directory is.
 pub fn check(
     linked: &[LinkedCommand],
     profile: &Profile,
@@ -45,10 +46,11 @@ pub fn check(
     }
 }
 
+/// Reports the file and each directory above it, if its mode shuts other users out.
 pub fn check_readable(path: &Path, findings: &mut Findings) {
     let Ok(real) = path.canonicalize() else { return };
-    for step in real.ancestors() {
-        let Ok(metadata) = step.metadata() else { continue };
+    for ancestor in real.ancestors() {
+        let Ok(metadata) = ancestor.metadata() else { continue };
         let (needed, verb, letter) = if metadata.is_dir() {
             (OTHERS_ENTER, "enter", 'x')
         } else {
@@ -57,11 +59,12 @@ pub fn check_readable(path: &Path, findings: &mut Findings) {
         if metadata.mode() & needed != 0 {
             continue;
         }
-        let cause = format!("other users cannot {verb} {}", show_path(step));
-        let quoted = shell_word(path_bytes(step));
+        let cause = format!("other users cannot {verb} {}", show_path(ancestor));
+        let quoted = shell_word(path_bytes(ancestor));
         let fix = format!("if others are to use the profile: chmod o+{letter} {}", show(&quoted));
-        // A researcher's own files, and a directory for one group, are closed on purpose.
-        let is_slip = !metadata.is_dir() && metadata.uid() == 0;
-        findings.add(Severity::error_if(is_slip), "permissions", Error::new(cause).fix(fix));
+        // A researcher's own files, and a directory for one group, may be closed on purpose. Only
+        // an unreadable file of root's is taken for a mistake.
+        let is_mistake = !metadata.is_dir() && metadata.uid() == 0;
+        findings.add(Severity::error_if(is_mistake), "permissions", Error::new(cause).fix(fix));
     }
 }

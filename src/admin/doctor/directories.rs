@@ -1,4 +1,5 @@
-//! Entries of `bin` and `libraries.path` that lead nowhere, which a call passes over in silence.
+//! Finds entries of `bin` and `libraries.path` that are not readable directories. A call skips such
+//! an entry without a message.
 
 use crate::admin::findings::Findings;
 use crate::base::bytes::{Bytes, show};
@@ -7,7 +8,7 @@ use crate::base::error::describe;
 use crate::plan::libraries::{directory, has_loader_token};
 use crate::profile::{Expander, Settings, Text};
 
-/// One that cannot be expanded has been reported with the Plan.
+/// An entry that cannot be expanded is skipped, because planning the command has reported it.
 pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
     if settings.remote.is_some() {
         return;

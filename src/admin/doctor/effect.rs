@@ -1,7 +1,7 @@
-//! Keys that are accepted, and can have no effect where they stand.
+//! Finds keys that are valid, but can have no effect where they are written.
 //!
-//! A key at the top of a profile is inherited by every command, and most ignore most keys. So a key
-//! is reported only if it acts on none of the commands that see it.
+//! A key at the top of a profile is inherited by every command, and most commands ignore most keys.
+//! So a key is reported only if it affects none of the commands that have it.
 
 use std::collections::BTreeMap;
 
@@ -14,31 +14,31 @@ use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
 use crate::profile::{DefaultKey, Libraries, Preload, RequestKey, Scope, Settings, Submit};
 
-/// Why a key does nothing for one command, as the rest of a sentence that begins with its name.
-/// `None` if it acts.
+/// Why a key has no effect on one command, or `None` if it has an effect. The text completes a
+/// sentence that begins with the command's name, as in "creates no job".
 type WhyUnused = Option<&'static str>;
 
-/// One key, as one command sees it.
+/// One key in the settings of one command, and whether it affects that command.
 struct KeyUse<'p> {
     key: String,
     at: Origin<'p>,
-    idle: WhyUnused,
+    why_unused: WhyUnused,
 }
 
 pub fn check(commands: &[Command], findings: &mut Findings) {
     let mut by_place: BTreeMap<_, Vec<(&str, KeyUse)>> = BTreeMap::new();
     for command in commands {
-        for one in uses(command) {
-            let place = Place::from(one.at);
-            by_place.entry((place.file, place.offset)).or_default().push((&command.name, one));
+        for key_use in uses(command) {
+            let place = Place::from(key_use.at);
+            by_place.entry((place.file, place.offset)).or_default().push((&command.name, key_use));
         }
     }
-    for seen_by in by_place.values() {
-        if seen_by.iter().any(|(_, one)| one.idle.is_none()) {
+    for uses_of_key in by_place.values() {
+        if uses_of_key.iter().any(|(_, key_use)| key_use.why_unused.is_none()) {
             continue;
         }
-        let (command, KeyUse { key, at, idle }) = &seen_by[0];
-        let cause = match (seen_by.len(), idle) {
+        let (command, KeyUse { key, at, why_unused }) = &uses_of_key[0];
+        let cause = match (uses_of_key.len(), why_unused) {
             (1, Some(why)) => format!("`{key}` has no effect here: {command} {why}"),
             _ => format!("`{key}` has no effect on any of the commands that get a link"),
         };
@@ -47,8 +47,10 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
     }
 }
 
+/// Returns each key in the command's settings that could be without effect.
 fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
-    // No `..` in these three patterns: the compiler asks here what becomes of each new key.
+    // These three patterns have no `..`, so that a new key does not compile until it is handled
+    // here.
     let Settings {
         args,
         args_after,
@@ -65,7 +67,7 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
         links: _,
         remote: _,
         log: _,
-        // `policy.rs` checks these.
+        // The `policy` module checks these.
         rule: _,
         resource_names: _,
     } = &command.settings;
@@ -75,19 +77,20 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
 
     let mut uses = Vec::new();
     let refused: WhyUnused = refuse.as_ref().map(|_| "is refused");
-    let mut add = |key: &str, at: Option<Origin<'c>>, idle: WhyUnused| {
+    let mut add = |key: &str, at: Option<Origin<'c>>, why_unused: WhyUnused| {
         if let Some(at) = at {
-            uses.push(KeyUse { key: key.into(), at, idle: refused.or(idle) });
+            uses.push(KeyUse { key: key.into(), at, why_unused: refused.or(why_unused) });
         }
     };
     add("args", args.first().map(|text| text.at), None);
     add("args_after", args_after.first().map(|text| text.at), None);
-    // PATH also finds the program under HPCSHIM_BYPASS.
+    // `env.PATH` always has an effect, because it is used to find the program even under
+    // HPCSHIM_BYPASS.
     for name in env.iter().map(|variable| &variable.name).filter(|name| name.text != "PATH") {
         add(&format!("env.{}", name.text), Some(name.at), None);
     }
-    let acts = JobKeyEffects::of(command);
-    let by_scope = libraries.scope_at(Scope::Job).and(acts.forward);
+    let effect = JobKeyEffects::of(command);
+    let by_scope = libraries.scope_at(Scope::Job).and(effect.forward);
     add("libraries.path", path.first().map(|text| text.at), by_scope);
     add("libraries.preload", preload.first().map(Preload::at), by_scope);
     add("libraries.drop", drop.first().map(|text| text.at), None);
@@ -95,31 +98,31 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
     let scope_at = scope.as_ref().map(|scope| scope.at);
     add("libraries.scope", scope_at, unless(has_libraries, "gets no libraries from the profile"));
 
-    add("forward", forward.first().map(|text| text.at), acts.forward);
-    add("spank_options", spank_options.first().map(|option| option.name.at), acts.site_options);
+    add("forward", forward.first().map(|text| text.at), effect.forward);
+    add("spank_options", spank_options.first().map(|option| option.name.at), effect.site_options);
     for text in constraint.iter() {
-        add("submit.constraint", Some(text.at), acts.submit);
+        add("submit.constraint", Some(text.at), effect.submit);
     }
-    add("submit.license_queue", license_queue.as_ref().map(|text| text.at), acts.submit);
-    for license in licenses {
-        add(&format!("submit.licenses.{}", license.name.text), Some(license.name.at), acts.submit);
+    add("submit.license_queue", license_queue.as_ref().map(|text| text.at), effect.submit);
+    for name in licenses.iter().map(|license| &license.name) {
+        add(&format!("submit.licenses.{}", name.text), Some(name.at), effect.submit);
     }
     for (table, entries) in [("defaults", defaults), ("set", set)] {
         for entry in entries {
-            let idle = if entry.key == RequestKey::Named(DefaultKey::Requeue) {
-                acts.requeue
+            let why_unused = if entry.key == RequestKey::Named(DefaultKey::Requeue) {
+                effect.requeue
             } else {
-                acts.submit
+                effect.submit
             };
-            add(&format!("submit.{table}.{}", entry.key), Some(entry.at), idle);
+            add(&format!("submit.{table}.{}", entry.key), Some(entry.at), why_unused);
         }
     }
-    add("submit.on_conflict", on_conflict.as_ref().map(|choice| choice.at), acts.on_conflict);
-    add("submit.drmaa", drmaa.as_ref().map(|text| text.at), acts.drmaa);
+    add("submit.on_conflict", on_conflict.as_ref().map(|choice| choice.at), effect.on_conflict);
+    add("submit.drmaa", drmaa.as_ref().map(|text| text.at), effect.drmaa);
     uses
 }
 
-/// What the keys for jobs and ranks do for one command.
+/// For each group of keys that concern jobs and ranks, whether those keys affect one command.
 struct JobKeyEffects {
     submit: WhyUnused,
     requeue: WhyUnused,
@@ -158,6 +161,6 @@ impl JobKeyEffects {
     }
 }
 
-fn unless(acts: bool, why: &'static str) -> WhyUnused {
-    if acts { None } else { Some(why) }
+fn unless(has_effect: bool, why: &'static str) -> WhyUnused {
+    if has_effect { None } else { Some(why) }
 }

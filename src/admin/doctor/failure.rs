@@ -1,5 +1,4 @@
-//! A real program that has failed its trial: its own words, and the cause and fix if they are
-//! known.
+//! Explains why a real program failed its trial, from the program's exit status and output.
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -12,11 +11,12 @@ use crate::family::trial::{Diagnosis, FailureKind};
 const HANGS: &str = "hangs";
 const MOST_LINES: usize = 4;
 const MOST_LINE_BYTES: usize = 300;
-/// The loader says this, and then starts the program all the same.
-const LOST_PRELOAD: &str = "cannot be preloaded";
+/// The loader prints this and then starts the program anyway, so the exit status does not show the
+/// failure.
+const PRELOAD_FAILED: &str = "cannot be preloaded";
 
-/// What the loader says, for a program of any family.
-const OF_LOADER: [Diagnosis; 2] = [
+/// The messages of the dynamic loader, which apply to a program of any family.
+const LOADER_DIAGNOSES: [Diagnosis; 2] = [
     Diagnosis::broken(
         "undefined symbol",
         "a library needs a symbol that none of those beside it has",
@@ -28,28 +28,30 @@ const OF_LOADER: [Diagnosis; 2] = [
         "see which with hpcshim libs, and correct libraries.path or libraries.preload",
     ),
 ];
-const OF_SSH: Diagnosis = Diagnosis::broken(
+const SSH_DIAGNOSIS: Diagnosis = Diagnosis::broken(
     "ssh: |Permission denied (|Host key verification failed",
     "ssh cannot log in to the far host without asking",
     "check remote.host and remote.ssh, and that your key is known there",
 );
 
+/// One failed trial, with the cause and the fix if a `Diagnosis` matches its output. The `trials`
+/// module groups the failures that have the same cause, and reports each group once.
 pub struct Failure {
-    /// Such as "fails" or "hangs".
+    /// How the program failed, as the verb of the message, such as "fails" or "hangs".
     verb: String,
-    /// The first lines of what it printed.
-    said: Vec<Word>,
+    /// The first lines that the program printed.
+    first_lines: Vec<Word>,
     pub meaning: FailureKind,
     cause: Option<&'static str>,
     fix: &'static str,
 }
 
 impl Failure {
-    /// `None` if it has succeeded.
-    pub fn of(ended: &RunResult, diagnoses: &[Diagnosis], is_remote: bool) -> Option<Self> {
-        let verb = match &ended.status {
+    /// Diagnoses the result of a trial. Returns `None` if the trial succeeded.
+    pub fn of(result: &RunResult, diagnoses: &[Diagnosis], is_remote: bool) -> Option<Self> {
+        let verb = match &result.status {
             Ok(status)
-                if status.success() && ended.stderr.find(LOST_PRELOAD.as_bytes()).is_none() =>
+                if status.success() && result.stderr.find(PRELOAD_FAILED.as_bytes()).is_none() =>
             {
                 return None;
             }
@@ -63,49 +65,56 @@ impl Failure {
             Err(RunError::TooMuchOutput | RunError::LeftChild) => "prints without end".into(),
         };
         let output =
-            if ended.stderr.trim_ascii().is_empty() { &ended.stdout } else { &ended.stderr };
-        let fits =
+            if result.stderr.trim_ascii().is_empty() { &result.stdout } else { &result.stderr };
+        let matches_output =
             |it: &&Diagnosis| it.sign.split('|').any(|sign| output.find(sign.as_bytes()).is_some());
-        let known =
-            is_remote.then_some(&OF_SSH).into_iter().chain(&OF_LOADER).chain(diagnoses).find(fits);
+        let known = is_remote
+            .then_some(&SSH_DIAGNOSIS)
+            .into_iter()
+            .chain(&LOADER_DIAGNOSES)
+            .chain(diagnoses)
+            .find(matches_output);
         let lines = output.fields(b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric));
-        let said = lines
+        let first_lines = lines
             .take(MOST_LINES)
             .map(|it| it[..it.len().min(MOST_LINE_BYTES)].trim_ascii().to_vec());
         Some(Self {
             verb,
-            said: said.collect(),
+            first_lines: first_lines.collect(),
             meaning: known.map_or(FailureKind::Broken, |it| it.meaning),
             cause: known.map(|it| it.cause),
             fix: known.map_or("call it yourself; hpcshim explain shows what it gets", |it| it.fix),
         })
     }
 
-    /// For a request that succeeds without what the profile adds.
+    /// Names the profile as the cause. This is for a request that succeeds without the profile's
+    /// additions.
     pub fn blame_profile(&mut self) {
         self.cause = Some("what the profile adds to a job keeps it from starting");
         self.fix = "see what that is with hpcshim explain, and correct `submit` or `args`";
     }
 
     pub fn is_silent_hang(&self) -> bool {
-        self.verb == HANGS && self.said.is_empty()
+        self.verb == HANGS && self.first_lines.is_empty()
     }
 
+    /// Whether both failures have the same diagnosis, or have none and begin with the same message.
     pub fn has_cause_of(&self, other: &Self) -> bool {
-        // Each client puts its own name in front.
-        let gist = |it: &Self| it.said.first().and_then(|line| Some(line.cut(b':')?.1.to_vec()));
-        self.cause == other.cause && (self.cause.is_some() || gist(self) == gist(other))
+        // Each client puts its own name and a colon in front of the message.
+        let message =
+            |it: &Self| it.first_lines.first().and_then(|line| Some(line.cut(b':')?.1.to_vec()));
+        self.cause == other.cause && (self.cause.is_some() || message(self) == message(other))
     }
 
-    /// It was the first of these calls that printed the lines.
+    /// Adds one finding for all the calls in `labels`. The quoted output is that of the first call.
     pub fn report(&self, labels: &[String], findings: &mut Findings) {
         let mut text = format!("{} {}", labels[0], self.verb);
         if labels.len() > 1 {
-            let names: Vec<&str> = labels[1..].iter().map(|it| short(it)).collect();
+            let names: Vec<&str> = labels[1..].iter().map(|it| command_name(it)).collect();
             text += &format!(", like {}", names.join(", "));
         }
         text.extend(self.cause.map(|cause| format!(": {cause}")));
-        text.extend(self.said.iter().map(|line| format!("\n  | {}", show(line))));
+        text.extend(self.first_lines.iter().map(|line| format!("\n  | {}", show(line))));
         let check =
             if self.meaning == FailureKind::ServerIsDown { "server-down" } else { "client" };
         let severity = Severity::error_if(self.meaning != FailureKind::OnlyThisCall);
@@ -113,7 +122,8 @@ impl Failure {
     }
 }
 
-/// Of a command line in backticks, only the command.
-fn short(label: &str) -> &str {
+/// Returns only the command if the label is a command line in backticks, and otherwise the whole
+/// label.
+fn command_name(label: &str) -> &str {
     label.strip_prefix('`').and_then(|line| line.split(' ').next()).unwrap_or(label)
 }

@@ -1,4 +1,5 @@
-//! Whether callers reach the links by their PATH, and whether two link directories hide each other.
+//! Checks that a search of PATH finds the links, and that one link directory does not hide the
+//! settings of another.
 
 use std::path::{Path, PathBuf};
 
@@ -23,27 +24,31 @@ pub fn check(
 ) {
     let Some(directory) = directory_of(profile.source()) else { return };
     let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
-    let place_on_path =
+    let position_on_path =
         |wanted: &Path| env.search_path().position(|it| is_same(it.as_path(), wanted));
     let others = on_path::with_any_of(&names, env);
 
-    let own_place = place_on_path(&directory);
+    let own_position = position_on_path(&directory);
     for other in others.iter().filter(|other| !is_same(&other.path, &directory)) {
-        // A directory that is not on PATH yet is meant to go in front.
-        if own_place < place_on_path(&other.path) {
+        // A directory that is not on PATH yet is assumed to go in front, and `None` compares as
+        // less than any position.
+        if own_position < position_on_path(&other.path) {
             if !has_file(profile, &other.profile) {
-                findings
-                    .warn("hidden-profile", lost(&directory, profile.source(), &other.path, other));
+                findings.warn(
+                    "hidden-profile",
+                    loss_error(&directory, profile.source(), &other.path, other),
+                );
             }
         } else if Profile::parse(&other.profile, env, presets::NAMES)
             .is_ok_and(|theirs| !has_file(&theirs, profile.source()))
         {
-            findings.error("hidden-link", lost(&other.path, &other.profile, &directory, other));
+            findings
+                .error("hidden-link", loss_error(&other.path, &other.profile, &directory, other));
         }
     }
 
     let fix = format!("export PATH={}:\"$PATH\"", show(&shell_word(path_bytes(&directory))));
-    if own_place.is_none() {
+    if own_position.is_none() {
         let cause = format!(
             "{} is not on PATH, which is fine only if the links are called by their full paths",
             show_path(&directory)
@@ -66,13 +71,14 @@ pub fn check(
     }
 }
 
+/// Whether `file` is the profile's own file or one that it includes.
 fn has_file(profile: &Profile, file: &Source) -> bool {
     profile.files().any(|own| own.is_same_file(file))
 }
 
-/// The links in `front`, whose profile is `profile`, hide those in `behind`. `other` is one of the
-/// two.
-fn lost(front: &Path, profile: &Source, behind: &Path, other: &LinkDirectory) -> Error {
+/// Returns the error for links in `front` that hide those in `behind`. `profile` belongs to
+/// `front`. `other` is whichever of the two directories is not the one being checked.
+fn loss_error(front: &Path, profile: &Source, behind: &Path, other: &LinkDirectory) -> Error {
     let cause = format!(
         "{} hides the links {} of {} on PATH, so that the settings of those are lost",
         show_path(front),
@@ -86,7 +92,7 @@ fn lost(front: &Path, profile: &Source, behind: &Path, other: &LinkDirectory) ->
     ))
 }
 
-/// The first program of that name on PATH.
+/// Returns the program that a search of PATH finds for this name.
 fn first_on_path(name: &str, env: &Environment) -> Option<PathBuf> {
     let is_program = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
     env.search_path().map(|directory| directory.as_path().join(name)).find(is_program)

@@ -1,7 +1,10 @@
-//! What the loader would fail at, or get wrong.
+//! Finds libraries that the dynamic loader would fail to load, or would load from the wrong place.
+//!
+//! The findings come from `linker::survey`, which is only a model of the loader. If a trial has
+//! shown that the real program loads, a predicted failure is a warning instead of an error.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::linked::LinkedCommand;
 use super::trials::TrialResults;
@@ -16,30 +19,31 @@ use crate::base::error::Error;
 use crate::plan::libraries;
 use crate::profile::{Expander, Settings, toml_text};
 
-/// Returns how many files were read.
+/// Checks the libraries of every command, and returns the number of ELF files that were read.
 pub fn check(
     linked: &[LinkedCommand],
-    tried: &TrialResults,
+    trial_results: &TrialResults,
     env: &Environment,
     findings: &mut Findings,
 ) -> usize {
     let system = &System::probe();
-    let nearby = &mut LibraryFinder::new(system, env);
+    let finder = &mut LibraryFinder::new(system, env);
     let mut files = BTreeSet::new();
     let mut harmless = BTreeSet::new();
-    // Those that have been seen to load come first, and speak for the others.
-    let (loading, others): (Vec<_>, Vec<_>) =
-        linked.iter().partition(|it| tried.loading.contains(&it.command.name));
-    for LinkedCommand { command, plan } in loading.into_iter().chain(others) {
+    // The commands that loaded in a trial come first, so that the faults which they prove harmless
+    // are known when the other commands are checked.
+    let (loaded, others): (Vec<_>, Vec<_>) =
+        linked.iter().partition(|it| trial_results.loaded.contains(&it.command.name));
+    for LinkedCommand { command, plan } in loaded.into_iter().chain(others) {
         let Some(survey) = plan.as_ref().and_then(|plan| linker::survey(system, plan)) else {
             continue;
         };
         let directories = libraries::directories(&command.settings, &Expander::new(env));
         let program = survey.root.path().unwrap_or(Path::new(""));
-        let has_loaded = tried.loading.contains(&command.name);
+        let has_loaded = trial_results.loaded.contains(&command.name);
         let harmless = &mut harmless;
         let mut check =
-            LibraryCheck { system, nearby, findings, directories, program, has_loaded, harmless };
+            LibraryCheck { system, finder, findings, directories, program, has_loaded, harmless };
         check.setuid(&command.settings);
         survey.root.walk(&mut |visit| {
             if let State::Found { path, is_repeat: false, .. } = &visit.library.state {
@@ -54,16 +58,17 @@ pub fn check(
     files.len()
 }
 
+/// The state for checking the libraries of one command.
 struct LibraryCheck<'c, 's> {
     system: &'c System,
-    nearby: &'c mut LibraryFinder<'s>,
+    finder: &'c mut LibraryFinder<'s>,
     findings: &'c mut Findings,
-    /// `libraries.path`.
+    /// The expanded entries of `libraries.path`.
     directories: Vec<Word>,
     program: &'c Path,
-    /// Whether the real program has shown that it loads, whatever the model says.
+    /// Whether a trial has shown that the real program loads, whatever the model predicts.
     has_loaded: bool,
-    /// The model's faults in spite of which a real program has loaded.
+    /// The messages of the predicted faults in spite of which a real program has loaded.
     harmless: &'c mut BTreeSet<String>,
 }
 
@@ -83,9 +88,10 @@ impl LibraryCheck<'_, '_> {
     }
 
     fn library(&mut self, visit: Visit) {
-        // A plugin that cannot load is skipped. One that loads the wrong copy is run.
+        // An optional plugin that cannot be loaded is skipped, so its failure is only a warning. A
+        // plugin that loads the wrong copy of a library does run, so that is an error further down.
         let is_fatal = visit.usage == PluginNeed::Required && !self.has_loaded;
-        if let Some((check, problem)) = self.why_it_fails(visit) {
+        if let Some((check, problem)) = self.load_failure(visit) {
             let cause = &problem.details().cause;
             if visit.usage == PluginNeed::Required && self.has_loaded {
                 self.harmless.insert(cause.clone());
@@ -98,7 +104,7 @@ impl LibraryCheck<'_, '_> {
             self.findings.add(Severity::error_if(is_fatal), "undefined-symbol", problem);
         }
         let if_used = Severity::error_if(visit.usage != PluginNeed::Unused);
-        if let Some(problem) = self.rpath_that_wins(visit.library) {
+        if let Some(problem) = self.overriding_rpath(visit.library) {
             self.findings.add(if_used, "rpath", problem);
         }
         for mixed in &visit.library.mixed {
@@ -106,10 +112,10 @@ impl LibraryCheck<'_, '_> {
         }
     }
 
-    /// With the name of the check.
-    fn why_it_fails(&mut self, visit: Visit) -> Option<(&'static str, Error)> {
+    /// Returns the name of the check and the problem, if the library cannot be loaded.
+    fn load_failure(&mut self, visit: Visit) -> Option<(&'static str, Error)> {
         let (library, program) = (visit.library, self.program);
-        let needs = || format!("{} needs {}", describe_needer(visit, program), show(&library.name));
+        let needs = || format!("{} needs {}", dependent_name(visit, program), show(&library.name));
         match &library.state {
             State::Missing { tried } => {
                 let notes = tried.iter().filter_map(|place| place.note.as_ref());
@@ -135,8 +141,9 @@ impl LibraryCheck<'_, '_> {
         }
     }
 
-    /// A library that loads well, but not from `libraries.path`, which has another copy.
-    fn rpath_that_wins(&self, library: &Library) -> Option<Error> {
+    /// Returns a problem if the library loads through an RPATH, although `libraries.path` has
+    /// another copy of it.
+    fn overriding_rpath(&self, library: &Library) -> Option<Error> {
         let State::Found { path, rule: LoadReason::Rpath, is_repeat: false } = &library.state
         else {
             return None;
@@ -145,7 +152,8 @@ impl LibraryCheck<'_, '_> {
             return None;
         }
         let directory = self.directory_with_other_copy(library, path)?;
-        // One finding for a whole suite, whoever needs it: the fix is the same.
+        // The message names the suite and not what needs it, so that a whole suite gets one
+        // finding. The fix is the same for all of its libraries.
         let what = match Suite::of(&library.name) {
             Some(suite) => suite.name.to_owned(),
             None => show(&library.name).to_string(),
@@ -158,7 +166,8 @@ impl LibraryCheck<'_, '_> {
         Some(Error::new(cause).fix(preload_fix(directory, &library.name)))
     }
 
-    /// The directory from which `libraries.path` would supply the library, if that is another file.
+    /// Returns the directory from which `libraries.path` would supply the library, unless the copy
+    /// there is the same file as `found`.
     fn directory_with_other_copy(&self, library: &Library, found: &Path) -> Option<&Path> {
         let found = self.system.object(found).ok()?;
         for directory in self.directories.iter().map(|directory| directory.as_path()) {
@@ -171,9 +180,11 @@ impl LibraryCheck<'_, '_> {
         None
     }
 
+    /// Returns the fix for a library that is missing or lacks a symbol version. If a suitable copy
+    /// is installed nearby, the fix has the line that makes the profile use it.
     fn fix_for(&mut self, library: &Library) -> String {
         let name = &library.name;
-        let Some(directory) = self.nearby.find(name, &library.missing_versions, self.program)
+        let Some(directory) = self.finder.find(name, &library.missing_versions, self.program)
         else {
             if name.contains(&b'/') {
                 return "install it, or correct the path that names it".into();
@@ -218,32 +229,34 @@ fn mixed_problem(MixedSuite { suite, members }: &MixedSuite) -> Error {
         suite.name,
         list.join(", ")
     );
-    let first: &PathBuf = &members[0];
+    let first = &members[0];
     Error::new(cause)
         .fix(preload_fix(first.parent().unwrap_or(first), path_bytes(first).file_name()))
 }
 
-fn describe_needer(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path) -> String {
-    let needer = needed_by.and_then(Library::path).unwrap_or(program);
-    let name = show(path_bytes(needer).file_name());
+/// Names the program, library or plugin that needs the visited library, for a message.
+fn dependent_name(Visit { needed_by, plugin, usage, .. }: Visit, program: &Path) -> String {
+    let dependent = needed_by.and_then(Library::path).unwrap_or(program);
+    let name = show(path_bytes(dependent).file_name());
     let unused = if usage == PluginNeed::Unused { ", not in use" } else { "" };
     match plugin {
         Some(plugin) if needed_by.is_none() && plugin.kind == linker::PMIX_LIBRARY => {
             "Slurm's pmix plugin".into()
         }
         Some(plugin) if needed_by.is_none() => format!("a {}", plugin.kind),
-        Some(plugin) if plugin.library.path() == Some(needer) => {
+        Some(plugin) if plugin.library.path() == Some(dependent) => {
             format!("{name} ({}{unused})", plugin.kind)
         }
         _ => name.to_string(),
     }
 }
 
-/// A suite must be preloaded whole.
+/// Returns the fix that preloads a library from `directory`. For a member of a suite it preloads
+/// all the members, because they must not be mixed with those of another copy.
 fn preload_fix(directory: &Path, name: &[u8]) -> String {
     let mut names = vec![name.to_vec()];
     if let Some(suite) = Suite::of(name) {
-        // libucp.so.0, and not libucp.so.0.0.0.
+        // A soname has three parts: this accepts libucp.so.0, and not libucp.so.0.0.0.
         let is_soname = |name: &Word| suite.has(name) && name.fields(b'.').count() == 3;
         let files = paths_in(directory).map(|path| path_bytes(&path).file_name().to_vec());
         names = files.filter(is_soname).collect();

@@ -1,14 +1,15 @@
-//! What the checks are given.
+//! The input of most checks: a command together with its Plan.
 
 use crate::admin::commands::Command;
 use crate::base::environment::Environment;
 use crate::plan::Plan;
 use crate::profile::Profile;
 
-/// A command that would get a link.
+/// A command that would get a link. `doctor` plans each such command once, and passes the results
+/// to the checks that need to know how the real program would be run.
 pub struct LinkedCommand<'a> {
     pub command: &'a Command<'a>,
-    /// Absent if it is refused, or cannot be planned.
+    /// This is `None` if the command is refused or cannot be planned.
     pub plan: Option<Plan<'a>>,
 }
 

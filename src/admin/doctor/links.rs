@@ -1,4 +1,4 @@
-//! The link directory, and whether jobs reach it.
+//! Checks that the link directory is up to date, and that calls from inside a job reach its links.
 
 use std::path::Path;
 
@@ -26,14 +26,15 @@ pub fn check(
     if let Some(directory) = &directory {
         check_links(&names, directory, findings);
     }
-    // The check of PATH is worth making before there is a link directory too.
+    // A job's PATH is worth checking even before a link directory exists, so a placeholder is used.
     let directory = directory.unwrap_or("/the/link/directory".into());
     for LinkedCommand { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
         check_jobs_path(&command.settings, &names, &directory, env, findings);
     }
 }
 
-/// The hpcshim that the links lead to, or else this one.
+/// Warns if hpcshim is linked dynamically. This checks the binary that the links lead to, or the
+/// running one if there are no links.
 fn check_binary(names: &[&str], directory: Option<&Path>, findings: &mut Findings) {
     let link = directory
         .and_then(|directory| names.iter().map(|name| directory.join(name)).find(|it| is_link(it)));
@@ -49,6 +50,7 @@ fn check_binary(names: &[&str], directory: Option<&Path>, findings: &mut Finding
     }
 }
 
+/// Reports each link that is missing or broken, or that the profile does not call for.
 fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
     let is_relative =
         directory.join(lookup::FILE_NAME).read_link().is_ok_and(|it| it.is_relative());
@@ -67,17 +69,18 @@ fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
             report(&path, "is missing");
         }
     }
-    for made in Manifest::read(directory).ok().flatten().unwrap_or_default().0 {
+    for entry in Manifest::read(directory).ok().flatten().unwrap_or_default().0 {
         let mut wanted = names.iter().chain([&lookup::FILE_NAME]);
-        let is_wanted = wanted.any(|name| made.name() == Path::new(name));
-        if matches!(made, ManifestEntry::Link { .. }) && made.is_there(directory) && !is_wanted {
+        let is_wanted = wanted.any(|name| entry.name() == Path::new(name));
+        if matches!(entry, ManifestEntry::Link { .. }) && entry.is_there(directory) && !is_wanted {
             let what = "is stale: the profile, or the installation, no longer has that command";
-            report(&directory.join(made.name()), what);
+            report(&directory.join(entry.name()), what);
         }
     }
 }
 
-/// A job inherits PATH as the profile leaves it, and calls srun or mpirun by that.
+/// Reports a profile that puts the real programs ahead of the links on PATH. A job inherits that
+/// PATH, so its own calls of srun or mpirun would bypass the links.
 fn check_jobs_path(
     settings: &Settings,
     names: &[&str],
@@ -102,8 +105,9 @@ fn check_jobs_path(
     let mut ahead = after.search_path().take_while(|entry| entry.as_path() != directory);
     let Some(entry) = ahead.find(has_real_program) else { return };
 
-    // Otherwise the real programs inherit all that a link would give them.
-    let matters = settings.libraries.scope_at(Scope::Command).is_some()
+    // Without one of these settings, the real programs inherit from the job everything that a link
+    // would give them, so bypassing the links is harmless.
+    let is_fatal = settings.libraries.scope_at(Scope::Command).is_some()
         || settings.submit.first_rule().is_some()
         || !settings.forward.is_empty();
     let cause = format!(
@@ -115,5 +119,5 @@ fn check_jobs_path(
         toml_text::value(entry),
         toml_text::list([entry])
     );
-    findings.add(Severity::error_if(matters), "hidden-link", variable.name.error(cause).fix(fix));
+    findings.add(Severity::error_if(is_fatal), "hidden-link", variable.name.error(cause).fix(fix));
 }

@@ -1,4 +1,5 @@
-//! A log that would lose its lines, which a call never reports.
+//! Finds a log to which lines cannot be written. A call never reports that, so the lines would be
+//! lost unnoticed.
 
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
@@ -16,7 +17,7 @@ use crate::base::error::Error;
 use crate::execute::log::sink;
 use crate::profile::{Expander, Log, Socket, Text};
 
-/// What a line of the usual length takes.
+/// The length of a typical line of the log.
 const LINE_BYTES: u64 = 512;
 
 pub fn check(log: &Log, expander: &Expander, findings: &mut Findings) {
@@ -38,15 +39,18 @@ pub fn check(log: &Log, expander: &Expander, findings: &mut Findings) {
     }
     if let Some(text) = &log.file
         && let Ok(path) = expander.path(text)
-        && let Some(problem) = first_come_only(text, path.as_path())
+        && let Some(problem) = single_writer_problem(text, path.as_path())
     {
         findings.warn("log", problem);
     }
 }
 
-/// A call makes what is missing for its own user alone. So a file or a directory that several users
-/// share must be there before, and be open to them.
-fn first_come_only(text: &Text, path: &Path) -> Option<Error> {
+/// Returns a problem if several users would share the log's file or directory, and only one of them
+/// could write to it.
+///
+/// A call creates a missing file or directory with access for its own user alone. So a shared one
+/// must exist beforehand, and be writable by the other users.
+fn single_writer_problem(text: &Text, path: &Path) -> Option<Error> {
     let is_personal = |part: &str| {
         part.starts_with('~')
             || part.replace("$HOSTNAME", "").replace("${HOSTNAME", "").contains('$')
@@ -80,7 +84,7 @@ fn try_socket(path: &Path) -> io::Result<()> {
     UnixDatagram::unbound()?.connect(path)
 }
 
-/// Writes nothing, and creates nothing.
+/// Checks that a line could be appended to the file, without writing or creating anything.
 fn try_file(path: &Path) -> io::Result<()> {
     match sink::appending().open(path).and_then(|file| file.metadata()) {
         Ok(metadata) if metadata.is_file() => check_room(path, metadata.len()),
@@ -102,12 +106,13 @@ fn is_dev_full(metadata: &Metadata) -> bool {
     metadata.file_type().is_char_device() && metadata.rdev() == nix::sys::stat::makedev(1, 7)
 }
 
-/// Whether a line fits behind `length` bytes, on the disk that has `holder`.
-fn check_room(holder: &Path, length: u64) -> io::Result<()> {
+/// Checks that one more line fits into a file of `length` bytes, on the file system that holds
+/// `path`.
+fn check_room(path: &Path, length: u64) -> io::Result<()> {
     if sink::size_limit().is_some_and(|limit| length + LINE_BYTES > limit) {
         return Err(io::Error::other("it has reached the limit on file size (ulimit -f)"));
     }
-    let disk = statvfs(holder)?;
+    let disk = statvfs(path)?;
     if disk.blocks() > 0 && disk.blocks_available() == 0 {
         Err(Errno::ENOSPC.into())
     } else {

@@ -1,4 +1,7 @@
-//! `doctor`: every problem at once, each with its fix. Each module here is one kind of check.
+//! `doctor`: checks a profile, and reports all of its problems at once, each with a fix.
+//!
+//! Each module here is one kind of check. A check adds what it finds to `Findings`, and does not
+//! stop the others.
 
 mod access;
 mod directories;
@@ -47,7 +50,8 @@ pub fn report(
     }
 }
 
-/// Returns what was checked, in words.
+/// Runs every check, and returns a description of what was checked for the report's summary. An
+/// error means that the profile is too broken to go on.
 fn check(
     source: &Source,
     machine: Machine,
@@ -60,7 +64,7 @@ fn check(
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut candidates = commands::candidates(&profile, env)?;
     candidates.iter_mut().for_each(|command| command.machine = machine);
-    candidates.retain_mut(|command| repair::until_it_plans(command, &profile, env, findings));
+    candidates.retain_mut(|command| repair::plan_until_valid(command, &profile, env, findings));
     match commands::check_linked(&profile, &candidates) {
         Ok(()) => effect::check(&candidates, findings),
         Err(error) => {
@@ -70,34 +74,36 @@ fn check(
         }
     }
     if candidates.is_empty() {
-        // With no command to go by, the common settings are still worth checking.
-        let mut stand_in = Command::new(&profile, "/bin/sh", env);
-        (stand_in.settings.libraries.scope, stand_in.machine) = (None, machine);
-        repair::until_it_plans(&mut stand_in, &profile, env, findings);
+        // The common settings are worth checking even without a command, so a placeholder is
+        // planned.
+        let mut placeholder = Command::new(&profile, "/bin/sh", env);
+        (placeholder.settings.libraries.scope, placeholder.machine) = (None, machine);
+        repair::plan_until_valid(&mut placeholder, &profile, env, findings);
         if machine == Machine::Real {
-            directories::check(&stand_in.settings, env, findings);
+            directories::check(&placeholder.settings, env, findings);
         }
     }
 
-    let under_rules = &variants::environment(&profile, env);
+    let variant_env = &variants::environment(&profile, env);
     let mut variants = Vec::new();
     for command in &candidates {
-        variants.append(&mut variants::of(command, &profile, under_rules));
+        variants.append(&mut variants::of(command, &profile, variant_env));
         variants::faulty_tests(command)
             .into_iter()
             .for_each(|error| findings.error("profile", error));
     }
-    variants.retain_mut(|variant| repair::until_it_plans(variant, &profile, under_rules, findings));
+    variants
+        .retain_mut(|variant| repair::plan_until_valid(variant, &profile, variant_env, findings));
     policy::check(&candidates, &variants, &profile, machine, env, findings);
 
     let linked = LinkedCommand::all(&candidates, &profile, env);
     rules::check(&linked, env, findings);
-    let tried = match machine {
+    let trial_results = match machine {
         Machine::Real => trials::check(&linked, &profile, env, findings),
         Machine::Offline => TrialResults::default(),
     };
-    let variants = LinkedCommand::all(&variants, &profile, under_rules);
-    scheduler::check(&linked, &variants, &tried, &profile, env, findings);
+    let variants = LinkedCommand::all(&variants, &profile, variant_env);
+    scheduler::check(&linked, &variants, &trial_results, &profile, env, findings);
     for command in &candidates {
         variables::check(&command.settings, env, findings);
     }
@@ -109,7 +115,7 @@ fn check(
         directories::check(&command.settings, env, findings);
         log::check(&command.settings.log, &Expander::new(env), findings);
     }
-    let files = libraries::check(&linked, &tried, env, findings);
+    let files = libraries::check(&linked, &trial_results, env, findings);
     access::check(&linked, &profile, source, env, findings);
     links::check(&linked, source, env, findings);
     hiding::check(&linked, &profile, env, findings);

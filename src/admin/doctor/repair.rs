@@ -1,5 +1,7 @@
-//! Planning stops at its first error. To see the next, the setting at fault is left out, and the
-//! command is planned again.
+//! Finds all the errors in a command's settings, although planning stops at the first.
+//!
+//! After each error, the setting at fault is removed from the command's copy of the settings, and
+//! the command is planned again. The profile's files are not changed.
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
@@ -11,8 +13,9 @@ use crate::profile::{
     Text, Variable, VariableSetting,
 };
 
-/// Reports every error on the way, and returns whether the command gets a link.
-pub fn until_it_plans(
+/// Plans the command, and reports and removes each setting that causes an error. Returns whether
+/// the command gets a link.
+pub fn plan_until_valid(
     command: &mut Command,
     profile: &Profile,
     env: &Environment,
@@ -25,17 +28,19 @@ pub fn until_it_plans(
         };
         let place = error.details().place.clone();
         findings.error("plan", error);
-        // A fault in `target`, `bin` or `remote` leaves nothing to go on with.
-        if !place.is_some_and(|place| leave_out(&mut command.settings, &place)) {
+        // The search ends at a setting that cannot be removed, such as `target`, `bin` or `remote`.
+        // Without those there would be nothing left to plan.
+        if !place.is_some_and(|place| remove_setting(&mut command.settings, &place)) {
             return true;
         }
     }
 }
 
-/// Returns whether a setting stood at `place`.
-fn leave_out(settings: &mut Settings, place: &Place) -> bool {
+/// Removes the setting that is written at `place`, and returns whether there was one.
+fn remove_setting(settings: &mut Settings, place: &Place) -> bool {
     let Settings { args, args_after, forward, env, libraries, submit, .. } = settings;
-    // `forward = "A"` stands where its one item does, and may be at fault as a whole.
+    // In `forward = "A"`, the key's value and its only item have the same place. The error may be
+    // about the key as a whole, so the key's own origin is cleared before any item is removed.
     clear(&mut forward.own, place)
         || clear(&mut submit.own, place)
         || remove(forward, place)
@@ -54,17 +59,18 @@ fn leave_out(settings: &mut Settings, place: &Place) -> bool {
         || remove(&mut submit.set, place)
 }
 
-fn clear(setting: &mut Option<impl StandsAt>, place: &Place) -> bool {
-    setting.take_if(|setting| setting.stands_at(place)).is_some()
+fn clear(setting: &mut Option<impl WrittenAt>, place: &Place) -> bool {
+    setting.take_if(|setting| setting.is_written_at(place)).is_some()
 }
 
-fn remove(list: &mut Vec<impl StandsAt>, place: &Place) -> bool {
+fn remove(list: &mut Vec<impl WrittenAt>, place: &Place) -> bool {
     let before = list.len();
-    list.retain(|item| !item.stands_at(place));
+    list.retain(|item| !item.is_written_at(place));
     list.len() < before
 }
 
-/// One of several names in `{ dir, names }` goes alone, so that the others are still checked.
+/// Removes the preload at `place`. Of several names in `{ dir, names }`, only the faulty one is
+/// removed, so that the others are still checked.
 fn remove_preload(preloads: &mut Vec<Preload>, place: &Place) -> bool {
     for preload in preloads.iter_mut() {
         if let Preload::Search(search) = preload
@@ -77,70 +83,70 @@ fn remove_preload(preloads: &mut Vec<Preload>, place: &Place) -> bool {
     remove(preloads, place)
 }
 
-trait StandsAt {
-    /// Whether this setting, or any part of it, was written there.
-    fn stands_at(&self, place: &Place) -> bool;
+trait WrittenAt {
+    /// Whether this setting, or any part of it, is written at `place` in the profile.
+    fn is_written_at(&self, place: &Place) -> bool;
 }
 
-impl StandsAt for Origin<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for Origin<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         self.is_at(place)
     }
 }
 
-impl StandsAt for Text<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for Text<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
     }
 }
 
-impl StandsAt for Scalar<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for Scalar<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
     }
 }
 
-impl<T> StandsAt for Located<'_, T> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl<T> WrittenAt for Located<'_, T> {
+    fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
     }
 }
 
-impl StandsAt for Named<'_, LicenseCount> {
-    fn stands_at(&self, place: &Place) -> bool {
-        self.name.stands_at(place)
+impl WrittenAt for Named<'_, LicenseCount> {
+    fn is_written_at(&self, place: &Place) -> bool {
+        self.name.is_written_at(place)
     }
 }
 
-impl StandsAt for DefaultEntry<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for DefaultEntry<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
-            || matches!(&self.value, DefaultValue::Text(text) if text.stands_at(place))
+            || matches!(&self.value, DefaultValue::Text(text) if text.is_written_at(place))
     }
 }
 
-impl StandsAt for Preload<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for Preload<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         match self {
-            Self::File(text) => text.stands_at(place),
+            Self::File(text) => text.is_written_at(place),
             Self::Search(Located { value, at }) => {
                 let mut texts = value.dir.iter().chain(&value.names);
-                at.is_at(place) || texts.any(|text| text.stands_at(place))
+                at.is_at(place) || texts.any(|text| text.is_written_at(place))
             }
         }
     }
 }
 
-impl StandsAt for Variable<'_> {
-    fn stands_at(&self, place: &Place) -> bool {
+impl WrittenAt for Variable<'_> {
+    fn is_written_at(&self, place: &Place) -> bool {
         let is_in_value = match &self.value {
-            VariableSetting::Set(text) => text.stands_at(place),
+            VariableSetting::Set(text) => text.is_written_at(place),
             VariableSetting::Unset => false,
             VariableSetting::Edit(edit) => {
                 let lists = [&edit.prepend, &edit.append, &edit.remove].into_iter().flatten();
-                lists.chain(edit.default.as_deref()).any(|text| text.stands_at(place))
+                lists.chain(edit.default.as_deref()).any(|text| text.is_written_at(place))
             }
         };
-        is_in_value || self.name.stands_at(place)
+        is_in_value || self.name.is_written_at(place)
     }
 }

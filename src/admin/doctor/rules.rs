@@ -1,4 +1,5 @@
-//! Settings that would beat users' directives, or that a job would not get, under any scheduler.
+//! Finds settings that would override the directives in users' scripts, or that would not reach a
+//! job. These checks are the same for every scheduler.
 
 use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
@@ -14,16 +15,18 @@ use crate::profile::{DefaultKey, Expander};
 pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) {
     for LinkedCommand { command, .. } in linked {
         check_args(command, env, findings);
-        check_library(command, findings);
+        check_drmaa(command, findings);
     }
 }
 
+/// Warns about `args` and `args_after` on a batch command, where they rarely do what was meant.
 fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
     if command.role().launcher.is_none_or(|known| known.launcher.starts != Starts::Batch) {
         return;
     }
     let (name, settings) = (&command.name, &command.settings);
-    // In a rule, `args` are how a site has the last word.
+    // `args` in a rule are not reported, because there they are how a site overrides the user on
+    // purpose.
     if let Some(first) = settings.args.iter().find(|text| text.at.layer() <= LAST_FILE_LAYER) {
         let cause = format!(
             "`args` go on the command line of {name}, where they beat a script's directives"
@@ -48,7 +51,7 @@ fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
     }
 }
 
-/// The keys of `submit.defaults` that this scheduler takes for what `args` ask for.
+/// Returns the keys of `submit.defaults` that would set the same options as the command's `args`.
 fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<DefaultKey> {
     let (settings, expander) = (&command.settings, Expander::new(env));
     let Some(grammar) = command.job_grammar() else { return Vec::new() };
@@ -56,14 +59,16 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<Defaul
         settings.args.iter().filter_map(|text| expander.argument(text).ok().flatten()).collect();
     let options =
         policy::options_in(&args, grammar, settings, Call::new(command.name.as_bytes(), &[], env));
-    // Only the key of the answer matters, and one of these values suits each.
+    // Only the option that a key is spelled as matters, and not its value. Every key accepts one of
+    // these three values.
     let is_asked_for = |&key: &DefaultKey| {
         let spelled = ["1", "END", "true"]
             .map(|value| grammar.spell(key, value.as_bytes(), &settings.resource_names));
         spelled.into_iter().flatten().flatten().any(|spelled| options.get(&spelled.key).is_some())
     };
-    // Slurm's users know the queue as `partition`.
-    let other_name = if grammar.option_takes(b"partition").is_some() {
+    // `queue` and `partition` are synonyms, so only one is suggested. Slurm's users know the queue
+    // as `partition`.
+    let unused_synonym = if grammar.option_takes(b"partition").is_some() {
         DefaultKey::Queue
     } else {
         DefaultKey::Partition
@@ -71,12 +76,14 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<Defaul
     DefaultKey::ALL
         .iter()
         .map(|&(key, _)| key)
-        .filter(|&key| key != other_name)
+        .filter(|&key| key != unused_synonym)
         .filter(is_asked_for)
         .collect()
 }
 
-fn check_library(command: &Command, findings: &mut Findings) {
+/// Warns if the command's DRMAA library reads no defaults, so that the profile's settings must be
+/// pasted into the application.
+fn check_drmaa(command: &Command, findings: &mut Findings) {
     if let Some(library) = command.role().drmaa_library(&command.settings)
         && let Some((scheduler, licenses)) = command.licenses()
         && let Some(specification) =

@@ -1,4 +1,5 @@
-//! Lets each scheduler examine the rules, and runs the clients through which it asks.
+//! Validates the profile against the real scheduler. Each scheduler's module has its own checks,
+//! and this module runs the clients through which those checks query the scheduler.
 
 use std::collections::BTreeMap;
 use std::process::Output;
@@ -19,22 +20,27 @@ use crate::profile::Profile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
+/// The `Doctor` that a scheduler's checks get. One value serves all commands, so that each query is
+/// run only once.
 struct Clients<'a> {
     profile: &'a Profile<'a>,
     env: &'a Environment<'a>,
     findings: &'a mut Findings,
     answers: BTreeMap<Vec<Word>, Output>,
-    /// After one question has gone unanswered, no more time is spent.
+    /// Whether a query has failed. No more are run after that, since each might wait for its
+    /// timeout.
     has_given_up: bool,
-    /// Nothing is asked for a command that cannot run here.
+    /// Whether the command that is being checked can run on this machine. If it cannot, no query is
+    /// run for it.
     is_command_usable: bool,
 }
 
-/// `variants` are the same commands with single rules on top.
+/// Checks each command that creates jobs. `variants` are the same commands, each with one rule
+/// applied.
 pub fn check(
     linked: &[LinkedCommand],
     variants: &[LinkedCommand],
-    tried: &TrialResults,
+    trial_results: &TrialResults,
     profile: &Profile,
     env: &Environment,
     findings: &mut Findings,
@@ -45,12 +51,12 @@ pub fn check(
         env,
         findings,
         answers,
-        has_given_up: tried.has_failed_query,
+        has_given_up: trial_results.has_failed_query,
         is_command_usable: false,
     };
     for (index, LinkedCommand { command, plan }) in linked.iter().chain(variants).enumerate() {
         let Some((scheduler, licenses)) = command.licenses() else { continue };
-        let examined = SubmitCommand {
+        let submit_command = SubmitCommand {
             command: &command.name,
             client: command.role().launcher.map(|known| known.launcher.names),
             settings: &command.settings,
@@ -58,7 +64,7 @@ pub fn check(
             env: plan.as_ref().map(|plan| &plan.exec.env),
         };
         clients.is_command_usable = plan.is_some() && command.machine == Machine::Real;
-        (scheduler.examine)(&examined, &mut clients);
+        (scheduler.examine)(&submit_command, &mut clients);
         if policy::needs_catalogue(command) {
             let catalogue = (scheduler.catalogue)(&mut clients);
             policy::check_in_scheduler(command, &catalogue, env, clients.findings);

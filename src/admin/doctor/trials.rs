@@ -1,4 +1,6 @@
-//! Tries the real programs as their links would run them, side by side. Their verdict counts.
+//! Tries the real programs with harmless calls, as their links would run them.
+//!
+//! The trials run concurrently. Their results take precedence over what the other checks predict.
 
 use std::collections::BTreeSet;
 use std::process::{Command as Process, Stdio};
@@ -9,7 +11,7 @@ use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::{Bytes, Word};
-use crate::base::children::{self, Leftovers, Limits, RunResult};
+use crate::base::children::{self, Leftovers, Limits};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::list::PRELOAD;
@@ -18,34 +20,39 @@ use crate::plan::{self, Exec, Plan};
 use crate::policy::{self, Call, Reading};
 use crate::profile::Profile;
 
-/// Slurm's clients take ten seconds to give up on a controller, and say why only then.
-pub const LIMITS: Limits =
+/// The time limit is long because Slurm's clients take ten seconds to give up on a controller, and
+/// only then print the reason.
+const LIMITS: Limits =
     Limits { time: Duration::from_secs(15), output: 16 << 20, leftovers: Leftovers::AreKilled };
 /// A program that every host has, and that does nothing.
-const IDLE_PROGRAM: &[u8] = b"/bin/true";
+const NO_OP_PROGRAM: &[u8] = b"/bin/true";
 
-/// What the trials have shown.
+/// What the trials have shown about the real programs. The checks of the libraries and of the
+/// scheduler run afterwards, and use this to avoid false errors and needless waits.
 #[derive(Default)]
 pub struct TrialResults {
-    /// The commands that have loaded all that they need.
-    pub loading: BTreeSet<String>,
-    /// Whether further questions to the scheduler would only fail again.
+    /// The names of the commands whose trial has loaded every library that they need.
+    pub loaded: BTreeSet<String>,
+    /// Whether a query has failed, so that further queries of the scheduler would only fail too.
     pub has_failed_query: bool,
 }
 
+/// One trial of one command, planned and ready to run.
 struct Attempt<'a> {
-    /// For messages.
+    /// The name of the attempt in messages, which is usually its command line in backticks.
     label: String,
     command: &'a Command<'a>,
     kind: TrialKind,
     diagnoses: &'static [Diagnosis],
-    /// Under `[remote]`, a call that must come first.
+    /// Under `[remote]`, a call that must run before `process`.
     prelude: Option<Process>,
     process: Process,
-    /// The same request without what the profile adds to it, if that is anything.
+    /// The same request without the profile's additions, if the profile adds anything. It is run if
+    /// `process` fails, to see whether the additions are the cause.
     plain: Option<Process>,
 }
 
+/// Runs a trial of each command that has one, and reports the failures.
 pub fn check(
     linked: &[LinkedCommand],
     profile: &Profile,
@@ -57,8 +64,8 @@ pub fn check(
     for LinkedCommand { command, plan } in linked {
         let Some(plan) = plan else { continue };
         match trial_of(command) {
-            // An MPI has several names for one launcher.
-            Some(_) if !seen.insert(identity(command, &plan.exec)) => {}
+            // An MPI has several names for one launcher, which needs to be tried only once.
+            Some(_) if !seen.insert(trial_key(command, &plan.exec)) => {}
             Some((trial, diagnoses)) => match Attempt::of_client(command, trial, profile, env) {
                 Ok(attempt) => attempts.extend(attempt.map(|it| Attempt { diagnoses, ..it })),
                 Err(error) => findings.error("plan", error),
@@ -69,22 +76,25 @@ pub fn check(
     let is_remote = |command: &Command| command.settings.remote.is_some();
     if !attempts.iter().any(|attempt| is_remote(attempt.command)) {
         let remote = linked.iter().find(|it| it.plan.is_some() && is_remote(it.command));
-        attempts.extend(remote.and_then(|it| Attempt::of_far_host(it.command, profile, env)));
+        attempts.extend(remote.and_then(|it| Attempt::of_login(it.command, profile, env)));
     }
-    judge(attempts, findings)
+    run_attempts(attempts, findings)
 }
 
+/// Returns the trial for the command's program, and the diagnoses of its family.
 fn trial_of(command: &Command) -> Option<(&'static Trial, &'static [Diagnosis])> {
     let role = command.role();
     let trials = &role.preset?.family().trials;
     let for_name = |name: &[u8]| trials.calls.iter().find(|trial| name.is_one_of(trial.names));
-    // A target of another name may be any program, unless the link has a launcher's name.
+    // A target with an unknown name may be any program, for which the trial might not be harmless.
+    // It is tried by the link's name only if that is the name of a launcher.
     let trial = for_name(role.program).or(role.launcher.and(for_name(command.name.as_bytes())))?;
     Some((trial, trials.diagnoses))
 }
 
-/// What two commands have in common if one trial serves for both.
-fn identity(command: &Command, exec: &Exec) -> (Word, Vec<Word>) {
+/// Returns a key that is equal for two commands if one trial serves for both. It consists of the
+/// program, its environment and its arguments.
+fn trial_key(command: &Command, exec: &Exec) -> (Word, Vec<Word>) {
     let program = exec.real_program().as_path().canonicalize().unwrap_or_default();
     let is_mpi = command.role().preset.is_some_and(|preset| preset.is_mpi());
     let name = if is_mpi {
@@ -103,7 +113,8 @@ impl<'a> Attempt<'a> {
         Self { label, command, kind, diagnoses: &[], prelude: None, process, plain: None }
     }
 
-    /// `None` if the profile's own arguments or values could make real work of it.
+    /// Plans a trial of a client or a launcher. Returns `None` if the profile's arguments or values
+    /// could turn the trial into real work.
     fn of_client(
         command: &'a Command<'a>,
         trial: &Trial,
@@ -116,7 +127,8 @@ impl<'a> Attempt<'a> {
         let label = format!("`{} {}`", command.name, trial.args);
         let call = Call { reading: Reading::NoInput, ..Call::new(name, &args, env) };
         let TrialKind::Rehearsal { option } = trial.kind else {
-            // A link of another name keeps its arguments, as in `solve = mpirun -np 64 ./solver`.
+            // A link whose name differs from its program's keeps its `args` in a trial. With
+            // `solve = mpirun -np 64 ./solver`, the trial would start the solver.
             let program = command.role().program.to_vec();
             let has_args = !settings.args.is_empty() || !settings.args_after.is_empty();
             if has_args && program != name && program.is_one_of(trial.names) {
@@ -130,12 +142,13 @@ impl<'a> Attempt<'a> {
 
         let exec = plan::plan_without_rules(profile, settings, call)?.exec;
         let words = exec.client_args();
-        let safeguard = |words: &[Word]| {
+        // The option that prevents the submission must keep its value after the profile's changes.
+        let dry_run_value = |words: &[Word]| {
             let options = policy::options_in(words, command.job_grammar()?, settings, call);
             options.get(option).map(|option| option.value.clone())
         };
-        let own: Vec<Word> = args.iter().map(|arg| arg.to_vec()).collect();
-        if safeguard(words).is_none_or(|value| Some(value) != safeguard(&own)) {
+        let trial_args: Vec<Word> = args.iter().map(|arg| arg.to_vec()).collect();
+        if dry_run_value(words).is_none_or(|value| Some(value) != dry_run_value(&trial_args)) {
             return Ok(None);
         }
         let prelude = exec.prelude.as_ref().map(|it| exec.prelude_command(it));
@@ -147,54 +160,59 @@ impl<'a> Attempt<'a> {
         }))
     }
 
-    /// The application itself is not started. The loader opens its library for another program.
+    /// Plans a trial of the command's DRMAA library, if it has one. The application itself is not
+    /// started. Instead, the library is preloaded into a program that does nothing.
     fn of_library(command: &'a Command<'a>, plan: &Plan) -> Option<Self> {
         let env = &plan.exec.env;
         let preload =
             [env.get(PRELOAD).unwrap_or_default(), plan.drmaa_library.as_ref()?].join(&b':');
-        let mut idle = Process::new(IDLE_PROGRAM.as_path());
-        idle.env_clear()
+        let mut noop = Process::new(NO_OP_PROGRAM.as_path());
+        noop.env_clear()
             .envs(env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
-        idle.env(PRELOAD.as_path(), preload.as_path()).stdin(Stdio::null());
-        Some(Self::new(format!("the DRMAA library of {}", command.name), command, idle))
+        noop.env(PRELOAD.as_path(), preload.as_path()).stdin(Stdio::null());
+        Some(Self::new(format!("the DRMAA library of {}", command.name), command, noop))
     }
 
-    fn of_far_host(command: &'a Command<'a>, profile: &Profile, env: &Environment) -> Option<Self> {
+    /// Plans a trial of the login alone, for a profile in which no remote command has a trial of
+    /// its own.
+    fn of_login(command: &'a Command<'a>, profile: &Profile, env: &Environment) -> Option<Self> {
         let mut settings = profile.settings(command.name.as_bytes());
         (settings.target, settings.args, settings.args_after) = Default::default();
-        let call = Call { reading: Reading::Nothing, ..Call::new(IDLE_PROGRAM, &[], env) };
+        let call = Call { reading: Reading::Nothing, ..Call::new(NO_OP_PROGRAM, &[], env) };
         let process =
             plan::plan_without_rules(profile, &settings, call).ok()?.exec.to_command().ok()?;
         Some(Self::new("the login to the far host".into(), command, process))
     }
-
-    fn failure(&self, ended: &RunResult) -> Option<Failure> {
-        Failure::of(ended, self.diagnoses, self.command.settings.remote.is_some())
-    }
 }
 
-fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
-    // Where one fails, so does the call behind it, for the same reason.
+/// Runs the attempts concurrently, and reports one finding for each distinct cause of failure.
+fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
+    // The results of the preludes are ignored. If one fails, the call after it fails for the same
+    // reason.
     children::run_side_by_side(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
     let ended = children::run_side_by_side(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
 
     let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::Rehearsal { .. });
     let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
-    let do_jobs_work = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
+    let rehearsals_passed = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
 
-    let (mut tried, mut failures) = (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
+    let (mut results, mut failures) =
+        (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
-        let Some(mut failure) = attempt.failure(ended) else {
-            // srun opens its MPI plugin only for a real step.
+        let is_remote = attempt.command.settings.remote.is_some();
+        let Some(mut failure) = Failure::of(ended, attempt.diagnoses, is_remote) else {
+            // Other trials do not prove that everything loads. For example, srun opens its MPI
+            // plugin only for a real step.
             if attempt.kind == TrialKind::Query || attempt.command.starts_batch_jobs() {
-                tried.loading.insert(attempt.command.name.clone());
+                results.loaded.insert(attempt.command.name.clone());
             }
             continue;
         };
-        if attempt.kind == TrialKind::Query && do_jobs_work {
+        // If jobs can be submitted, a failed query does not mean that the installation is broken.
+        if attempt.kind == TrialKind::Query && rehearsals_passed {
             failure.meaning = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
-            tried.has_failed_query = true;
+            results.has_failed_query = true;
         }
         if failure.meaning != FailureKind::ServerIsDown
             && ended.status.is_ok()
@@ -208,7 +226,8 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
             None => failures.push((failure, vec![attempt.label])),
         }
     }
-    // Some clients wait for a server in silence, for longer than others.
+    // Some clients wait for a server longer than others, and print nothing meanwhile. If another
+    // client says that the server is down, a silent hang is put down to the same cause.
     if let Some(down) = failures.iter().position(|(it, _)| it.meaning == FailureKind::ServerIsDown)
         && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
     {
@@ -219,5 +238,5 @@ fn judge(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
     for (failure, labels) in failures {
         failure.report(&labels, findings);
     }
-    tried
+    results
 }

@@ -1,5 +1,5 @@
-//! Relative entries that `[env]` puts into a list which is searched. A variable's value is taken as
-//! written, so they count from wherever the caller happens to be.
+//! Finds relative entries that `[env]` puts into a search path. A variable's value is used as
+//! written, so such an entry is resolved against each caller's current directory.
 
 use crate::admin::findings::Findings;
 use crate::base::bytes::show;
@@ -29,10 +29,10 @@ pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
         };
         for text in texts {
             let value = Expander::new(env).for_loader(text).unwrap_or_default();
-            let of_caller =
+            let is_inherited =
                 |entry: &[u8]| list::entries(name, env.get(name)).any(|own| own == entry);
             for entry in list::entries(name, Some(&value))
-                .filter(|entry| is_relative(name, entry) && !of_caller(entry))
+                .filter(|entry| is_relative(name, entry) && !is_inherited(entry))
             {
                 let cause = format!(
                     "{} in env.{} is relative, so it counts from each caller's current directory",
@@ -45,7 +45,8 @@ pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
     }
 }
 
-/// The loader searches for a preload without a slash, and expands `$ORIGIN`.
+/// Whether an entry of the variable `list` depends on the current directory. The loader expands
+/// `$ORIGIN` itself, and searches its library path for a preload that has no slash.
 fn is_relative(list: &[u8], entry: &[u8]) -> bool {
     !matches!(entry, [] | [b'/' | b'$', ..]) && (list != PRELOAD || entry.contains(&b'/'))
 }

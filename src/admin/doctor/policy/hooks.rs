@@ -1,4 +1,4 @@
-//! Hooks that cannot be run. None is run here.
+//! Finds hooks that cannot be executed. The check only inspects their files, and runs no hook.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,13 +11,13 @@ use crate::base::error::{Error, Result};
 use crate::plan::hook;
 use crate::profile::{Located, Profile};
 
-/// Linux reads no more of a `#!` line.
+/// Linux reads at most this many bytes of a `#!` line.
 const MOST_LINE_BYTES: u64 = 256;
 
 pub fn check(profile: &Profile, env: &Environment, findings: &mut Findings) {
     for Located { value, at } in profile.all_rules().iter().filter_map(|rule| rule.head().hook) {
         match hook::command_line(&value, at, env)
-            .and_then(|words| check_start(&words[0], env).map(|()| words))
+            .and_then(|words| check_interpreter(&words[0], env).map(|()| words))
         {
             Ok(words) => check_readable(words[0].as_path(), findings),
             Err(error) => findings.error("hook", error.at(at)),
@@ -25,7 +25,9 @@ pub fn check(profile: &Profile, env: &Environment, findings: &mut Findings) {
     }
 }
 
-fn check_start(program: &[u8], env: &Environment) -> Result<()> {
+/// Returns an error if the program is a script whose `#!` line is missing or invalid, or names an
+/// interpreter that does not exist.
+fn check_interpreter(program: &[u8], env: &Environment) -> Result<()> {
     let mut start = Word::new();
     let was_read = File::open(program.as_path())
         .and_then(|file| file.take(MOST_LINE_BYTES).read_to_end(&mut start));

@@ -36,6 +36,8 @@ pub fn check(
     }
 }
 
+/// Evaluates a sample job with these arguments, and returns a problem for each value from the
+/// profile that exceeds the limit of the job's queue.
 fn problems(
     args: &[&[u8]],
     command: &Command,

@@ -16,7 +16,8 @@ use crate::profile::Profile;
 pub use limits::check as check_limits;
 pub use names::{check_in_scheduler, needs_catalogue};
 
-/// All that needs no scheduler. `variants` are the same commands with single rules on top.
+/// Runs the checks that need no scheduler. `variants` are the same commands, each with one rule
+/// applied.
 pub fn check(
     commands: &[Command],
     variants: &[Command],

@@ -1,4 +1,4 @@
-//! Queues, accounts, users and groups that the profile names, and that do not exist.
+//! Finds queues, accounts, users and groups that the profile names, but that do not exist.
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
@@ -13,21 +13,24 @@ use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{DefaultKey, Profile, RequestKey, Test};
 use crate::sys::matches_pattern;
 
-/// Whether the profile says anything to which the scheduler's queues or accounts matter.
+/// Whether the command has a setting or a rule that must be validated against the scheduler's
+/// queues or accounts.
 pub fn needs_catalogue(command: &Command) -> bool {
     use DefaultKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
     let submit = &command.settings.submit;
     let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
-    let names_one = |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account));
+    let is_queue_or_account = |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account));
     keys.any(|key| {
         matches!(key, RequestKey::Named(Account | Mem | MemPerCpu | Partition | Queue | Time))
     }) || rules_for(command)
         .iter()
-        .any(|(rule, head)| rule.has("submit") || head.facts().any(names_one))
+        .any(|(rule, head)| rule.has("submit") || head.facts().any(is_queue_or_account))
 }
 
-/// A value that does not exist fails each job that gets it. A test only never holds, and may be
-/// meant for another cluster.
+/// Reports the queues and accounts that the scheduler does not have.
+///
+/// An unknown name in `set` or `defaults` is an error, because each job that gets it fails. In a
+/// test it is a warning, because the test merely never holds, and may be meant for another cluster.
 pub fn check_in_scheduler(
     command: &Command,
     catalogue: &Catalogue,
@@ -52,7 +55,8 @@ pub fn check_in_scheduler(
     }
 }
 
-/// All that the scheduler has of one kind.
+/// All of a scheduler's queues or all of its accounts, with the key and the fact by which a profile
+/// refers to one.
 struct Listing<'l> {
     key: DefaultKey,
     fact: JobFact<'static>,
@@ -84,7 +88,8 @@ impl Listing<'_> {
         }
     }
 
-    /// Slurm keeps an account's name in lower case, however it is typed.
+    /// Whether any known name matches the pattern. Accounts are also compared without regard to
+    /// case, because Slurm stores an account's name in lower case, however it is typed.
     fn has(&self, pattern: &[u8]) -> bool {
         let is_same_account =
             |name: &Word| self.key == DefaultKey::Account && name.eq_ignore_ascii_case(pattern);
@@ -101,7 +106,8 @@ impl Listing<'_> {
     }
 }
 
-/// A directory service lists nobody, so only a plain name can be checked.
+/// Warns about users and groups that rules test for, but that do not exist. A directory service may
+/// not list its entries, so only a plain name can be checked, and not a pattern.
 pub fn check_in_name_service(profile: &Profile, findings: &mut Findings) {
     for head in profile.all_rules().iter().map(|rule| rule.head()) {
         for test in head.tests() {

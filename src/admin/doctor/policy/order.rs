@@ -1,4 +1,4 @@
-//! Finds rules that stand in the wrong order: a test that an earlier layer keeps from ever holding,
+//! Finds rules that are in the wrong order: a test that an earlier layer keeps from ever holding,
 //! and a refusal that is tried before a value that it should see.
 //!
 //! Only what is certain is reported. A correct policy that gets a warning would be "fixed" into a
@@ -26,20 +26,23 @@ const SIMPLE_FACTS: [(JobFact, DefaultKey); 5] = [
     (JobFact::Time, DefaultKey::Time),
 ];
 
-/// The rules of one command, with what each of them and the profile's files give a job.
+/// The rules of one command in order, with the values that each rule and the profile's files give a
+/// job.
 struct RuleOrder<'o> {
     rules: Vec<OrderedRule<'o>>,
-    of_files: Vec<GivenValue<'o>>,
-    /// Whether a `set` may be left out for some job, instead of refusing that job.
+    /// The values from the profile's files, which apply before any rule.
+    file_values: Vec<GivenValue<'o>>,
+    /// Whether `submit.on_conflict` may let a job keep its own value in spite of a `set`, instead
+    /// of refusing that job.
     may_keep_user: bool,
 }
 
 struct OrderedRule<'o> {
     rule: Rule<'o>,
     head: RuleHead<'o>,
-    gives: Vec<GivenValue<'o>>,
-    /// The keys of `set` and `defaults` that it has, or `None` if it may change a job in other
-    /// ways.
+    values: Vec<GivenValue<'o>>,
+    /// The rule's keys in `set` and `defaults`, or `None` if the rule may also change a job in
+    /// other ways.
     value_keys: Option<Vec<&'o str>>,
 }
 
@@ -49,12 +52,13 @@ struct GivenValue<'o> {
     value: FactValue,
     force: Force,
     at: Origin<'o>,
-    /// Whether a job can beat the default with another option, and so be left without the fact.
+    /// Whether a job can override the default with a different option, and so be left without the
+    /// fact.
     has_rivals: bool,
 }
 
 pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
-    // A test is dead only if it is dead for every command that tries it.
+    // A test is reported as dead only if it can never pass for any command that tries it.
     let mut dead: BTreeMap<_, Option<Error>> = BTreeMap::new();
     let no_variables = Environment::new(&[]);
     for command in commands {
@@ -63,7 +67,7 @@ pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
             let unconditional = [Vec::new()];
             let tables = head.when.as_ref().map_or(&unconditional[..], |when| &when.tables);
             for (number, table) in tables.iter().enumerate() {
-                let problem = order.why_dead(index, table);
+                let problem = order.why_never_passes(index, table);
                 let known = dead.entry((rule.at.key(), number)).or_insert(problem.clone());
                 *known = known.take().filter(|_| problem.is_some());
             }
@@ -83,21 +87,21 @@ impl<'o> RuleOrder<'o> {
         let mut may_keep_user = files.submit.keeps_user();
         let mut rules = Vec::new();
         for (rule, head) in rules_for(command) {
-            let mut gives = Vec::new();
+            let mut values = Vec::new();
             if rule.has("submit") {
                 let mut alone = files.clone();
                 (alone.submit, alone.args) = Default::default();
                 alone.add_rule(&rule, LAST_FILE_LAYER + 1);
                 may_keep_user |= alone.submit.keeps_user();
-                gives = given_values(command, alone, profile, env);
+                values = given_values(command, alone, profile, env);
             }
-            rules.push(OrderedRule { rule, head, gives, value_keys: rule.value_keys() });
+            rules.push(OrderedRule { rule, head, values, value_keys: rule.value_keys() });
         }
-        Self { rules, of_files: given_values(command, files, profile, env), may_keep_user }
+        Self { rules, file_values: given_values(command, files, profile, env), may_keep_user }
     }
 
     /// Returns why no call can pass this table of the rule at `index`, if that is certain.
-    fn why_dead(&self, index: usize, table: &[Test<'o>]) -> Option<Error> {
+    fn why_never_passes(&self, index: usize, table: &[Test<'o>]) -> Option<Error> {
         let OrderedRule { rule, head, .. } = &self.rules[index];
         for earlier in self.rules[..index].iter().rev() {
             // A rule that tests the job is skipped for a call without one, which may then go on.
@@ -107,7 +111,7 @@ impl<'o> RuleOrder<'o> {
                     return Some(shadowed(table.first().map_or(rule.at, Test::at), &earlier.rule));
                 }
                 let dead =
-                    table.iter().find_map(|test| self.never_holds(test, &earlier.gives, false));
+                    table.iter().find_map(|test| self.never_holds(test, &earlier.values, false));
                 if dead.is_some() {
                     return dead;
                 }
@@ -121,30 +125,31 @@ impl<'o> RuleOrder<'o> {
         let never = table
             .iter()
             .filter(is_untouched)
-            .find_map(|test| self.never_holds(test, &self.of_files, true));
+            .find_map(|test| self.never_holds(test, &self.file_values, true));
         let exceptions = head.unless.iter().flat_map(|unless| &unless.tables);
         let mut lone_exceptions =
             exceptions.filter(|table| table.len() == 1).flatten().filter(is_untouched);
         never.or_else(|| {
             lone_exceptions.find_map(|test| {
-                let given = self.settles(test, &self.of_files, true)?;
+                let given = self.deciding_value(test, &self.file_values, true)?;
                 passes(test, Some(&given.value)).then(|| dead_test(test, "always holds", given))
             })
         })
     }
 
+    /// Returns an error if one of `values` makes the test fail for every job.
     fn never_holds(
         &self,
         test: &Test,
         values: &[GivenValue],
         counts_defaults: bool,
     ) -> Option<Error> {
-        let given = self.settles(test, values, counts_defaults)?;
+        let given = self.deciding_value(test, values, counts_defaults)?;
         (!passes(test, Some(&given.value))).then(|| dead_test(test, "never holds", given))
     }
 
     /// Returns the value after which a test has the same answer for every job, if there is one.
-    fn settles<'v>(
+    fn deciding_value<'v>(
         &self,
         test: &Test,
         values: &'v [GivenValue<'v>],
@@ -162,15 +167,15 @@ impl<'o> RuleOrder<'o> {
         })
     }
 
-    /// If the rule at `index` refuses: finds a later rule whose value that refusal should have
-    /// seen.
+    /// If the rule at `index` is a refusal, finds a later rule that gives a value which the refusal
+    /// should have tested.
     fn value_after_refusal(&self, index: usize) -> Option<Error> {
         let refusal = Some(&self.rules[index]).filter(|it| it.rule.refusal().is_some())?;
         for (place, later) in self.rules.iter().enumerate().skip(index + 1) {
-            for given in &later.gives {
+            for given in &later.values {
                 let (fact, at) = (given.fact, refusal.rule.at);
                 let is_given_earlier = || {
-                    self.of_files.iter().any(|it| it.fact == fact)
+                    self.file_values.iter().any(|it| it.fact == fact)
                         || self.rules[..place].iter().any(|it| it.may_change(fact))
                 };
                 if given.force == Force::Default && refusal.requires(fact) && !is_given_earlier() {
@@ -207,6 +212,7 @@ impl OrderedRule<'_> {
         unless.is_none() && when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
     }
 
+    /// Whether this rule may change the value of the fact that later rules see.
     fn may_change(&self, fact: Fact) -> bool {
         let Fact::Job(fact) = fact else { return false };
         let affects = |&key: &&str| match (DefaultKey::named(key), fact) {
@@ -294,6 +300,8 @@ fn passes(test: &Test, value: Option<&FactValue>) -> bool {
     test.holds(value, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
 }
 
+/// Returns the error for a test that no call passes, because an earlier rule refuses or stops all
+/// the calls that would.
 fn shadowed(at: Origin, earlier: &Rule) -> Error {
     let verb = if earlier.refusal().is_some() { "refuses" } else { "stops at" };
     let cause =

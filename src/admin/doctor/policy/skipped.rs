@@ -1,5 +1,8 @@
-//! What one file says for several schedulers, and this one has no word for. It is skipped in
-//! silence when a job is submitted, so it is told here.
+//! Finds rules that match no command, and keys and tests that the command's scheduler does not
+//! support.
+//!
+//! One file may serve several schedulers, so a submission skips an unsupported key without a
+//! message. `doctor` is where the administrator learns of it.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +16,8 @@ use crate::job::Semantics;
 use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{DefaultKey, Profile, RequestKey, Settings};
 
-/// For each place in the profile: `None` once it has acted for any command, or else the problem.
+/// The problem at each place in the profile. An entry becomes `None`, and stays so, once the
+/// setting there has an effect on any command.
 #[derive(Default)]
 struct Places(BTreeMap<(FileId, usize), Option<Error>>);
 
@@ -26,7 +30,7 @@ pub fn check(
     let mut places = Places::default();
     for rule in profile.all_rules() {
         let cause = "this rule can match no call of the commands that get a link";
-        places.note(rule.at, false, || {
+        places.record(rule.at, false, || {
             Error::new(cause)
                 .fix("correct its test of `command`, or link a command that creates jobs")
         });
@@ -49,12 +53,12 @@ pub fn check(
                     }
                     _ => continue,
                 };
-                places.note(test.at(), exists, || {
-                    lacking(semantics, test.fact, "it is always absent")
+                places.record(test.at(), exists, || {
+                    unsupported(semantics, test.fact, "it is always absent")
                 });
             }
         }
-        warn_of_library(command, findings);
+        warn_about_drmaa(command, findings);
     }
     for command in commands.iter().chain(variants) {
         let (Some(semantics), submit) = (command.job_grammar(), &command.settings.submit) else {
@@ -62,12 +66,12 @@ pub fn check(
         };
         for entry in submit.defaults.iter().chain(&submit.set) {
             let exists = match entry.key {
-                // `effect.rs` says where that has no meaning.
+                // The `effect` module reports a `requeue` that has no effect.
                 RequestKey::Named(DefaultKey::Requeue) | RequestKey::Resource(_) => true,
                 RequestKey::Named(key) => has_key(key, semantics, &command.settings),
                 RequestKey::Option(name) => has_option(name, semantics, &command.settings),
             };
-            places.note(entry.at, exists, || lacking(semantics, entry.key, "it is skipped"));
+            places.record(entry.at, exists, || unsupported(semantics, entry.key, "it is skipped"));
         }
     }
     if !commands.is_empty() {
@@ -76,8 +80,8 @@ pub fn check(
 }
 
 impl Places {
-    fn note(&mut self, at: Origin, acts: bool, problem: impl FnOnce() -> Error) {
-        if acts {
+    fn record(&mut self, at: Origin, has_effect: bool, problem: impl FnOnce() -> Error) {
+        if has_effect {
             self.0.insert(at.key(), None);
         } else {
             self.0.entry(at.key()).or_insert_with(|| Some(problem().at(at)));
@@ -85,25 +89,29 @@ impl Places {
     }
 }
 
+/// Whether the scheduler has this option, either built in or declared in `spank_options`.
 fn has_option(name: &str, semantics: &dyn Semantics, settings: &Settings) -> bool {
     let is_declared = semantics.has_site_options()
         && settings.spank_options.iter().any(|option| option.name.text == name);
     is_declared || semantics.option_takes(name.as_bytes()).is_some()
 }
 
+/// Whether the scheduler has an option for this key of `set` and `defaults`.
 fn has_key(key: DefaultKey, semantics: &dyn Semantics, settings: &Settings) -> bool {
     !matches!(semantics.spell(key, b"1", &settings.resource_names), Ok(None))
 }
 
-fn lacking(semantics: &dyn Semantics, what: impl std::fmt::Display, result: &str) -> Error {
+fn unsupported(semantics: &dyn Semantics, what: impl std::fmt::Display, result: &str) -> Error {
     Error::new(format!("{} has no `{what}`, so here {result}", semantics.title()))
         .fix("nothing, if it is meant for another scheduler")
 }
 
-fn warn_of_library(command: &Command, findings: &mut Findings) {
-    let of_job =
+/// Warns if a command that submits through DRMAA has a rule that tests the job or runs a hook.
+/// hpcshim never sees such a command's jobs.
+fn warn_about_drmaa(command: &Command, findings: &mut Findings) {
+    let job_rule =
         command.settings.rule.iter().find(|rule| rule.head().names_job() || rule.has("hook"));
-    if let (Some(rule), true) = (of_job, command.submits_through_library()) {
+    if let (Some(rule), true) = (job_rule, command.submits_through_library()) {
         let cause =
             format!("{} submits through DRMAA, where no rule can see its jobs", command.name);
         let fix =
