@@ -1,4 +1,7 @@
-//! The command line. `--help`, the manual pages and the completions all come from here.
+//! The command line of the administrator's tool.
+//!
+//! `--help`, the manual pages and the shell completions are all generated from these types, so the
+//! doc comments on them are text that the user sees.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -96,7 +99,7 @@ pub enum Subcommand {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
-        place: MachineChoice,
+        machine: MachineChoice,
         #[command(flatten)]
         command: CommandWords,
     },
@@ -142,7 +145,7 @@ pub enum Subcommand {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
-        place: MachineChoice,
+        machine: MachineChoice,
     },
     /// Show which copy of each library a command and its plugins load, and why
     #[command(after_help = "Examples:
@@ -226,6 +229,7 @@ impl MachineChoice {
 }
 
 impl CommandWords {
+    /// Returns the command and its arguments.
     pub fn split(&self) -> (&[u8], Vec<&[u8]>) {
         (self.words[0].as_bytes(), self.words[1..].iter().map(|word| word.as_bytes()).collect())
     }

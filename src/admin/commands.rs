@@ -1,4 +1,7 @@
-//! The commands of a profile, and their Plans when nothing is submitted.
+//! Lists the commands of a profile, and plans each one without submitting anything.
+//!
+//! `install`, `init` and `doctor` use this to find out which commands get a link, and whether a
+//! call through that link would fail.
 
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
@@ -12,18 +15,25 @@ use crate::presets::Preset;
 use crate::profile::schema::Names;
 use crate::profile::{Expander, Profile, Rule, Settings, check_name};
 
+/// One command of a profile, with the settings that apply to it before any job is known.
+///
+/// `candidates` makes one for each name that may get a link, and `variants::of` makes more that
+/// have one rule applied. `install`, `init` and `doctor` plan them to find the profile's errors.
 pub struct Command<'p> {
     pub name: String,
-    /// A preset's command that the profile does not name is linked only if it exists.
+    /// Whether the profile names the command itself. A command that only comes from a preset gets a
+    /// link only if its program is installed.
     is_named: bool,
-    /// Its expanded `target`, or else its name.
+    /// The command's expanded `target`, or else its name.
     program: Word,
+    /// The settings from the profile's files, and from the rules that match this caller without a
+    /// job.
     pub settings: Settings<'p>,
-    /// Where it is planned.
+    /// The machine on which the command is planned.
     pub machine: Machine,
 }
 
-/// Every command that may get a link, by name.
+/// Returns every command that may get a link, sorted by name.
 pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec<Command<'p>>> {
     let common = profile.common_settings();
     let mut commands = Vec::new();
@@ -32,7 +42,7 @@ pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec
         commands.push(Command::new(profile, &name.text, env));
     }
     for (preset, at) in Preset::all_in(&common) {
-        // In its own file, `links` takes the place of the preset's commands.
+        // If a file has both `preset` and `links`, the list replaces that preset's commands.
         if common.links.iter().any(|links| links.at.layer() == at.layer()) {
             continue;
         }
@@ -40,13 +50,14 @@ pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec
             commands.push(Command { is_named: false, ..Command::new(profile, name, env) });
         }
     }
-    // The sort is stable, so of two with one name the named one stays.
+    // The sort is stable, so a command that the profile names is kept in place of a preset's
+    // command of the same name.
     commands.sort_by(|one, other| one.name.cmp(&other.name));
     commands.dedup_by(|later, earlier| later.name == earlier.name);
     Ok(commands)
 }
 
-/// The caller's environment, less what would hide the profile from a check.
+/// Returns the caller's environment without the variables that would make a check skip the profile.
 pub fn for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
     let mut env = env.clone();
     env.set(&b"HPCSHIM_BYPASS"[..], None);
@@ -54,25 +65,29 @@ pub fn for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
     env
 }
 
-/// A call whose rules are checked, and applied to nothing.
+/// Returns a call for which the profile's settings are validated, but no request is parsed or
+/// changed.
 pub fn dry_call<'a>(command: &'a [u8], args: &'a [&'a [u8]], env: &'a Environment<'a>) -> Call<'a> {
     Call { reading: Reading::Nothing, ..Call::new(command, args, env) }
 }
 
 impl<'p> Command<'p> {
     pub fn new(profile: &'p Profile<'p>, name: &str, env: &Environment) -> Self {
-        // A rule that cannot be tried is reported when the rules are checked.
+        // An error from evaluating a rule is ignored here. It is reported when the rules are
+        // checked.
         let settings = plan::settings_without_job(profile, dry_call(name.as_bytes(), &[], env));
         let settings = settings.unwrap_or_else(|_| profile.settings(name.as_bytes()));
         let program = policy::program_name(&settings, name.as_bytes(), env).into();
         Self { name: name.to_owned(), is_named: true, program, settings, machine: Machine::Real }
     }
 
+    /// Merges a rule into the settings as if it had matched. The rule may change `target`.
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32, env: &Environment) {
         self.settings.add_rule(rule, layer);
         self.program = policy::program_name(&self.settings, self.name.as_bytes(), env).into();
     }
 
+    /// Plans a call of the command without arguments, and without trying any further rule.
     pub fn plan<'a>(
         &'a self,
         profile: &'a Profile<'a>,
@@ -82,15 +97,17 @@ impl<'p> Command<'p> {
         plan::plan_without_rules(profile, &self.settings, call)
     }
 
-    /// Whether its Plan's error only means that this installation lacks the command.
+    /// Whether an error from `plan` only means that this installation lacks one of its preset's
+    /// commands.
     pub fn is_absent(&self, error: &Error) -> bool {
-        // Under [remote] it is ssh that was not found.
+        // Under `[remote]`, the program that was not found is ssh, and not the command.
         !self.is_named
             && self.settings.remote.is_none()
             && error.details().status == Status::NotFound
     }
 
-    /// An error is a fault that a call would meet. A refused command still gets its link.
+    /// Returns whether the command gets a link, or the error with which a call of it would fail. A
+    /// command that the profile refuses still gets a link, so that its callers see the refusal.
     pub fn gets_link(&self, profile: &Profile, env: &Environment) -> Result<bool> {
         match self.plan(profile, env) {
             Err(error) if self.is_absent(&error) => Ok(false),
@@ -129,18 +146,18 @@ impl<'p> Command<'p> {
         Some((scheduler, policy::read_licenses(&self.settings.submit, scheduler).ok()?))
     }
 
-    /// Returns the values of `set` and `defaults` that its jobs get, unless those are invalid.
+    /// Returns the values of `set` and `defaults` for the command's jobs, unless they are invalid.
     pub fn values(&self, env: &Environment) -> Option<Vec<SiteValue<'p>>> {
         let (settings, expander) = (&self.settings, &Expander::new(env));
         policy::read_values(&settings.submit, settings, self.job_grammar()?, expander).ok()
     }
 }
 
-/// What is wrong with the set of commands that get a link.
+/// Returns an error if no command gets a link, or if `[submit]` applies to none of those that do.
 pub fn check_linked(profile: &Profile, linked: &[Command]) -> Result<()> {
     let common = profile.common_settings();
     if linked.is_empty() {
-        return Err(why_none(&common));
+        return Err(no_commands_error(&common));
     }
     let library = common.submit.drmaa.as_ref().map(|text| text.at);
     if let Some(at) = common.submit.first_rule().or(library)
@@ -154,7 +171,7 @@ pub fn check_linked(profile: &Profile, linked: &[Command]) -> Result<()> {
     Ok(())
 }
 
-fn why_none(common: &Settings) -> Error {
+fn no_commands_error(common: &Settings) -> Error {
     let Some(preset) = Preset::all_in(common).next_back().map(|(preset, _)| preset.name()) else {
         let fix = "set `preset`, or list the commands in `links`";
         return Error::new("the profile names no command").fix(fix);

@@ -1,4 +1,5 @@
-//! `explain`: a call's job, its rules and its Plan, printed.
+//! `explain`: plans a call without executing it, and prints the Plan, the facts of the job and the
+//! result of each rule.
 
 use std::io::{IsTerminal, stdin};
 use std::path::Path;
@@ -18,6 +19,7 @@ use crate::plan::{self, Plan, PlannedCall, Prelude};
 use crate::policy::{Call, Machine, Notice, Purpose, Reading, RuleResult};
 use crate::profile::{is_given, lookup};
 
+/// The title and the lines of one part of the text report.
 type Section = (&'static str, Vec<String>);
 
 pub fn report(
@@ -31,9 +33,10 @@ pub fn report(
     let mut warnings = Vec::new();
     let (source, command) = match &choice.profile {
         Some(_) => (choice.read(env)?, command.to_vec()),
-        None => usual_or_links(command, env, &mut warnings)?,
+        None => find_profile(command, env, &mut warnings)?,
     };
-    // Nobody expects to have to type a script.
+    // On a terminal, reading the script would leave `explain` waiting for input that nobody expects
+    // to type.
     let reading = if stdin().is_terminal() { Reading::NoInput } else { Reading::Everything };
     let call = Call {
         reading,
@@ -44,7 +47,8 @@ pub fn report(
     };
     let profile = call.read_profile(&source)?;
     let planned = plan::plan_call(&profile, call);
-    // The link would leave this error to the client. Here it would look as if no rule applied.
+    // A link leaves it to the client to report a missing script. `explain` runs no client, so
+    // without this error it would look as if no rule applied.
     if let Ok(Plan { missing_script: Some(error), .. }) = &planned.plan {
         return Err(error.clone());
     }
@@ -52,9 +56,12 @@ pub fn report(
     Ok(Report { is_fine: planned.plan.is_ok(), warnings, error: planned.plan.err(), ..report })
 }
 
-/// The profile that any subcommand would take, or else that of the command's link, with the name
-/// that the command has there.
-fn usual_or_links(
+/// Finds the profile when `--profile` is not given. Also returns the command's name under that
+/// profile.
+///
+/// For a bare name, the default profile of all subcommands comes first, with a warning if the
+/// command's link on PATH uses another. For the path of a link, the link's own profile comes first.
+fn find_profile(
     command: &[u8],
     env: &Environment,
     warnings: &mut Vec<Error>,
@@ -67,16 +74,16 @@ fn usual_or_links(
             .map(|directory| directory.as_path().join(command.as_path()))
             .find(|path| is_link(path)),
     };
-    let Some((link, of_link)) = link.map(|link| (link.clone(), lookup::beside_links(&link))) else {
+    let Some(link) = link else {
         return Ok((lookup::for_admin(None, env)?, command.to_vec()));
     };
-    match (lookup::by_environment(env)?, of_link) {
-        (Some(usual), Ok(Some((other, _)))) if !is_path => {
-            if !usual.is_same_file(&other) {
-                let (usual, other) = (usual.origin(0).file(), other.origin(0).file());
+    match (lookup::by_environment(env)?, lookup::beside_links(&link)) {
+        (Some(default), Ok(Some((other, _)))) if !is_path => {
+            if !default.is_same_file(&other) {
+                let (default, other) = (default.origin(0).file(), other.origin(0).file());
                 let cause = format!(
                     "this is under {}, but the link {} uses {}",
-                    show_path(usual),
+                    show_path(default),
                     show_path(&link),
                     show_path(other)
                 );
@@ -85,10 +92,10 @@ fn usual_or_links(
                     Error::new(cause).fix(format!("to see that, add -p {}", show(&directory))),
                 );
             }
-            Ok((usual, command.to_vec()))
+            Ok((default, command.to_vec()))
         }
-        (Some(usual), _) if !is_path => Ok((usual, command.to_vec())),
-        (_, of_link) => match of_link? {
+        (Some(default), _) if !is_path => Ok((default, command.to_vec())),
+        (_, link_profile) => match link_profile? {
             Some(found) => Ok(found),
             None => Ok((lookup::for_admin(None, env)?, command.file_name().to_vec())),
         },
@@ -104,16 +111,16 @@ fn users_facts<'f>(planned: &'f PlannedCall) -> impl Iterator<Item = Facts<'f>> 
 
 fn text(planned: &PlannedCall) -> Report {
     let plan = planned.plan.as_ref().ok();
-    let said = notices(planned)
+    let notice_lines = notices(planned)
         .into_iter()
         .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>());
-    let of_rules = [
+    let evaluation_sections = [
         ("job", job_lines(planned)),
         ("rules", planned.evaluation.rule_results.iter().map(RuleResult::to_string).collect()),
-        ("says", said.collect()),
+        ("says", notice_lines.collect()),
     ];
     let mut lines = Vec::new();
-    for (title, items) in plan.map(sections).into_iter().flatten().chain(of_rules) {
+    for (title, items) in plan.map(sections).into_iter().flatten().chain(evaluation_sections) {
         for (index, item) in items.iter().enumerate() {
             let margin = if index == 0 { title } else { "" };
             lines.push(format!("{} {item}\n", paint(FAINT, format!("{margin:8}"))));
@@ -144,7 +151,7 @@ fn sections(plan: &Plan) -> [Section; 7] {
     ]
 }
 
-/// For each component, the facts that are given and not zero.
+/// Returns one line for each component of the job, with the facts that are given and not zero.
 fn job_lines(planned: &PlannedCall) -> Vec<String> {
     let line = |facts: Facts| {
         let given = facts.named().filter(|(_, value)| value.as_ref().is_some_and(is_given));
@@ -210,6 +217,7 @@ fn json(planned: &PlannedCall) -> Report {
     }))
 }
 
+/// Returns the paths of the files that would be created before the program starts.
 fn files<'p>(plan: &'p Plan) -> impl Iterator<Item = &'p Path> {
     plan.tree.iter().flat_map(|tree| &tree.entries).map(|(path, _)| path.as_path())
 }

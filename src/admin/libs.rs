@@ -1,4 +1,4 @@
-//! `libs`: the libraries of a command and its plugins, as a tree.
+//! `libs`: prints the libraries that a command and its plugins load, as a tree.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -22,8 +22,9 @@ use crate::{plan, presets};
 /// How much of the tree is drawn.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// What is new, needed or at fault.
-    Telling,
+    /// Only the libraries that are loaded for the first time or are faulty, and the plugins for
+    /// which `is_relevant` holds.
+    Relevant,
     All,
 }
 
@@ -60,7 +61,7 @@ pub fn report(
         )
     } else {
         let tree = draw(&survey.root, detail).to_string().trim_end().to_owned();
-        Report::lines(&[vec![tree], suites(&survey.root), problems].concat())
+        Report::lines(&[vec![tree], suite_origins(&survey.root), problems].concat())
     };
     Ok(Report { is_fine, ..report })
 }
@@ -91,7 +92,7 @@ fn draw(library: &Library, detail: Detail) -> Tree<String> {
         }
     }
     let (shown, hidden): (Vec<&Plugin>, Vec<&Plugin>) =
-        library.plugins.iter().partition(|plugin| detail == Detail::All || is_telling(plugin));
+        library.plugins.iter().partition(|plugin| detail == Detail::All || is_relevant(plugin));
     for Plugin { kind, usage, library } in shown {
         let mut branch = draw(library, detail);
         branch.root += &paint(FAINT, format!(" [{kind}, {}]", usage.name()));
@@ -126,12 +127,16 @@ fn title(library: &Library) -> String {
     }
 }
 
-/// A preload counts wherever it is needed: that is where it has replaced another copy.
+/// Whether a library is shown by default, which a repeat of one that is loaded already is not. A
+/// preloaded library is shown wherever it is needed, because there it replaces another copy.
 fn is_new(library: &Library) -> bool {
-    !matches!(library.state, State::Found { rule, is_repeat: true, .. } if rule != LoadReason::Preload)
+    let State::Found { rule, is_repeat, .. } = library.state else { return true };
+    !is_repeat || rule == LoadReason::Preload
 }
 
-fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
+/// Whether a plugin is shown by default: it is required, it or one of its libraries is faulty, or
+/// it is optional and loads a new library.
+fn is_relevant(Plugin { usage, library, .. }: &Plugin) -> bool {
     let mut has_fault = false;
     library.walk(&mut |visit| has_fault |= visit.library.is_faulty());
     has_fault
@@ -139,8 +144,9 @@ fn is_telling(Plugin { usage, library, .. }: &Plugin) -> bool {
         || *usage == PluginNeed::Optional && library.needs.iter().any(is_new)
 }
 
-/// The short answer to "which UCX is it?".
-fn suites(root: &Library) -> Vec<String> {
+/// Returns a line that says where each suite in use is loaded from. This answers a question such as
+/// "which UCX is it?" without a search through the tree.
+fn suite_origins(root: &Library) -> Vec<String> {
     let mut lines = BTreeSet::new();
     root.walk(&mut |visit| {
         if let State::Found { path, rule, is_repeat: false } = &visit.library.state

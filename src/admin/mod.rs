@@ -1,4 +1,7 @@
-//! The administrator's tool: one module for each subcommand. Nothing outside imports it.
+//! The administrator's tool, which runs when the binary is called as `hpcshim`.
+//!
+//! Each subcommand has a module that returns a `Report`, and `main` prints that report. No other
+//! module of the library imports this one.
 
 mod capture;
 mod cli;
@@ -31,8 +34,10 @@ pub use cli::Format;
 use cli::{Cli, Subcommand};
 use output::Report;
 
+/// The exit status of a subcommand that found problems, or could not do its work.
 const PROBLEMS: u8 = 1;
 
+/// Runs a subcommand and returns its exit status. A successful `run` does not return.
 #[cold]
 #[inline(never)]
 pub fn main(process: &Process, called: &Invocation) -> u8 {
@@ -70,29 +75,29 @@ pub fn main(process: &Process, called: &Invocation) -> u8 {
 fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Result<Report> {
     match subcommand {
         Subcommand::Install { profile, dir, modulefile, relative, check } => {
-            let order = links::InstallOptions {
+            let options = links::InstallOptions {
                 directory: dir,
                 modulefile,
                 is_relative: relative,
                 is_check: check,
             };
-            links::install(&profile.read(env)?, &order, called, env)
+            links::install(&profile.read(env)?, &options, called, env)
         }
         Subcommand::Uninstall { dir } => links::uninstall(&dir),
         Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
-        Subcommand::Explain { profile, format, place, command } => {
-            explain::report(&profile, &command, format, place.machine(), env)
+        Subcommand::Explain { profile, format, machine, command } => {
+            explain::report(&profile, &command, format, machine.machine(), env)
         }
         Subcommand::Replay { profile, format, logs } => {
             replay::report(&profile.read(env)?, &logs, format, env)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),
-        Subcommand::Doctor { profile, format, place } => {
-            Ok(doctor::report(profile.read(env), format, place.machine(), env))
+        Subcommand::Doctor { profile, format, machine } => {
+            Ok(doctor::report(profile.read(env), format, machine.machine(), env))
         }
         Subcommand::Libs { profile, format, all, command } => {
-            let detail = if all { libs::Detail::All } else { libs::Detail::Telling };
+            let detail = if all { libs::Detail::All } else { libs::Detail::Relevant };
             libs::report(&profile.read(env)?, &command, format, detail, env)
         }
         Subcommand::Ood { profile, check: Some(file), .. } => ood::check(&file, &profile, env),

@@ -1,4 +1,7 @@
-//! A command as one rule would leave it. A fault in a rule must show before any call meets it.
+//! Variants of a command: its settings as they would be if one particular rule matched.
+//!
+//! A call only runs into an error in a rule if that rule matches. `install` and `doctor` plan every
+//! variant, so that they find such an error before any user does.
 
 use super::commands::Command;
 use crate::base::environment::Environment;
@@ -8,7 +11,7 @@ use crate::policy::{self, Machine};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Expander, Profile, Rule, RuleHead, Test};
 
-/// One for each rule that has settings and may match a call of this command.
+/// Returns one variant for each rule that has settings and may match a call of this command.
 pub fn of<'p>(
     command: &Command<'p>,
     profile: &'p Profile<'p>,
@@ -21,15 +24,16 @@ pub fn of<'p>(
         }
         let mut variant = Command::new(profile, &command.name, env);
         variant.add_rule(&rule, LAST_FILE_LAYER + 1 + command.settings.rule.len() as u32, env);
-        // What is meant for another host need not be on this one.
-        let is_for_elsewhere = head.facts().any(|fact| fact == Fact::Host);
-        variant.machine = if is_for_elsewhere { Machine::Offline } else { command.machine };
+        // A rule that tests the host may name files that exist only on another host.
+        let tests_host = head.facts().any(|fact| fact == Fact::Host);
+        variant.machine = if tests_host { Machine::Offline } else { command.machine };
         variants.push(variant);
     }
     variants
 }
 
-/// The caller's, in which every variable that a rule waits for is set.
+/// Returns the caller's environment, with each unset variable that a rule's `when` tests set to
+/// `1`. The rule's settings may refer to that variable, and could not be expanded without it.
 pub fn environment<'a>(profile: &Profile, caller: &Environment<'a>) -> Environment<'a> {
     let mut env = caller.clone();
     for when in profile.all_rules().iter().filter_map(|rule| rule.head().when) {
@@ -44,7 +48,8 @@ pub fn environment<'a>(profile: &Profile, caller: &Environment<'a>) -> Environme
     env
 }
 
-/// The tests that would stop every job of this command with an error.
+/// Returns an error for each test that cannot be evaluated for this command, and so would fail
+/// every job that reaches it.
 pub fn faulty_tests(command: &Command) -> Vec<Error> {
     let Some(grammar) = command.role().job_grammar() else {
         return Vec::new();
@@ -62,12 +67,14 @@ pub fn faulty_tests(command: &Command) -> Vec<Error> {
     errors
 }
 
-/// Those that its name does not rule out, and for a command without jobs those that test none.
+/// Returns the rules that may match a call of this command. A rule is left out if the command's
+/// name excludes it, or if it needs a job and the command creates none.
 pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
     let creates_jobs = command.role().job_grammar().is_some();
     let env = Environment::new(&[]);
     let (name, expander) = (FactValue::Text(command.name.as_str().into()), Expander::new(&env));
-    let of_command = |test: &Test| match test.fact {
+    // The result of a test, if it is the same for every call of the command.
+    let known_result = |test: &Test| match test.fact {
         Fact::Command => test.holds(Some(&name), &expander).ok(),
         Fact::Submits if !creates_jobs => {
             test.holds(Some(&FactValue::Switch(false)), &expander).ok()
@@ -75,8 +82,10 @@ pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
         _ => None,
     };
     let may_match = |head: &RuleHead| {
-        let may_hold = |table: &Vec<Test>| table.iter().all(|test| of_command(test) != Some(false));
-        let must_hold = |table: &Vec<Test>| table.iter().all(|test| of_command(test) == Some(true));
+        let may_hold =
+            |table: &Vec<Test>| table.iter().all(|test| known_result(test) != Some(false));
+        let must_hold =
+            |table: &Vec<Test>| table.iter().all(|test| known_result(test) == Some(true));
         (creates_jobs || !head.names_job())
             && head.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
             && head.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))

@@ -1,4 +1,4 @@
-//! Counts the replayed calls, in all and for each rule.
+//! Counts the outcomes of the replayed calls, in total and for each rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,16 +15,20 @@ use crate::policy::RuleOutcome;
 use crate::profile::Profile;
 
 const MOST_EXAMPLE_CHARACTERS: usize = 120;
-/// A damaged or foreign log may give any number of reasons for its refusals.
+/// The limit on `Tally::others`. A damaged or foreign log may give any number of reasons for its
+/// refusals, and each reason would get a row.
 const MOST_OTHER_ROWS: usize = 100;
 
+/// The results of a replay so far. `replay::report` adds each call to it, and then has it make the
+/// report. It keeps only counts and examples, and not the calls themselves.
 #[derive(Default)]
 pub struct Tally {
     total: Counts,
-    /// In the order of the profile.
+    /// One row for each rule, in the order of the profile.
     rules: Vec<Row>,
-    places: BTreeMap<(FileId, usize), usize>,
-    /// What is no rule's doing, by its label.
+    /// The index in `rules` for each rule's position in the profile.
+    rule_indices: BTreeMap<(FileId, usize), usize>,
+    /// The rows for outcomes that no rule accounts for, by their labels.
     others: BTreeMap<String, Row>,
 }
 
@@ -38,9 +42,10 @@ struct Counts {
     unknown: usize,
 }
 
+/// One row of the report: the calls that are attributed to one rule, or to one other cause.
 #[derive(Default, Serialize)]
 struct Row {
-    /// `FILE:LINE`, or a few words.
+    /// The row's label, which is `FILE:LINE` or a few words.
     place: String,
     file: Option<String>,
     line: Option<usize>,
@@ -65,7 +70,7 @@ impl Tally {
     pub fn new(profile: &Profile) -> Self {
         let mut tally = Self::default();
         for rule in profile.all_rules() {
-            tally.places.insert(rule.at.key(), tally.rules.len());
+            tally.rule_indices.insert(rule.at.key(), tally.rules.len());
             let (file, line) = (Some(lossy(path_bytes(rule.at.file()))), Some(rule.at.line()));
             tally.rules.push(Row { place: rule.at.to_string(), file, line, ..Row::default() });
         }
@@ -76,21 +81,22 @@ impl Tally {
         let Replayed { line, evaluation, outcome, .. } = *replayed;
         self.total.add(outcome);
         let refusal = evaluation.verdict.as_ref().err().and_then(|it| it.details().place.as_ref());
-        let mut is_explained = outcome == Outcome::Same;
+        let mut is_due_to_rule = outcome == Outcome::Same;
         for result in &evaluation.rule_results {
-            let share = match (result.outcome, outcome) {
+            // A rule is charged with the call's outcome only if it can have caused that outcome.
+            let rule_outcome = match (result.outcome, outcome) {
                 (RuleOutcome::Refused, Outcome::Refused)
                 | (RuleOutcome::Matched, Outcome::Changed)
                 | (RuleOutcome::Unknown, Outcome::Unknown) => outcome,
                 (RuleOutcome::Matched | RuleOutcome::Refused, _) => Outcome::Same,
                 _ => continue,
             };
-            is_explained |= share == outcome;
-            if let Some(&row) = self.places.get(&result.at.key()) {
-                self.rules[row].add(share, replayed);
+            is_due_to_rule |= rule_outcome == outcome;
+            if let Some(&row) = self.rule_indices.get(&result.at.key()) {
+                self.rules[row].add(rule_outcome, replayed);
             }
         }
-        if !is_explained {
+        if !is_due_to_rule {
             let place = match (outcome, refusal, &line.refusal) {
                 (Outcome::Refused, Some(place), _) => place.label.clone(),
                 (Outcome::Allowed, _, Some(message)) => {
@@ -169,7 +175,7 @@ impl Counts {
 }
 
 impl Row {
-    /// The example is the first call with the outcome that matters most.
+    /// Counts a call. The row's example is the first call that has the most important outcome.
     fn add(&mut self, outcome: Outcome, replayed: &Replayed) {
         let line = replayed.line;
         self.counts.add(outcome);
