@@ -1,4 +1,4 @@
-//! The inside of the `hpcshim` binary.
+//! The implementation of the `hpcshim` binary.
 //!
 //! This library is internal: it has no stable interface, and exists for the binary, its tests and
 //! its fuzzers. The public interface is the command line and the profile. `docs/code.md` walks

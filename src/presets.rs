@@ -1,4 +1,4 @@
-//! Looks a family or a launcher up by its name, among all the schedulers and MPIs.
+//! Looks up a family or a launcher by name, among all the schedulers and MPIs.
 
 use std::path::Path;
 
@@ -8,6 +8,10 @@ use crate::family::{Family, Launcher, Programs, Scheduler};
 use crate::profile::{PresetName, Settings};
 use crate::{mpi, schedulers};
 
+/// A value of the profile's `preset`: one of the schedulers or MPIs that hpcshim knows.
+///
+/// It refers to the static description in that family's module. The evaluator, the planner and the
+/// administrator's tool reach a family through its preset, so they need not name any.
 #[derive(Clone, Copy)]
 pub enum Preset {
     Scheduler(&'static Scheduler),
@@ -28,14 +32,15 @@ pub const NAMES: &[&str] = &{
     let mut names = [""; COUNT];
     let mut index = 0;
     while index < COUNT {
-        names[index] = Preset::numbered(index).family().name;
+        names[index] = Preset::at_index(index).family().name;
         index += 1;
     }
     names
 };
 
 impl Preset {
-    const fn numbered(index: usize) -> Self {
+    /// Returns the preset at an index, counting the schedulers first and then the MPIs.
+    const fn at_index(index: usize) -> Self {
         match index.checked_sub(schedulers::ALL.len()) {
             None => Self::Scheduler(schedulers::ALL[index]),
             Some(index) => Self::Mpi(mpi::ALL[index]),
@@ -43,10 +48,11 @@ impl Preset {
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..COUNT).map(Self::numbered)
+        (0..COUNT).map(Self::at_index)
     }
 
-    /// One from each layer that names any, the earliest first.
+    /// Returns the preset of each layer that names one, with its origin, from the earliest layer to
+    /// the latest.
     pub fn all_in<'p>(
         settings: &Settings<'p>,
     ) -> impl DoubleEndedIterator<Item = (Self, Origin<'p>)> {
@@ -55,25 +61,28 @@ impl Preset {
         })
     }
 
-    /// The last preset that knows the command, or else the program that it stands for. A command
-    /// that none knows takes the last one, or the last scheduler if it submits through a library.
+    /// Returns the latest preset that has the command, or else the latest that has `program`, the
+    /// command's target. If none has either, the result is the latest preset, or the latest
+    /// scheduler for a command that submits through a DRMAA library.
     pub fn for_command(settings: &Settings, command: &[u8], program: &[u8]) -> Option<Self> {
         let latest_first = || Self::all_in(settings).rev().map(|(preset, _)| preset);
         if settings.preset.len() < 2 {
             return latest_first().next();
         }
-        let knowing =
+        let with_command =
             |name: &[u8]| latest_first().find(|preset| preset.family().has(name.file_name()));
         let for_library = settings.submit.drmaa.as_ref().and(Self::last_scheduler(settings));
-        knowing(command).or(knowing(program)).or(for_library).or(latest_first().next())
+        with_command(command).or(with_command(program)).or(for_library).or(latest_first().next())
     }
 
     pub fn last_scheduler(settings: &Settings) -> Option<Self> {
         Self::all_in(settings).map(|(preset, _)| preset).rfind(|preset| !preset.is_mpi())
     }
 
-    /// Whether any `bin` is meant for this preset's commands. One is for the preset of its own
-    /// file, or else for the one before it. So a group's MPI in `bin` leaves the site's Slurm on
+    /// Whether any entry of `bin` is meant for this preset's commands.
+    ///
+    /// An entry belongs to the preset of its own file, or else to the latest preset before that
+    /// file. So if a group's profile names its MPI in `bin`, the site's Slurm is still found on
     /// PATH.
     pub fn has_bin(self, settings: &Settings) -> bool {
         settings.bin.iter().any(|bin| {
@@ -82,9 +91,11 @@ impl Preset {
         })
     }
 
-    /// The family whose programs lie in a directory. Schedulers come first, because an MPI is often
-    /// installed beside one. A scheduler may ship a `qsub` for converts, so one with a name of its
-    /// own comes before those that go by `qsub`.
+    /// Returns the family whose programs are in a directory.
+    ///
+    /// Schedulers come first, because an MPI is often installed beside one. A scheduler may ship a
+    /// `qsub` for users who come from another, so a family whose main launcher has a unique name
+    /// comes before those whose main launcher is `qsub`.
     pub fn installed_in(bin: &Path) -> Option<Self> {
         let found = Self::all().filter(|preset| (preset.family().is_in)(&Programs(bin)));
         found.min_by_key(|preset| preset.family().launchers[0].shares_name)
@@ -114,21 +125,22 @@ impl Preset {
 }
 
 impl KnownLauncher {
-    /// Each family's launcher of this name.
+    /// Returns the launcher of this name from each family that has one.
     pub fn all_named(name: &[u8]) -> impl Iterator<Item = Self> {
         Preset::all().filter_map(move |preset| {
             Some(Self { preset, launcher: preset.family().launcher(name)? })
         })
     }
 
-    /// A name that only one family uses is known under any preset, or none.
+    /// Returns the launcher of this name. A name that only one family uses is recognised under any
+    /// preset, or without one. A shared name is recognised only under its family's preset.
     pub fn named(name: &[u8], preset: Option<Preset>) -> Option<Self> {
         let is_chosen = |known: &Self| preset.map(Preset::name) == Some(known.preset.name());
         Self::all_named(name).find(|known| !known.launcher.shares_name || is_chosen(known))
     }
 }
 
-/// The schedulers as a message offers them: "a, b or c".
+/// Lists all schedulers for a message, in the form "a, b or c".
 pub fn scheduler_choices(name: impl Fn(&Scheduler) -> &str, conjunction: &str) -> String {
     let names: Vec<&str> = schedulers::ALL.iter().map(|scheduler| name(scheduler)).collect();
     let (last, others) = names.split_last().expect("there are schedulers");

@@ -1,4 +1,4 @@
-//! The wrapped call: find the profile, plan, exec.
+//! Handles a call through a link: finds the profile, plans the call, and executes the real program.
 
 use std::convert::Infallible;
 
@@ -15,7 +15,8 @@ use crate::policy::{Call, Notice};
 use crate::profile::lookup;
 use crate::sys::{self, Process};
 
-/// Returns only if the real program was not started.
+/// Handles a call through a link. It returns, with an exit status, only if the real program was not
+/// started.
 pub fn main(process: &Process, called: &Invocation) -> u8 {
     let env = Environment::new(&process.environ);
     let args = process.args.get(1..).unwrap_or_default();
@@ -25,7 +26,8 @@ pub fn main(process: &Process, called: &Invocation) -> u8 {
     error.report()
 }
 
-/// What comes before any profile is read.
+/// Refuses to run with elevated privileges, and starts tracing if the caller asks for it. This must
+/// be called before any profile is read.
 pub(crate) fn begin(env: &Environment) -> Result<()> {
     if sys::has_gained_rights() {
         let cause = "running setuid, setgid or with file capabilities is refused: \
@@ -38,6 +40,8 @@ pub(crate) fn begin(env: &Environment) -> Result<()> {
     Ok(())
 }
 
+/// Plans a call under the profile in `source`, logs it, and replaces this process with the real
+/// program. Links and `hpcshim run` both use this.
 pub(crate) fn run(
     source: &Source,
     command: &[u8],
@@ -59,7 +63,7 @@ pub(crate) fn run(
         debug!("{reason}");
     }
     debug!("execve {}: {}", show(&plan.exec.program), show(&plan.exec.argv.join(&b' ')));
-    // A call that has come back through someone's wrapper has said it all before.
+    // A call that has come back through someone's wrapper printed its notices the first time.
     if !plan.is_repeat {
         evaluation.notices.iter().for_each(Notice::print);
     }

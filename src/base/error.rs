@@ -1,4 +1,4 @@
-//! hpcshim's own errors: a cause, where in the profile it lies, and the fix.
+//! hpcshim's own errors. Each has a cause, and where possible a place in the profile and a fix.
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ pub enum Status {
     Refused = 125,
     CannotExecute = 126,
     NotFound = 127,
-    /// As ssh itself has it.
+    /// The remote host could not be reached. ssh exits with the same status in that case.
     NoConnection = 255,
 }
 
@@ -34,6 +34,11 @@ pub enum ErrorKind {
     Fault,
 }
 
+/// An error or a refusal, as the user will read it.
+///
+/// The code that detects the problem gives the cause, and it or its callers add the place and the
+/// fix. A link prints the error and exits with its status, and `doctor` collects errors as
+/// findings. The details are boxed to keep every `Result` small.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -53,13 +58,14 @@ impl Error {
         Self(Box::new(Details { kind, status: Status::Refused, place: None, cause, fix: None }))
     }
 
-    /// "cannot VERB PATH: why".
+    /// Returns an error whose cause reads "cannot VERB PATH: REASON".
     #[cold]
     pub fn io(verb: &str, path: &Path, error: impl Into<io::Error>) -> Self {
         Self::new(format!("cannot {verb} {}: {}", show_path(path), describe(&error.into())))
     }
 
-    /// The first place stays: the code that is nearest to the fault knows it best.
+    /// Sets the place in the profile, unless the error has one already. The first place is kept
+    /// because the code nearest to the fault knows the place most precisely.
     #[cold]
     pub fn at(mut self, place: impl Into<Place>) -> Self {
         self.0.place.get_or_insert_with(|| place.into());
@@ -96,13 +102,14 @@ impl Error {
     /// Prints the message in one write, and returns the exit status of a wrapped call.
     #[cold]
     pub fn report(&self) -> u8 {
-        // With stderr gone, the status is all that can be said.
+        // If standard error is closed, the exit status alone has to report the error.
         let _ = Stderr.write_all(format!("hpcshim: {self}\n").as_bytes());
         self.0.status as u8
     }
 }
 
-/// Standard error, to which a write may fail, but never ends the process by a signal.
+/// A writer for standard error. A write to it may fail, but never kills the process with a signal
+/// such as SIGPIPE.
 pub struct Stderr;
 
 impl Write for Stderr {
@@ -128,7 +135,8 @@ impl Display for Error {
     }
 }
 
-/// The system's words for an error, the same under every C library and without its number.
+/// Returns the text of a system error without its number. Unlike the text of `io::Error`, it is the
+/// same under every C library.
 pub fn describe(error: &io::Error) -> String {
     match error.raw_os_error() {
         Some(number) => nix::errno::Errno::from_raw(number).desc().to_owned(),

@@ -13,37 +13,45 @@ use crate::grammar::{Grammar, JobGrammar};
 use crate::job::{Decision, Job, JobOptions};
 use crate::profile::Text;
 
-/// The commands of one scheduler or one MPI.
+/// The description of the commands of one scheduler or one MPI.
+///
+/// Each family's module defines one as static data, and a `Preset` leads to it. The evaluator and
+/// the planner read it to learn what a command does, and `install` to learn which links to make.
 pub struct Family {
-    /// The value of `preset`.
+    /// The value of `preset` that selects this family.
     pub name: &'static str,
-    /// As its makers write it.
+    /// The product's name as its makers write it, for messages.
     pub title: &'static str,
-    /// The names that get a link, with spaces between them.
+    /// The names of the commands that get a link, separated by spaces.
     pub commands: &'static str,
-    /// The commands that start work, the main one first.
+    /// The commands that start work. The main one comes first.
     pub launchers: &'static [Launcher],
-    /// Prefixes of the variables that its clients read, which `[remote]` sends along.
+    /// The prefixes of the variables that the family's clients read. `[remote]` sends those
+    /// variables to the remote host.
     pub client_variables: &'static str,
-    /// Whether a command that is no launcher reads its standard input, given these arguments.
-    /// `[remote]` leaves the input of any other to the caller.
+    /// Whether a command that is not a launcher reads its standard input, given its name and its
+    /// arguments. If it does not, `[remote]` leaves the input unread for the caller.
     pub reads_input: fn(&[u8], &[Word]) -> bool,
-    /// Whether a directory holds its programs, for `init` and `capture`.
+    /// Whether a directory holds the family's programs. `init` and `capture` choose a preset by
+    /// this.
     pub is_in: fn(&Programs) -> bool,
-    /// For `doctor`.
+    /// The calls with which `doctor` tries the real programs.
     pub trials: Trials,
 }
 
+/// A command that starts jobs, steps or ranks, such as sbatch or mpirun. It has a grammar, so that
+/// hpcshim can parse and change what a call asks for.
 pub struct Launcher {
-    /// With spaces between them.
+    /// The launcher's names, separated by spaces.
     pub names: &'static str,
     /// Whether another family has a command of this name, so that only `preset` can tell them
     /// apart.
     pub shares_name: bool,
     pub starts: Starts,
     pub helpers: &'static [Helper],
-    /// Whether a value that the user lists for the job can lose to the client's own, as under
-    /// `qsub -V -v A=mine`. The request must then be read whenever the profile sets a variable.
+    /// Whether a variable in the client's own environment can override the value that the user
+    /// lists for the job, as under `qsub -V -v A=mine`. If so, the request must be parsed whenever
+    /// the profile sets a variable.
     pub outranks_listed_values: bool,
     pub grammar: Grammar,
 }
@@ -51,43 +59,52 @@ pub struct Launcher {
 /// Another program of the same installation, and how the launcher looks for it.
 #[derive(Clone, Copy)]
 pub enum Helper {
-    /// In the directory of its `argv[0]`.
+    /// The launcher looks in the directory of its own `argv[0]`.
     Beside(&'static str),
-    /// The same, in a command for the shell. This one is a client, and so has a link too.
+    /// The launcher looks in the directory of its own `argv[0]`, and puts the path into a shell
+    /// command. This helper is itself a client, and so has a link too.
     ClientBeside(&'static str),
-    /// On PATH, if the launcher is a script.
+    /// The launcher searches PATH, if the launcher is a script.
     OnPath(&'static str),
 }
 
-/// What a launcher usually starts. Its grammar says what one call does.
+/// What a launcher usually starts. The launcher's grammar decides what a particular call starts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Starts {
-    /// A script, whose directives it reads.
+    /// A batch job, from a script whose directives the launcher reads.
     Batch,
+    /// An interactive job.
     Session,
-    /// A step if it is called inside a job.
+    /// An interactive job, or a step if the launcher is called inside a job.
     SessionOrStep,
+    /// The processes of an MPI program.
     Ranks,
 }
 
+/// The description of a scheduler: its `Family`, and everything that an MPI does not have.
+///
+/// Each scheduler's module defines one. The evaluator, the planner and the administrator's tool
+/// reach it through a `Preset`.
 pub struct Scheduler {
     pub family: Family,
-    /// Set inside a job.
+    /// The variable that the scheduler sets to the job's id inside a job.
     pub job_id_variable: &'static str,
     pub abilities: Abilities,
     pub drmaa: Drmaa,
-    /// For `init`: the variables by which the clients find the configuration of an installation.
+    /// Returns the variables by which the clients find an installation's configuration. `init`
+    /// writes them into the profile.
     pub find_configuration: fn(&Installation) -> Configuration,
-    /// For `doctor`: holds one command's rules against the real scheduler.
+    /// Validates one command's settings against the real scheduler, for `doctor`.
     pub examine: fn(&SubmitCommand, &mut dyn Doctor),
-    /// For `doctor`: the queues and accounts that there are.
+    /// Asks the real scheduler which queues and accounts exist, for `doctor`.
     pub catalogue: fn(&mut dyn Doctor) -> Catalogue,
+    /// The scheduler's adapter in Open OnDemand, for `ood`.
     pub portal: Adapter,
 }
 
-/// Which keys of the profile a scheduler's grammars obey.
+/// How a scheduler supports the keys of the profile that not every scheduler can implement.
 pub struct Abilities {
-    /// `submit.constraint`.
+    /// The support for `submit.constraint`, or `None` if the scheduler has none.
     pub constraints: Option<Constraints>,
     pub licensing: Licensing,
 }
@@ -117,11 +134,12 @@ pub type AddToStep = for<'p> fn(
 /// Runs one of the family's clients as its link would, and returns its output if it succeeds.
 pub type AskClient<'a> = &'a dyn Fn(&[&[u8]]) -> Option<Word>;
 
+/// How a scheduler limits the number of jobs that use a licence.
 pub enum Licensing {
-    /// A job asks for them, and the scheduler counts.
+    /// A job requests its licences, and the scheduler counts how many are in use.
     Counted,
-    /// The scheduler counts none, so `submit.license_queue` caps the jobs instead. `route` decides
-    /// the change that sends a job to that queue.
+    /// The scheduler does not count licences, so the queue in `submit.license_queue` limits the
+    /// jobs instead. `route` decides the change that sends a job to that queue.
     ByQueue { route: for<'p> fn(&Text<'p>, &JobOptions, &mut Decision<'p>) },
 }
 

@@ -1,4 +1,4 @@
-//! What `doctor` lends a scheduler for its own checks.
+//! The interface between `doctor` and the checks that a scheduler's module makes for it.
 
 use std::process::Output;
 
@@ -8,28 +8,33 @@ use crate::base::error::Error;
 use crate::job::License;
 use crate::profile::Settings;
 
-/// A command that creates jobs.
+/// A command that creates jobs, as `doctor` passes it to `Scheduler::examine`.
 pub struct SubmitCommand<'e> {
     pub command: &'e str,
-    /// The name under which the scheduler knows it, unless it submits through a library.
+    /// The names of the scheduler's launcher that the command stands for, or `None` if the command
+    /// submits through a DRMAA library.
     pub client: Option<&'static str>,
     pub settings: &'e Settings<'e>,
     pub licenses: &'e [License<'e>],
-    /// What the real program would get, unless the command is refused or cannot be planned.
+    /// The environment that the real program would get, or `None` if the command is refused or
+    /// cannot be planned.
     pub env: Option<&'e Environment<'e>>,
 }
 
-/// Runs the scheduler's clients as their links would, and takes findings. No question is repeated.
+/// What `doctor` provides to a scheduler's checks. It runs the scheduler's clients as their links
+/// would, and collects the findings. Answers are cached, so a check may repeat a query at no cost.
 pub trait Doctor {
-    /// `None` if the client cannot be run or does not end in time, which has then been reported.
+    /// Runs a client and returns its output, whatever its exit status. Returns `None` if the client
+    /// cannot be run or times out. The caller need not report that.
     fn run(&mut self, words: &[&[u8]]) -> Option<Output>;
-    /// Reports that the scheduler could not be asked. No further question is put.
+    /// Reports that the scheduler could not be queried. No further client is run after this.
     fn give_up(&mut self, words: &[&[u8]], why: &[u8]);
-    /// `check` is a finding's stable name, which docs/diagnosing.md lists.
+    /// Records an error. `check` is the finding's stable name, which docs/diagnosing.md lists.
     fn error(&mut self, check: &'static str, problem: Error);
     fn warn(&mut self, check: &'static str, problem: Error);
 
-    /// The output of a question that must succeed. Its words have spaces between them.
+    /// Runs a query that must succeed, and returns its standard output. If the query fails, this
+    /// gives up. The words of `question` are separated by spaces.
     fn ask(&mut self, question: &str) -> Option<Word> {
         let words: Vec<&[u8]> = question.split(' ').map(str::as_bytes).collect();
         let answer = self.run(&words)?;
@@ -41,10 +46,11 @@ pub trait Doctor {
         Some(answer.stdout)
     }
 
-    /// Reports a licence of which no job could get enough. `setup` says how to define it.
-    fn check_license_total(&mut self, license: &License, stock: LicenseTotal, setup: &str) {
+    /// Reports an error if the scheduler lacks a licence, or has fewer than one job needs. `setup`
+    /// is the fix, which says how to define the licence.
+    fn check_license_total(&mut self, license: &License, available: LicenseTotal, setup: &str) {
         let (name, count) = (show(&license.name), license.count);
-        let cause = match stock {
+        let cause = match available {
             LicenseTotal::Undefined => format!("the scheduler has no licence {name}"),
             LicenseTotal::Total(total) if total < count => {
                 format!("the scheduler has {total} of {name}, so no job with {count} can start")
@@ -55,15 +61,17 @@ pub trait Doctor {
     }
 }
 
-/// What a scheduler has of a licence.
+/// How many of a licence a scheduler has in total.
 pub enum LicenseTotal {
     Undefined,
-    /// It is defined, and the answer does not say how many there are.
+    /// The licence is defined, but the scheduler's answer does not say how many there are.
     Unknown,
     Total(u64),
 }
 
-/// What the scheduler has. A list that it could not be asked for is `None`.
+/// The queues and accounts that exist in the real scheduler. `Scheduler::catalogue` makes it, and
+/// `doctor` validates the profile's names and limits against it. A list is `None` if the scheduler
+/// could not be asked for it.
 #[derive(Default)]
 pub struct Catalogue {
     pub queues: Option<Vec<Queue>>,
@@ -73,10 +81,10 @@ pub struct Catalogue {
 #[derive(Default)]
 pub struct Queue {
     pub name: Word,
-    /// Whether it gets the jobs that name none.
+    /// Whether a job that names no queue goes to this one.
     pub is_default: bool,
-    /// In seconds.
+    /// The limit on a job's run time, in seconds.
     pub most_time: Option<f64>,
-    /// In bytes, for each node.
+    /// The limit on a job's memory, in bytes per node.
     pub most_mem: Option<f64>,
 }

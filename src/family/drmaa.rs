@@ -1,7 +1,7 @@
-//! How rules reach a program that submits through a scheduler's DRMAA library.
+//! How the profile's settings reach a program that submits through a scheduler's DRMAA library.
 //!
-//! No link is in such a program's way, so the rules go into a private copy of the files from which
-//! the library takes its defaults.
+//! Such a program calls no client, so no link sees its jobs. Instead, the settings are written into
+//! a private copy of the files from which the library reads its defaults.
 
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -13,29 +13,36 @@ use crate::base::source::Origin;
 use crate::job::{Forwarding, License};
 use crate::profile::{Submit, Text};
 
+/// Whether and how a scheduler's DRMAA library can be given the profile's settings.
 pub enum Drmaa {
+    /// The library reads its defaults from files, which hpcshim can replace.
     ReadsDefaults {
-        /// Returns `None` if the library's own defaults will do.
+        /// Returns private defaults that include the settings, or `None` if the library's own
+        /// defaults need no change.
         carry: fn(&mut DrmaaInput) -> Result<Option<DrmaaDefaults>>,
-        /// Whether `forward` can be carried too.
+        /// Whether the defaults can also express `forward`.
         forwards: bool,
     },
-    /// The rules can only be pasted into the application. These are their words, if there are any.
+    /// The library reads no defaults, so someone must paste the settings into the application's
+    /// native specification. `native_words` returns the words to paste, if there are any.
     ReadsNoDefaults { native_words: fn(&[License], &Submit) -> Vec<Word> },
 }
 
+/// The settings that the planner asks a scheduler to write into its library's defaults.
 pub struct DrmaaInput<'c, 'p> {
     pub env: &'c Environment<'c>,
-    /// Where `submit.drmaa` stands.
+    /// The origin of `submit.drmaa`.
     pub at: Origin<'p>,
     pub constraint: &'c [Text<'p>],
     pub licenses: &'c [License<'p>],
     pub forwarding: &'c Forwarding<'p>,
-    /// Rules that cannot be carried.
+    /// `carry` adds an error here for each setting that the defaults cannot express. The planner
+    /// then handles those errors as `submit.on_conflict` says.
     pub conflicts: Vec<Error>,
 }
 
-/// Private defaults, and the variable that leads the library to them.
+/// A private copy of a library's defaults. The planner sets `variable` to `path`, so that the
+/// library reads the copy.
 pub struct DrmaaDefaults {
     pub variable: &'static str,
     pub path: PathBuf,
@@ -44,7 +51,7 @@ pub struct DrmaaDefaults {
 
 /// Files that must exist before the program starts.
 pub struct Tree {
-    /// The directory that only this user may write to. Every entry lies below it.
+    /// The directory that holds every entry. Only this user may write to it.
     pub private: PathBuf,
     pub entries: Vec<(PathBuf, TreeEntry)>,
 }
@@ -55,7 +62,8 @@ pub enum TreeEntry {
 }
 
 impl DrmaaDefaults {
-    /// One without files yet. Its path is named for `content`, so that calls can share it.
+    /// Returns defaults that have no files yet. Their path contains a hash of `content`, so that
+    /// calls with the same settings share one copy.
     pub fn new(variable: &'static str, env: &Environment, content: impl Hash) -> Self {
         let private = match env.xdg_directory("XDG_STATE_HOME", ".local/state") {
             Some(state) => state.join("hpcshim/drmaa"),
@@ -68,7 +76,7 @@ impl DrmaaDefaults {
     }
 }
 
-/// A file of defaults, which is empty if it is absent.
+/// Reads one of the site's files of defaults. A missing file counts as empty.
 pub fn read_defaults(path: &Path) -> Result<Word> {
     match std::fs::read(path) {
         Err(error) if !is_absent(&error) => {

@@ -1,4 +1,5 @@
-//! An installation's files, as a family looks at them to recognise itself and its configuration.
+//! The files of an installation, which a family inspects to recognise its own programs and to find
+//! its configuration.
 
 use std::path::{Path, PathBuf};
 
@@ -8,19 +9,22 @@ use crate::base::elf::is_hpcshim;
 /// A directory that may hold a family's programs.
 pub struct Programs<'d>(pub &'d Path);
 
+/// The files under one prefix. `init` lists them, and passes them to
+/// `Scheduler::find_configuration`.
 pub struct Installation<'i> {
-    /// Everything below the prefix, the shallowest first.
+    /// Every file below the prefix, with the shallowest first.
     pub files: &'i [PathBuf],
-    /// The directory of the programs.
+    /// The directory that holds the programs.
     pub bin: &'i Path,
 }
 
-/// Variables by which clients find their configuration.
+/// The names and values of the variables by which clients find their configuration.
 #[derive(Default)]
 pub struct Configuration(pub Vec<(&'static str, Word)>);
 
 impl Programs<'_> {
-    /// `names` has spaces between them. A link to hpcshim does not count.
+    /// Whether the directory has a program with one of `names`, which are separated by spaces. A
+    /// link to hpcshim does not count.
     pub fn has_any(&self, names: &str) -> bool {
         let mut paths = names.split(' ').map(|name| self.0.join(name));
         paths.any(|path| path.is_file() && !is_hpcshim(&path))
@@ -28,6 +32,7 @@ impl Programs<'_> {
 }
 
 impl Installation<'_> {
+    /// Returns the shallowest file whose path ends with the components of `ending`.
     pub fn find(&self, ending: &str) -> Option<&Path> {
         self.files.iter().map(PathBuf::as_path).find(|path| path.ends_with(ending))
     }

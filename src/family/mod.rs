@@ -1,4 +1,6 @@
-//! All that hpcshim must be told about a scheduler or an MPI, as types that each fills in.
+//! The types that describe a family of commands, which is a scheduler or an MPI.
+//!
+//! Each family's module fills these in, and the rest of hpcshim learns about the family from them.
 
 mod description;
 pub mod doctor;

@@ -2,20 +2,28 @@
 //!
 //! The facts are those of ood_core 0.31.1, in `lib/ood_core/job/adapters`.
 
+/// The description of the adapter through which Open OnDemand uses one scheduler.
+///
+/// Each `Scheduler` has one. `ood` uses it to print a cluster file that leads the portal to the
+/// links, and to check an existing file.
 pub struct Adapter {
     pub name: &'static str,
-    /// The one that submits comes first.
+    /// The commands that the adapter runs. The one that submits jobs comes first.
     pub commands: &'static [&'static str],
-    /// The key that names the commands' directory.
+    /// The key of the cluster file that names the directory of the commands.
     pub directory_key: &'static str,
-    /// What it adds to that directory.
+    /// The subdirectory that the adapter appends to that key's value, such as `bin`. It may be
+    /// empty.
     pub below: &'static str,
+    /// Whether the adapter obeys `bin_overrides`.
     pub reads_overrides: bool,
-    /// The variable that it sets to that directory, although the real clients need their own.
+    /// A variable that the adapter sets to the value of `directory_key`, although the real clients
+    /// need it to name their own installation.
     pub misleading_variable: Option<&'static str>,
     pub variables: &'static [KeyVariable],
     pub own_library: Option<OwnLibrary>,
-    /// The option by which it keeps from a job the variables that the job would otherwise get.
+    /// The option with which the adapter keeps a job from inheriting the client's environment, such
+    /// as `--export=NONE`.
     pub exports_nothing_by: Option<&'static str>,
 }
 
@@ -25,9 +33,9 @@ pub struct KeyVariable {
     pub variable: &'static str,
 }
 
-/// A library that the portal loads itself, so that no link applies.
+/// A scheduler's library that the portal loads itself. Calls through it bypass the links.
 pub struct OwnLibrary {
-    /// The key that names it.
+    /// The key of the cluster file that names the library.
     pub key: &'static str,
     pub problem: &'static str,
     pub fix: &'static str,

@@ -1,47 +1,52 @@
 //! How `doctor` tries a family's real programs, in ways that create no job and change nothing.
 
+/// The calls with which `doctor` tries one family's programs, and the failures that it can explain.
 pub struct Trials {
     pub calls: &'static [Trial],
-    /// The first whose sign is in a failed program's output explains it.
+    /// The known failures. The first one whose `sign` occurs in a failed program's output is used.
     pub diagnoses: &'static [Diagnosis],
 }
 
+/// One harmless call of a real program, such as `qstat -B`.
 pub struct Trial {
-    /// The programs that it is for, with spaces between them.
+    /// The names of the programs that can be tried with this call, separated by spaces.
     pub names: &'static str,
-    /// With spaces between them.
+    /// The arguments, separated by spaces.
     pub args: &'static str,
     pub kind: TrialKind,
 }
 
+/// How much a trial does, and so how much its success proves.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TrialKind {
-    /// It loads all that the program ever does, and it reaches the server.
+    /// The program loads every library that it ever needs, and contacts the server.
     Query,
-    /// It does less than a real call.
+    /// The program only starts, as for `--version`, and so does less than in a real call.
     Start,
-    /// One rank on this host. It goes without the profile's `args`, which may name hosts or a
-    /// program.
+    /// The launcher starts one rank on this host. The profile's `args` are left out, because they
+    /// may name hosts or a program.
     Launch,
-    /// A request for a job, which this option keeps from being submitted.
+    /// The client gets a request for a job, and `option` keeps it from submitting that job.
     Rehearsal { option: &'static str },
 }
 
-/// What a program's message means.
+/// A known error message of a program, with its cause and its fix.
 pub struct Diagnosis {
-    /// A part of the message. Alternatives have `|` between them.
+    /// The text to search for in the program's output. Alternatives are separated by `|`.
     pub sign: &'static str,
     pub meaning: FailureKind,
     pub cause: &'static str,
     pub fix: &'static str,
 }
 
+/// What a failed trial says about the installation. It determines the finding's name and severity.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FailureKind {
+    /// The program does not work under this profile.
     Broken,
-    /// The client itself works.
+    /// The client itself works, but cannot reach its server.
     ServerIsDown,
-    /// Another request, another user or a later moment may well succeed.
+    /// The call may well succeed with another request, for another user, or at a later time.
     OnlyThisCall,
 }
 
