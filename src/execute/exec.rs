@@ -68,7 +68,8 @@ fn failure(program: &[u8], errno: Errno) -> Error {
     Error::io("execute", program.as_path(), errno).fix(fix).status(status)
 }
 
-/// Gives the program the bytes that planning had to read, or has made.
+/// Puts bytes on one of the descriptors that the program inherits. They are either a script that
+/// planning has consumed, or content that planning has generated.
 pub fn provide_input(Input { descriptor, content, is_file }: &Input) -> Result<()> {
     let holder = match content {
         Content::InMemory(bytes) if *is_file => content::file_of(bytes)?,

@@ -1,5 +1,5 @@
-//! Carries a Plan out: its log line, its files, its descriptors, and `execve`. Nothing before this
-//! has changed anything.
+//! Carries out a Plan: writes the log line, creates the files, fills the descriptors, and calls
+//! `execve`. Planning has done none of this, so `explain` can plan a call without these effects.
 
 mod exec;
 pub mod log;
@@ -10,7 +10,8 @@ use std::convert::Infallible;
 use crate::base::error::Result;
 use crate::plan::Plan;
 
-/// Returns only if the program could not be started.
+/// Replaces this process with the planned program. Returns only if the program could not be
+/// started.
 pub fn execute(plan: &Plan) -> Result<Infallible> {
     if let Some(tree) = &plan.tree {
         tree::make(tree)?;

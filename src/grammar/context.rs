@@ -1,4 +1,4 @@
-//! What a client sees besides its arguments.
+//! The context in which a client's arguments are parsed: its environment, directory and files.
 
 use std::path::PathBuf;
 

@@ -1,41 +1,44 @@
-//! Options of one letter, as getopt(3) reads them.
+//! Parses options of one letter in the way that getopt(3) does.
 
 use super::parse_error::ParseError;
 use super::patch::ValuePosition;
 use super::script::Operand;
 use crate::base::bytes::Word;
 
-/// Where options may stand.
+/// Where options may appear on the command line.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    /// The first operand ends them, as POSIX has it.
+    /// The first operand ends the options, as POSIX specifies.
     OptionsFirst,
-    /// Also behind an operand, as glibc has it.
+    /// Options may also follow an operand, as in glibc.
     Anywhere,
 }
 
 pub struct ShortOption<'w> {
     pub letter: u8,
-    /// Empty for a flag.
+    /// The option's value, which is empty for a flag.
     pub value: &'w [u8],
     /// The index of the word that has the letter.
     pub index: usize,
     pub position: ValuePosition,
 }
 
+/// A command line that `scan` has split into options and operands.
 #[derive(Default)]
 pub struct Scan<'w> {
     pub options: Vec<ShortOption<'w>>,
-    /// The place behind the last option that stands before any operand.
+    /// The index of the word after the last option that precedes every operand.
     pub end: usize,
     pub operands: Vec<Operand<'w>>,
     /// Whether `--` ended the options.
     pub is_closed: bool,
-    /// The first fault. The scan goes on past it, as it does in a client that only warns.
+    /// The first unknown option, unless the last option lacks its value. Scanning continues after
+    /// an error, as it does in a client that only warns.
     pub fault: Option<ParseError>,
 }
 
-/// `letters` is getopt's own notation: in `ab:`, `-a` is a flag and `-b` takes a value.
+/// Parses a command line. `letters` is in getopt's own notation: in `ab:`, `-a` is a flag and `-b`
+/// takes a value.
 pub fn scan<'w>(words: &'w [Word], letters: &[u8], order: Order) -> Scan<'w> {
     let mut scan = Scan::default();
     let mut index = 0;
@@ -59,7 +62,8 @@ pub fn scan<'w>(words: &'w [Word], letters: &[u8], order: Order) -> Scan<'w> {
 }
 
 impl<'w> Scan<'w> {
-    /// Reads a word such as `-abVALUE`, and returns the place behind it and its value.
+    /// Parses a word such as `-abVALUE`, and returns the index of the next word to parse. That
+    /// skips one word if the last option takes it as its value.
     pub fn add_bundle(&mut self, words: &'w [Word], index: usize, letters: &[u8]) -> usize {
         let word = &words[index];
         for (offset, &letter) in word.iter().enumerate().skip(1) {
@@ -72,20 +76,12 @@ impl<'w> Scan<'w> {
             if letters.get(place + 1) != Some(&b':') {
                 self.options.push(ShortOption { letter, value: b"", index, position });
             } else if position.start < word.len() {
-                self.options.push(ShortOption {
-                    letter,
-                    value: &word[position.start..],
-                    index,
-                    position,
-                });
+                let value = position.of(words);
+                self.options.push(ShortOption { letter, value, index, position });
                 break;
             } else if let Some(value) = words.get(index + 1) {
-                self.options.push(ShortOption {
-                    letter,
-                    value,
-                    index,
-                    position: ValuePosition::whole(index + 1),
-                });
+                let position = ValuePosition::whole(index + 1);
+                self.options.push(ShortOption { letter, value, index, position });
                 return index + 2;
             } else {
                 self.fault = Some(ParseError::Rejected);

@@ -1,4 +1,5 @@
-//! What the parser of a launcher's command line must do, and the tools that several parsers share.
+//! The traits that the parser of a launcher's command line implements, and the tools that several
+//! parsers share.
 
 mod context;
 mod contract;

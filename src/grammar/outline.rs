@@ -1,24 +1,28 @@
-//! The part of a script in which a client looks for directives.
+//! Reduces a script to its outline, which is the part that matters for finding directives.
 //!
 //! A script may carry mebibytes of data. Its outline has the same directives on the same lines, but
-//! of any other line only the first character, and it ends where the client stops looking.
+//! keeps only the indent and the first character of any other line. The outline ends where the
+//! client stops looking for directives.
 
 use std::io::{self, BufRead, Read};
 
 use crate::base::bytes::Word;
 
-/// So much of a line is read to tell what it is, unless that is all indent.
+/// The number of bytes that are read to tell whether a line may be a directive. If they are all
+/// whitespace, the whole line is kept.
 const START_OF_LINE: usize = 256;
 
-/// Where a client looks. It may say more than is true, but never less.
+/// Describes where a client looks for directives. A scope may cover more lines than the client
+/// really reads, but never fewer.
 #[derive(Clone, Copy)]
 pub struct DirectiveScope<'r> {
-    /// A directive begins with one of these, perhaps behind an indent.
+    /// A directive begins with one of these prefixes, which may be indented.
     pub prefixes: &'r [&'r [u8]],
-    /// No directive counts behind so many commands.
+    /// The client ignores any directive that comes after this many lines of commands.
     pub commands: usize,
 }
 
+/// Returns the outline of a script, and reads no further than `scope` requires.
 pub fn outline(mut script: impl BufRead, scope: DirectiveScope) -> io::Result<Word> {
     let (mut outline, mut line) = (Word::new(), Word::new());
     let (mut commands, mut is_continued) = (0, false);
@@ -28,14 +32,14 @@ pub fn outline(mut script: impl BufRead, scope: DirectiveScope) -> io::Result<Wo
             break;
         }
         let is_cut = !line.ends_with(b"\n");
-        match scope.first_of_other(&line).filter(|_| !is_continued) {
+        match scope.start_of_non_directive(&line).filter(|_| !is_continued) {
             Some(first) => {
                 if is_cut {
                     script.skip_until(b'\n')?;
                 }
                 outline.extend_from_slice(&line[..=first]);
                 outline.push(b'\n');
-                // To PBS, a line that begins with a colon is no command.
+                // PBS does not count a line that begins with a colon as a command.
                 commands += usize::from(!matches!(line[first], b'#' | b':'));
             }
             None => {
@@ -51,19 +55,20 @@ pub fn outline(mut script: impl BufRead, scope: DirectiveScope) -> io::Result<Wo
 }
 
 impl DirectiveScope<'_> {
-    /// The place of a line's first character, if `start` shows that the line is no directive.
-    fn first_of_other(&self, start: &[u8]) -> Option<usize> {
-        // As isspace(3), which has the vertical tab.
+    /// Returns the offset of a line's first character after its indent, if `start`, the beginning
+    /// of the line, proves that the line is not a directive.
+    fn start_of_non_directive(&self, start: &[u8]) -> Option<usize> {
+        // This matches isspace(3), which unlike `is_ascii_whitespace` includes the vertical tab.
         let first = start.iter().position(|byte| !matches!(byte, b' ' | b'\t'..=b'\r'))?;
-        // What is cut off might complete a prefix.
+        // A partial match counts, because the unread rest of the line might complete the prefix.
         let agrees = |text: &[u8], prefix: &[u8]| text.iter().zip(prefix).all(|(a, b)| a == b);
         let may_begin = |prefix: &&[u8]| agrees(&start[first..], prefix.trim_ascii_start());
         if self.prefixes.iter().any(may_begin) { None } else { Some(first) }
     }
 }
 
-/// Scripts of the lines that a client could tell apart, for the tests of each grammar's
-/// `DirectiveScope`.
+/// Generates random scripts from every kind of line that a client could tell apart. Each grammar
+/// tests its `DirectiveScope` with them.
 #[cfg(test)]
 pub fn generated_scripts(directives: &[&str]) -> impl Iterator<Item = Word> {
     let (long, many) = ("x".repeat(START_OF_LINE + 9), "run\n".repeat(49));

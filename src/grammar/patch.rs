@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::base::bytes::Word;
 
-/// Where an option's value stands: from byte `start` to the end of the word at `index`.
+/// The position of an option's value: from byte `start` to the end of the word at `index`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ValuePosition {
     pub index: usize,
@@ -29,7 +29,7 @@ impl ValuePosition {
         Self { index, start: 0 }
     }
 
-    /// Returns the position of `value`, with which the word at `index` ends.
+    /// Returns the position of `value`, which must be a suffix of the word at `index`.
     pub fn ending(words: &[Word], index: usize, value: &[u8]) -> Self {
         Self { index, start: words[index].len() - value.len() }
     }

@@ -11,8 +11,7 @@ use super::context::{ClientContext, MOST_BYTES};
 use super::outline::{DirectiveScope, outline};
 use super::parse_error::ParseError;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
-use crate::base::content;
-use crate::base::content::{Content, FileRange};
+use crate::base::content::{self, Content, FileRange};
 use crate::base::error::{Error, Result, describe};
 use crate::job::ScriptState;
 use crate::sys::without_write_signals;
@@ -66,7 +65,7 @@ struct OpenScript {
     /// The script's path, or `None` for standard input.
     name: Option<Word>,
     content: Content,
-    /// Whether the script came from a pipe, which is empty now.
+    /// Whether the script came from a pipe or a terminal, and so cannot be read a second time.
     is_stream: bool,
 }
 
@@ -186,10 +185,10 @@ impl OpenScript {
 
     /// Returns a text with all the directives that a client would find within `scope`.
     fn directives_within(&self, scope: Option<DirectiveScope>) -> Result<Rc<Word>> {
-        let (Content::InFile(tail), Some(scope)) = (&self.content, scope) else {
+        let (Content::InFile(range), Some(scope)) = (&self.content, scope) else {
             return self.whole();
         };
-        let text = outline(BufReader::with_capacity(PAGE, tail.clone()), scope);
+        let text = outline(BufReader::with_capacity(PAGE, range.clone()), scope);
         text.map(Rc::new).map_err(|error| failed(self.name.as_deref(), &error))
     }
 }
@@ -198,7 +197,7 @@ impl OpenScript {
 fn keep(name: Option<&[u8]>, mut file: File, metadata: &Metadata) -> Result<Content> {
     let start = if name.is_some() { Ok(0) } else { file.stream_position() };
     start
-        .and_then(|start| tail_of(file, start, metadata.len().saturating_sub(start)))
+        .and_then(|start| file_range(file, start, metadata.len().saturating_sub(start)))
         .map_err(|error| failed(name, &error))
 }
 
@@ -222,10 +221,11 @@ fn move_to_file(start: &[u8], rest: &File) -> io::Result<Content> {
     file.write_all(start)?;
     let start = start.len() as u64;
     let length = start + io::copy(&mut rest.take(MOST_BYTES + 1 - start), &mut file)?;
-    tail_of(file, 0, length)
+    file_range(file, 0, length)
 }
 
-fn tail_of(file: File, start: u64, length: u64) -> io::Result<Content> {
+/// Returns the `length` bytes of the file from `start` on as content, without reading them.
+fn file_range(file: File, start: u64, length: u64) -> io::Result<Content> {
     // The file stays open. If it took the number of a closed standard error, a warning would be
     // written into the script.
     let file = if file.as_raw_fd() <= 2 { file.try_clone()? } else { file };

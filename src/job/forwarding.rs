@@ -40,7 +40,8 @@ pub struct Forwarded<'p> {
     pub name: Word,
     /// The variable's value after the profile's edits.
     pub value: Word,
-    /// Whether the launcher itself lacks that value, so that listing the name alone would not do.
+    /// Whether the launcher's own environment lacks that value, so that the variable must be listed
+    /// as `NAME=VALUE`.
     pub needs_value: bool,
     /// The profile's edits of this variable as a list. They also apply to a value that the user
     /// gives the variable in the request.
@@ -90,7 +91,8 @@ impl<'p> Forwarding<'p> {
         (value != user).then_some(value)
     }
 
-    /// Returns what must replace the user's item `NAME` or `NAME=VALUE`, if anything must.
+    /// Returns the replacement for the user's item `NAME` or `NAME=VALUE`, or `None` if the item
+    /// stays as it is.
     pub fn merged_item(&self, item: &[u8]) -> Option<Word> {
         match item.cut(b'=') {
             Some((name, value)) => Some(assignment(name, &self.merged_value(name, value)?)),

@@ -1,11 +1,13 @@
-//! The elements of a job array, which every scheduler writes much alike: `1-9:2,12%4`.
+//! Counts the elements of a job array. All schedulers use nearly the same syntax: `1-9:2,12%4`.
 
 use crate::base::bytes::Bytes;
 
-/// More than any scheduler takes.
+/// The highest index for which duplicates are detected, which bounds the memory and time of a
+/// count. No scheduler accepts an array this large.
 const MOST_INDEX: usize = 5_000_000;
 
-/// An index that is named twice counts once. `None` if the text is no such list.
+/// Returns the number of elements, or `None` if the text is not a valid list of indices. An index
+/// that is listed twice counts once.
 pub fn count(list: &[u8]) -> Option<f64> {
     let without_limit = list.fields(b'%').next()?;
     let ranges: Vec<[usize; 3]> = without_limit.fields(b',').map(range).collect::<Option<_>>()?;
@@ -22,7 +24,7 @@ pub fn count(list: &[u8]) -> Option<f64> {
     Some(is_named.into_iter().filter(|&it| it).count() as f64)
 }
 
-/// The first index, the last, and the step.
+/// Parses `FIRST[-LAST][:STEP]` into the first index, the last index and the step.
 fn range(text: &[u8]) -> Option<[usize; 3]> {
     let (span, step) = text.trim_ascii().cut(b':').unwrap_or((text.trim_ascii(), b"1"));
     let (first, last) = span.cut(b'-').unwrap_or((span, span));

@@ -1,4 +1,5 @@
-//! Why the command that runs differs from the call: what `explain` and `HPCSHIM_LOG=debug` print.
+//! The reasons why the command that runs differs from the call. `explain` and `HPCSHIM_LOG=debug`
+//! print them.
 
 use std::fmt::{self, Display};
 

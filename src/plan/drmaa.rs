@@ -1,4 +1,5 @@
-//! `submit.drmaa`: rules for a program that submits through a library.
+//! `submit.drmaa`: applies `[submit]` to a program that submits through a DRMAA library, and so has
+//! no command line that hpcshim could edit.
 
 use crate::base::bytes::{Bytes, path_bytes, show};
 use crate::base::environment::Environment;
@@ -15,7 +16,7 @@ const LIBRARY_VARIABLE: &str = "DRMAA_LIBRARY_PATH";
 /// Points the program to the DRMAA library, and the library to private defaults that hold the
 /// profile's licences and forwarded variables. Returns the files that this needs.
 #[inline(never)]
-pub fn carry<'a>(
+pub fn configure<'a>(
     library: &Text<'a>,
     settings: &Settings<'a>,
     forwarding: &Forwarding<'a>,
@@ -27,9 +28,9 @@ pub fn carry<'a>(
     let scheduler = scheduler_for(library, settings)?;
     let path = expander.path(library)?;
     let absence = path.as_path().metadata().err();
-    let is_trusted = absence.is_some() && machine == Machine::Offline;
+    let is_assumed = absence.is_some() && machine == Machine::Offline;
     if let Some(error) = absence
-        && !is_trusted
+        && !is_assumed
     {
         let error = Error::io("find the DRMAA library", path.as_path(), error);
         return Err(error.at(library.at).fix("correct the path"));
@@ -52,24 +53,25 @@ pub fn carry<'a>(
     };
 
     let (constraint, conflicts) = (&submit.constraint, Vec::new());
-    let mut carrier =
-        DrmaaInput { env, at: library.at, constraint, licenses, forwarding, conflicts };
-    let carried = carry(&mut carrier);
-    for conflict in carrier.conflicts {
+    let mut input = DrmaaInput { env, at: library.at, constraint, licenses, forwarding, conflicts };
+    let redirect = carry(&mut input);
+    for conflict in input.conflicts {
         settle_conflict(conflict, settings, reasons)?;
     }
-    // Where the library is missing, so are its files of defaults.
-    if is_trusted {
+    // On a machine that lacks the library, the site's files of defaults are missing too.
+    if is_assumed {
         return Ok(None);
     }
-    let Some(redirect) = carried? else { return Ok(None) };
+    let Some(redirect) = redirect? else { return Ok(None) };
     env.set(redirect.variable.as_bytes(), Some(path_bytes(&redirect.path).to_vec()));
     let text = "leads to the site's defaults with the licences added";
     reasons.add(Some(library.at), redirect.variable, || text.into());
     Ok(Some(redirect.tree))
 }
 
-/// What to paste into an application whose library reads no defaults.
+/// Returns the native specification that has the effect of `[submit]`, for the administrator to
+/// paste into the application. Returns `None` if the library reads defaults, or if there is nothing
+/// to add.
 pub fn native_specification(
     scheduler: &Scheduler,
     licenses: &[License],
@@ -80,6 +82,7 @@ pub fn native_specification(
     if words.is_empty() { None } else { Some(show(&words.join(&b' ')).to_string()) }
 }
 
+/// Returns the scheduler that the library submits to, which the profile's presets must name.
 fn scheduler_for(library: &Text, settings: &Settings) -> Result<&'static Scheduler> {
     if settings.remote.is_some() {
         return Err(library

@@ -1,4 +1,4 @@
-//! `[env]` and `[libraries]`, expanded and checked, as edits in the order in which they apply.
+//! Expands and validates `[env]` and `[libraries]`, and turns them into edits of the environment.
 
 use super::command_scope::CommandLibraries;
 use super::libraries::{ExpandedLibraries, LibraryEntry};
@@ -10,19 +10,26 @@ use crate::job::Reasons;
 use crate::policy::variables::{self, Action, Edit};
 use crate::profile::{Expander, Scope, Settings};
 
+/// Everything that a command's settings change in its environment and its libraries.
+///
+/// The planner makes the edits from the final settings. It applies them to the caller's
+/// environment, and for a remote call also translates them into shell. `replay` and `doctor` make
+/// them too, to check the same settings without running anything.
 #[derive(Default)]
 pub struct Edits<'p> {
+    /// The edits of the command's own environment, in the order in which they apply.
     pub list: Vec<Edit<'p>>,
-    /// A remote call checks these on its host.
+    /// The preloads whose paths are known. A remote call checks that they exist on its host.
     pub preload_files: Vec<LibraryEntry<'p>>,
-    /// The preloads that are not on this machine.
+    /// One error for each preload that is missing or unusable on this machine.
     pub missing: Vec<Error>,
-    /// `libraries.drop`, which is among the edits too.
-    pub dropping: ListEdit,
+    /// The edit for `libraries.drop` on its own. A remote call applies it to the environment of
+    /// ssh.
+    pub drop_edit: ListEdit,
     /// Under `scope = "job"`: the edits that only the job's variables get.
     pub for_job: Vec<Edit<'p>>,
-    /// Under `scope = "command"`: what the loader is told instead of the variables.
-    pub private: Option<CommandLibraries>,
+    /// Under `scope = "command"`: the libraries that are passed as options of the dynamic loader.
+    pub for_command: Option<CommandLibraries>,
 }
 
 impl<'p> Edits<'p> {
@@ -33,7 +40,8 @@ impl<'p> Edits<'p> {
         Ok(edits)
     }
 
-    /// Returns only the edits of PATH. Under `HPCSHIM_BYPASS` the same program must be found.
+    /// Returns only the edits of PATH. A call under `HPCSHIM_BYPASS` needs them to find the same
+    /// program as any other call.
     pub fn of_path_alone(settings: &Settings<'p>, expander: &Expander) -> Result<Self> {
         let list = variables::edits(settings, expander, &|name| name == b"PATH")?;
         Ok(Self { list, ..Self::default() })
@@ -45,8 +53,8 @@ impl<'p> Edits<'p> {
         }
     }
 
-    /// The edits of one list, for a value that the user gives it in a request. Those in front of a
-    /// whole value are void.
+    /// Returns the list edits of one variable, to be applied to a value that the user gives it in a
+    /// request. Edits that precede a setting or unsetting of the whole variable are left out.
     pub fn of_list(&self, name: &[u8]) -> Vec<ListEdit> {
         let mut found = Vec::new();
         for edit in self.list.iter().chain(&self.for_job).filter(|edit| edit.name == name) {
@@ -64,33 +72,34 @@ impl<'p> Edits<'p> {
         let ExpandedLibraries { path, preload, drop, preload_files, missing } =
             ExpandedLibraries::new(settings, expander)?;
         (self.preload_files, self.missing) = (preload_files, missing);
-        let dropping = ListEdit { remove: drop, ..ListEdit::default() };
+        let drop_edit = ListEdit { remove: drop, ..ListEdit::default() };
 
-        // The loader's --preload only adds, so even under the command scope a drop edits
-        // LD_PRELOAD.
+        // The loader's `--preload` can only add libraries, so `drop` must edit LD_PRELOAD even
+        // under `scope = "command"`.
         if let Some(first) = libraries.drop.first() {
-            self.list.push(Edit::of_list(PRELOAD, dropping.clone(), first.at));
-            self.dropping = dropping.clone();
+            self.list.push(Edit::of_list(PRELOAD, drop_edit.clone(), first.at));
+            self.drop_edit = drop_edit.clone();
         }
         if libraries.scope_at(Scope::Command).is_some() {
-            self.private = Some(CommandLibraries {
-                path: ListEdit { front: words(&path), ..dropping },
+            self.for_command = Some(CommandLibraries {
+                path: ListEdit { front: words(&path), ..drop_edit },
                 preload: words(&preload),
             });
             return Ok(());
         }
         if let Some(first) = libraries.drop.first() {
-            self.list.push(Edit::of_list(LIBRARY_PATH, dropping, first.at));
+            self.list.push(Edit::of_list(LIBRARY_PATH, drop_edit, first.at));
         }
         let mut additions = &mut self.list;
         if let Some(at) = libraries.scope_at(Scope::Job) {
-            // Inside a job that got them in this way, the caller has the preloads already.
-            let remove = preload.iter().map(|entry| entry.word.clone()).collect();
+            // The launcher must not load the preloads. A caller has them already if it runs inside
+            // a job to which they were forwarded, so they are removed.
+            let remove = words(&preload);
             self.list.push(Edit::of_list(PRELOAD, ListEdit { remove, ..ListEdit::default() }, at));
             additions = &mut self.for_job;
         }
         for (name, entries) in [(LIBRARY_PATH, &path), (PRELOAD, &preload)] {
-            // One edit for each file, so that each reason names its own.
+            // Each layer gets its own edit, so that `explain` names the right file for each entry.
             for layer in entries.chunk_by(|one, next| one.at.layer() == next.at.layer()).rev() {
                 let edit = ListEdit { front: words(layer), ..ListEdit::default() };
                 additions.push(Edit::of_list(name, edit, layer[0].at));

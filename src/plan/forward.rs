@@ -1,5 +1,5 @@
-//! Which variables must reach the ranks or the job: those in `forward`, and under an MPI preset
-//! all that the profile sets.
+//! Collects the variables that must reach the ranks or the job: those that `forward` names, and
+//! under an MPI preset every variable that the profile sets.
 
 use super::edits::Edits;
 use crate::base::bytes::{Bytes, Word, show};
@@ -20,7 +20,7 @@ pub fn forwarding<'p>(
     edits: &Edits<'p>,
     env: &Environment,
 ) -> Result<Forwarding<'p>> {
-    let is_private =
+    let is_for_command_alone =
         |name: &[u8]| settings.libraries.scope_at(Scope::Command).is_some() && is_loader_list(name);
     let mut variables = for_job_alone(edits, env);
     let mut add = |name: &[u8], at| -> Result<()> {
@@ -35,7 +35,7 @@ pub fn forwarding<'p>(
     };
 
     for text in settings.forward.iter() {
-        if is_private(text.bytes()) {
+        if is_for_command_alone(text.bytes()) {
             let cause = format!(
                 "{} cannot be forwarded, because scope = \"command\" keeps it to the command",
                 text.text
@@ -46,14 +46,17 @@ pub fn forwarding<'p>(
         add(text.bytes(), text.at)?;
     }
     if role.forwards_all {
-        for edit in edits.list.iter().filter(|edit| edit.action.sets() && !is_private(&edit.name)) {
+        for edit in
+            edits.list.iter().filter(|edit| edit.action.sets() && !is_for_command_alone(&edit.name))
+        {
             add(&edit.name, edit.at)?;
         }
     }
     Ok(Forwarding { variables })
 }
 
-/// The loader's lists under `scope = "job"`, sorted by name.
+/// Returns LD_LIBRARY_PATH and LD_PRELOAD as `scope = "job"` edits them, sorted by name. They are
+/// forwarded with their values, because the launcher's own environment lacks those edits.
 fn for_job_alone<'p>(edits: &Edits<'p>, env: &Environment) -> Vec<Forwarded<'p>> {
     let mut variables = Vec::new();
     for same_list in edits.for_job.chunk_by(|one, next| one.name == next.name) {
@@ -64,18 +67,14 @@ fn for_job_alone<'p>(edits: &Edits<'p>, env: &Environment) -> Vec<Forwarded<'p>>
                 value = list.apply(name, Some(&value)).unwrap_or_default();
             }
         }
-        variables.push(Forwarded {
-            name: name.to_vec(),
-            value,
-            needs_value: true,
-            edits: edits.of_list(name),
-            at,
-        });
+        let (edits, name) = (edits.of_list(name), name.to_vec());
+        variables.push(Forwarded { name, value, needs_value: true, edits, at });
     }
     variables
 }
 
-/// The name goes into lists in which commas, quotes, `ALL` and `NONE` mean something.
+/// Validates the name of a variable to forward. The name is inserted into lists such as `--export`,
+/// in which commas, quotes, `ALL` and `NONE` have a special meaning.
 fn check_name(name: &[u8], at: Origin) -> Result<()> {
     let is_keyword = name.eq_ignore_ascii_case(b"ALL") || name.eq_ignore_ascii_case(b"NONE");
     if !name.is_empty() && name.is_alphanumeric_or(b"_.%") && !is_keyword {
@@ -86,12 +85,13 @@ fn check_name(name: &[u8], at: Origin) -> Result<()> {
     Err(Error::new(cause).at(at).fix(fix))
 }
 
-/// Keeps a value that the user listed for the job from losing to one that only the profile sets.
-/// Returns the names of the variables that this sets in `env`, which has the profile's edits.
+/// Prevents a variable that only the profile sets from overriding a value that the user listed for
+/// the job. `env` has the profile's edits. Returns the names of the variables that are set in it.
 ///
-/// Under `qsub -V -v A=mine`, or `srun --export=ALL,A=mine`, the client's own A beats the list's.
-/// If the caller had no A, `mine` would have won without the profile. It still must, so it becomes
-/// the client's own value, with the profile's edits if A is a list.
+/// Under `qsub -V -v A=mine` or `srun --export=ALL,A=mine`, an A in the client's environment
+/// overrides the listed value. If the caller had no A, `mine` would have won without the profile,
+/// and it must win with the profile too. So A is set to `mine` in the client's environment, with
+/// the profile's edits applied if A is a list.
 pub fn keep_listed_values(
     exports: &Exports,
     edits: &Edits,

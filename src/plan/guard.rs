@@ -1,9 +1,11 @@
-//! `HPCSHIM_GUARD`, which ends loops through other people's wrappers on PATH.
+//! `HPCSHIM_GUARD`, which ends the loop that arises when another wrapper on PATH calls the link
+//! again.
 //!
-//! Its value is `PID:JOB:DEPTH:MARK...`, in hexadecimal. An exec keeps the pid, so a call that
-//! finds its own pid there has come back through a wrapper, and the marks say which profiles have
-//! been applied and which programs run. A fork cannot be told from honest nesting, and only counts
-//! towards the depth. Another job, or a caller that has ended, starts the count again.
+//! The variable's value is `PID:JOB:DEPTH:MARK...`, in hexadecimal. An exec keeps the pid, so a
+//! call that finds its own pid there has come back through a wrapper. The marks are hashes that say
+//! which profiles have been applied and which programs have been run. A wrapper that forks cannot
+//! be told from a legitimate nested call, so it only increases the depth. The depth is reset in
+//! another job, or if the process that set the variable has ended.
 
 use std::hash::Hasher;
 
@@ -21,9 +23,10 @@ use crate::schedulers;
 pub const VARIABLE: &str = "HPCSHIM_GUARD";
 const MOST_DEPTH: u64 = 32;
 
+/// The parsed value of `HPCSHIM_GUARD`, as far as it applies to this process.
 #[derive(Default)]
 pub struct Guard {
-    /// This command under this profile.
+    /// The mark that identifies this command together with the files of this profile.
     profile_mark: u64,
     depth: u64,
     marks: Vec<u64>,
@@ -52,10 +55,13 @@ impl Guard {
         guard
     }
 
+    /// Whether this process has been through the same link, with the same profile, before.
     pub fn has_applied_profile(&self) -> bool {
         self.marks.contains(&self.profile_mark)
     }
 
+    /// Whether this process has executed the program before, which must then have called the link
+    /// again.
     pub fn has_run(&self, program: FileId, name: &[u8]) -> bool {
         self.marks.contains(&mark([program], name))
     }
@@ -90,7 +96,7 @@ fn mark(files: impl IntoIterator<Item = FileId>, name: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// Stands for the job that this process is in, under any scheduler.
+/// Returns a hash that identifies the job in which this process runs, under any scheduler.
 fn job_mark(env: &Environment) -> u64 {
     let mut variables: Vec<&str> = schedulers::ALL.iter().map(|it| it.job_id_variable).collect();
     variables.dedup();

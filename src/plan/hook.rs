@@ -1,4 +1,5 @@
-//! Runs a rule's hook: the call goes in as JSON, and a refusal or one more layer comes out.
+//! Runs a rule's hook. The hook reads the call as JSON on standard input, and may refuse the call
+//! or print one more layer of settings.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -24,10 +25,10 @@ use crate::policy::{Call, HookOutput, IN_HOOK, Machine, Purpose};
 use crate::presets::Preset;
 use crate::profile::{Expander, Hook, HookOutputs, Profile, lookup};
 
-/// On each of its two outputs.
+/// The most bytes that a hook may print on standard output, and likewise on standard error.
 const MOST_OUTPUT: usize = 64 << 10;
 
-/// What a hook is told.
+/// The description of a call that a hook receives as JSON.
 pub struct HookInput<'q> {
     pub command: &'q [u8],
     pub args: &'q [&'q [u8]],
@@ -37,14 +38,18 @@ pub struct HookInput<'q> {
     pub script: Option<&'q [u8]>,
 }
 
-/// The directory through which a hook reaches the profile's commands.
+/// The directory of links that is prepended to a hook's PATH, so that the hook can call the
+/// profile's commands.
 enum Links {
     Installed(PathBuf),
-    /// Under `hpcshim run`, `explain` and `replay` there may be none. These go when they are
-    /// dropped.
+    /// Links that are made for one run of the hook, and removed when this value is dropped. Under
+    /// `hpcshim run`, `explain` and `replay`, the profile may have no installed links.
     Temporary(TempDir),
 }
 
+/// Runs a hook and waits for it. An error refuses the call, whether the hook itself refused or
+/// could not be run. `outputs` takes ownership of the printed text, from which the new layer
+/// borrows.
 #[cold]
 pub fn run<'p>(
     hook: &Hook,
@@ -62,7 +67,7 @@ pub fn run<'p>(
                 format!("hpcshim: {at}: the hook is not on this machine, and is taken to agree\n");
             return Ok(HookOutput { layer: None, stderr: stderr.into() });
         }
-        // The statuses 126 and 127 would speak of the command itself.
+        // The exit statuses 126 and 127 would suggest that the command itself could not be run.
         words => words.map_err(|error| error.status(Status::Refused))?,
     };
     let links = Links::for_profile(profile, input.command).map_err(|error| error.at(at))?;
@@ -81,29 +86,31 @@ pub fn run<'p>(
         |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
     let limits = Limits { time: limit, output: MOST_OUTPUT, leftovers: Leftovers::AreRefused };
     let RunResult { status, stdout, stderr } = children::run(&mut command, limits);
-    let status = status.map_err(|fault| {
-        let (what, fix) = explain(fault, limit);
+    let status = status.map_err(|error| {
+        let (what, fix) = describe_failure(error, limit);
         refused(&format!("the hook {name} {what}")).fix(fix)
     })?;
-    let said = show_lines(stderr.trim_ascii());
+    let message = show_lines(stderr.trim_ascii());
     match (status.code(), status.signal()) {
         (Some(0), _) if stdout.trim_ascii().is_empty() => Ok(HookOutput { layer: None, stderr }),
         (Some(0), _) => Ok(HookOutput { layer: Some(outputs.read(at, stdout)?), stderr }),
-        (Some(_), _) if !said.is_empty() => Err(refused(&said)),
+        (Some(_), _) if !message.is_empty() => Err(refused(&message)),
         (Some(code), _) => {
             Err(refused(&format!("the hook {name} ended with status {code}, and did not say why")))
         }
         (None, signal) => {
-            let last_words = if said.is_empty() { said } else { format!(", having said: {said}") };
+            let suffix =
+                if message.is_empty() { message } else { format!(", having said: {message}") };
             Err(refused(&format!(
-                "the hook {name} was killed by signal {}{last_words}",
+                "the hook {name} was killed by signal {}{suffix}",
                 signal.unwrap_or_default()
             )))
         }
     }
 }
 
-/// The hook's program, found and checked, and its arguments.
+/// Returns the path of the hook's program, followed by its expanded arguments. Fails if the program
+/// cannot be found or is writable by anyone.
 pub fn command_line(hook: &Hook, at: Origin, env: &Environment) -> Result<Vec<Word>> {
     let expander = Expander::new(env);
     let (program, args) = hook.words().split_first().expect("validation has seen a program");
@@ -135,8 +142,9 @@ pub fn command_line(hook: &Hook, at: Origin, env: &Environment) -> Result<Vec<Wo
     [Ok(path)].into_iter().chain(args).collect()
 }
 
-fn explain(fault: RunError, limit: Duration) -> (String, &'static str) {
-    match fault {
+/// Returns what went wrong, as the rest of a sentence about the hook, and how to fix it.
+fn describe_failure(error: RunError, limit: Duration) -> (String, &'static str) {
+    match error {
         RunError::CannotStart(error) => (
             format!("cannot be started: {}", describe(&error)),
             "check that it runs when it is called directly",
@@ -200,7 +208,7 @@ impl Links {
     }
 }
 
-/// All that `install` might link.
+/// Returns the name of every command for which `install` might make a link.
 fn command_names(profile: &Profile) -> std::collections::BTreeSet<String> {
     let common = profile.common_settings();
     let of_presets =

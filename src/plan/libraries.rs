@@ -1,4 +1,5 @@
-//! `[libraries]`: paths that the loader will take as they are meant.
+//! `[libraries]`: expands the paths, and validates that the dynamic loader will read them as they
+//! are meant.
 
 use std::fs;
 
@@ -11,19 +12,21 @@ use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 use crate::base::source::Origin;
 use crate::profile::{Expander, Located, Preload, PreloadSearch, Scope, Settings, Text};
 
+/// The lists of `[libraries]` after expansion and validation. `Edits` turns them into edits of
+/// variables or into options for the loader, depending on the scope.
 #[derive(Default)]
 pub struct ExpandedLibraries<'p> {
     pub path: Vec<LibraryEntry<'p>>,
     pub preload: Vec<LibraryEntry<'p>>,
     pub drop: Vec<Word>,
-    /// The preloads whose paths are known. The loader alone knows where a bare name, or a path with
-    /// its tokens, leads.
+    /// The preloads whose paths are known, so that they can be checked. Only the loader can resolve
+    /// a bare name, or a path with a token such as `$LIB`.
     pub preload_files: Vec<LibraryEntry<'p>>,
-    /// The preloads that are not on this machine.
+    /// One error for each preload that is missing or unusable on this machine.
     pub missing: Vec<Error>,
 }
 
-/// One entry of a loader's list.
+/// One directory for LD_LIBRARY_PATH, or one library for LD_PRELOAD.
 #[derive(Clone)]
 pub struct LibraryEntry<'p> {
     pub word: Word,
@@ -49,7 +52,7 @@ impl<'p> ExpandedLibraries<'p> {
             && settings.remote.is_some()
         {
             let fix = "remove it: the far host's jobs inherit the libraries";
-            return Err(needs_far_disk(&format!("scope = \"{}\"", scope.name()), at).fix(fix));
+            return Err(needs_local_files(&format!("scope = \"{}\"", scope.name()), at).fix(fix));
         }
         Ok(expanded)
     }
@@ -61,13 +64,13 @@ impl<'p> ExpandedLibraries<'p> {
         settings: &Settings,
         expander: &Expander,
     ) -> Result<()> {
-        let is_here = settings.remote.is_none();
+        let is_local = settings.remote.is_none();
         let text = match item {
             Preload::File(text) => text,
-            Preload::Search(search) if is_here => return self.add_searched(search, expander),
+            Preload::Search(search) if is_local => return self.add_searched(search, expander),
             Preload::Search(search) => {
                 let fix = "write each library's full path";
-                return Err(needs_far_disk("{ dir, names }", search.at).fix(fix));
+                return Err(needs_local_files("{ dir, names }", search.at).fix(fix));
             }
         };
         let mut file = expander.for_loader(text)?;
@@ -77,7 +80,7 @@ impl<'p> ExpandedLibraries<'p> {
         }
         check_unsplit(PRELOAD, &file, text)?;
         if is_path && !has_loader_token(&file) {
-            if is_here && let Err(error) = check_preload(&file) {
+            if is_local && let Err(error) = check_preload(&file) {
                 self.missing.push(error.at(text.at));
             }
             self.preload_files.push(LibraryEntry { word: file.clone(), at: text.at });
@@ -115,18 +118,19 @@ impl<'p> ExpandedLibraries<'p> {
     }
 }
 
-/// The entries of `libraries.path` that can be used.
+/// Returns the expanded directories of `libraries.path`, skipping any that is invalid or empty.
 pub fn directories(settings: &Settings, expander: &Expander) -> Vec<Word> {
     settings.libraries.path.iter().filter_map(|text| directory(text, expander).ok()?).collect()
 }
 
-/// One entry of `libraries.path`, unless it expands to nothing.
+/// Expands and validates one entry of `libraries.path`. Returns `None` if it expands to nothing.
 pub fn directory(text: &Text, expander: &Expander) -> Result<Option<Word>> {
     let directory = absolute_for_loader(expander.for_loader(text)?, text)?;
     check_unsplit(LIBRARY_PATH, &directory, text)?;
     Ok(if directory.is_empty() { None } else { Some(directory) })
 }
 
+/// Makes a path absolute, unless it begins with `$ORIGIN`, which the loader itself expands.
 fn absolute_for_loader(path: Word, text: &Text) -> Result<Word> {
     if path.starts_with(b"$ORIGIN") || path.starts_with(b"${ORIGIN}") {
         Ok(path)
@@ -135,6 +139,7 @@ fn absolute_for_loader(path: Word, text: &Text) -> Result<Word> {
     }
 }
 
+/// Whether the path has a token that the dynamic loader expands: `$ORIGIN`, `$LIB` or `$PLATFORM`.
 pub fn has_loader_token(path: &[u8]) -> bool {
     let tokens = ["ORIGIN", "{ORIGIN}", "LIB", "{LIB}", "PLATFORM", "{PLATFORM}"];
     path.fields(b'$')
@@ -142,6 +147,8 @@ pub fn has_loader_token(path: &[u8]) -> bool {
         .any(|rest| tokens.iter().any(|token| rest.starts_with(token.as_bytes())))
 }
 
+/// Fails if `path` contains a character that the loader takes as a separator in the variable
+/// `list`.
 fn check_unsplit(list: &[u8], path: &[u8], text: &Text) -> Result<()> {
     let other = list::other_separator(list);
     let Some(&separator) = path.iter().find(|&&byte| byte == b':' || byte == other) else {
@@ -153,7 +160,8 @@ fn check_unsplit(list: &[u8], path: &[u8], text: &Text) -> Result<()> {
     Err(text.error(cause).fix(fix))
 }
 
-/// The loader would only warn, and run the program with the old library.
+/// Fails unless the preload is a readable regular file. The loader would only print a warning, and
+/// then run the program without the preload.
 fn check_preload(file: &[u8]) -> Result<()> {
     let check = || {
         if !fs::metadata(file.as_path())?.is_file() {
@@ -183,7 +191,7 @@ fn find_library(directory: &[u8], name: &[u8]) -> Result<Word> {
     Err(Error::new(cause).fix("correct `dir` or the name"))
 }
 
-fn needs_far_disk(what: &str, at: Origin) -> Error {
+fn needs_local_files(what: &str, at: Origin) -> Error {
     Error::new(format!("{what} needs a look at the disk, which [remote] puts on another host"))
         .at(at)
 }

@@ -17,6 +17,7 @@ use crate::job::{Exports, Reasons};
 use crate::policy::Role;
 use crate::profile::{Profile, Settings};
 
+/// An accepted call whose program is on this host. `Host` is its counterpart under `[remote]`.
 pub struct LocalCall<'l, 'p> {
     pub profile: &'l Profile<'p>,
     pub settings: &'l Settings<'p>,
@@ -26,7 +27,8 @@ pub struct LocalCall<'l, 'p> {
 }
 
 impl<'p> LocalCall<'_, 'p> {
-    pub fn run(
+    /// Returns the Exec that starts the program, either directly or through its dynamic loader.
+    pub fn plan(
         &self,
         Program { path, identity, is_from_path }: Program,
         ClientCall { mut args, inputs, launch, .. }: ClientCall,
@@ -42,14 +44,14 @@ impl<'p> LocalCall<'_, 'p> {
         let argv0 = argv0(self.role.helpers(), &path, &self.profile.source().path);
 
         let (mut program, mut argv) = (path.clone(), vec![argv0]);
-        let loader_lists = self.lists_for_loader(launch.as_ref().map(|it| &it.exports), &mut env);
-        if let (Some(lists), Some(scope)) = (&loader_lists, &self.settings.libraries.scope) {
+        let loader_lists = self.loader_options(launch.as_ref().map(|it| &it.exports), &mut env);
+        if let (Some(options), Some(scope)) = (&loader_lists, &self.settings.libraries.scope) {
             let text =
                 "is started by its dynamic loader, so that its libraries stay apart from the job's";
             reasons.add(Some(scope.at), "program", || text.into());
-            // Only the program itself says which loader that is, and offline it may be missing.
+            // The loader's path is read from the program's file, which may be missing offline.
             if identity.is_some() {
-                let command = command_scope::command(&path, &argv[0], lists);
+                let command = command_scope::command(&path, &argv[0], options);
                 (program, argv) = command.map_err(|error| error.at(scope.at))?;
             }
         }
@@ -58,28 +60,31 @@ impl<'p> LocalCall<'_, 'p> {
         Ok(Exec { program, argv, env, inputs, client, prelude: None })
     }
 
-    /// What the program must get from its dynamic loader, and not by a variable.
-    fn lists_for_loader(
+    /// Returns the libraries that the program must get through options of its dynamic loader
+    /// instead of through variables. Returns `None` if the program can be started directly.
+    fn loader_options(
         &self,
         exports: Option<&Exports>,
         env: &mut Environment,
     ) -> Option<LoaderOptions> {
-        if let Some(private) = &self.edits.private {
-            return private.lists(env);
+        if let Some(libraries) = &self.edits.for_command {
+            return libraries.loader_options(env);
         }
         if exports?.client_wins { command_scope::withhold(&self.edits.for_job, env) } else { None }
     }
 }
 
-/// The program's file name, but a full path if it finds a helper by that. `profile` is the file
-/// that stands beside the links, if there are any.
+/// Returns the program's `argv[0]`. That is normally its file name, but it is a full path if the
+/// program looks for a helper in the directory of `argv[0]`. `profile` is the path of the profile,
+/// which is in the same directory as the links if there are any.
 fn argv0(helpers: &[Helper], program: &[u8], profile: &Path) -> Word {
     for helper in helpers {
         match *helper {
             Helper::Beside(name) if program.as_path().with_file_name(name).exists() => {
                 return program.to_vec();
             }
-            // The link comes first, because only it gives the client what is private to a command.
+            // The directory of the links is tried first, because the helper gets the libraries of
+            // `scope = "command"` only if it is called through its own link.
             Helper::ClientBeside(name) => {
                 for neighbour in [profile, program.as_path()] {
                     let own_path = neighbour.with_file_name(program.file_name().as_path());
@@ -97,14 +102,15 @@ fn argv0(helpers: &[Helper], program: &[u8], profile: &Path) -> Word {
     program.file_name().to_vec()
 }
 
-/// Puts the program's directory first on PATH, if it would otherwise miss a helper there.
+/// Prepends the program's directory to PATH if the program is a script that looks for a helper on
+/// PATH, and would not find the helper of its own installation.
 fn extend_path(helpers: &[Helper], program: &[u8], env: &mut Environment, reasons: &mut Reasons) {
     for helper in helpers {
         let Helper::OnPath(name) = helper else { continue };
         let own = program.as_path().with_file_name(name);
         let is_script = matches!(elf::startup(program.as_path()), Ok(Startup::NotElf));
         if is_script
-            && is_missed(&own, env)
+            && is_missed_on_path(&own, env)
             && let Some(directory) = own.parent().map(path_bytes)
         {
             let rest = env.get(b"PATH").unwrap_or(DEFAULT_PATH);
@@ -115,14 +121,15 @@ fn extend_path(helpers: &[Helper], program: &[u8], env: &mut Environment, reason
     }
 }
 
-/// Whether the file exists, and a search for its name would find neither it nor a link.
-fn is_missed(file: &Path, env: &Environment) -> bool {
+/// Whether `file` exists, but a search of PATH for its name would find neither that file nor a link
+/// to hpcshim.
+fn is_missed_on_path(file: &Path, env: &Environment) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
-    let Some(wanted) = identity(file) else { return false };
+    let Some(expected) = identity(file) else { return false };
     let name = path_bytes(file).file_name().as_path();
     let mut candidates = env.search_path().map(|directory| directory.as_path().join(name));
     match candidates.find(|candidate| candidate.is_file()) {
-        Some(first) => identity(&first) != Some(wanted) && !is_hpcshim(&first),
+        Some(first) => identity(&first) != Some(expected) && !is_hpcshim(&first),
         None => true,
     }
 }

@@ -1,4 +1,4 @@
-//! The result of planning: all that `execve` needs, and why.
+//! The result of planning: everything that `execve` needs, and the reasons for it.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -16,21 +16,33 @@ use crate::family::drmaa::Tree;
 use crate::grammar::Input;
 use crate::job::{Exports, Reason};
 
+/// A complete description of how an accepted call is run.
+///
+/// The planner makes a Plan without carrying out any of it. A link passes it to `execute`,
+/// `explain` prints it, and `doctor` and `libs` inspect it, so the reports describe what a real
+/// call would do.
 pub struct Plan<'a> {
     pub exec: Exec<'a>,
-    /// Files that must exist first.
+    /// The private defaults for a DRMAA library, which must be created before the program starts.
     pub tree: Option<Tree>,
-    /// The library through which the program submits.
+    /// The path of the DRMAA library, if the program submits its jobs through one.
     pub drmaa_library: Option<Word>,
     /// Whether this process has been through the same link before, by way of someone's wrapper.
     pub is_repeat: bool,
-    /// Why the client will fail to open its script, so that no rule could be applied.
+    /// The error with which the client will fail to open its script. If this is set, the job could
+    /// not be parsed, and no rule could be applied to it.
     pub missing_script: Option<Error>,
     pub reasons: Vec<Reason<'a>>,
 }
 
+/// The part of a Plan that describes the new process: its program, arguments, environment and
+/// inputs.
+///
+/// `LocalCall` makes an Exec for a program on this host, and `Host` makes one that runs ssh.
+/// `execute` passes it to `execve`. When hpcshim must go on running, as in `doctor`, `to_command`
+/// turns it into a child process instead.
 pub struct Exec<'a> {
-    /// What is executed: the real program, its loader, or ssh.
+    /// The file that is executed: the real program, its dynamic loader, or ssh.
     pub program: Word,
     pub argv: Vec<Word>,
     pub env: Environment<'a>,
@@ -39,14 +51,15 @@ pub struct Exec<'a> {
     pub prelude: Option<Prelude>,
 }
 
-/// A call of the same program that must succeed first. Under `[remote]` it takes the variables to
-/// the far host, if the real call needs its input for itself.
+/// A preliminary run of ssh, which must succeed before the Exec is executed. If a remote call needs
+/// standard input for itself, the prelude copies the setup script to the remote host instead.
 pub struct Prelude {
     pub argv: Vec<Word>,
     pub input: Word,
 }
 
-/// What the real program is to be given, before it is decided how the program is started.
+/// The arguments and inputs for the real program. The planner collects them first, and then turns
+/// them into an Exec for this host or for a remote one.
 #[derive(Default)]
 pub struct ClientCall {
     pub args: Vec<Word>,
@@ -66,11 +79,12 @@ pub struct Launch {
     pub exports: Exports,
 }
 
-/// The real program, whatever starts it.
+/// The real program and its arguments. They differ from those of the Exec if the program is started
+/// through its dynamic loader or through ssh.
 pub enum RealProgram {
     Local {
         path: Word,
-        /// So many of the last words of `argv` are its arguments.
+        /// The number of words at the end of `Exec::argv` that are the program's own arguments.
         arg_count: usize,
         loader_lists: Option<LoaderOptions>,
     },
@@ -80,7 +94,8 @@ pub enum RealProgram {
 }
 
 impl Exec<'_> {
-    /// To run it as a child, with nothing on its standard input but the Plan's own bytes.
+    /// Returns a command that runs the program as a child process. Its standard input holds the
+    /// bytes that the Plan has for descriptor 0, or else is /dev/null.
     pub fn to_command(&self) -> Result<Command> {
         let input = self.inputs.iter().find(|input| input.descriptor == 0);
         let input = input.map(|input| content::reader_of(&input.content)).transpose()?;
@@ -103,7 +118,7 @@ impl Exec<'_> {
         command
     }
 
-    /// Under `[remote]` it is ssh.
+    /// Returns the path of the real program, or the path of ssh under `[remote]`.
     pub fn real_program(&self) -> &[u8] {
         match &self.client {
             RealProgram::Local { path, .. } => path,
@@ -111,6 +126,7 @@ impl Exec<'_> {
         }
     }
 
+    /// Returns the real program's own arguments, without those of the dynamic loader or of ssh.
     pub fn client_args(&self) -> &[Word] {
         match &self.client {
             RealProgram::Local { arg_count, .. } => &self.argv[self.argv.len() - arg_count..],

@@ -1,4 +1,5 @@
-//! The steps from a call to its Plan, in their order.
+//! The steps that lead from a call to its Plan: evaluate the profile, finish the arguments and the
+//! environment, and work out how the program is started on this host or on a remote one.
 
 use std::os::fd::RawFd;
 use std::process::Command;
@@ -9,8 +10,7 @@ use super::guard::Guard;
 use super::local::LocalCall;
 use super::planned::{ClientCall, Launch, Plan};
 use super::remote::{self, RemoteCall};
-use super::source::ProcessCaller;
-use super::source::{Destination, Prepared, ProcessSource, ScriptUse};
+use super::source::{Destination, Prepared, ProcessCaller, ProcessSource, ScriptUse};
 use super::{drmaa, forward};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::children::output_within;
@@ -57,6 +57,7 @@ pub fn settings_without_job<'p>(profile: &'p Profile<'p>, call: Call) -> Result<
     Ok(settings)
 }
 
+/// Evaluates a call under the given settings and rules, and plans it if it is accepted.
 fn plan_under<'p>(
     profile: &'p Profile<'p>,
     settings: Settings<'p>,
@@ -67,7 +68,7 @@ fn plan_under<'p>(
     let call = Call { is_repeat: guard.has_applied_profile(), ..call };
     let caller = ProcessCaller::new(call);
     let ask = &|words: &[&[u8]]| match call.machine {
-        Machine::Real => answer_of(&mut client_command(profile, words, call.env).ok()?),
+        Machine::Real => output_of(&mut client_command(profile, words, call.env).ok()?),
         Machine::Offline => None,
     };
     let (script, prepared) = (ScriptUse::default(), None);
@@ -104,12 +105,13 @@ fn plan_accepted<'p>(
     restore_script(source.script, &mut client, target_arg_count, &mut reasons)?;
 
     let prepared = source.prepared.expect("the evaluator prepares every call that it accepts");
-    let Prepared { wanted, edits, mut env, destination, forwarding } = prepared;
+    let Prepared { search, edits, mut env, destination, forwarding } = prepared;
     let (library, expander) = (role.drmaa_library(settings), caller.expander());
     let mut tree = None;
     if let Some(library) = library {
         let (machine, reasons) = (call.machine, &mut reasons);
-        tree = drmaa::carry(library, settings, &forwarding, machine, expander, &mut env, reasons)?;
+        tree =
+            drmaa::configure(library, settings, &forwarding, machine, expander, &mut env, reasons)?;
     }
     for name in std::mem::take(&mut accepted.stale_variables) {
         reasons.add(None, show(&name), || "is unset, because it describes another job".into());
@@ -122,12 +124,12 @@ fn plan_accepted<'p>(
     let exec = match destination {
         Destination::Local(program) => {
             let local = LocalCall { profile, settings, role, guard, edits: &edits };
-            local.run(program, client, env, &mut reasons)?
+            local.plan(program, client, env, &mut reasons)?
         }
         Destination::Remote(host) => {
-            let (wanted, edits, env, forwarding) = (&wanted, &edits, &env, &forwarding);
-            let far = RemoteCall { call, wanted, role, edits, env, forwarding, listed };
-            host.run(&far, client, &mut reasons)?
+            let (search, edits, env, forwarding) = (&search, &edits, &env, &forwarding);
+            let remote = RemoteCall { call, search, role, edits, env, forwarding, listed };
+            host.plan(&remote, client, &mut reasons)?
         }
     };
     let drmaa_library = library.and_then(|library| expander.path(library).ok());
@@ -176,8 +178,8 @@ fn forward_to_ranks<'p>(
     Ok(())
 }
 
-/// Makes sure that the client finds the same script, although hpcshim has read it. The client's own
-/// arguments begin at `start`.
+/// Arranges for the client to read the same script that hpcshim has read, by refilling a descriptor
+/// or by naming a copy. The client's own arguments begin at `start`.
 fn restore_script(
     ScriptUse { mut scripts, copy, is_taken_as_empty, .. }: ScriptUse,
     client: &mut ClientCall,
@@ -216,16 +218,17 @@ fn provide_file(content: Rc<Word>, inputs: &mut Vec<Input>) -> Word {
     format!("/dev/fd/{descriptor}").into_bytes()
 }
 
-/// Returns the command that runs a client for a question of hpcshim's own. The client runs as its
-/// link would run it, but without the profile's refusal and without any arguments that are not
-/// needed to reach it.
+/// Returns the command with which hpcshim itself queries a scheduler's client. The client runs as
+/// its link would run it, but `refuse` is ignored. The profile's `args` are kept only if they are
+/// needed to reach the client, as when the target is docker.
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
     let call = Call { reading: Reading::Nothing, ..Call::new(words[0], &words[1..], env) };
     command_without_args(profile, call)
 }
 
-/// Works like `client_command`, for a call that may be parsed, and so gets the forwarded variables.
+/// Works like `client_command`, but takes a whole call. If that call allows its request to be
+/// parsed, the command also gets the forwarded variables.
 #[cold]
 pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
     let mut settings = settings_without_job(profile, call)?;
@@ -239,7 +242,7 @@ pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
 
 /// Runs a client, and returns its output if it succeeds.
 #[cold]
-fn answer_of(client: &mut Command) -> Option<Word> {
+fn output_of(client: &mut Command) -> Option<Word> {
     let output = output_within(client, Duration::MAX).ok()?;
     output.status.success().then_some(output.stdout)
 }

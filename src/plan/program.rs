@@ -18,10 +18,13 @@ use crate::policy::Machine;
 use crate::presets::Preset;
 use crate::profile::{Expander, Settings};
 
-/// Every build is several times this size.
+/// A smaller file cannot be hpcshim, because every build is several times this size.
 const LEAST_HPCSHIM_BYTES: u64 = 512 << 10;
 
-/// The program that a command stands for, and where to look for it.
+/// The name of the program that a command stands for, and the places in which to look for it.
+///
+/// The search is made from `target` and `bin`. For a local call, `find_on` carries it out. For a
+/// remote call, the setup script searches the same places on the remote host.
 pub struct ProgramSearch<'p> {
     /// A file name, or a path.
     pub name: Word,
@@ -30,9 +33,10 @@ pub struct ProgramSearch<'p> {
     at: Option<Origin<'p>>,
 }
 
+/// The program that a `ProgramSearch` has found.
 pub struct Program {
     pub path: Word,
-    /// `None` for one that is taken on trust.
+    /// This is `None` offline, for a program that is missing and is assumed to exist elsewhere.
     pub identity: Option<FileId>,
     pub is_from_path: bool,
 }
@@ -43,7 +47,7 @@ struct Candidate {
     is_from_path: bool,
 }
 
-/// Why a file is not the program.
+/// Why a candidate was not taken as the program.
 enum WhySkipped {
     Absent,
     Unusable(String),
@@ -84,15 +88,16 @@ impl<'p> ProgramSearch<'p> {
         Ok(Self { name, directories, searches_path, at })
     }
 
-    /// A program on PATH that the profile does not describe, such as ssh.
+    /// Returns the search for a program that hpcshim itself needs, such as ssh or a hook. `bin`
+    /// does not apply to it, so a name without a slash is looked for on PATH.
     pub fn helper(name: Word, at: Origin<'p>) -> Self {
         Self { searches_path: !name.contains(&b'/'), name, directories: Vec::new(), at: Some(at) }
     }
 
     fn find(&self, env: &Environment, guard: &Guard, reasons: &mut Reasons<'p>) -> Result<Program> {
-        let mut misses = Vec::new();
+        let mut skipped = Vec::new();
         for candidate in self.candidates(env) {
-            let miss = match inspect(candidate.path.as_path()) {
+            let why_skipped = match inspect(candidate.path.as_path()) {
                 Ok(identity) if candidate.is_from_path && guard.has_run(identity, &self.name) => {
                     WhySkipped::AlreadyRun
                 }
@@ -106,15 +111,16 @@ impl<'p> ProgramSearch<'p> {
                     reasons.add(self.at, "program", || format!("{} {how}", show(&path)));
                     return Ok(Program { path, identity: Some(identity), is_from_path });
                 }
-                Err(miss) => miss,
+                Err(why_skipped) => why_skipped,
             };
-            debug!("program {}: {}", show(&candidate.path), miss.describe());
-            misses.push((candidate, miss));
+            debug!("program {}: {}", show(&candidate.path), why_skipped.describe());
+            skipped.push((candidate, why_skipped));
         }
-        Err(self.not_found(env, &misses).at_if_known(self.at))
+        Err(self.not_found(env, &skipped).at_if_known(self.at))
     }
 
-    /// As `find`, but on a machine that need not have the program.
+    /// Returns the first usable candidate. Offline, a program that is not found is assumed to be in
+    /// the first place that the profile names.
     pub fn find_on(
         &self,
         machine: Machine,
@@ -151,14 +157,15 @@ impl<'p> ProgramSearch<'p> {
         named.chain(on_path.map(|path| Candidate { path, is_from_path: true }))
     }
 
-    /// The first miss that is out of the ordinary says the most.
+    /// Builds the error for a failed search. It reports the first candidate that was skipped for an
+    /// unusual reason, which is the likeliest cause, or else lists the places that were searched.
     #[cold]
-    fn not_found(&self, env: &Environment, misses: &[(Candidate, WhySkipped)]) -> Error {
+    fn not_found(&self, env: &Environment, skipped: &[(Candidate, WhySkipped)]) -> Error {
         let name = show(&self.name);
         let set_bin = "set `bin` to the directory of the real program";
-        for (candidate, miss) in misses {
+        for (candidate, why_skipped) in skipped {
             let path = show(&candidate.path);
-            return match miss {
+            return match why_skipped {
                 WhySkipped::Absent => continue,
                 // The link that was called is usually on PATH.
                 WhySkipped::Hpcshim if candidate.is_from_path => continue,
@@ -202,15 +209,16 @@ impl WhySkipped {
     }
 }
 
+/// Returns the identity of the file if it can be executed and is not hpcshim.
 fn inspect(path: &Path) -> Result<FileId, WhySkipped> {
-    let miss = |error: io::Error| {
+    let why_skipped = |error: io::Error| {
         if is_absent(&error) { WhySkipped::Absent } else { WhySkipped::Unusable(describe(&error)) }
     };
-    let metadata = fs::metadata(path).map_err(miss)?;
+    let metadata = fs::metadata(path).map_err(why_skipped)?;
     if !metadata.is_file() {
         return Err(WhySkipped::Unusable("it is not a regular file".into()));
     }
-    access(path, AccessFlags::X_OK).map_err(|errno| miss(errno.into()))?;
+    access(path, AccessFlags::X_OK).map_err(|errno| why_skipped(errno.into()))?;
     // Most clients are too small to be hpcshim, and need not be opened.
     if metadata.len() >= LEAST_HPCSHIM_BYTES && is_hpcshim(path) {
         Err(WhySkipped::Hpcshim)

@@ -1,5 +1,5 @@
-//! What the evaluator learns of a real call: its caller, its script, its program, and what its
-//! hooks say.
+//! Supplies the evaluator with information about a real call: its caller, its script, its program,
+//! and the output of its hooks.
 
 use std::cell::OnceCell;
 use std::io::{IsTerminal, stderr, stdin};
@@ -41,12 +41,13 @@ pub struct ProcessSource<'s, 'p> {
     pub prepared: Option<Prepared<'p>>,
 }
 
-/// What reading the script has left for the planner to deal with.
+/// The consequences of reading the script, which the planner must deal with afterwards.
 #[derive(Default)]
 pub struct ScriptUse {
     pub scripts: Scripts,
-    /// The script's text if the client must be given a copy, and how many words from the end of the
-    /// arguments its name stands. Changes add and remove words only before that name.
+    /// If the client must be given a copy of the script: the position of the script's name, and the
+    /// script's text. The position is counted from the end of the arguments, because changes add
+    /// and remove words only before that name.
     pub copy: Option<(usize, Rc<Word>)>,
     /// Why the client will fail to open its script, if the decision needed that script.
     pub missing: Option<Error>,
@@ -56,7 +57,7 @@ pub struct ScriptUse {
 
 /// The environment and the program under the final settings.
 pub struct Prepared<'p> {
-    pub wanted: ProgramSearch<'p>,
+    pub search: ProgramSearch<'p>,
     pub edits: Edits<'p>,
     pub env: Environment<'p>,
     pub destination: Destination<'p>,
@@ -120,10 +121,9 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
         }
         if need == Need::Decision {
             *is_taken_as_empty = scripts.state == ScriptState::Unavailable;
-            *missing = if let Err(ParseError::MissingScript(why)) = &parsed {
-                Some(why.clone())
-            } else {
-                None
+            *missing = match &parsed {
+                Err(ParseError::MissingScript(why)) => Some(why.clone()),
+                _ => None,
             };
         } else if call.purpose == Purpose::Report && !settings.log.is_on() {
             // `explain` shows the Plan of the real call, which would not have read the script.
@@ -152,8 +152,8 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
         hook::run(hook, at, &input, self.profile, outputs, self.call).map(Some)
     }
 
-    /// Builds the environment and finds the program. This comes before a script is read for
-    /// `[submit]`, so that a missing program does not cost the caller's input.
+    /// Builds the environment and finds the program. This happens before a script is read for
+    /// `[submit]`, so that the caller's input is not consumed if the program is missing.
     fn prepare(
         &mut self,
         settings: &Settings<'p>,
@@ -162,10 +162,10 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
     ) -> Result<Forwarding<'p>> {
         let (call, expander) = (self.call, self.caller.expander());
         let is_bypassed = call.is_bypassed();
-        let wanted = ProgramSearch::new(settings, call.command, expander)?;
+        let search = ProgramSearch::new(settings, call.command, expander)?;
         let mut edits = match is_bypassed {
             false => Edits::new(settings, expander)?,
-            true if wanted.searches_path => Edits::of_path_alone(settings, expander)?,
+            true if search.searches_path => Edits::of_path_alone(settings, expander)?,
             true => Edits::default(),
         };
         if is_bypassed {
@@ -182,7 +182,7 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
             env.set(IN_HOOK.as_bytes(), None);
         }
         let destination = match &settings.remote {
-            None => Destination::Local(wanted.find_on(call.machine, &env, self.guard, reasons)?),
+            None => Destination::Local(search.find_on(call.machine, &env, self.guard, reasons)?),
             Some(remote) => Destination::Remote(Host::new(remote, expander)?),
         };
         let mut forwarding = Forwarding::default();
@@ -192,12 +192,13 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
             forwarding = forward::forwarding(settings, role, &edits, &env)?;
         }
         self.prepared =
-            Some(Prepared { wanted, edits, env, destination, forwarding: forwarding.clone() });
+            Some(Prepared { search, edits, env, destination, forwarding: forwarding.clone() });
         Ok(forwarding)
     }
 
-    /// The planner needs the job's list of variables if one that the profile sets could override a
-    /// listed value. It needs an up-to-date parse if it must replace the script's name.
+    /// The planner needs the job in two cases. To replace the script's name, it needs a parse of
+    /// the final arguments. And if a variable that the profile sets could override a value that the
+    /// user listed for the job, it needs that list.
     fn needs_job(&self, role: Role) -> bool {
         let sets_variable = |it: &Prepared| it.env.changed().any(|(_, value)| value.is_some());
         self.script.copy.is_some()
@@ -210,7 +211,8 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
     }
 }
 
-/// The user of this process as the caller of a command.
+/// The `Caller` of a real call, whose facts come from this process. The account and the groups are
+/// looked up once and only on demand, because the name service may be slow.
 pub struct ProcessCaller<'c> {
     call: Call<'c>,
     expander: Expander<'c>,
@@ -232,7 +234,7 @@ impl<'c> ProcessCaller<'c> {
         gethostname().ok().map(|name| name.into_encoded_bytes())
     }
 
-    /// An account without a name has its number, as in id(1).
+    /// Returns the user's name, or the numeric uid if the account has no name, as id(1) does.
     pub fn user(&self) -> Word {
         self.account()
             .map_or_else(|| getuid().to_string().into_bytes(), |account| account.name.clone())

@@ -1,4 +1,5 @@
-//! What a command is to the evaluator: a launcher, a user of a DRMAA library, or neither.
+//! Classifies a command as a launcher, as a program that submits through a DRMAA library, or as
+//! neither.
 
 use std::borrow::Cow;
 
@@ -31,21 +32,25 @@ pub fn runs_through(program: &[u8], command: &[u8]) -> bool {
     !program.file_name().starts_with(command.file_name())
 }
 
-/// The part that a command plays in its family, which follows from its name, its target and the
-/// profile's presets. It determines the command's grammar, and which settings apply to it.
+/// What kind of command a call runs: which family it belongs to, and which launcher it is, if any.
+///
+/// `Role::of` derives the role from the command's name, its target and the profile's presets. The
+/// evaluator and the planner use it to choose the command's grammar, and to tell which settings
+/// apply. A rule may change the target, so the role is derived again as the settings change.
 #[derive(Clone, Copy)]
 pub struct Role<'n> {
-    /// The launcher's family, or else the profile's.
+    /// The preset of the launcher's family, or else the profile's preset for this command.
     pub preset: Option<Preset>,
     pub launcher: Option<KnownLauncher>,
-    /// Whether all that the profile sets is forwarded, as under an MPI's preset.
+    /// Whether every variable that the profile sets is forwarded, as it is under an MPI preset.
     pub forwards_all: bool,
     /// The real program's file name.
     pub program: &'n [u8],
 }
 
 impl<'n> Role<'n> {
-    /// A command whose own name is no launcher's takes the role of `program`, its expanded target.
+    /// Determines a command's role. `program` is the command's expanded target, whose name is used
+    /// if the command's own name is not that of a launcher.
     pub fn of(settings: &Settings, command: &[u8], program: &'n [u8]) -> Self {
         let (command, program) = (command.file_name(), program.file_name());
         let preset = Preset::for_command(settings, command, program);
@@ -61,14 +66,16 @@ impl<'n> Role<'n> {
         }
     }
 
-    /// `submit.drmaa`, if this command submits through it. The scheduler's own clients never do.
+    /// Returns `submit.drmaa` if this command submits through that library. The scheduler's own
+    /// clients never do.
     pub fn drmaa_library<'s, 'p>(&self, settings: &'s Settings<'p>) -> Option<&'s Text<'p>> {
         let library = settings.submit.drmaa.as_ref()?;
         let is_client = self.preset.is_some_and(|preset| preset.family().has(self.program));
         if is_client || self.launcher.is_some() { None } else { Some(library) }
     }
 
-    /// The scheduler that gets this command's jobs, if it creates any.
+    /// Returns the scheduler to which this command submits, or `None` if the command creates no
+    /// jobs.
     pub fn submits_to(&self, settings: &Settings) -> Option<&'static Scheduler> {
         if self.launcher.is_none() && self.drmaa_library(settings).is_none() {
             return None;
@@ -85,7 +92,8 @@ impl<'n> Role<'n> {
         self.launcher.map_or(&[], |known| known.launcher.helpers)
     }
 
-    /// Whether a call runs inside a job, where it starts a step if it starts anything.
+    /// Whether the command is one like srun, and is called inside a job. If such a call starts
+    /// anything, it starts a step and not a new job.
     pub fn is_step(&self, env: &Environment) -> bool {
         let is_in_job =
             |scheduler: &Scheduler| env.get(scheduler.job_id_variable.as_bytes()).is_some();
@@ -95,7 +103,8 @@ impl<'n> Role<'n> {
         })
     }
 
-    /// For a command that creates no job as far as is known. A qsub would miss every rule.
+    /// Fails if a command without a job grammar has the name of a scheduler's client. That happens
+    /// to a qsub whose family the preset does not name, and its jobs would escape every rule.
     pub fn check_that_it_is_no_scheduler(&self) -> Result<()> {
         match KnownLauncher::all_named(self.program).next() {
             Some(namesake) if !namesake.preset.is_mpi() => Err(self.of_unknown_family()),
@@ -112,13 +121,14 @@ impl<'n> Role<'n> {
         .fix("set `preset`, in the command's table if it differs from the profile's")
     }
 
-    /// For a command that is no launcher: refuses a rule that was surely meant for it.
+    /// Fails if a command that is not a launcher has `forward` or `[submit]` settings that were
+    /// clearly meant for it, because they would be ignored silently.
     pub fn check_that_no_rule_is_lost(&self, settings: &Settings) -> Result<()> {
         let name = show(self.program);
         let first_forward = settings.forward.first().map(|text| text.at);
         if let Some(at) = first_forward.or(settings.submit.first_rule())
             && let Some(namesake) = KnownLauncher::all_named(self.program).next()
-            // An mpirun obeys `forward`, but would not have obeyed `submit`.
+            // `forward` would apply to an mpirun of a known family, but `[submit]` would not.
             && (first_forward.is_some() || !namesake.preset.is_mpi())
         {
             return Err(self.of_unknown_family().at(at));

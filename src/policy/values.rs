@@ -9,8 +9,8 @@ use crate::profile::{
 };
 use crate::schedulers;
 
-/// The most values that `set`, or `defaults`, may give a job. Each value is compared with all the
-/// others, because any two may be rivals.
+/// The most values that `set`, or `defaults`, may give a job. The number is bounded because each
+/// value is compared with all the others, to find options that exclude each other.
 const MOST_VALUES: usize = 256;
 
 /// One entry of `submit.set` or `submit.defaults`, expanded and in the scheduler's spelling.
@@ -34,13 +34,13 @@ pub fn read_values<'p>(
     let mut values = translator.read(&submit.set, Force::Set)?;
     values.append(&mut translator.read(&submit.defaults, Force::Default)?);
     if let Some(queue) = &submit.license_queue {
-        give_way_to(queue, &mut values)?;
+        remove_queue_values(queue, &mut values)?;
     }
     Ok(values)
 }
 
 /// Removes any value for the queue, because every job must go to the queue that caps the licences.
-fn give_way_to(queue: &Text, values: &mut Vec<SiteValue>) -> Result<()> {
+fn remove_queue_values(queue: &Text, values: &mut Vec<SiteValue>) -> Result<()> {
     let is_queue = |value: &mut SiteValue| value.key.is_same(RequestKey::Named(DefaultKey::Queue));
     for value in values.extract_if(.., is_queue) {
         if value.force == Force::Set && value.spelled.value != queue.bytes() {
@@ -78,6 +78,7 @@ fn is_memory(key: RequestKey) -> bool {
     matches!(key, RequestKey::Named(DefaultKey::Mem | DefaultKey::MemPerCpu))
 }
 
+/// Translates the profile's entries into the spelling of one scheduler.
 struct Translator<'r> {
     settings: &'r Settings<'r>,
     semantics: &'r dyn Semantics,
@@ -106,7 +107,7 @@ impl Translator<'_> {
             }) {
                 None if values.len() == MOST_VALUES => return Err(too_many().at(at)),
                 None => values.push(SiteValue { key, force, spelled, at }),
-                // A later layer's value takes the place of its rivals.
+                // A later layer's value overrides any earlier value that it excludes.
                 Some(later) if later.at.layer() > at.layer() => {}
                 Some(rival) => return Err(self.rivalry(key, rival.key).at(at)),
             }
@@ -119,6 +120,7 @@ impl Translator<'_> {
         Ok(values)
     }
 
+    /// Whether the two keys are the same, or exclude each other so that a job can have only one.
     fn are_rivals(&self, one: &[u8], other: &[u8]) -> bool {
         one == other
             || one.is_one_of(self.semantics.rivals(other))
@@ -164,6 +166,8 @@ impl Translator<'_> {
         }
     }
 
+    /// Translates an `option.NAME` entry. Returns `None` for an option that only another client or
+    /// scheduler has.
     fn spell_option(
         &self,
         name: &str,

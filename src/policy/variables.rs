@@ -117,7 +117,9 @@ fn expand(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
     if list::is_loader_list(name) { expander.for_loader(text) } else { expander.value(text) }
 }
 
-/// A list of the loader's loses its empty entries, as `"/new:$UNSET_OR_EMPTY"` would leave one.
+/// Expands a value that replaces the whole variable. Empty entries are removed from the dynamic
+/// loader's lists: `"/new:$UNSET_OR_EMPTY"` would leave one, and in LD_LIBRARY_PATH it would mean
+/// the current directory.
 fn whole_value(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
     let value = expand(name, text, expander)?;
     if !list::is_loader_list(name) {
@@ -126,7 +128,7 @@ fn whole_value(name: &[u8], text: &Text, expander: &Expander) -> Result<Word> {
     Ok(list::entries(name, Some(&value)).collect::<Vec<_>>().join(&b':'))
 }
 
-/// `None` for a colon.
+/// Validates and returns the separator of a list, or returns `None` if it is the default colon.
 fn separator(name: &[u8], edit: &VariableEdit) -> Result<Option<u8>> {
     let Some(separator) = edit.separator.as_ref().filter(|it| it.value != Separator::Colon) else {
         return Ok(None);
@@ -138,7 +140,9 @@ fn separator(name: &[u8], edit: &VariableEdit) -> Result<Option<u8>> {
     Ok(separator.value.name().bytes().next())
 }
 
-/// One text may expand to several entries, or to none. One with spaces stays together.
+/// Expands the texts and splits them into the entries of a list. One text may yield several entries
+/// or none. A text is never split at spaces that are the list's declared separator, so that an
+/// option stays together with its value.
 fn entries(
     name: &[u8],
     texts: &[Text],
@@ -167,7 +171,7 @@ impl<'p> Edit<'p> {
     pub fn apply(&self, env: &mut Environment<'p>, is_repeat: bool, reasons: &mut Reasons<'p>) {
         let name = &self.name[..];
         let value = match &self.action {
-            // A whole value such as "$X -v" would grow with each pass.
+            // A value such as "$X -v" would grow each time that it is applied.
             Action::Set(_) if is_repeat && env.get(name).is_some() => return,
             Action::Default(_) if env.get(name).is_some() => return,
             Action::Set(value) | Action::Default(value) => Some(value.clone()),
@@ -197,7 +201,8 @@ impl<'p> Edit<'p> {
 }
 
 impl Action {
-    /// Whether the variable has a value from the profile afterwards, or may have.
+    /// Whether the action may give the variable a value or an entry, as opposed to only removing
+    /// some.
     pub fn sets(&self) -> bool {
         match self {
             Self::Set(_) | Self::Default(_) => true,

@@ -1,16 +1,16 @@
-//! A test such as `">= 2, <= 8"`, `"> 90m"` or `"unlimited"`.
+//! Parses and evaluates a rule's numeric tests, such as `">= 2, <= 8"`, `"> 90m"` or `"unlimited"`.
 
 use super::fact::Measure;
 use crate::base::bytes::Bytes;
 use crate::base::units;
 
-/// All must hold.
+/// The comma-separated comparisons of one test. A value passes only if all of them hold.
 pub struct Comparisons(Vec<Comparison>);
 
 #[derive(Clone, Copy)]
 struct Comparison {
     operator: Operator,
-    /// `Count`, `Time` or `Size`.
+    /// The kind of quantity that `bound` is: `Count`, `Time` or `Size`.
     measure: Measure,
     bound: f64,
 }
@@ -25,7 +25,8 @@ enum Operator {
     Above,
 }
 
-/// Each in front of those that it begins with.
+/// The operators and their signs. The first match is taken, so `<=` must come before its prefix
+/// `<`.
 const OPERATORS: [(&str, Operator); 7] = [
     ("<=", Operator::AtMost),
     (">=", Operator::AtLeast),
@@ -41,7 +42,8 @@ pub fn begins_with_operator(text: &[u8]) -> bool {
 }
 
 impl Comparisons {
-    /// `measure` is the fact's. A bare quantity asks for equality.
+    /// Parses comparisons for a fact of the given measure. A quantity without an operator is a test
+    /// for equality.
     pub fn parse(text: &[u8], measure: Measure) -> Option<Self> {
         let one = |part: &[u8]| {
             let part = part.trim_ascii();
@@ -65,13 +67,15 @@ impl Comparisons {
         self.0.iter().all(|one| one.holds_for(number))
     }
 
-    /// They fail if the text is no such quantity.
+    /// Whether the comparisons hold for the quantity in `text`. They do not if the text cannot be
+    /// parsed as the same kind of quantity as their bounds.
     pub fn hold_for_text(&self, text: &[u8]) -> bool {
         self.0.iter().all(|one| quantity(text, one.measure).is_some_and(|it| one.holds_for(it)))
     }
 
-    /// Whether they hold for any number from `least` up. If one does, it is at a bound or beside
-    /// one.
+    /// Whether the comparisons hold for some number that is at least `least`. If there is such a
+    /// number, then `least`, a bound or a number next to a bound is one too, so only those are
+    /// tried.
     pub fn can_hold(&self, least: f64) -> bool {
         self.near_bounds().chain([least]).any(|number| number >= least && self.hold_for(number))
     }
@@ -101,6 +105,7 @@ impl Comparison {
     }
 }
 
+/// Parses a count, a time into seconds, or a size into bytes.
 fn quantity(text: &[u8], measure: Measure) -> Option<f64> {
     match (measure, text) {
         // Zero needs no unit.

@@ -1,5 +1,4 @@
-//! `when` and `unless`: tables of tests. A table holds if all its tests do, and a list of tables if
-//! any does.
+//! Parses, validates and evaluates the tests in a rule's `when` and `unless`.
 
 use super::comparison::{Comparisons, begins_with_operator};
 use super::expand::Expander;
@@ -14,20 +13,28 @@ use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::sys::matches_pattern;
 
-/// The tables, of which one must hold. Each has its tests in the order in which they are tried.
+/// The value of a rule's `when` or `unless`: one table of tests, or a list of such tables.
+///
+/// A table holds if all of its tests do, and the condition holds if any table does. `Rule::head`
+/// parses the condition. The evaluator tests it against the facts of a call, and `doctor` compares
+/// conditions to find rules that can never match.
 #[derive(Clone)]
 pub struct Condition<'p> {
+    /// Each table's tests, sorted into the order in which they are evaluated, which is that of
+    /// `Fact`.
     pub tables: Vec<Vec<Test<'p>>>,
 }
 
+/// One key of a condition's table, such as `queue = "gpu*"`: a fact, and what it is compared with.
 #[derive(Clone)]
 pub struct Test<'p> {
     pub fact: Fact<'p>,
     value: Value<'p>,
 }
 
-/// One item of a test, of which any may pass.
+/// One parsed item of a test's value. A test whose value is a list holds if any item passes.
 enum Alternative<'p> {
+    /// `true` or `false`, which asks whether the fact is given and not zero.
     Given(bool),
     Pattern(Text<'p>),
     Compare(Comparisons),
@@ -36,7 +43,8 @@ enum Alternative<'p> {
 impl<'p> Setting<'p> for Condition<'p> {
     const SHAPE: Shape = Shape::Condition;
 
-    /// A condition with a fault, as `HPCSHIM_BYPASS` may meet one, never holds.
+    /// An invalid condition never holds. One can get here under `HPCSHIM_BYPASS`, which accepts a
+    /// profile that fails validation.
     fn read(value: Value<'p>) -> Option<Self> {
         Some(Self::parse(value).unwrap_or(Self { tables: Vec::new() }))
     }
@@ -64,7 +72,7 @@ impl<'p> Condition<'p> {
         Ok(Self { tables })
     }
 
-    /// Refuses a condition in which any test can never hold.
+    /// Fails if the condition is malformed, or if any of its tests can never hold.
     pub fn validate(value: Value<'p>) -> Result<()> {
         let condition = Self::parse(value)?;
         if condition.tables.is_empty() {
@@ -80,6 +88,7 @@ impl<'p> Condition<'p> {
     }
 }
 
+/// Adds the tests for one key of a table. A key such as `env` has one test for each of its members.
 fn add_tests<'p>(
     Entry { name, key, value, .. }: Entry<'p>,
     tests: &mut Vec<Test<'p>>,
@@ -114,23 +123,24 @@ impl<'p> Test<'p> {
         self.value.at()
     }
 
-    /// As it stands in the file.
+    /// Returns the test's value as it is written in the file.
     pub fn text(&self) -> &'p str {
         self.value.as_written()
     }
 
-    /// The texts that it compares with, as patterns.
+    /// Returns the shell patterns among the test's alternatives.
     pub fn patterns(&self) -> impl Iterator<Item = Text<'p>> {
-        self.checks().filter_map(|check| match check {
+        self.alternatives().filter_map(|alternative| match alternative {
             Alternative::Pattern(pattern) => Some(pattern),
             _ => None,
         })
     }
 
-    /// `None` for a fact that is absent. A pattern for a directory is expanded.
+    /// Evaluates the test. `actual` is the fact's value, or `None` if the fact is absent. A pattern
+    /// for `cwd` or `workdir` is expanded first, so that it may use `~` and variables.
     pub fn holds(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
         for item in self.value.items() {
-            let passes = match (self.check(item)?, actual) {
+            let passes = match (self.parse_alternative(item)?, actual) {
                 (Alternative::Given(wanted), _) => actual.is_some_and(is_given) == wanted,
                 (Alternative::Pattern(pattern), Some(FactValue::Text(text))) => match self.fact {
                     Fact::Cwd | Fact::Job(JobFact::Workdir) => {
@@ -158,15 +168,16 @@ impl<'p> Test<'p> {
 
     /// Whether the other test certainly holds for every value that passes this one.
     pub fn implies(&self, other: &Test) -> bool {
-        let is_implied = |own: Alternative| other.checks().any(|it| own.implies(&it, self.fact));
-        self.fact == other.fact && self.checks().all(is_implied)
+        let is_implied =
+            |own: Alternative| other.alternatives().any(|it| own.implies(&it, self.fact));
+        self.fact == other.fact && self.alternatives().all(is_implied)
     }
 
-    fn checks(&self) -> impl Iterator<Item = Alternative<'p>> {
-        self.value.items().filter_map(|item| self.check(item).ok())
+    fn alternatives(&self) -> impl Iterator<Item = Alternative<'p>> {
+        self.value.items().filter_map(|item| self.parse_alternative(item).ok())
     }
 
-    /// Whether it only asks if the fact is given, so that the value itself does not matter.
+    /// Whether the test only asks if the fact is given, so that the value itself does not matter.
     pub fn asks_only_if_given(&self) -> bool {
         self.value.items().all(|item| item.boolean().is_some())
     }
@@ -181,7 +192,7 @@ impl<'p> Test<'p> {
             return Err(self.never_holds("the list is empty", "add a test, or remove it"));
         }
         for item in self.value.items() {
-            match self.check(item)? {
+            match self.parse_alternative(item)? {
                 Alternative::Given(false) if self.fact.is_always_given() => {
                     return Err(self.never_holds(
                         "that fact is always given, and never zero",
@@ -199,12 +210,12 @@ impl<'p> Test<'p> {
         Ok(())
     }
 
-    fn check(&self, item: Value<'p>) -> Result<Alternative<'p>> {
+    fn parse_alternative(&self, item: Value<'p>) -> Result<Alternative<'p>> {
         if let Some(wanted) = item.boolean() {
             return Ok(Alternative::Given(wanted));
         }
         let measure = self.fact.measure();
-        let check = item.text().and_then(|text| {
+        let alternative = item.text().and_then(|text| {
             let compares = item.integer().is_some() || begins_with_operator(text.bytes());
             match measure {
                 Measure::Switch => None,
@@ -213,7 +224,7 @@ impl<'p> Test<'p> {
                 _ => Comparisons::parse(text.bytes(), measure).map(Alternative::Compare),
             }
         });
-        check.ok_or_else(|| self.of_wrong_kind())
+        alternative.ok_or_else(|| self.of_wrong_kind())
     }
 
     #[cold]
@@ -252,7 +263,7 @@ impl<'p> Test<'p> {
 }
 
 impl Alternative<'_> {
-    /// Whether `other` certainly passes every value of the fact that this check passes.
+    /// Whether every value of the fact that passes this alternative certainly passes `other` too.
     fn implies(&self, other: &Alternative, fact: Fact) -> bool {
         // `~` and `$` count as special, because the pattern for a directory is expanded.
         let is_literal = |text: &[u8]| !text.iter().any(|byte| b"*?[\\~$".contains(byte));
@@ -279,7 +290,7 @@ impl Alternative<'_> {
     }
 }
 
-/// What the test `true` asks: given, and not zero.
+/// Whether a value passes the test `true`, which means that it is not false, empty or zero.
 pub fn is_given(value: &FactValue) -> bool {
     match value {
         FactValue::Switch(is_on) => *is_on,

@@ -5,8 +5,11 @@ use std::fmt::{self, Display};
 use crate::base::bytes::{Word, show};
 use crate::base::units;
 
-/// In the order in which a table's tests are tried: the cheapest first, and last those that may
-/// need the name service.
+/// A property of a call that a rule can test, such as `user`, `env.DISPLAY` or `time`.
+///
+/// Each key in a condition's table names a fact. A `Caller` supplies the values for the caller, and
+/// `Facts` computes those for the job. The variants are in the order in which a table's tests are
+/// evaluated: the cheapest come first, and those that may need the name service come last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact<'n> {
     Command,
@@ -20,6 +23,8 @@ pub enum Fact<'n> {
     Group,
 }
 
+/// A fact of one component of a job. It has the same meaning under every scheduler, except that
+/// `Option` and `Resource` take the scheduler's own names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum JobFact<'n> {
     Interactive,
@@ -50,20 +55,22 @@ pub enum Measure {
     Count,
     Time,
     Size,
-    /// A text that may be a number, a time or a size.
+    /// The value is a text that a test may also read as a number, a time or a size.
     Open,
 }
 
+/// The value that a fact has in one call.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FactValue {
     Switch(bool),
-    /// In seconds or bytes, if it has a unit. Infinite for an unlimited time, and for all memory.
+    /// A count, a time in seconds, or a size in bytes. It is infinite for an unlimited time, and
+    /// for a request for all of a node's memory.
     Number(f64),
     Text(Word),
     List(Vec<Word>),
 }
 
-/// The facts that have a name of their own.
+/// The name of each fact in a profile, apart from the facts in `FAMILIES`.
 pub const NAMED: [(&str, Fact); 24] = [
     ("command", Fact::Command),
     ("submits", Fact::Submits),
@@ -132,12 +139,12 @@ impl<'n> Fact<'n> {
         )
     }
 
-    /// The word for an infinite value.
+    /// Returns the word that stands for an infinite value of this fact.
     pub fn infinity(self) -> &'static str {
         if self.measure() == Measure::Time { "unlimited" } else { "all" }
     }
 
-    /// A value of this fact, as a test would have it.
+    /// Formats a value of this fact for a message, in the notation that a test would use.
     pub fn shown(self, value: Option<&FactValue>) -> String {
         match (value, self.measure()) {
             (None, _) => "not given".into(),

@@ -1,6 +1,8 @@
-//! The profile: where it is, what it may hold, and what it says for one command.
+//! The profile: how it is found, parsed and validated, and how its layers are merged into the
+//! settings of one command.
 //!
-//! `settings.rs` defines every key. The rest of this module follows from those definitions.
+//! `settings.rs` defines the keys. Validation, merging and the JSON Schema are derived from those
+//! definitions.
 
 mod comparison;
 mod condition;

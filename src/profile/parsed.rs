@@ -1,7 +1,8 @@
-//! From a profile's files to the settings of one command.
+//! Parses a profile's files, and merges them into the settings of one command.
 //!
-//! Each file is a layer: its `[command.X]` table laid over the rest of it. The settings are the sum
-//! of the layers, and each key's type says how a later one adds to an earlier.
+//! Each file is one layer, in which the `[command.X]` table overrides the top-level keys. The
+//! layers are merged in order, and each key's type defines how a later value is merged with an
+//! earlier one.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -22,20 +23,27 @@ use crate::base::source::Source;
 
 const MOST_ERRORS: usize = 100;
 
+/// A site's configuration: one TOML file and the files that it includes, parsed and validated.
+///
+/// A link parses the profile on every call, and so does each subcommand that reads one. The profile
+/// holds the TOML of all commands. `settings` merges the part for one command into the `Settings`
+/// that the evaluator and the planner work with.
 pub struct Profile<'s> {
-    /// In the order in which they count.
+    /// The included files, in the order in which they are merged. `own` is merged last.
     included: Vec<File<'s>>,
     own: File<'s>,
 }
 
 impl<'s> Profile<'s> {
-    /// Its keys and types are then all known to be right. `presets` are the values that the key
-    /// `preset` may have, and `env` serves the paths in `include`.
+    /// Parses the file and the files that it includes, and validates every key and type. `presets`
+    /// are the values that the key `preset` may have. `env` is used to expand the paths in
+    /// `include`.
     pub fn parse(source: &'s Source, env: &Environment, presets: &[&str]) -> Result<Self> {
         Self::parse_with(source, env, presets, &Err)
     }
 
-    /// Every wrong key, type and include, where `parse` stops at the first.
+    /// Returns an error for each invalid key, type and include, up to `MOST_ERRORS`. `parse` stops
+    /// at the first.
     pub fn errors(source: &Source, env: &Environment, presets: &[&str]) -> Vec<Error> {
         let errors = RefCell::new(Vec::new());
         let keep = |error| {
@@ -65,7 +73,8 @@ impl<'s> Profile<'s> {
         Ok(Self { included, own })
     }
 
-    /// For `HPCSHIM_BYPASS`: good only for finding the program of this one command.
+    /// Parses what it can of an invalid profile, for `HPCSHIM_BYPASS`. The result may be used only
+    /// to find the program of this one command.
     #[cold]
     pub fn salvage(
         source: &'s Source,
@@ -75,59 +84,61 @@ impl<'s> Profile<'s> {
     ) -> Result<Self> {
         let name = lossy(command);
         let own = salvage::parse(source, presets, &name)?;
-        let lost = RefCell::new(None);
+        let first_error = RefCell::new(None);
         let on_error = |error| {
-            lost.borrow_mut().get_or_insert(error);
+            first_error.borrow_mut().get_or_insert(error);
             Ok(())
         };
         let parse = |source| salvage::parse(source, presets, &name);
         let reader = Reader { env, parse: &parse, on_error: &on_error };
         let profile = Self { included: include::files_below(&own, &reader)?, own };
 
-        // PATH will not do in place of a file that is lost, which may have named another place.
+        // A file that could not be read may have said where the program is. So unless another file
+        // says that, the call fails instead of falling back to PATH.
         let Settings { bin, target, remote, .. } = profile.settings(command);
-        let says_where = !bin.is_empty() || target.is_some() || remote.is_some();
-        match lost.into_inner() {
-            Some(error) if !says_where => Err(error),
+        let locates_program = !bin.is_empty() || target.is_some() || remote.is_some();
+        match first_error.into_inner() {
+            Some(error) if !locates_program => Err(error),
             _ => Ok(profile),
         }
     }
 
-    /// The file that was looked up, or named.
+    /// Returns the main file, which is the one that was looked up or named on the command line.
     pub fn source(&self) -> &'s Source {
         self.own.source
     }
 
-    /// Every file whose settings count.
+    /// Iterates over all files of the profile, in the order in which they are merged.
     pub fn files(&self) -> impl Iterator<Item = &'s Source> {
         self.layers().map(|file| file.source)
     }
 
+    /// Merges the settings of one command from all files. No rule has been applied to the result.
     pub fn settings(&self, command: &[u8]) -> Settings<'_> {
         let Ok(name) = str::from_utf8(command) else { return self.common_settings() };
         // `command.X = false` drops the tables of that name in the files before it.
         let mut first_with_table = 0;
-        for (place, file) in self.layers().enumerate().skip(1) {
+        for (index, file) in self.layers().enumerate().skip(1) {
             if file.command_table(name).is_some_and(|table| table.is_false()) {
-                first_with_table = place;
+                first_with_table = index;
             }
         }
         let mut settings = Settings::default();
-        for (place, file) in self.layers().enumerate() {
-            let own = if place >= first_with_table { file.command_table(name) } else { None };
+        for (index, file) in self.layers().enumerate() {
+            let own = if index >= first_with_table { file.command_table(name) } else { None };
             settings.add_table(file.top().under(own));
         }
         settings
     }
 
-    /// What holds for a command that has no table.
+    /// Returns the settings of any command that has no `[command.X]` table.
     pub fn common_settings(&self) -> Settings<'_> {
         let mut settings = Settings::default();
         self.layers().for_each(|file| settings.add_table(file.top()));
         settings
     }
 
-    /// Those that any command has, each once.
+    /// Returns the rules of all commands, without duplicates.
     pub fn all_rules(&self) -> Vec<Rule<'_>> {
         let mut rules = self.common_settings().rule;
         rules.extend(self.commands().iter().flat_map(|name| self.settings(name.bytes()).rule));
@@ -136,7 +147,8 @@ impl<'s> Profile<'s> {
         rules
     }
 
-    /// The names that have a `[command.X]` table. One may come several times.
+    /// Returns the names that have a `[command.X]` table. A name is repeated if several files have
+    /// a table for it.
     pub fn commands(&self) -> Vec<Text<'_>> {
         let mut names: Vec<Text> = Vec::new();
         for file in self.layers() {
@@ -169,7 +181,7 @@ mod tests {
         env = { A = { prepend = '/a' }, B = 1 }
         submit.defaults = { time = 5, requeue = true }";
 
-    /// The settings of the command `c`, in a few words.
+    /// Summarises the settings of the command `c`, whose table has the text `own`.
     fn summary(own: &str) -> String {
         let source = Source::new("profile".into(), format!("{COMMON}\n[command.c]\n{own}"));
         let profile = Profile::parse(&source, &Environment::new(&[]), &[]).unwrap();

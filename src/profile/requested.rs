@@ -5,11 +5,11 @@ use std::fmt::{self, Display};
 use super::overlay::{Entry, Overlay, Value};
 use super::shape::{Key, Names, Shape};
 use super::text::Text;
-use super::typed::{Scalar, Setting, added_to_nothing, choice};
+use super::typed::{Scalar, Setting, choice, read_by_merging};
 use crate::base::source::Origin;
 
 choice! {
-    /// The keys that have a name of their own.
+    /// The keys that hpcshim itself names, and translates for each scheduler.
     DefaultKey {
         /// The queue. On Slurm a default loses to a reservation.
         Queue = "queue",
@@ -40,6 +40,7 @@ choice! {
     }
 }
 
+/// A key of `submit.defaults` or `submit.set`: a `DefaultKey`, `option.NAME` or `resource.NAME`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RequestKey<'p> {
     Named(DefaultKey),
@@ -47,6 +48,8 @@ pub enum RequestKey<'p> {
     Resource(&'p str),
 }
 
+/// One entry of `submit.defaults` or `submit.set`, before it is expanded and translated for a
+/// scheduler.
 #[derive(Clone)]
 pub struct DefaultEntry<'p> {
     pub key: RequestKey<'p>,
@@ -68,7 +71,7 @@ impl DefaultEntry<'_> {
 }
 
 impl RequestKey<'_> {
-    /// Whether the two set one thing.
+    /// Whether the two keys set the same thing, as `queue` and `partition` do.
     pub fn is_same(self, other: Self) -> bool {
         let is_queue = |key| matches!(key, Self::Named(DefaultKey::Queue | DefaultKey::Partition));
         self == other || is_queue(self) && is_queue(other)
@@ -89,10 +92,11 @@ impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
     const SHAPE: Shape = Shape::Table(&keys());
 
     fn read(value: Value<'p>) -> Option<Self> {
-        added_to_nothing(value)
+        read_by_merging(value)
     }
 
-    /// An earlier value of the same key stays, for when the later one expands to nothing.
+    /// An earlier layer's value for the same key is kept, because it applies if the later value
+    /// expands to nothing.
     fn add(&mut self, later: Value<'p>) {
         let Some(table) = later.table() else { return };
         for entry in table.entries() {
@@ -105,6 +109,7 @@ impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
     }
 }
 
+/// Merges a layer's `option` or `resource` table into the entries.
 fn add_family<'p>(
     entries: &mut Vec<DefaultEntry<'p>>,
     family: Option<Value<'p>>,
@@ -121,7 +126,8 @@ fn add_family<'p>(
 
 fn add_entry<'p>(entries: &mut Vec<DefaultEntry<'p>>, key: RequestKey<'p>, entry: Entry<'p>) {
     let value = match (entry.value.boolean(), entry.value.text()) {
-        // Only requeue can be false in its own right, and only where it turns nothing off.
+        // `false` removes the earlier entries of a key. The exception is `requeue`, for which it is
+        // a value, unless it overrides the same key at the top level of its file.
         (Some(false), _) if entry.overrides || key != RequestKey::Named(DefaultKey::Requeue) => {
             return entries.retain(|earlier| !earlier.key.is_same(key));
         }
@@ -151,6 +157,7 @@ const FAMILIES: [Key; 2] = [
     },
 ];
 
+/// Returns every key of the table, for validation and for the schema.
 const fn keys() -> [Key; DefaultKey::ALL.len() + FAMILIES.len()] {
     let mut keys = [FAMILIES[0]; DefaultKey::ALL.len() + FAMILIES.len()];
     let mut index = 0;

@@ -1,4 +1,4 @@
-//! `[[rule]]`: settings that apply only to some calls. One that matches is one more layer.
+//! `[[rule]]`: settings that apply only to some calls.
 
 use std::time::Duration;
 
@@ -7,15 +7,20 @@ use super::fact::Fact;
 use super::overlay::{Overlay, Value};
 use super::shape::{Key, Shape};
 use super::text::Text;
-use super::typed::{Located, Scalar, Setting, added_to_nothing, table};
+use super::typed::{Located, Scalar, Setting, read_by_merging, table};
 use crate::base::bytes::{Word, fingerprint};
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::base::units;
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Its keys are read only when it is tried.
+/// One `[[rule]]` table, or the table that a hook has printed.
+///
+/// A rule has a head, which says when it matches, and any number of settings. The evaluator tries
+/// the rules in order, and merges each one that matches into the `Settings` as one more layer. This
+/// type is only a view of the TOML: `head` parses the head, and the settings are read only if the
+/// rule matches.
 #[derive(Clone, Copy)]
 pub struct Rule<'p> {
     pub(super) table: Overlay<'p>,
@@ -23,7 +28,7 @@ pub struct Rule<'p> {
 }
 
 table! {
-    /// The keys of a rule that are no settings.
+    /// The keys of a rule that are not settings: its conditions, its warning, its hook and `stop`.
     RuleHead {
         /// Tests that must all hold, or a list of such tables of which one must. Omitted: always.
         when: Option<Condition<'p>>,
@@ -40,6 +45,7 @@ table! {
 }
 
 table! {
+    /// The long form of `hook`, which is a table.
     HookTable {
         /// The program and its arguments.
         run: Vec<Scalar<'p>>,
@@ -48,6 +54,8 @@ table! {
     }
 }
 
+/// A program that a matching rule runs to judge the job. The profile gives it either as a list of
+/// words or as a `HookTable`.
 #[derive(Clone)]
 pub struct Hook<'p>(HookTable<'p>);
 
@@ -58,7 +66,7 @@ impl<'p> Rule<'p> {
         head
     }
 
-    /// Whether it has this key, with any value.
+    /// Whether the rule has this key, with any value.
     pub fn has(&self, key: &str) -> bool {
         self.table.get(key).is_some()
     }
@@ -97,14 +105,16 @@ impl<'p> Rule<'p> {
         Some(keys)
     }
 
-    /// Stands for this key's value, however it is laid out in the file.
+    /// Returns a hash of a key's value that does not depend on how the value is laid out in the
+    /// file.
     pub fn fingerprint(&self, key: &str) -> Option<u64> {
         let mut words = Vec::new();
         flatten(self.table.get(key)?, &mut words);
         Some(fingerprint(&words))
     }
 
-    /// What no single key's shape can say.
+    /// Validates what the shapes of the single keys cannot express, such as which facts a rule with
+    /// `target` may test.
     pub(super) fn validate(&self) -> Result<()> {
         if !(self.has("target") || self.has("hook") || self.has("unless")) {
             return Ok(());
@@ -135,6 +145,7 @@ impl<'p> Rule<'p> {
     }
 }
 
+/// Appends every key and every scalar within `value` to `words`.
 fn flatten(value: Value, words: &mut Vec<Word>) {
     for item in value.items() {
         let Some(table) = item.table() else {
@@ -153,12 +164,13 @@ impl<'p> RuleHead<'p> {
         self.when.iter().chain(&self.unless).flat_map(Condition::tests)
     }
 
-    /// Those that it tests, each as often as it does.
+    /// Iterates over the fact of each test, so a fact that is tested twice appears twice.
     pub fn facts(&self) -> impl Iterator<Item = Fact<'p>> {
         self.tests().map(|test| test.fact)
     }
 
-    /// Such a rule is skipped unless the call creates a job.
+    /// Whether the rule tests a fact of the job. Such a rule is skipped unless the call creates a
+    /// job.
     pub fn names_job(&self) -> bool {
         self.facts().any(|fact| matches!(fact, Fact::Job(_)))
     }
@@ -170,7 +182,7 @@ impl<'p> Hook<'p> {
     }
 
     pub fn timeout(&self) -> Result<Duration> {
-        let Some(text) = &self.0.timeout else { return Ok(USUAL_TIMEOUT) };
+        let Some(text) = &self.0.timeout else { return Ok(DEFAULT_TIMEOUT) };
         let seconds = units::duration(text.bytes()).filter(|&seconds| seconds > 0.0);
         seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
             text.error("the hook's timeout is no time").fix("write it with its unit, as in \"5s\"")

@@ -1,4 +1,4 @@
-//! Every key of a profile, defined once: typed, but not yet expanded.
+//! Defines each key of a profile once, with its type and its help.
 //!
 //! A doc comment on a key is its help in the manual page and the JSON Schema.
 
@@ -8,13 +8,16 @@ use super::rule::{Rule, RuleHead};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
 use super::typed::{
-    Inheritable, Layers, Located, MapValue, Named, Scalar, Setting, add_in_front, added_to_nothing,
-    choice, replace, table,
+    Inheritable, Layers, Located, MapValue, Named, Scalar, Setting, add_in_front, choice,
+    read_by_merging, replace, table,
 };
 use crate::base::source::Origin;
 
 table! {
-    /// What a profile says for one command.
+    /// The merged configuration of one command. Its values are typed, but not yet expanded.
+    ///
+    /// `Profile::settings` merges it from the profile's files, and the evaluator merges each rule
+    /// that matches on top. The planner then builds the Plan from the final settings.
     Settings {
         /// The real program, instead of bin/NAME. Without a slash it is looked for in bin, then on
         /// PATH.
@@ -155,7 +158,7 @@ table! {
 }
 
 choice! {
-    /// What an option takes.
+    /// Whether an option takes a value.
     Takes {
         Nothing = "flag",
         /// Attached, or the next word.
@@ -184,7 +187,7 @@ choice! {
 }
 
 choice! {
-    /// How a job's script reaches the far host.
+    /// How a job's script reaches the remote host.
     Delivery {
         Shared = "shared",
         Send = "send",
@@ -201,12 +204,14 @@ choice! {
 #[derive(Clone)]
 pub struct PresetName<'p>(pub Text<'p>);
 
+/// The path of the syslog socket. The value `true` is read as /dev/log.
 #[derive(Clone)]
 pub struct Socket<'p>(pub Text<'p>);
 
 #[derive(Clone)]
 pub struct LicenseCount(pub i64);
 
+/// One item of `libraries.preload`: a library, or a directory with names to search for in it.
 #[derive(Clone)]
 pub enum Preload<'p> {
     File(Text<'p>),
@@ -215,6 +220,7 @@ pub enum Preload<'p> {
 
 pub type Variable<'p> = Named<'p, VariableSetting<'p>>;
 
+/// The value of one key of `[env]`.
 #[derive(Clone)]
 pub enum VariableSetting<'p> {
     Set(Text<'p>),
@@ -223,7 +229,8 @@ pub enum VariableSetting<'p> {
 }
 
 impl<'p> Settings<'p> {
-    /// Lays a rule that has matched over these. `layer` must grow from one rule to the next.
+    /// Merges a rule that has matched into these settings. `layer` must increase from one rule to
+    /// the next.
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32) {
         self.add_table(rule.table.in_layer(layer));
     }
@@ -235,7 +242,7 @@ impl<'p> Settings<'p> {
 }
 
 impl<'p> Libraries<'p> {
-    /// Where the profile sets this scope, if it does.
+    /// Returns the origin of `libraries.scope` if it has this value.
     pub fn scope_at(&self, scope: Scope) -> Option<Origin<'p>> {
         match self.scope {
             Some(Located { value, at }) if value == scope => Some(at),
@@ -271,7 +278,8 @@ impl<'p> Preload<'p> {
 }
 
 impl<'p> Submit<'p> {
-    /// Where the first rule stands, if there is one.
+    /// Returns the origin of the first setting that changes a job, or `None` if there is no such
+    /// setting.
     pub fn first_rule(&self) -> Option<Origin<'p>> {
         let constraint = self.constraint.first().map(|text| text.at);
         let license = self.licenses.first().map(|license| license.name.at);
@@ -335,8 +343,8 @@ impl<'p> Setting<'p> for VariableSetting<'p> {
 impl<'p> MapValue<'p> for VariableSetting<'p> {
     const NAMES: Names = Names::Variables;
 
-    /// Each layer makes its edit.
-    fn meet(_: &mut Variable<'p>, later: Variable<'p>) -> Option<Variable<'p>> {
+    /// Both entries are kept, so that the edits of all layers are applied in turn.
+    fn merge(_: &mut Variable<'p>, later: Variable<'p>) -> Option<Variable<'p>> {
         Some(later)
     }
 }
@@ -344,8 +352,9 @@ impl<'p> MapValue<'p> for VariableSetting<'p> {
 impl<'p> MapValue<'p> for LicenseCount {
     const NAMES: Names = Names::Licenses;
 
-    /// The larger count stays. So does one that is no count at all, to be reported.
-    fn meet(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
+    /// The larger count wins. But a count below 1 is always kept, so that it is reported as an
+    /// error later.
+    fn merge(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
         if earlier.value.0 >= 1 && !(1..=earlier.value.0).contains(&later.value.0) {
             *earlier = later;
         }

@@ -7,7 +7,8 @@ use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 
-/// Not yet expanded.
+/// A string as it is written in the profile, before `Expander` has expanded its variables and
+/// tildes. It keeps its origin, so that an error or a reason can name the file and the line.
 #[derive(Clone)]
 pub struct Text<'p> {
     pub text: Cow<'p, str>,
@@ -27,8 +28,8 @@ impl<'p> Text<'p> {
         }
     }
 
-    /// The path to which this text has expanded. A relative one counts from the real directory of
-    /// the file that holds the text, and an empty one stays empty.
+    /// Makes `path`, the expansion of this text, absolute. A relative path is resolved against the
+    /// real directory of the file that holds the text. An empty path stays empty.
     pub fn absolute(&self, path: Word) -> Result<Word> {
         if path.is_empty() || path.starts_with(b"/") {
             return Ok(path);

@@ -1,4 +1,5 @@
-//! Ties a key's Rust type to the TOML that it takes, so that the two cannot drift apart.
+//! Derives the TOML that a key accepts from the key's Rust type, so that validation, parsing and
+//! the schema always agree.
 
 use std::ops::{Deref, DerefMut};
 
@@ -7,25 +8,29 @@ use super::shape::{Names, Shape};
 use super::text::Text;
 use crate::base::source::Origin;
 
-/// A type that a key can have.
+/// A type that a key of the profile can have. It defines how the key is validated, parsed and
+/// merged.
 pub trait Setting<'p>: Sized {
-    /// What validation lets through to `read`.
+    /// The TOML that validation accepts for this type, and that `read` must therefore handle.
     const SHAPE: Shape;
     fn read(value: Value<'p>) -> Option<Self>;
 
-    /// Takes in a later layer's value. A single value is replaced, and a list or a table grows.
+    /// Merges a later layer's value into this one. By default the later value replaces the earlier.
+    /// Lists and tables override this method to accumulate their items.
     fn add(&mut self, later: Value<'p>) {
         replace(self, later);
     }
 }
 
+/// Merges by discarding the earlier value, even if it is a list.
 pub fn replace<'p, T: Setting<'p>>(setting: &mut T, later: Value<'p>) {
     if let Some(value) = T::read(later) {
         *setting = value;
     }
 }
 
-/// For a list that is searched from its start, where a later layer's items must win.
+/// Merges by prepending the later layer's items. This is for a list that is searched from its
+/// start, so that the later layer wins.
 pub fn add_in_front<'p, T: Setting<'p>>(list: &mut Vec<T>, later: Value<'p>) {
     let earlier = list.len();
     list.add(later);
@@ -34,8 +39,9 @@ pub fn add_in_front<'p, T: Setting<'p>>(list: &mut Vec<T>, later: Value<'p>) {
     }
 }
 
-/// `read` for a type that defines `add`.
-pub fn added_to_nothing<'p, T: Setting<'p> + Default>(value: Value<'p>) -> Option<T> {
+/// Implements `Setting::read` for a type that defines `add`, by merging the value into the type's
+/// default.
+pub fn read_by_merging<'p, T: Setting<'p> + Default>(value: Value<'p>) -> Option<T> {
     let mut setting = T::default();
     setting.add(value);
     Some(setting)
@@ -45,36 +51,39 @@ pub fn added_to_nothing<'p, T: Setting<'p> + Default>(value: Value<'p>) -> Optio
 pub trait MapValue<'p>: Setting<'p> {
     const NAMES: Names;
 
-    /// Meets a later layer's entry of the same name. Returns that entry if both are to stay.
-    fn meet(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
+    /// Merges a later layer's entry into the earlier entry of the same name. Returns the later
+    /// entry if both must be kept.
+    fn merge(earlier: &mut Named<'p, Self>, later: Named<'p, Self>) -> Option<Named<'p, Self>> {
         *earlier = later;
         None
     }
 }
 
-/// A value from each layer that gives one, the earliest first.
+/// A setting that keeps the value of every layer that gives one, with the earliest first.
 #[derive(Clone)]
 pub struct Layers<T>(pub Vec<T>);
 
-/// One entry of such a table.
+/// One entry of a table whose keys the profile chooses, such as `env`.
 #[derive(Clone)]
 pub struct Named<'p, T> {
     pub name: Text<'p>,
     pub value: T,
 }
 
-/// A value with its place, for one that is no `Text`.
+/// A value with its origin in the profile. A `Text` has its own origin, and does not need this.
 #[derive(Clone)]
 pub struct Located<'p, T> {
     pub value: T,
     pub at: Origin<'p>,
 }
 
-/// A value that remembers whether it was meant for this very command.
+/// A setting that records whether the command has it from its own table, or only inherits it. A
+/// setting that does not apply to a command is an error only in the first case.
 #[derive(Clone, Default)]
 pub struct Inheritable<'p, T> {
     value: T,
-    /// Where the command's own table gives it.
+    /// The origin of the value in the command's own table, or `None` if the value is only
+    /// inherited.
     pub own: Option<Origin<'p>>,
 }
 
@@ -84,10 +93,10 @@ pub struct Scalar<'p>(Text<'p>);
 
 /// Defines a table of the profile: its struct, its keys and how it is read.
 ///
-/// A field's name is the key, its type says what the key takes, and its doc comment is the key's
-/// help. `where only LEVEL` says where it may stand, and `=> FUNCTION` takes
-/// the place of its type's `Setting::add`. The fields are not public, so the compiler warns of a
-/// key that no code reads.
+/// A field's name is the key, its type says what the key accepts, and its doc comment is the key's
+/// help. `where only LEVEL` restricts where the key may appear, and `=> FUNCTION` merges the key in
+/// place of its type's `Setting::add`. The fields are visible only in this crate, so the compiler
+/// warns of a key that no code reads.
 macro_rules! table {
     (
         $(#[$attribute:meta])*
@@ -110,7 +119,8 @@ macro_rules! table {
                 only: table!(@only $($level)?),
             }, )+];
 
-            // Out of line, so that a call pays for no table that its profile lacks.
+            // This is never inlined, so that a call does not page in the code for a table that its
+            // profile lacks.
             #[inline(never)]
             pub(super) fn add_table(&mut self, table: Overlay<'p>) {
                 $( if let Some(value) = table.get(stringify!($key)) {
@@ -128,7 +138,7 @@ macro_rules! table {
             const SHAPE: Shape = Shape::Table(Self::KEYS);
 
             fn read(value: Value<'p>) -> Option<Self> {
-                value.table().and_then(|_| added_to_nothing(value))
+                value.table().and_then(|_| read_by_merging(value))
             }
 
             fn add(&mut self, later: Value<'p>) {
@@ -216,7 +226,7 @@ impl<'p, T: Setting<'p>> Setting<'p> for Vec<T> {
     const SHAPE: Shape = Shape::List(&T::SHAPE);
 
     fn read(value: Value<'p>) -> Option<Self> {
-        added_to_nothing(value)
+        read_by_merging(value)
     }
 
     fn add(&mut self, later: Value<'p>) {
@@ -229,7 +239,7 @@ impl<'p, T: Setting<'p>> Setting<'p> for Layers<T> {
     const SHAPE: Shape = T::SHAPE;
 
     fn read(value: Value<'p>) -> Option<Self> {
-        added_to_nothing(value)
+        read_by_merging(value)
     }
 
     fn add(&mut self, later: Value<'p>) {
@@ -242,7 +252,7 @@ impl<'p, T: MapValue<'p>> Setting<'p> for Vec<Named<'p, T>> {
     const SHAPE: Shape = Shape::Map(T::NAMES, &T::SHAPE);
 
     fn read(value: Value<'p>) -> Option<Self> {
-        added_to_nothing(value)
+        read_by_merging(value)
     }
 
     fn add(&mut self, later: Value<'p>) {
@@ -252,11 +262,11 @@ impl<'p, T: MapValue<'p>> Setting<'p> for Vec<Named<'p, T>> {
             let earlier = self.iter().rposition(|earlier| earlier.name.text == entry.key.text);
             match (T::read(entry.value), earlier) {
                 (Some(value), None) => added.push(Named { name: entry.key, value }),
-                (Some(value), Some(place)) => {
-                    added.extend(T::meet(&mut self[place], Named { name: entry.key, value }));
+                (Some(value), Some(index)) => {
+                    added.extend(T::merge(&mut self[index], Named { name: entry.key, value }));
                 }
-                // It is `false`, and that is no value of this type.
-                (None, Some(place)) => _ = self.remove(place),
+                // The value is `false`, which this type cannot hold, so it removes the entry.
+                (None, Some(index)) => _ = self.remove(index),
                 (None, None) => {}
             }
         }

@@ -86,8 +86,8 @@ pub struct UnmergedRequest {
     pub variables: BTreeMap<String, String>,
     /// Whether the caller had each variable that `forward` names.
     pub forward: BTreeMap<String, bool>,
-    /// The names of all of the caller's variables. They are logged only for a request to which none
-    /// can be forwarded, because any of them could then make a conflict under another profile.
+    /// The names of all of the caller's variables. They are logged only if the request allows no
+    /// forwarding at all, because another profile that forwards any of them would cause a conflict.
     pub environment: Option<Vec<String>>,
 }
 
@@ -115,7 +115,8 @@ impl LoggedRequest {
             let is_secret = option.key.is_one_of(job.semantics.secret_keys());
             (lossy(&option.key), lossy(if is_secret { HIDDEN } else { &option.value }), source)
         };
-        // The first component is logged with what it shares, and the others with only their own.
+        // The first component is logged with the options that all components share, and each later
+        // one with only its own options.
         let components = job.components()[..1].iter().chain(&job.own[1..]);
         Self {
             scheduler: job.semantics.title().into(),
@@ -164,7 +165,7 @@ impl UnmergedRequest {
 
 /// Whether forwarding any variable to this job would be a conflict, as under `--export=NIL`.
 fn blocks_forwarding(job: &Job, settings: &Settings) -> bool {
-    // Nobody reads the conflict, so any place in the profile will do.
+    // The conflict is never shown, so any position in the profile serves as its origin.
     let Some(at) = settings.log.origin() else { return false };
     let (name, value, edits) = ("ANY".into(), Word::new(), Vec::new());
     let variables = vec![Forwarded { name, value, needs_value: false, edits, at }];

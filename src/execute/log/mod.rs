@@ -22,6 +22,8 @@ use crate::sys;
 use line::{Line, LoggedRequest, MatchedRule};
 use redact::Redactor;
 
+/// Writes a call's line to the log file and to syslog, as configured. Nothing is logged under the
+/// bypass, for a hook's own calls, or for a second pass through the same link.
 #[inline(never)]
 pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
     if !call.obeys_rules() || planned.plan.as_ref().is_ok_and(|plan| plan.is_repeat) {
@@ -92,6 +94,7 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
     }
 }
 
+/// Returns the job's facts as JSON, with the value hidden for each option that may hold a secret.
 fn facts_without_secrets(facts: Facts) -> Value {
     let (mut json, semantics) = (facts.to_json(), facts.job.semantics);
     for name in

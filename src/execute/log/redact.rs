@@ -1,7 +1,8 @@
-//! Keeps the values of forwarded variables out of the log, whoever forwards them.
+//! Keeps the values of forwarded variables out of the log, whether the user or the profile forwards
+//! them.
 //!
-//! Only a command's grammar knows where they stand. This module picks the grammar, and hides what
-//! it points to. In doubt it hides too much.
+//! Only a command's grammar knows which arguments hold such values. This module chooses the
+//! grammar, and hides the values that the grammar finds. Where there is doubt, it hides too much.
 
 use std::ops::Range;
 
@@ -11,12 +12,15 @@ use crate::grammar::secrets::{Secret, hide, value_ranges};
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Expander, Settings};
 
+/// Hides the values of variables in a command's arguments, using every grammar that the command may
+/// have.
 pub struct Redactor {
     grammars: Vec<Grammar>,
 }
 
 impl Redactor {
-    /// It cannot ask the Plan, because a call that was refused has none.
+    /// Chooses the grammars from the settings. The Plan cannot be used, because a refused call has
+    /// none.
     pub fn new(settings: &Settings, command: &[u8], expander: &Expander) -> Self {
         let target = settings.target.as_ref().map(|target| expander.value(target));
         let program = target.as_ref().and_then(|target| target.as_deref().ok());
@@ -24,7 +28,7 @@ impl Redactor {
         let mut grammars = grammars_for(command, preset);
         match target {
             Some(Ok(target)) => grammars.append(&mut grammars_for(&target, preset)),
-            // It might have been any launcher.
+            // The target cannot be expanded, so it might be any launcher.
             Some(Err(_)) if grammars.is_empty() => {
                 let launchers = Preset::all().flat_map(|preset| preset.family().launchers);
                 grammars = launchers.map(|launcher| launcher.grammar).collect();
@@ -34,6 +38,7 @@ impl Redactor {
         Self { grammars }
     }
 
+    /// Returns the words with each value of a variable replaced by `...`.
     pub fn words(&self, words: &[Word]) -> Vec<String> {
         let mut hidden: Vec<Vec<Range<usize>>> = vec![Vec::new(); words.len()];
         for grammar in &self.grammars {
@@ -49,7 +54,8 @@ impl Redactor {
     }
 }
 
-/// A message may quote a word that it could not read. `redacted` is what became of `words`.
+/// Hides the same values in an error message, which may quote an option that could not be parsed.
+/// `redacted` is the result of `Redactor::words` for `words`.
 pub fn in_message(mut message: String, words: &[Word], redacted: &[String]) -> String {
     for (word, redacted) in words.iter().zip(redacted) {
         if word.starts_with(b"-") && lossy(word) != *redacted {
@@ -60,7 +66,8 @@ pub fn in_message(mut message: String, words: &[Word], redacted: &[String]) -> S
     message
 }
 
-/// Where the preset does not say whose qsub or mpirun this is, every family's.
+/// Returns the grammar of the launcher with this name. If the preset does not say which family's
+/// qsub or mpirun it is, returns the grammar of every launcher with the name.
 fn grammars_for(program: &[u8], preset: Option<Preset>) -> Vec<Grammar> {
     let name = program.file_name();
     match KnownLauncher::named(name, preset) {

@@ -15,21 +15,24 @@ use crate::plan::planned::{ClientCall, Launch};
 use crate::plan::program::ProgramSearch;
 use crate::policy::{Call, Reading, Role};
 
+/// An accepted call whose program is on a remote host. The planner makes it, and `Host` builds the
+/// setup script from it.
 pub struct RemoteCall<'f, 'p> {
     pub call: Call<'p>,
-    pub wanted: &'f ProgramSearch<'p>,
+    pub search: &'f ProgramSearch<'p>,
     pub role: Role<'f>,
     pub edits: &'f Edits<'p>,
-    /// With those edits.
+    /// The caller's environment with `edits` applied.
     pub env: &'f Environment<'p>,
     pub forwarding: &'f Forwarding<'p>,
-    /// The variables that have taken a value from the request.
+    /// The variables that `keep_listed_values` has set to a value from the user's request.
     pub listed: Vec<Word>,
 }
 
 impl RemoteCall<'_, '_> {
-    /// ssh reads all the input that it can get. For a command that reads none, that would cut a
-    /// loop such as `while read id; do scancel $id; done <ids` short.
+    /// Whether the remote command must get the caller's standard input. ssh reads all the input
+    /// that it can get, even for a command that reads none. That would end a loop such as `while
+    /// read id; do scancel $id; done <ids` after its first pass.
     pub fn needs_input(&self, ClientCall { args, inputs, launch, .. }: &ClientCall) -> bool {
         if self.call.reading == Reading::Nothing || !inputs.is_empty() || has_no_input() {
             return false;
@@ -53,39 +56,44 @@ fn has_no_input() -> bool {
         && status.st_rdev == makedev(1, 3)
 }
 
-/// A terminal merges the two output streams, so `srun app > file` gets none unless it asks.
+/// Whether ssh should allocate a terminal. A terminal merges standard output and standard error, so
+/// `srun app > file` gets one only if the request asks for it.
 pub fn gets_terminal(launch: &Launch) -> bool {
     !launch.is_batch && stdin().is_terminal() && (launch.wants_terminal || stdout().is_terminal())
 }
 
-/// Under "all variables", these keep the far host's values. docs/submit-host.md lists them.
+/// The variables that keep the remote host's values even if the request exports all variables.
+/// docs/submit-host.md lists them.
 const HOST_BOUND: &str = "HOSTNAME HOST HOME USER LOGNAME SHELL MAIL TMPDIR DISPLAY XAUTHORITY \
     KRB5CCNAME DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR TMUX TMUX_PANE STY";
 const HOST_BOUND_PREFIXES: &str = "SSH_ XDG_SESSION_ HPCSHIM_";
 
-/// The far shell's own. It would refuse some, and others would change how it runs.
-const OF_THE_SHELL: &str =
+/// The variables that the remote shell maintains itself, which are never sent. The shell would
+/// refuse to set some of them, and others would change how it runs.
+const SHELL_VARIABLES: &str =
     "PWD OLDPWD SHLVL _ UID EUID PPID OPTIND SHELLOPTS BASHOPTS BASH_VERSINFO";
 
-/// The caller's variables that the far command gets, with their values as the profile leaves them.
+/// Returns the caller's variables that the remote command gets, with their values after the
+/// profile's edits.
 pub fn variables_to_send<'f>(
-    far: &'f RemoteCall,
+    remote: &'f RemoteCall,
     exports: Option<&Exports>,
 ) -> Vec<(&'f [u8], &'f [u8])> {
-    let client_prefixes = far.role.preset.map_or("", |preset| preset.family().client_variables);
+    let client_prefixes = remote.role.preset.map_or("", |preset| preset.family().client_variables);
     let is_wanted = |name: &[u8]| {
-        // Every client reads and prints times in the caller's zone.
+        // TZ is always sent, so that a client reads and prints times in the caller's time zone.
         name == b"TZ"
             || begins_with_any(name, client_prefixes)
-            || exports.is_some_and(|exports| reaches_job(name, exports, far.forwarding))
+            || exports.is_some_and(|exports| reaches_job(name, exports, remote.forwarding))
     };
     let is_sent = |name: &[u8]| {
-        // What only the profile sets is applied there, to the far host's own values.
-        let is_callers = far.env.inherited(name).is_some();
-        is_callers && is_wanted(name) || far.listed.iter().any(|listed| listed == name)
+        // A variable that only the profile sets is not sent, because the setup script applies the
+        // profile's edits to the remote host's own value.
+        let is_callers = remote.env.inherited(name).is_some();
+        is_callers && is_wanted(name) || remote.listed.iter().any(|listed| listed == name)
     };
-    let can_be_held = |name: &[u8]| !name.is_empty() && !name.is_one_of(OF_THE_SHELL);
-    far.env.variables().filter(|(name, _)| is_sent(name) && can_be_held(name)).collect()
+    let can_be_set = |name: &[u8]| !name.is_empty() && !name.is_one_of(SHELL_VARIABLES);
+    remote.env.variables().filter(|(name, _)| is_sent(name) && can_be_set(name)).collect()
 }
 
 fn reaches_job(name: &[u8], exports: &Exports, forwarding: &Forwarding) -> bool {
@@ -99,12 +107,13 @@ fn begins_with_any(name: &[u8], prefixes: &str) -> bool {
     prefixes.as_bytes().words().any(|prefix| name.starts_with(prefix))
 }
 
-/// One that no other user can guess.
+/// Returns a name for a temporary file that no other user can guess.
 pub fn unique_name() -> Word {
     format!("hpcshim-call-{:016x}", RandomState::new().hash_one(())).into_bytes()
 }
 
-/// Where a script that is sent will lie. It keeps its file name, after which the job is named.
+/// Returns the path on the remote host for a script that is sent there. The script keeps its file
+/// name, because the scheduler names the job after it.
 pub fn path_for_script(name: &[u8]) -> Word {
     [b"/tmp/", &unique_name()[..], b"/", name.file_name()].concat()
 }

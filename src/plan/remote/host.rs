@@ -1,4 +1,4 @@
-//! The far host, and the ssh command that reaches it.
+//! The remote host, and the ssh command that reaches it.
 
 use super::call::{RemoteCall, gets_terminal, unique_name, variables_to_send};
 use super::script::{self, DirectoryNeed, SetupScript};
@@ -15,15 +15,18 @@ use crate::plan::planned::{ClientCall, Exec, Prelude, RealProgram};
 use crate::plan::program::ProgramSearch;
 use crate::profile::{Directory, Expander, Located, Remote};
 
+/// The settings of `[remote]`, expanded and validated. The planner uses them to turn an accepted
+/// call into an Exec of ssh.
 pub struct Host<'p> {
     at: Origin<'p>,
     name: Word,
-    /// The program and its options.
+    /// The ssh program and its options.
     ssh: Vec<Word>,
-    /// The directory that the profile gives.
+    /// The expanded value of `remote.cwd`.
     directory: Option<Directory>,
     logs_in: bool,
-    /// The profile's `ssh` has `-n`, which would keep hpcshim's own input from the host too.
+    /// Whether `remote.ssh` has `-n`, so that the command gets none of the caller's input. The
+    /// option is not passed to ssh, because it would also keep the setup script from the host.
     takes_no_input: bool,
 }
 
@@ -36,7 +39,7 @@ impl<'p> Host<'p> {
             return Err(error.at(remote.at).fix("add host = \"login1\""));
         };
         let name = expander.value(host)?;
-        // ssh hands the name to a shell in ProxyCommand and Match exec.
+        // The name is restricted because ssh passes it to a shell in ProxyCommand and Match exec.
         if name.is_empty() || name[0] == b'-' || !name.is_alphanumeric_or(b"._-@:%/[]+") {
             return Err(host
                 .error(format!("\"{}\" is not a host name", show(&name)))
@@ -59,28 +62,29 @@ impl<'p> Host<'p> {
         Ok(Self { at: host.at, name, ssh: words, directory, logs_in: *login, takes_no_input })
     }
 
+    /// Returns the Exec of ssh that runs the call on the remote host.
     #[inline(never)]
-    pub fn run(
+    pub fn plan(
         &self,
-        far: &RemoteCall<'_, 'p>,
+        remote: &RemoteCall<'_, 'p>,
         client: ClientCall,
         reasons: &mut Reasons<'p>,
     ) -> Result<Exec<'p>> {
-        let env = ssh_environment(far);
+        let env = ssh_environment(remote);
         let ssh = ProgramSearch::helper(self.ssh[0].clone(), self.at);
         let ssh =
-            ssh.find_on(far.call.machine, &env, &Guard::default(), &mut Reasons::unwanted())?;
+            ssh.find_on(remote.call.machine, &env, &Guard::default(), &mut Reasons::unwanted())?;
         if client.inputs.iter().any(|input| input.descriptor != 0) {
             let cause = format!("a descriptor of this host cannot be read on {}", show(&self.name));
             let fix = "give the script on standard input or as a file that both hosts see, \
                 or set remote.script = \"send\"";
             return Err(Error::new(cause).at(self.at).fix(fix));
         }
-        reasons.add(Some(self.at), "program", || self.describe(&far.wanted.name, &client.args));
+        reasons.add(Some(self.at), "program", || self.describe(&remote.search.name, &client.args));
 
-        let needs_input = !self.takes_no_input && far.needs_input(&client);
+        let needs_input = !self.takes_no_input && remote.needs_input(&client);
         let has_terminal = needs_input && client.launch.as_ref().is_some_and(gets_terminal);
-        let setup = self.setup(far, &client, has_terminal)?;
+        let setup = self.setup(remote, &client, has_terminal)?;
         let (argv, inputs, prelude) = if needs_input {
             let file = unique_name();
             let argv = self.argv("-T", script::command_to_deposit(&file));
@@ -100,17 +104,19 @@ impl<'p> Host<'p> {
         Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
     }
 
-    /// All that the far shell does. Whatever needs the host's own tools comes before the variables
-    /// and the limits, which might break them.
+    /// Builds the script that the remote shell runs. Every step that needs the host's own tools
+    /// comes before the variables and the resource limits are set, because those might break the
+    /// tools.
     fn setup(
         &self,
-        far: &RemoteCall,
+        remote: &RemoteCall,
         client: &ClientCall,
         has_terminal: bool,
     ) -> Result<SetupScript> {
         let job = client.launch.as_ref();
         let mut setup = SetupScript::new(&self.name);
-        // A terminal sends the signal by itself.
+        // The work must end when the connection does. With a terminal, the hangup signal sees to
+        // that.
         if job.is_some_and(|job| !job.is_batch) && !has_terminal {
             setup.end_with_connection();
         }
@@ -130,14 +136,15 @@ impl<'p> Host<'p> {
             }
             (None, None) => {}
         }
-        if far.call.is_bypassed() {
-            setup.find_under(far.edits, far.wanted);
+        if remote.call.is_bypassed() {
+            setup.find_under(remote.edits, remote.search);
         } else {
-            setup.apply(far.edits);
-            setup.find(far.wanted);
+            setup.apply(remote.edits);
+            setup.find(remote.search);
         }
-        for (name, value) in variables_to_send(far, job.map(|job| &job.exports)) {
-            // The client may need what the login has put there.
+        for (name, value) in variables_to_send(remote, job.map(|job| &job.exports)) {
+            // The caller's entries are prepended, because the client may need those that the login
+            // added.
             if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
                 setup.put_in_front(name, value);
             } else {
@@ -152,8 +159,9 @@ impl<'p> Host<'p> {
         Ok(setup)
     }
 
-    /// ssh keeps the first value of an option, so the profile's win. At its usual level it would
-    /// print banners and "Connection closed".
+    /// Returns the `argv` of ssh. ssh keeps the first value of an option, so the profile's options
+    /// come first and win. At its default log level, ssh would print banners and "Connection
+    /// closed".
     fn argv(&self, options: &str, command: Word) -> Vec<Word> {
         let options = options.split(' ').chain(["-oLogLevel=ERROR", "--"]).map(Word::from);
         self.ssh.iter().cloned().chain(options).chain([self.name.clone(), command]).collect()
@@ -169,8 +177,8 @@ impl<'p> Host<'p> {
     }
 }
 
-/// Returns the directory of this host to which a relative name in the arguments leads, if that is
-/// not the current directory. It is `remote.cwd` if both hosts see the same files.
+/// Returns the local directory against which a relative path in the arguments must be resolved, if
+/// that is not the current directory. It is `remote.cwd` if both hosts see the same files.
 pub fn directory_seen_from(
     remote: &Remote,
     expander: &Expander,
@@ -180,11 +188,12 @@ pub fn directory_seen_from(
     Ok(directory.and_then(|directory| directory.resolve(|| Some(caller.get(b"HOME")?.to_vec()))))
 }
 
-/// The caller's, less the libraries that would break ssh as they would the command.
-fn ssh_environment<'p>(far: &RemoteCall<'_, 'p>) -> Environment<'p> {
-    let mut env = far.call.env.clone();
+/// Returns the environment for ssh: the caller's, without the entries that `libraries.drop`
+/// matches. A library that breaks the command would break ssh too.
+fn ssh_environment<'p>(remote: &RemoteCall<'_, 'p>) -> Environment<'p> {
+    let mut env = remote.call.env.clone();
     for name in [LIBRARY_PATH, PRELOAD] {
-        let value = far.edits.dropping.apply(name, env.get(name));
+        let value = remote.edits.drop_edit.apply(name, env.get(name));
         if value.as_deref() != env.get(name) {
             env.set(name, value);
         }

@@ -1,14 +1,13 @@
-//! `[remote]`: the call becomes an exec of ssh, and a shell script that the far host runs.
+//! `[remote]`: turns a call into an exec of ssh, and a setup script that the remote shell runs.
 //!
-//! Other users can read a command line, on either host. So that script, which holds the variables,
-//! goes on ssh's standard input. A call that needs the input for itself leaves the script in a
-//! private file first, by a connection of its own.
+//! The setup script holds the values of variables, and other users can read a command line on
+//! either host. So the script is sent on ssh's standard input. If the call needs that input for
+//! itself, a separate connection first stores the script in a private file on the remote host.
 
 mod call;
 mod host;
 mod limits;
 mod script;
 
-pub use call::RemoteCall;
-pub use call::path_for_script;
+pub use call::{RemoteCall, path_for_script};
 pub use host::{Host, directory_seen_from};
