@@ -8,10 +8,14 @@ use crate::base::error::Result;
 use crate::grammar::{ClientContext, Patch, ValuePosition};
 use crate::job::Forwarding;
 
+/// The content of a file of arguments, split into lines and words.
+///
+/// The parsers of mpirun and Hydra read one if the command line names it. The user's file is never
+/// changed: if a line needs a forwarded variable, the launcher gets an edited copy.
 pub struct AppFile {
-    /// The place of its name on the command line.
+    /// The position of the file's name on the command line.
     name: ValuePosition,
-    /// The words of each line that has any. There are no quotes.
+    /// The words of each line, without comments and empty lines. The format has no quoting.
     pub lines: Vec<Vec<Word>>,
 }
 
@@ -27,7 +31,7 @@ impl AppFile {
         Self { name, lines }
     }
 
-    /// For Hydra, to which a backslash as a line's last word joins the next line.
+    /// Joins each line whose last word is a backslash with the next line, as Hydra does.
     pub fn with_lines_continued(self) -> Self {
         let mut lines: Vec<Vec<Word>> = Vec::new();
         for mut line in self.lines {
@@ -42,8 +46,8 @@ impl AppFile {
         Self { lines, ..self }
     }
 
-    /// Points the command line to a copy of the file with a patch on each line, unless none
-    /// changes.
+    /// Applies one of `patches` to each line, and makes `patch` point the command line to the
+    /// edited copy. Does nothing if no line changes.
     pub fn rewrite(
         &self,
         patches: Vec<Patch>,

@@ -1,4 +1,5 @@
-//! One module for each MPI. Their launchers create no job, so of the rules only `forward` applies.
+//! One module for each MPI implementation. An MPI launcher creates no job, so `forward` is the only
+//! rule that applies to it.
 
 mod app_file;
 pub mod mpich;

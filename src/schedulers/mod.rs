@@ -8,6 +8,8 @@ pub mod torque;
 
 use crate::family::Scheduler;
 
+/// Every scheduler. The order matters when an installation is identified: any qsub passes for
+/// TORQUE's, so the other schedulers with a qsub must come first.
 pub const ALL: &[&Scheduler] = &[
     &slurm::SCHEDULER,
     &gridengine::SCHEDULER,

@@ -1,4 +1,7 @@
-//! TORQUE. It counts no licences, so a queue with a cap on its running jobs stands in for them.
+//! TORQUE, whose qsub is a dialect of that of PBS.
+//!
+//! TORQUE does not count licences. A site sends its licensed jobs to a queue that limits the number
+//! of running jobs instead.
 
 use super::pbs;
 use super::pbs::dialect::{Dialect, OperandKind};
@@ -20,7 +23,7 @@ use crate::grammar::getopt::{Order, Scan};
 use crate::job::{Decision, JobOptions, License, Size, ValueSource, names_or};
 use crate::profile::{ResourceNames, Submit, Text};
 
-/// qsub has no way to rehearse.
+/// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
 const TRIALS: Trials = Trials {
     calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
     diagnoses: &[
@@ -52,7 +55,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         }],
         client_variables: "PBS_",
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
-        // It has no program that marks it out, so it comes behind the others with a qsub in `ALL`.
+        // No program is unique to TORQUE, so `ALL` lists it after the other schedulers with a qsub.
         is_in: |programs| programs.has_any("qsub"),
         trials: TRIALS,
     },
@@ -81,7 +84,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     },
 };
 
-/// As TORQUE has it in src/cmds/qsub_functions.c, `process_opts`.
+/// The qsub of TORQUE. Its options are those of `process_opts` in src/cmds/qsub_functions.c.
 static QSUB: Dialect = Dialect {
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
@@ -103,8 +106,8 @@ fn operand(typed: &Scan) -> OperandKind {
     }
 }
 
-/// `nodes=2:ppn=4:gpus=1+...`, `procs=8` or `ncpus=4`. From 6.0 also `-L
-/// tasks=2:lprocs=4:memory=1gb`.
+/// Computes a job's size from `nodes=2:ppn=4:gpus=1+...`, `procs=8` or `ncpus=4`, or from the form
+/// that TORQUE has from 6.0, `-L tasks=2:lprocs=4:memory=1gb`.
 fn size(options: &JobOptions, names: &ResourceNames) -> Size {
     let number = |key: &[u8]| options.value(key).and_then(pbs::size::number);
     let gpu_name = names_or(&names.gpus, "gpus").next().unwrap_or_default();
@@ -130,7 +133,7 @@ fn size(options: &JobOptions, names: &ResourceNames) -> Size {
         size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
     }
     size.is_open = options.strongest("procs -L").is_some() && size.tasks > 1.0;
-    // It is a total for the job.
+    // `mem` is a total for the whole job.
     let memory =
         names_or(&names.mem, "mem").find_map(|name| options.value(name)).and_then(pbs::size::bytes);
     if size.is_open {
@@ -172,6 +175,8 @@ fn find_configuration(installation: &Installation) -> Configuration {
     Configuration::default().with("PBS_DEFAULT", servers.words().next().map(Bytes::as_path))
 }
 
+/// Returns the options that select the licence queue, for a DRMAA application's native
+/// specification.
 fn native_words(_: &[License], submit: &Submit) -> Vec<Word> {
     match &submit.license_queue {
         Some(queue) => vec![b"-q".to_vec(), queue.bytes().to_vec()],
@@ -179,9 +184,9 @@ fn native_words(_: &[License], submit: &Submit) -> Vec<Word> {
     }
 }
 
-/// Whether the queue exists, and has a cap.
-fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let Some(queue) = &examined.settings.submit.license_queue else { return };
+/// Checks that the `license_queue` exists, and that it limits the number of running jobs.
+fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    let Some(queue) = &command.settings.submit.license_queue else { return };
     let question = [b"qstat", b"-Qf".as_slice(), queue.bytes()];
     let Some(answer) = doctor.run(&question) else { return };
     let name = show(queue.bytes());

@@ -1,8 +1,8 @@
 //! Hydra, the mpiexec of MPICH, MVAPICH and Intel MPI.
 //!
 //! `-genv NAME VALUE` reaches every rank, even under `-genvnone` and `-genvlist`. Only Intel's
-//! `-envnone` and `-envlist` keep it from a program, which then needs an `-env`. Its `-envexcl`
-//! beats that too, and so loses the forwarded names.
+//! `-envnone` and `-envlist` keep such a variable from a program, which then needs an `-env` of its
+//! own. Intel's `-envexcl` overrides even that, so the forwarded names are removed from its list.
 
 use super::hydra_options::{self, HydraOption, HydraSegment, OptionValue, VariableOption};
 use crate::base::bytes::{Bytes, Word};
@@ -12,13 +12,15 @@ use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksReques
 use crate::job::{Exports, Forwarding};
 use crate::mpi::app_file::AppFile;
 
+/// The grammar of Hydra's command line.
 pub struct Hydra;
 
 /// A parsed call, with the positions at which variables can be added or edited.
 struct ParsedHydra {
+    /// The segments of the command line, one for each program.
     typed: Vec<HydraSegment>,
     config_file: Option<AppFile>,
-    /// For each line of that file.
+    /// The segments on each line of `config_file`.
     in_file: Vec<Vec<HydraSegment>>,
 }
 
@@ -29,11 +31,9 @@ impl RanksGrammar for Hydra {
         context: &ClientContext,
     ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
         let typed = hydra_options::read(words)?;
-        // -V is Intel's --version, where MPICH's is -v.
-        if typed.is_empty()
-            || named(&typed, "h help version info").next().is_some()
-            || words == [b"-V"]
-        {
+        let asks_for_help = named(&typed, "h help version info").next().is_some();
+        // Intel MPI prints its version for -V, where MPICH uses -v.
+        if typed.is_empty() || asks_for_help || words == [b"-V"] {
             return Err(ParseError::NoJob);
         }
         let config_name = values(&typed, "configfile").last();
@@ -53,27 +53,27 @@ impl SecretFinder for Hydra {
     }
 }
 
-/// The options that have one of these names.
+/// Yields the options that have one of these space-separated names.
 fn named<'s>(
     segments: &'s [HydraSegment],
     names: &'s str,
 ) -> impl Iterator<Item = &'s HydraOption> {
     let options = segments.iter().flat_map(|segment| &segment.options);
-    options.filter(|given| given.name.is_one_of(names))
+    options.filter(|option| option.name.is_one_of(names))
 }
 
 fn values<'s>(
     segments: &'s [HydraSegment],
     names: &'s str,
 ) -> impl Iterator<Item = &'s OptionValue> {
-    named(segments, names).filter_map(|given| given.value.as_ref())
+    named(segments, names).filter_map(|option| option.value.as_ref())
 }
 
 fn variables<'s>(
     segments: &'s [HydraSegment],
     names: &'s str,
 ) -> impl Iterator<Item = &'s VariableOption> {
-    named(segments, names).filter_map(|given| given.variable.as_ref())
+    named(segments, names).filter_map(|option| option.variable.as_ref())
 }
 
 fn add_exports(segments: &[HydraSegment], exports: &mut Exports) {
@@ -115,14 +115,15 @@ impl RanksRequest for ParsedHydra {
 }
 
 impl ParsedHydra {
-    /// The value of the user's last `-genv` of that name.
+    /// Returns the value of the user's last `-genv` for this variable, in the command line or the
+    /// file.
     fn users_global(&self, name: &[u8]) -> Option<&[u8]> {
         let lines = [&self.typed].into_iter().chain(&self.in_file);
-        let given = lines.flat_map(|segments| variables(segments, "genv"));
-        given.filter(|variable| variable.name == name).last().map(|variable| &variable.value[..])
+        let globals = lines.flat_map(|segments| variables(segments, "genv"));
+        globals.filter(|variable| variable.name == name).last().map(|variable| &variable.value[..])
     }
 
-    /// For the command line, or for one line of the file.
+    /// Adds to `patch` the edits that the command line, or one line of the file, needs.
     fn patch_for(
         &self,
         segments: &[HydraSegment],

@@ -59,12 +59,12 @@ pub fn read(words: &[Word]) -> Result<Vec<HydraSegment>, ParseError> {
     let (mut segments, mut index) = (Vec::new(), 0);
     while index < words.len() {
         let mut segment = HydraSegment { start: index, options: Vec::new() };
-        while let Some(given) = read_option(words, index) {
-            index = match given.last {
+        while let Some(option) = read_option(words, index) {
+            index = match option.last {
                 Some(last) => last + 1,
                 None => end_of_unknown(words, index)?,
             };
-            segment.options.push(given);
+            segment.options.push(option);
         }
         index = end_of_segment(words, index) + 1;
         segments.push(segment);
@@ -87,7 +87,7 @@ fn end_of_unknown(words: &[Word], index: usize) -> Result<usize, ParseError> {
     }
     let end = end_of_segment(words, index);
     let mut later = (index + 1..end).filter_map(|place| read_option(words, place));
-    if later.any(|given| given.name.is_one_of(INTERPRETED)) {
+    if later.any(|option| option.name.is_one_of(INTERPRETED)) {
         return Err(ParseError::UnknownOption(words[index].clone()));
     }
     Ok(end)
@@ -100,25 +100,25 @@ pub fn read_option(words: &[Word], index: usize) -> Option<HydraOption> {
     let typed = &word[word.iter().take_while(|&&byte| byte == b'-').count()..];
     let (name, attached) = typed.cut(b'=').map_or((typed, None), |(name, own)| (name, Some(own)));
     let name = name.to_ascii_lowercase();
-    let mut given = HydraOption { name, value: None, variable: None, last: None };
+    let mut option = HydraOption { name, value: None, variable: None, last: None };
     let value_at =
         |position: ValuePosition| OptionValue { text: position.of(words).to_vec(), position };
     if let Some(attached) = attached {
-        (given.value, given.last) =
+        (option.value, option.last) =
             (Some(value_at(ValuePosition::ending(words, index, attached))), Some(index));
-    } else if given.name.is_one_of(FLAGS) {
-        given.last = Some(index);
-    } else if given.name.is_one_of(TAKES_VALUE) && index + 1 < words.len() {
-        (given.value, given.last) =
+    } else if option.name.is_one_of(FLAGS) {
+        option.last = Some(index);
+    } else if option.name.is_one_of(TAKES_VALUE) && index + 1 < words.len() {
+        (option.value, option.last) =
             (Some(value_at(ValuePosition::whole(index + 1))), Some(index + 1));
     }
-    if given.name.is_one_of("genv env")
+    if option.name.is_one_of("genv env")
         && let Some(variable) =
-            given.value.as_ref().and_then(|first| read_variable(words, first.position))
+            option.value.as_ref().and_then(|first| read_variable(words, first.position))
     {
-        (given.last, given.variable) = (Some(variable.position.index), Some(variable));
+        (option.last, option.variable) = (Some(variable.position.index), Some(variable));
     }
-    Some(given)
+    Some(option)
 }
 
 /// Parses the variable of a `-genv` or `-env` whose value starts at `first`. The forms `-genv A=1`,

@@ -10,7 +10,7 @@ use crate::grammar::Grammar;
 
 const HYDRA: &str = "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich";
 
-/// mpirun_rsh would log in to a host, and is not tried.
+/// `doctor` does not try mpirun_rsh, because that would log in to a host.
 const TRIALS: Trials = Trials {
     calls: &[Trial::launch(HYDRA, "-launcher fork -hosts localhost -np 1 /bin/true")],
     diagnoses: &[Diagnosis::broken(
@@ -29,7 +29,7 @@ pub static FAMILY: Family = Family {
             names: HYDRA,
             shares_name: true,
             starts: Starts::Ranks,
-            // Intel MPI's mpirun is a script.
+            // Intel MPI's mpirun is a script, which finds mpiexec.hydra on PATH.
             helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
             outranks_listed_values: false,
             grammar: Grammar::Ranks(&hydra::Hydra),

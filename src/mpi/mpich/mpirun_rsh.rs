@@ -8,12 +8,15 @@ use crate::job::{Exports, Forwarding};
 
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 
+/// The grammar of mpirun_rsh's command line.
 pub struct MpirunRsh;
 
-/// The user's `NAME=VALUE` words.
+/// A parsed call, of which only the user's `NAME=VALUE` words matter for forwarding.
 struct Assignments<'w> {
+    /// The index of the first assignment, or of the program if there is none.
     start: usize,
     words: &'w [Word],
+    /// Whether the call has `-export` or `-export-all`.
     exports_all: bool,
 }
 
@@ -41,7 +44,7 @@ impl RanksGrammar for MpirunRsh {
         if words.is_empty() || index > words.len() {
             return Err(ParseError::NoJob);
         }
-        // Without a file, one host follows for each rank: `-np 2 node1 node2 A=1 app`.
+        // Without a host file, one host follows for each rank: `-np 2 node1 node2 A=1 app`.
         if !has_host_file && words.len() - index > ranks && !is_assignment(&words[index]) {
             index += ranks;
         }
@@ -84,7 +87,7 @@ impl RanksRequest for Assignments<'_> {
             patch.insert(self.start + self.words.len(), [word.clone()]);
             written.push(word);
         }
-        // It pastes these words into a command line for a remote shell.
+        // mpirun_rsh pastes these words, unquoted, into a command line for a remote shell.
         if let Some(word) = written.iter().find(|word| !word.is_alphanumeric_or(b"_-+=:,./@%^")) {
             let why =
                 format!("mpirun_rsh would let a shell read the value of {}", show(name_of(word)));

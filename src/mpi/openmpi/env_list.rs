@@ -1,4 +1,5 @@
-//! `mca_base_env_list`, the parameter that forwards variables to every segment: `A=1;B`.
+//! Parses and extends `mca_base_env_list`, the MCA parameter that forwards variables to every
+//! program of a call. Its value is a list such as `A=1;B`.
 
 use super::parameters::{CallParameters, Parameters};
 use super::segment::MpirunSegment;
@@ -9,15 +10,18 @@ use crate::job::Forwarding;
 
 pub const NAME: &str = "mca_base_env_list";
 
+/// The value of `mca_base_env_list` that is in effect for a call. The parser of mpirun reads it,
+/// and adds the forwarded variables to it where Open MPI would reject a `-x`.
 pub struct EnvList {
     pub items: Vec<Word>,
     delimiter: u8,
-    /// The place of its value, if it is on the command line.
+    /// The position of the parameter's value, if it is on the command line.
     typed_at: Option<ValuePosition>,
 }
 
 impl EnvList {
-    /// From the command line, a variable or one of the files of parameters.
+    /// Finds the list on the command line, in a variable or in a parameter file. Returns `None` if
+    /// none of them sets it. `tuned` has the parameters from the files that the command line names.
     pub fn read(
         words: &[Word],
         segments: &[MpirunSegment],
@@ -27,12 +31,9 @@ impl EnvList {
         let places = || segments.iter().flat_map(|segment| &segment.parameters).copied();
         let typed =
             places().map(|place| (words[place].clone(), words[place + 1].clone())).collect();
-        let parameters = Parameters::read(
-            NAME,
-            CallParameters { typed, tuned },
-            context.env,
-            context.program.map(Bytes::as_path),
-        );
+        let (call, program) =
+            (CallParameters { typed, tuned }, context.program.map(Bytes::as_path));
+        let parameters = Parameters::read(NAME, call, context.env, program);
 
         let delimiter = match parameters.get("mca_base_env_list_delimiter") {
             Some(&[first, ..]) => first,
@@ -47,7 +48,8 @@ impl EnvList {
         })
     }
 
-    /// Puts the list on the command line, with its values merged and with `added` behind them.
+    /// Returns the patch that puts the list on the command line, with the site's values merged into
+    /// it and `added` appended. The patch is empty if the list does not change.
     pub fn patch(&self, added: Vec<Word>, forwarding: &Forwarding) -> Result<Patch> {
         let merged = |item: &Word| forwarding.merged_item(item).unwrap_or_else(|| item.clone());
         let items: Vec<Word> = self.items.iter().map(merged).chain(added).collect();

@@ -1,4 +1,4 @@
-//! Open MPI 4 and 5. Comments name places in the source of 4.1.
+//! Open MPI 4 and 5. Comments cite the source of Open MPI 4.1.
 
 mod env_list;
 mod mpirun;

@@ -1,4 +1,4 @@
-//! `forward` under mpirun.
+//! Parses a call of Open MPI's mpirun, and adds the forwarded variables to it.
 //!
 //! `-x` covers one segment, or one line of an app file. Open MPI 4 aborts if it meets `-x` together
 //! with `mca_base_env_list` (schizo_ompi.c, `parse_env`), so where that list is in use it is
@@ -14,21 +14,23 @@ use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksReques
 use crate::job::{Exports, Forwarding};
 use crate::mpi::app_file::AppFile;
 
+/// The grammar of mpirun's command line.
 pub struct Mpirun;
 
 /// A parsed call, with the positions at which variables can be added or edited.
 struct ParsedMpirun {
     segments: Vec<MpirunSegment>,
     app_file: Option<AppFile>,
-    /// For each line of that file.
+    /// The segments on each line of `app_file`.
     app_segments: Vec<Vec<MpirunSegment>>,
     /// The items of every `-x`.
     exported: Vec<Word>,
-    /// The `-x` items that reach every segment, unless it has its own for that name.
+    /// The `-x` items that apply to every segment that has no `-x` of its own for that variable.
     global: Vec<Word>,
-    /// What the user forwards to all segments in other ways. A later `-x NAME` would beat it.
+    /// The items that the user forwards to all segments by other means than a `-x` argument. Adding
+    /// a plain `-x NAME` would override their values.
     common: Vec<Word>,
-    /// Present if it is to be extended, in place of any `-x`.
+    /// The user's `mca_base_env_list`, if the forwarded variables must go there instead of in `-x`.
     list: Option<EnvList>,
 }
 
@@ -56,7 +58,8 @@ impl RanksGrammar for Mpirun {
         }
         let mut common = tuned.exports;
         let mut list = EnvList::read(words, &segments, tuned.parameters, context);
-        // Only Open MPI 5 lets the user have both, and then our `-x` does no harm either.
+        // Only Open MPI 5 accepts both a list and `-x`, so if the user has both, one more `-x` is
+        // safe.
         if !exported.is_empty()
             && let Some(mut list) = list.take()
         {
@@ -70,21 +73,16 @@ impl RanksGrammar for Mpirun {
             let first_of_file = app_segments.iter().flatten().take(1);
             global = segments[..1].iter().chain(first_of_file).flat_map(exported_by).collect();
         }
-        Ok(Box::new(ParsedMpirun {
-            segments,
-            app_file,
-            app_segments,
-            exported,
-            global,
-            common,
-            list,
-        }))
+        let parsed =
+            ParsedMpirun { segments, app_file, app_segments, exported, global, common, list };
+        Ok(Box::new(parsed))
     }
 }
 
 impl SecretFinder for Mpirun {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret> {
-        // As one item, a list has all hidden from its first value on, whatever its delimiter is.
+        // The list is treated as one item, which hides everything from its first value on, whatever
+        // its delimiter is.
         let position = match segment::read_option(words, index)? {
             MpirunOption::Export(position) => position,
             MpirunOption::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
@@ -100,7 +98,7 @@ fn exported_by(segment: &MpirunSegment) -> Vec<Word> {
     segment.exports.iter().map(|export| export.item.clone()).collect()
 }
 
-/// Open MPI 5 has prted in place of orted.
+/// Whether this mpirun belongs to Open MPI 5, which has prted in place of the orted beside it.
 fn is_version_5(mpirun: &[u8]) -> bool {
     mpirun.as_path().canonicalize().is_ok_and(|real| !real.with_file_name("orted").exists())
 }
@@ -128,7 +126,7 @@ impl RanksRequest for ParsedMpirun {
 }
 
 impl ParsedMpirun {
-    /// For the command line, or for one line of an app file.
+    /// Returns the edits that the command line, or one line of an app file, needs.
     fn patch_for(&self, segments: &[MpirunSegment], forwarding: &Forwarding) -> Patch {
         let mut patch = Patch::default();
         for segment in segments {
@@ -137,23 +135,23 @@ impl ParsedMpirun {
                     patch.replace(export.position, merged);
                 }
             }
-            // The programs are in the file, whose lines get their own.
+            // This segment's programs are in the app file, each of whose lines gets its own `-x`.
             if segment.app_file.is_some() {
                 continue;
             }
-            let given = [exported_by(segment), self.global.clone()].concat();
-            for item in self.items_lacking(&given, forwarding) {
+            let present = [exported_by(segment), self.global.clone()].concat();
+            for item in self.items_lacking(&present, forwarding) {
                 patch.insert(segment.start, [b"-x".to_vec(), item]);
             }
         }
         patch
     }
 
-    /// An item for each forwarded variable that `given` lacks: the user's common one, merged, or
-    /// else the name alone.
-    fn items_lacking(&self, given: &[Word], forwarding: &Forwarding) -> Vec<Word> {
+    /// Returns an item for each forwarded variable that `present` lacks. That is the user's item
+    /// from `common` with the site's value merged in, or else the variable's own item.
+    fn items_lacking(&self, present: &[Word], forwarding: &Forwarding) -> Vec<Word> {
         let mut items = Vec::new();
-        for variable in forwarding.missing_from(given) {
+        for variable in forwarding.missing_from(present) {
             items.push(match self.common.iter().rfind(|item| name_of(item) == variable.name) {
                 Some(item) => forwarding.merged_item(item).unwrap_or_else(|| item.clone()),
                 None => variable.item(),

@@ -24,17 +24,17 @@ impl Parameters {
     /// parameters whose names begin with `prefix` are read.
     pub fn read(
         prefix: &str,
-        given: CallParameters,
+        call: CallParameters,
         env: &Environment,
         mpirun: Option<&Path>,
     ) -> Self {
-        let mut parameters = Self(given.typed);
+        let mut parameters = Self(call.typed);
         for (variable, value) in env.variables() {
             if let Some(name) = variable.strip_prefix(b"OMPI_MCA_") {
                 parameters.0.push((name.to_vec(), value.to_vec()));
             }
         }
-        parameters.0.extend(given.tuned.into_iter().rev());
+        parameters.0.extend(call.tuned.into_iter().rev());
         for path in parameters.files(env, mpirun) {
             let mut file = ParameterFile::default();
             file.add(&std::fs::read(path).unwrap_or_default(), prefix);

@@ -83,8 +83,8 @@ impl MpirunSegment {
     fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
-        while let Some(given) = read_option(words, index) {
-            let last = match given {
+        while let Some(option) = read_option(words, index) {
+            let last = match option {
                 MpirunOption::Help => return Ok(Self { asks_for_help: true, ..segment }),
                 MpirunOption::Export(position) => {
                     segment

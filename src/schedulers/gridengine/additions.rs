@@ -9,10 +9,11 @@ use crate::job::{Decision, Forwarding, JobOption, JobOptions, License, ValueSour
 /// Decides a request for each licence under its full name, followed by any that may outrank it.
 ///
 /// Only the server knows a resource's short name. `-l cgw=5` may well mean five of clcgridworker,
-/// which `clcgridworker=1` after it would undo. So a later request that suffices is repeated if its
-/// name could be the short one. If it is another resource's, repeating it does no harm. For the
-/// same reason a licence is requested even if the job has enough of it: a later request under the
-/// short name might lower it.
+/// which an added `clcgridworker=1` would override. So a user's request is repeated after the
+/// site's if it is large enough, its name could be the short one, and no request under the full
+/// name follows it. If it is for another resource, repeating it does no harm. For the same reason a
+/// licence is requested even if the job has enough of it: a later request under the short name
+/// might lower it.
 pub fn add_licenses<'p>(
     licenses: &[License<'p>],
     options: &JobOptions,

@@ -1,4 +1,7 @@
-//! For libdrmaa: an SGE_ROOT of links to the real one, but with an `sge_request` of its own.
+//! Applies the site's licences and forwarded variables to programs that submit through libdrmaa.
+//!
+//! The library runs no client, but it reads the cell's `sge_request`. So the program gets an
+//! SGE_ROOT that consists of links into the real one, except for an extended copy of that file.
 
 use std::path::{Path, PathBuf};
 
@@ -10,9 +13,10 @@ use crate::base::error::{Error, Result};
 use crate::family::drmaa::{DrmaaDefaults, DrmaaInput, TreeEntry, read_defaults};
 use crate::job::{Decision, Reasons, Segment};
 
-pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
-    let (env, at) = (carrier.env, carrier.at);
-    if carrier.licenses.is_empty() && carrier.forwarding.is_empty() {
+/// Returns the replacement SGE_ROOT, or `None` if the real one needs no change.
+pub fn build_defaults(input: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
+    let (env, at) = (input.env, input.at);
+    if input.licenses.is_empty() && input.forwarding.is_empty() {
         return Ok(None);
     }
     let real_root = env.get(b"SGE_ROOT").unwrap_or_default().as_path();
@@ -22,11 +26,11 @@ pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
     }
     let below_root = [cell(env), Path::new("common"), Path::new("sge_request")];
     let mut defaults = read_defaults(&real_root.join(below_root.iter().collect::<PathBuf>()))?;
-    let Some(line) = line_to_add(&defaults, carrier) else { return Ok(None) };
+    let Some(line) = line_to_add(&defaults, input) else { return Ok(None) };
     defaults.extend([b"\n", &line[..], b"\n"].concat());
 
-    let mut redirect = DrmaaDefaults::new("SGE_ROOT", env, (real_root, cell(env), &defaults));
-    let (mut real, mut own) = (real_root.to_owned(), redirect.path.clone());
+    let mut replacement = DrmaaDefaults::new("SGE_ROOT", env, (real_root, cell(env), &defaults));
+    let (mut real, mut own) = (real_root.to_owned(), replacement.path.clone());
     for replaced in below_root {
         let unreadable =
             |error| Error::io("list", &real, error).at(at).fix("check SGE_ROOT and SGE_CELL");
@@ -34,25 +38,25 @@ pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
             let entry = entry.map_err(unreadable)?;
             if entry.file_name() != replaced {
                 let link = TreeEntry::Link(entry.path());
-                redirect.tree.entries.push((own.join(entry.file_name()), link));
+                replacement.tree.entries.push((own.join(entry.file_name()), link));
             }
         }
         real.push(replaced);
         own.push(replaced);
     }
-    redirect.tree.entries.push((own, TreeEntry::File(defaults)));
-    Ok(Some(redirect))
+    replacement.tree.entries.push((own, TreeEntry::File(defaults)));
+    Ok(Some(replacement))
 }
 
-/// What the cell's defaults must end with for the rules to hold. `None` if they do already, as
-/// when one wrapped program starts another.
-fn line_to_add(defaults: &[u8], carrier: &mut DrmaaInput) -> Option<Word> {
+/// Returns the line that must be appended to the cell's defaults for the rules to hold. Returns
+/// `None` if the defaults end with it already, as when one wrapped program starts another.
+fn line_to_add(defaults: &[u8], input: &mut DrmaaInput) -> Option<Word> {
     let mut merger = Merger::default();
     merger.add_source(parse_lines(defaults, b"", &CELL_FILE, &|_| Word::new(), 0));
     let mut decision = Decision::new(1, Reasons::unwanted());
-    additions::add_licenses(carrier.licenses, &merger.options, &mut decision);
-    additions::forward(carrier.forwarding, &merger.variables(), &mut decision);
-    carrier.conflicts.append(&mut decision.conflicts);
+    additions::add_licenses(input.licenses, &merger.options, &mut decision);
+    additions::forward(input.forwarding, &merger.variables(), &mut decision);
+    input.conflicts.append(&mut decision.conflicts);
 
     let mut segment = Segment::default();
     write::write(&decision.changes[0], &mut segment);

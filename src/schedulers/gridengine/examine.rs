@@ -7,12 +7,13 @@ use crate::base::error::Error;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
 
-pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    for license in examined.licenses {
+pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    for license in command.licenses {
         check_license(license, doctor);
     }
 }
 
+/// Asks the cluster for its queues and their time limits.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let Some(names) = doctor.ask("qconf -sql") else { return Catalogue::default() };
     let mut queues = Vec::new();
@@ -25,7 +26,10 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues: Some(queues), accounts: None }
 }
 
-/// The columns are name, short name, type, relation, requestable, consumable, default and urgency.
+/// Checks that a licence is a consumable resource, with a short name that hpcshim can recognise.
+///
+/// The columns of `qconf -sc` are name, short name, type, relation, requestable, consumable,
+/// default and urgency.
 fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let Some(answer) = doctor.ask("qconf -sc") else { return };
     let name = show(&license.name);

@@ -1,5 +1,5 @@
-//! Which value of an option wins. The files of defaults are the weakest, then comes the script, and
-//! the command line is the strongest (clients/common/read_defaults.c,
+//! Merges the sources of a request. The files of defaults are the weakest, then comes the script,
+//! and the command line is the strongest (clients/common/read_defaults.c,
 //! `opt_list_merge_command_lines`).
 
 use std::rc::Rc;
@@ -8,18 +8,23 @@ use crate::base::bytes::{Bytes, Word};
 use crate::grammar::variable_list;
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
 
-/// The options so far, while the sources of a request are added from weakest to strongest.
+/// The state of a merge, to which the sources of a request are added from weakest to strongest.
+///
+/// The parser uses one to combine the files of defaults with the script, `Semantics::merge` to add
+/// the command line, and `drmaa.rs` to evaluate the cell's defaults alone.
 #[derive(Clone, Default)]
 pub struct Merger {
-    /// The winning options and hard resources. A soft request is only a wish, and is left out.
+    /// The winning options and hard resources. Soft requests are left out, because the scheduler
+    /// need not grant them.
     pub options: JobOptions,
-    /// Every `-v`, because the lists add up while `options` has only the last.
+    /// Every `-v`. Their lists accumulate, while `options` has only the last of them.
     lists: Vec<Rc<JobOption>>,
     /// Whether the source that is being added has had a `-q` yet.
     source_has_queues: bool,
 }
 
 impl Merger {
+    /// Merges a whole request. The options of a `-@` file count at the place where it is named.
     pub fn of(request: &Request) -> Self {
         let is_named =
             |option: &&Rc<JobOption>| matches!(option.source, ValueSource::OptionsFile(_));
@@ -77,8 +82,8 @@ impl Merger {
         if queues.value.is_empty() {
             return;
         }
-        // A list keeps the source of a part that was not typed, because `set` cannot always remove
-        // such a part.
+        // If a part of the list did not come from the command line, the whole list keeps that
+        // part's source, because `set` cannot always remove such a part.
         let earlier = self.options.get("-q").filter(|it| it.source != ValueSource::CommandLine);
         let source = earlier.unwrap_or(queues).source.clone();
         self.options.accumulate(&JobOption::new("-q", &queues.value[..], source), b',');

@@ -1,6 +1,6 @@
 //! Grid Engine: qsub, qrsh, qsh and qlogin.
 //!
-//! Comments name places in the source of Son of Grid Engine 8.1.9, from its `source` directory.
+//! Comments cite the source of Son of Grid Engine 8.1.9, relative to its `source` directory.
 
 mod additions;
 mod amount;
@@ -86,7 +86,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     },
     job_id_variable: "JOB_ID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
-    drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: true },
+    drmaa: Drmaa::ReadsDefaults { carry: drmaa::build_defaults, forwards: true },
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,
@@ -109,7 +109,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
     },
 };
 
-/// Every cell has the file `$SGE_ROOT/$SGE_CELL/common/act_qmaster`.
+/// Derives SGE_ROOT and SGE_CELL from `$SGE_ROOT/$SGE_CELL/common/act_qmaster`, a file that every
+/// cell has.
 fn find_configuration(installation: &Installation) -> Configuration {
     let cell = installation.find("common/act_qmaster").and_then(|file| file.ancestors().nth(2));
     Configuration::default()

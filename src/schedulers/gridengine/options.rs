@@ -1,5 +1,5 @@
-//! Which options the clients have, and how many words each takes. They cannot be bundled or
-//! abbreviated. The table has those of Son of Grid Engine, and those of Altair's manual.
+//! The options of Grid Engine's clients, and how many words each takes. Options cannot be bundled
+//! or abbreviated. The tables have those of Son of Grid Engine, and those in Altair's manual.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::ParseError;
@@ -11,11 +11,11 @@ const TAKES_ONE: &str = "-@ -a -A -ac -ar -b -bgio -binding -c -C -ckpt -clearp 
     -p -par -petask -pty -q -R -r -rdi -rou -S -sc -shell -si -suspend_remote -sync -t -tc -tcon \
     -umask -v -w -wd -xd -xdv -xd_run_as_image_user";
 
-/// The option with which `words` begin, and its values.
+/// Returns the leading words that make up one option: its name and its values.
 pub fn first(words: &[Word]) -> Result<&[Word], ParseError> {
     let option = words[0].as_slice();
     let values = match (option, value_count(option)) {
-        // `-binding linear:1`, or `-binding env linear:1`.
+        // `-binding` takes one word or two: `-binding linear:1`, or `-binding env linear:1`.
         (b"-binding", _) if words.get(1).is_some_and(|next| next.is_one_of("env pe set")) => 2,
         (_, Some(count)) => count,
         (b"--help" | b"--version", _) => return Err(ParseError::Rejected),
@@ -24,6 +24,7 @@ pub fn first(words: &[Word]) -> Result<&[Word], ParseError> {
     words.get(..=values).ok_or(ParseError::Rejected)
 }
 
+/// Returns how many words follow an option, or `None` if the option is unknown.
 pub fn value_count(option: &[u8]) -> Option<usize> {
     match option {
         b"-pe" | b"-clears" => Some(2),

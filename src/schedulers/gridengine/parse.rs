@@ -14,7 +14,7 @@ use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts, ValuePosition};
 use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
 
-/// How deeply `-@ FILE` is followed inside such files.
+/// The depth to which `-@ FILE` is followed when one file of options names another.
 const MOST_NESTING: usize = 4;
 pub const CELL_FILE: ValueSource = ValueSource::File("the cell's sge_request");
 
@@ -81,11 +81,11 @@ impl SecretFinder for Client {
             Ok([option, _]) if option == b"-v" => {
                 (ValuePosition::whole(index + 1), SecretForm::List)
             }
-            // `-adds v NAME VALUE`, and the same with -mods.
+            // `-adds v NAME VALUE` and `-mods v NAME VALUE` set one variable.
             Ok([_, list, _, _]) if list == b"v" => {
                 (ValuePosition::whole(index + 3), SecretForm::Value)
             }
-            // Typed as for PBS, with the list attached.
+            // The user has attached the list, as PBS allows. That is an error, but still a secret.
             Err(_) if words[index].starts_with(b"-v") => {
                 (ValuePosition::whole(index), SecretForm::List)
             }
@@ -178,9 +178,12 @@ pub fn parse_lines(
     parsed
 }
 
-/// A `#` ends the line wherever it stands, even in quotes. Quotes protect a space, and then every
-/// one of them is dropped (libs/uti/sge_string.c, `string_list` and `sge_strip_quotes`).
-/// 8.1.9 misses a closing quote, and garbles the rest of the line. Here it is read as it was meant.
+/// Splits a line of a script or of a file of options into words.
+///
+/// A `#` ends the line wherever it stands, even in quotes. Quotes protect a space, and all quote
+/// characters are then dropped (libs/uti/sge_string.c, `string_list` and `sge_strip_quotes`).
+/// Release 8.1.9 misses a closing quote and garbles the rest of the line, but this function parses
+/// the line as its author meant it.
 fn words_of(line: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
     // A pair of quotes begins a word too, which may then be empty.

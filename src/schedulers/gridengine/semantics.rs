@@ -1,7 +1,8 @@
 //! What Grid Engine's options and resources mean to the evaluator.
 //!
-//! Only the server knows how slots fall on hosts, so a job of several leaves its nodes open. Memory
-//! is taken to count for each slot, as it does unless a site says otherwise.
+//! Only the server knows how slots are distributed over hosts, so a job with several slots has an
+//! open number of nodes. Memory is assumed to be per slot, as it is unless a site configures it
+//! otherwise.
 
 use super::amount::amount;
 use super::merge::Merger;
@@ -20,6 +21,10 @@ use crate::profile::{DefaultKey, ResourceNames, Takes};
 /// size among the slots.
 const PER_NODE: &[u8] = b"mem-per-node";
 
+/// The kinds of Grid Engine command that create a job.
+///
+/// Each `Launcher` in `mod.rs` holds one as its grammar. It implements `JobGrammar` in `parse.rs`,
+/// and `Semantics` here.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Client {
     /// qsub.
@@ -93,21 +98,13 @@ impl Semantics for Client {
 
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
         let strongest = |names: &[_]| {
-            let option = options
-                .iter()
-                .rfind(|option| names_or(names, "").any(|name| name == option.key))?;
-            amount(&option.value)
+            let is_named = |it: &&JobOption| names_or(names, "").any(|name| name == it.key);
+            amount(&options.iter().rfind(is_named)?.value)
         };
         let (slots, mem_per_cpu) = (slots(options), strongest(&names.mem));
         let gpus = strongest(&names.gpus).unwrap_or(0.0);
-        Size {
-            tasks: slots,
-            cpus: slots,
-            gpus,
-            is_open: slots > 1.0,
-            mem_per_cpu,
-            ..Size::default()
-        }
+        let is_open = slots > 1.0;
+        Size { tasks: slots, cpus: slots, gpus, is_open, mem_per_cpu, ..Size::default() }
     }
 
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
@@ -149,21 +146,15 @@ impl Semantics for Client {
             DefaultKey::Time if value == b"unlimited" => Spelled::new("h_rt", "INFINITY"),
             DefaultKey::Time => {
                 let seconds = units::duration(value).or(units::decimal(value));
-                Spelled::new(
-                    "h_rt",
-                    units::clock(
-                        seconds.ok_or("seconds, hours:minutes:seconds, or a time such as 90m")?,
-                    ),
-                )
+                let expected = "seconds, hours:minutes:seconds, or a time such as 90m";
+                Spelled::new("h_rt", units::clock(seconds.ok_or(expected)?))
             }
             DefaultKey::Mem | DefaultKey::MemPerCpu => {
                 let name =
                     names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?.bytes();
                 let bytes = amount(value).or(units::size(value)).ok_or("a size such as 4G")?;
-                Spelled::new(
-                    if key == DefaultKey::Mem { PER_NODE } else { name },
-                    units::whole_size(bytes),
-                )
+                let name = if key == DefaultKey::Mem { PER_NODE } else { name };
+                Spelled::new(name, units::whole_size(bytes))
             }
             DefaultKey::Requeue => Spelled::new("-r", yes_or_no(value)),
             DefaultKey::MailType => Spelled::new("-m", mail_letters(value)?),
@@ -187,7 +178,8 @@ impl Semantics for Client {
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
-        // Each list has one resource's names.
+        // The names in one list of `resource_names` all mean the same resource, so a request under
+        // any of them beats a default for another.
         let same = [&names.mem, &names.gpus].into_iter().enumerate().find_map(|(place, names)| {
             let has = |key: &[u8]| names.iter().any(|name| name.bytes() == key);
             options
@@ -203,9 +195,8 @@ impl Semantics for Client {
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<Placed>, String> {
-        let is_in_file = options
-            .get("-q")
-            .is_some_and(|option| matches!(option.source, ValueSource::OptionsFile(_)));
+        let source = options.get("-q").map(|option| &option.source);
+        let is_in_file = matches!(source, Some(ValueSource::OptionsFile(_)));
         if wanted.key == b"-q" && (options.strongest("q qname").is_some() || is_in_file) {
             return Err(
                 "Grid Engine would keep the queue of -l q=, or of a -@ file, beside it".into()
@@ -268,13 +259,11 @@ impl Semantics for Client {
     }
 }
 
-/// The least of `-pe NAME 4`, `2-8`, `-8` or `2,4`.
+/// Returns the fewest slots that `-pe NAME RANGE` allows, for a range such as `4`, `2-8`, `-8` or
+/// `2,4`. A job without `-pe` has one slot.
 fn slots(options: &JobOptions) -> f64 {
-    let ranges = options
-        .value("-pe")
-        .and_then(|value| value.words().last())
-        .into_iter()
-        .flat_map(|it| it.fields(b','));
+    let list = options.value("-pe").and_then(|value| value.words().last());
+    let ranges = list.into_iter().flat_map(|list| list.fields(b','));
     let least =
         ranges.map(|range| range.fields(b'-').next().and_then(units::decimal).unwrap_or(1.0));
     least.reduce(f64::min).unwrap_or(1.0).max(1.0)

@@ -1,5 +1,7 @@
-//! Spells changes after the user's options, where they win: of two requests for a resource or a
-//! variable the last counts (libs/sgeobj/sge_centry.c, `centry_list_remove_duplicates`).
+//! Spells changes on the command line of a Grid Engine client.
+//!
+//! New options go after the user's, because the last request for a resource or a variable wins
+//! (libs/sgeobj/sge_centry.c, `centry_list_remove_duplicates`).
 
 use super::merge::is_soft_after;
 use super::options;
@@ -31,8 +33,8 @@ fn write_values(values: &[&Change], segment: &mut Segment) {
     let mut is_soft = false;
     segment.options.retain(|option| {
         is_soft = is_soft_after(&option.key, is_soft);
-        let is_wish = is_soft && option.key == b"-q";
-        is_wish || values.iter().all(|change| change.key != option.key)
+        let is_soft_queue = is_soft && option.key == b"-q";
+        is_soft_queue || values.iter().all(|change| change.key != option.key)
     });
     if is_soft && !values.is_empty() {
         segment.push_short(b"-hard", b"");

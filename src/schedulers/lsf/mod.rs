@@ -1,4 +1,6 @@
-//! LSF. Its source is closed, so the facts are those of IBM's manual page for bsub, and of
+//! LSF: bsub.
+//!
+//! LSF's source is closed, so this module follows IBM's manual page for bsub, and the source of
 //! volclava 2.2, an open relative.
 
 mod directives;
@@ -22,7 +24,7 @@ use crate::grammar::Grammar;
 use crate::job::License;
 use crate::profile::Submit;
 
-/// bsub has no way to rehearse.
+/// bsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
 const TRIALS: Trials = Trials {
     calls: &[Trial::start("bsub", "-V"), Trial::query("bqueues", "-w")],
     diagnoses: &[
@@ -92,6 +94,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
         .with("LSF_SERVERDIR", beside_programs("etc"))
 }
 
+/// Returns the options that request the licences, for a DRMAA application's native specification.
 fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
     if licenses.is_empty() {
         return Vec::new();
@@ -99,7 +102,8 @@ fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
     vec![b"-R".to_vec(), rusage::section_for(licenses)]
 }
 
-/// Behind a heading, each line begins with a queue's name.
+/// Asks the cluster for its queues. bqueues prints a heading, and then one line for each queue that
+/// begins with the queue's name.
 fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queue =
         |line: &[u8]| Some(Queue { name: line.words().next()?.to_vec(), ..Queue::default() });
@@ -108,16 +112,17 @@ fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues, accounts: None }
 }
 
-/// Looks for each licence among the resources, whose names begin the lines.
-fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    for license in examined.licenses {
+/// Checks that each licence is defined as a resource. Each line of `lsinfo -r` begins with the name
+/// of a resource.
+fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    for license in command.licenses {
         let Some(answer) = doctor.ask("lsinfo -r") else { return };
         let is_defined =
             answer.fields(b'\n').any(|line| line.words().next() == Some(&license.name));
-        let stock = if is_defined { LicenseTotal::Unknown } else { LicenseTotal::Undefined };
+        let total = if is_defined { LicenseTotal::Unknown } else { LicenseTotal::Undefined };
         let name = show(&license.name);
         let setup =
             format!("define {name} in lsf.shared, and its count in the cluster file's ResourceMap");
-        doctor.check_license_total(license, stock, &setup);
+        doctor.check_license_total(license, total, &setup);
     }
 }

@@ -10,6 +10,7 @@ use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts, ValuePosition};
 use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
 
+/// The setting that makes bsub parse the directives of a script that is named on its command line.
 const PARSE_SETTING: &str = "LSB_BSUB_PARSE_SCRIPT";
 
 impl JobGrammar for Bsub {
@@ -24,7 +25,8 @@ impl JobGrammar for Bsub {
         let conf = context.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
         let in_variable = |name: &str| context.env.get(name.as_bytes()).map(letters_of);
 
-        // `bsub < job.sh` reads the directives. Plain `bsub job.sh` does so only on request.
+        // `bsub < job.sh` always parses the directives. `bsub job.sh` does so only under -Zs or
+        // `PARSE_SETTING`.
         let parse_setting = in_variable(PARSE_SETTING).or_else(|| setting(PARSE_SETTING, &conf));
         let parses_named_script = typed.iter().any(|option| option.name == b"-Zs")
             || parse_setting.is_some_and(|value| matches!(value[..], [b'y' | b'Y', ..]));
@@ -55,11 +57,8 @@ impl JobGrammar for Bsub {
             .filter_map(|(unit, source)| Some(JobOption::new(UNIT_SETTING, unit?, source)));
         let in_files = in_script_options.chain(units).map(Rc::new).collect();
         let options = typed.iter().map(|it| {
-            (
-                JobOption::new(it.name, it.value, ValueSource::CommandLine),
-                it.index,
-                it.position.index,
-            )
+            let option = JobOption::new(it.name, it.value, ValueSource::CommandLine);
+            (option, it.index, it.position.index)
         });
         let session = typed.iter().chain(&in_script).find(|option| option.name.starts_with(b"-I"));
         let kind = if session.is_some() { JobKind::Interactive } else { JobKind::Batch };
@@ -80,10 +79,9 @@ impl SecretFinder for Bsub {
         if !words[index].starts_with(b"-env") {
             return None;
         }
-        // Anything but `-env` itself is mistyped, as `-env=A=1` is.
-        let position = options::read_one(words, index)
-            .ok()?
-            .map_or(ValuePosition::whole(index), |it| it.position);
+        // Any other word is a mistyped `-env`, such as `-env=A=1`, and holds the list itself.
+        let option = options::read_one(words, index).ok()?;
+        let position = option.map_or(ValuePosition::whole(index), |it| it.position);
         Some(Secret { position, form: SecretForm::List })
     }
 }

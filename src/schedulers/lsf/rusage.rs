@@ -1,4 +1,5 @@
-//! The `rusage[...]` section of a resource requirement, such as `select[big] rusage[mem=9:clc=2]`.
+//! Parses and edits the `rusage[...]` section of a resource requirement, such as
+//! `select[big] rusage[mem=9:clc=2]`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,13 +9,14 @@ use crate::job::{Change, License};
 
 const OPENING: &[u8] = b"rusage[";
 
+/// One `RESOURCE=AMOUNT` entry of a `rusage` section.
 pub struct Amount<'r> {
     pub resource: &'r [u8],
     /// Where the amount stands in the requirement, including any method, as in `2/job`.
     pub range: Range<usize>,
 }
 
-/// The inside of the section.
+/// Returns the range between the brackets of the requirement's first `rusage` section.
 fn section(requirement: &[u8]) -> Option<Range<usize>> {
     let start = requirement.find(OPENING)? + OPENING.len();
     Some(start..start + requirement[start..].iter().position(|&byte| byte == b']')?)
@@ -26,10 +28,8 @@ pub fn amounts(requirement: &[u8]) -> Vec<Amount<'_>> {
     for item in requirement[section].split(|byte| b":,".contains(byte)) {
         if let Some((resource, value)) = item.cut(b'=') {
             let start = item_start + resource.len() + 1;
-            amounts.push(Amount {
-                resource: resource.trim_ascii(),
-                range: start..start + value.len(),
-            });
+            let range = start..start + value.len();
+            amounts.push(Amount { resource: resource.trim_ascii(), range });
         }
         item_start += item.len() + 1;
     }
@@ -40,8 +40,8 @@ pub fn is_unclosed(requirement: &[u8]) -> bool {
     requirement.find(OPENING).is_some() && section(requirement).is_none()
 }
 
-/// Whether it has alternatives or parts, each of which would need the licence: `rusage[a=1||b=1]`,
-/// or `1*{...} + 4*{...}`.
+/// Whether the requirement has alternatives, as in `rusage[a=1||b=1]`, or several parts, as in
+/// `1*{...} + 4*{...}`. Each of those would need the licence.
 pub fn is_compound(requirement: &[u8]) -> bool {
     // Several requirements may have been joined, so every section is searched.
     let mut sections = requirement.split_inclusive(|&byte| byte == b']');
@@ -50,6 +50,7 @@ pub fn is_compound(requirement: &[u8]) -> bool {
     requirement.contains(&b'{') || sections.any(has_alternatives)
 }
 
+/// Returns a `rusage` section that requests the licences.
 pub fn section_for(licenses: &[License]) -> Word {
     let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
     [OPENING, &requests.join(&b':'), b"]"].concat()
@@ -80,12 +81,13 @@ pub fn set(requirements: &mut Vec<Word>, changes: &[&Change]) {
     }
 }
 
-/// To the last section there is, or else in a new one.
+/// Appends the requests to the last `rusage` section. If no requirement has one, adds a new
+/// section.
 fn add(requirements: &mut Vec<Word>, requests: &[Word]) {
     for requirement in requirements.iter_mut().rev() {
         if let Some(section) = section(requirement) {
             let inside = &requirement[section.clone()];
-            let separator = separator_behind(inside);
+            let separator = separator_after(inside);
             let lead = if inside.trim_ascii().is_empty() { None } else { Some(separator) };
             let added = lead.into_iter().chain(requests.join(&separator));
             requirement.splice(section.end..section.end, added);
@@ -99,9 +101,12 @@ fn add(requirements: &mut Vec<Word>, requests: &[Word]) {
     }
 }
 
-/// Every bsub takes a colon, and volclava nothing else. But in IBM's, `mem=9:duration=5:clc=1`
-/// would give the licence back after five minutes, where a comma begins a group of its own.
-fn separator_behind(section: &[u8]) -> u8 {
+/// Returns the separator with which to append to a section.
+///
+/// Every bsub accepts a colon, and volclava accepts nothing else. But in IBM's LSF,
+/// `mem=9:duration=5:clc=1` would release the licence after five minutes. A comma begins a new
+/// group, to which the duration does not apply.
+fn separator_after(section: &[u8]) -> u8 {
     let has_groups = [&b","[..], b"duration", b"decay"].iter().any(|it| section.find(it).is_some());
     if has_groups { b',' } else { b':' }
 }

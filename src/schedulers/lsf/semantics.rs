@@ -18,10 +18,13 @@ use crate::profile::{DefaultKey, ResourceNames, Takes};
 /// The setting of lsf.conf that gives the unit of a bare size. The parser keeps it among the job's
 /// options, so that the log has it too.
 pub const UNIT_SETTING: &str = "LSF_UNIT_FOR_LIMITS";
-/// LSF has no resources of these two names. `place` turns them into `mem`, in the site's unit.
+/// The keys for memory per node and per CPU. LSF has no such resources, so `place` converts them
+/// into `mem`, in the site's unit.
 const PER_NODE: &[u8] = b"mem-per-node";
 const PER_CPU: &[u8] = b"mem-per-cpu";
 
+/// LSF's one command that creates a job. It implements `JobGrammar` in `parse.rs`, and `Semantics`
+/// here.
 pub struct Bsub;
 
 impl Semantics for Bsub {
@@ -38,8 +41,8 @@ impl Semantics for Bsub {
         unit.map(|unit| (UNIT_SETTING.into(), unit.to_vec())).into_iter().collect()
     }
 
-    /// An option on the command line hides the script's options of that name. The resources are
-    /// those of the requirements that count, and the last amount of each wins.
+    /// An option on the command line hides the script's options of that name. The resources come
+    /// from the `rusage` sections of the remaining `-R` options, and the last amount of each wins.
     fn merge(&self, request: &Request) -> Vec<JobOptions> {
         let in_files = request.in_files[0].iter();
         let in_files = in_files.filter(|it| !it.is_resource() || it.key == UNIT_SETTING.as_bytes());
@@ -101,33 +104,19 @@ impl Semantics for Bsub {
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
         let in_requirement = |word: &str| {
             let requirement = options.value("-R")?;
-            Some(
-                units::split_number(
-                    &requirement[requirement.find(word.as_bytes())? + word.len()..],
-                )?
-                .0,
-            )
+            let start = requirement.find(word.as_bytes())? + word.len();
+            Some(units::split_number(&requirement[start..])?.0)
         };
-        let tasks = options
-            .value("-n")
-            .and_then(|range| units::decimal(range.fields(b',').next()?.trim_ascii()));
-        let tasks = tasks.unwrap_or(1.0).max(1.0);
+        let least = |range: &[u8]| units::decimal(range.fields(b',').next()?.trim_ascii());
+        let tasks = options.value("-n").and_then(least).unwrap_or(1.0).max(1.0);
         let by_tile =
             in_requirement("ptile=").filter(|&each| each > 0.0).map(|each| (tasks / each).ceil());
-        let given_nodes = options
-            .value("-nnodes")
-            .and_then(units::decimal)
-            .or(in_requirement("hosts="))
-            .or(by_tile);
+        let nnodes = options.value("-nnodes").and_then(units::decimal);
+        let given_nodes = nnodes.or(in_requirement("hosts=")).or(by_tile);
         let nodes = given_nodes.unwrap_or(1.0).max(1.0);
         let cpus = tasks * in_requirement("affinity[core(").unwrap_or(1.0);
-        let mut size = Size {
-            nodes,
-            tasks,
-            cpus,
-            is_open: given_nodes.is_none() && tasks > 1.0,
-            ..Size::default()
-        };
+        let is_open = given_nodes.is_none() && tasks > 1.0;
+        let mut size = Size { nodes, tasks, cpus, is_open, ..Size::default() };
 
         let reserved_gpus =
             names_or(&names.gpus, "ngpus_physical").find_map(|name| options.value(name));
@@ -137,10 +126,8 @@ impl Semantics for Bsub {
         if let Some((count, method)) = by_option.or(reserved_gpus).and_then(units::split_number) {
             size.gpus = count * if method == b"/task" { tasks } else { nodes };
         }
-        let reserved = names_or(&names.mem, "mem").find_map(|name| options.value(name));
-        if let Some((amount, method)) =
-            reserved.map(|text| text.cut(b'/').unwrap_or((text, b"host")))
-        {
+        if let Some(reserved) = names_or(&names.mem, "mem").find_map(|name| options.value(name)) {
+            let (amount, method) = reserved.cut(b'/').unwrap_or((reserved, b"host"));
             let bytes = bytes(amount, unit(options).unwrap_or(MIB));
             match method {
                 b"task" => size.mem_per_cpu = bytes.map(|it| it * tasks / cpus),
@@ -185,10 +172,9 @@ impl Semantics for Bsub {
             DefaultKey::Name => Spelled::new("-J", value),
             DefaultKey::Time if time(value).is_some() => Spelled::new("-W", value),
             DefaultKey::Time => {
-                let minutes = (units::duration(value)
-                    .ok_or("[hours:]minutes, or a time such as 90m")?
-                    / 60.0)
-                    .ceil() as u64;
+                let seconds =
+                    units::duration(value).ok_or("[hours:]minutes, or a time such as 90m")?;
+                let minutes = (seconds / 60.0).ceil() as u64;
                 Spelled::new("-W", format!("{}:{:02}", minutes / 60, minutes % 60))
             }
             DefaultKey::Mem | DefaultKey::MemPerCpu => {
@@ -246,7 +232,7 @@ impl Semantics for Bsub {
             (PER_CPU, Size { cpus, nodes, .. }) => {
                 Spelled::new(memory, in_unit((cpus / nodes).ceil()))
             }
-            // The name also holds the array, which must stay.
+            // `-J` also holds the indices of an array, which a new name must keep.
             (b"-J", _) => {
                 let array = options.value("-J").and_then(|own| Some(&own[own.find(b"[")?..]));
                 Spelled::new("-J", [value, array.unwrap_or_default()].concat())
@@ -302,7 +288,7 @@ impl Semantics for Bsub {
         for license in licenses {
             let whole = options.get(&license.name);
             let (amount, method) = split_method(whole.map_or(&b"0"[..], |it| &it.value));
-            // An amount that is no number is left for bsub to reject.
+            // An amount that is not a number is left for bsub to reject.
             let Some(count) = amount.trim_ascii().number::<f64>() else { continue };
             let requested = whole.map(|it| JobOption { value: amount.to_vec(), ..it.clone() });
             if let Some(amount) = decision.license_amount(license, requested.as_ref(), count as u64)
@@ -365,16 +351,18 @@ fn split_method(amount: &[u8]) -> (&[u8], &[u8]) {
     amount.split_at(amount.find(b"/").unwrap_or(amount.len()))
 }
 
-/// In seconds, of `[hours:]minutes[/host]`.
+/// Parses a time limit of the form `[hours:]minutes[/host]` into seconds.
 fn time(text: &[u8]) -> Option<f64> {
     let clock = text.fields(b'/').next().filter(|clock| clock.fields(b':').count() <= 2)?;
     Some(units::in_sixties(clock)? * 60.0)
 }
 
+/// Returns the size in bytes of the unit that `LSF_UNIT_FOR_LIMITS` names, if it is set.
 fn unit(options: &JobOptions) -> Option<f64> {
     units::size_unit(options.value(UNIT_SETTING)?)
 }
 
+/// Parses a size into bytes. A number without a suffix is a multiple of `unit`.
 fn bytes(text: &[u8], unit: f64) -> Option<f64> {
     units::decimal(text).map(|number| number * unit).or(units::size(text))
 }

@@ -42,7 +42,7 @@ pub fn requirements(request: &Request) -> Vec<&Rc<JobOption>> {
 
 fn write_resources(resources: &[&Change], request: &mut Request) {
     let before: Vec<Word> = requirements(request).iter().map(|it| it.value.clone()).collect();
-    // bsub rejects such a requirement with a message of its own.
+    // bsub rejects a `rusage[` without its closing bracket, with a message of its own.
     if before.iter().any(|requirement| rusage::is_unclosed(requirement)) {
         return;
     }

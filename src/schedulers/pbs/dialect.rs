@@ -20,10 +20,12 @@ pub struct Dialect {
     pub prefix_variable: Option<&'static str>,
     pub continuation: Continuation,
     pub list_syntax: ListSyntax,
-    /// Whether the dialect has `select`. Such a dialect also ignores the case of a resource's name,
-    /// and lets the first directive for a resource win.
+    /// Whether the dialect has the resource `select`, as PBS does. Such a dialect also ignores the
+    /// case of a resource's name, and lets the first directive for a resource win.
     pub has_chunks: bool,
+    /// Computes a job's size, since each dialect has its own resources for nodes and CPUs.
     pub size: fn(&JobOptions, &ResourceNames) -> Size,
+    /// The option that requests a job array.
     pub array_option: &'static str,
 }
 

@@ -1,5 +1,6 @@
-//! `doctor`'s checks for PBS: whether each licence exists, and which of the server's own defaults
-//! a rule would replace. qsub fetches those after hpcshim is gone.
+//! `doctor`'s checks for PBS: whether each licence exists, and which of the server's own defaults a
+//! rule would replace. A call cannot take those defaults into account, because qsub fetches them
+//! only after hpcshim has executed it.
 
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
@@ -9,11 +10,11 @@ use crate::base::units;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
 
-pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    for license in examined.licenses {
-        check_license(license, examined, doctor);
+pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    for license in command.licenses {
+        check_license(license, command, doctor);
     }
-    if let Some(forward) = examined.settings.forward.first()
+    if let Some(forward) = command.settings.forward.first()
         && let Some(server) = ask_for_attributes("qstat -Bf", doctor)
         && default_arguments(&server).any(|word| word.starts_with(b"-v"))
     {
@@ -24,10 +25,12 @@ pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     }
 }
 
-fn check_license(license: &License, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
+/// Checks that the server counts a licence, and has no default that is larger than the site's
+/// count.
+fn check_license(license: &License, command: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
-    let stock = match values(&server, &[b"resources_available.", &license.name[..]].concat()).next()
-    {
+    let available = [b"resources_available.", &license.name[..]].concat();
+    let total = match values(&server, &available).next() {
         Some(total) => total.number().map_or(LicenseTotal::Unknown, LicenseTotal::Total),
         None => LicenseTotal::Undefined,
     };
@@ -37,10 +40,10 @@ fn check_license(license: &License, examined: &SubmitCommand, doctor: &mut dyn D
          qmgr -c 'set server resources_available.{name} = COUNT'\n\
          add {name} to `resources:` in PBS_HOME/sched_priv/sched_config"
     );
-    if !matches!(stock, LicenseTotal::Undefined) {
-        check_scheduler_counts(license, examined, doctor);
+    if !matches!(total, LicenseTotal::Undefined) {
+        check_scheduler_counts(license, command, doctor);
     }
-    doctor.check_license_total(license, stock, &setup);
+    doctor.check_license_total(license, total, &setup);
 
     let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
     let label = [b"resources_default.", &license.name[..]].concat();
@@ -63,12 +66,13 @@ fn check_license(license: &License, examined: &SubmitCommand, doctor: &mut dyn D
     }
 }
 
-/// The scheduler starts any number of jobs on a resource that its own file does not list. No client
-/// tells what it lists, and only root on the server can usually read the file.
-fn check_scheduler_counts(license: &License, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
+/// Checks that `sched_config` lists the licence, because the scheduler does not limit the jobs that
+/// use an unlisted resource. No client reports that list, and usually only root on the server can
+/// read the file.
+fn check_scheduler_counts(license: &License, command: &SubmitCommand, doctor: &mut dyn Doctor) {
     let name = show(&license.name);
     let file =
-        examined.env.and_then(home).map(|home| home.as_path().join("sched_priv/sched_config"));
+        command.env.and_then(home).map(|home| home.as_path().join("sched_priv/sched_config"));
     let problem = |cause: String, fix: String| Error::new(cause).at(license.at).fix(fix);
     let Some(text) = file.and_then(|file| content_of(&file)) else {
         let cause = format!(
@@ -94,22 +98,18 @@ fn check_scheduler_counts(license: &License, examined: &SubmitCommand, doctor: &
     }
 }
 
+/// Returns PBS_HOME, from the environment or else from pbs.conf.
 fn home(env: &Environment) -> Option<Word> {
     let in_file = || {
-        let text =
-            content_of(env.get_nonempty(b"PBS_CONF_FILE").unwrap_or(b"/etc/pbs.conf").as_path())?;
-        Some(
-            text.fields(b'\n')
-                .rev()
-                .find_map(|line| line.strip_prefix(b"PBS_HOME="))?
-                .trim_ascii()
-                .to_vec(),
-        )
+        let file = env.get_nonempty(b"PBS_CONF_FILE").unwrap_or(b"/etc/pbs.conf");
+        let text = content_of(file.as_path())?;
+        let home = text.fields(b'\n').rev().find_map(|line| line.strip_prefix(b"PBS_HOME="))?;
+        Some(home.trim_ascii().to_vec())
     };
     env.get_nonempty(b"PBS_HOME").map(<[u8]>::to_vec).or_else(in_file)
 }
 
-/// TORQUE's qstat prints the same.
+/// Asks the server for its queues. TORQUE uses this too, because its qstat has the same format.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let Some(lines) = ask_for_attributes("qstat -Qf", doctor) else { return Catalogue::default() };
     let server = ask_for_attributes("qstat -Bf", doctor).unwrap_or_default();
@@ -126,7 +126,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues: Some(queues), accounts: None }
 }
 
-/// Lines such as `resources_available.clc = 4`. qstat breaks a long one, and goes on behind a tab.
+/// Runs qstat and returns its lines, such as `resources_available.clc = 4`. qstat wraps a long line
+/// and begins each continuation with a tab, so those are joined again.
 fn ask_for_attributes(question: &str, doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
     let mut lines: Vec<Word> = Vec::new();
     for line in doctor.ask(question)?.fields(b'\n') {

@@ -1,4 +1,4 @@
-//! PBS Professional and OpenPBS. TORQUE shares their qsub's grammar, as a dialect.
+//! PBS Professional and OpenPBS. TORQUE uses this module's parser too, with its own `Dialect`.
 
 pub mod dialect;
 pub mod directives;
@@ -26,7 +26,7 @@ use dialect::{Dialect, OperandKind};
 use directives::Continuation;
 use variables::ListSyntax;
 
-/// qsub has no way to rehearse.
+/// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
 const TRIALS: Trials = Trials {
     calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
     diagnoses: &[
@@ -85,7 +85,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     },
 };
 
-/// As OpenPBS has it in src/cmds/qsub.c, `process_opts`.
+/// The qsub of PBS. Its options are those of OpenPBS (src/cmds/qsub.c, `process_opts`).
 static QSUB: Dialect = Dialect {
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
@@ -98,18 +98,21 @@ static QSUB: Dialect = Dialect {
     array_option: "-J",
 };
 
-/// `qsub -- /bin/sleep 5` runs a program, and a session does not read its script from the terminal.
+/// Tells whether qsub reads a script. `qsub -- /bin/sleep 5` runs a program instead, and an
+/// interactive job that names no script does not read one from the terminal.
 fn operand(typed: &Scan) -> OperandKind {
     let is_bare_session = parse::asks_for_session(typed) && parse::script_name(typed).is_none();
     if typed.is_closed || is_bare_session { OperandKind::NoScript } else { OperandKind::Script }
 }
 
-/// qmgr takes its directives from there, unless `-c` gives one.
+/// Whether a command reads standard input. qmgr reads its directives from it, unless `-c` gives
+/// one.
 pub fn reads_input(command: &[u8], args: &[Word]) -> bool {
     command == b"qmgr" && !scan(args, b"ac:enz", Order::OptionsFirst).has(b'c')
 }
 
-/// TORQUE has a qsub too, but no reservations, and calls its library libtorque.
+/// Whether these are the programs of PBS. TORQUE has a qsub too, but it has no commands for
+/// reservations, and its library is libtorque.
 fn is_in(programs: &Programs) -> bool {
     let libraries = ["../lib/libpbs.so", "../lib/libpbs.so.0", "../lib/libpbs.a"];
     let has_library = || libraries.iter().any(|library| programs.0.join(library).exists());
@@ -122,6 +125,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
         .with("PBS_EXEC", installation.bin.parent())
 }
 
+/// Returns the options that request the licences, for a DRMAA application's native specification.
 fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
     let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
     if requests.is_empty() { Vec::new() } else { vec![b"-l".to_vec(), requests.join(&b',')] }

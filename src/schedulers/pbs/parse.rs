@@ -30,8 +30,8 @@ impl JobGrammar for Dialect {
         for line in self.read_directives(&typed, context, scripts)? {
             let line = scan(&line, self.letters, Order::Anywhere);
             is_session |= asks_for_session(&line);
-            for option in line.options.iter().map(|it| option_of(it, ValueSource::Directive(None)))
-            {
+            for option in &line.options {
+                let option = option_of(option, ValueSource::Directive(None));
                 match option.key.as_slice() {
                     b"-l" => in_script.extend(resources::in_list(&option)),
                     _ => in_script.push(Rc::new(option)),

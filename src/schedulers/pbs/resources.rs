@@ -1,4 +1,5 @@
-//! `-l`, as OpenPBS reads it in src/lib/Libcmds/set_resource.c, `set_resources`.
+//! Parses the resource lists of `-l` as OpenPBS does (src/lib/Libcmds/set_resource.c,
+//! `set_resources`).
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -49,7 +50,8 @@ pub fn amount(value: &[u8]) -> Option<f64> {
     if value.is_empty() { Some(0.0) } else { value.trim_ascii().number() }
 }
 
-/// A comma or white space ends a value, unless it stands in quotes: `a=1 b = 2,c` has three items.
+/// Splits a resource list into its items. A comma or white space ends a value unless it is quoted,
+/// so `a=1 b = 2,c` has three items.
 pub fn items(list: &[u8]) -> Vec<Item<'_>> {
     let skip = |from: usize, is_skipped: fn(&u8) -> bool| {
         from + list[from..].iter().take_while(|byte| is_skipped(byte)).count()

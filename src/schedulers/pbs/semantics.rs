@@ -1,5 +1,7 @@
 //! What the options and resources of the qsub of PBS or TORQUE mean to the evaluator.
 
+use std::rc::Rc;
+
 use super::dialect::Dialect;
 use super::size::{self, chunks};
 use super::variables::PbsVariableList;
@@ -14,12 +16,13 @@ use crate::job::{
 use crate::profile::fact::JobFact;
 use crate::profile::{DefaultKey, ResourceNames, Takes};
 
-/// All that says how large a job is. Any two of them conflict, or change each other's meaning.
+/// The keys that give a job's size. Any two of them conflict, or change each other's meaning.
 const SIZE_KEYS: &str = "select nodes ncpus mpiprocs ngpus procs gpus -L";
 const MEMORY_KEYS: &str = "mem pmem vmem pvmem -L";
-/// The resources that must stand in the chunks, if there is a `select`.
+/// The resources that must be inside the chunks if the job has a `select`.
 const OF_CHUNK: &str = "ncpus mpiprocs ompthreads ngpus mem vmem arch host";
-/// No resource of PBS's: `place` turns it into `mem`.
+/// The key for memory per CPU. TORQUE has this resource, but for PBS `place` converts it into
+/// `mem`.
 const PER_CPU: &[u8] = b"pmem";
 
 impl Semantics for Dialect {
@@ -29,10 +32,8 @@ impl Semantics for Dialect {
 
     /// The command line beats the directives.
     fn merge(&self, request: &Request) -> Vec<JobOptions> {
-        let mut merged = options_of(request.in_files[0].iter().map(|option| &**option));
-        merged.extend(
-            options_of(request.segments[0].iter().map(|option| &**option)).shared().cloned(),
-        );
+        let mut merged = options_of(request.in_files[0].iter());
+        merged.extend(options_of(request.segments[0].iter()).shared().cloned());
         for resource in resources::sent(self, request) {
             let key = self.resource_key(&resource.key);
             merged.put(JobOption { key, ..JobOption::clone(&resource) });
@@ -192,10 +193,8 @@ impl Semantics for Dialect {
             b"select" | b"nodes" | b"ncpus" | b"procs" => self.rivals(key),
             _ => "",
         };
-        match options
-            .iter()
-            .find(|option| option.key != placed.key && option.key.is_one_of(excluding))
-        {
+        let excludes = |it: &&JobOption| it.key != placed.key && it.key.is_one_of(excluding);
+        match options.iter().find(excludes) {
             Some(other) => Err(format!("qsub rejects it beside {}", other.key.escape_ascii())),
             None => Ok(vec![placed.into()]),
         }
@@ -210,7 +209,7 @@ impl Semantics for Dialect {
         }
     }
 
-    /// A sufficient count in a directive is repeated on the command line too.
+    /// A directive's count is repeated on the command line even if it is large enough already.
     fn add_licenses<'p>(
         &self,
         licenses: &[License<'p>],
@@ -220,7 +219,7 @@ impl Semantics for Dialect {
         for license in licenses {
             let requested = options.get(self.resource_key(&license.name));
             let Some(count) = requested.map_or(Some(0.0), |it| resources::amount(&it.value)) else {
-                // The value is no number, and the server will say so.
+                // The value is not a number, which is left for the server to reject.
                 let value = requested.map_or(&b""[..], |option| &option.value);
                 decision.explain_license(license, requested, &assignment(&license.name, value));
                 continue;
@@ -271,9 +270,9 @@ impl Dialect {
     }
 }
 
-/// Merges the options of one source, leaving out its resources. Repetitions of `-W` and of `-L` add
-/// up, and of any other option the last one counts.
-fn options_of<'o>(source: impl Iterator<Item = &'o JobOption>) -> JobOptions {
+/// Merges the options of one source, leaving out its resources. Repetitions of `-W` and of `-L`
+/// accumulate. For any other option, the last value wins.
+fn options_of<'o>(source: impl Iterator<Item = &'o Rc<JobOption>>) -> JobOptions {
     let mut options = JobOptions::default();
     for option in source.filter(|option| !option.is_resource() && option.key != b"-l") {
         match (option.key.as_slice(), options.value(&option.key)) {
@@ -285,7 +284,7 @@ fn options_of<'o>(source: impl Iterator<Item = &'o JobOption>) -> JobOptions {
     options
 }
 
-/// In seconds: `[[[days:]hours:]minutes:]seconds`, where only TORQUE takes the days.
+/// Parses `[[[days:]hours:]minutes:]seconds` into seconds. Only TORQUE accepts the days.
 fn time(text: &[u8]) -> Option<f64> {
     let (days, clock) =
         if text.fields(b':').count() == 4 { text.cut(b':')? } else { (&b"0"[..], text) };

@@ -1,14 +1,15 @@
-//! How many nodes, tasks, CPUs and GPUs a request to PBS comes to, and how to change its memory.
+//! Computes how many nodes, tasks, CPUs and GPUs a request to PBS amounts to, and edits its chunks.
 //!
-//! It has one of three forms: `select=2:ncpus=4+1:ngpus=1`, the older `nodes=2:ppn=4`, or
-//! resources that stand alone and make one chunk. A chunk counts as a node.
+//! A request has one of three forms: `select=2:ncpus=4+1:ngpus=1`, the older `nodes=2:ppn=4`, or
+//! job-wide resources, which make one chunk. Each chunk is counted as a node.
 
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
 use crate::job::{JobOptions, Size, names_or};
 use crate::profile::ResourceNames;
 
-/// One part of `select` or `nodes`, between two `+`.
+/// One of the `+`-separated parts of `select` or `nodes`, such as `2:ncpus=4`: a count, and the
+/// resources that each of those chunks gets.
 pub struct Chunk<'t>(pub &'t [u8]);
 
 pub fn chunks(list: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
@@ -16,23 +17,24 @@ pub fn chunks(list: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
 }
 
 impl<'t> Chunk<'t> {
-    /// A host's name in that place is one node.
+    /// Returns the chunk's leading count. It is 1 if the chunk begins with a host name or a
+    /// resource.
     pub fn count(&self) -> f64 {
         self.0.fields(b':').next().and_then(units::decimal).unwrap_or(1.0)
     }
 
     pub fn value(&self, name: &[u8]) -> Option<&'t [u8]> {
         let mut pairs = self.0.fields(b':').filter_map(|part| part.cut(b'='));
-        pairs
-            .rfind(|(found, _)| found.trim_ascii().eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.trim_ascii())
+        let (_, value) = pairs.rfind(|(found, _)| found.trim_ascii().eq_ignore_ascii_case(name))?;
+        Some(value.trim_ascii())
     }
 
     pub fn number(&self, name: &str) -> Option<f64> {
         number(self.value(name.as_bytes())?)
     }
 
-    /// With this value in place of its own.
+    /// Returns the chunk's text with the resource set to `value`, in place of any value that it
+    /// had.
     pub fn with(&self, name: &[u8], value: &[u8]) -> Word {
         let is_other = |part: &&[u8]| {
             part.cut(b'=').is_none_or(|(found, _)| !found.eq_ignore_ascii_case(name))
@@ -48,7 +50,8 @@ pub fn number(text: &[u8]) -> Option<f64> {
     units::decimal(text.strip_prefix(b"+").unwrap_or(text))
 }
 
-/// In bytes: a bare number, `4gb`, `4G`, or words of eight bytes as in `4mw`.
+/// Parses a size into bytes. It may be a bare number, have a unit as in `4gb` or `4G`, or count
+/// words of eight bytes as in `4mw`.
 pub fn bytes(text: &[u8]) -> Option<f64> {
     let (number, unit) = units::split_number(text)?;
     let factor = match unit.to_ascii_lowercase().as_slice() {
@@ -90,7 +93,7 @@ pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
                 Some((mem / cpus.max(1.0)).ceil().max(size.mem_per_cpu.unwrap_or(0.0)));
         }
     }
-    // Beside `nodes`, these are totals that the server shares out.
+    // Next to `nodes`, job-wide resources are totals that the server divides among the nodes.
     size.cpus = job_wide("ncpus").unwrap_or(size.cpus);
     size.gpus = gpu_names.clone().find_map(alone).and_then(number).unwrap_or(size.gpus);
     if let Some(total) = mem_names.clone().find_map(alone).and_then(bytes) {

@@ -1,5 +1,8 @@
-//! `-v`. The last one counts alone, and the command line's beats the script's. The user's text is
-//! kept as it is, because each qsub has its own ways with quotes and backslashes.
+//! Parses and extends the list of variables in qsub's `-v`.
+//!
+//! Only the last `-v` counts, and one on the command line overrides the script's. The user's text
+//! is edited in place and never spelled anew, because each qsub treats quotes and backslashes
+//! differently.
 
 use std::ops::Range;
 
@@ -8,15 +11,18 @@ use crate::base::error::Result;
 use crate::grammar::variable_list::cannot_list;
 use crate::job::{Exports, Forwarding};
 
+/// How a dialect's qsub splits the value of `-v` into items.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ListSyntax {
     /// Quotes and a backslash protect a comma (OpenPBS, `comma_token` in src/cmds/qsub.c).
     Quoted,
-    /// Every comma parts two items, and an unset name spoils the item behind it: in `UNSET,A` the A
-    /// is lost (TORQUE, `parse_variable_list` in src/cmds/common_cmds.c).
+    /// Every comma separates two items, and the name of an unset variable makes qsub drop the next
+    /// item: `UNSET,A` loses A (TORQUE, `parse_variable_list` in src/cmds/common_cmds.c).
     Bare,
 }
 
+/// The value of the winning `-v`, with the syntax in which qsub will parse it. `semantics.rs` makes
+/// one to find the variables that a job gets, and to add the forwarded ones.
 pub struct PbsVariableList<'o> {
     pub text: &'o [u8],
     pub syntax: ListSyntax,
@@ -36,8 +42,8 @@ impl PbsVariableList<'_> {
         }
     }
 
-    /// The list with its values merged, and with the forwarded names. The error is a conflict:
-    /// qsub would misread a merged value.
+    /// Returns the list with the site's values merged into the user's, and with the forwarded
+    /// variables added. The error is a conflict: qsub would misread one of the new items.
     pub fn merged(&self, forwarding: &Forwarding) -> Result<Word> {
         let mut text = self.text.to_vec();
         let mut names = Vec::new();
@@ -52,7 +58,8 @@ impl PbsVariableList<'_> {
             names.push(plain);
         }
 
-        // In front, where nothing in the user's text can spoil them, and a later item still wins.
+        // The new items go first, where nothing in the user's text can affect how they are parsed,
+        // and where a later item still wins. TORQUE may drop a user's item, so it gets them all.
         let added = match self.syntax {
             ListSyntax::Quoted => forwarding.missing_from(&names),
             ListSyntax::Bare => forwarding.variables.iter().collect(),
@@ -73,6 +80,7 @@ impl PbsVariableList<'_> {
         })
     }
 
+    /// Returns the range of each item in the text, leaving out empty items.
     fn items(&self) -> Vec<Range<usize>> {
         let is_quoted = self.syntax == ListSyntax::Quoted;
         let (mut ranges, mut start, mut open) = (Vec::new(), 0, None);
@@ -95,8 +103,8 @@ impl PbsVariableList<'_> {
         ranges
     }
 
-    /// An item as the job gets it: without the space in front of it, and without the quotes and
-    /// the backslashes that protect a comma.
+    /// Returns an item as the job gets it: without leading space, and without the quotes and
+    /// backslashes that protect a comma.
     fn plain(&self, range: Range<usize>) -> Word {
         let item = self.text[range].trim_ascii_start();
         if self.syntax == ListSyntax::Bare {

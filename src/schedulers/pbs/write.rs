@@ -30,13 +30,14 @@ pub fn write(dialect: &Dialect, changes: &[Change], request: &mut Request) {
     write_options(request, |source| *source == ValueSource::Forward);
 }
 
-/// Changes each resource of the command line where it stands, so that no order matters, and adds
-/// one more `-l` for the others.
+/// Edits each resource that is on the command line in place, so that the order of the options does
+/// not matter, and adds one more `-l` for the other resources.
 fn write_resources(dialect: &Dialect, changes: &[&Change], request: &mut Request) {
     let value_of = |change: &Change| change.value.clone().unwrap_or_default();
     let sent = resources::sent(dialect, request);
-    // For each resource that qsub sends: how the script spells its name. A directive is sent unless
-    // the command line has the very same spelling, so each of those spellings must be added.
+    // This maps each resource that qsub sends to the spellings of its name in the script. qsub
+    // sends a directive unless the command line has exactly its spelling, so each one must be
+    // added.
     let mut in_script: BTreeMap<Word, Vec<&[u8]>> = BTreeMap::new();
     for resource in &sent {
         let spellings = in_script.entry(dialect.resource_key(&resource.key)).or_default();

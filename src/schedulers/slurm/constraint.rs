@@ -1,9 +1,10 @@
 //! Merges the site's constraint with the user's, so that both hold.
 //!
-//! Slurm reads operators from left to right, but lets `&` bind tighter where a feature is
-//! changeable, and parentheses do not nest. So the site's side is turned into clauses without a
-//! top-level `|`, and each of the user's alternatives gets them all: that is right under both
-//! readings. A bracket goes first, where SchedMD bug 16259 cannot mix it up with other terms.
+//! Slurm evaluates operators from left to right, but lets `&` bind tighter where a feature is
+//! changeable, and parentheses do not nest. So the site's constraint is converted into clauses
+//! without a top-level `|`, and all of them are added to each of the user's alternatives. The
+//! result is right under both orders of evaluation. A bracket goes first, where SchedMD bug 16259
+//! cannot mix it up with other terms.
 
 use super::bracket;
 use super::expression::{self, ExpressionError, Term, has_alternatives};
@@ -11,18 +12,27 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
 use crate::profile::Text;
 
-/// The controller's limit.
+/// The length of the longest constraint that the controller accepts.
 const MOST_BYTES: usize = 1024;
 
 const BESIDE_COUNT: &str = "beside a node count, Slurm enforces no other feature";
 
+/// The site's constraint, validated and split into the parts that are added to a user's constraint.
+///
+/// It is made from the `submit.constraint` of each layer. `job_constraint.rs` merges it into jobs
+/// and steps, and `doctor` checks that the cluster has its features.
 pub struct SiteConstraint {
     text: Word,
+    /// The term in square brackets, such as `[rack1|rack2]`. Slurm allows at most one.
     bracket: Option<Word>,
+    /// Whether a term has a node count, as in `a*2`. Such a constraint cannot be merged with
+    /// another.
     has_count: bool,
-    /// Whether the text can stay as it was written, which it cannot if its bracket must move.
+    /// Whether `text` can be used as it was written. It cannot if its bracket must move to the
+    /// front.
     is_in_order: bool,
-    /// The rest. All must hold. Each is a name, or names with `|` in parentheses.
+    /// Everything outside the bracket, as clauses that must all hold. Each is one feature, or
+    /// alternatives in parentheses such as `(a|b)`.
     clauses: Vec<Word>,
 }
 
@@ -30,9 +40,9 @@ pub struct SiteConstraint {
 #[derive(Debug, PartialEq)]
 pub enum Merged {
     Text(Word),
-    /// The controller rejects the user's text anyway.
+    /// The user's text is invalid, and the controller will reject it anyway.
     Invalid,
-    /// No expression says both, for the given reason.
+    /// No expression can require both constraints. The text says why.
     Conflict(&'static str),
 }
 
@@ -73,11 +83,12 @@ impl SiteConstraint {
         Ok(Self { text: text.to_vec(), bracket, has_count, is_in_order, clauses })
     }
 
-    /// One under which all hold. `layers` is not empty.
+    /// Combines the constraints of several layers into one that requires them all. `layers` must
+    /// not be empty.
     pub fn of_layers(layers: &[Text]) -> Result<Self> {
-        let mut sum = Self::new(&layers[0])?;
+        let mut combined = Self::new(&layers[0])?;
         for (place, later) in layers.iter().enumerate().skip(1) {
-            if let Err(why) = sum.add(Self::new(later)?) {
+            if let Err(why) = combined.add(Self::new(later)?) {
                 let shown = |text: &Text| format!("'{}' ({})", show(text.bytes()), text.at);
                 let earlier: Vec<String> = layers[..place].iter().map(shown).collect();
                 let cause = format!(
@@ -88,7 +99,7 @@ impl SiteConstraint {
                 return Err(later.error(cause).fix("ask for plain features, joined by & and |"));
             }
         }
-        Ok(sum)
+        Ok(combined)
     }
 
     fn add(&mut self, later: Self) -> Result<(), &'static str> {
@@ -111,20 +122,22 @@ impl SiteConstraint {
         Ok(())
     }
 
-    /// Every feature that it names.
+    /// Returns every feature that the constraint names.
     pub fn features(&self) -> Vec<&[u8]> {
         names_in(&self.text).collect()
     }
 
-    /// Whether Slurm before 23.02.1 misreads it even when it stands alone.
+    /// Whether the bracket begins with parentheses, as in `[(a|b)|c]`. Slurm before 23.02.1
+    /// misreads such a bracket even when nothing is merged with it.
     pub fn has_bracket_that_begins_with_group(&self) -> bool {
         self.bracket.as_ref().is_some_and(|bracket| bracket.starts_with(b"[("))
     }
 
-    /// Under `[s|t]&r`, the user's `a|b` becomes `[s|t]&a&r|b&r`.
+    /// Merges the constraint with the user's parsed terms. If the site has `[s|t]&r`, the user's
+    /// `a|b` becomes `[s|t]&a&r|b&r`. The error says why the two cannot be merged.
     fn merge_terms(&self, mut user: Vec<Term>) -> Result<Word, &'static str> {
-        // `a*2&b` is met by two nodes with a and none with b (node_scheduler.c,
-        // `valid_feature_counts`).
+        // Slurm would satisfy `a*2&b` with two nodes that have a, and none that has b
+        // (node_scheduler.c, `valid_feature_counts`).
         if self.has_count || has_count(&user) {
             return Err(BESIDE_COUNT);
         }
@@ -146,13 +159,15 @@ impl SiteConstraint {
         Ok(merged)
     }
 
-    /// One of the user's alternatives, with the site's clauses that it lacks.
+    /// Returns one of the user's alternatives, followed by those of the site's clauses that it
+    /// lacks.
     fn with_clauses(&self, terms: &[Term]) -> Word {
-        // Bug 16259 can void a term in front of the user's own bracket.
-        let sure = terms.rsplit(Term::is_bracket).next().unwrap_or_default();
+        // Bug 16259 can make Slurm ignore a term before the user's own bracket, so only the terms
+        // after that bracket count as present.
+        let after_bracket = terms.rsplit(Term::is_bracket).next().unwrap_or_default();
         let mut all: Vec<&[u8]> = terms.iter().map(|term| term.text).collect();
         for clause in &self.clauses {
-            if sure.iter().all(|term| term.text != clause) {
+            if after_bracket.iter().all(|term| term.text != clause) {
                 all.push(clause);
             }
         }
@@ -181,7 +196,8 @@ impl SiteConstraint {
     }
 }
 
-/// Whether `merged` may have been made from `user`, under any site's constraint.
+/// Whether some site's constraint could have turned `user` into `merged`. A merge keeps the user's
+/// features, so this tests that `merged` names them all.
 pub fn could_come_from(merged: &[u8], user: &[u8]) -> bool {
     names_in(user).all(|name| names_in(merged).any(|kept| kept == name))
 }
@@ -195,8 +211,9 @@ fn has_count(terms: &[Term]) -> bool {
     terms.iter().any(|term| term.has_count)
 }
 
-/// The terms outside a bracket, read from left to right, as clauses that must all hold: `r&s|t`
-/// gives `r|t` and `s|t`. `None` once they are too long, which also bounds the work.
+/// Converts the terms outside a bracket, evaluated from left to right, into clauses that must all
+/// hold: `r&s|t` gives `r|t` and `s|t`. Returns `None` as soon as the clauses exceed Slurm's limit,
+/// which also bounds the work.
 fn clauses<'t>(terms: &[Term<'t>]) -> Option<Vec<Clause<'t>>> {
     let mut all: Vec<Clause> = Vec::new();
     for term in terms.iter().filter(|term| !term.is_bracket()) {
@@ -217,7 +234,8 @@ fn clauses<'t>(terms: &[Term<'t>]) -> Option<Vec<Clause<'t>>> {
     Some(all)
 }
 
-/// "All of `left`, or all of `right`": each clause of the one, joined with each of the other.
+/// Returns the clauses for "all of `left`, or all of `right`", which are the unions of each clause
+/// on the left with each clause on the right.
 fn either<'t>(left: &[Clause<'t>], right: &[Clause<'t>]) -> Vec<Clause<'t>> {
     let mut joined = Vec::new();
     for one in left {
@@ -280,10 +298,10 @@ mod tests {
             (&["s*2", "g"], None),
             (&["[s|t]", "[a|b]"], None),
         ];
-        for (layers, sum) in cases {
+        for (layers, combined) in cases {
             let layers: Vec<Text> = layers.iter().map(|&text| text.into()).collect();
-            let found = SiteConstraint::of_layers(&layers).ok().map(|sum| sum.merge(b""));
-            assert_eq!(found, sum.map(|text| Merged::Text(text.into())));
+            let found = SiteConstraint::of_layers(&layers).ok().map(|combined| combined.merge(b""));
+            assert_eq!(found, combined.map(|text| Merged::Text(text.into())));
         }
     }
 
@@ -311,7 +329,7 @@ mod tests {
         }
     }
 
-    /// Whether a node has what `terms` ask for. Its features are the bits of `node`, `a` first.
+    /// Whether a node satisfies `terms`. The bits of `node` are its features, with `a` the lowest.
     fn holds(terms: &[Term], node: u8, and_binds_tighter: bool) -> bool {
         let one = |term: &Term| match term.inner.as_slice() {
             [] => node & 1 << (term.text[0] - b'a') != 0,
@@ -352,7 +370,7 @@ mod tests {
             assert_eq!(text(&site, &merged), merged);
             let [site_terms, user_terms, merged_terms] =
                 [&site, &user, &merged].map(|text| expression::parse(text.as_bytes()).unwrap());
-            // The site's own text is left as it is, and means what it means.
+            // Two equal texts are not merged, so the result keeps whatever meaning Slurm gives it.
             if site == user {
                 continue;
             }

@@ -1,4 +1,4 @@
-//! A script's `#SBATCH` lines, as sbatch/opt.c reads them in `_opt_batch_script`.
+//! Parses a script's `#SBATCH` lines as sbatch does (sbatch/opt.c, `_opt_batch_script`).
 //!
 //! The words of all lines make one list, so an option's value may stand on the next line.
 //! `#SBATCH hetjob` begins the list of the next component.
@@ -14,13 +14,13 @@ use crate::job::{JobOption, ValueSource};
 /// What an unquoted backslash does to a space, as in `#SBATCH -J two\ words`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EscapedSpace {
-    /// Up to 23.11.
+    /// The space ends the word, as it does up to Slurm 23.11.
     Splits,
-    /// From 24.05.
+    /// The space is part of the word, as it is from Slurm 24.05.
     Joins,
 }
 
-/// What follows `#SBATCH` on one line.
+/// The words that follow `#SBATCH` on one line.
 pub struct DirectiveLine {
     pub words: Vec<Word>,
     /// Whether `hetjob` or `packjob` ended the words.
@@ -34,13 +34,16 @@ struct ComponentWords {
     lines: Vec<usize>,
 }
 
-/// The directives of each component.
+/// Returns the directives of each component.
+///
+/// The release of Slurm is not known here, so a script with an escaped space is parsed both ways.
 pub fn read(table: OptionTable, script: &[u8]) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
     let newer = read_as(table, script, EscapedSpace::Joins);
-    if !head(script).any(|(_, line)| has_escaped_space(line)) {
+    if !directive_lines(script).any(|(_, line)| has_escaped_space(line)) {
         return newer;
     }
-    // Usually one reading leaves a stray word, and a release that reads it so rejects the script.
+    // Usually one way of parsing leaves a stray word. A release that parses it that way rejects the
+    // script, so only the other result matters.
     match (newer, read_as(table, script, EscapedSpace::Splits)) {
         (Ok(newer), Ok(older)) if newer.iter().map(Vec::len).ne(older.iter().map(Vec::len)) => {
             let why = "a directive has a backslash before a space, \
@@ -52,10 +55,10 @@ pub fn read(table: OptionTable, script: &[u8]) -> Result<Vec<Vec<Rc<JobOption>>>
     }
 }
 
-/// What follows `#SBATCH` on each line before the first command, with the line's number.
-fn head(script: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let is_no_command = |line: &&[u8]| matches!(without_indent(line), [] | [b'#', ..]);
-    let lines = (1..).zip(script.fields(b'\n').take_while(is_no_command));
+/// Yields the line number and the text after `#SBATCH` of each directive before the first command.
+fn directive_lines(script: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let is_blank_or_comment = |line: &&[u8]| matches!(without_indent(line), [] | [b'#', ..]);
+    let lines = (1..).zip(script.fields(b'\n').take_while(is_blank_or_comment));
     lines.filter_map(|(number, line)| {
         Some((number, line.strip_prefix(b"#SBATCH").or(line.strip_prefix(b"#SLURM"))?))
     })
@@ -68,9 +71,9 @@ fn read_as(
 ) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
     let mut components = Vec::new();
     let mut gathered = ComponentWords::default();
-    for (number, text) in head(script) {
+    for (number, text) in directive_lines(script) {
         let line = DirectiveLine::split(text, escaped_space)?;
-        // Behind other words, as in `#SBATCH -n1 hetjob`, the marker only ends its line.
+        // After other words, as in `#SBATCH -n1 hetjob`, the marker only ends its line.
         if line.has_marker && line.words.is_empty() {
             components.push(std::mem::take(&mut gathered).into_directives(table)?);
         }
@@ -86,28 +89,28 @@ fn read_as(
 impl ComponentWords {
     fn into_directives(self, table: OptionTable) -> Result<Vec<Rc<JobOption>>, ParseError> {
         let segment = ParsedSegment::read(table, &self.words, 0, WordSource::InDirectives)?;
-        // sbatch ends with "Invalid directive found" at any word that is no option, as in
-        // `#SBATCH -n 1 2`. A closing `--` is none of those, because getopt has taken it.
+        // sbatch fails with "Invalid directive found" at any word that is not an option, as in
+        // `#SBATCH -n 1 2`. A final `--` is allowed, because getopt consumes it.
         match &self.words[segment.words.end..] {
             [] => {}
             [only] if only == b"--" => {}
             _ => return Err(ParseError::Rejected),
         }
-        let directives = segment.given.iter().map(|given| {
-            let source = ValueSource::Directive(Some(("#SBATCH", self.lines[given.index])));
-            Rc::new(JobOption::new(key_of(given.name), given.value, source))
+        let directives = segment.options.iter().map(|parsed| {
+            let source = ValueSource::Directive(Some(("#SBATCH", self.lines[parsed.index])));
+            Rc::new(JobOption::new(key_of(parsed.name), parsed.value, source))
         });
         Ok(directives.collect())
     }
 }
 
 impl DirectiveLine {
-    /// As sbatch/opt.c does in `get_argument`.
+    /// Splits the text of a directive into words as sbatch does (sbatch/opt.c, `get_argument`).
     pub fn split(mut text: &[u8], escaped_space: EscapedSpace) -> Result<Self, ParseError> {
         let mut words = Vec::new();
         loop {
             text = without_indent(text);
-            // The command line's way to part components is an error here.
+            // A colon separates components on the command line, but is an error in a directive.
             if text.starts_with(b":") {
                 return Err(ParseError::Rejected);
             }
@@ -123,7 +126,7 @@ impl DirectiveLine {
     }
 }
 
-/// The word without its quotes and backslashes, and the text behind it.
+/// Returns the first word without its quotes and backslashes, and the text that follows it.
 fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]), ParseError> {
     let (mut word, mut open, mut is_escaped) = (Word::new(), None, false);
     for (offset, &byte) in text.iter().enumerate() {
@@ -136,7 +139,7 @@ fn first_word(text: &[u8], escaped_space: EscapedSpace) -> Result<(Word, &[u8]),
             b'\\' => is_escaped = true,
             _ if open == Some(byte) => open = None,
             b'"' | b'\'' if open.is_none() => open = Some(byte),
-            // Even inside a word: `-J a#b` names the job `a`.
+            // A comment can begin even inside a word: `-J a#b` names the job `a`.
             b'#' if open.is_none() => return Ok((word, b"")),
             _ => word.push(byte),
         }
@@ -152,7 +155,7 @@ fn without_indent(text: &[u8]) -> &[u8] {
     &text[text.iter().take_while(|&&byte| is_space(byte)).count()..]
 }
 
-/// As isspace(3), which has the vertical tab.
+/// Matches what isspace(3) does. Rust's `is_ascii_whitespace` leaves out the vertical tab.
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }

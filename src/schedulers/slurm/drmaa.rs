@@ -1,4 +1,7 @@
-//! A configuration for slurm-drmaa in which every job category asks for the licences.
+//! Applies the site's licences to programs that submit jobs through slurm-drmaa.
+//!
+//! The library runs no client, so hpcshim gives it a configuration file in which every job category
+//! asks for the licences.
 
 use std::path::PathBuf;
 
@@ -11,28 +14,30 @@ use crate::family::drmaa::{DrmaaDefaults, DrmaaInput, TreeEntry, read_defaults};
 const VARIABLE: &str = "SLURM_DRMAA_CONF";
 const CATEGORIES: &[u8] = b"job_categories";
 
-pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
-    if let Some(constraint) = carrier.constraint.last() {
+/// Returns the configuration that adds the site's licences, or `None` if the site has none. A
+/// constraint cannot be enforced this way, and is recorded as a conflict.
+pub fn build_defaults(input: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
+    if let Some(constraint) = input.constraint.last() {
         let cause =
             "slurm-drmaa lets an application replace a constraint, so this rule cannot be carried";
         let fix = "turn it off in this command's table (submit.constraint = false), \
             and put it in the application's native specification";
-        carrier.conflicts.push(Error::new(cause).at(constraint.at).fix(fix));
+        input.conflicts.push(Error::new(cause).at(constraint.at).fix(fix));
     }
-    if carrier.licenses.is_empty() {
+    if input.licenses.is_empty() {
         return Ok(None);
     }
 
-    let mut configuration = read_configuration(carrier)?;
+    let mut configuration = read_configuration(input)?;
     let mut categories = match configuration.remove(CATEGORIES) {
         Some(ConfValue::Dictionary(categories)) => categories,
         _ => Dictionary::new(),
     };
-    // A job that names no category gets this one.
+    // The library uses the category `default` for a job that names none.
     categories.entry(b"default".to_vec()).or_insert(ConfValue::Text(Word::new()));
     for (name, category) in &mut categories {
         let ConfValue::Text(specification) = category else { continue };
-        if let Some(licensed) = with_licenses(specification, carrier) {
+        if let Some(licensed) = with_licenses(specification, input) {
             *specification = licensed;
         } else {
             let cause = format!(
@@ -41,20 +46,21 @@ pub fn carry(carrier: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
                 show(name)
             );
             let fix = "remove the | from its --licenses";
-            carrier.conflicts.push(Error::new(cause).at(carrier.at).fix(fix));
+            input.conflicts.push(Error::new(cause).at(input.at).fix(fix));
         }
     }
     configuration.insert(CATEGORIES.to_vec(), ConfValue::Dictionary(categories));
 
     let text = drmaa_conf::print(&configuration);
-    let mut redirect = DrmaaDefaults::new(VARIABLE, carrier.env, &text);
-    redirect.tree.entries.push((redirect.path.clone(), TreeEntry::File(text)));
-    Ok(Some(redirect))
+    let mut replacement = DrmaaDefaults::new(VARIABLE, input.env, &text);
+    replacement.tree.entries.push((replacement.path.clone(), TreeEntry::File(text)));
+    Ok(Some(replacement))
 }
 
-/// All the library's files, in its order: a later one wins.
-fn read_configuration(carrier: &DrmaaInput) -> Result<Dictionary> {
-    let path_in = |name: &str| carrier.env.get_nonempty(name.as_bytes()).map(Bytes::as_path);
+/// Parses and merges the library's configuration files in its own order, in which a later file
+/// wins.
+fn read_configuration(input: &DrmaaInput) -> Result<Dictionary> {
+    let path_in = |name: &str| input.env.get_nonempty(name.as_bytes()).map(Bytes::as_path);
     let files = [
         Some(PathBuf::from("/etc/slurm_drmaa.conf")),
         path_in("HOME").map(|home| home.join(".slurm_drmaa.conf")),
@@ -64,15 +70,16 @@ fn read_configuration(carrier: &DrmaaInput) -> Result<Dictionary> {
     for file in files.into_iter().flatten() {
         let Some(own) = drmaa_conf::parse(&read_defaults(&file)?) else {
             let cause = format!("{} is not in slurm-drmaa's syntax", show_path(&file));
-            return Err(Error::new(cause).at(carrier.at).fix("correct that file"));
+            return Err(Error::new(cause).at(input.at).fix("correct that file"));
         };
         drmaa_conf::merge(&mut configuration, own);
     }
     Ok(configuration)
 }
 
-/// A category's options with one `--licenses`, which holds its own last request and the site's.
-fn with_licenses(specification: &[u8], carrier: &DrmaaInput) -> Option<Word> {
+/// Returns a category's options with a single `--licenses`, which merges the category's last list
+/// with the site's licences. Returns `None` if that list has alternatives that prevent the merge.
+fn with_licenses(specification: &[u8], input: &DrmaaInput) -> Option<Word> {
     let (mut kept, mut own) = (Vec::new(), &b""[..]);
     let mut words = specification.words();
     while let Some(word) = words.next() {
@@ -84,7 +91,7 @@ fn with_licenses(specification: &[u8], carrier: &DrmaaInput) -> Option<Word> {
             kept.push(word.to_vec());
         }
     }
-    let list = Licenses::of_list(own).raised(carrier.licenses)?;
+    let list = Licenses::of_list(own).raised(input.licenses)?;
     kept.push(assignment(licenses::KEY.as_bytes(), &list));
     Some(kept.join(&b' '))
 }

@@ -1,8 +1,8 @@
-//! `doctor`'s checks for Slurm: whether what the rules name exists, and what would undo them.
+//! `doctor`'s checks for Slurm: whether the features and licences that the profile names exist,
+//! whether a variable overrides users' directives, and whether the client has unknown options.
 
 use super::constraint::SiteConstraint;
-use super::options::Client;
-use super::options::{Lookup, OptionTable};
+use super::options::{Client, Lookup, OptionTable};
 use super::{merge, quantity};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
@@ -10,10 +10,10 @@ use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitComman
 use crate::job::License;
 use crate::profile::{DefaultKey, Takes, Text, toml_text};
 
-pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let (submit, client) = (&examined.settings.submit, examined.client.and_then(Client::named));
+pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    let (submit, client) = (&command.settings.submit, command.client.and_then(Client::named));
     if client == Some(Client::Sbatch) {
-        check_variables(examined, doctor);
+        check_variables(command, doctor);
     }
     for text in submit.constraint.iter() {
         check_constraint(text, doctor);
@@ -21,18 +21,19 @@ pub fn examine(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
     if let Some(client) = client
         && submit.first_rule().is_some()
     {
-        check_options(client, examined, doctor);
+        check_options(client, command, doctor);
     }
-    for license in examined.licenses {
+    for license in command.licenses {
         check_license(license, doctor);
     }
 }
 
-fn check_variables(examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let Some(env) = examined.env else { return };
+/// Warns of each `SBATCH_` variable, because it would override the directives in users' scripts.
+fn check_variables(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    let Some(env) = command.env else { return };
     let prefix = Client::Sbatch.variable_prefix().as_bytes();
     for (name, _) in env.variables().filter(|(name, _)| name.starts_with(prefix)) {
-        let own = examined.settings.env.iter().rfind(|variable| variable.name.bytes() == name);
+        let own = command.settings.env.iter().rfind(|variable| variable.name.bytes() == name);
         let problem =
             Error::new(format!("{} is set, and beats a script's #SBATCH lines", show(name)))
                 .at_if_known(own.map(|variable| variable.name.at))
@@ -57,8 +58,8 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
     let Ok(constraint) = SiteConstraint::new(text) else { return };
     if constraint.has_bracket_that_begins_with_group() {
         let cause = "Slurm before 23.02.1 misreads a bracket that begins with parentheses";
-        doctor
-            .warn("constraint", text.error(cause).fix("put a plain feature first in the bracket"));
+        let problem = text.error(cause).fix("put a plain feature first in the bracket");
+        doctor.warn("constraint", problem);
     }
     let Some(answer) = doctor.ask("sinfo -h -a -o %f") else { return };
     for feature in constraint.features().into_iter().filter(|feature| !lists(&answer, feature)) {
@@ -69,7 +70,8 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
     }
 }
 
-/// From lines such as `PartitionName=main Default=YES MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED`.
+/// Asks the cluster for its partitions and accounts. scontrol prints each partition as a line such
+/// as `PartitionName=main Default=YES MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED`.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queue = |line: &[u8]| {
         let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));
@@ -80,13 +82,12 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
             most_mem: value("MaxMemPerNode=").and_then(quantity::memory),
         })
     };
-    let queues = doctor
-        .ask("scontrol -a -o show partitions")
-        .map(|it| it.fields(b'\n').filter_map(queue).collect());
-    // Without a database any name will do. A user may also be allowed to see none.
-    let has_database = doctor
-        .ask("scontrol show config")
-        .is_some_and(|it| it.find(b"accounting_storage/slurmdbd").is_some());
+    let partitions = doctor.ask("scontrol -a -o show partitions");
+    let queues = partitions.map(|it| it.fields(b'\n').filter_map(queue).collect());
+    // Without an accounting database, Slurm accepts any account. An empty list proves nothing
+    // either, because the user may not be allowed to see the accounts.
+    let config = doctor.ask("scontrol show config");
+    let has_database = config.is_some_and(|it| it.find(b"accounting_storage/slurmdbd").is_some());
     let answer =
         if has_database { doctor.ask("sacctmgr -nP show accounts format=account") } else { None };
     let accounts: Option<Vec<_>> =
@@ -94,21 +95,24 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues, accounts: accounts.filter(|names| !names.is_empty()) }
 }
 
-/// Whether sinfo's answer, whose lines are lists with commas, has the name.
+/// Whether sinfo's answer contains the name. Each of its lines is a comma-separated list.
 fn lists(answer: &[u8], name: &[u8]) -> bool {
     answer.words().flat_map(|list| list.fields(b',')).any(|known| known == name)
 }
 
-/// From 23.02 a client lists its own options, those of SPANK plugins too: a flag as `--name`, one
-/// with a value as `--name=`, and one whose value is optional both ways.
-fn check_options(client: Client, examined: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let Some(answer) = doctor.run(&[examined.command.as_bytes(), b"--autocomplete=--"]) else {
+/// Warns of each option that the client has and hpcshim does not know.
+///
+/// From Slurm 23.02, `--autocomplete` lists a client's options, including those of SPANK plugins.
+/// It prints a flag as `--name`, an option with a value as `--name=`, and an option whose value is
+/// optional in both forms.
+fn check_options(client: Client, command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    let Some(answer) = doctor.run(&[command.command.as_bytes(), b"--autocomplete=--"]) else {
         return;
     };
     if !answer.status.success() {
         return;
     }
-    let options = OptionTable { client, spank: &examined.settings.spank_options };
+    let options = OptionTable { client, spank: &command.settings.spank_options };
     let listed: Vec<_> =
         answer.stdout.words().filter_map(|word| word.strip_prefix(b"--")).collect();
     for name in listed.iter().map(|word| word.strip_suffix(b"=").unwrap_or(word)) {
@@ -128,11 +132,12 @@ fn check_options(client: Client, examined: &SubmitCommand, doctor: &mut dyn Doct
     }
 }
 
-/// From lines such as `LicenseName=clc Total=4 Used=0`.
+/// Checks that the cluster has enough of a licence. scontrol prints each licence as a line such as
+/// `LicenseName=clc Total=4 Used=0`.
 fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let Some(answer) = doctor.ask("scontrol -o show licenses") else { return };
     let label = [b"LicenseName=", &license.name[..]].concat();
-    let stock = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
+    let total = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
         Some(line) => {
             let total = line.words().find_map(|word| word.strip_prefix(b"Total="));
             total.and_then(Bytes::number).map_or(LicenseTotal::Unknown, LicenseTotal::Total)
@@ -140,5 +145,5 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
         None => LicenseTotal::Undefined,
     };
     let setup = format!("add {}:COUNT to Licenses= in slurm.conf", show(&license.name));
-    doctor.check_license_total(license, stock, &setup);
+    doctor.check_license_total(license, total, &setup);
 }

@@ -1,4 +1,5 @@
-//! `--export`, which says which of the client's variables the job gets. Without it, it gets all.
+//! Parses and extends `--export`, which selects the client's variables that the job gets. Without
+//! that option, the job gets all of them.
 
 use super::options::Client;
 use crate::base::bytes::{Bytes, Word};
@@ -9,16 +10,17 @@ pub const KEY: &str = "--export";
 
 /// What one component says about its variables.
 enum Export<'o> {
-    /// It has no list of its own that counts.
+    /// The component has no list, or has one that Slurm does not use.
     Nothing,
     /// `--export-file` gives the whole environment.
     File,
-    /// `NIL` gives no variables, and not the login environment either, which `NONE` and any list
-    /// load (sbatch/sbatch.c, `_fill_job_desc_from_opts`).
+    /// `--export=NIL` passes no variables. Unlike `NONE` or a list, it does not load the login
+    /// environment either (sbatch/sbatch.c, `_fill_job_desc_from_opts`).
     Nil,
     List(&'o [u8]),
 }
 
+/// Returns the variables that the components pass on to the job.
 pub fn exports(client: Client, components: &[JobOptions]) -> Exports {
     let mut exports = Exports { all: client == Client::Salloc, ..Exports::default() };
     for export in of_each_component(client, components) {
@@ -38,6 +40,7 @@ pub fn exports(client: Client, components: &[JobOptions]) -> Exports {
     exports
 }
 
+/// Decides the `--export` with which each component also gets the forwarded variables.
 pub fn forward<'p>(
     client: Client,
     forwarding: &Forwarding<'p>,
@@ -86,7 +89,7 @@ fn of_each_component(
         // A later component inherits the list of the first.
         None if index > 0 || client == Client::Salloc => Export::Nothing,
         None => Export::List(b"ALL"),
-        // A batch job has the variables of its first component. A list of ours in a later segment
+        // A batch job has the variables of its first component. Writing a list into a later segment
         // would change those, so a later list counts only if it is on the command line already.
         Some(list)
             if client == Client::Sbatch && index > 0 && !list.source.is_on_command_line() =>

@@ -1,4 +1,4 @@
-//! The `#BSUB` and `#PBS` lines that sbatch translates (sbatch/xlate.c).
+//! Translates `#BSUB` and `#PBS` lines into Slurm's options, as sbatch does (sbatch/xlate.c).
 
 use super::directives::{DirectiveLine, EscapedSpace};
 use super::options::key_of;
@@ -8,14 +8,15 @@ use crate::grammar::ParseError;
 use crate::grammar::getopt::Scan;
 use crate::job::{JobOption, ValueSource};
 
-/// Unlike `#SBATCH` lines they count behind commands too, until sbatch has passed this many lines
-/// that are no comments (`xlate_batch_script`).
+/// Unlike `#SBATCH` lines, foreign directives count after commands too. sbatch stops looking for
+/// them once it has passed this many lines that are not comments (`xlate_batch_script`).
 pub const MOST_OTHER_LINES: usize = 100;
 
-/// The options as getopt_long(3) gets them.
+/// The options of bsub or qsub that sbatch recognises, as it declares them to getopt_long(3).
 struct Table {
+    /// The short options, in getopt's notation.
     letters: &'static [u8],
-    /// Each is `name/L`, with the letter that it stands for.
+    /// The long options. Each entry is `name/L`, where L is the equivalent short option.
     long: &'static str,
 }
 
@@ -26,14 +27,16 @@ const BSUB: Table = Table {
 };
 const PBS: Table = Table {
     letters: b"a:A:c:C:d:e:hIj:J:k:l:m:M:N:o:p:q:r:S:t:u:v:VW:w:z",
-    // --join takes a value only if it is attached, and then it is dropped, as a flag's is.
+    // --join takes a value only if it is attached, and sbatch ignores it. So it is listed as the
+    // flag -z, which is ignored too.
     long: "start_time/a account/A checkpoint/c working_dir/C error/e hold/h interactive/I join/z \
         job_array/J keep/k resource_list/l mail_options/m mail_user_list/M job_name/N out/o \
         priority/p destination/q rerunable/r script_path/S array/t running_user/u variable_list/v \
         all_env/V attributes/W no_std/z",
 };
 
-/// A script with both kinds has only its `#BSUB` lines read.
+/// Returns the Slurm options that a script's foreign directives stand for. If a script has both
+/// kinds, sbatch reads only the `#BSUB` lines.
 pub fn read(script: &[u8]) -> Result<Vec<JobOption>, ParseError> {
     let (mut lsf, mut pbs) = (Vec::new(), Vec::new());
     let mut other_lines = 0;
@@ -69,7 +72,8 @@ fn words(lines: &[&[u8]]) -> Result<Vec<Word>, ParseError> {
 }
 
 impl Table {
-    /// Each option's letter and value. sbatch itself rejects any word that is skipped here.
+    /// Returns each option's letter and value. Other words are skipped, since sbatch will reject
+    /// them.
     fn options(&self, words: &[Word]) -> Vec<(u8, Word)> {
         let (mut options, mut index) = (Vec::new(), 0);
         while let Some(word) = words.get(index) {
@@ -92,7 +96,8 @@ impl Table {
         options
     }
 
-    /// Any prefix of a name will do. sbatch rejects one that fits several.
+    /// Returns the letter for a long option, which may be abbreviated to any prefix. The first
+    /// match is good enough, because sbatch rejects an ambiguous prefix.
     fn letter_of(&self, typed: &[u8]) -> Option<u8> {
         let entry = self.long.as_bytes().words().find(|entry| entry.starts_with(typed))?;
         entry.last().copied()
@@ -100,11 +105,11 @@ impl Table {
 }
 
 fn from_lsf(mut words: Vec<Word>) -> Vec<TranslatedOption> {
-    // Only in every other place, where an option would be if each had a value.
+    // sbatch recognises `-cwd` only in every other word, as if each option had a value.
     for word in words.iter_mut().step_by(2).filter(|word| *word == b"-cwd") {
         *word = b"-c".to_vec();
     }
-    let mut given = Vec::new();
+    let mut translated = Vec::new();
     for (letter, mut value) in BSUB.options(&words) {
         let name = match letter {
             b'c' => "chdir",
@@ -122,7 +127,7 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<TranslatedOption> {
             b'x' => "exclusive",
             b'q' => "partition",
             b'W' => "time",
-            // Of `-n MIN,MAX` it takes the second.
+            // sbatch uses the maximum of `-n MIN,MAX`.
             b'n' => {
                 if let Some((_, most)) = value.cut(b',') {
                     value = most.to_vec();
@@ -131,13 +136,13 @@ fn from_lsf(mut words: Vec<Word>) -> Vec<TranslatedOption> {
             }
             _ => continue,
         };
-        given.push(TranslatedOption { name, value });
+        translated.push(TranslatedOption { name, value });
     }
-    given
+    translated
 }
 
 fn from_pbs(words: Vec<Word>) -> Vec<TranslatedOption> {
-    let mut given = Vec::new();
+    let mut translated = Vec::new();
     for (letter, mut value) in PBS.options(&words) {
         let name = match letter {
             b'a' => "begin",
@@ -158,14 +163,14 @@ fn from_pbs(words: Vec<Word>) -> Vec<TranslatedOption> {
                 "dependency"
             }
             b'l' => {
-                given.append(&mut pbs_resources::translate(&value));
+                translated.append(&mut pbs_resources::translate(&value));
                 continue;
             }
             _ => continue,
         };
-        given.push(TranslatedOption { name, value });
+        translated.push(TranslatedOption { name, value });
     }
-    given
+    translated
 }
 
 #[cfg(test)]
@@ -198,8 +203,8 @@ mod tests {
             ("#PBS -q a\n#BSUB -cwd /x --time=5 -n 2,4", "chdir=/x time=5 ntasks=4"),
         ];
         for (script, expected) in cases {
-            let given = read(script.as_bytes()).unwrap();
-            let found: Vec<_> = given
+            let translated = read(script.as_bytes()).unwrap();
+            let found: Vec<_> = translated
                 .iter()
                 .map(|it| format!("{}={}", lossy(&it.key[2..]), lossy(&it.value)))
                 .collect();

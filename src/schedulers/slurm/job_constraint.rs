@@ -10,7 +10,8 @@ use crate::job::{Decision, Job, JobOption, ValueSource};
 use crate::profile::Text;
 
 const CONSTRAINT: &str = "--constraint";
-/// Its features replace the constraint whenever they can be had, so they must include the site's.
+/// The features of this option replace the constraint whenever they are available, so they must
+/// include the site's.
 const PREFER: &str = "--prefer";
 
 /// Decides the changes for a job. `layers` has the site's constraints for each component.
@@ -48,7 +49,8 @@ pub fn add_to_job<'p>(
             };
             let at = layers[layers.len() - 1].at;
             record(component, key, user, (site.text(), at), &result, decision);
-            // Preferring its own constraint changes nothing, and keeps the later preference out.
+            // An exposed component gets its own constraint as its preference. That selects the same
+            // nodes, and stops the component from taking the later preference.
             if component < exposed && is_each_protected {
                 decision.set(component, PREFER.as_bytes(), result, ValueSource::Constraint);
             }
@@ -69,7 +71,7 @@ fn exposed_to_preference(job: &Job) -> usize {
     job.own.iter().position(|options| options.get(PREFER).is_some()).unwrap_or(0)
 }
 
-/// Adds the change, if `result` is one, and the reason for `explain`.
+/// Records the reason for `explain`, and adds a change if `result` differs from the user's text.
 fn record<'p>(
     component: usize,
     key: &str,
@@ -111,7 +113,7 @@ pub fn step_repeats_job(step: &Job) -> bool {
 }
 
 /// Decides the changes for a step that repeats the constraint with which its job was submitted. The
-/// step must ask for what the site made of that constraint.
+/// step must ask for the merged constraint, since that is what the job has.
 #[cold]
 pub fn add_to_step<'p>(
     step: &Job,

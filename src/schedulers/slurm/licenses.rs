@@ -1,4 +1,5 @@
-//! `--licenses`: a list such as `clc:2,other`, in which a missing count is 1.
+//! Merges the site's licences into `--licenses`, a list such as `clc:2,other` in which a missing
+//! count is 1.
 //!
 //! Repeated names add up, so `clc,clc` is two. Newer releases also take alternatives, `a:1|b:2`,
 //! but never together with a comma (slurmctld/licenses.c, `_build_license_list`). They also join
@@ -17,6 +18,9 @@ pub const KEY: &str = "--licenses";
 type LicenseCounts<'o> = BTreeMap<&'o [u8], u64>;
 
 /// The licences that a job asks for. Only the first component of a job may have any.
+///
+/// They are parsed from a component's options, or from a job category of slurm-drmaa. Rules test
+/// their counts, and `raised` merges them with the site's.
 #[derive(Default)]
 pub struct Licenses<'o> {
     /// The value of `--licenses`.
@@ -83,8 +87,8 @@ impl<'o> Licenses<'o> {
         counts
     }
 
-    /// Returns the user's list with each count raised to the site's, or `None` if no list can
-    /// express both requests.
+    /// Returns the user's list with each count raised to at least the site's, or `None` if no list
+    /// can express both requests.
     pub fn raised(&self, site: &[License]) -> Option<Word> {
         let counts = self.counts();
         // The licences that fall short, each with the count that the list must supply.
@@ -149,7 +153,7 @@ fn add_up<'o>(items: impl Iterator<Item = (&'o [u8], u64)>, counts: &mut License
     }
 }
 
-/// Returns the number of tasks that the client sends to the controller, or 1 if it leaves it open.
+/// Returns the number of tasks that the client sends to the controller, or 1 if it sends none.
 fn known_tasks(options: &JobOptions) -> u64 {
     let number = |key| options.value(key)?.number::<u64>();
     let by_nodes = || Some(number("--nodes")?.saturating_mul(number("--ntasks-per-node")?));

@@ -9,6 +9,7 @@ use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
 use crate::profile::Takes;
 
+/// Returns the winning options of each component, without those inherited from another component.
 pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
     let is_foreign =
         |option: &&Rc<JobOption>| matches!(option.source, ValueSource::ForeignDirective(_));
@@ -51,8 +52,9 @@ fn add_foreign(foreign: &[&Rc<JobOption>], options: &mut JobOptions) {
     }
 }
 
-// An entry is `option=VARIABLE`, or only `option` if the variable is that name in capitals. The
-// client's prefix goes in front. A later entry beats an earlier one.
+// These tables list the variables that set options, without the client's prefix. An entry is
+// `option=VARIABLE`, or only `option` if the variable is that name in capitals. A later entry
+// overrides an earlier one.
 const OF_ALL: &str = "account acctg-freq bb=BURST_BUFFER cluster-constraint clusters \
     consolidate-segments \
     constraint core-spec cpu-freq=CPU_FREQ_REQ cpus-per-gpu delay-boot exclusive gpus \
@@ -76,10 +78,10 @@ const OF_SRUN: &str = "bcast chdir=REMOTE_CWD chdir=WORKING_DIR cores-per-socket
     nodes=JOB_NUM_NODES ntasks=NPROCS ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node \
     ntasks-per-tres open-mode output=STDOUTMODE overlap prolog resv-ports \
     sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait";
-/// With the prefix `SRUN_`, and stronger than the others.
+/// srun's variables with the prefix `SRUN_`, which override those with `SLURM_`.
 const OF_SRUN_ALONE: &str =
     "container cpus-per-task error export=EXPORT_ENV input output segment=SEGMENT_SIZE";
-/// With the prefix `SLURM_` for every client, and weaker than the others.
+/// The variables that every client also reads with the prefix `SLURM_`. All others override them.
 const OF_ANY_PREFIX: &str = "clusters hint";
 
 /// Returns the key of the option that a variable sets for any component, if it sets one.
@@ -88,8 +90,8 @@ pub fn key_of_variable(client: Client, name: &[u8]) -> Option<Word> {
     if client == Client::Srun && name == JOB_ID.as_bytes() {
         return Some("--jobid".into());
     }
-    option_of_variable(client, split_group(client, name).0)
-        .map(|(_, option)| [b"--", option].concat())
+    let (_, option) = option_of_variable(client, split_group(client, name).0)?;
+    Some([b"--", option].concat())
 }
 
 /// Returns the options that the variables give one component, from weakest to strongest.
@@ -115,7 +117,8 @@ fn options_in_variables(
     found.into_iter().map(|(_, option)| option).collect()
 }
 
-/// Returns a variable's rank, of which the higher wins, and the option that the variable sets.
+/// Returns a variable's rank and the option that it sets. Of two variables for one option, the one
+/// with the higher rank wins.
 pub fn option_of_variable(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8])> {
     let (own, last) = match client {
         Client::Sbatch => (OF_SBATCH, ""),
@@ -150,7 +153,8 @@ fn split_group(client: Client, name: &[u8]) -> (&[u8], Option<&[u8]>) {
     marks.iter().find_map(split).unwrap_or((name, None))
 }
 
-/// A variable turns a flag on if it is empty, `yes`, or a number other than 0.
+/// Returns the value that a variable gives its option, or `None` if it leaves a flag off. A
+/// variable turns a flag on if it is empty, `yes`, or a number other than 0.
 fn value_for(client: Client, option: &[u8], value: &[u8]) -> Option<Word> {
     match (OptionTable { client, spank: &[] }).long(option) {
         Lookup::Found(known) if known.takes == Takes::Nothing => {

@@ -49,7 +49,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 outranks_listed_values: true,
                 ..launcher(&Client::Srun, Starts::SessionOrStep)
             },
-            // Under LaunchParameters=use_interactive_step (salloc/opt.c,
+            // salloc runs srun under LaunchParameters=use_interactive_step (salloc/opt.c,
             // `_salloc_default_command`).
             Launcher {
                 helpers: &[Helper::ClientBeside("srun")],
@@ -72,7 +72,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         }),
         licensing: Licensing::Counted,
     },
-    drmaa: Drmaa::ReadsDefaults { carry: drmaa::carry, forwards: false },
+    drmaa: Drmaa::ReadsDefaults { carry: drmaa::build_defaults, forwards: false },
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

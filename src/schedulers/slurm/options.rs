@@ -1,12 +1,16 @@
 //! The three clients that create a job, which options each has from 22.05 to 26.05, and what each
 //! option takes.
 //!
-//! The facts are those of common/slurm_opt.c. No option has moved into or out of taking the next
-//! word, so one table serves every release.
+//! The table follows common/slurm_opt.c. No release has changed whether an option takes the next
+//! word as its value, so one table serves them all.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::profile::{Named, Takes};
 
+/// One of Slurm's commands that create a job.
+///
+/// Each `Launcher` in `mod.rs` holds one as its grammar. It implements `JobGrammar` in `parse.rs`
+/// and `Semantics` in `semantics.rs`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Client {
     Sbatch,
@@ -17,7 +21,8 @@ pub enum Client {
 /// The variable that Slurm sets inside a job.
 pub const JOB_ID: &str = "SLURM_JOB_ID";
 
-/// The options that common/slurm_opt.c does not mark `reset_each_pass`.
+/// The options that a component inherits from the one before it. They are those that
+/// common/slurm_opt.c does not mark `reset_each_pass`.
 const INHERITED: &str = "--account --acctg-freq --array --batch --bbf --begin --chdir \
     --cluster-constraint --clusters --comment --container --deadline --delay-boot --dependency \
     --epilog --error --exact --exclude --export --export-file --extra --get-user-env --hold \
@@ -71,9 +76,10 @@ const SRUN: u8 = 1 << Client::Srun as u8;
 const SALLOC: u8 = 1 << Client::Salloc as u8;
 const ALL: u8 = SBATCH | SRUN | SALLOC;
 
-/// The clients that have the options, what the options take, and their names.
+/// Slurm's options. Each row has a set of clients, what the row's options take, and their names.
 ///
-/// `name/L` has the letter L too. `name*` is missing from some releases.
+/// `name/L` means that the option has the short form `-L`. `name*` means that some releases lack
+/// it.
 const TABLE: [(u8, Takes, &str); 17] = [
     (
         ALL,
@@ -128,22 +134,29 @@ const TABLE: [(u8, Takes, &str); 17] = [
     (SALLOC | SRUN, Takes::OptionalValue, "immediate/I x11"),
 ];
 
-/// The options of one client at one site.
+/// The options that one client accepts at one site: Slurm's own, and those of the site's plugins.
+///
+/// The parsers of the command line and of the directives look up each option here, to learn its
+/// full name and whether it takes a value.
 #[derive(Clone, Copy)]
 pub struct OptionTable<'t> {
     pub client: Client,
+    /// The options that SPANK plugins add, from the profile's `spank_options`.
     pub spank: &'t [Named<'t, Takes>],
 }
 
+/// An option that was found in an `OptionTable`.
 #[derive(Clone, Copy)]
 pub struct KnownOption<'t> {
-    /// Empty for a prefix of several.
+    /// The long name. It is empty for a prefix of several options that all take the same kind of
+    /// value, since the rest of the words can then be parsed without knowing which was meant.
     pub name: &'t [u8],
     pub takes: Takes,
     letter: Option<u8>,
     is_in_every_release: bool,
 }
 
+/// The result of looking up a long option by its name or by a prefix of it.
 pub enum Lookup<'t> {
     Found(KnownOption<'t>),
     Ambiguous,
@@ -179,7 +192,8 @@ impl<'t> OptionTable<'t> {
         self.all().find(|known| known.letter == Some(letter))
     }
 
-    /// An exact name wins. Otherwise any prefix names an option, unless it names several.
+    /// Looks up a long option as getopt_long(3) does. An exact name wins, and otherwise any
+    /// unambiguous prefix selects an option.
     pub fn long(self, typed: &[u8]) -> Lookup<'t> {
         if let Some(exact) = self.all().find(|known| known.name == typed) {
             return Lookup::Found(exact);
@@ -188,7 +202,8 @@ impl<'t> OptionTable<'t> {
             .all()
             .filter(|known| known.name.starts_with(typed))
             .partition(|known| known.is_in_every_release);
-        // A release that has one of the others as well rejects the prefix.
+        // Options that every release has are preferred. A release that also has one of the other
+        // matches rejects the prefix, and then the choice does not matter.
         let matches = if always.is_empty() { &sometimes } else { &always };
         match matches.as_slice() {
             [only] => Lookup::Found(*only),

@@ -3,8 +3,7 @@
 use std::rc::Rc;
 
 use super::command_line::{self, CommandLine, LongOption};
-use super::options::OptionTable;
-use super::options::{Client, JOB_ID, key_of};
+use super::options::{Client, JOB_ID, OptionTable, key_of};
 use super::{directives, foreign};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;
@@ -13,6 +12,7 @@ use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts};
 use crate::job::{JobKind, JobOption, MOST_COMPONENTS, Request, Segment, Semantics, ValueSource};
 
+/// The part of a script in which sbatch looks for directives, including foreign ones.
 const SCOPE: DirectiveScope = DirectiveScope {
     prefixes: &[b"#SBATCH", b"#SLURM", b"#PBS", b"#BSUB"],
     commands: foreign::MOST_OTHER_LINES + 1,
@@ -71,15 +71,17 @@ impl SecretFinder for Client {
     }
 }
 
+/// Converts the parsed segments into those of a request, in which each option owns its words.
 fn segments(line: &CommandLine, words: &[Word]) -> Vec<Segment> {
     let mut segments = Vec::with_capacity(line.segments.len());
     for (index, segment) in line.segments.iter().enumerate() {
         let start = segment.words.start;
         // A segment ends at the colon before the next one.
         let end = line.segments.get(index + 1).map_or(words.len(), |next| next.words.start - 1);
-        let options = segment.given.iter().map(|given| {
-            let option = JobOption::new(key_of(given.name), given.value, ValueSource::CommandLine);
-            (option, given.index - start, given.position.index - start)
+        let options = segment.options.iter().map(|parsed| {
+            let option =
+                JobOption::new(key_of(parsed.name), parsed.value, ValueSource::CommandLine);
+            (option, parsed.index - start, parsed.position.index - start)
         });
         segments.push(Segment::new(&words[start..end], options, segment.insert_at - start));
     }
@@ -128,7 +130,7 @@ fn add_script(
 fn parse_script(table: OptionTable, script: &[u8]) -> Result<Vec<Vec<Rc<JobOption>>>, ParseError> {
     let mut components = directives::read(table, script)?;
     check_component_count(components.len())?;
-    // A fault in a foreign directive is left to sbatch, which under --ignore-pbs never meets it.
+    // An error in a foreign directive is left to sbatch, which under --ignore-pbs never parses it.
     components[0].extend(foreign::read(script).unwrap_or_default().into_iter().map(Rc::new));
     Ok(components)
 }

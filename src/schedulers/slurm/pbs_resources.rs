@@ -74,7 +74,7 @@ impl Keyword {
 /// sbatch does not split the list, but tries every keyword at every byte. It therefore finds the
 /// memory in `select=1:ncpus=4:mem=4gb`, and a time limit in `max_walltime=5`.
 pub fn translate(mut list: &[u8]) -> Vec<TranslatedOption> {
-    let (mut given, mut gpus, mut has_select) = (Vec::new(), 0, false);
+    let (mut translated, mut gpus, mut has_select) = (Vec::new(), 0, false);
     while !list.is_empty() {
         let Some(keyword) = KEYWORDS.iter().find(|keyword| keyword.begins(list)) else {
             list = &list[1..];
@@ -84,12 +84,12 @@ pub fn translate(mut list: &[u8]) -> Vec<TranslatedOption> {
         let (value, rest) = after.cut(keyword.end).unwrap_or((after, b""));
         list = rest;
         if let Some(name) = keyword.option {
-            given.push(TranslatedOption { name, value: value.to_vec() });
+            translated.push(TranslatedOption { name, value: value.to_vec() });
         }
         match keyword.word {
             // sbatch skips the item after `proc=`, such as the mem in `proc=a,mem=1gb`.
             "proc=" => list = list.cut(b',').map_or(b"", |(_, rest)| rest),
-            "nodes=" => add_nodes(value, &mut given),
+            "nodes=" => add_nodes(value, &mut translated),
             "select=" => has_select = true,
             "naccelerators=" => gpus = value.number::<u32>().unwrap_or(0),
             "accelerator=" => {
@@ -101,16 +101,16 @@ pub fn translate(mut list: &[u8]) -> Vec<TranslatedOption> {
             _ => {}
         }
     }
-    given.extend(cpus_per_task(&given).filter(|_| has_select));
+    translated.extend(cpus_per_task(&translated).filter(|_| has_select));
     if gpus > 0 {
-        given.push(TranslatedOption::new("gres", format_args!("gpu:{gpus}")));
+        translated.push(TranslatedOption::new("gres", format_args!("gpu:{gpus}")));
     }
-    given
+    translated
 }
 
 /// Derives `--cpus-per-task` by dividing a chunk's CPUs among its MPI processes.
-fn cpus_per_task(given: &[TranslatedOption]) -> Option<TranslatedOption> {
-    let last = |name: &str| given.iter().rfind(|it| it.name == name)?.value.number::<u32>();
+fn cpus_per_task(translated: &[TranslatedOption]) -> Option<TranslatedOption> {
+    let last = |name: &str| translated.iter().rfind(|it| it.name == name)?.value.number::<u32>();
     let (cpus, tasks) = (last("mincpus")?, last("ntasks-per-node")?);
     let each = cpus.checked_div(tasks).filter(|_| cpus > tasks)?;
     Some(TranslatedOption::new("cpus-per-task", each))
@@ -119,12 +119,12 @@ fn cpus_per_task(given: &[TranslatedOption]) -> Option<TranslatedOption> {
 /// Translates the value of `nodes=`. In `2:ppn=4+1:ppn=2`, sbatch sums the node counts and sums the
 /// `ppn` values, which gives 3 nodes and 3 * 6 = 18 tasks. A word other than `ppn=` or `gpus=` is
 /// taken as a host name.
-fn add_nodes(specification: &[u8], given: &mut Vec<TranslatedOption>) {
+fn add_nodes(specification: &[u8], translated: &mut Vec<TranslatedOption>) {
     let (mut nodes, mut per_node, mut hosts) = (0_u64, 0_u64, Vec::new());
     let count = |text: &[u8]| text.number::<u32>().map_or(0, u64::from);
     for part in specification.split(|byte| b":+".contains(byte)) {
         if let Some(gpus) = part.strip_prefix(b"gpus=") {
-            given.push(TranslatedOption { name: "gpus-per-node", value: gpus.to_vec() });
+            translated.push(TranslatedOption { name: "gpus-per-node", value: gpus.to_vec() });
         } else if let Some(tasks) = part.strip_prefix(b"ppn=") {
             per_node += count(tasks);
         } else if part.first().is_some_and(u8::is_ascii_alphabetic) {
@@ -135,10 +135,10 @@ fn add_nodes(specification: &[u8], given: &mut Vec<TranslatedOption>) {
     }
     for (name, count) in [("nodes", nodes), ("ntasks", nodes.max(1).saturating_mul(per_node))] {
         if count > 0 {
-            given.push(TranslatedOption::new(name, count));
+            translated.push(TranslatedOption::new(name, count));
         }
     }
     if !hosts.is_empty() {
-        given.push(TranslatedOption { name: "nodelist", value: hosts.join(&b',') });
+        translated.push(TranslatedOption { name: "nodelist", value: hosts.join(&b',') });
     }
 }

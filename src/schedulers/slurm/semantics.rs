@@ -29,9 +29,8 @@ impl Semantics for Client {
     }
 
     fn variables_in(&self, env: &Environment) -> Vec<(Word, Word)> {
-        let read = env
-            .variables_beginning_with(b'S')
-            .filter(|(name, _)| self.key_of_variable(name).is_some());
+        let all = env.variables_beginning_with(b'S');
+        let read = all.filter(|(name, _)| self.key_of_variable(name).is_some());
         read.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
     }
 
@@ -162,10 +161,8 @@ impl Semantics for Client {
                 } else {
                     units::size(value).map(units::whole_size)
                 };
-                Spelled::new(
-                    ["--", key.name()].concat(),
-                    size.ok_or("a number, with K, M, G or T")?,
-                )
+                let size = size.ok_or("a number, with K, M, G or T")?;
+                Spelled::new(["--", key.name()].concat(), size)
             }
             DefaultKey::Requeue if *self != Self::Sbatch => return Ok(None),
             DefaultKey::Requeue => {
@@ -197,7 +194,8 @@ impl Semantics for Client {
         }
     }
 
-    /// A resource is one item of `--gres`, and the user's other items do not beat it.
+    /// A resource is one item of `--gres`, so that option beats a default for the resource only if
+    /// it has an item of the same name.
     fn beaten_by<'o>(
         &self,
         key: &[u8],
@@ -265,7 +263,8 @@ impl Semantics for Client {
     /// and Slurm replaces only the variable of the new job's own kind of memory. So under
     /// `--mem-per-cpu`, inside a job with `--mem`, srun finds both and dies with "mutually
     /// exclusive" (common/slurm_opt.c, `_validate_memory_options`). A site's value for memory gives
-    /// every job such a variable, so the inherited ones are removed. To srun they are options.
+    /// every job such a variable, so the inherited ones are removed. srun keeps them, because it
+    /// reads them as its own options.
     fn stale_variables(&self, key: &[u8], env: &Environment) -> Vec<Word> {
         if *self == Self::Srun || !key.is_one_of(MEMORY_KEYS) {
             return Vec::new();

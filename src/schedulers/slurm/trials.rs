@@ -8,7 +8,7 @@ pub const TRIALS: Trials = Trials {
     calls: &[
         Trial { names: "sbatch", args: "--test-only --wrap=true", kind: TEST_ONLY },
         Trial { names: "srun", args: "--test-only true", kind: TEST_ONLY },
-        // It has no way to rehearse, but it loads its plugins before it prints this.
+        // salloc has no --test-only, but it loads its plugins before it prints its usage.
         Trial::start("salloc", "--usage"),
         Trial::query("squeue", "--noheader --me"),
         Trial::query("sinfo", "--noheader --summarize"),

@@ -12,16 +12,13 @@ pub fn write(changes: &[Vec<Change>], request: &mut Request) {
     request.separate_components();
     for (segment, changes) in request.segments.iter_mut().zip(changes) {
         // The order means nothing to Slurm. It only keeps command lines and logs comparable.
-        let groups: [fn(&ValueSource) -> bool; 2] = [
-            |source| matches!(source, ValueSource::Constraint | ValueSource::Licenses),
-            |source| !matches!(source, ValueSource::Constraint | ValueSource::Licenses),
-        ];
-        for is_in_group in groups {
-            for Change { key, value, .. } in changes.iter().filter(|it| is_in_group(&it.source)) {
-                match value {
-                    Some(value) => segment.push(key, value, long_option(key, value)),
-                    None => remove(key, segment),
-                }
+        let is_merged =
+            |it: &&Change| matches!(it.source, ValueSource::Constraint | ValueSource::Licenses);
+        let others = changes.iter().filter(|it| !is_merged(it));
+        for Change { key, value, .. } in changes.iter().filter(is_merged).chain(others) {
+            match value {
+                Some(value) => segment.push(key, value, long_option(key, value)),
+                None => remove(key, segment),
             }
         }
     }
