@@ -97,7 +97,7 @@ impl Preset {
     /// `qsub` for users who come from another, so a family whose main launcher has a unique name
     /// comes before those whose main launcher is `qsub`.
     pub fn installed_in(bin: &Path) -> Option<Self> {
-        let found = Self::all().filter(|preset| (preset.family().is_in)(&Programs(bin)));
+        let found = Self::all().filter(|preset| (preset.family().is_installed_in)(&Programs(bin)));
         found.min_by_key(|preset| preset.family().launchers[0].shares_name)
     }
 

@@ -24,7 +24,7 @@ const LAYERS: [&str; 13] = [
     "base",
     "sys",
 ];
-const MOST_FILES_THAT_NAME_A_SCHEDULER: usize = 3;
+const MAX_FILES_THAT_NAME_A_SCHEDULER: usize = 3;
 
 /// Such as `plan::remote::host`. Each is one file.
 type Module = String;
@@ -183,7 +183,7 @@ fn few_files_name_a_scheduler_and_the_policy_none() {
     assert_eq!(schedulers.len(), hpcshim::schedulers::ALL.len());
     for scheduler in schedulers {
         let files = naming(scheduler, &imports);
-        assert!(files.len() <= MOST_FILES_THAT_NAME_A_SCHEDULER, "{scheduler}: {files:?}");
+        assert!(files.len() <= MAX_FILES_THAT_NAME_A_SCHEDULER, "{scheduler}: {files:?}");
         assert!(files.iter().all(|file| top(file) != "policy"), "{scheduler}: {files:?}");
     }
 }

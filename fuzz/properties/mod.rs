@@ -12,7 +12,7 @@ use std::path::Path;
 use hpcshim::base::environment::Environment;
 use hpcshim::presets;
 use hpcshim::profile::{Expander, Profile, Text, toml_text};
-use hpcshim::schedulers::slurm::constraint::{Merged, SiteConstraint};
+use hpcshim::schedulers::slurm::constraint::{MergeResult, SiteConstraint};
 use hpcshim::schedulers::slurm::drmaa_conf::{self, ConfValue, Dictionary};
 use planning::{CALLER, is_name, plan, source};
 use requests::{Launcher, request};
@@ -84,7 +84,7 @@ fn constraint(text: &str) {
     assert!(parsed.is_ok() || !is_plain(site), "the site's was refused");
     let Ok(parsed) = parsed else { return };
     match parsed.merge(user.as_bytes()) {
-        Merged::Text(merged) => assert_eq!(parsed.merge(&merged), Merged::Text(merged)),
+        MergeResult::Text(merged) => assert_eq!(parsed.merge(&merged), MergeResult::Text(merged)),
         refused => assert!(!(is_plain(site) && is_plain(user)), "{refused:?}"),
     }
 }

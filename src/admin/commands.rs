@@ -58,7 +58,7 @@ pub fn candidates<'p>(profile: &'p Profile<'p>, env: &Environment) -> Result<Vec
 }
 
 /// Returns the caller's environment without the variables that would make a check skip the profile.
-pub fn for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
+pub fn env_for_checks<'a>(env: &Environment<'a>) -> Environment<'a> {
     let mut env = env.clone();
     env.set(&b"HPCSHIM_BYPASS"[..], None);
     env.set(&b"HPCSHIM_GUARD"[..], None);
@@ -160,7 +160,7 @@ pub fn check_linked(profile: &Profile, linked: &[Command]) -> Result<()> {
         return Err(no_commands_error(&common));
     }
     let library = common.submit.drmaa.as_ref().map(|text| text.at);
-    if let Some(at) = common.submit.first_rule().or(library)
+    if let Some(at) = common.submit.first_setting().or(library)
         && !linked.iter().any(Command::creates_jobs)
     {
         let cause = "[submit] applies to none of the commands, because none creates a job";

@@ -25,7 +25,7 @@ use crate::profile::{Profile, lookup, toml_text};
 
 /// The maximum number of times that the draft profile is surveyed. One round is not enough, because
 /// each added directory can bring in libraries that need a further directory.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 
 /// Returns the profile for the installation in `prefix`. The report counts as a failure if a
 /// required library was not found.
@@ -45,7 +45,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
     let tail = configuration_lines(preset, &Installation { files: &files, bin })?;
 
     // The profile must also work for callers who lack this caller's library path and preloads.
-    let mut env = commands::for_checks(caller);
+    let mut env = commands::env_for_checks(caller);
     env.set(LIBRARY_PATH, None);
     env.set(PRELOAD, None);
     let system = System::probe();
@@ -57,7 +57,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
         missing: BTreeMap::new(),
     };
     let text = |needs: &LibraryNeeds| format!("{head}{}{tail}", needs.lines());
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let known = needs.directories.len();
         needs.add_from(&Source::new(prefix.join(lookup::FILE_NAME), text(&needs)), &env)?;
         if needs.directories.len() == known {

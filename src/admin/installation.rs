@@ -8,7 +8,7 @@ use crate::base::bytes::{Bytes, path_bytes};
 use crate::presets::Preset;
 
 /// The maximum number of files and directories to visit below a prefix.
-const MOST_ENTRIES: usize = 50_000;
+const MAX_ENTRIES: usize = 50_000;
 
 /// Returns the files and directories up to four levels below `prefix`, the shallowest first. Bulky
 /// directories such as `share` and `include` are skipped.
@@ -19,7 +19,7 @@ pub fn files_below(prefix: &Path) -> Vec<PathBuf> {
     };
     let walk = WalkDir::new(prefix).max_depth(4).follow_links(true).sort_by_file_name();
     let entries = walk.into_iter().filter_entry(|entry| !is_bulk(entry));
-    let mut entries: Vec<DirEntry> = entries.take(MOST_ENTRIES).filter_map(Result::ok).collect();
+    let mut entries: Vec<DirEntry> = entries.take(MAX_ENTRIES).filter_map(Result::ok).collect();
     entries.sort_by_key(DirEntry::depth);
     entries.into_iter().map(DirEntry::into_path).collect()
 }

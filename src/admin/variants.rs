@@ -19,7 +19,7 @@ pub fn of<'p>(
 ) -> Vec<Command<'p>> {
     let mut variants = Vec::new();
     for (rule, head) in rules_for(command) {
-        if rule.only_speaks() {
+        if rule.only_refuses_or_warns() {
             continue;
         }
         let mut variant = Command::new(profile, &command.name, env);
@@ -50,7 +50,7 @@ pub fn environment<'a>(profile: &Profile, caller: &Environment<'a>) -> Environme
 
 /// Returns an error for each test that cannot be evaluated for this command, and so would fail
 /// every job that reaches it.
-pub fn faulty_tests(command: &Command) -> Vec<Error> {
+pub fn invalid_tests(command: &Command) -> Vec<Error> {
     let Some(grammar) = command.role().job_grammar() else {
         return Vec::new();
     };
@@ -86,7 +86,7 @@ pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
             |table: &Vec<Test>| table.iter().all(|test| known_result(test) != Some(false));
         let must_hold =
             |table: &Vec<Test>| table.iter().all(|test| known_result(test) == Some(true));
-        (creates_jobs || !head.names_job())
+        (creates_jobs || !head.tests_job())
             && head.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
             && head.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))
     };

@@ -86,7 +86,7 @@ impl Limits {
 /// Runs `command` within `limits` and captures its output. The caller sets up its standard input.
 #[cold]
 pub fn run(command: &mut Command, limits: Limits) -> RunResult {
-    run_side_by_side([command], limits).remove(0)
+    run_concurrently([command], limits).remove(0)
 }
 
 /// Runs a trusted command like `Command::output`, but with a timeout.
@@ -113,7 +113,7 @@ pub fn status_of(command: &mut Command) -> io::Result<ExitStatus> {
 
 /// Runs the commands concurrently, and returns their results in the same order.
 #[cold]
-pub fn run_side_by_side<'c>(
+pub fn run_concurrently<'c>(
     commands: impl IntoIterator<Item = &'c mut Command>,
     limits: Limits,
 ) -> Vec<RunResult> {

@@ -5,7 +5,7 @@ use crate::sys::Process;
 
 /// The maximum number of arguments that the kernel inserts before a script's path. Each `#!` line
 /// adds at most two, and Linux follows a chain of at most five such lines.
-const MOST_INTERPRETER_WORDS: usize = 10;
+const MAX_INTERPRETER_WORDS: usize = 10;
 
 /// How hpcshim was invoked.
 ///
@@ -27,7 +27,7 @@ impl<'a> Invocation<'a> {
         // link is in argv[0].
         let is_interpreter = argv0 != executed
             && argv0.contains(&b'/')
-            && process.args[1..].iter().take(MOST_INTERPRETER_WORDS).any(|&arg| arg == executed);
+            && process.args[1..].iter().take(MAX_INTERPRETER_WORDS).any(|&arg| arg == executed);
         let path = if is_interpreter { argv0 } else { executed };
 
         // After `exec -a sbatch hpcshim` or fexecve, only argv[0] has the command's name.

@@ -18,7 +18,7 @@ use crate::base::error::{Error, Result, is_absent};
 use crate::base::place::{FileId, Place};
 use crate::sys;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 /// The layer number of the main profile. Included files have lower numbers, and the rules that
 /// match have higher ones.
 pub const LAST_FILE_LAYER: u32 = 1000;
@@ -117,7 +117,7 @@ impl Source {
             let cause = "is writable by anyone, and a profile decides what code people run";
             return refused(cause, &format!("chmod o-w {}", show_path(path)));
         }
-        if metadata.len() > MOST_BYTES {
+        if metadata.len() > MAX_BYTES {
             return refused(
                 "is larger than 1 MiB",
                 "check that this is the right file, or shorten it",

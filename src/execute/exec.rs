@@ -88,7 +88,7 @@ pub fn run_prelude(prelude: &Prelude, exec: &Exec) -> Result<()> {
         let fix = "check that it runs when it is called directly";
         Error::io("execute", exec.program.as_path(), error).fix(fix).status(Status::CannotExecute)
     })?;
-    let failure = Error::new("the call's variables could not be left on the far host");
+    let failure = Error::new("the call's variables could not be left on the remote host");
     match status.code() {
         Some(0) => Ok(()),
         Some(255) => Err(failure.fix("see that ssh can log in there").status(Status::NoConnection)),

@@ -34,7 +34,7 @@ pub struct Family {
     pub reads_input: fn(&[u8], &[Word]) -> bool,
     /// Whether a directory holds the family's programs. `init` and `capture` choose a preset by
     /// this.
-    pub is_in: fn(&Programs) -> bool,
+    pub is_installed_in: fn(&Programs) -> bool,
     /// The calls with which `doctor` tries the real programs.
     pub trials: Trials,
 }
@@ -52,7 +52,7 @@ pub struct Launcher {
     /// Whether a variable in the client's own environment can override the value that the user
     /// lists for the job, as under `qsub -V -v A=mine`. If so, the request must be parsed whenever
     /// the profile sets a variable.
-    pub outranks_listed_values: bool,
+    pub env_overrides_listed_values: bool,
     pub grammar: Grammar,
 }
 

@@ -84,7 +84,7 @@ pub struct Queue {
     /// Whether a job that names no queue goes to this one.
     pub is_default: bool,
     /// The limit on a job's run time, in seconds.
-    pub most_time: Option<f64>,
+    pub max_time: Option<f64>,
     /// The limit on a job's memory, in bytes per node.
-    pub most_mem: Option<f64>,
+    pub max_mem: Option<f64>,
 }

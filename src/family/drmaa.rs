@@ -19,13 +19,13 @@ pub enum Drmaa {
     ReadsDefaults {
         /// Returns private defaults that include the settings, or `None` if the library's own
         /// defaults need no change.
-        carry: fn(&mut DrmaaInput) -> Result<Option<DrmaaDefaults>>,
+        build_defaults: fn(&mut DrmaaInput) -> Result<Option<DrmaaDefaults>>,
         /// Whether the defaults can also express `forward`.
         forwards: bool,
     },
     /// The library reads no defaults, so someone must paste the settings into the application's
-    /// native specification. `native_words` returns the words to paste, if there are any.
-    ReadsNoDefaults { native_words: fn(&[License], &Submit) -> Vec<Word> },
+    /// native specification. `native_specification` returns the words to paste, if there are any.
+    ReadsNoDefaults { native_specification: fn(&[License], &Submit) -> Vec<Word> },
 }
 
 /// The settings that the planner asks a scheduler to write into its library's defaults.
@@ -36,8 +36,8 @@ pub struct DrmaaInput<'c, 'p> {
     pub constraint: &'c [Text<'p>],
     pub licenses: &'c [License<'p>],
     pub forwarding: &'c Forwarding<'p>,
-    /// `carry` adds an error here for each setting that the defaults cannot express. The planner
-    /// then handles those errors as `submit.on_conflict` says.
+    /// `build_defaults` adds an error here for each setting that the defaults cannot express. The
+    /// planner then handles those errors as `submit.on_conflict` says.
     pub conflicts: Vec<Error>,
 }
 

@@ -14,7 +14,7 @@ pub struct Adapter {
     pub directory_key: &'static str,
     /// The subdirectory that the adapter appends to that key's value, such as `bin`. It may be
     /// empty.
-    pub below: &'static str,
+    pub subdirectory: &'static str,
     /// Whether the adapter obeys `bin_overrides`.
     pub reads_overrides: bool,
     /// A variable that the adapter sets to the value of `directory_key`, although the real clients
@@ -24,7 +24,7 @@ pub struct Adapter {
     pub own_library: Option<OwnLibrary>,
     /// The option with which the adapter keeps a job from inheriting the client's environment, such
     /// as `--export=NONE`.
-    pub exports_nothing_by: Option<&'static str>,
+    pub no_export_option: Option<&'static str>,
 }
 
 /// A key of the cluster file, and the variable that the adapter sets from it.

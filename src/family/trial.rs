@@ -3,7 +3,8 @@
 /// The calls with which `doctor` tries one family's programs, and the failures that it can explain.
 pub struct Trials {
     pub calls: &'static [Trial],
-    /// The known failures. The first one whose `sign` occurs in a failed program's output is used.
+    /// The known failures. The first one whose `pattern` occurs in a failed program's output is
+    /// used.
     pub diagnoses: &'static [Diagnosis],
 }
 
@@ -27,14 +28,14 @@ pub enum TrialKind {
     /// may name hosts or a program.
     Launch,
     /// The client gets a request for a job, and `option` keeps it from submitting that job.
-    Rehearsal { option: &'static str },
+    DryRun { option: &'static str },
 }
 
 /// A known error message of a program, with its cause and its fix.
 pub struct Diagnosis {
     /// The text to search for in the program's output. Alternatives are separated by `|`.
-    pub sign: &'static str,
-    pub meaning: FailureKind,
+    pub pattern: &'static str,
+    pub kind: FailureKind,
     pub cause: &'static str,
     pub fix: &'static str,
 }
@@ -65,20 +66,20 @@ impl Trial {
 }
 
 impl Diagnosis {
-    pub const fn broken(sign: &'static str, cause: &'static str, fix: &'static str) -> Self {
-        Self { sign, meaning: FailureKind::Broken, cause, fix }
+    pub const fn broken(pattern: &'static str, cause: &'static str, fix: &'static str) -> Self {
+        Self { pattern, kind: FailureKind::Broken, cause, fix }
     }
 
-    pub const fn server_is_down(sign: &'static str, fix: &'static str) -> Self {
+    pub const fn server_is_down(pattern: &'static str, fix: &'static str) -> Self {
         let cause = "the server is down, or the client has a wrong address for it";
-        Self { sign, meaning: FailureKind::ServerIsDown, cause, fix }
+        Self { pattern, kind: FailureKind::ServerIsDown, cause, fix }
     }
 
     pub const fn only_this_call(
-        sign: &'static str,
+        pattern: &'static str,
         cause: &'static str,
         fix: &'static str,
     ) -> Self {
-        Self { sign, meaning: FailureKind::OnlyThisCall, cause, fix }
+        Self { pattern, kind: FailureKind::OnlyThisCall, cause, fix }
     }
 }

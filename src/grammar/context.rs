@@ -10,7 +10,7 @@ use crate::profile::{Named, Settings, Takes};
 
 /// The most bytes that are read of a script or a file of options. It is sixteen times what a Slurm
 /// controller accepts by default.
-pub const MOST_BYTES: u64 = 64 << 20;
+pub const MAX_BYTES: u64 = 64 << 20;
 
 /// The environment, directory and files with which the real client will run.
 ///
@@ -48,7 +48,7 @@ impl<'s> ClientContext<'s> {
     /// Reads a file of options. The result is empty unless it is a regular file that can be read.
     pub fn read_options(&self, name: &[u8]) -> Word {
         let path = self.resolve(name);
-        let is_usable = |found: std::fs::Metadata| found.is_file() && found.len() <= MOST_BYTES;
+        let is_usable = |found: std::fs::Metadata| found.is_file() && found.len() <= MAX_BYTES;
         if self.reads_files && path.metadata().is_ok_and(is_usable) {
             std::fs::read(path).unwrap_or_default()
         } else {

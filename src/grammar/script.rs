@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use nix::libc::{EINVAL, EISDIR, EMFILE, ENFILE, ENOMEM};
 
-use super::context::{ClientContext, MOST_BYTES};
+use super::context::{ClientContext, MAX_BYTES};
 use super::outline::{DirectiveScope, outline};
 use super::parse_error::ParseError;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
@@ -172,7 +172,7 @@ impl OpenScript {
     fn new(name: Option<&[u8]>, file: File, metadata: &Metadata) -> Result<Self> {
         let is_stream = !metadata.is_file();
         let content = if is_stream { drain(name, &file)? } else { keep(name, file, metadata)? };
-        if content.length() as u64 > MOST_BYTES {
+        if content.length() as u64 > MAX_BYTES {
             let cause = format!("the script {} is larger than 64 MiB", shown(name));
             return Err(Error::new(cause).fix("keep the data in a file of its own"));
         }
@@ -220,7 +220,7 @@ fn move_to_file(start: &[u8], rest: &File) -> io::Result<Content> {
     let mut file = content::file_in_memory()?;
     file.write_all(start)?;
     let start = start.len() as u64;
-    let length = start + io::copy(&mut rest.take(MOST_BYTES + 1 - start), &mut file)?;
+    let length = start + io::copy(&mut rest.take(MAX_BYTES + 1 - start), &mut file)?;
     file_range(file, 0, length)
 }
 

@@ -161,7 +161,7 @@ impl<'f> Facts<'f> {
     }
 
     /// Returns the directory in which the client runs: `remote.cwd`, or else the caller's. The home
-    /// directory on the far host is not known here, so the caller's own stands in for it.
+    /// directory on the remote host is not known here, so the caller's own stands in for it.
     fn client_directory(&self) -> Option<Word> {
         let Some(remote) = &self.settings.remote else { return self.caller.current_directory() };
         match Directory::of(&remote.value, self.caller.expander()).ok()? {
@@ -192,7 +192,7 @@ fn names_for<'n>(fact: JobFact, names: &'n ResourceNames) -> Option<&'n [Text<'n
 }
 
 fn cpus_per_node(size: Size) -> Option<f64> {
-    if size.is_open { None } else { Some(size.cpus.max(1.0) / size.nodes.max(1.0)) }
+    if size.leaves_nodes_open { None } else { Some(size.cpus.max(1.0) / size.nodes.max(1.0)) }
 }
 
 fn mem_per_node(size: Size) -> Option<f64> {

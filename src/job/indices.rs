@@ -4,7 +4,7 @@ use crate::base::bytes::Bytes;
 
 /// The highest index for which duplicates are detected, which bounds the memory and time of a
 /// count. No scheduler accepts an array this large.
-const MOST_INDEX: usize = 5_000_000;
+const MAX_INDEX: usize = 5_000_000;
 
 /// Returns the number of elements, or `None` if the text is not a valid list of indices. An index
 /// that is listed twice counts once.
@@ -14,7 +14,7 @@ pub fn count(list: &[u8]) -> Option<f64> {
     let sum: f64 =
         ranges.iter().map(|[first, last, step]| ((last - first) / step) as f64 + 1.0).sum();
     let highest = ranges.iter().map(|[_, last, _]| *last).max()?;
-    if ranges.len() == 1 || highest > MOST_INDEX || sum > MOST_INDEX as f64 {
+    if ranges.len() == 1 || highest > MAX_INDEX || sum > MAX_INDEX as f64 {
         return Some(sum);
     }
     let mut is_named = vec![false; highest + 1];

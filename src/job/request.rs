@@ -7,7 +7,7 @@ use crate::base::bytes::Word;
 
 /// The most components that a job may have here. Each component's options are compared with those
 /// of the others, so the number must be bounded. Slurm's own `MAX_HET_JOB_COMPONENTS` is 128.
-pub const MOST_COMPONENTS: usize = 1000;
+pub const MAX_COMPONENTS: usize = 1000;
 
 /// Everything that a call asks for, with the command line, variables and files kept apart.
 ///

@@ -10,7 +10,7 @@ use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::profile::fact::JobFact;
-use crate::profile::{DefaultKey, ResourceNames, Takes, Text};
+use crate::profile::{NamedKey, ResourceNames, Takes, Text};
 
 /// Translates between one client's options and the facts and keys of a profile, which are the same
 /// on every scheduler.
@@ -123,7 +123,7 @@ pub trait Semantics: Sync {
     /// value that the scheduler could not read, the error says what to write instead.
     fn spell(
         &self,
-        key: DefaultKey,
+        key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
     ) -> Result<Option<Spelled>, &'static str>;
@@ -215,7 +215,7 @@ pub struct Size {
     pub cpus: f64,
     pub gpus: f64,
     /// Whether the scheduler may spread the CPUs over more nodes than `nodes`.
-    pub is_open: bool,
+    pub leaves_nodes_open: bool,
     /// The memory in bytes of the node that gets the most.
     pub mem: Option<f64>,
     pub mem_per_cpu: Option<f64>,
@@ -246,7 +246,7 @@ impl Default for Size {
             tasks: 1.0,
             cpus: 1.0,
             gpus: 0.0,
-            is_open: false,
+            leaves_nodes_open: false,
             mem: None,
             mem_per_cpu: None,
         }

@@ -45,7 +45,7 @@ pub fn configure<'a>(
     if let Some(value) = values.first() {
         settle_conflict(cannot_carry_values().at(value.at), settings, reasons)?;
     }
-    let Drmaa::ReadsDefaults { carry, .. } = scheduler.drmaa else {
+    let Drmaa::ReadsDefaults { build_defaults, .. } = scheduler.drmaa else {
         if let Some(specification) = native_specification(scheduler, licenses, submit) {
             settle_conflict(cannot_carry(library, scheduler, &specification), settings, reasons)?;
         }
@@ -54,7 +54,7 @@ pub fn configure<'a>(
 
     let (constraint, conflicts) = (&submit.constraint, Vec::new());
     let mut input = DrmaaInput { env, at: library.at, constraint, licenses, forwarding, conflicts };
-    let redirect = carry(&mut input);
+    let redirect = build_defaults(&mut input);
     for conflict in input.conflicts {
         settle_conflict(conflict, settings, reasons)?;
     }
@@ -77,8 +77,8 @@ pub fn native_specification(
     licenses: &[License],
     submit: &Submit,
 ) -> Option<String> {
-    let Drmaa::ReadsNoDefaults { native_words } = scheduler.drmaa else { return None };
-    let words = native_words(licenses, submit);
+    let Drmaa::ReadsNoDefaults { native_specification } = scheduler.drmaa else { return None };
+    let words = native_specification(licenses, submit);
     if words.is_empty() { None } else { Some(show(&words.join(&b' ')).to_string()) }
 }
 

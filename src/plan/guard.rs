@@ -21,7 +21,7 @@ use crate::profile::Profile;
 use crate::schedulers;
 
 pub const VARIABLE: &str = "HPCSHIM_GUARD";
-const MOST_DEPTH: u64 = 32;
+const MAX_DEPTH: u64 = 32;
 
 /// The parsed value of `HPCSHIM_GUARD`, as far as it applies to this process.
 #[derive(Default)]
@@ -69,9 +69,9 @@ impl Guard {
     /// Records that the program at `path` is about to be run.
     #[inline(never)]
     pub fn extend(&self, path: &[u8], program: FileId, env: &mut Environment) -> Result<()> {
-        if self.depth >= MOST_DEPTH {
+        if self.depth >= MAX_DEPTH {
             let cause = format!(
-                "calls are nested {MOST_DEPTH} deep, \
+                "calls are nested {MAX_DEPTH} deep, \
                  so {} seems to be a wrapper that calls this link again",
                 show(path)
             );

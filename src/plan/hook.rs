@@ -26,7 +26,7 @@ use crate::presets::Preset;
 use crate::profile::{Expander, Hook, HookOutputs, Profile, lookup};
 
 /// The most bytes that a hook may print on standard output, and likewise on standard error.
-const MOST_OUTPUT: usize = 64 << 10;
+const MAX_OUTPUT: usize = 64 << 10;
 
 /// The description of a call that a hook receives as JSON.
 pub struct HookInput<'q> {
@@ -84,7 +84,7 @@ pub fn run<'p>(
     let (name, limit) = (show(&words[0]), hook.timeout()?);
     let refused =
         |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
-    let limits = Limits { time: limit, output: MOST_OUTPUT, leftovers: Leftovers::AreRefused };
+    let limits = Limits { time: limit, output: MAX_OUTPUT, leftovers: Leftovers::AreRefused };
     let RunResult { status, stdout, stderr } = children::run(&mut command, limits);
     let status = status.map_err(|error| {
         let (what, fix) = describe_failure(error, limit);
@@ -154,7 +154,7 @@ fn describe_failure(error: RunError, limit: Duration) -> (String, &'static str) 
             "try again, or have the hook's `timeout` raised",
         ),
         RunError::TooMuchOutput => {
-            (format!("printed more than {} KiB", MOST_OUTPUT >> 10), "have it print less")
+            (format!("printed more than {} KiB", MAX_OUTPUT >> 10), "have it print less")
         }
         RunError::LeftChild => {
             ("left a process behind".into(), "have it wait for all that it starts")

@@ -51,7 +51,7 @@ impl<'p> ExpandedLibraries<'p> {
         if let Some(Located { value: scope @ (Scope::Command | Scope::Job), at }) = libraries.scope
             && settings.remote.is_some()
         {
-            let fix = "remove it: the far host's jobs inherit the libraries";
+            let fix = "remove it: the remote host's jobs inherit the libraries";
             return Err(needs_local_files(&format!("scope = \"{}\"", scope.name()), at).fix(fix));
         }
         Ok(expanded)

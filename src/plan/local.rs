@@ -44,8 +44,8 @@ impl<'p> LocalCall<'_, 'p> {
         let argv0 = argv0(self.role.helpers(), &path, &self.profile.source().path);
 
         let (mut program, mut argv) = (path.clone(), vec![argv0]);
-        let loader_lists = self.loader_options(launch.as_ref().map(|it| &it.exports), &mut env);
-        if let (Some(options), Some(scope)) = (&loader_lists, &self.settings.libraries.scope) {
+        let loader_options = self.loader_options(launch.as_ref().map(|it| &it.exports), &mut env);
+        if let (Some(options), Some(scope)) = (&loader_options, &self.settings.libraries.scope) {
             let text =
                 "is started by its dynamic loader, so that its libraries stay apart from the job's";
             reasons.add(Some(scope.at), "program", || text.into());
@@ -55,7 +55,7 @@ impl<'p> LocalCall<'_, 'p> {
                 (program, argv) = command.map_err(|error| error.at(scope.at))?;
             }
         }
-        let client = RealProgram::Local { path, arg_count: args.len(), loader_lists };
+        let client = RealProgram::Local { path, arg_count: args.len(), loader_options };
         argv.append(&mut args);
         Ok(Exec { program, argv, env, inputs, client, prelude: None })
     }

@@ -86,7 +86,7 @@ pub enum RealProgram {
         path: Word,
         /// The number of words at the end of `Exec::argv` that are the program's own arguments.
         arg_count: usize,
-        loader_lists: Option<LoaderOptions>,
+        loader_options: Option<LoaderOptions>,
     },
     Remote {
         args: Vec<Word>,

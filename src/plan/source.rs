@@ -202,7 +202,7 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
     fn needs_job(&self, role: Role) -> bool {
         let sets_variable = |it: &Prepared| it.env.changed().any(|(_, value)| value.is_some());
         self.script.copy.is_some()
-            || role.launcher.is_some_and(|known| known.launcher.outranks_listed_values)
+            || role.launcher.is_some_and(|known| known.launcher.env_overrides_listed_values)
                 && self.prepared.as_ref().is_some_and(sets_variable)
     }
 

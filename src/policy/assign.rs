@@ -7,7 +7,7 @@ use crate::job::{
     Change, Decision, Force, Job, JobKind, JobOption, JobOptions, Placed, Reasons, ValueSource,
     inherit,
 };
-use crate::profile::{DefaultKey, RequestKey, ResourceNames};
+use crate::profile::{NamedKey, RequestKey, ResourceNames};
 
 /// Decides the changes that give each component its values. `lists` has the values for each
 /// component, or one list for all of them.
@@ -47,7 +47,7 @@ impl<'p> Assigner<'_, 'p> {
         for (index, value) in self.lists[list].iter().enumerate() {
             // Nobody would be there for an interactive job that is started again.
             let is_interactive = job.request.kind == JobKind::Interactive;
-            if is_interactive && value.key == RequestKey::Named(DefaultKey::Requeue) {
+            if is_interactive && value.key == RequestKey::Named(NamedKey::Requeue) {
                 continue;
             }
             let options = &self.components[component];
@@ -58,13 +58,24 @@ impl<'p> Assigner<'_, 'p> {
             };
             let user = user.cloned();
             if value.force == Force::Set || user.is_none() {
-                let placed = match self.place(value, component, decision) {
+                let placed = match self.place(value, component) {
                     Ok(placed) => placed,
                     Err(why) => {
-                        leave_out(value, user.as_ref(), &why, decision);
+                        leave_out(value, &why, cannot_replace(value, user, &why), decision);
                         continue;
                     }
                 };
+                if let Some(key) = self.key_that_first_would_share(value, &placed, decision) {
+                    let why = format!("the first component has no {key}, and would share this one");
+                    let cause = format!(
+                        "the site's {} cannot be given to component {} alone: {why}",
+                        value.key,
+                        component + 1
+                    );
+                    let fix = format!("give the first component its own {key}");
+                    leave_out(value, &why, Error::new(cause).fix(fix), decision);
+                    continue;
+                }
                 let conflict_with =
                     |(key, _): &Placed| semantics.conflict_with(key, options, &value.key);
                 if let Some(conflict) = placed.iter().find_map(conflict_with) {
@@ -107,12 +118,7 @@ impl<'p> Assigner<'_, 'p> {
     }
 
     /// Returns the keys that must change for a component to get a value, or else why it cannot.
-    fn place(
-        &self,
-        value: &SiteValue,
-        component: usize,
-        decision: &Decision,
-    ) -> Result<Vec<Placed>, String> {
+    fn place(&self, value: &SiteValue, component: usize) -> Result<Vec<Placed>, String> {
         let (job, options) = (self.job, &self.components[component]);
         let mut placed = job.semantics.place(&value.spelled, options, self.names)?;
         placed.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
@@ -124,18 +130,33 @@ impl<'p> Assigner<'_, 'p> {
             if component == 0 && new.is_none() && is_shared && self.stays_in_later(value, key) {
                 return Err(format!("{} comes from a later component", show(key)));
             }
-            let first_has_own = job.own[0].get(key).is_some()
-                && self.components[0].get(key).is_some()
-                || decision.changes[0].iter().any(|it| it.key == *key && it.value.is_some());
-            let in_first = self.components[0].get(key).map(|option| &option.value);
-            if component > 0 && is_shared && !first_has_own && in_first != new.as_ref() {
-                let key = show(key);
-                return Err(format!(
-                    "the first component has no {key} of its own, and would share it"
-                ));
-            }
         }
         Ok(placed)
+    }
+
+    /// Returns a key that would also change the first component if it were written for the current
+    /// one. See `Semantics::is_shared_with_first`.
+    fn key_that_first_would_share(
+        &self,
+        value: &SiteValue,
+        placed: &[Placed],
+        decision: &Decision,
+    ) -> Option<String> {
+        let [first, _, ..] = &self.components[..] else { return None };
+        let in_first = |key: &[u8]| first.get(key).map(|option| &option.value);
+        // If the first component has the same value, it may as well share what goes with it, as a
+        // shorter --time-min goes with a shorter --time.
+        if in_first(&value.spelled.key) == Some(&value.spelled.value) {
+            return None;
+        }
+        let would_share = |(key, new): &&Placed| {
+            let has_own = self.job.own[0].get(key).is_some() && in_first(key).is_some()
+                || decision.changes[0].iter().any(|it| it.key == *key && it.value.is_some());
+            self.job.semantics.is_shared_with_first(key)
+                && !has_own
+                && in_first(key) != new.as_ref()
+        };
+        placed.iter().find(would_share).map(|(key, _)| show(key).to_string())
     }
 
     /// Whether a later component has this key on the command line, and will keep it because it does
@@ -172,30 +193,27 @@ fn without_defaults(options: &JobOptions) -> JobOptions {
 /// Records that a value cannot be given. For `set` that is a conflict, but a default must not stop
 /// a job.
 #[cold]
-fn leave_out<'p>(
-    value: &SiteValue<'p>,
-    user: Option<&JobOption>,
-    why: &str,
-    decision: &mut Decision<'p>,
-) {
-    if value.force == Force::Default {
-        return decision.reasons.add(Some(value.at), value.key, || format!("is left out: {why}"));
+fn leave_out<'p>(value: &SiteValue<'p>, why: &str, conflict: Error, decision: &mut Decision<'p>) {
+    match value.force {
+        Force::Set => decision.conflicts.push(conflict.at(value.at)),
+        Force::Default => {
+            decision.reasons.add(Some(value.at), value.key, || format!("is left out: {why}"))
+        }
     }
+}
+
+/// Returns the conflict between a value and the request, in which `user` is the rival option.
+#[cold]
+fn cannot_replace(value: &SiteValue, user: Option<JobOption>, why: &str) -> Error {
     let site = format!("the site's {} = {}", value.key, show(&value.spelled.value));
-    let conflict = match user {
-        Some(user) => {
-            let (yours, source) = (user.spelled(), &user.source);
-            Error::new(format!(
-                "{site} cannot replace your {} (from {source}): {why}",
-                show(&yours)
-            ))
-            .fix(format!("leave {} out", show(&user.key)))
-        }
-        None => {
-            Error::new(format!("{site} does not go with your request: {why}")).fix("leave that out")
-        }
+    let site = site.trim_end_matches(" = ");
+    let Some(user) = user else {
+        let cause = format!("{site} does not go with your request: {why}");
+        return Error::new(cause).fix("leave that out");
     };
-    decision.conflicts.push(conflict.at(value.at));
+    let (yours, source) = (user.spelled(), &user.source);
+    let cause = format!("{site} cannot replace your {} (from {source}): {why}", show(&yours));
+    Error::new(cause).fix(format!("leave {} out", show(&user.key)))
 }
 
 /// Records for `explain` how a value met the user's option, if the user has one in its place.

@@ -53,7 +53,7 @@ pub fn add_callers_rules<'p>(
     let subject = Subject { caller, job: JobState::Absent };
     for ((rule, head), layer) in rules.iter().zip(LAST_FILE_LAYER + 1..) {
         let is_wanted = is_wanted(rule) && rule.refusal().is_none();
-        if head.names_job() || !(is_wanted || head.stop) || subject.matches(head)? != Truth::Yes {
+        if head.tests_job() || !(is_wanted || head.stop) || subject.matches(head)? != Truth::Yes {
             continue;
         }
         if is_wanted {

@@ -102,7 +102,7 @@ impl<'p> Evaluator<'_, 'p> {
     /// Tries one rule, and follows it if it matches. Returns whether the later rules are skipped.
     fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<bool> {
         // The request is parsed only if the cheaper tests leave the answer open.
-        let needs_job = head.names_job() || head.facts().any(|fact| fact == Fact::Submits);
+        let needs_job = head.tests_job() || head.facts().any(|fact| fact == Fact::Submits);
         let state = if needs_job { JobState::NotParsed } else { JobState::Absent };
         let mut truth = self.test(rule, head, state)?;
         let mut matched = None;
@@ -111,10 +111,10 @@ impl<'p> Evaluator<'_, 'p> {
                 Ok(job) => {
                     let truths = self.test_components(rule, head, &job)?;
                     let passes = truths.iter().map(|&truth| truth == Truth::Yes);
-                    matched = head.names_job().then(|| passes.collect::<Vec<_>>());
+                    matched = head.tests_job().then(|| passes.collect::<Vec<_>>());
                     truths.into_iter().max().expect("a job has a component")
                 }
-                Err(JobState::Absent) if head.names_job() => {
+                Err(JobState::Absent) if head.tests_job() => {
                     self.record(RuleOutcome::NoJob, String::new());
                     return Ok(false);
                 }
@@ -129,7 +129,7 @@ impl<'p> Evaluator<'_, 'p> {
             Truth::Unknown => {
                 self.may_be_refused |= rule.refusal().is_some();
                 // After any other setting, the later rules would see one job or another.
-                self.is_incomplete |= !rule.only_speaks();
+                self.is_incomplete |= !rule.only_refuses_or_warns();
                 Ok(self.is_incomplete)
             }
         }
@@ -254,7 +254,7 @@ impl<'p> Evaluator<'_, 'p> {
         let site_args = SiteArgs::of(&draft.settings, call, draft.caller.expander(), &mut reasons)?;
         let mut accepted = Accepted { site_args, reasons, ..Accepted::default() };
         if role.launcher.is_none() && !is_bypassed {
-            role.check_that_no_rule_is_lost(&draft.settings)?;
+            role.check_that_no_setting_is_lost(&draft.settings)?;
         }
         draft.set_program(program.clone());
         if role.job_grammar().is_some() {

@@ -123,10 +123,10 @@ impl<'n> Role<'n> {
 
     /// Fails if a command that is not a launcher has `forward` or `[submit]` settings that were
     /// clearly meant for it, because they would be ignored silently.
-    pub fn check_that_no_rule_is_lost(&self, settings: &Settings) -> Result<()> {
+    pub fn check_that_no_setting_is_lost(&self, settings: &Settings) -> Result<()> {
         let name = show(self.program);
         let first_forward = settings.forward.first().map(|text| text.at);
-        if let Some(at) = first_forward.or(settings.submit.first_rule())
+        if let Some(at) = first_forward.or(settings.submit.first_setting())
             && let Some(namesake) = KnownLauncher::all_named(self.program).next()
             // `forward` would apply to an mpirun of a known family, but `[submit]` would not.
             && (first_forward.is_some() || !namesake.preset.is_mpi())

@@ -5,13 +5,13 @@ use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Semantics, Spelled};
 use crate::profile::{
-    DefaultEntry, DefaultKey, DefaultValue, Expander, RequestKey, Settings, Submit, Takes, Text,
+    EntryValue, Expander, NamedKey, RequestKey, Settings, Submit, Takes, Text, ValueEntry,
 };
 use crate::schedulers;
 
 /// The most values that `set`, or `defaults`, may give a job. The number is bounded because each
 /// value is compared with all the others, to find options that exclude each other.
-const MOST_VALUES: usize = 256;
+const MAX_VALUES: usize = 256;
 
 /// One entry of `submit.set` or `submit.defaults`, expanded and in the scheduler's spelling.
 pub struct SiteValue<'p> {
@@ -41,7 +41,7 @@ pub fn read_values<'p>(
 
 /// Removes any value for the queue, because every job must go to the queue that caps the licences.
 fn remove_queue_values(queue: &Text, values: &mut Vec<SiteValue>) -> Result<()> {
-    let is_queue = |value: &mut SiteValue| value.key.is_same(RequestKey::Named(DefaultKey::Queue));
+    let is_queue = |value: &mut SiteValue| value.key.is_same(RequestKey::Named(NamedKey::Queue));
     for value in values.extract_if(.., is_queue) {
         if value.force == Force::Set && value.spelled.value != queue.bytes() {
             let cause =
@@ -69,13 +69,12 @@ pub fn unknown_option(name: &str) -> Error {
 
 #[cold]
 fn too_many() -> Error {
-    let cause =
-        format!("a job can get at most {MOST_VALUES} values from `set`, or from `defaults`");
+    let cause = format!("a job can get at most {MAX_VALUES} values from `set`, or from `defaults`");
     Error::new(cause).fix("give each value in a rule, to the jobs that need it")
 }
 
 fn is_memory(key: RequestKey) -> bool {
-    matches!(key, RequestKey::Named(DefaultKey::Mem | DefaultKey::MemPerCpu))
+    matches!(key, RequestKey::Named(NamedKey::Mem | NamedKey::MemPerCpu))
 }
 
 /// Translates the profile's entries into the spelling of one scheduler.
@@ -87,7 +86,7 @@ struct Translator<'r> {
 
 impl Translator<'_> {
     /// Translates the entries of one table, beginning with the last layer's because they win.
-    fn read<'p>(&self, entries: &[DefaultEntry<'p>], force: Force) -> Result<Vec<SiteValue<'p>>> {
+    fn read<'p>(&self, entries: &[ValueEntry<'p>], force: Force) -> Result<Vec<SiteValue<'p>>> {
         let mut values: Vec<SiteValue> = Vec::with_capacity(entries.len());
         let layers = entries.chunk_by(|one, next| one.at.layer() == next.at.layer());
         for entry in layers.rev().flatten() {
@@ -105,7 +104,7 @@ impl Translator<'_> {
                 self.are_rivals(&other.spelled.key, &spelled.key)
                     || is_memory(other.key) && is_memory(key)
             }) {
-                None if values.len() == MOST_VALUES => return Err(too_many().at(at)),
+                None if values.len() == MAX_VALUES => return Err(too_many().at(at)),
                 None => values.push(SiteValue { key, force, spelled, at }),
                 // A later layer's value overrides any earlier value that it excludes.
                 Some(later) if later.at.layer() > at.layer() => {}
@@ -140,11 +139,11 @@ impl Translator<'_> {
 
     /// Translates one entry. Returns `None` if its value expands to nothing, or if the scheduler
     /// has no such key.
-    fn spell(&self, entry: &DefaultEntry) -> Result<Option<Spelled>> {
+    fn spell(&self, entry: &ValueEntry) -> Result<Option<Spelled>> {
         let value = match &entry.value {
-            DefaultValue::Switch(true) => SWITCH_ON.to_vec(),
-            DefaultValue::Switch(false) => SWITCH_OFF.to_vec(),
-            DefaultValue::Text(text) => self.expander.value(text)?,
+            EntryValue::Switch(true) => SWITCH_ON.to_vec(),
+            EntryValue::Switch(false) => SWITCH_OFF.to_vec(),
+            EntryValue::Text(text) => self.expander.value(text)?,
         };
         match entry.key {
             _ if value.is_empty() => Ok(None),
@@ -168,12 +167,7 @@ impl Translator<'_> {
 
     /// Translates an `option.NAME` entry. Returns `None` for an option that only another client or
     /// scheduler has.
-    fn spell_option(
-        &self,
-        name: &str,
-        given: &DefaultValue,
-        value: Word,
-    ) -> Result<Option<Spelled>> {
+    fn spell_option(&self, name: &str, given: &EntryValue, value: Word) -> Result<Option<Spelled>> {
         let declared = self.settings.spank_options.iter().find(|option| option.name.text == name);
         let declared =
             declared.filter(|_| self.semantics.has_site_options()).map(|option| option.value);
@@ -183,12 +177,12 @@ impl Translator<'_> {
         match (declared.or(self.semantics.option_takes(name.as_bytes())), given) {
             (None, _) if is_known_option(name, self.settings) => Ok(None),
             (None, _) => Err(unknown_option(name)),
-            (Some(Takes::Value), DefaultValue::Switch(_)) => {
+            (Some(Takes::Value), EntryValue::Switch(_)) => {
                 wrong("takes a value", "write one in quotes")
             }
-            (Some(Takes::Nothing), DefaultValue::Text(_)) => wrong("takes no value", "write true"),
-            (Some(_), DefaultValue::Switch(_)) => Ok(Some(Spelled::new(key, ""))),
-            (Some(_), DefaultValue::Text(_)) => Ok(Some(Spelled::new(key, value))),
+            (Some(Takes::Nothing), EntryValue::Text(_)) => wrong("takes no value", "write true"),
+            (Some(_), EntryValue::Switch(_)) => Ok(Some(Spelled::new(key, ""))),
+            (Some(_), EntryValue::Text(_)) => Ok(Some(Spelled::new(key, value))),
         }
     }
 

@@ -10,8 +10,8 @@ use crate::base::error::{Error, Result};
 
 /// The limit on the total output of one `Expander`. It exceeds what Linux can pass to a program, so
 /// no call that could work is refused.
-const MOST_BYTES: usize = 8 << 20;
-const MOST_NESTING: usize = 16;
+const MAX_BYTES: usize = 8 << 20;
+const MAX_NESTING: usize = 16;
 /// The names that the dynamic loader substitutes itself, as in `$ORIGIN`.
 const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 
@@ -38,7 +38,7 @@ enum Consumer {
 
 impl<'a> Expander<'a> {
     pub fn new(caller: &'a Environment<'a>) -> Self {
-        Self { caller, budget: Cell::new(MOST_BYTES), has_missed_variable: Cell::new(false) }
+        Self { caller, budget: Cell::new(MAX_BYTES), has_missed_variable: Cell::new(false) }
     }
 
     /// Expands a variable's value, an argument or a pattern.
@@ -92,8 +92,8 @@ struct Expansion<'a> {
 impl Expansion<'_> {
     /// Expands `rest` and appends the result. `depth` is the number of enclosing `${...}` forms.
     fn text(&mut self, mut rest: &[u8], depth: usize) -> Result<()> {
-        if depth > MOST_NESTING {
-            return Err(Error::new(format!("fallbacks are nested more than {MOST_NESTING} deep"))
+        if depth > MAX_NESTING {
+            return Err(Error::new(format!("fallbacks are nested more than {MAX_NESTING} deep"))
                 .fix("use fewer"));
         }
         if rest == b"~" || rest.starts_with(b"~/") {

@@ -14,9 +14,9 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 
-const MOST_DEPTH: usize = 8;
-const MOST_FILES: usize = 64;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 8;
+const MAX_FILES: usize = 64;
+const MAX_BYTES: usize = 4 << 20;
 
 /// The context that the caller supplies for reading included files.
 pub struct Reader<'r> {
@@ -100,11 +100,11 @@ impl Walk<'_> {
     }
 
     fn check_limits(&self) -> Result<()> {
-        let cause = if self.open.len() > MOST_DEPTH {
-            format!("includes are nested more than {MOST_DEPTH} deep")
-        } else if self.open.len() + self.done.len() >= MOST_FILES {
-            format!("the profile has more than {MOST_FILES} files")
-        } else if self.bytes > MOST_BYTES {
+        let cause = if self.open.len() > MAX_DEPTH {
+            format!("includes are nested more than {MAX_DEPTH} deep")
+        } else if self.open.len() + self.done.len() >= MAX_FILES {
+            format!("the profile has more than {MAX_FILES} files")
+        } else if self.bytes > MAX_BYTES {
             "the profile's files are larger than 4 MiB together".into()
         } else {
             return Ok(());

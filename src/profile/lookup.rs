@@ -14,7 +14,7 @@ use crate::base::source::Source;
 pub const FILE_NAME: &str = "hpcshim.toml";
 const SYSTEM_PROFILE: &str = "/etc/hpcshim/hpcshim.toml";
 /// The maximum length of a chain of symlinks, which is the same as Linux's own limit.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// Returns the profile for a wrapped call, and the name of the command to wrap.
 pub fn for_call(called: &Invocation, env: &Environment) -> Result<(Source, Word)> {
@@ -53,7 +53,7 @@ pub fn in_link_directory(directory: &Path) -> Result<Source> {
 pub fn beside_links(executed: &Path) -> Result<Option<(Source, Word)>> {
     let mut link = executed.to_owned();
     let mut command = Word::new();
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let name = path_bytes(&link).file_name();
         if !is_admin_name(name) {
             command = name.to_vec();

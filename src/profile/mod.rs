@@ -32,7 +32,7 @@ pub use directory::Directory;
 pub use expand::Expander;
 pub use hook_output::HookOutputs;
 pub use parsed::Profile;
-pub use requested::{DefaultEntry, DefaultKey, DefaultValue, RequestKey};
+pub use requested::{EntryValue, NamedKey, RequestKey, ValueEntry};
 pub use rule::{Hook, Rule, RuleHead};
 pub use settings::*;
 pub use text::Text;

@@ -21,7 +21,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 
-const MOST_ERRORS: usize = 100;
+const MAX_ERRORS: usize = 100;
 
 /// A site's configuration: one TOML file and the files that it includes, parsed and validated.
 ///
@@ -42,13 +42,13 @@ impl<'s> Profile<'s> {
         Self::parse_with(source, env, presets, &Err)
     }
 
-    /// Returns an error for each invalid key, type and include, up to `MOST_ERRORS`. `parse` stops
+    /// Returns an error for each invalid key, type and include, up to `MAX_ERRORS`. `parse` stops
     /// at the first.
     pub fn errors(source: &Source, env: &Environment, presets: &[&str]) -> Vec<Error> {
         let errors = RefCell::new(Vec::new());
         let keep = |error| {
             let mut errors = errors.borrow_mut();
-            if errors.len() == MOST_ERRORS {
+            if errors.len() == MAX_ERRORS {
                 return Err(error);
             }
             errors.push(error);
@@ -174,7 +174,7 @@ impl<'s> Profile<'s> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::requested::DefaultValue;
+    use crate::profile::requested::EntryValue;
     use crate::profile::settings::VariableSetting;
 
     const COMMON: &str = "libraries = { path = ['/a', '/b'], drop = 'x*' }
@@ -200,8 +200,8 @@ mod tests {
         }
         for default in &settings.submit.defaults {
             words.push(match &default.value {
-                DefaultValue::Text(text) => format!("{}={}", default.key, text.text),
-                DefaultValue::Switch(is_on) => format!("{}={is_on}", default.key),
+                EntryValue::Text(text) => format!("{}={}", default.key, text.text),
+                EntryValue::Switch(is_on) => format!("{}={is_on}", default.key),
             });
         }
         words.join(" ")

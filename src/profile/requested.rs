@@ -10,7 +10,7 @@ use crate::base::source::Origin;
 
 choice! {
     /// The keys that hpcshim itself names, and translates for each scheduler.
-    DefaultKey {
+    NamedKey {
         /// The queue. On Slurm a default loses to a reservation.
         Queue = "queue",
         /// Another name for queue.
@@ -40,10 +40,10 @@ choice! {
     }
 }
 
-/// A key of `submit.defaults` or `submit.set`: a `DefaultKey`, `option.NAME` or `resource.NAME`.
+/// A key of `submit.defaults` or `submit.set`: a `NamedKey`, `option.NAME` or `resource.NAME`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RequestKey<'p> {
-    Named(DefaultKey),
+    Named(NamedKey),
     Option(&'p str),
     Resource(&'p str),
 }
@@ -51,29 +51,29 @@ pub enum RequestKey<'p> {
 /// One entry of `submit.defaults` or `submit.set`, before it is expanded and translated for a
 /// scheduler.
 #[derive(Clone)]
-pub struct DefaultEntry<'p> {
+pub struct ValueEntry<'p> {
     pub key: RequestKey<'p>,
     pub at: Origin<'p>,
-    pub value: DefaultValue<'p>,
+    pub value: EntryValue<'p>,
 }
 
 #[derive(Clone)]
-pub enum DefaultValue<'p> {
+pub enum EntryValue<'p> {
     Text(Text<'p>),
     Switch(bool),
 }
 
-impl DefaultEntry<'_> {
+impl ValueEntry<'_> {
     /// Whether the value has a `$` or a `~`, and so may expand differently for each caller.
     pub fn depends_on_caller(&self) -> bool {
-        matches!(&self.value, DefaultValue::Text(text) if text.text.contains(['$', '~']))
+        matches!(&self.value, EntryValue::Text(text) if text.text.contains(['$', '~']))
     }
 }
 
 impl RequestKey<'_> {
     /// Whether the two keys set the same thing, as `queue` and `partition` do.
     pub fn is_same(self, other: Self) -> bool {
-        let is_queue = |key| matches!(key, Self::Named(DefaultKey::Queue | DefaultKey::Partition));
+        let is_queue = |key| matches!(key, Self::Named(NamedKey::Queue | NamedKey::Partition));
         self == other || is_queue(self) && is_queue(other)
     }
 }
@@ -88,7 +88,7 @@ impl Display for RequestKey<'_> {
     }
 }
 
-impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
+impl<'p> Setting<'p> for Vec<ValueEntry<'p>> {
     const SHAPE: Shape = Shape::Table(&keys());
 
     fn read(value: Value<'p>) -> Option<Self> {
@@ -100,7 +100,7 @@ impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
     fn add(&mut self, later: Value<'p>) {
         let Some(table) = later.table() else { return };
         for entry in table.entries() {
-            if let Some(key) = DefaultKey::named(entry.name) {
+            if let Some(key) = NamedKey::named(entry.name) {
                 add_entry(self, RequestKey::Named(key), entry);
             }
         }
@@ -111,7 +111,7 @@ impl<'p> Setting<'p> for Vec<DefaultEntry<'p>> {
 
 /// Merges a layer's `option` or `resource` table into the entries.
 fn add_family<'p>(
-    entries: &mut Vec<DefaultEntry<'p>>,
+    entries: &mut Vec<ValueEntry<'p>>,
     family: Option<Value<'p>>,
     key: fn(&'p str) -> RequestKey<'p>,
 ) {
@@ -124,18 +124,18 @@ fn add_family<'p>(
     }
 }
 
-fn add_entry<'p>(entries: &mut Vec<DefaultEntry<'p>>, key: RequestKey<'p>, entry: Entry<'p>) {
+fn add_entry<'p>(entries: &mut Vec<ValueEntry<'p>>, key: RequestKey<'p>, entry: Entry<'p>) {
     let value = match (entry.value.boolean(), entry.value.text()) {
         // `false` removes the earlier entries of a key. The exception is `requeue`, for which it is
         // a value, unless it overrides the same key at the top level of its file.
-        (Some(false), _) if entry.overrides || key != RequestKey::Named(DefaultKey::Requeue) => {
+        (Some(false), _) if entry.overrides || key != RequestKey::Named(NamedKey::Requeue) => {
             return entries.retain(|earlier| !earlier.key.is_same(key));
         }
-        (Some(is_on), _) => DefaultValue::Switch(is_on),
-        (None, Some(text)) => DefaultValue::Text(text),
+        (Some(is_on), _) => EntryValue::Switch(is_on),
+        (None, Some(text)) => EntryValue::Text(text),
         (None, None) => return,
     };
-    entries.push(DefaultEntry { key, at: entry.key.at, value });
+    entries.push(ValueEntry { key, at: entry.key.at, value });
 }
 
 const FAMILIES: [Key; 2] = [
@@ -158,12 +158,12 @@ const FAMILIES: [Key; 2] = [
 ];
 
 /// Returns every key of the table, for validation and for the schema.
-const fn keys() -> [Key; DefaultKey::ALL.len() + FAMILIES.len()] {
-    let mut keys = [FAMILIES[0]; DefaultKey::ALL.len() + FAMILIES.len()];
+const fn keys() -> [Key; NamedKey::ALL.len() + FAMILIES.len()] {
+    let mut keys = [FAMILIES[0]; NamedKey::ALL.len() + FAMILIES.len()];
     let mut index = 0;
-    while index < DefaultKey::ALL.len() {
-        let (key, help) = DefaultKey::ALL[index];
-        let shape = if matches!(key, DefaultKey::Requeue) { Shape::Boolean } else { Scalar::SHAPE };
+    while index < NamedKey::ALL.len() {
+        let (key, help) = NamedKey::ALL[index];
+        let shape = if matches!(key, NamedKey::Requeue) { Shape::Boolean } else { Scalar::SHAPE };
         keys[index] = Key { name: key.name(), shape, help: help.trim_ascii(), only: None };
         index += 1;
     }

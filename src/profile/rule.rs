@@ -80,7 +80,7 @@ impl<'p> Rule<'p> {
     }
 
     /// Whether the rule only refuses or warns, and so changes nothing that a later rule could see.
-    pub fn only_speaks(&self) -> bool {
+    pub fn only_refuses_or_warns(&self) -> bool {
         self.refusal().is_some()
             || self.table.entries().all(|entry| ["when", "unless", "warn"].contains(&entry.name))
     }
@@ -171,7 +171,7 @@ impl<'p> RuleHead<'p> {
 
     /// Whether the rule tests a fact of the job. Such a rule is skipped unless the call creates a
     /// job.
-    pub fn names_job(&self) -> bool {
+    pub fn tests_job(&self) -> bool {
         self.facts().any(|fact| matches!(fact, Fact::Job(_)))
     }
 }

@@ -3,7 +3,7 @@
 //! A doc comment on a key is its help in the manual page and the JSON Schema.
 
 use super::overlay::{Overlay, Value};
-use super::requested::DefaultEntry;
+use super::requested::ValueEntry;
 use super::rule::{Rule, RuleHead};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
@@ -111,9 +111,9 @@ table! {
         /// TORQUE counts no licences: jobs go to this queue, which caps them.
         license_queue: Option<Text<'p>>,
         /// Values that lose to anything that the user asked for.
-        defaults: Vec<DefaultEntry<'p>>,
+        defaults: Vec<ValueEntry<'p>>,
         /// Values that beat what the user asked for, with the same keys.
-        set: Vec<DefaultEntry<'p>>,
+        set: Vec<ValueEntry<'p>>,
         /// Where a rule and a request have no safe merge: refuse (the default) runs nothing,
         /// keep-user leaves that rule out.
         on_conflict: Option<Located<'p, OnConflict>>,
@@ -138,12 +138,12 @@ table! {
         host: Option<Text<'p>>,
         /// The ssh program and its options. Omitted: ssh on PATH.
         ssh: Vec<Scalar<'p>> => replace,
-        /// The directory there, in which $~ is the far home. Omitted: the caller's.
+        /// The directory there, in which $~ is the remote home. Omitted: the caller's.
         cwd: Option<Text<'p>>,
         /// shared (the default) if both hosts see a named script, or send to read it here and
         /// send it along.
         script: Option<Delivery>,
-        /// Run the command in the far host's login environment.
+        /// Run the command in the remote host's login environment.
         login: bool,
     }
 }
@@ -280,7 +280,7 @@ impl<'p> Preload<'p> {
 impl<'p> Submit<'p> {
     /// Returns the origin of the first setting that changes a job, or `None` if there is no such
     /// setting.
-    pub fn first_rule(&self) -> Option<Origin<'p>> {
+    pub fn first_setting(&self) -> Option<Origin<'p>> {
         let constraint = self.constraint.first().map(|text| text.at);
         let license = self.licenses.first().map(|license| license.name.at);
         let queue = self.license_queue.as_ref().map(|text| text.at);

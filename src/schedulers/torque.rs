@@ -50,18 +50,18 @@ pub static SCHEDULER: Scheduler = Scheduler {
             shares_name: true,
             starts: Starts::Batch,
             helpers: &[],
-            outranks_listed_values: true,
+            env_overrides_listed_values: true,
             grammar: Grammar::Job(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
         // No program is unique to TORQUE, so `ALL` lists it after the other schedulers with a qsub.
-        is_in: |programs| programs.has_any("qsub"),
+        is_installed_in: |programs| programs.has_any("qsub"),
         trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::ByQueue { route } },
-    drmaa: Drmaa::ReadsNoDefaults { native_words },
+    drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
     examine,
     catalogue: pbs::examine::catalogue,
@@ -69,8 +69,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
         name: "torque",
         commands: &["qsub"],
         directory_key: "bin",
-        below: "",
-        exports_nothing_by: None,
+        subdirectory: "",
+        no_export_option: None,
         reads_overrides: false,
         misleading_variable: None,
         variables: &[KeyVariable { key: "host", variable: "PBS_DEFAULT" }],
@@ -132,11 +132,11 @@ fn size(options: &JobOptions, names: &ResourceNames) -> Size {
             request.value(b"memory").and_then(pbs::size::bytes).map(|it| (it / cpus_each).ceil());
         size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
     }
-    size.is_open = options.strongest("procs -L").is_some() && size.tasks > 1.0;
+    size.leaves_nodes_open = options.strongest("procs -L").is_some() && size.tasks > 1.0;
     // `mem` is a total for the whole job.
     let memory =
         names_or(&names.mem, "mem").find_map(|name| options.value(name)).and_then(pbs::size::bytes);
-    if size.is_open {
+    if size.leaves_nodes_open {
         size.mem_per_cpu = size.mem_per_cpu.or(memory.map(|total| (total / size.cpus).ceil()));
     } else {
         size.mem = memory.map(|total| (total / size.nodes.max(1.0)).ceil());
@@ -177,7 +177,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
 
 /// Returns the options that select the licence queue, for a DRMAA application's native
 /// specification.
-fn native_words(_: &[License], submit: &Submit) -> Vec<Word> {
+fn native_specification(_: &[License], submit: &Submit) -> Vec<Word> {
     match &submit.license_queue {
         Some(queue) => vec![b"-q".to_vec(), queue.bytes().to_vec()],
         None => Vec::new(),

@@ -25,7 +25,7 @@ const LAST_ENTRY: &[u8] = b"/dev/null/hpcshim.last";
 const SYSTEM_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 /// The maximum number of variables that get an extra run in which only that variable is unset. The
 /// candidates are the variables that the text reads.
-const MOST_SINGLES: usize = 24;
+const MAX_SINGLES: usize = 24;
 
 /// The environment of one caller before and after a successful run of the text.
 pub struct Sample {
@@ -151,7 +151,7 @@ pub fn sample(text: &OsStr, real: Sample) -> Result<Samples> {
     }
 
     let mut callers = vec![sampler.without(&varied)];
-    for name in read.intersection(&varied).take(MOST_SINGLES) {
+    for name in read.intersection(&varied).take(MAX_SINGLES) {
         let mut all_but_one = sampler.with_markers(&varied);
         all_but_one.extend(sampler.without([name]));
         callers.push(all_but_one);

@@ -12,7 +12,7 @@ use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
-use crate::profile::{DefaultKey, Libraries, Preload, RequestKey, Scope, Settings, Submit};
+use crate::profile::{Libraries, NamedKey, Preload, RequestKey, Scope, Settings, Submit};
 
 /// Why a key has no effect on one command, or `None` if it has an effect. The text completes a
 /// sentence that begins with the command's name, as in "creates no job".
@@ -109,7 +109,7 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
     }
     for (table, entries) in [("defaults", defaults), ("set", set)] {
         for entry in entries {
-            let why_unused = if entry.key == RequestKey::Named(DefaultKey::Requeue) {
+            let why_unused = if entry.key == RequestKey::Named(NamedKey::Requeue) {
                 effect.requeue
             } else {
                 effect.submit

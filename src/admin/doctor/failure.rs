@@ -9,8 +9,8 @@ use crate::base::error::{Error, describe};
 use crate::family::trial::{Diagnosis, FailureKind};
 
 const HANGS: &str = "hangs";
-const MOST_LINES: usize = 4;
-const MOST_LINE_BYTES: usize = 300;
+const MAX_LINES: usize = 4;
+const MAX_LINE_BYTES: usize = 300;
 /// The loader prints this and then starts the program anyway, so the exit status does not show the
 /// failure.
 const PRELOAD_FAILED: &str = "cannot be preloaded";
@@ -30,7 +30,7 @@ const LOADER_DIAGNOSES: [Diagnosis; 2] = [
 ];
 const SSH_DIAGNOSIS: Diagnosis = Diagnosis::broken(
     "ssh: |Permission denied (|Host key verification failed",
-    "ssh cannot log in to the far host without asking",
+    "ssh cannot log in to the remote host without asking",
     "check remote.host and remote.ssh, and that your key is known there",
 );
 
@@ -41,7 +41,7 @@ pub struct Failure {
     verb: String,
     /// The first lines that the program printed.
     first_lines: Vec<Word>,
-    pub meaning: FailureKind,
+    pub kind: FailureKind,
     cause: Option<&'static str>,
     fix: &'static str,
 }
@@ -66,8 +66,9 @@ impl Failure {
         };
         let output =
             if result.stderr.trim_ascii().is_empty() { &result.stdout } else { &result.stderr };
-        let matches_output =
-            |it: &&Diagnosis| it.sign.split('|').any(|sign| output.find(sign.as_bytes()).is_some());
+        let matches_output = |it: &&Diagnosis| {
+            it.pattern.split('|').any(|pattern| output.find(pattern.as_bytes()).is_some())
+        };
         let known = is_remote
             .then_some(&SSH_DIAGNOSIS)
             .into_iter()
@@ -76,12 +77,12 @@ impl Failure {
             .find(matches_output);
         let lines = output.fields(b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric));
         let first_lines = lines
-            .take(MOST_LINES)
-            .map(|it| it[..it.len().min(MOST_LINE_BYTES)].trim_ascii().to_vec());
+            .take(MAX_LINES)
+            .map(|it| it[..it.len().min(MAX_LINE_BYTES)].trim_ascii().to_vec());
         Some(Self {
             verb,
             first_lines: first_lines.collect(),
-            meaning: known.map_or(FailureKind::Broken, |it| it.meaning),
+            kind: known.map_or(FailureKind::Broken, |it| it.kind),
             cause: known.map(|it| it.cause),
             fix: known.map_or("call it yourself; hpcshim explain shows what it gets", |it| it.fix),
         })
@@ -115,9 +116,8 @@ impl Failure {
         }
         text.extend(self.cause.map(|cause| format!(": {cause}")));
         text.extend(self.first_lines.iter().map(|line| format!("\n  | {}", show(line))));
-        let check =
-            if self.meaning == FailureKind::ServerIsDown { "server-down" } else { "client" };
-        let severity = Severity::error_if(self.meaning != FailureKind::OnlyThisCall);
+        let check = if self.kind == FailureKind::ServerIsDown { "server-down" } else { "client" };
+        let severity = Severity::error_if(self.kind != FailureKind::OnlyThisCall);
         findings.add(severity, check, Error::new(text).fix(self.fix));
     }
 }

@@ -206,10 +206,10 @@ impl LibraryCheck<'_, '_> {
 }
 
 fn undefined_symbols(library: &Library) -> Option<Error> {
-    const MOST_SHOWN: usize = 5;
+    const MAX_SHOWN: usize = 5;
     let symbols = Some(&library.undefined).filter(|symbols| !symbols.is_empty())?;
     let names: Vec<_> =
-        symbols.iter().take(MOST_SHOWN).map(|it| show(&it.name).to_string()).collect();
+        symbols.iter().take(MAX_SHOWN).map(|it| show(&it.name).to_string()).collect();
     let when = if library.is_faulty() { "" } else { ", so a call of that would end the program" };
     let cause = format!(
         "{} needs {}, which no library defines{when}",

@@ -108,7 +108,7 @@ fn check_jobs_path(
     // Without one of these settings, the real programs inherit from the job everything that a link
     // would give them, so bypassing the links is harmless.
     let is_fatal = settings.libraries.scope_at(Scope::Command).is_some()
-        || settings.submit.first_rule().is_some()
+        || settings.submit.first_setting().is_some()
         || !settings.forward.is_empty();
     let cause = format!(
         "the profile puts {} ahead of the links on PATH, which hides them from a job's own calls",

@@ -40,7 +40,7 @@ pub fn report(
     caller: &Environment,
 ) -> Report {
     let mut findings = Findings::default();
-    let env = commands::for_checks(caller);
+    let env = commands::env_for_checks(caller);
     match source.and_then(|source| check(&source, machine, &env, &mut findings)) {
         Ok(checked) => findings.report(&checked, format),
         Err(error) => {
@@ -88,7 +88,7 @@ fn check(
     let mut variants = Vec::new();
     for command in &candidates {
         variants.append(&mut variants::of(command, &profile, variant_env));
-        variants::faulty_tests(command)
+        variants::invalid_tests(command)
             .into_iter()
             .for_each(|error| findings.error("profile", error));
     }

@@ -9,8 +9,8 @@ use crate::base::environment::Environment;
 use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::profile::{
-    DefaultEntry, DefaultValue, LicenseCount, Located, Named, Preload, Profile, Scalar, Settings,
-    Text, Variable, VariableSetting,
+    EntryValue, LicenseCount, Located, Named, Preload, Profile, Scalar, Settings, Text, ValueEntry,
+    Variable, VariableSetting,
 };
 
 /// Plans the command, and reports and removes each setting that causes an error. Returns whether
@@ -118,10 +118,10 @@ impl WrittenAt for Named<'_, LicenseCount> {
     }
 }
 
-impl WrittenAt for DefaultEntry<'_> {
+impl WrittenAt for ValueEntry<'_> {
     fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
-            || matches!(&self.value, DefaultValue::Text(text) if text.is_written_at(place))
+            || matches!(&self.value, EntryValue::Text(text) if text.is_written_at(place))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::base::source::LAST_FILE_LAYER;
 use crate::family::Starts;
 use crate::plan::drmaa;
 use crate::policy::{self, Call};
-use crate::profile::{DefaultKey, Expander};
+use crate::profile::{Expander, NamedKey};
 
 pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) {
     for LinkedCommand { command, .. } in linked {
@@ -52,7 +52,7 @@ fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
 }
 
 /// Returns the keys of `submit.defaults` that would set the same options as the command's `args`.
-fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<DefaultKey> {
+fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<NamedKey> {
     let (settings, expander) = (&command.settings, Expander::new(env));
     let Some(grammar) = command.job_grammar() else { return Vec::new() };
     let args: Vec<Word> =
@@ -61,7 +61,7 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<Defaul
         policy::options_in(&args, grammar, settings, Call::new(command.name.as_bytes(), &[], env));
     // Only the option that a key is spelled as matters, and not its value. Every key accepts one of
     // these three values.
-    let is_asked_for = |&key: &DefaultKey| {
+    let is_asked_for = |&key: &NamedKey| {
         let spelled = ["1", "END", "true"]
             .map(|value| grammar.spell(key, value.as_bytes(), &settings.resource_names));
         spelled.into_iter().flatten().flatten().any(|spelled| options.get(&spelled.key).is_some())
@@ -69,11 +69,11 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<Defaul
     // `queue` and `partition` are synonyms, so only one is suggested. Slurm's users know the queue
     // as `partition`.
     let unused_synonym = if grammar.option_takes(b"partition").is_some() {
-        DefaultKey::Queue
+        NamedKey::Queue
     } else {
-        DefaultKey::Partition
+        NamedKey::Partition
     };
-    DefaultKey::ALL
+    NamedKey::ALL
         .iter()
         .map(|&(key, _)| key)
         .filter(|&key| key != unused_synonym)

@@ -126,7 +126,7 @@ impl<'a> Attempt<'a> {
         let plain = || plan::client_command(profile, &[&[name], &args[..]].concat(), env);
         let label = format!("`{} {}`", command.name, trial.args);
         let call = Call { reading: Reading::NoInput, ..Call::new(name, &args, env) };
-        let TrialKind::Rehearsal { option } = trial.kind else {
+        let TrialKind::DryRun { option } = trial.kind else {
             // A link whose name differs from its program's keeps its `args` in a trial. With
             // `solve = mpirun -np 64 ./solver`, the trial would start the solver.
             let program = command.role().program.to_vec();
@@ -181,7 +181,7 @@ impl<'a> Attempt<'a> {
         let call = Call { reading: Reading::Nothing, ..Call::new(NO_OP_PROGRAM, &[], env) };
         let process =
             plan::plan_without_rules(profile, &settings, call).ok()?.exec.to_command().ok()?;
-        Some(Self::new("the login to the far host".into(), command, process))
+        Some(Self::new("the login to the remote host".into(), command, process))
     }
 }
 
@@ -189,10 +189,10 @@ impl<'a> Attempt<'a> {
 fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialResults {
     // The results of the preludes are ignored. If one fails, the call after it fails for the same
     // reason.
-    children::run_side_by_side(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
-    let ended = children::run_side_by_side(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
+    children::run_concurrently(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
+    let ended = children::run_concurrently(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
 
-    let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::Rehearsal { .. });
+    let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
     let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
     let rehearsals_passed = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
 
@@ -210,11 +210,11 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         };
         // If jobs can be submitted, a failed query does not mean that the installation is broken.
         if attempt.kind == TrialKind::Query && rehearsals_passed {
-            failure.meaning = FailureKind::OnlyThisCall;
+            failure.kind = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
             results.has_failed_query = true;
         }
-        if failure.meaning != FailureKind::ServerIsDown
+        if failure.kind != FailureKind::ServerIsDown
             && ended.status.is_ok()
             && let Some(plain) = &mut attempt.plain
             && children::run(plain, LIMITS).is_success()
@@ -228,7 +228,7 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
     }
     // Some clients wait for a server longer than others, and print nothing meanwhile. If another
     // client says that the server is down, a silent hang is put down to the same cause.
-    if let Some(down) = failures.iter().position(|(it, _)| it.meaning == FailureKind::ServerIsDown)
+    if let Some(down) = failures.iter().position(|(it, _)| it.kind == FailureKind::ServerIsDown)
         && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
     {
         let mut labels = std::mem::take(&mut failures[silent].1);

@@ -14,9 +14,9 @@ use crate::base::list::{self, LIBRARY_PATH};
 
 /// The maximum number of files and directories to visit below a prefix. A prefix may be a whole
 /// software tree on a slow file system.
-const MOST_ENTRIES: usize = 20_000;
+const MAX_ENTRIES: usize = 20_000;
 /// The maximum number of directories beside the prefix to consider.
-const MOST_NEIGHBOURS: usize = 200;
+const MAX_NEIGHBOURS: usize = 200;
 
 /// A search for libraries in directories that the loader does not try.
 ///
@@ -85,7 +85,7 @@ fn directories_in(prefix: &Path) -> Vec<PathBuf> {
     let may_hold_libraries =
         |entry: &DirEntry| !path_bytes(entry.path()).file_name().is_one_of("share include stubs");
     let walk = WalkDir::new(prefix).max_depth(4).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(may_hold_libraries).take(MOST_ENTRIES).filter_map(Result::ok);
+    let entries = walk.filter_entry(may_hold_libraries).take(MAX_ENTRIES).filter_map(Result::ok);
     let mut directories: Vec<DirEntry> = entries.filter(|entry| entry.path().is_dir()).collect();
     directories.sort_by_key(DirEntry::depth);
     directories.into_iter().map(DirEntry::into_path).collect()
@@ -99,7 +99,7 @@ fn trusted_neighbours(prefix: &Path, parent: &Path) -> Vec<PathBuf> {
         return Vec::new();
     }
     let owner = |path: &Path| path.metadata().ok().map(|metadata| metadata.uid());
-    let mut neighbours: Vec<PathBuf> = paths_in(parent).take(MOST_NEIGHBOURS).collect();
+    let mut neighbours: Vec<PathBuf> = paths_in(parent).take(MAX_NEIGHBOURS).collect();
     neighbours.retain(|neighbour| [Some(0), owner(prefix)].contains(&owner(neighbour)));
     neighbours.sort();
     neighbours

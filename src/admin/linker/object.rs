@@ -16,7 +16,7 @@ use crate::base::place::FileId;
 
 /// The maximum size of a table that is read. No real string table comes near this size, and a
 /// damaged one must not exhaust the memory.
-const MOST_TABLE_BYTES: u64 = 64 << 20;
+const MAX_TABLE_BYTES: u64 = 64 << 20;
 
 /// The processor type, word size and byte order for which an ELF file was built.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -119,7 +119,7 @@ impl Object {
 
         let mut entries: &[Elf::Dyn] = &[];
         for segment in
-            segments.iter().filter(|segment| segment.file_range(endian).1 <= MOST_TABLE_BYTES)
+            segments.iter().filter(|segment| segment.file_range(endian).1 <= MAX_TABLE_BYTES)
         {
             if let Some(dynamic) = segment.dynamic(endian, data).ok()? {
                 entries = dynamic;
@@ -135,7 +135,7 @@ impl Object {
                 .filter(move |entry| entry.tag(endian) == tag)
         };
         let value = |tag| tagged(tag).next().map(|entry| entry.val(endian));
-        let (Some(address), Some(size @ ..MOST_TABLE_BYTES)) =
+        let (Some(address), Some(size @ ..MAX_TABLE_BYTES)) =
             (value(elf::DT_STRTAB), value(elf::DT_STRSZ))
         else {
             // A static program has no dynamic entries, and needs no strings.

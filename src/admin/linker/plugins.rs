@@ -127,11 +127,12 @@ fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile
 fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<PluginNeed> {
     let (framework, component) =
         file_name.strip_prefix(b"mca_")?.strip_suffix(b".so")?.cut(b'_')?;
-    let is_in = |list: &[u8]| list.fields(b',').any(|name| name.trim_ascii() == component);
+    let is_installed_in =
+        |list: &[u8]| list.fields(b',').any(|name| name.trim_ascii() == component);
     match parameters.get(str::from_utf8(framework).ok()?)? {
-        [b'^', excluded @ ..] if is_in(excluded) => Some(PluginNeed::Unused),
+        [b'^', excluded @ ..] if is_installed_in(excluded) => Some(PluginNeed::Unused),
         [] | [b'^', ..] => None,
-        included if is_in(included) => Some(PluginNeed::Required),
+        included if is_installed_in(included) => Some(PluginNeed::Required),
         _ => Some(PluginNeed::Unused),
     }
 }

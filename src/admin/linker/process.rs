@@ -15,7 +15,7 @@ use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 
 /// The maximum depth of the dependency tree, which is limited because the tree is walked
 /// recursively. No real chain of libraries is this long.
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// The index of the program itself in `LinkedProcess::loaded`.
 const PROGRAM: usize = 0;
 
@@ -370,7 +370,7 @@ impl LoadedObject {
 fn build_tree(edge: Edge, start: usize, needs: &mut [Vec<Edge>], depth: usize) -> Library {
     let Edge { mut library, index } = edge;
     if let Some(index) = index
-        && depth < MOST_DEPTH
+        && depth < MAX_DEPTH
     {
         let edges = std::mem::take(&mut needs[index - start]);
         library.needs =

@@ -11,7 +11,7 @@ use crate::schedulers::slurm::{self, conf::Conf};
 use crate::sys::matches_pattern;
 
 /// The maximum number of files that are parsed for one plugstack.conf, which ends an include cycle.
-const MOST_INCLUDES: usize = 64;
+const MAX_INCLUDES: usize = 64;
 /// The clients that submit jobs. Only these load CLI filters and SPANK plugins.
 const SUBMITTING: &str = "sbatch srun salloc";
 
@@ -165,7 +165,7 @@ pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
 /// Returns the lines of plugstack.conf and of the files that it includes, without comments.
 fn lines(file: &Path, text: Word) -> Vec<Word> {
     let (mut pending, mut all) = (vec![text], Vec::new());
-    for _ in 0..MOST_INCLUDES {
+    for _ in 0..MAX_INCLUDES {
         let Some(text) = pending.pop() else { break };
         for line in text.fields(b'\n') {
             let line = line.cut(b'#').map_or(line, |(before, _)| before);

@@ -38,11 +38,11 @@ struct StartedProgram {
 /// host.
 pub fn survey(system: &System, plan: &Plan) -> Option<Survey> {
     let (exec, drmaa_library) = (&plan.exec, plan.drmaa_library.as_deref());
-    let RealProgram::Local { path, loader_lists, .. } = &exec.client else { return None };
+    let RealProgram::Local { path, loader_options, .. } = &exec.client else { return None };
     let variable = |name| exec.env.get(name).unwrap_or_default().to_vec();
     let inherited =
         LoaderLists { library_path: variable(LIBRARY_PATH), preload: variable(PRELOAD) };
-    let own = loader_lists.as_ref().map(|lists| LoaderLists {
+    let own = loader_options.as_ref().map(|lists| LoaderLists {
         library_path: lists.library_path.clone(),
         preload: [&inherited.preload[..], b":", &lists.preload].concat(),
     });

@@ -52,7 +52,7 @@ pub fn install(
 ) -> Result<Report> {
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut warnings = Vec::new();
-    let names = checked_names(&profile, &commands::for_checks(env), &mut warnings)?;
+    let names = checked_names(&profile, &commands::env_for_checks(env), &mut warnings)?;
     let directory = &absolute(&order.directory)?;
 
     let target =
@@ -173,7 +173,7 @@ fn checked_names(
     // that only another host has.
     let env = &variants::environment(profile, env);
     for command in &linked {
-        variants::faulty_tests(command).into_iter().try_for_each(Err)?;
+        variants::invalid_tests(command).into_iter().try_for_each(Err)?;
         for mut variant in variants::of(command, profile, env) {
             variant.machine = Machine::Offline;
             variant.gets_link(profile, env)?;

@@ -13,7 +13,7 @@ use crate::family::portal::Adapter;
 use crate::presets::scheduler_choices;
 use crate::schedulers;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// The parsed `v2.job` section of a cluster file. `ood --check` uses it to find out which programs
 /// the portal would run, and with which settings.
@@ -69,7 +69,7 @@ impl JobSection {
 
     /// Returns the directory in which the adapter looks for a command that has no override.
     pub fn directory(&self) -> Option<PathBuf> {
-        Some(Path::new(self.text(self.adapter.directory_key)?).join(self.adapter.below))
+        Some(Path::new(self.text(self.adapter.directory_key)?).join(self.adapter.subdirectory))
     }
 
     /// Returns the program that the adapter executes for `command`. If the section has neither an
@@ -86,9 +86,9 @@ impl JobSection {
 fn read_text(file: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(file)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| Error::io("read", file, error))?;
-    if bytes.len() as u64 > MOST_BYTES {
+    if bytes.len() as u64 > MAX_BYTES {
         return Err(invalid_file(file, "is larger than 1 MiB", "check that it is a cluster file"));
     }
     let fix = "save it as UTF-8, which the portal needs too";

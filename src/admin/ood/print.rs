@@ -43,10 +43,10 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
             }
         }
         (Style::Directory, None) => {
-            let Adapter { below, directory_key, .. } = adapter;
+            let Adapter { subdirectory, directory_key, .. } = adapter;
             notes.push(format!(
-                "The adapter adds /{below} to `{directory_key}`, so a link directory must be \
-                 named {below} to stand there. These overrides do the same."
+                "The adapter adds /{subdirectory} to `{directory_key}`, so a link directory must be \
+                 named {subdirectory} to stand there. These overrides do the same."
             ));
             lines.append(&mut overrides(adapter, directory));
         }
@@ -72,9 +72,9 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
 /// Returns the value of the directory key that makes the adapter look in `directory`. Returns
 /// `None` if there is no such value, because the adapter appends a subdirectory of another name.
 fn value_of_directory_key<'d>(adapter: &Adapter, directory: &'d Path) -> Option<&'d Path> {
-    match adapter.below {
+    match adapter.subdirectory {
         "" => Some(directory),
-        below if directory.ends_with(below) => directory.parent(),
+        subdirectory if directory.ends_with(subdirectory) => directory.parent(),
         _ => None,
     }
 }

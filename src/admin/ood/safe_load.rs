@@ -6,7 +6,7 @@ use libyaml_safer::{Encoding, Event, EventData, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
 /// The maximum depth of nesting. Ruby's own stack allows about ten times as much.
-const MOST_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 /// Parses the first document of `text`. Every scalar becomes a string or null. An error says what
 /// is wrong, and on which line.
@@ -45,7 +45,7 @@ impl YamlLoader<'_> {
     fn node(&mut self, event: Event, depth: usize) -> Result<Value, String> {
         let refused = |what: &str| Err(format!("{what} on line {}", event.start_mark.line + 1));
         match &event.data {
-            _ if depth > MOST_DEPTH => refused("it is nested too deeply"),
+            _ if depth > MAX_DEPTH => refused("it is nested too deeply"),
             EventData::Alias { .. } => refused("it allows no alias, and there is one"),
             EventData::Scalar { tag: Some(tag), .. }
             | EventData::SequenceStart { tag: Some(tag), .. }

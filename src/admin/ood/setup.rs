@@ -67,7 +67,7 @@ impl<'s> PortalSetup<'s> {
     /// profile's LD_LIBRARY_PATH or LD_PRELOAD. This happens if the adapter submits without
     /// exporting the environment, and the profile does not `forward` those variables.
     pub fn unforwarded_variables(&self, adapter: &Adapter) -> Option<Error> {
-        let (option, settings) = (adapter.exports_nothing_by?, self.settings(adapter));
+        let (option, settings) = (adapter.no_export_option?, self.settings(adapter));
         let lists = [
             ("LD_LIBRARY_PATH", settings.libraries.path.is_empty()),
             ("LD_PRELOAD", settings.libraries.preload.is_empty()),

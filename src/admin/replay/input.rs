@@ -11,7 +11,7 @@ use crate::execute::log::line::Line;
 
 /// No valid line is this long. A line holds a call's arguments twice, and Linux limits a program's
 /// arguments to a few MiB.
-const MOST_LINE_BYTES: u64 = 32 << 20;
+const MAX_LINE_BYTES: u64 = 32 << 20;
 const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Parses each line of the logs and passes it to `take`. Returns the number of damaged lines, which
@@ -56,8 +56,8 @@ fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
 /// If the line is too long, `text` gets only its start.
 fn next_line(reader: &mut impl BufRead, text: &mut Vec<u8>) -> io::Result<usize> {
     text.clear();
-    let length = reader.take(MOST_LINE_BYTES).read_until(b'\n', text)?;
-    let is_truncated = length as u64 == MOST_LINE_BYTES && !text.ends_with(b"\n");
+    let length = reader.take(MAX_LINE_BYTES).read_until(b'\n', text)?;
+    let is_truncated = length as u64 == MAX_LINE_BYTES && !text.ends_with(b"\n");
     Ok(length + if is_truncated { reader.skip_until(b'\n')? } else { 0 })
 }
 

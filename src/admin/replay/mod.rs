@@ -26,7 +26,7 @@ pub fn report(
     format: Format,
     env: &Environment,
 ) -> Result<Report> {
-    let env = &commands::for_checks(env);
+    let env = &commands::env_for_checks(env);
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut replayer = Replayer::new(&profile, env);
     let mut tally = Tally::new(&profile);

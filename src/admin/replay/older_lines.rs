@@ -3,7 +3,8 @@
 use super::source::LineSource;
 use crate::base::bytes::{Word, lossy};
 use crate::base::error::ErrorKind;
-use crate::job::{Job, Request};
+use crate::execute::log::line::Line;
+use crate::job::{Job, Request, ValueSource};
 use crate::policy::{self, Accepted, CallSource, Evaluation, Need, Role};
 
 /// Returns the kind of a refusal from its message. The phrases are those that the two releases
@@ -46,6 +47,13 @@ pub fn changes<'l>(
     texts.extend(policy::differences(job, &Job::merge(grammar, Request { variables, ..request })));
     texts.sort();
     Some(texts)
+}
+
+/// Whether a difference in the job's list of variables counts as a change. Release 0.2 hid that
+/// whole list and did not count `forward` as a change, so for its lines only `args` do.
+pub fn can_compare_export_list(line: &Line, accepted: &Accepted) -> bool {
+    let list = accepted.job.as_ref().and_then(|job| job.own[0].get(job.semantics.export_key()));
+    line.changes.is_none() || list.is_some_and(|list| list.source == ValueSource::Arguments)
 }
 
 /// Whether a call without a known job would run with the same arguments, if the line can tell.

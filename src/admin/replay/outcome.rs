@@ -16,7 +16,7 @@ use crate::profile::{Expander, HookOutputs, Profile, Rule, RuleHead};
 
 /// The most commands whose rules are cached. A log may name any number of commands, because
 /// `hpcshim run` takes any.
-const MOST_COMMANDS: usize = 1000;
+const MAX_COMMANDS: usize = 1000;
 
 /// How a call would fare under the new profile, compared with how it did fare. The outcomes are in
 /// order of importance.
@@ -56,7 +56,7 @@ impl<'p> Replayer<'p> {
     pub fn replay(&mut self, line: &Line, take: impl FnOnce(&Replayed)) {
         let (profile, command) = (self.profile, line.command.as_bytes());
         let settings = profile.settings(command.file_name());
-        if self.rules.len() > MOST_COMMANDS {
+        if self.rules.len() > MAX_COMMANDS {
             self.rules.clear();
         }
         let rules = self.rules.entry(command.file_name().to_vec());
@@ -128,13 +128,15 @@ fn has_same_changes<'l>(
         (_, UsersJob::Known(job)) => older_lines::changes(job, evaluation, source)?,
         _ => return older_lines::has_same_arguments(evaluation, accepted, source),
     };
-    if now == then || !rests_on_guess(accepted, source) {
+    let is_list_logged = is_current || older_lines::can_compare_export_list(line, accepted);
+    if now == then || is_list_logged && !rests_on_guess(accepted, source) {
         return Some(now == then);
     }
     // The job's list of variables may be wrong here, so only some other difference is certain.
     let export_key = evaluation.users_job.known()?.semantics.export_key();
     let is_certain = |text: &&String| !text.contains(export_key);
-    now.iter().filter(is_certain).ne(then.iter().filter(is_certain)).then_some(false)
+    let is_rest_same = now.iter().filter(is_certain).eq(then.iter().filter(is_certain));
+    if is_rest_same && is_list_logged { None } else { Some(is_rest_same) }
 }
 
 /// Whether the line holds all of the job's request, or else shows that there was no job.

@@ -12,7 +12,7 @@ use crate::family::Starts;
 use crate::grammar::secrets::HIDDEN;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{
-    Caller, Facts, Forwarding, JobOption, MOST_COMPONENTS, Reasons, Request, ScriptState,
+    Caller, Facts, Forwarding, JobOption, MAX_COMPONENTS, Reasons, Request, ScriptState,
 };
 use crate::plan::edits::Edits;
 use crate::plan::forward;
@@ -134,7 +134,7 @@ impl LineSource<'_, '_> {
 fn add_files(logged: &LoggedRequest, request: &mut Request) -> Result<(), ParseError> {
     // Release 0.2 logged only the winning values. They stand in for the files and the variables.
     let components = logged.unmerged.as_ref().map_or(&logged.components, |it| &it.files);
-    if !(1..=MOST_COMPONENTS).contains(&components.len()) {
+    if !(1..=MAX_COMPONENTS).contains(&components.len()) {
         return Err(ParseError::NotRecorded);
     }
     // The arguments of the two profiles may differ in whether they make the client read a script.
@@ -150,10 +150,7 @@ fn add_files(logged: &LoggedRequest, request: &mut Request) -> Result<(), ParseE
         _ => Some(Rc::new(JobOption::new(key.as_str(), value.as_str(), source.to_source()))),
     };
     let components = &components[..if drops_script { 1 } else { components.len() }];
-    let mut in_files: Vec<Vec<_>> =
-        components.iter().map(|it| it.iter().filter_map(option).collect()).collect();
-    // The parser may have found options in variables.
-    in_files[0].extend(request.in_files[0].iter().cloned());
-    request.in_files = Rc::new(in_files);
+    let in_files = components.iter().map(|it| it.iter().filter_map(option).collect());
+    request.in_files = Rc::new(in_files.collect());
     Ok(())
 }

@@ -14,10 +14,10 @@ use crate::base::place::FileId;
 use crate::policy::RuleOutcome;
 use crate::profile::Profile;
 
-const MOST_EXAMPLE_CHARACTERS: usize = 120;
+const MAX_EXAMPLE_CHARACTERS: usize = 120;
 /// The limit on `Tally::others`. A damaged or foreign log may give any number of reasons for its
 /// refusals, and each reason would get a row.
-const MOST_OTHER_ROWS: usize = 100;
+const MAX_OTHER_ROWS: usize = 100;
 
 /// The results of a replay so far. `replay::report` adds each call to it, and then has it make the
 /// report. It keeps only counts and examples, and not the calls themselves.
@@ -104,7 +104,7 @@ impl Tally {
                 }
                 _ => "outside the rules".into(),
             };
-            let is_full = self.others.len() >= MOST_OTHER_ROWS && !self.others.contains_key(&place);
+            let is_full = self.others.len() >= MAX_OTHER_ROWS && !self.others.contains_key(&place);
             let place =
                 if is_full { "elsewhere".into() } else { show(place.as_bytes()).to_string() };
             self.others
@@ -222,7 +222,7 @@ impl Example {
             .collect::<Vec<_>>()
             .join(&b' ');
         let whole = show(&whole).to_string();
-        let start: String = whole.chars().take(MOST_EXAMPLE_CHARACTERS).collect();
+        let start: String = whole.chars().take(MAX_EXAMPLE_CHARACTERS).collect();
         if start.len() < whole.len() { start + " ..." } else { start }
     }
 }

@@ -132,14 +132,12 @@ impl UnmergedRequest {
         let (request, semantics) = (&job.request, job.semantics);
         let in_file = |option: &JobOption| {
             let source = match &option.source {
-                // Such an option is logged among the variables.
-                ValueSource::Variable(_) => return None,
                 ValueSource::Directive(_) => LoggedSource::Directive,
                 ValueSource::ForeignDirective(_) => LoggedSource::ForeignDirective,
                 ValueSource::OptionsFile(name) => LoggedSource::OptionsFile(lossy(name)),
                 _ => LoggedSource::File,
             };
-            Some((lossy(&option.key), lossy(&hidden_value(option, semantics)), source))
+            (lossy(&option.key), lossy(&hidden_value(option, semantics)), source)
         };
         let variable = |(name, value): &(Word, Word)| {
             let key = semantics.key_of_variable(name).unwrap_or_default();
@@ -150,8 +148,7 @@ impl UnmergedRequest {
             .forward
             .iter()
             .map(|name| (name.text.to_string(), env.get(name.bytes()).is_some()));
-        let files =
-            request.in_files.iter().map(|all| all.iter().filter_map(|it| in_file(it)).collect());
+        let files = request.in_files.iter().map(|all| all.iter().map(|it| in_file(it)).collect());
         let names = || env.variables().map(|(name, _)| lossy(name)).collect();
         Self {
             script: request.script == ScriptState::Parsed,

@@ -31,7 +31,7 @@ pub static FAMILY: Family = Family {
             starts: Starts::Ranks,
             // Intel MPI's mpirun is a script, which finds mpiexec.hydra on PATH.
             helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
-            outranks_listed_values: false,
+            env_overrides_listed_values: false,
             grammar: Grammar::Ranks(&hydra::Hydra),
         },
         Launcher {
@@ -39,12 +39,12 @@ pub static FAMILY: Family = Family {
             shares_name: false,
             starts: Starts::Ranks,
             helpers: &[Helper::Beside("mpispawn")],
-            outranks_listed_values: false,
+            env_overrides_listed_values: false,
             grammar: Grammar::Ranks(&mpirun_rsh::MpirunRsh),
         },
     ],
     client_variables: "",
     reads_input: |_, _| false,
-    is_in: |programs| programs.has_any("mpiexec.hydra hydra_pmi_proxy mpirun_rsh"),
+    is_installed_in: |programs| programs.has_any("mpiexec.hydra hydra_pmi_proxy mpirun_rsh"),
     trials: TRIALS,
 };

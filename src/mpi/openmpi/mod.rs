@@ -31,11 +31,11 @@ pub static FAMILY: Family = Family {
         shares_name: true,
         starts: Starts::Ranks,
         helpers: &[],
-        outranks_listed_values: false,
+        env_overrides_listed_values: false,
         grammar: Grammar::Ranks(&mpirun::Mpirun),
     }],
     client_variables: "",
     reads_input: |_, _| false,
-    is_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),
+    is_installed_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),
     trials: TRIALS,
 };

@@ -54,10 +54,10 @@ impl<'p> Host<'p> {
                 word => words.extend(word),
             }
         }
+        let takes_no_input = words.extract_if(.., |word| word == b"-n").count() > 0;
         if words.is_empty() {
             words.push(b"ssh".to_vec());
         }
-        let takes_no_input = words.extract_if(.., |word| word == b"-n").count() > 0;
         let directory = Directory::of(&remote.value, expander)?;
         Ok(Self { at: host.at, name, ssh: words, directory, logs_in: *login, takes_no_input })
     }

@@ -1,5 +1,5 @@
 //! Generates the shell script that runs on the remote host. The script consists of the functions in
-//! `far/functions.sh`, followed by calls to them in which every value is quoted.
+//! `shell/functions.sh`, followed by calls to them in which every value is quoted.
 //!
 //! The remote login shell may be of any family, such as csh or fish. It therefore only sees
 //! single-quoted words of printable ASCII without `'` or `!`, which all shells parse in the same
@@ -16,11 +16,11 @@ use crate::plan::program::ProgramSearch;
 use crate::policy::variables::{Action, Edit};
 use crate::profile::Directory;
 
-const FUNCTIONS: &str = include_str!("far/functions.sh");
-const DECODE: &str = include_str!("far/decode.sh");
-const DEPOSIT: &str = include_str!("far/deposit.sh");
-const COLLECT: &str = include_str!("far/collect.sh");
-const READ_SETUP: &str = include_str!("far/read_setup.sh");
+const FUNCTIONS: &str = include_str!("shell/functions.sh");
+const DECODE: &str = include_str!("shell/decode.sh");
+const DEPOSIT: &str = include_str!("shell/deposit.sh");
+const COLLECT: &str = include_str!("shell/collect.sh");
+const READ_SETUP: &str = include_str!("shell/read_setup.sh");
 
 /// A builder for the setup script, which does everything on the remote host up to and including
 /// starting the program.
@@ -151,25 +151,25 @@ impl SetupScript {
 
     /// Finds the program like `find`, using the PATH that results from `edits`. The original PATH
     /// is then restored for the program itself.
-    pub fn find_under(&mut self, edits: &Edits, wanted: &ProgramSearch) {
+    pub fn find_under(&mut self, edits: &Edits, search: &ProgramSearch) {
         self.add_line(b"hpcshim_path=$PATH");
         self.apply(edits);
-        self.find(wanted);
+        self.find(search);
         self.add_line(b"export PATH=\"$hpcshim_path\"");
     }
 
     /// Searches for the program in each candidate location in turn. The script fails if none has
     /// it.
-    pub fn find(&mut self, wanted: &ProgramSearch) {
-        let name = wanted.name.as_slice();
+    pub fn find(&mut self, search: &ProgramSearch) {
+        let name = search.name.as_slice();
         let mut attempts = Vec::new();
         if name.contains(&b'/') {
             attempts.push(command("hpcshim_take", &[name]));
         }
-        for directory in &wanted.directories {
+        for directory in &search.directories {
             attempts.push(command("hpcshim_try", &[&[directory, &b"/"[..], name].concat()]));
         }
-        if wanted.searches_path {
+        if search.searches_path {
             attempts.push(command("hpcshim_try_on_path", &[name]));
         }
         let status = (Status::NotFound as u8).to_string();

@@ -20,8 +20,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     for name in names.words() {
         let answer = doctor.run(&[b"qconf", b"-sq", name]).map(|it| it.stdout).unwrap_or_default();
         let limit = answer.fields(b'\n').find_map(|line| line.strip_prefix(b"h_rt"));
-        let most_time = limit.and_then(|limit| amount(limit.trim_ascii()));
-        queues.push(Queue { name: name.to_vec(), most_time, ..Queue::default() });
+        let max_time = limit.and_then(|limit| amount(limit.trim_ascii()));
+        queues.push(Queue { name: name.to_vec(), max_time, ..Queue::default() });
     }
     Catalogue { queues: Some(queues), accounts: None }
 }

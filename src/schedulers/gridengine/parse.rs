@@ -15,7 +15,7 @@ use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts, Va
 use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
 
 /// The depth to which `-@ FILE` is followed when one file of options names another.
-const MOST_NESTING: usize = 4;
+const MAX_NESTING: usize = 4;
 pub const CELL_FILE: ValueSource = ValueSource::File("the cell's sge_request");
 
 /// Returns the content of a file that `-@` names.
@@ -167,7 +167,7 @@ pub fn parse_lines(
                 continue;
             };
             parsed.extend(in_effect(option_of(own, source).into(), &mut is_soft));
-            if own[0] == b"-@" && depth < MOST_NESTING {
+            if own[0] == b"-@" && depth < MAX_NESTING {
                 let is_named = matches!(source, ValueSource::OptionsFile(_));
                 let inner = if is_named { source } else { &ValueSource::File("a -@ file") };
                 parsed.extend(parse_lines(&read_file(&own[1]), b"", inner, read_file, depth + 1));

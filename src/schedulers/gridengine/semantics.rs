@@ -15,7 +15,7 @@ use crate::job::{
     yes_or_no,
 };
 use crate::profile::fact::JobFact;
-use crate::profile::{DefaultKey, ResourceNames, Takes};
+use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The key for a size of memory per node. Grid Engine has no such resource, so `place` divides the
 /// size among the slots.
@@ -103,8 +103,8 @@ impl Semantics for Client {
         };
         let (slots, mem_per_cpu) = (slots(options), strongest(&names.mem));
         let gpus = strongest(&names.gpus).unwrap_or(0.0);
-        let is_open = slots > 1.0;
-        Size { tasks: slots, cpus: slots, gpus, is_open, mem_per_cpu, ..Size::default() }
+        let leaves_nodes_open = slots > 1.0;
+        Size { tasks: slots, cpus: slots, gpus, leaves_nodes_open, mem_per_cpu, ..Size::default() }
     }
 
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
@@ -135,31 +135,31 @@ impl Semantics for Client {
 
     fn spell(
         &self,
-        key: DefaultKey,
+        key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
     ) -> Result<Option<Spelled>, &'static str> {
         Ok(Some(match key {
-            DefaultKey::Queue | DefaultKey::Partition => Spelled::new("-q", value),
-            DefaultKey::Account => Spelled::new("-A", value),
-            DefaultKey::Name => Spelled::new("-N", value),
-            DefaultKey::Time if value == b"unlimited" => Spelled::new("h_rt", "INFINITY"),
-            DefaultKey::Time => {
+            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
+            NamedKey::Account => Spelled::new("-A", value),
+            NamedKey::Name => Spelled::new("-N", value),
+            NamedKey::Time if value == b"unlimited" => Spelled::new("h_rt", "INFINITY"),
+            NamedKey::Time => {
                 let seconds = units::duration(value).or(units::decimal(value));
                 let expected = "seconds, hours:minutes:seconds, or a time such as 90m";
                 Spelled::new("h_rt", units::clock(seconds.ok_or(expected)?))
             }
-            DefaultKey::Mem | DefaultKey::MemPerCpu => {
+            NamedKey::Mem | NamedKey::MemPerCpu => {
                 let name =
                     names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?.bytes();
                 let bytes = amount(value).or(units::size(value)).ok_or("a size such as 4G")?;
-                let name = if key == DefaultKey::Mem { PER_NODE } else { name };
+                let name = if key == NamedKey::Mem { PER_NODE } else { name };
                 Spelled::new(name, units::whole_size(bytes))
             }
-            DefaultKey::Requeue => Spelled::new("-r", yes_or_no(value)),
-            DefaultKey::MailType => Spelled::new("-m", mail_letters(value)?),
-            DefaultKey::MailUser => Spelled::new("-M", value),
-            DefaultKey::Qos | DefaultKey::Wckey | DefaultKey::Comment => return Ok(None),
+            NamedKey::Requeue => Spelled::new("-r", yes_or_no(value)),
+            NamedKey::MailType => Spelled::new("-m", mail_letters(value)?),
+            NamedKey::MailUser => Spelled::new("-M", value),
+            NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
     }
 

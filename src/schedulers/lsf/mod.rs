@@ -51,17 +51,17 @@ pub static SCHEDULER: Scheduler = Scheduler {
             shares_name: false,
             starts: Starts::Batch,
             helpers: &[],
-            outranks_listed_values: false,
+            env_overrides_listed_values: false,
             grammar: Grammar::Job(&semantics::Bsub),
         }],
         client_variables: "LSF_ LSB_ BSUB_",
         reads_input: |_, _| false,
-        is_in: |programs| programs.has_any("bsub"),
+        is_installed_in: |programs| programs.has_any("bsub"),
         trials: TRIALS,
     },
     job_id_variable: "LSB_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
-    drmaa: Drmaa::ReadsNoDefaults { native_words },
+    drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
     examine,
     catalogue,
@@ -69,8 +69,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
         name: "lsf",
         commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],
         directory_key: "bindir",
-        below: "",
-        exports_nothing_by: None,
+        subdirectory: "",
+        no_export_option: None,
         reads_overrides: true,
         misleading_variable: Some("LSF_BINDIR"),
         variables: &[
@@ -95,7 +95,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
 }
 
 /// Returns the options that request the licences, for a DRMAA application's native specification.
-fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
+fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
     if licenses.is_empty() {
         return Vec::new();
     }

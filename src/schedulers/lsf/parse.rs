@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::directives;
 use super::options;
-use super::semantics::{Bsub, UNIT_SETTING};
+use super::semantics::{Bsub, UNIT_SETTING, letters_of};
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts, ValuePosition};
@@ -23,21 +23,21 @@ impl JobGrammar for Bsub {
         let (typed, end) = options::read_command_line(words)?;
         let directory = context.env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc");
         let conf = context.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
-        let in_variable = |name: &str| context.env.get(name.as_bytes()).map(letters_of);
 
         // `bsub < job.sh` always parses the directives. `bsub job.sh` does so only under -Zs or
         // `PARSE_SETTING`.
-        let parse_setting = in_variable(PARSE_SETTING).or_else(|| setting(PARSE_SETTING, &conf));
+        let in_variable = context.env.get(PARSE_SETTING.as_bytes()).map(letters_of);
+        let parse_setting = in_variable.or_else(|| setting(PARSE_SETTING, &conf));
         let parses_named_script = typed.iter().any(|option| option.name == b"-Zs")
             || parse_setting.is_some_and(|value| matches!(value[..], [b'y' | b'Y', ..]));
-        let mut depends_on = "LSF_ENVDIR LSF_UNIT_FOR_LIMITS LSB_BSUB_PARSE_SCRIPT";
+        let mut depends_on = "LSF_ENVDIR LSB_BSUB_PARSE_SCRIPT";
         let script = match words[end..].iter().find(|word| *word != b"--") {
             None => match scripts.read_in_place(None, None, context) {
                 Err(ParseError::MissingScript(_)) => Rc::default(),
                 script => script?,
             },
             Some(name) if parses_named_script => {
-                depends_on = "LSF_ENVDIR LSF_UNIT_FOR_LIMITS LSB_BSUB_PARSE_SCRIPT PATH";
+                depends_on = "LSF_ENVDIR LSB_BSUB_PARSE_SCRIPT PATH";
                 context.read_options(&context.search(name, b"")).into()
             }
             Some(_) => Rc::default(),
@@ -48,14 +48,9 @@ impl JobGrammar for Bsub {
         let in_script_options = in_script
             .iter()
             .map(|it| JobOption::new(it.name, it.value, ValueSource::Directive(None)));
-        let units = [
-            (setting(UNIT_SETTING, &conf), ValueSource::File("lsf.conf")),
-            (in_variable(UNIT_SETTING), ValueSource::Variable(UNIT_SETTING.into())),
-        ];
-        let units = units
-            .into_iter()
-            .filter_map(|(unit, source)| Some(JobOption::new(UNIT_SETTING, unit?, source)));
-        let in_files = in_script_options.chain(units).map(Rc::new).collect();
+        let unit = setting(UNIT_SETTING, &conf)
+            .map(|unit| JobOption::new(UNIT_SETTING, unit, ValueSource::File("lsf.conf")));
+        let in_files = in_script_options.chain(unit).map(Rc::new).collect();
         let options = typed.iter().map(|it| {
             let option = JobOption::new(it.name, it.value, ValueSource::CommandLine);
             (option, it.index, it.position.index)
@@ -90,11 +85,6 @@ impl SecretFinder for Bsub {
 fn setting(name: &str, conf: &[u8]) -> Option<Word> {
     let mut settings = conf.fields(b'\n').filter_map(|line| line.cut(b'='));
     settings.rfind(|(found, _)| found.trim_ascii() == name.as_bytes()).map(|it| letters_of(it.1))
-}
-
-/// Returns only the letters of a setting's value, which may stand in quotes.
-fn letters_of(value: &[u8]) -> Word {
-    value.iter().copied().filter(u8::is_ascii_alphabetic).collect()
 }
 
 #[cfg(test)]

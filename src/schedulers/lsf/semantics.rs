@@ -13,7 +13,7 @@ use crate::job::{
     SWITCH_ON, Semantics, Size, Spelled, ValueSource, Workdir, indices, names_or, queue_names,
 };
 use crate::profile::fact::JobFact;
-use crate::profile::{DefaultKey, ResourceNames, Takes};
+use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The setting of lsf.conf that gives the unit of a bare size. The parser keeps it among the job's
 /// options, so that the log has it too.
@@ -47,6 +47,10 @@ impl Semantics for Bsub {
         let in_files = request.in_files[0].iter();
         let in_files = in_files.filter(|it| !it.is_resource() || it.key == UNIT_SETTING.as_bytes());
         let mut merged: JobOptions = in_files.chain(request.segments[0].iter()).cloned().collect();
+        for (name, unit) in &request.variables {
+            let source = ValueSource::Variable(name.clone());
+            merged.put(JobOption::new(UNIT_SETTING, letters_of(unit), source));
+        }
         merged.remove(b"-R");
         let requirements = write::requirements(request);
         requirements.iter().for_each(|requirement| merged.accumulate(requirement, b' '));
@@ -115,8 +119,8 @@ impl Semantics for Bsub {
         let given_nodes = nnodes.or(in_requirement("hosts=")).or(by_tile);
         let nodes = given_nodes.unwrap_or(1.0).max(1.0);
         let cpus = tasks * in_requirement("affinity[core(").unwrap_or(1.0);
-        let is_open = given_nodes.is_none() && tasks > 1.0;
-        let mut size = Size { nodes, tasks, cpus, is_open, ..Size::default() };
+        let leaves_nodes_open = given_nodes.is_none() && tasks > 1.0;
+        let mut size = Size { nodes, tasks, cpus, leaves_nodes_open, ..Size::default() };
 
         let reserved_gpus =
             names_or(&names.gpus, "ngpus_physical").find_map(|name| options.value(name));
@@ -162,28 +166,28 @@ impl Semantics for Bsub {
 
     fn spell(
         &self,
-        key: DefaultKey,
+        key: NamedKey,
         value: &[u8],
         _: &ResourceNames,
     ) -> Result<Option<Spelled>, &'static str> {
         Ok(Some(match key {
-            DefaultKey::Queue | DefaultKey::Partition => Spelled::new("-q", value),
-            DefaultKey::Account => Spelled::new("-P", value),
-            DefaultKey::Name => Spelled::new("-J", value),
-            DefaultKey::Time if time(value).is_some() => Spelled::new("-W", value),
-            DefaultKey::Time => {
+            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
+            NamedKey::Account => Spelled::new("-P", value),
+            NamedKey::Name => Spelled::new("-J", value),
+            NamedKey::Time if time(value).is_some() => Spelled::new("-W", value),
+            NamedKey::Time => {
                 let seconds =
                     units::duration(value).ok_or("[hours:]minutes, or a time such as 90m")?;
                 let minutes = (seconds / 60.0).ceil() as u64;
                 Spelled::new("-W", format!("{}:{:02}", minutes / 60, minutes % 60))
             }
-            DefaultKey::Mem | DefaultKey::MemPerCpu => {
+            NamedKey::Mem | NamedKey::MemPerCpu => {
                 bytes(value, MIB).ok_or("a size such as 4G")?;
-                Spelled::new(if key == DefaultKey::Mem { PER_NODE } else { PER_CPU }, value)
+                Spelled::new(if key == NamedKey::Mem { PER_NODE } else { PER_CPU }, value)
             }
-            DefaultKey::Requeue => Spelled::new(if value == SWITCH_ON { "-r" } else { "-rn" }, ""),
-            DefaultKey::MailUser => Spelled::new("-u", value),
-            DefaultKey::Qos | DefaultKey::Wckey | DefaultKey::Comment | DefaultKey::MailType => {
+            NamedKey::Requeue => Spelled::new(if value == SWITCH_ON { "-r" } else { "-rn" }, ""),
+            NamedKey::MailUser => Spelled::new("-u", value),
+            NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment | NamedKey::MailType => {
                 return Ok(None);
             }
         }))
@@ -226,7 +230,7 @@ impl Semantics for Bsub {
         let memory = names_or(&names.mem, "mem").next().unwrap_or_default();
         let placed = match (key.as_slice(), self.size(options, names)) {
             (PER_NODE, _) => Spelled::new(memory, in_unit(1.0)),
-            (PER_CPU, Size { is_open: true, .. }) => {
+            (PER_CPU, Size { leaves_nodes_open: true, .. }) => {
                 Spelled::new(memory, [in_unit(1.0), "/task".into()].concat())
             }
             (PER_CPU, Size { cpus, nodes, .. }) => {
@@ -240,7 +244,7 @@ impl Semantics for Bsub {
             _ => wanted.clone(),
         };
         let is_opposite = |option: &&JobOption| {
-            option.key != *key && key.starts_with(b"-r") && option.key.is_one_of("-r -rn")
+            option.key != *key && key.is_one_of("-r -rn") && option.key.is_one_of("-r -rn")
         };
         match options.iter().find(is_opposite) {
             Some(other) => {
@@ -365,4 +369,9 @@ fn unit(options: &JobOptions) -> Option<f64> {
 /// Parses a size into bytes. A number without a suffix is a multiple of `unit`.
 fn bytes(text: &[u8], unit: f64) -> Option<f64> {
     units::decimal(text).map(|number| number * unit).or(units::size(text))
+}
+
+/// Returns only the letters of a setting's value, which may stand in quotes.
+pub fn letters_of(value: &[u8]) -> Word {
+    value.iter().copied().filter(u8::is_ascii_alphabetic).collect()
 }

@@ -119,8 +119,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         queues.push(Queue {
             name: name.to_vec(),
             is_default: values(&server, b"default_queue").any(|default| default == name),
-            most_time: values(block, b"resources_max.walltime").next().and_then(units::in_sixties),
-            most_mem: None,
+            max_time: values(block, b"resources_max.walltime").next().and_then(units::in_sixties),
+            max_mem: None,
         });
     }
     Catalogue { queues: Some(queues), accounts: None }

@@ -58,17 +58,17 @@ pub static SCHEDULER: Scheduler = Scheduler {
             shares_name: true,
             starts: Starts::Batch,
             helpers: &[],
-            outranks_listed_values: true,
+            env_overrides_listed_values: true,
             grammar: Grammar::Job(&QSUB),
         }],
         client_variables: "PBS_",
         reads_input,
-        is_in,
+        is_installed_in,
         trials: TRIALS,
     },
     job_id_variable: "PBS_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
-    drmaa: Drmaa::ReadsNoDefaults { native_words },
+    drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,
@@ -76,8 +76,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
         name: "pbspro",
         commands: &["qsub", "qstat", "qselect", "qhold", "qrls", "qdel", "pbsnodes"],
         directory_key: "exec",
-        below: "bin",
-        exports_nothing_by: None,
+        subdirectory: "bin",
+        no_export_option: None,
         reads_overrides: true,
         misleading_variable: Some("PBS_EXEC"),
         variables: &[KeyVariable { key: "host", variable: "PBS_DEFAULT" }],
@@ -113,7 +113,7 @@ pub fn reads_input(command: &[u8], args: &[Word]) -> bool {
 
 /// Whether these are the programs of PBS. TORQUE has a qsub too, but it has no commands for
 /// reservations, and its library is libtorque.
-fn is_in(programs: &Programs) -> bool {
+fn is_installed_in(programs: &Programs) -> bool {
     let libraries = ["../lib/libpbs.so", "../lib/libpbs.so.0", "../lib/libpbs.a"];
     let has_library = || libraries.iter().any(|library| programs.0.join(library).exists());
     programs.has_any("qsub") && (programs.has_any("pbs_rsub pbs_rstat") || has_library())
@@ -126,7 +126,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
 }
 
 /// Returns the options that request the licences, for a DRMAA application's native specification.
-fn native_words(licenses: &[License], _: &Submit) -> Vec<Word> {
+fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
     let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
     if requests.is_empty() { Vec::new() } else { vec![b"-l".to_vec(), requests.join(&b',')] }
 }

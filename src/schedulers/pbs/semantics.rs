@@ -14,7 +14,7 @@ use crate::job::{
     yes_or_no,
 };
 use crate::profile::fact::JobFact;
-use crate::profile::{DefaultKey, ResourceNames, Takes};
+use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The keys that give a job's size. Any two of them conflict, or change each other's meaning.
 const SIZE_KEYS: &str = "select nodes ncpus mpiprocs ngpus procs gpus -L";
@@ -108,32 +108,32 @@ impl Semantics for Dialect {
 
     fn spell(
         &self,
-        key: DefaultKey,
+        key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
     ) -> Result<Option<Spelled>, &'static str> {
         Ok(Some(match key {
-            DefaultKey::Queue | DefaultKey::Partition => Spelled::new("-q", value),
-            DefaultKey::Account => Spelled::new("-A", value),
-            DefaultKey::Name => Spelled::new("-N", value),
-            DefaultKey::Time if value.fields(b':').count() <= 3 && time(value).is_some() => {
+            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
+            NamedKey::Account => Spelled::new("-A", value),
+            NamedKey::Name => Spelled::new("-N", value),
+            NamedKey::Time if value.fields(b':').count() <= 3 && time(value).is_some() => {
                 Spelled::new("walltime", value)
             }
-            DefaultKey::Time => {
+            NamedKey::Time => {
                 let seconds = units::duration(value)
                     .ok_or("[[hours:]minutes:]seconds, or a time such as 90m")?;
                 Spelled::new("walltime", units::clock(seconds))
             }
-            DefaultKey::Mem | DefaultKey::MemPerCpu => {
+            NamedKey::Mem | NamedKey::MemPerCpu => {
                 let bytes =
                     size::bytes(value).or(units::size(value)).ok_or("a size such as 4gb")?;
-                let name = if key == DefaultKey::Mem { memory_name(names) } else { PER_CPU };
+                let name = if key == NamedKey::Mem { memory_name(names) } else { PER_CPU };
                 Spelled::new(name, spelled_size(bytes))
             }
-            DefaultKey::Requeue => Spelled::new("-r", yes_or_no(value)),
-            DefaultKey::MailType => Spelled::new("-m", mail_letters(value)?),
-            DefaultKey::MailUser => Spelled::new("-M", value),
-            DefaultKey::Qos | DefaultKey::Wckey | DefaultKey::Comment => return Ok(None),
+            NamedKey::Requeue => Spelled::new("-r", yes_or_no(value)),
+            NamedKey::MailType => Spelled::new("-m", mail_letters(value)?),
+            NamedKey::MailUser => Spelled::new("-M", value),
+            NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
     }
 

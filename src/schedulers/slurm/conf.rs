@@ -8,7 +8,7 @@ use crate::base::disk::content_of;
 
 /// The limit on the number of includes, which ends a cycle. Slurm itself follows a cycle of
 /// includes until it crashes.
-const MOST_INCLUDES: usize = 256;
+const MAX_INCLUDES: usize = 256;
 
 /// The settings of a slurm.conf and of the files that it includes. The model of the linker reads
 /// them to find Slurm's plugins.
@@ -54,7 +54,7 @@ impl Conf {
         self.includes += 1;
         let places =
             [&self.file, including_file].map(|file| file.with_file_name("").join(name.as_path()));
-        if self.includes <= MOST_INCLUDES
+        if self.includes <= MAX_INCLUDES
             && let Some((file, text)) = places.iter().find_map(|it| Some((it, content_of(it)?)))
         {
             self.add(file, &text);

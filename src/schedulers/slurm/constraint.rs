@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::profile::Text;
 
 /// The length of the longest constraint that the controller accepts.
-const MOST_BYTES: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 const BESIDE_COUNT: &str = "beside a node count, Slurm enforces no other feature";
 
@@ -38,7 +38,7 @@ pub struct SiteConstraint {
 
 /// The result of merging a user's constraint with the site's.
 #[derive(Debug, PartialEq)]
-pub enum Merged {
+pub enum MergeResult {
     Text(Word),
     /// The user's text is invalid, and the controller will reject it anyway.
     Invalid,
@@ -58,7 +58,7 @@ impl SiteConstraint {
                 with one level of (groups) and at most one [choice|of|kinds]";
             rule.error(format!("the constraint '{shown}' cannot be used: {why}")).fix(fix)
         };
-        if text.len() > MOST_BYTES || text.iter().any(u8::is_ascii_whitespace) {
+        if text.len() > MAX_BYTES || text.iter().any(u8::is_ascii_whitespace) {
             return Err(bad(
                 "it has a space, which Slurm takes for part of a name, or more than 1024 bytes",
             ));
@@ -153,7 +153,7 @@ impl SiteConstraint {
             parts.push(self.with_clauses(&[]));
         }
         let merged = parts.join(&b'&');
-        if merged.len() > MOST_BYTES {
+        if merged.len() > MAX_BYTES {
             return Err("together they are longer than Slurm's 1024 bytes");
         }
         Ok(merged)
@@ -180,18 +180,20 @@ impl SiteConstraint {
 
     /// Returns an expression under which both the site's constraint and the user's hold. The
     /// user's may be empty.
-    pub fn merge(&self, user: &[u8]) -> Merged {
+    pub fn merge(&self, user: &[u8]) -> MergeResult {
         if self.is_in_order && (user.is_empty() || user == self.text) {
-            return Merged::Text(self.text.clone());
+            return MergeResult::Text(self.text.clone());
         }
-        if user.len() > MOST_BYTES {
-            return Merged::Invalid;
+        if user.len() > MAX_BYTES {
+            return MergeResult::Invalid;
         }
         let terms = if user.is_empty() { Ok(Vec::new()) } else { expression::parse(user) };
         match terms {
-            Ok(terms) => self.merge_terms(terms).map_or_else(Merged::Conflict, Merged::Text),
-            Err(ExpressionError::Invalid(_)) => Merged::Invalid,
-            Err(ExpressionError::Ambiguous(why)) => Merged::Conflict(why),
+            Ok(terms) => {
+                self.merge_terms(terms).map_or_else(MergeResult::Conflict, MergeResult::Text)
+            }
+            Err(ExpressionError::Invalid(_)) => MergeResult::Invalid,
+            Err(ExpressionError::Ambiguous(why)) => MergeResult::Conflict(why),
         }
     }
 }
@@ -226,7 +228,7 @@ fn clauses<'t>(terms: &[Term<'t>]) -> Option<Vec<Clause<'t>>> {
             if !all.contains(&clause) {
                 all.push(clause);
             }
-            if all.iter().flatten().map(|name| name.len() + 1).sum::<usize>() > MOST_BYTES + 1 {
+            if all.iter().flatten().map(|name| name.len() + 1).sum::<usize>() > MAX_BYTES + 1 {
                 return None;
             }
         }
@@ -251,13 +253,13 @@ fn either<'t>(left: &[Clause<'t>], right: &[Clause<'t>]) -> Vec<Clause<'t>> {
 mod tests {
     use super::*;
 
-    fn merge(site: &str, user: &str) -> Merged {
+    fn merge(site: &str, user: &str) -> MergeResult {
         SiteConstraint::new(&site.into()).unwrap().merge(user.as_bytes())
     }
 
     fn text(site: &str, user: &str) -> String {
         match merge(site, user) {
-            Merged::Text(text) => String::from_utf8(text).unwrap(),
+            MergeResult::Text(text) => String::from_utf8(text).unwrap(),
             other => panic!("{site} and {user}: {other:?}"),
         }
     }
@@ -301,7 +303,7 @@ mod tests {
         for (layers, combined) in cases {
             let layers: Vec<Text> = layers.iter().map(|&text| text.into()).collect();
             let found = SiteConstraint::of_layers(&layers).ok().map(|combined| combined.merge(b""));
-            assert_eq!(found, combined.map(|text| Merged::Text(text.into())));
+            assert_eq!(found, combined.map(|text| MergeResult::Text(text.into())));
         }
     }
 
@@ -318,14 +320,14 @@ mod tests {
             ("s", "(a)b"),
             ("s", &long),
         ] {
-            assert!(matches!(merge(site, user), Merged::Conflict(_)), "{site} and {user}");
+            assert!(matches!(merge(site, user), MergeResult::Conflict(_)), "{site} and {user}");
         }
     }
 
     #[test]
     fn what_the_controller_rejects_is_left_to_it() {
         for user in ["(a", "a)", "&a", "a||b", "((a))", "[a|b]&[c|d]"] {
-            assert_eq!(merge("s", user), Merged::Invalid, "{user}");
+            assert_eq!(merge("s", user), MergeResult::Invalid, "{user}");
         }
     }
 

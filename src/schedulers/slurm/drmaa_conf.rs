@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use crate::base::bytes::{Bytes, Word};
 
-const MOST_NESTING: usize = 16;
+const MAX_NESTING: usize = 16;
 
 pub type Dictionary = BTreeMap<Word, ConfValue>;
 
@@ -88,7 +88,7 @@ impl<'t> Parser<'t> {
 
     /// Parses the rest of a dictionary whose opening brace has been consumed.
     fn braced(&mut self, depth: usize) -> Option<Dictionary> {
-        if depth == MOST_NESTING {
+        if depth == MAX_NESTING {
             return None;
         }
         let dictionary = self.body(depth + 1)?;

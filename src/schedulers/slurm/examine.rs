@@ -8,7 +8,7 @@ use crate::base::bytes::{Bytes, show};
 use crate::base::error::Error;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
-use crate::profile::{DefaultKey, Takes, Text, toml_text};
+use crate::profile::{NamedKey, Takes, Text, toml_text};
 
 pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     let (submit, client) = (&command.settings.submit, command.client.and_then(Client::named));
@@ -19,7 +19,7 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
         check_constraint(text, doctor);
     }
     if let Some(client) = client
-        && submit.first_rule().is_some()
+        && submit.first_setting().is_some()
     {
         check_options(client, command, doctor);
     }
@@ -44,8 +44,8 @@ fn check_variables(command: &SubmitCommand, doctor: &mut dyn Doctor) {
 
 fn fix_for_variable(name: &[u8]) -> String {
     let option = merge::option_of_variable(Client::Sbatch, name).map(|(_, option)| option);
-    let has_key = |key: &DefaultKey| option == Some(key.name().as_bytes());
-    match (DefaultKey::ALL.iter().map(|&(key, _)| key).find(has_key), option) {
+    let has_key = |key: &NamedKey| option == Some(key.name().as_bytes());
+    match (NamedKey::ALL.iter().map(|&(key, _)| key).find(has_key), option) {
         (Some(key), _) => {
             format!("unset it, and use submit.defaults.{}, which loses to them", key.name())
         }
@@ -78,8 +78,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         Some(Queue {
             name: value("PartitionName=")?.to_vec(),
             is_default: value("Default=") == Some(b"YES"),
-            most_time: value("MaxTime=").and_then(quantity::time),
-            most_mem: value("MaxMemPerNode=").and_then(quantity::memory),
+            max_time: value("MaxTime=").and_then(quantity::time),
+            max_mem: value("MaxMemPerNode=").and_then(quantity::memory),
         })
     };
     let partitions = doctor.ask("scontrol -a -o show partitions");

@@ -10,7 +10,7 @@ use crate::job::{JobOption, ValueSource};
 
 /// Unlike `#SBATCH` lines, foreign directives count after commands too. sbatch stops looking for
 /// them once it has passed this many lines that are not comments (`xlate_batch_script`).
-pub const MOST_OTHER_LINES: usize = 100;
+pub const MAX_OTHER_LINES: usize = 100;
 
 /// The options of bsub or qsub that sbatch recognises, as it declares them to getopt_long(3).
 struct Table {
@@ -47,7 +47,7 @@ pub fn read(script: &[u8]) -> Result<Vec<JobOption>, ParseError> {
             pbs.push(directive);
         } else if !line.starts_with(b"#") {
             other_lines += 1;
-            if other_lines > MOST_OTHER_LINES {
+            if other_lines > MAX_OTHER_LINES {
                 break;
             }
         }

@@ -1,6 +1,6 @@
 //! Adds the site's constraint to each component of a job, and to a step that repeats its job's.
 
-use super::constraint::{self, Merged, SiteConstraint};
+use super::constraint::{self, MergeResult, SiteConstraint};
 use super::expression;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, Result};
@@ -34,15 +34,17 @@ pub fn add_to_job<'p>(
             }
             let own = user.map_or(&b""[..], |user| &user.value);
             let result = match site.merge(own) {
-                Merged::Text(merged) if key == PREFER && !is_each_protected && merged != own => {
+                MergeResult::Text(merged)
+                    if key == PREFER && !is_each_protected && merged != own =>
+                {
                     let why = "sbatch would give the merged preference to the first component too";
                     decision.conflicts.push(conflict(&site, layers, user, why));
                     own.to_vec()
                 }
-                Merged::Text(merged) => merged,
+                MergeResult::Text(merged) => merged,
                 // Slurm will say what is wrong with the user's text.
-                Merged::Invalid => own.to_vec(),
-                Merged::Conflict(why) => {
+                MergeResult::Invalid => own.to_vec(),
+                MergeResult::Conflict(why) => {
                     decision.conflicts.push(conflict(&site, layers, user, why));
                     own.to_vec()
                 }
@@ -147,7 +149,7 @@ fn text_for_step(
     of_job: Option<&[Word]>,
 ) -> Option<Word> {
     let merged = match site.map(|site| site.merge(user)) {
-        Some(Merged::Text(merged)) => Some(merged),
+        Some(MergeResult::Text(merged)) => Some(merged),
         _ => None,
     };
     let Some(of_job) = of_job else { return merged };

@@ -46,7 +46,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         launchers: &[
             launcher(&Client::Sbatch, Starts::Batch),
             Launcher {
-                outranks_listed_values: true,
+                env_overrides_listed_values: true,
                 ..launcher(&Client::Srun, Starts::SessionOrStep)
             },
             // salloc runs srun under LaunchParameters=use_interactive_step (salloc/opt.c,
@@ -59,7 +59,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         client_variables: "SLURM_ SBATCH_ SALLOC_ SRUN_ SQUEUE_ SINFO_ SCANCEL_ SCONTROL_ SACCT_ \
             SPRIO_ SREPORT_ SBCAST_",
         reads_input: input::is_read,
-        is_in: |programs| programs.has_any("sbatch srun squeue"),
+        is_installed_in: |programs| programs.has_any("sbatch srun squeue"),
         trials: trials::TRIALS,
     },
     job_id_variable: options::JOB_ID,
@@ -72,7 +72,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         }),
         licensing: Licensing::Counted,
     },
-    drmaa: Drmaa::ReadsDefaults { carry: drmaa::build_defaults, forwards: false },
+    drmaa: Drmaa::ReadsDefaults { build_defaults: drmaa::build_defaults, forwards: false },
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,
@@ -80,8 +80,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
         name: "slurm",
         commands: &["sbatch", "squeue", "scontrol", "scancel", "sinfo", "sacct", "sacctmgr"],
         directory_key: "bin",
-        below: "",
-        exports_nothing_by: Some("--export=NONE"),
+        subdirectory: "",
+        no_export_option: Some("--export=NONE"),
         reads_overrides: true,
         misleading_variable: None,
         variables: &[KeyVariable { key: "conf", variable: "SLURM_CONF" }],
@@ -95,7 +95,7 @@ const fn launcher(client: &'static Client, starts: Starts) -> Launcher {
         shares_name: false,
         starts,
         helpers: &[],
-        outranks_listed_values: false,
+        env_overrides_listed_values: false,
         grammar: Grammar::Job(client),
     }
 }

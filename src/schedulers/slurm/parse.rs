@@ -10,12 +10,12 @@ use crate::base::error::Error;
 use crate::grammar::outline::DirectiveScope;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts};
-use crate::job::{JobKind, JobOption, MOST_COMPONENTS, Request, Segment, Semantics, ValueSource};
+use crate::job::{JobKind, JobOption, MAX_COMPONENTS, Request, Segment, Semantics, ValueSource};
 
 /// The part of a script in which sbatch looks for directives, including foreign ones.
 const SCOPE: DirectiveScope = DirectiveScope {
     prefixes: &[b"#SBATCH", b"#SLURM", b"#PBS", b"#BSUB"],
-    commands: foreign::MOST_OTHER_LINES + 1,
+    commands: foreign::MAX_OTHER_LINES + 1,
 };
 
 impl JobGrammar for Client {
@@ -89,10 +89,10 @@ fn segments(line: &CommandLine, words: &[Word]) -> Vec<Segment> {
 }
 
 fn check_component_count(count: usize) -> Result<(), ParseError> {
-    if count <= MOST_COMPONENTS {
+    if count <= MAX_COMPONENTS {
         return Ok(());
     }
-    let cause = format!("this job has {count} components, and at most {MOST_COMPONENTS} are read");
+    let cause = format!("this job has {count} components, and at most {MAX_COMPONENTS} are read");
     Err(Error::new(cause).fix("submit it as several jobs, or as an array").into())
 }
 

@@ -14,7 +14,7 @@ use crate::job::{
     SWITCH_ON, Semantics, Size, Spelled, ValueSource, Workdir, indices, queue_names,
 };
 use crate::profile::fact::JobFact;
-use crate::profile::{DefaultKey, ResourceNames, Takes};
+use crate::profile::{NamedKey, ResourceNames, Takes};
 
 const MAIL_TYPES: &str = "NONE BEGIN END FAIL REQUEUE ALL INVALID_DEPEND STAGE_OUT TIME_LIMIT \
     TIME_LIMIT_90 TIME_LIMIT_80 TIME_LIMIT_50 ARRAY_TASKS";
@@ -142,20 +142,20 @@ impl Semantics for Client {
 
     fn spell(
         &self,
-        key: DefaultKey,
+        key: NamedKey,
         value: &[u8],
         _: &ResourceNames,
     ) -> Result<Option<Spelled>, &'static str> {
         let as_it_is = |option: &str| Spelled::new(option, value);
         Ok(Some(match key {
-            DefaultKey::Queue | DefaultKey::Partition => as_it_is("--partition"),
-            DefaultKey::Name => as_it_is("--job-name"),
-            DefaultKey::Time if quantity::time(value).is_none() => {
+            NamedKey::Queue | NamedKey::Partition => as_it_is("--partition"),
+            NamedKey::Name => as_it_is("--job-name"),
+            NamedKey::Time if quantity::time(value).is_none() => {
                 let seconds = units::duration(value)
                     .ok_or("minutes, [days-]hours:minutes:seconds, or a time such as 90m")?;
                 Spelled::new("--time", units::clock(seconds))
             }
-            DefaultKey::Mem | DefaultKey::MemPerCpu if quantity::memory(value).is_none() => {
+            NamedKey::Mem | NamedKey::MemPerCpu if quantity::memory(value).is_none() => {
                 let size = if value == b"all" {
                     Some("0".into())
                 } else {
@@ -164,11 +164,11 @@ impl Semantics for Client {
                 let size = size.ok_or("a number, with K, M, G or T")?;
                 Spelled::new(["--", key.name()].concat(), size)
             }
-            DefaultKey::Requeue if *self != Self::Sbatch => return Ok(None),
-            DefaultKey::Requeue => {
+            NamedKey::Requeue if *self != Self::Sbatch => return Ok(None),
+            NamedKey::Requeue => {
                 Spelled::new(if value == SWITCH_ON { "--requeue" } else { "--no-requeue" }, "")
             }
-            DefaultKey::MailType
+            NamedKey::MailType
                 if !value.to_ascii_uppercase().fields(b',').all(|it| it.is_one_of(MAIL_TYPES)) =>
             {
                 return Err("types such as END,FAIL");

@@ -80,9 +80,12 @@ pub fn of(client: Client, options: &JobOptions, names: &ResourceNames) -> Size {
         || by_gpus.is_some()
         || given_tasks == Some(nodes);
     let may_spread = given_tasks.is_some() || requested.in_all > nodes;
-    let is_open = may_spread && !is_exact && tasks_per_node.is_none();
+    let leaves_nodes_open = may_spread && !is_exact && tasks_per_node.is_none();
     let cpus = cpus(options, nodes, known_tasks, gpus);
-    with_memory(Size { nodes, tasks, cpus, gpus, is_open, mem: None, mem_per_cpu: None }, options)
+    with_memory(
+        Size { nodes, tasks, cpus, gpus, leaves_nodes_open, mem: None, mem_per_cpu: None },
+        options,
+    )
 }
 
 /// Whether srun ignores the task count in its environment. In `srun -N2 --ntasks-per-node=4`, the
@@ -135,7 +138,7 @@ fn with_memory(size: Size, options: &JobOptions) -> Size {
     match option.key.as_slice() {
         b"--mem" => Size { mem: bytes, ..size },
         b"--mem-per-cpu" => Size { mem_per_cpu: bytes, ..size },
-        _ if size.is_open || size.gpus == 0.0 => size,
+        _ if size.leaves_nodes_open || size.gpus == 0.0 => size,
         _ => Size { mem: bytes.map(|per_gpu| per_gpu * (size.gpus / size.nodes).ceil()), ..size },
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind, Trials};
 
-const TEST_ONLY: TrialKind = TrialKind::Rehearsal { option: "--test-only" };
+const TEST_ONLY: TrialKind = TrialKind::DryRun { option: "--test-only" };
 
 pub const TRIALS: Trials = Trials {
     calls: &[
@@ -67,9 +67,9 @@ pub const TRIALS: Trials = Trials {
                 and releases that go together",
         ),
         Diagnosis {
-            sign: "Unable to contact slurm controller|Unable to resolve|Unable to \
+            pattern: "Unable to contact slurm controller|Unable to resolve|Unable to \
                 establish control",
-            meaning: FailureKind::ServerIsDown,
+            kind: FailureKind::ServerIsDown,
             cause: "the controller is down, or slurm.conf has a wrong address for it",
             fix: "start slurmctld, or correct SlurmctldHost and SlurmctldPort",
         },

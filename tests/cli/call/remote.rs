@@ -105,7 +105,7 @@ fn what_needs_the_far_disk_is_refused() {
 fn the_variables_that_the_manual_calls_host_bound_stay_here() {
     let manual = include_str!("../../../docs/submit-host.md");
     let list = manual
-        .split("keep the far host's values:")
+        .split("keep the remote host's values:")
         .nth(1)
         .unwrap()
         .split("The shell's own")
@@ -149,7 +149,7 @@ fn no_value_is_on_a_command_line_and_nothing_is_left_behind() {
 fn a_first_connection_that_fails_ends_the_call() {
     let site = site("");
     site.script("tools/ssh", "echo once >>@/calls; exit 255");
-    site.feed("links/srun app", "").fails(255, "could not be left on the far host");
+    site.feed("links/srun app", "").fails(255, "could not be left on the remote host");
     assert_eq!(site.read("calls"), "once\n");
 }
 
@@ -159,6 +159,11 @@ fn a_profiles_ssh_may_be_told_to_take_no_input() {
     let rest = site.bash("echo mine | { links/srun app >/dev/null; cat; }");
     assert_eq!(rest.ok().stdout, "mine\n");
     assert!(!site.read("ssh-args").contains("-n\n"));
+}
+
+#[test]
+fn options_of_ssh_that_leave_no_program_mean_ssh_on_the_path() {
+    site("remote.ssh = ['-n']").run("links/squeue").exits(0);
 }
 
 #[test]

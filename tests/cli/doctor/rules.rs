@@ -115,6 +115,28 @@ fn a_route_below_the_refusal_that_should_see_it() {
 }
 
 #[test]
+fn a_refusal_of_what_a_later_rule_sets_is_in_the_right_order() {
+    // The site keeps users from choosing a value, and then chooses it. If the second rule were
+    // moved above the first, every job would be refused.
+    for text in [
+        "when = { option.cpus-per-task = true }; refuse = 'no' | submit.set.option.cpus-per-task = 4",
+        "when = { qos = true }; refuse = 'no' | submit.set.qos = 'a'",
+        "when = { queue = 'debug' }; refuse = 'no' | when = { gpus = 1 }; submit.set.queue = 'debug'",
+    ] {
+        assert_eq!(findings(&site(), &rules(text)), "", "{text}");
+    }
+}
+
+#[test]
+fn overlapping_rules_get_only_the_finding_that_is_certain() {
+    let warning = |hours| format!("when = {{ time = '> {hours}h', cpus = '> 1' }}; warn = 'w'");
+    let warnings = (1..=200).map(warning).collect::<Vec<_>>().join(" | ");
+    assert_eq!(findings(&site(), &rules(&warnings)), "");
+    let refusal = "when = { time = '>= 200h' }; refuse = 'no'";
+    assert_eq!(findings(&site(), &rules(&format!("{refusal} | {warnings}"))), "dead-test:604");
+}
+
+#[test]
 fn a_name_that_does_not_exist() {
     let site = site();
     for (rule, expected) in [
@@ -145,6 +167,7 @@ fn a_hook_that_cannot_be_run() {
         ("#!/usr/bin/env sh\n", ""),
         ("#!/bin/sh\r\n", "hook:4"),
         ("true\n", "hook:4"),
+        ("#!\n", "hook:4"),
         ("#!/no/sh\n", "hook:4"),
         ("#!/usr/bin/env nothing\n", "hook:4"),
     ] {

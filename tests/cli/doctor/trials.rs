@@ -61,7 +61,7 @@ fn the_far_host_is_tried_even_for_a_program_of_no_family() {
     site.write("profile.toml", "links = 'solver'\nremote = { host = 'far', ssh = ['@/ssh'] }");
     site.run(DOCTOR)
         .exits(1)
-        .prints("the login to the far host fails")
+        .prints("the login to the remote host fails")
         .prints("Connection refused");
 }
 

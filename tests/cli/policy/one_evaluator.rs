@@ -62,7 +62,7 @@ fn a_value_for_one_component_never_reaches_another_unseen() {
         let by_default = site("slurm", "sbatch", &profile("defaults"));
         assert_eq!(by_default.feed("links/sbatch", script).seen().args(), "", "{key}");
         let by_force = site("slurm", "sbatch", &profile("set"));
-        by_force.feed("links/sbatch", script).refuses("component");
+        by_force.feed("links/sbatch", script).refuses("Fix: give the first component its own --");
     }
     let site =
         site("slurm", "sbatch", &rules("when = { queue = 'long' }; submit.defaults.time = '7d'"));
@@ -70,6 +70,14 @@ fn a_value_for_one_component_never_reaches_another_unseen() {
         script.replace("-p debug", "-p debug -t 5").replace("hetjob", "hetjob\n#SBATCH -n1");
     let args = site.feed("links/sbatch", own_time).seen().args();
     assert_eq!(args, "", "the second component inherits the first one's time");
+}
+
+#[test]
+fn a_value_for_all_components_takes_the_options_that_go_with_it() {
+    let site = site("slurm", "sbatch", "submit.set.time = '1h'");
+    let seen =
+        site.feed("links/sbatch", "#!/bin/sh\n#SBATCH hetjob\n#SBATCH --time-min=120\n").seen();
+    assert_eq!(seen.args(), "--time=1:00:00 : --time-min=1:00:00");
 }
 
 #[test]

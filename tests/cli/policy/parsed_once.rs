@@ -60,7 +60,7 @@ fn with_rules_args_variables_and_a_log() {
         let env = Environment::new(&variables);
         let call = Call::new(dialect.command.as_bytes(), &args, &env);
 
-        let file = Source::new("/profile.toml".into(), text.clone().into());
+        let file = Source::new("/profile.toml".into(), text.clone());
         let profile = call.read_profile(&file).unwrap();
         let settings = profile.settings(call.command);
         let (rules, mut source) = (settings.parsed_rules(), CountingSource::default());

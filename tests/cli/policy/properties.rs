@@ -196,36 +196,3 @@ fn replay_agrees_with_making_the_call() {
         outcome
     });
 }
-
-#[test]
-fn zz_differential() {
-    let Ok(old) = std::env::var("OLD") else { return };
-    for_each_case(&[], |case| {
-        let profile = case.profile();
-        let new = case.call(&profile);
-        let mut command =
-            case.site.command(&format!("{old} run -p profile.toml {}", case.dialect.command));
-        command.args(&case.request.args).envs(case.request.variables.iter().cloned());
-        let was = case.site.finish(&mut command, Some(case.request.script.as_bytes()));
-        let (a, b) = (observed(&was), observed(&new));
-        if a.0 == b.0 && a.1 == b.1 && a.2[0] == b.2[0] {
-            return "same";
-        }
-        if a.0 == b.0
-            && a.0 == Some(0)
-            && case.facts_of_final_call(&was) == case.facts_of_final_call(&new)
-        {
-            return "spelling";
-        }
-        let kind = if a.0 == b.0 && a.0 != Some(0) { "message" } else { "DIFF" };
-        println!(
-            "=== {kind}{}OLD {} {}\nNEW {} {}",
-            case.describe(&[&profile]),
-            a.2[0].join(" "),
-            a.1,
-            b.2[0].join(" "),
-            b.1
-        );
-        kind
-    });
-}

@@ -153,6 +153,40 @@ fn a_line_of_the_first_release_says_what_it_can() {
 }
 
 #[test]
+fn a_line_of_the_second_release_meets_the_same_conflicts_as_a_call() {
+    let site = logging("");
+    // Such a line has only the winning options, and hides the whole list of `--export`.
+    let line = |args: &str, added: &str, option: [&str; 3]| {
+        let words = |text: &str| json!(text.split_whitespace().collect::<Vec<_>>());
+        json!({
+            "time": "2026-12-01T00:00:00.000Z", "uid": 0, "pid": 1, "host": "h", "cwd": "/",
+            "command": "sbatch", "args": words(args), "refusal": null,
+            "args_after": words(&format!("{added} {args}")),
+            "user": "root", "home": "/root", "gids": [0], "groups": ["root"], "terminal": false,
+            "env": {}, "submits": true, "rules": [], "changes": [],
+            "request": { "scheduler": "Slurm", "interactive": false, "components": [[option]] },
+        })
+    };
+    let alternatives = line("job.sh", "", ["--licenses", "clc:3|other", "file"]);
+    let enough = line("-L clc:3 job.sh", "", ["--licenses", "clc:3", "argument"]);
+    let nothing = line("--export=NIL job.sh", "", ["--export", "...", "argument"]);
+    let forwarded = line("job.sh", "--export=F,A=...", ["--export", "...", "file"]);
+    let (licence, forward) = ("submit.licenses.clc = 2", "forward = 'F'\nenv.F = 1");
+    for (line, profile, expected) in [
+        (&alternatives, licence, [1, 0, 0, 0, 0]),
+        (&enough, licence, [0, 0, 0, 1, 0]),
+        (&enough, "submit.licenses.clc = 4", [0, 0, 1, 0, 0]),
+        (&nothing, forward, [1, 0, 0, 0, 0]),
+        (&nothing, "forward = 'F'", [0, 0, 0, 0, 1]),
+        (&forwarded, forward, [0, 0, 0, 1, 0]),
+        (&forwarded, "command.sbatch.args = '--export=NONE'", [0, 0, 1, 0, 0]),
+    ] {
+        site.write("calls", &line.to_string());
+        assert_eq!(counts(&site, profile), expected, "{line}\n{profile}");
+    }
+}
+
+#[test]
 fn the_report_has_each_rule_and_skips_what_is_damaged() {
     let site = logging("");
     site.run("links/salloc -q 'a b\x1b'").ok();

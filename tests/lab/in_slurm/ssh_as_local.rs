@@ -45,7 +45,7 @@ fn the_job_has_the_same_state_and_variables() {
     site.executable("job.sh", &format!("#!/bin/bash\n{state}\n"));
     let caller = "umask 077; ulimit -S -n 321 -s 4000 -f 9000 -c 7 -t 500 -u 700 -v 9000000; \
         f() { :; }; export -f f; export TZ=Asia/Tokyo ODD=$'a\\nb'";
-    // What names the job or the connection, or is the far host's by design.
+    // What names the job or the connection, or is the remote host's by design.
     let differs_anyway = "SLURM_JOB SLURM_TASK_PID SLURM_S SLURM_LAUNCH SLURM_PROC \
         SLURM_PTY SLURM_GTIDS \
         SLURM_MPI SSH_ HOME= USER= LOGNAME= SHELL= MAIL= MOTD_ SHLVL= OLDPWD= _=";

@@ -12,7 +12,7 @@ use crate::plan::hook;
 use crate::profile::{Located, Profile};
 
 /// Linux reads at most this many bytes of a `#!` line.
-const MOST_LINE_BYTES: u64 = 256;
+const MAX_LINE_BYTES: u64 = 256;
 
 pub fn check(profile: &Profile, env: &Environment, findings: &mut Findings) {
     for Located { value, at } in profile.all_rules().iter().filter_map(|rule| rule.head().hook) {
@@ -30,7 +30,7 @@ pub fn check(profile: &Profile, env: &Environment, findings: &mut Findings) {
 fn check_interpreter(program: &[u8], env: &Environment) -> Result<()> {
     let mut start = Word::new();
     let was_read = File::open(program.as_path())
-        .and_then(|file| file.take(MOST_LINE_BYTES).read_to_end(&mut start));
+        .and_then(|file| file.take(MAX_LINE_BYTES).read_to_end(&mut start));
     let fault = |what: String, fix: &str| {
         Err(Error::new(format!("the hook {} cannot be run: {what}", show(program))).fix(fix))
     };
@@ -47,6 +47,7 @@ fn check_interpreter(program: &[u8], env: &Environment) -> Result<()> {
         return fault("its lines end as on Windows".into(), "save it with Unix line ends");
     }
     let exists = match line.words().collect::<Vec<_>>()[..] {
+        [] => return fault("its #! line is empty".into(), "name an interpreter, such as /bin/sh"),
         [interpreter, ..] if !interpreter.as_path().is_file() => false,
         [interpreter, name] if interpreter.file_name() == b"env" => {
             env.search_path().any(|directory| directory.as_path().join(name.as_path()).is_file())

@@ -10,7 +10,7 @@ use crate::base::error::Error;
 use crate::family::doctor::Queue;
 use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{DefaultKey, Profile, toml_text};
+use crate::profile::{NamedKey, Profile, toml_text};
 
 /// Evaluates one job that asks for nothing, and one for each queue that asks only for that queue.
 pub fn check(
@@ -27,7 +27,7 @@ pub fn check(
     }
     for queue in queues {
         let names = &command.settings.resource_names;
-        let Ok(Some(option)) = grammar.spell(DefaultKey::Queue, &queue.name, names) else {
+        let Ok(Some(option)) = grammar.spell(NamedKey::Queue, &queue.name, names) else {
             continue;
         };
         for problem in problems(&[&option.key, &option.value], command, queues, profile, env) {
@@ -56,7 +56,7 @@ fn problems(
 
     let mut problems = Vec::new();
     for (fact, sample, most) in
-        [(JobFact::Time, time, queue.most_time), (JobFact::Mem, mem, queue.most_mem)]
+        [(JobFact::Time, time, queue.max_time), (JobFact::Mem, mem, queue.max_mem)]
     {
         if let Some(SampleFact { value: FactValue::Number(given), given_by: Some((force, at)) }) =
             sample

@@ -10,13 +10,13 @@ use crate::base::{list, user};
 use crate::family::doctor::Catalogue;
 use crate::policy::SiteValue;
 use crate::profile::fact::{Fact, JobFact};
-use crate::profile::{DefaultKey, Profile, RequestKey, Test};
+use crate::profile::{NamedKey, Profile, RequestKey, Test};
 use crate::sys::matches_pattern;
 
 /// Whether the command has a setting or a rule that must be validated against the scheduler's
 /// queues or accounts.
 pub fn needs_catalogue(command: &Command) -> bool {
-    use DefaultKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
+    use NamedKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
     let submit = &command.settings.submit;
     let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
     let is_queue_or_account = |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account));
@@ -46,11 +46,11 @@ pub fn check_in_scheduler(
         command.job_grammar().is_some_and(|grammar| grammar.option_takes(b"partition").is_some());
     if let Some(known) = &queues {
         let noun = if has_partitions { "partition" } else { "queue" };
-        Listing { key: DefaultKey::Queue, fact: JobFact::Queue, noun, known }
+        Listing { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }
             .check(command, &values, findings);
     }
     if let Some(known) = &catalogue.accounts {
-        Listing { key: DefaultKey::Account, fact: JobFact::Account, noun: "account", known }
+        Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
             .check(command, &values, findings);
     }
 }
@@ -58,7 +58,7 @@ pub fn check_in_scheduler(
 /// All of a scheduler's queues or all of its accounts, with the key and the fact by which a profile
 /// refers to one.
 struct Listing<'l> {
-    key: DefaultKey,
+    key: NamedKey,
     fact: JobFact<'static>,
     noun: &'static str,
     known: &'l [Word],
@@ -92,15 +92,15 @@ impl Listing<'_> {
     /// case, because Slurm stores an account's name in lower case, however it is typed.
     fn has(&self, pattern: &[u8]) -> bool {
         let is_same_account =
-            |name: &Word| self.key == DefaultKey::Account && name.eq_ignore_ascii_case(pattern);
+            |name: &Word| self.key == NamedKey::Account && name.eq_ignore_ascii_case(pattern);
         self.known.iter().any(|name| matches_pattern(pattern, name) || is_same_account(name))
     }
 
     fn problem(&self, name: &[u8]) -> Error {
-        const MOST_SHOWN: usize = 20;
+        const MAX_SHOWN: usize = 20;
         let shown: Vec<String> =
-            self.known.iter().take(MOST_SHOWN).map(|name| show(name).to_string()).collect();
-        let rest = if self.known.len() > MOST_SHOWN { " and so on" } else { "" };
+            self.known.iter().take(MAX_SHOWN).map(|name| show(name).to_string()).collect();
+        let rest = if self.known.len() > MAX_SHOWN { " and so on" } else { "" };
         Error::new(format!("there is no {} {}", self.noun, show(name)))
             .fix(format!("name one of {}{rest}", shown.join(", ")))
     }

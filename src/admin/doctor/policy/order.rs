@@ -15,15 +15,15 @@ use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{DefaultKey, Expander, Profile, Rule, RuleHead, Settings, Test, is_given};
+use crate::profile::{Expander, NamedKey, Profile, Rule, RuleHead, Settings, Test, is_given};
 
 /// The facts that follow from one key of `set` or `defaults` alone, each with that key.
-const SIMPLE_FACTS: [(JobFact, DefaultKey); 5] = [
-    (JobFact::Queue, DefaultKey::Queue),
-    (JobFact::Account, DefaultKey::Account),
-    (JobFact::Qos, DefaultKey::Qos),
-    (JobFact::Name, DefaultKey::Name),
-    (JobFact::Time, DefaultKey::Time),
+const SIMPLE_FACTS: [(JobFact, NamedKey); 5] = [
+    (JobFact::Queue, NamedKey::Queue),
+    (JobFact::Account, NamedKey::Account),
+    (JobFact::Qos, NamedKey::Qos),
+    (JobFact::Name, NamedKey::Name),
+    (JobFact::Time, NamedKey::Time),
 ];
 
 /// The rules of one command in order, with the values that each rule and the profile's files give a
@@ -105,7 +105,7 @@ impl<'o> RuleOrder<'o> {
         let OrderedRule { rule, head, .. } = &self.rules[index];
         for earlier in self.rules[..index].iter().rev() {
             // A rule that tests the job is skipped for a call without one, which may then go on.
-            let is_tried = head.names_job() || !earlier.head.names_job();
+            let is_tried = head.tests_job() || !earlier.head.tests_job();
             if is_tried && earlier.matches_all_that_pass(table) {
                 if earlier.rule.refusal().is_some() || earlier.head.stop {
                     return Some(shadowed(table.first().map_or(rule.at, Test::at), &earlier.rule));
@@ -215,12 +215,10 @@ impl OrderedRule<'_> {
     /// Whether this rule may change the value of the fact that later rules see.
     fn may_change(&self, fact: Fact) -> bool {
         let Fact::Job(fact) = fact else { return false };
-        let affects = |&key: &&str| match (DefaultKey::named(key), fact) {
+        let affects = |&key: &&str| match (NamedKey::named(key), fact) {
             (None, _) | (_, JobFact::Option(_) | JobFact::Resource(_)) => true,
-            (Some(DefaultKey::Mem | DefaultKey::MemPerCpu), JobFact::Mem | JobFact::MemPerCpu) => {
-                true
-            }
-            (Some(DefaultKey::Partition), JobFact::Queue) => true,
+            (Some(NamedKey::Mem | NamedKey::MemPerCpu), JobFact::Mem | JobFact::MemPerCpu) => true,
+            (Some(NamedKey::Partition), JobFact::Queue) => true,
             (Some(key), _) => SIMPLE_FACTS.contains(&(fact, key)),
         };
         self.value_keys.as_ref().is_none_or(|keys| keys.iter().any(affects))

@@ -14,7 +14,7 @@ use crate::base::place::FileId;
 use crate::base::source::Origin;
 use crate::job::Semantics;
 use crate::profile::fact::{Fact, JobFact};
-use crate::profile::{DefaultKey, Profile, RequestKey, Settings};
+use crate::profile::{NamedKey, Profile, RequestKey, Settings};
 
 /// The problem at each place in the profile. An entry becomes `None`, and stays so, once the
 /// setting there has an effect on any command.
@@ -48,9 +48,7 @@ pub fn check(
                     Fact::Job(JobFact::Option(name)) => {
                         has_option(name, semantics, &command.settings)
                     }
-                    Fact::Job(JobFact::Qos) => {
-                        has_key(DefaultKey::Qos, semantics, &command.settings)
-                    }
+                    Fact::Job(JobFact::Qos) => has_key(NamedKey::Qos, semantics, &command.settings),
                     _ => continue,
                 };
                 places.record(test.at(), exists, || {
@@ -67,7 +65,7 @@ pub fn check(
         for entry in submit.defaults.iter().chain(&submit.set) {
             let exists = match entry.key {
                 // The `effect` module reports a `requeue` that has no effect.
-                RequestKey::Named(DefaultKey::Requeue) | RequestKey::Resource(_) => true,
+                RequestKey::Named(NamedKey::Requeue) | RequestKey::Resource(_) => true,
                 RequestKey::Named(key) => has_key(key, semantics, &command.settings),
                 RequestKey::Option(name) => has_option(name, semantics, &command.settings),
             };
@@ -97,7 +95,7 @@ fn has_option(name: &str, semantics: &dyn Semantics, settings: &Settings) -> boo
 }
 
 /// Whether the scheduler has an option for this key of `set` and `defaults`.
-fn has_key(key: DefaultKey, semantics: &dyn Semantics, settings: &Settings) -> bool {
+fn has_key(key: NamedKey, semantics: &dyn Semantics, settings: &Settings) -> bool {
     !matches!(semantics.spell(key, b"1", &settings.resource_names), Ok(None))
 }
 
@@ -110,7 +108,7 @@ fn unsupported(semantics: &dyn Semantics, what: impl std::fmt::Display, result: 
 /// hpcshim never sees such a command's jobs.
 fn warn_about_drmaa(command: &Command, findings: &mut Findings) {
     let job_rule =
-        command.settings.rule.iter().find(|rule| rule.head().names_job() || rule.has("hook"));
+        command.settings.rule.iter().find(|rule| rule.head().tests_job() || rule.has("hook"));
     if let (Some(rule), true) = (job_rule, command.submits_through_library()) {
         let cause =
             format!("{} submits through DRMAA, where no rule can see its jobs", command.name);
