@@ -119,9 +119,11 @@ fn a_refusal_of_what_a_later_rule_sets_is_in_the_right_order() {
     // The site keeps users from choosing a value, and then chooses it. If the second rule were
     // moved above the first, every job would be refused.
     for text in [
-        "when = { option.cpus-per-task = true }; refuse = 'no' | submit.set.option.cpus-per-task = 4",
+        "when = { option.cpus-per-task = true }; refuse = 'no' \
+            | submit.set.option.cpus-per-task = 4",
         "when = { qos = true }; refuse = 'no' | submit.set.qos = 'a'",
-        "when = { queue = 'debug' }; refuse = 'no' | when = { gpus = 1 }; submit.set.queue = 'debug'",
+        "when = { queue = 'debug' }; refuse = 'no' \
+            | when = { gpus = 1 }; submit.set.queue = 'debug'",
     ] {
         assert_eq!(findings(&site(), &rules(text)), "", "{text}");
     }
