@@ -54,20 +54,20 @@ pub(crate) fn run(
     if planned.evaluation.settings.log.is_on() {
         execute::log::record(&profile, &planned, call);
     }
-    let PlannedCall { evaluation, plan, .. } = planned;
+    let PlannedCall { evaluation, plan, .. } = &planned;
     for result in &evaluation.rule_results {
         debug!("{result}");
     }
-    let plan = plan?;
+    let plan = plan.as_ref().map_err(Error::clone)?;
     for reason in &plan.reasons {
         debug!("{reason}");
     }
     debug!("execve {}: {}", show(&plan.exec.program), show(&plan.exec.argv.join(&b' ')));
-    // A call that has come back through someone's wrapper printed its notices the first time.
+    // A repeated call has printed its notices on its first pass through the link.
     if !plan.is_repeat {
         evaluation.notices.iter().for_each(Notice::print);
     }
-    execute::execute(&plan)
+    execute::execute(plan)
 }
 
 fn is_traced(env: &Environment) -> bool {

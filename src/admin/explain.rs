@@ -178,7 +178,7 @@ fn json(planned: &PlannedCall) -> Report {
             "line": reason.at.map(|at| at.line()),
             "subject": reason.subject,
             "text": reason.text,
-            "request": reason.request,
+            "request": reason.merged,
         })
     };
     let rule = |result: &RuleResult| {

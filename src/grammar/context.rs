@@ -19,7 +19,8 @@ pub const MAX_BYTES: u64 = 64 << 20;
 pub struct ClientContext<'s> {
     /// The environment after the profile's edits.
     pub env: &'s Environment<'s>,
-    /// The real program, or `None` if it is on another host.
+    /// The real program, or `None` if it is on another host. The path is empty if the program is
+    /// local but has not been looked for yet.
     pub program: Option<&'s [u8]>,
     /// The directory in which the program starts, if that is not the current directory.
     pub directory: Option<&'s [u8]>,

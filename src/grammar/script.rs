@@ -52,7 +52,7 @@ pub struct Scripts {
     /// The index of the script's name and the script's text, if the client must be given a copy:
     /// either because the script is sent, or because it came from a named pipe.
     pub copy: Option<(usize, Rc<Word>)>,
-    /// An option that keeps the job from being named after that copy.
+    /// An option that keeps the job from being named after that copy, if the job has no name.
     pub naming_option: Option<Word>,
     /// The error if reading a pipe failed half-way. The call must then be refused, because the
     /// client could not read the same bytes.

@@ -102,7 +102,7 @@ impl<'f> Facts<'f> {
     }
 
     /// Returns the component's options from which a fact may have come.
-    pub fn sources(&self, fact: JobFact<'f>) -> impl Iterator<Item = &'f JobOption> {
+    pub fn options_behind(&self, fact: JobFact<'f>) -> impl Iterator<Item = &'f JobOption> {
         let (facts, keys) = (*self, self.job.semantics.keys_behind(fact));
         let resource_names = names_for(fact, &self.settings.resource_names).unwrap_or_default();
         self.options().iter().filter(move |option| {

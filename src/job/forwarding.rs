@@ -19,9 +19,11 @@ pub struct Exports {
     pub names: Vec<Word>,
     /// The variables that the user lists with a value, as pairs of name and value.
     pub values: Vec<(Word, Word)>,
-    /// Whether the client's own variable would override a value that is added to the list.
+    /// Whether the client's own variable would override a value that is added to the list, as it
+    /// does under `qsub -V`.
     pub client_wins: bool,
-    /// The entries of `values` that lose if the client has a variable of the same name.
+    /// The entries of `values` that lose if the client has a variable of the same name, such as
+    /// `A=1` in `qsub -v A=1 -V`.
     pub outranked: Vec<(Word, Word)>,
 }
 

@@ -78,10 +78,10 @@ impl Job {
         if let [first, later @ ..] = &own[..]
             && !later.is_empty()
         {
-            let from_later = later.iter().flat_map(JobOptions::shared).filter(|option| {
+            let from_later = later.iter().flat_map(JobOptions::iter_rc).filter(|option| {
                 option.source.is_on_command_line() && semantics.is_shared_with_first(&option.key)
             });
-            with_shared.push(from_later.chain(first.shared()).cloned().collect());
+            with_shared.push(from_later.chain(first.iter_rc()).cloned().collect());
             for options in later {
                 with_shared.push(inherit(&with_shared[with_shared.len() - 1], options, semantics));
             }
@@ -92,6 +92,6 @@ impl Job {
 
 /// Returns a component's `own` options, on top of those that it inherits from the one `before`.
 pub fn inherit(before: &JobOptions, own: &JobOptions, semantics: &dyn Semantics) -> JobOptions {
-    let inherited = before.shared().filter(|option| semantics.is_inherited(&option.key));
-    inherited.chain(own.shared()).cloned().collect()
+    let inherited = before.iter_rc().filter(|option| semantics.is_inherited(&option.key));
+    inherited.chain(own.iter_rc()).cloned().collect()
 }

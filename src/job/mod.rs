@@ -23,6 +23,6 @@ pub use options::{Force, JobOption, JobOptions, ValueSource};
 pub use reasons::{Reason, Reasons};
 pub use request::{JobKind, MAX_COMPONENTS, Request, ScriptState, Segment};
 pub use semantics::{
-    Placed, SWITCH_OFF, SWITCH_ON, Semantics, Size, Spelled, Workdir, mail_letters, names_or,
+    KeyChange, SWITCH_OFF, SWITCH_ON, Semantics, Size, Translated, Workdir, mail_letters, names_or,
     queue_names, yes_or_no,
 };

@@ -50,7 +50,7 @@ pub enum ValueSource {
     /// The file of options that the command line names by this path.
     OptionsFile(Word),
     /// The profile's `args` or `args_after`.
-    Arguments,
+    SiteArgs,
     /// An entry of `submit.set` or `submit.defaults`: number `index` in the evaluator's `list`.
     SiteValue {
         force: Force,
@@ -147,11 +147,11 @@ impl JobOptions {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &JobOption> {
-        self.shared().map(Rc::as_ref)
+        self.iter_rc().map(Rc::as_ref)
     }
 
     /// Iterates like `iter`, for a caller that puts the options into another collection.
-    pub fn shared(&self) -> impl DoubleEndedIterator<Item = &Rc<JobOption>> {
+    pub fn iter_rc(&self) -> impl DoubleEndedIterator<Item = &Rc<JobOption>> {
         self.in_order.iter().flatten()
     }
 }
@@ -176,7 +176,7 @@ impl ValueSource {
         match self {
             Self::Variable(_) | Self::Directive(_) | Self::ForeignDirective(_) => false,
             Self::File(_) | Self::OptionsFile(_) => false,
-            Self::CommandLine | Self::Arguments | Self::SiteValue { .. } => true,
+            Self::CommandLine | Self::SiteArgs | Self::SiteValue { .. } => true,
             Self::Constraint | Self::Licenses | Self::Forward => true,
         }
     }
@@ -191,7 +191,7 @@ impl Display for ValueSource {
             Self::Directive(None) => "a directive",
             Self::ForeignDirective(place) | Self::File(place) => place,
             Self::OptionsFile(_) => "a -@ file",
-            Self::Arguments => "the site's `args`",
+            Self::SiteArgs => "the site's `args`",
             Self::SiteValue { force: Force::Set, .. } => "the site's `set`",
             Self::SiteValue { force: Force::Default, .. } => "the site's default",
             Self::Constraint => "the site's constraint",

@@ -13,7 +13,8 @@ pub struct Reason<'p> {
     /// What the line is about: a variable, a key of the profile, or `program`.
     pub subject: String,
     pub text: String,
-    pub request: Option<MergedValue>,
+    /// The details for `explain --json`, if the line is about merging two values.
+    pub merged: Option<MergedValue>,
 }
 
 /// How a value of the site's was merged with the user's, as `explain --json` prints it.
@@ -86,9 +87,9 @@ impl<'p> Reasons<'p> {
         at: Option<Origin<'p>>,
         subject: &dyn Display,
         text: String,
-        request: Option<MergedValue>,
+        merged: Option<MergedValue>,
     ) {
-        let reason = Reason { at, subject: subject.to_string(), text, request };
+        let reason = Reason { at, subject: subject.to_string(), text, merged };
         self.0.get_or_insert_default().push(reason);
     }
 }

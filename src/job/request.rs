@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::options::{JobOption, ValueSource};
-use crate::base::bytes::Word;
+use crate::base::bytes::{Bytes, Word};
 
 /// The most components that a job may have here. Each component's options are compared with those
 /// of the others, so the number must be bounded. Slurm's own `MAX_HET_JOB_COMPONENTS` is 128.
@@ -30,6 +30,9 @@ pub struct Request {
     /// The variables, separated by spaces, whose values decided which files were parsed and how. A
     /// rule that changes one of them makes this request obsolete.
     pub depends_on: &'static str,
+    /// The values of the options that chose which lines or files `in_files` comes from, such as
+    /// qsub's `-C`. Under other such values, a log's record of `in_files` does not hold.
+    pub selectors: Vec<Word>,
 }
 
 /// The part of a command line that describes one component of a job.
@@ -41,6 +44,7 @@ pub struct Segment {
     pub rest: Vec<Rc<JobOption>>,
 }
 
+/// What a call of a scheduler's client starts. The parser decides this.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JobKind {
     /// The client returns, and the job runs later.
@@ -72,6 +76,7 @@ impl Request {
             in_files: Rc::new(in_files),
             script: ScriptState::NotUsed,
             depends_on: "",
+            selectors: Vec::new(),
         }
     }
 
@@ -117,7 +122,7 @@ impl Request {
         for segment in &mut self.segments {
             for option in segment.options.iter_mut().chain(&mut segment.rest) {
                 if is_sites(index) {
-                    Rc::make_mut(option).source = ValueSource::Arguments;
+                    Rc::make_mut(option).source = ValueSource::SiteArgs;
                 }
                 index += option.words.len();
             }
@@ -130,8 +135,8 @@ impl Request {
     pub fn without_site_args(&self) -> Self {
         let mut request = self.clone();
         for segment in &mut request.segments {
-            segment.options.retain(|option| option.source != ValueSource::Arguments);
-            segment.rest.retain(|option| option.source != ValueSource::Arguments);
+            segment.options.retain(|option| option.source != ValueSource::SiteArgs);
+            segment.rest.retain(|option| option.source != ValueSource::SiteArgs);
         }
         request
     }
@@ -174,6 +179,11 @@ impl Segment {
     /// Iterates over the options in the order of the command line, without the operands.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Rc<JobOption>> {
         self.options.iter().chain(&self.rest).filter(|option| !option.key.is_empty())
+    }
+
+    /// Returns the values of the options with any of `keys`, which are separated by spaces.
+    pub fn values_of(&self, keys: &str) -> Vec<Word> {
+        self.iter().filter(|it| it.key.is_one_of(keys)).map(|it| it.value.clone()).collect()
     }
 
     /// Iterates over the options that have this key, for editing.

@@ -15,10 +15,10 @@ use crate::profile::{NamedKey, ResourceNames, Takes, Text};
 /// Translates between one client's options and the facts and keys of a profile, which are the same
 /// on every scheduler.
 ///
-/// Each scheduler's module implements this trait, and the evaluator knows a scheduler only through
-/// it. No method reads a file or parses a command line, so all of them work just as well on a
-/// request from a log. Where a method takes or returns several names in one string, spaces separate
-/// them.
+/// Each scheduler's module implements this trait, and the evaluator knows the meaning of an option
+/// only through it. No method reads a file or parses a command line, so all of them work just as
+/// well on a request from a log. Where a method takes or returns several names in one string,
+/// spaces separate them.
 pub trait Semantics: Sync {
     /// Returns the scheduler's name for messages and for the log.
     fn title(&self) -> &'static str;
@@ -75,7 +75,8 @@ pub trait Semantics: Sync {
         name.into()
     }
 
-    /// Returns the keys whose values may be secrets or a script's commands, and so are not logged.
+    /// Returns the keys whose values may be secrets or a script's commands. Those values are hidden
+    /// in messages, and in the log's `job`, `request` and `changes`.
     fn secret_keys(&self) -> &'static str;
 
     /// Returns the key of the option that lists the variables for the job.
@@ -121,12 +122,12 @@ pub trait Semantics: Sync {
     /// Translates one of the profile's named keys, such as `time`, and its value. Returns `None` if
     /// the scheduler has no such thing. The value of a switch is `SWITCH_ON` or `SWITCH_OFF`. For a
     /// value that the scheduler could not read, the error says what to write instead.
-    fn spell(
+    fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
-    ) -> Result<Option<Spelled>, &'static str>;
+    ) -> Result<Option<Translated>, &'static str>;
 
     /// Returns why a profile must not give this key a value, if it must not.
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;
@@ -145,12 +146,12 @@ pub trait Semantics: Sync {
 
     /// Works out which keys must change for the component to get the wanted value. The error says
     /// why no change would give it that value.
-    fn place(
+    fn changes_for(
         &self,
-        wanted: &Spelled,
+        wanted: &Translated,
         options: &JobOptions,
         names: &ResourceNames,
-    ) -> Result<Vec<Placed>, String>;
+    ) -> Result<Vec<KeyChange>, String>;
 
     /// Returns a conflict if the request has a form to which this key cannot be added at all. Even
     /// a default is then a conflict. `site` names the site's setting in the message.
@@ -193,19 +194,19 @@ pub trait Semantics: Sync {
     fn write(&self, changes: &[Vec<Change>], request: &mut Request);
 }
 
-/// The two values that `Semantics::spell` gets for a key that is a switch.
+/// The two values that `Semantics::translate` gets for a key that is a switch.
 pub const SWITCH_ON: &[u8] = b"true";
 pub const SWITCH_OFF: &[u8] = b"false";
 
 /// A key of `set` or `defaults` and its value, translated into a scheduler's spelling.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spelled {
+pub struct Translated {
     pub key: Word,
     pub value: Word,
 }
 
 /// A key with its new value, or with `None` if the option must be removed.
-pub type Placed = (Word, Option<Word>);
+pub type KeyChange = (Word, Option<Word>);
 
 /// The least that a component asks for. The counts are totals over all of its nodes.
 #[derive(Clone, Copy)]
@@ -227,14 +228,14 @@ pub enum Workdir<'a> {
     FromHome(&'a [u8]),
 }
 
-impl Spelled {
+impl Translated {
     pub fn new(key: impl Into<Word>, value: impl Into<Word>) -> Self {
         Self { key: key.into(), value: value.into() }
     }
 }
 
-impl From<Spelled> for Placed {
-    fn from(Spelled { key, value }: Spelled) -> Self {
+impl From<Translated> for KeyChange {
+    fn from(Translated { key, value }: Translated) -> Self {
         (key, Some(value))
     }
 }

@@ -27,7 +27,7 @@ pub struct Plan<'a> {
     pub tree: Option<Tree>,
     /// The path of the DRMAA library, if the program submits its jobs through one.
     pub drmaa_library: Option<Word>,
-    /// Whether this process has been through the same link before, by way of someone's wrapper.
+    /// See `Call::is_repeat`.
     pub is_repeat: bool,
     /// The error with which the client will fail to open its script. If this is set, the job could
     /// not be parsed, and no rule could be applied to it.

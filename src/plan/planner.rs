@@ -18,7 +18,7 @@ use crate::base::content::Content;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::grammar::{Grammar, Input};
-use crate::job::{Caller, JobKind, Reasons};
+use crate::job::{Caller, Job, JobKind, Reasons};
 use crate::policy::{self, Accepted, Call, Evaluation, Machine, Reading, Role};
 use crate::profile::{Profile, Rule, RuleHead, Settings};
 use crate::sys;
@@ -33,9 +33,15 @@ pub struct PlannedCall<'p> {
 
 /// Plans a call as its link runs it.
 pub fn plan_call<'p>(profile: &'p Profile<'p>, call: Call<'p>) -> PlannedCall<'p> {
-    let settings = profile.settings(call.command.file_name());
+    let settings = boxed_settings(profile, call.command.file_name());
     let rules = settings.parsed_rules();
     plan_under(profile, settings, &rules, call)
+}
+
+/// The settings are large, and each copy on the stack would cost a call part of a page fault.
+#[inline(never)]
+fn boxed_settings<'p>(profile: &'p Profile<'p>, command: &[u8]) -> Box<Settings<'p>> {
+    Box::new(profile.settings(command))
 }
 
 /// Plans a call under the given settings, without trying any rule. `doctor` and `libs` use this
@@ -45,7 +51,7 @@ pub fn plan_without_rules<'p>(
     settings: &Settings<'p>,
     call: Call<'p>,
 ) -> Result<Plan<'p>> {
-    plan_under(profile, settings.clone(), &[], call).plan
+    plan_under(profile, Box::new(settings.clone()), &[], call).plan
 }
 
 /// Returns a command's settings from the profile's files and from the rules that match this caller
@@ -60,7 +66,7 @@ pub fn settings_without_job<'p>(profile: &'p Profile<'p>, call: Call) -> Result<
 /// Evaluates a call under the given settings and rules, and plans it if it is accepted.
 fn plan_under<'p>(
     profile: &'p Profile<'p>,
-    settings: Settings<'p>,
+    settings: Box<Settings<'p>>,
     rules: &[(Rule<'p>, RuleHead<'p>)],
     call: Call<'p>,
 ) -> PlannedCall<'p> {
@@ -76,7 +82,7 @@ fn plan_under<'p>(
 
     let mut evaluation = policy::evaluate(profile, settings, rules, call, &caller, &mut source);
     let plan = match &mut evaluation.verdict {
-        Ok(accepted) => plan_accepted(accepted, &evaluation.settings, source),
+        Ok(accepted) => plan_accepted(accepted, &evaluation.settings, &mut source),
         Err(refusal) => Err(refusal.clone()),
     };
     PlannedCall { caller, evaluation, plan }
@@ -86,9 +92,9 @@ fn plan_under<'p>(
 fn plan_accepted<'p>(
     accepted: &mut Accepted<'p>,
     settings: &Settings<'p>,
-    mut source: ProcessSource<'_, 'p>,
+    source: &mut ProcessSource<'_, 'p>,
 ) -> Result<Plan<'p>> {
-    let ProcessSource { profile, call, caller, guard, .. } = source;
+    let ProcessSource { profile, call, caller, guard, .. } = *source;
     let program = policy::program_name(settings, call.command, call.env);
     let role = Role::of(settings, call.command, &program);
     let mut reasons = std::mem::take(&mut accepted.reasons);
@@ -100,11 +106,15 @@ fn plan_accepted<'p>(
         exports: job.exports(),
     });
     let target_arg_count = accepted.site_args.for_target.len();
-    forward_to_ranks(&mut client, target_arg_count, role, settings, &mut source, &mut reasons)?;
+    forward_to_ranks(&mut client, target_arg_count, role, settings, source, &mut reasons)?;
     let missing_script = source.script.missing.take();
-    restore_script(source.script, &mut client, target_arg_count, &mut reasons)?;
+    let mut script = std::mem::take(&mut source.script);
+    let has_name = |job: Job| job.semantics.name(&job.own[0]).is_some();
+    script.scripts.naming_option.take_if(|_| accepted.final_job().is_some_and(has_name));
+    restore_script(script, &mut client, target_arg_count, &mut reasons)?;
 
-    let prepared = source.prepared.expect("the evaluator prepares every call that it accepts");
+    let prepared =
+        source.prepared.take().expect("the evaluator prepares every call that it accepts");
     let Prepared { search, edits, mut env, destination, forwarding } = prepared;
     let (library, expander) = (role.drmaa_library(settings), caller.expander());
     let mut tree = None;
@@ -202,7 +212,6 @@ fn restore_script(
         client.sent_script = Some((client.args[index].clone(), text));
     } else {
         client.args[index] = provide_file(text, &mut client.inputs);
-        // The option goes first, so that a name from the profile still overrides it.
         client.args.splice(start..start, scripts.naming_option.take());
     }
     Ok(())
@@ -234,7 +243,7 @@ pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
     let mut settings = settings_without_job(profile, call)?;
     settings.refuse = None;
     let program = policy::program_name(&settings, call.command, call.env);
-    if !policy::runs_through(&program, call.command) {
+    if !policy::is_indirect_target(&program, call.command) {
         (settings.args, settings.args_after) = (Vec::new(), Vec::new());
     }
     plan_without_rules(profile, &settings, call)?.exec.to_command()

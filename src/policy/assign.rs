@@ -1,10 +1,15 @@
 //! Gives a job the values of `submit.set`, and then each default that nothing beats.
+//!
+//! Each component is first given its values as if it stood alone. In a heterogeneous job, an option
+//! that is written for one component can reach others, so the result is then checked against the
+//! scheduler's own merge. A value that would change a component for which it is not meant is
+//! excluded, and the assignment starts again without it.
 
 use super::values::SiteValue;
 use crate::base::bytes::show;
 use crate::base::error::Error;
 use crate::job::{
-    Change, Decision, Force, Job, JobKind, JobOption, JobOptions, Placed, Reasons, ValueSource,
+    Change, Decision, Force, Job, JobKind, JobOption, JobOptions, KeyChange, Reasons, ValueSource,
     inherit,
 };
 use crate::profile::{NamedKey, RequestKey, ResourceNames};
@@ -15,100 +20,110 @@ pub fn assign<'p>(
     job: &Job,
     lists: &[Vec<SiteValue<'p>>],
     names: &ResourceNames,
-    reasons: Reasons<'p>,
+    wants_reasons: bool,
 ) -> Decision<'p> {
-    let mut decision = Decision::new(job.own.len(), reasons);
-    // A step runs in a job that has been given its values already.
-    if job.request.kind != JobKind::Step && lists.iter().any(|list| !list.is_empty()) {
-        let mut assigner = Assigner { job, lists, names, components: Vec::new() };
-        (0..job.own.len()).for_each(|component| assigner.assign(component, &mut decision));
+    let mut assigner = Assigner { job, lists, names, excluded: Vec::new() };
+    loop {
+        let mut decision = Decision::new(job.own.len(), Reasons::new(wants_reasons));
+        // A step runs in a job that has been given its values already.
+        if job.request.kind == JobKind::Step || lists.iter().all(Vec::is_empty) {
+            return decision;
+        }
+        for Exclusion { value, why, conflict } in &assigner.excluded {
+            leave_out(value, why, conflict.clone(), &mut decision);
+        }
+        let wanted: Vec<_> =
+            (0..job.own.len()).map(|component| assigner.assign(component, &mut decision)).collect();
+        let has_removal = decision.changes[0].iter().any(|change| change.value.is_none());
+        if wanted.len() == 1 && !has_removal {
+            return decision;
+        }
+        assigner.allow_for_inheritance(&wanted, &mut decision.changes);
+        match assigner.value_with_side_effect(&wanted, &job.changed(&decision.changes)) {
+            Some(exclusion) => assigner.excluded.push(exclusion),
+            None => return decision,
+        }
     }
-    decision
 }
 
+/// The inputs of `assign`, and the values that it has had to give up on.
 struct Assigner<'a, 'p> {
     job: &'a Job,
     lists: &'a [Vec<SiteValue<'p>>],
     names: &'a ResourceNames<'a>,
-    /// The options of the components so far, with their changes. The last one is being worked on.
-    components: Vec<JobOptions>,
+    excluded: Vec<Exclusion<'a, 'p>>,
 }
 
-impl<'p> Assigner<'_, 'p> {
-    fn assign(&mut self, component: usize, decision: &mut Decision<'p>) {
+/// A value that no component gets, with the reason for `explain` and the conflict for `set`.
+struct Exclusion<'a, 'p> {
+    value: &'a SiteValue<'p>,
+    why: String,
+    conflict: Error,
+}
+
+impl<'a, 'p> Assigner<'a, 'p> {
+    /// Gives one component its values, and returns the options that it should end up with.
+    fn assign(&self, component: usize, decision: &mut Decision<'p>) -> JobOptions {
         let (job, semantics) = (self.job, self.job.semantics);
-        self.components.push(match self.components.last() {
-            Some(before) => inherit(before, &job.own[component], semantics),
-            None => job.components()[0].clone(),
-        });
+        let mut options = job.components()[component].clone();
         // The request and `set` can beat a default, but another default cannot.
-        let mut stronger = None;
+        let mut non_defaults = None;
         let list = self.list_of(component);
         for (index, value) in self.lists[list].iter().enumerate() {
-            // Nobody would be there for an interactive job that is started again.
+            // `requeue` is skipped, because a requeued interactive job would have no user attached.
             let is_interactive = job.request.kind == JobKind::Interactive;
-            if is_interactive && value.key == RequestKey::Named(NamedKey::Requeue) {
+            if is_interactive && value.key == RequestKey::Named(NamedKey::Requeue)
+                || self.excluded.iter().any(|it| it.value.at.key() == value.at.key())
+            {
                 continue;
             }
-            let options = &self.components[component];
-            let user = match value.force {
-                Force::Set => semantics.beaten_by(&value.spelled.key, options, self.names),
-                Force::Default => self
-                    .what_beats(value, stronger.get_or_insert_with(|| without_defaults(options))),
+            let rival = match value.force {
+                Force::Set => semantics.beaten_by(&value.translated.key, &options, self.names),
+                Force::Default => {
+                    let stronger = non_defaults.get_or_insert_with(|| without_defaults(&options));
+                    self.what_beats(value, stronger)
+                }
             };
-            let user = user.cloned();
-            if value.force == Force::Set || user.is_none() {
-                let placed = match self.place(value, component) {
-                    Ok(placed) => placed,
+            let rival = rival.cloned();
+            if value.force == Force::Set || rival.is_none() {
+                let key_changes = match self.changes_for(value, &options) {
+                    Ok(key_changes) => key_changes,
                     Err(why) => {
-                        leave_out(value, &why, cannot_replace(value, user, &why), decision);
+                        leave_out(value, &why, cannot_replace(value, rival, &why), decision);
                         continue;
                     }
                 };
-                if let Some(key) = self.key_that_first_would_share(value, &placed, decision) {
-                    let why = format!("the first component has no {key}, and would share this one");
-                    let cause = format!(
-                        "the site's {} cannot be given to component {} alone: {why}",
-                        value.key,
-                        component + 1
-                    );
-                    let fix = format!("give the first component its own {key}");
-                    leave_out(value, &why, Error::new(cause).fix(fix), decision);
-                    continue;
-                }
                 let conflict_with =
-                    |(key, _): &Placed| semantics.conflict_with(key, options, &value.key);
-                if let Some(conflict) = placed.iter().find_map(conflict_with) {
+                    |(key, _): &KeyChange| semantics.conflict_with(key, &options, &value.key);
+                if let Some(conflict) = key_changes.iter().find_map(conflict_with) {
                     decision.conflicts.push(conflict.at(value.at));
                     continue;
                 }
                 let source = ValueSource::SiteValue { force: value.force, list, index };
-                for (key, value) in placed {
+                for (key, value) in key_changes {
                     let change = Change { key, value, source: source.clone() };
-                    apply(
-                        change,
-                        &mut self.components[component],
-                        &mut decision.changes[component],
-                    );
+                    apply(change, &mut options, &mut decision.changes[component]);
                 }
             }
-            explain(value, user.as_ref(), &mut decision.reasons);
+            explain(value, rival.as_ref(), &mut decision.reasons);
         }
+        options
     }
 
     fn list_of(&self, component: usize) -> usize {
         component.min(self.lists.len() - 1)
     }
 
-    /// Returns the option that beats a default. For a named key, a rival in any component does,
-    /// because a component with `--mem-per-cpu` would inherit a default for `--mem`. A component
-    /// that has the key itself inherits nothing, and so does not count.
+    /// Returns the option that beats a default. For a named key, that may be a rival in another
+    /// component. In `sbatch -n1 : --mem-per-cpu=1G`, a default `--mem` for the first component
+    /// would be inherited by the second, which cannot have both. A component with its own `--mem`
+    /// inherits none, and so does not count.
     fn what_beats<'o>(
         &'o self,
         value: &SiteValue,
         options: &'o JobOptions,
     ) -> Option<&'o JobOption> {
-        let key = &value.spelled.key;
+        let key = &value.translated.key;
         let beaten_by = |options| self.job.semantics.beaten_by(key, options, self.names);
         let own = beaten_by(options);
         if own.is_some() || !matches!(value.key, RequestKey::Named(_)) {
@@ -117,59 +132,95 @@ impl<'p> Assigner<'_, 'p> {
         self.job.own.iter().filter_map(beaten_by).find(|rival| rival.key != *key)
     }
 
-    /// Returns the keys that must change for a component to get a value, or else why it cannot.
-    fn place(&self, value: &SiteValue, component: usize) -> Result<Vec<Placed>, String> {
-        let (job, options) = (self.job, &self.components[component]);
-        let mut placed = job.semantics.place(&value.spelled, options, self.names)?;
-        placed.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
-        for (key, new) in &placed {
-            let is_shared = job.own.len() > 1 && job.semantics.is_shared_with_first(key);
-            if component > 0 && new.is_none() && job.own[component].get(key).is_none() {
-                return Err(format!("{} comes from an earlier component", show(key)));
-            }
-            if component == 0 && new.is_none() && is_shared && self.stays_in_later(value, key) {
-                return Err(format!("{} comes from a later component", show(key)));
-            }
-        }
-        Ok(placed)
-    }
-
-    /// Returns a key that would also change the first component if it were written for the current
-    /// one. See `Semantics::is_shared_with_first`.
-    fn key_that_first_would_share(
+    /// Returns the keys that must change for the options to have a value, or else why they cannot.
+    fn changes_for(
         &self,
         value: &SiteValue,
-        placed: &[Placed],
-        decision: &Decision,
-    ) -> Option<String> {
-        let [first, _, ..] = &self.components[..] else { return None };
-        let in_first = |key: &[u8]| first.get(key).map(|option| &option.value);
-        // If the first component has the same value, it may as well share what goes with it, as a
-        // shorter --time-min goes with a shorter --time.
-        if in_first(&value.spelled.key) == Some(&value.spelled.value) {
-            return None;
-        }
-        let would_share = |(key, new): &&Placed| {
-            let has_own = self.job.own[0].get(key).is_some() && in_first(key).is_some()
-                || decision.changes[0].iter().any(|it| it.key == *key && it.value.is_some());
-            self.job.semantics.is_shared_with_first(key)
-                && !has_own
-                && in_first(key) != new.as_ref()
-        };
-        placed.iter().find(would_share).map(|(key, _)| show(key).to_string())
+        options: &JobOptions,
+    ) -> Result<Vec<KeyChange>, String> {
+        let mut changes = self.job.semantics.changes_for(&value.translated, options, self.names)?;
+        changes.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
+        Ok(changes)
     }
 
-    /// Whether a later component has this key on the command line, and will keep it because it does
-    /// not get the value that removes the key.
-    fn stays_in_later(&self, value: &SiteValue, key: &[u8]) -> bool {
-        self.job.own.iter().enumerate().skip(1).any(|(component, options)| {
-            let gets_value = |other: &SiteValue| {
-                other.force == value.force && other.spelled.key == value.spelled.key
+    /// Drops each change that a component gets by inheritance anyway. Where a component would
+    /// inherit a changed value in place of the user's, adds a change that repeats the user's.
+    #[cold]
+    fn allow_for_inheritance(&self, wanted: &[JobOptions], changes: &mut [Vec<Change>]) {
+        let (job, semantics) = (self.job, self.job.semantics);
+        // The first component comes last, because it shares what is written for the others.
+        for component in (0..wanted.len()).rev() {
+            let mut unchanged = job.own[component].clone();
+            if let Some(before) = component.checked_sub(1) {
+                unchanged = inherit(&wanted[before], &unchanged, semantics);
+                let value_of = |key| unchanged.get(key).map(|option| &option.value);
+                changes[component].retain(|it| value_of(it.key.clone()) != it.value.as_ref());
+            }
+            let is_lost = |option: &&JobOption| {
+                let is_changed =
+                    |changes: &Vec<Change>| changes.iter().any(|it| it.key == option.key);
+                unchanged.get(&option.key).is_none_or(|it| it.value != option.value)
+                    && !is_changed(&changes[component])
+                    && (component > 0 || changes.iter().any(is_changed))
             };
-            options.get(key).is_some_and(|option| option.source.is_on_command_line())
-                && !self.lists[self.list_of(component)].iter().any(gets_value)
+            let lost: Vec<_> = wanted[component].iter().filter(is_lost).cloned().collect();
+            for JobOption { key, value, source, .. } in lost {
+                changes[component].push(Change { key, value: Some(value), source });
+            }
+        }
+    }
+
+    /// Finds a value because of which a component of the `changed` job has an unwanted option.
+    #[cold]
+    fn value_with_side_effect(
+        &self,
+        wanted: &[JobOptions],
+        changed: &Job,
+    ) -> Option<Exclusion<'a, 'p>> {
+        let mut components = wanted.iter().zip(changed.components()).enumerate();
+        components.find_map(|(component, (wanted, got))| {
+            let mut unwanted = got.iter().filter(|option| wanted.get(&option.key).is_none());
+            unwanted.find_map(|option| match option.source {
+                ValueSource::SiteValue { list, index, .. } => {
+                    let value = &self.lists[list][index];
+                    // `set.time = "1h"` also cuts a later component's `--time-min=2h` to 1h. The
+                    // first component shares that, which is harmless if its own time is 1h too.
+                    let has_value =
+                        wanted.value(&value.translated.key) == Some(&value.translated.value);
+                    let (why, fix) = would_be_shared(component, &option.key);
+                    let cause =
+                        format!("the site's {} is only for some components, but {why}", value.key);
+                    (!has_value).then(|| Exclusion {
+                        value,
+                        why,
+                        conflict: Error::new(cause).fix(fix),
+                    })
+                }
+                // A rival has been removed from the command line, and has come back from a
+                // directive or from another component.
+                _ => self.lists[self.list_of(component)].iter().find_map(|value| {
+                    let why = match self.changes_for(value, got) {
+                        _ if value.force == Force::Default => return None,
+                        Ok(changes) if !changes.contains(&(option.key.clone(), None)) => {
+                            return None;
+                        }
+                        Ok(_) => format!("{} comes from another component", show(&option.key)),
+                        Err(why) => why,
+                    };
+                    let conflict = cannot_replace(value, Some(option.clone()), &why);
+                    let is_new = self.excluded.iter().all(|it| it.value.at.key() != value.at.key());
+                    is_new.then_some(Exclusion { value, why, conflict })
+                }),
+            })
         })
     }
+}
+
+/// Returns the cause and the fix for an option that would reach a component it is not meant for.
+pub fn would_be_shared(component: usize, key: &[u8]) -> (String, String) {
+    let (number, key) = (component + 1, show(key));
+    let cause = format!("component {number} has no {key} of its own, and would share that one");
+    (cause, format!("give component {number} its own {key}"))
 }
 
 /// Makes a change to a component's options, and records it in place of any earlier one for its key.
@@ -187,7 +238,7 @@ fn apply(change: Change, options: &mut JobOptions, changes: &mut Vec<Change>) {
 fn without_defaults(options: &JobOptions) -> JobOptions {
     let is_default =
         |source: &_| matches!(source, ValueSource::SiteValue { force: Force::Default, .. });
-    options.shared().filter(|option| !is_default(&option.source)).cloned().collect()
+    options.iter_rc().filter(|option| !is_default(&option.source)).cloned().collect()
 }
 
 /// Records that a value cannot be given. For `set` that is a conflict, but a default must not stop
@@ -202,29 +253,29 @@ fn leave_out<'p>(value: &SiteValue<'p>, why: &str, conflict: Error, decision: &m
     }
 }
 
-/// Returns the conflict between a value and the request, in which `user` is the rival option.
+/// Returns the conflict between a value and the request. `rival` is the option in its way.
 #[cold]
-fn cannot_replace(value: &SiteValue, user: Option<JobOption>, why: &str) -> Error {
-    let site = format!("the site's {} = {}", value.key, show(&value.spelled.value));
+fn cannot_replace(value: &SiteValue, rival: Option<JobOption>, why: &str) -> Error {
+    let site = format!("the site's {} = {}", value.key, show(&value.translated.value));
     let site = site.trim_end_matches(" = ");
-    let Some(user) = user else {
+    let Some(rival) = rival else {
         let cause = format!("{site} does not go with your request: {why}");
         return Error::new(cause).fix("leave that out");
     };
-    let (yours, source) = (user.spelled(), &user.source);
+    let (yours, source) = (rival.spelled(), &rival.source);
     let cause = format!("{site} cannot replace your {} (from {source}): {why}", show(&yours));
-    Error::new(cause).fix(format!("leave {} out", show(&user.key)))
+    Error::new(cause).fix(format!("leave {} out", show(&rival.key)))
 }
 
 /// Records for `explain` how a value met the user's option, if the user has one in its place.
-fn explain<'p>(value: &SiteValue<'p>, user: Option<&JobOption>, reasons: &mut Reasons<'p>) {
+fn explain<'p>(value: &SiteValue<'p>, rival: Option<&JobOption>, reasons: &mut Reasons<'p>) {
     if !reasons.are_wanted() {
         return;
     }
-    let (key, text) = (&value.spelled.key[..], &value.spelled.value[..]);
-    let site = JobOption::new(key, text, ValueSource::Arguments).spelled();
-    let user = user.map(|user| (user.spelled(), &user.source));
-    let user = user.as_ref().map(|(spelled, source)| (&spelled[..], *source));
-    let winner = user.filter(|_| value.force == Force::Default).map_or(&site[..], |it| it.0);
-    reasons.add_merge(value.at, &value.key, user, &site, winner);
+    let (key, text) = (&value.translated.key[..], &value.translated.value[..]);
+    let site = JobOption::new(key, text, ValueSource::SiteArgs).spelled();
+    let rival = rival.map(|rival| (rival.spelled(), &rival.source));
+    let rival = rival.as_ref().map(|(spelled, source)| (&spelled[..], *source));
+    let winner = rival.filter(|_| value.force == Force::Default).map_or(&site[..], |it| it.0);
+    reasons.add_merge(value.at, &value.key, rival, &site, winner);
 }

@@ -15,6 +15,9 @@ use super::role::Role;
 pub const IN_HOOK: &str = "HPCSHIM_IN_HOOK";
 
 /// One invocation of a command, and what the evaluator and the planner may do to learn about it.
+///
+/// A link makes one with `Call::new`. `explain`, `doctor` and `replay` make theirs with another
+/// `purpose`, and with narrower limits on what may be read.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     /// The command's name, or under `hpcshim run` also a path.
@@ -25,7 +28,7 @@ pub struct Call<'a> {
     pub machine: Machine,
     pub purpose: Purpose,
     pub wants_reasons: bool,
-    /// Whether this process has been through the same link before, by way of someone's wrapper. The
+    /// Whether the "real" program was a wrapper script that has executed this same link again. The
     /// call then has the profile's arguments and variables already.
     pub is_repeat: bool,
 }
@@ -65,7 +68,8 @@ pub enum Machine {
 /// sample job. A source supplies information only. It takes no part in the decision.
 pub trait CallSource<'p> {
     /// Parses the client's arguments, which are the user's with the profile's around them. `env` is
-    /// the caller's environment with the profile's edits of the variables that set options.
+    /// the caller's environment with the profile's edits of the variables that set options. A
+    /// source that reads files needs the other edits too, and builds its own from `settings`.
     ///
     /// The evaluator calls this once at most, unless a later rule changes how the client would read
     /// the request.

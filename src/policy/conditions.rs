@@ -112,7 +112,7 @@ impl Subject<'_> {
 
     fn passes(&self, test: &Test) -> Result<Truth> {
         let can_answer = match (test.fact, &self.job) {
-            (fact, JobState::NotParsed) if fact >= Fact::Submits => false,
+            (fact, JobState::NotParsed) if fact.is_expensive() => false,
             (Fact::Submits | Fact::Job(_), JobState::Unknown) => false,
             (Fact::Job(_), JobState::Component { facts, .. }) => {
                 self.caller.can_answer(test, Some(facts))
@@ -183,8 +183,9 @@ impl Subject<'_> {
         let (mut is_secret, mut sources) = (matches!(fact, Fact::Env(_)), String::new());
         if let (Fact::Job(job_fact), JobState::Component { facts, values }) = (fact, &self.job) {
             let secret_keys = facts.job.semantics.secret_keys();
-            is_secret = facts.sources(job_fact).any(|option| option.key.is_one_of(secret_keys));
-            let of_value = facts.sources(job_fact).filter(|_| value.is_some());
+            is_secret =
+                facts.options_behind(job_fact).any(|option| option.key.is_one_of(secret_keys));
+            let of_value = facts.options_behind(job_fact).filter(|_| value.is_some());
             sources = join_distinct(of_value.map(|option| source_of(option, values)), " and ");
         }
         let shown = match is_secret {

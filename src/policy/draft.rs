@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::assign::assign;
 use super::call::{Call, CallSource, Need};
+use super::role::{Role, program_name};
 use super::site_args::{self, SiteArgs};
 use super::values::{SiteValue, read_values};
 use super::variables::client_environment;
@@ -27,15 +28,17 @@ pub struct Draft<'d, 'p> {
     pub call: Call<'p>,
     pub caller: &'d dyn Caller,
     /// The sum of the profile's files and of the rules that have matched.
-    pub settings: Settings<'p>,
+    pub settings: Box<Settings<'p>>,
     /// The `submit` and `args` of each component of a heterogeneous job. This stays empty until a
     /// rule that tests the job has matched, because only such a rule can treat components
     /// differently.
-    pub components: Vec<Settings<'p>>,
+    pub component_settings: Vec<Settings<'p>>,
     /// The rules that have matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
     /// The name of the real program, which determines the grammar.
-    pub program: Cow<'p, [u8]>,
+    program: Cow<'p, [u8]>,
+    /// The result of `job_grammar`, kept because every rule that tests the job asks for it.
+    grammar: Option<Option<&'static dyn JobGrammar>>,
 
     /// The caller's environment with the profile's edits of the variables that set options.
     env: Option<Environment<'p>>,
@@ -44,7 +47,8 @@ pub struct Draft<'d, 'p> {
     has_new_args: bool,
     /// The job before `set` and `defaults`, and the outcome of adding the components' `args`.
     merged: Option<(Rc<Job>, Decision<'p>)>,
-    /// The values of `set` and `defaults`: one list for each entry of `components`, or else one.
+    /// The values of `set` and `defaults`: one list for each entry of `component_settings`, or else
+    /// one.
     pub values: Vec<Vec<SiteValue<'p>>>,
     /// The changes that give the job those values.
     assigned: Option<Decision<'p>>,
@@ -53,19 +57,15 @@ pub struct Draft<'d, 'p> {
 }
 
 impl<'d, 'p> Draft<'d, 'p> {
-    pub fn new(
-        settings: Settings<'p>,
-        program: Cow<'p, [u8]>,
-        call: Call<'p>,
-        caller: &'d dyn Caller,
-    ) -> Self {
+    pub fn new(settings: Box<Settings<'p>>, call: Call<'p>, caller: &'d dyn Caller) -> Self {
         Self {
+            program: program_name(&settings, call.command, call.env),
+            grammar: None,
             call,
             caller,
             settings,
-            components: Vec::new(),
+            component_settings: Vec::new(),
             layers: Vec::new(),
-            program,
             env: None,
             parsed: None,
             has_new_args: false,
@@ -76,32 +76,27 @@ impl<'d, 'p> Draft<'d, 'p> {
         }
     }
 
-    /// Adds a rule's settings as one more layer. If the rule tests the job, `matched` says for each
-    /// component whether it passed.
-    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: Option<&[bool]>) {
+    /// Adds a rule's settings as one more layer. If the rule tests a heterogeneous job, `matched`
+    /// says for each component whether it passed. Otherwise `matched` is empty.
+    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool]) {
         let layer = LAST_FILE_LAYER + 1 + self.layers.len() as u32;
-        let matched = matched.filter(|matched| matched.len() > 1);
-        if let Some(matched) = matched
-            && self.components.is_empty()
-        {
+        if !matched.is_empty() && self.component_settings.is_empty() {
             let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };
-            self.components = vec![shared; matched.len()];
+            self.component_settings = vec![shared; matched.len()];
         }
         // A rule's `args` go either to the components that matched, or to the whole call.
-        for (index, component) in self.components.iter_mut().enumerate() {
-            match matched {
-                Some(matched) if matched.get(index) == Some(&true) => {
-                    component.add_rule(rule, layer)
-                }
-                Some(_) => {}
-                None => add_without_args(component, rule, layer),
+        for (index, component) in self.component_settings.iter_mut().enumerate() {
+            if matched.is_empty() {
+                add_without_args(component, rule, layer);
+            } else if matched.get(index) == Some(&true) {
+                component.add_rule(rule, layer);
             }
         }
         let variable_count = self.settings.env.len();
-        if matched.is_some() {
-            add_without_args(&mut self.settings, rule, layer);
-        } else {
+        if matched.is_empty() {
             self.settings.add_rule(rule, layer);
+        } else {
+            add_without_args(&mut self.settings, rule, layer);
         }
         self.layers.push(*rule);
 
@@ -126,9 +121,26 @@ impl<'d, 'p> Draft<'d, 'p> {
     /// Sets the real program. Everything that was derived under another program is discarded.
     pub fn set_program(&mut self, program: Cow<'p, [u8]>) {
         if program != self.program {
-            (self.program, self.env, self.parsed, self.merged) = (program, None, None, None);
+            (self.program, self.grammar) = (program, None);
+            (self.env, self.parsed, self.merged) = (None, None, None);
             (self.values, self.assigned, self.current) = (Vec::new(), None, None);
         }
+    }
+
+    pub fn role(&self) -> Role<'_> {
+        Role::of(&self.settings, self.call.command, &self.program)
+    }
+
+    /// Returns the grammar of the command, or `None` if the command is no scheduler's client.
+    pub fn job_grammar(&mut self) -> Result<Option<&'static dyn JobGrammar>> {
+        if self.grammar.is_none() {
+            let role = self.role();
+            if role.job_grammar().is_none() {
+                role.reject_ambiguous_client()?;
+            }
+            self.grammar = Some(role.job_grammar());
+        }
+        Ok(self.grammar.flatten())
     }
 
     /// Returns the caller's environment with the profile's edits of the variables that set options.
@@ -142,7 +154,7 @@ impl<'d, 'p> Draft<'d, 'p> {
     }
 
     /// Returns the request with the profile's arguments so far, and parses it if necessary. The
-    /// outer error is a fault of the profile.
+    /// outer error means that the profile's `args` or `env` cannot be expanded.
     pub fn request(
         &mut self,
         grammar: &dyn JobGrammar,
@@ -165,19 +177,20 @@ impl<'d, 'p> Draft<'d, 'p> {
         Ok(self.parsed.as_ref().expect("it has just been parsed").1.as_ref())
     }
 
-    /// Whether the client is reached through another program, which may see other files.
-    pub fn runs_through_target(&self) -> bool {
+    /// Whether arguments lead from a `target` to the client, as in `docker exec slurm sbatch`.
+    pub fn has_target_args(&self) -> bool {
         self.parsed.as_ref().is_some_and(|(args, _)| !args.for_target.is_empty())
     }
 
     pub fn update_values(&mut self, grammar: &dyn JobGrammar) -> Result<()> {
         if self.values.is_empty() {
-            let whole = std::slice::from_ref(&self.settings);
-            let layers = if self.components.is_empty() { whole } else { &self.components };
+            let whole = std::slice::from_ref(&*self.settings);
+            let settings =
+                if self.component_settings.is_empty() { whole } else { &self.component_settings };
             let read = |own: &Settings<'p>| {
                 read_values(&own.submit, &self.settings, grammar, self.caller.expander())
             };
-            self.values = layers.iter().map(read).collect::<Result<_>>()?;
+            self.values = settings.iter().map(read).collect::<Result<_>>()?;
         }
         Ok(())
     }
@@ -218,8 +231,9 @@ impl<'d, 'p> Draft<'d, 'p> {
         self.update_values(grammar)?;
         let job = self.merged.as_ref().expect("it has just been computed").0.clone();
         let (values, names) = (&self.values, &self.settings.resource_names);
-        let reasons = Reasons::new(self.call.wants_reasons);
-        let decision = self.assigned.get_or_insert_with(|| assign(&job, values, names, reasons));
+        let wants_reasons = self.call.wants_reasons;
+        let decision =
+            self.assigned.get_or_insert_with(|| assign(&job, values, names, wants_reasons));
         Ok((job, decision))
     }
 
@@ -228,9 +242,9 @@ impl<'d, 'p> Draft<'d, 'p> {
         let Some((_, Ok(request))) = &self.parsed else { unreachable!("the request was parsed") };
         let mut request = Request { variables, ..request.clone() };
         let mut decision = Decision::new(0, Reasons::new(self.call.wants_reasons));
-        if !self.call.is_repeat {
+        if !self.call.is_repeat && !self.component_settings.is_empty() {
             decision.conflicts = site_args::insert_for_components(
-                &self.components,
+                &self.component_settings,
                 &mut request,
                 grammar,
                 &self.settings,

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::call::{Call, CallSource, Need, Purpose, Reading};
+use super::call::{Call, CallSource, HookOutput, Need, Purpose, Reading};
 use super::conditions::{JobState, Subject, Truth, add_callers_rules};
 use super::draft::Draft;
 use super::evaluation::{Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob};
 use super::role::{Role, program_name};
 use super::site_args::SiteArgs;
-use super::submit::{self, parse_conflict};
+use super::submit::{self, parse_conflict, settle_conflict};
 use crate::base::bytes::{Bytes, show, show_lines};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::grammar::ParseError;
@@ -23,23 +23,24 @@ use crate::profile::{Profile, Rule, RuleHead, Settings};
 /// log, and `doctor` can try settings of its own.
 pub fn evaluate<'p>(
     profile: &'p Profile<'p>,
-    settings: Settings<'p>,
+    settings: Box<Settings<'p>>,
     rules: &[(Rule<'p>, RuleHead<'p>)],
     call: Call<'p>,
     caller: &dyn Caller,
     source: &mut dyn CallSource<'p>,
 ) -> Evaluation<'p> {
-    let program = program_name(&settings, call.command, call.env);
     let mut evaluator = Evaluator {
-        draft: Draft::new(settings, program, call, caller),
+        draft: Draft::new(settings, call, caller),
         source,
         results: Vec::new(),
         notices: Vec::new(),
+        is_stopped: false,
+        is_job_unknown: false,
         may_be_refused: false,
         is_incomplete: false,
     };
     let tried = if rules.is_empty() { Ok(()) } else { evaluator.try_rules(rules) };
-    let verdict = tried.and_then(|()| evaluator.decide(profile));
+    let verdict = tried.and_then(|()| evaluator.finish(profile));
     let users_job = if evaluator.records_job() {
         evaluator.users_job(if verdict.is_ok() { Need::Record } else { Need::RecordOfRefusal })
     } else {
@@ -57,13 +58,20 @@ pub fn evaluate<'p>(
     }
 }
 
-/// The state of one evaluation.
+/// The state of one call of `evaluate`.
+///
+/// The evaluator goes through the rules, and keeps their results. What the rules do to the settings
+/// and to the job is kept in its `Draft`.
 struct Evaluator<'e, 'p> {
     draft: Draft<'e, 'p>,
     source: &'e mut dyn CallSource<'p>,
     results: Vec<RuleResult<'p>>,
     notices: Vec<Notice>,
-    /// Whether a rule that refuses may have matched, for all that the source knows.
+    /// Whether the remaining rules are skipped.
+    is_stopped: bool,
+    /// Whether the source cannot tell if the call creates a job.
+    is_job_unknown: bool,
+    /// Whether the test of some rule that refuses was unknown.
     may_be_refused: bool,
     /// Whether the source lacked something on which the rest of the evaluation depends.
     is_incomplete: bool,
@@ -88,66 +96,73 @@ impl<'p> Evaluator<'_, 'p> {
         }
 
         self.results.reserve_exact(rules.len());
-        let mut stops = Ok(false);
+        let mut tried = Ok(());
         for (rule, head) in rules {
             let why = String::new();
             self.results.push(RuleResult { at: rule.at, outcome: RuleOutcome::NotReached, why });
-            if matches!(stops, Ok(false)) {
-                stops = self.try_rule(rule, head);
+            if tried.is_ok() && !self.is_stopped {
+                tried = self.try_rule(rule, head);
             }
         }
-        stops.map(drop)
+        tried
     }
 
-    /// Tries one rule, and follows it if it matches. Returns whether the later rules are skipped.
-    fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<bool> {
+    /// Tries one rule, and applies it if it matches.
+    fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<()> {
         // The request is parsed only if the cheaper tests leave the answer open.
         let needs_job = head.tests_job() || head.facts().any(|fact| fact == Fact::Submits);
         let state = if needs_job { JobState::NotParsed } else { JobState::Absent };
         let mut truth = self.test(rule, head, state)?;
-        let mut matched = None;
+        let mut of_components = Vec::new();
         if needs_job && truth != Truth::No {
             truth = match self.current_job().map_err(|error| error.at(rule.at))? {
-                Ok(job) => {
-                    let truths = self.test_components(rule, head, &job)?;
-                    let passes = truths.iter().map(|&truth| truth == Truth::Yes);
-                    matched = head.tests_job().then(|| passes.collect::<Vec<_>>());
-                    truths.into_iter().max().expect("a job has a component")
-                }
-                Err(JobState::Absent) if head.tests_job() => {
+                Some(job) => self.test_components(rule, head, &job, &mut of_components)?,
+                None if self.is_job_unknown => self.test(rule, head, JobState::Unknown)?,
+                None if head.tests_job() => {
                     self.record(RuleOutcome::NoJob, String::new());
-                    return Ok(false);
+                    return Ok(());
                 }
-                Err(state) => self.test(rule, head, state)?,
+                None => self.test(rule, head, JobState::Absent)?,
             };
         }
-        match truth {
-            Truth::Yes => self.follow(rule, head, matched.as_deref()).inspect_err(|_| {
-                self.results.last_mut().expect("the rule was tried").outcome = RuleOutcome::Refused
-            }),
-            Truth::No => Ok(false),
-            Truth::Unknown => {
-                self.may_be_refused |= rule.refusal().is_some();
-                // After any other setting, the later rules would see one job or another.
-                self.is_incomplete |= !rule.only_refuses_or_warns();
-                Ok(self.is_incomplete)
-            }
+        if truth == Truth::Unknown || of_components.contains(&Truth::Unknown) {
+            self.may_be_refused |= rule.refusal().is_some();
+            // If the rule has settings, the job that later rules would see is unknown too.
+            self.is_incomplete |= !rule.only_refuses_or_warns();
+            self.is_stopped |= self.is_incomplete;
         }
+        if truth != Truth::Yes {
+            return Ok(());
+        }
+        let matched: Vec<bool> = of_components.iter().map(|&it| it == Truth::Yes).collect();
+        self.apply_rule(rule, head, &matched).inspect_err(|_| {
+            self.results.last_mut().expect("the rule was tried").outcome = RuleOutcome::Refused
+        })
     }
 
-    /// Tests a rule on each component, and records the result of the first that comes closest to
-    /// matching.
-    fn test_components(&mut self, rule: &Rule, head: &RuleHead, job: &Job) -> Result<Vec<Truth>> {
+    /// Tests a rule on each component, and records and returns the best answer. If the components
+    /// of a heterogeneous job may differ in their answers, `of_components` gets each of them.
+    fn test_components(
+        &mut self,
+        rule: &Rule,
+        head: &RuleHead,
+        job: &Job,
+        of_components: &mut Vec<Truth>,
+    ) -> Result<Truth> {
         let Draft { settings, caller, values, call, .. } = &self.draft;
-        let subjects: Vec<Subject> = Facts::of_each_component(job, settings, *caller)
-            .map(|facts| Subject { caller: *caller, job: JobState::Component { facts, values } })
-            .collect();
-        let truths = subjects.iter().map(|it| it.matches(head)).collect::<Result<Vec<_>>>()?;
-        let closest = subjects.iter().zip(&truths).rev().max_by_key(|(_, truth)| **truth);
-        let (subject, &truth) = closest.expect("a job has a component");
+        let mut best: Option<(Subject, Truth)> = None;
+        for facts in Facts::of_each_component(job, settings, *caller) {
+            let subject = Subject { caller: *caller, job: JobState::Component { facts, values } };
+            let truth = subject.matches(head)?;
+            if job.own.len() > 1 && head.tests_job() {
+                of_components.push(truth);
+            }
+            best = best.filter(|(_, earlier)| *earlier >= truth).or(Some((subject, truth)));
+        }
+        let (subject, truth) = best.expect("a job has a component");
         let why = subject.explanation(rule, head, truth, call.wants_reasons);
         self.record(truth.into(), why);
-        Ok(truths)
+        Ok(truth)
     }
 
     /// Tests a rule without a job, and records the result.
@@ -164,79 +179,68 @@ impl<'p> Evaluator<'_, 'p> {
         (result.outcome, result.why) = (outcome, why);
     }
 
-    /// Does what a rule that has matched says. Returns whether the later rules are skipped.
-    fn follow(
-        &mut self,
-        rule: &Rule<'p>,
-        head: &RuleHead<'p>,
-        matched: Option<&[bool]>,
-    ) -> Result<bool> {
+    /// Does what a rule that has matched says. `matched` is as for `Draft::add_layer`.
+    fn apply_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>, matched: &[bool]) -> Result<()> {
         if let Some(message) = rule.refusal() {
             let facts = self.results.last().map_or("", |result| &result.why);
             return Err(refusal(self.draft.call, &message.text, facts).at(rule.at));
         }
         self.draft.add_layer(rule, matched);
+        self.is_stopped |= head.stop;
         if let Some(warning) = &head.warn {
             self.notices.push(Notice::warning(&warning.text));
         }
-        let Some(hook) = &head.hook else { return Ok(head.stop) };
+        let Some(hook) = &head.hook else { return Ok(()) };
 
         let by_hook = |error: Error| error.kind(ErrorKind::Hook);
         let output = match self.current_job().map_err(|error| error.at(rule.at))? {
-            Ok(job) => {
+            Some(job) => {
                 let Draft { settings, caller, .. } = &self.draft;
                 let facts: Vec<_> = Facts::of_each_component(&job, settings, *caller).collect();
                 self.source.run_hook(&hook.value, hook.at, &facts).map_err(by_hook)?
             }
-            Err(JobState::Unknown) => None,
-            Err(_) => return Ok(head.stop),
+            None if self.is_job_unknown => None,
+            None => return Ok(()),
         };
-        let Some(output) = output else {
+        let Some(HookOutput { layer, stderr }) = output else {
             self.record(RuleOutcome::Unknown, String::new());
-            self.is_incomplete = true;
-            return Ok(true);
+            (self.is_incomplete, self.is_stopped) = (true, true);
+            return Ok(());
         };
-        if !output.stderr.is_empty() {
-            self.notices.push(Notice::FromHook(output.stderr));
+        if !stderr.is_empty() {
+            self.notices.push(Notice::FromHook(stderr));
         }
-        let Some(layer) = output.layer else { return Ok(head.stop) };
-        Ok(self.follow(&layer, &layer.head(), matched).map_err(by_hook)? || head.stop)
+        layer.map_or(Ok(()), |it| self.apply_rule(&it, &it.head(), matched).map_err(by_hook))
     }
 
-    /// Returns the job as the layers so far leave it, or else the state that tests see instead.
-    fn current_job(&mut self) -> Result<Result<Rc<Job>, JobState<'static>>> {
+    /// Returns the job as the layers so far leave it. There is none if the call creates no job, or
+    /// if the source cannot tell, in which case `is_job_unknown` is set.
+    fn current_job(&mut self) -> Result<Option<Rc<Job>>> {
         let draft = &mut self.draft;
-        let program = draft.program.clone();
-        let role = Role::of(&draft.settings, draft.call.command, &program);
-        let Some(grammar) = role.job_grammar() else {
-            role.check_that_it_is_no_scheduler()?;
-            return Ok(Err(JobState::Absent));
-        };
+        let Some(grammar) = draft.job_grammar()? else { return Ok(None) };
         let why = match draft.request(grammar, self.source, Need::Decision)? {
-            Ok(request) if request.kind == JobKind::Step => return Ok(Err(JobState::Absent)),
-            Ok(_) => return draft.job(grammar).map(Ok),
+            Ok(request) if request.kind == JobKind::Step => return Ok(None),
+            Ok(_) => return draft.job(grammar).map(Some),
             Err(why) => why.clone(),
         };
+        self.is_job_unknown = matches!(why, ParseError::NotRecorded);
         match why {
-            ParseError::NotRecorded => Ok(Err(JobState::Unknown)),
-            ParseError::Failed(error) => Err(error),
             // A client in a container may find a script that cannot be seen from here.
-            ParseError::MissingScript(error) if draft.runs_through_target() => Err(error),
-            why => match parse_conflict(why, role) {
-                // A step is no job, so no rule of a job is lost if it cannot be parsed.
-                Some(conflict)
-                    if !role.is_step(draft.env(grammar)?)
-                        && !draft.settings.submit.keeps_user() =>
-                {
-                    Err(conflict.kind(ErrorKind::Conflict))
-                }
-                _ => Ok(Err(JobState::Absent)),
-            },
+            ParseError::MissingScript(error) if draft.has_target_args() => return Err(error),
+            ParseError::Failed(error) => return Err(error),
+            _ => {}
         }
+        // Rules about jobs never apply to a step, so a step that cannot be parsed is let through.
+        let env = draft.env(grammar)?.clone();
+        let role = draft.role();
+        if let Some(conflict) = parse_conflict(why, role).filter(|_| !role.is_step(&env)) {
+            settle_conflict(conflict, &draft.settings, &mut Reasons::unwanted())?;
+        }
+        Ok(None)
     }
 
     /// Applies the final settings, once all rules have been tried.
-    fn decide(&mut self, profile: &'p Profile<'p>) -> Result<Accepted<'p>> {
+    fn finish(&mut self, profile: &'p Profile<'p>) -> Result<Accepted<'p>> {
         let (records_job, draft) = (self.records_job(), &mut self.draft);
         let call = draft.call;
         let is_bypassed = call.is_bypassed();
@@ -254,14 +258,14 @@ impl<'p> Evaluator<'_, 'p> {
         let site_args = SiteArgs::of(&draft.settings, call, draft.caller.expander(), &mut reasons)?;
         let mut accepted = Accepted { site_args, reasons, ..Accepted::default() };
         if role.launcher.is_none() && !is_bypassed {
-            role.check_that_no_setting_is_lost(&draft.settings)?;
+            role.reject_ignored_settings(&draft.settings)?;
         }
         draft.set_program(program.clone());
         if role.job_grammar().is_some() {
             let source = &mut *self.source;
             let stage =
                 submit::FinalStage { profile, draft, source, role, forwarding, records_job };
-            self.is_incomplete |= !stage.decide(&mut accepted)?;
+            self.is_incomplete |= stage.apply(&mut accepted)? == Truth::Unknown;
         }
         Ok(accepted)
     }
@@ -278,24 +282,26 @@ impl<'p> Evaluator<'_, 'p> {
     #[inline(never)]
     fn users_job(&mut self, need: Need) -> UsersJob {
         let draft = &mut self.draft;
-        let role = Role::of(&draft.settings, draft.call.command, &draft.program);
-        let Some(grammar) = role.job_grammar() else {
-            let is_known = role.check_that_it_is_no_scheduler().is_ok();
-            return if is_known { UsersJob::None } else { UsersJob::Unknown };
+        let grammar = match draft.job_grammar() {
+            Ok(Some(grammar)) => grammar,
+            Ok(None) => return UsersJob::None,
+            Err(_) => return UsersJob::Unknown,
         };
-        let (variables, is_step) =
-            (grammar.variables_in(draft.call.env), role.is_step(draft.call.env));
+        let env = draft.call.env;
         match draft.request(grammar, self.source, need) {
             Ok(Ok(request)) if request.kind == JobKind::Step => UsersJob::None,
             Ok(Ok(request)) => {
+                let variables = grammar.variables_in(env);
                 let request = Request { variables, ..request.without_site_args() };
                 UsersJob::Known(Job::merge(grammar, request))
             }
             Ok(Err(ParseError::NoJob | ParseError::Rejected | ParseError::MissingScript(_))) => {
                 UsersJob::None
             }
-            _ if is_step => UsersJob::None,
-            _ => UsersJob::Unknown,
+            _ => match self.draft.role().is_step(env) {
+                true => UsersJob::None,
+                false => UsersJob::Unknown,
+            },
         }
     }
 }

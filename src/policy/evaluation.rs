@@ -23,7 +23,7 @@ const KEYS_OF_COMMAND: [&str; 6] =
 /// `replay` and `doctor` report on the rest.
 pub struct Evaluation<'p> {
     /// The settings of the profile's files, with each rule that matched on top.
-    pub settings: Settings<'p>,
+    pub settings: Box<Settings<'p>>,
     /// The rules that matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
     /// One result for each rule, in the order of the rules.
@@ -37,7 +37,10 @@ pub struct Evaluation<'p> {
     pub is_certain: bool,
 }
 
-/// The changes under which a call goes on.
+/// The verdict on a call that may go on: the arguments and changes that the profile gives it.
+///
+/// The evaluator fills this in once all rules have been tried. The planner turns it into the real
+/// program's arguments, and the log and `replay` compare the resulting job with the user's.
 #[derive(Default)]
 pub struct Accepted<'p> {
     pub site_args: SiteArgs,
@@ -53,6 +56,8 @@ pub struct Accepted<'p> {
     pub reasons: Reasons<'p>,
 }
 
+/// The job as the user asked for it, without anything from the profile. The log records it, and
+/// `explain` prints its facts.
 pub enum UsersJob {
     Known(Job),
     /// The call creates no job.
@@ -95,7 +100,7 @@ impl Evaluation<'_> {
     ///
     /// The log keeps these texts, so that `replay` can tell whether another profile would do the
     /// same. They hold no value of a variable, since that may be a secret.
-    pub fn changes(&self) -> Option<Vec<String>> {
+    pub fn change_summary(&self) -> Option<Vec<String>> {
         let accepted = self.verdict.as_ref().ok()?;
         let mut texts = self.command_changes();
         if let (UsersJob::Known(users), Some(job)) = (&self.users_job, accepted.final_job()) {
@@ -120,9 +125,16 @@ impl Evaluation<'_> {
     }
 }
 
-/// Whether a text of `Evaluation::changes` is one of its `command_changes`.
-pub fn changes_command(text: &str) -> bool {
+/// Whether a text of `Evaluation::change_summary` is one of its `command_changes`.
+pub fn is_command_change(text: &str) -> bool {
     text.split_once(' ').is_some_and(|(key, _)| KEYS_OF_COMMAND.contains(&key))
+}
+
+/// Whether a text of `differences` is about the option with this key.
+pub fn is_difference_in(key: &str, text: &str) -> bool {
+    let text =
+        text.strip_prefix("component ").and_then(|it| Some(it.split_once(": ")?.1)).unwrap_or(text);
+    text.strip_prefix("no ").unwrap_or(text).split([' ', '=']).next() == Some(key)
 }
 
 /// Describes each option in which the job `after` differs from the job `before`.

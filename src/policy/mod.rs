@@ -1,10 +1,11 @@
 //! The evaluator, which decides what becomes of a call under a profile.
 //!
 //! `evaluate` is the only place where that is decided: a link, `explain`, `replay` and `doctor` all
-//! call it. They differ only in the `Caller` and the `CallSource` that they pass in.
+//! call it. Each passes in its own `Caller` and `CallSource`, which supply information but take no
+//! part in the decision.
 //!
 //! This module reads no file and starts no program. It knows no scheduler and no option's spelling,
-//! and leaves both to the `Semantics` of the command's client.
+//! and leaves both to the grammar of the command's client and to its scheduler's `Abilities`.
 
 mod assign;
 mod call;
@@ -22,9 +23,10 @@ pub use call::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Re
 pub use conditions::{add_callers_rules, check_fact};
 pub use evaluate::evaluate;
 pub use evaluation::{
-    Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, changes_command, differences,
+    Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, differences,
+    is_command_change, is_difference_in,
 };
-pub use role::{Role, program_name, runs_through};
+pub use role::{Role, is_indirect_target, program_name};
 pub use site_args::{SiteArgs, count_for_target, options_in};
 pub use submit::{read_licenses, settle_conflict, settle_parse_error, validate_constraint};
 pub use values::{SiteValue, read_values};

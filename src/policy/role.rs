@@ -28,7 +28,7 @@ pub fn program_name<'c>(
 
 /// Whether the command is reached through a program of another kind, such as docker for squeue, as
 /// opposed to its own program under a name such as squeue.real.
-pub fn runs_through(program: &[u8], command: &[u8]) -> bool {
+pub fn is_indirect_target(program: &[u8], command: &[u8]) -> bool {
     !program.file_name().starts_with(command.file_name())
 }
 
@@ -105,15 +105,15 @@ impl<'n> Role<'n> {
 
     /// Fails if a command without a job grammar has the name of a scheduler's client. That happens
     /// to a qsub whose family the preset does not name, and its jobs would escape every rule.
-    pub fn check_that_it_is_no_scheduler(&self) -> Result<()> {
+    pub fn reject_ambiguous_client(&self) -> Result<()> {
         match KnownLauncher::all_named(self.program).next() {
-            Some(namesake) if !namesake.preset.is_mpi() => Err(self.of_unknown_family()),
+            Some(namesake) if !namesake.preset.is_mpi() => Err(self.ambiguous_family_error()),
             _ => Ok(()),
         }
     }
 
     #[cold]
-    fn of_unknown_family(&self) -> Error {
+    fn ambiguous_family_error(&self) -> Error {
         let name = show(self.program);
         Error::new(format!(
             "several families have a {name}, and the preset does not say which this is"
@@ -123,7 +123,7 @@ impl<'n> Role<'n> {
 
     /// Fails if a command that is not a launcher has `forward` or `[submit]` settings that were
     /// clearly meant for it, because they would be ignored silently.
-    pub fn check_that_no_setting_is_lost(&self, settings: &Settings) -> Result<()> {
+    pub fn reject_ignored_settings(&self, settings: &Settings) -> Result<()> {
         let name = show(self.program);
         let first_forward = settings.forward.first().map(|text| text.at);
         if let Some(at) = first_forward.or(settings.submit.first_setting())
@@ -131,7 +131,7 @@ impl<'n> Role<'n> {
             // `forward` would apply to an mpirun of a known family, but `[submit]` would not.
             && (first_forward.is_some() || !namesake.preset.is_mpi())
         {
-            return Err(self.of_unknown_family().at(at));
+            return Err(self.ambiguous_family_error().at(at));
         }
         if let Some(at) = settings.submit.own.or(settings.forward.own)
             && settings.submit.drmaa.is_none()

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use super::assign::would_be_shared;
 use super::call::Call;
-use super::role::{program_name, runs_through};
+use super::role::{is_indirect_target, program_name};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::grammar::{ClientContext, JobGrammar, Scripts};
-use crate::job::{Job, JobOption, JobOptions, Reasons, Request};
+use crate::job::{Job, JobOption, JobOptions, Reasons, Request, ValueSource};
 use crate::profile::{Expander, Scalar, Settings};
 
 /// The expanded arguments that the profile puts around the user's.
@@ -31,14 +32,14 @@ impl SiteArgs {
         if settings.args.is_empty() && settings.args_after.is_empty() || call.is_repeat {
             return Ok(Self::default());
         }
-        let has_other_target =
-            runs_through(&program_name(settings, call.command, call.env), call.command);
+        let is_indirect =
+            is_indirect_target(&program_name(settings, call.command, call.env), call.command);
         // Under the bypass, arguments are kept only if the command cannot be reached without them.
-        if call.is_bypassed() && !has_other_target {
+        if call.is_bypassed() && !is_indirect {
             return Ok(Self::default());
         }
         let mut for_target = expand(&settings.args, "in front of", expander, reasons)?;
-        let count = if has_other_target { count_for_target(&for_target, call.command) } else { 0 };
+        let count = if is_indirect { count_for_target(&for_target, call.command) } else { 0 };
         let before = for_target.split_off(count);
         let after = expand(&settings.args_after, "behind", expander, reasons)?;
         Ok(Self { for_target, before, after })
@@ -70,7 +71,7 @@ impl SiteArgs {
         let added = parse_options(added, grammar, settings);
         let is_plain =
             |added: &Vec<Rc<JobOption>>| !added.iter().any(|it| grammar.affects_parsing(it));
-        // The earlier arguments must consist of whole options, or the added ones are no options.
+        // If the earlier arguments end inside an option, the added words would be its value.
         let Some(added) = added.filter(is_plain).filter(|_| word_count == earlier.before.len())
         else {
             return false;
@@ -81,25 +82,26 @@ impl SiteArgs {
 }
 
 /// Inserts the `args` that rules gave to single components of a heterogeneous job. Returns a
-/// conflict for each component whose arguments are not simply options.
+/// conflict for each component that cannot get its arguments alone.
+#[cold]
 pub fn insert_for_components<'p>(
     components: &[Settings<'p>],
     request: &mut Request,
-    grammar: &dyn JobGrammar,
+    grammar: &'static dyn JobGrammar,
     settings: &Settings,
     expander: &Expander,
     reasons: &mut Reasons<'p>,
 ) -> Result<Vec<Error>> {
-    let mut conflicts = Vec::new();
+    let Some(first_arg) = components.iter().find_map(|it| it.args.first()) else {
+        return Ok(Vec::new());
+    };
+    let (before, mut conflicts) = (Job::merge(grammar, request.clone()), Vec::new());
     for (index, component) in components.iter().enumerate().take(request.component_count()) {
         let words = expand(&component.args, "in front of a component of", expander, reasons)?;
         if words.is_empty() {
             continue;
         }
-        if let Some(options) = parse_options(&words, grammar, settings) {
-            request.separate_components();
-            request.segments[index].options.splice(..0, options);
-        } else {
+        let Some(options) = parse_options(&words, grammar, settings) else {
             let cause = format!(
                 "the site's `args` '{}' cannot be given to component {} alone, because they are \
                  not all known options",
@@ -109,6 +111,29 @@ pub fn insert_for_components<'p>(
             let fix =
                 "write only options with their values, and declare a plugin's in spank_options";
             conflicts.push(component.args[0].error(cause).fix(fix));
+            continue;
+        };
+        request.separate_components();
+        // The arguments for the whole call come first, so that those for one component beat them.
+        let segment = &mut request.segments[index].options;
+        let start = segment.iter().take_while(|it| it.source == ValueSource::SiteArgs).count();
+        segment.splice(start..start, options);
+    }
+
+    let after = Job::merge(grammar, request.clone());
+    for (index, (earlier, options)) in
+        before.components().iter().zip(after.components()).enumerate()
+    {
+        let is_leaked = |option: &&JobOption| {
+            after.own[index].get(&option.key).is_none()
+                && earlier.get(&option.key).is_none_or(|it| it.value != option.value)
+        };
+        if let Some(option) = options.iter().find(is_leaked) {
+            let (why, fix) = would_be_shared(index, &option.key);
+            let cause = format!("the site's `args` are only for some components, but {why}");
+            conflicts.push(first_arg.error(cause).fix(fix));
+            *request = before.request;
+            break;
         }
     }
     Ok(conflicts)
@@ -122,9 +147,9 @@ pub fn options_in(
     settings: &Settings,
     call: Call,
 ) -> JobOptions {
-    let has_other_target =
-        runs_through(&program_name(settings, call.command, call.env), call.command);
-    let start = if has_other_target { count_for_target(args, call.command) } else { 0 };
+    let is_indirect =
+        is_indirect_target(&program_name(settings, call.command, call.env), call.command);
+    let start = if is_indirect { count_for_target(args, call.command) } else { 0 };
     let job = parse_alone(&args[start..], grammar, settings).map(|it| Job::merge(grammar, it));
     job.map(|job| job.components()[0].clone()).unwrap_or_default()
 }

@@ -1,9 +1,8 @@
 //! The last stage of evaluating a job: merges the constraint, the licences and the forwarded
-//! variables, which no rule has seen, and settles every conflict.
-
-use std::rc::Rc;
+//! variables, which no rule has seen, and settles the conflicts between the profile and the job.
 
 use super::call::{CallSource, Need, Reading};
+use super::conditions::Truth;
 use super::draft::Draft;
 use super::evaluation::Accepted;
 use super::role::Role;
@@ -16,7 +15,10 @@ use crate::job::{Decision, Forwarding, Job, JobKind, License, Reasons};
 use crate::profile::{LicenseCount, Named, Profile, Settings, Submit, Text};
 use crate::schedulers;
 
-/// What the last stage works on. `role` must be that of a scheduler's client.
+/// The last stage of evaluating a call of a scheduler's client.
+///
+/// The evaluator makes one after the last rule, and lends it the draft and the source. `role` must
+/// be that of a command that can create a job.
 pub struct FinalStage<'s, 'd, 'p> {
     pub profile: &'p Profile<'p>,
     pub draft: &'s mut Draft<'d, 'p>,
@@ -28,10 +30,10 @@ pub struct FinalStage<'s, 'd, 'p> {
 }
 
 impl<'p> FinalStage<'_, '_, 'p> {
-    /// Completes `accepted` with the job and its changes. Returns false if the source does not know
-    /// whether there is a job, although the profile would change one.
+    /// Completes `accepted` with the job and its changes. Returns whether there is a job, as
+    /// `parse_if_needed` does.
     #[inline(never)]
-    pub fn decide(mut self, accepted: &mut Accepted<'p>) -> Result<bool> {
+    pub fn apply(mut self, accepted: &mut Accepted<'p>) -> Result<Truth> {
         let client = self.role.submits_to(&self.draft.settings).zip(self.role.job_grammar());
         let (scheduler, grammar) = client.expect("the role is a client's");
         let constraints = constraints_of(scheduler, &self.draft.settings.submit)?;
@@ -39,10 +41,10 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let licenses = read_licenses(&self.draft.settings.submit, scheduler)?;
 
         let reasons = &mut accepted.reasons;
-        let parsed = self.parse_if_needed(grammar, reasons)?;
-        if parsed != Some(true) {
+        let is_parsed = self.parse_if_needed(grammar, reasons)?;
+        if is_parsed != Truth::Yes {
             validate_constraint(&self.draft.settings.submit, scheduler)?;
-            return Ok(parsed.is_some());
+            return Ok(is_parsed);
         }
         // A licence is compared with the job's resources after `set` and `defaults`.
         let with_values = if licenses.is_empty() { None } else { Some(self.draft.job(grammar)?) };
@@ -53,18 +55,17 @@ impl<'p> FinalStage<'_, '_, 'p> {
             self.constrain_step(&job, scheduler, grammar, &mut decision)?;
         } else {
             self.constrain_job(&job, constraints, &mut decision)?;
-            match (&scheduler.abilities.licensing, &self.draft.settings.submit.license_queue) {
-                (Licensing::ByQueue { route }, Some(queue)) => {
-                    route(queue, &job.own[0], &mut decision)
-                }
-                _ => with_values.iter().for_each(|job: &Rc<Job>| {
-                    grammar.add_licenses(&licenses, &job.own[0], &mut decision)
-                }),
+            if let Licensing::ByQueue { route } = &scheduler.abilities.licensing
+                && let Some(queue) = &self.draft.settings.submit.license_queue
+            {
+                route(queue, &job.own[0], &mut decision);
+            } else if let Some(job) = with_values {
+                grammar.add_licenses(&licenses, &job.own[0], &mut decision);
             }
             accepted.values = std::mem::take(&mut self.draft.values);
             let env = self.draft.env(grammar)?;
             let values = accepted.values.iter().flatten();
-            let mut stale = values.map(|value| grammar.stale_variables(&value.spelled.key, env));
+            let mut stale = values.map(|value| grammar.stale_variables(&value.translated.key, env));
             accepted.stale_variables = stale.find(|names| !names.is_empty()).unwrap_or_default();
         }
         decision.reasons.append(value_reasons);
@@ -76,16 +77,16 @@ impl<'p> FinalStage<'_, '_, 'p> {
         }
         (accepted.job, accepted.changes, accepted.reasons) =
             (Some(job), decision.changes, decision.reasons);
-        Ok(true)
+        Ok(Truth::Yes)
     }
 
-    /// Has the request parsed if anything depends on it. Returns whether there is a parsed request,
-    /// or `None` if the source cannot tell.
+    /// Has the request parsed if anything depends on it. Returns whether there is a parsed request.
+    /// The answer is unknown if the profile would change a job, and the source cannot tell.
     fn parse_if_needed(
         &mut self,
         grammar: &dyn JobGrammar,
         reasons: &mut Reasons<'p>,
-    ) -> Result<Option<bool>> {
+    ) -> Result<Truth> {
         let call = self.draft.call;
         let is_step = self.role.is_step(self.draft.env(grammar)?) && !call.is_bypassed();
         let forwarded = self.forwarding.variables.first().map(|variable| variable.at);
@@ -95,15 +96,15 @@ impl<'p> FinalStage<'_, '_, 'p> {
             || forwarded.is_some()
             || for_job.is_some() && !is_step;
         let need = match () {
-            _ if call.reading == Reading::Nothing => return Ok(Some(false)),
+            _ if call.reading == Reading::Nothing => return Ok(Truth::No),
             _ if must_be_parsed || is_step || self.source.needs_job(self.role) => Need::Decision,
             _ if self.records_job => Need::Record,
-            _ => return Ok(Some(false)),
+            _ => return Ok(Truth::No),
         };
         match self.draft.request(grammar, self.source, need)?.map(drop).map_err(ParseError::clone) {
-            Ok(()) => return Ok(Some(true)),
+            Ok(()) => return Ok(Truth::Yes),
             Err(_) if !must_be_parsed => {}
-            Err(ParseError::NotRecorded) => return Ok(None),
+            Err(ParseError::NotRecorded) => return Ok(Truth::Unknown),
             Err(why) => settle_parse_error(
                 why,
                 self.role,
@@ -112,12 +113,12 @@ impl<'p> FinalStage<'_, '_, 'p> {
                 reasons,
             )?,
         }
-        Ok(Some(false))
+        Ok(Truth::No)
     }
 
     /// Returns where the first setting stands that would change a job, if there is one.
     fn first_setting(&self) -> Option<Origin<'p>> {
-        let Draft { settings, components, values, .. } = &*self.draft;
+        let Draft { settings, component_settings: components, values, .. } = &*self.draft;
         let Submit { constraint, licenses, license_queue, .. } = &*settings.submit;
         let of_components = components
             .iter()
@@ -133,10 +134,11 @@ impl<'p> FinalStage<'_, '_, 'p> {
         constraints: Option<&Constraints>,
         decision: &mut Decision<'p>,
     ) -> Result<()> {
-        let Draft { settings, components, .. } = &*self.draft;
-        let of_component = |index| &components.get(index).unwrap_or(settings).submit.constraint[..];
-        let layers: Vec<&[Text]> = (0..job.own.len()).map(of_component).collect();
-        let Some(constraints) = constraints.filter(|_| layers.iter().any(|it| !it.is_empty()))
+        let Draft { settings, component_settings: components, .. } = &*self.draft;
+        let of_component =
+            |index| &components.get(index).unwrap_or(&**settings).submit.constraint[..];
+        let texts: Vec<&[Text]> = (0..job.own.len()).map(of_component).collect();
+        let Some(constraints) = constraints.filter(|_| texts.iter().any(|it| !it.is_empty()))
         else {
             return Ok(());
         };
@@ -146,7 +148,7 @@ impl<'p> FinalStage<'_, '_, 'p> {
                 decision.reasons.add(Some(text.at), "constraint", why);
             }
         }
-        (constraints.add_to_job)(job, &layers, decision)
+        (constraints.add_to_job)(job, &texts, decision)
     }
 
     /// A step that repeats its job's constraint needs the settings under which that job was
@@ -165,15 +167,15 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let job_id = self.draft.env(grammar)?.get(scheduler.job_id_variable.as_bytes());
         let job_id = job_id.map(<[u8]>::to_vec);
         let of_batch = self.profile.settings(scheduler.family.launchers[0].names.as_bytes());
-        let layers = match &of_batch.submit.constraint[..] {
+        let texts = match &of_batch.submit.constraint[..] {
             [] => &self.draft.settings.submit.constraint[..],
-            layers => layers,
+            texts => texts,
         };
         // A rule may have given the job a constraint that the step cannot work out again.
         let by_rule = of_batch.rule.iter().find(|rule| rule.may_change_job()).map(|rule| rule.at);
-        let Some(at) = layers.last().map(|text| text.at).or(by_rule) else { return Ok(()) };
+        let Some(at) = texts.last().map(|text| text.at).or(by_rule) else { return Ok(()) };
         let ask = |words: &[&[u8]]| self.source.ask_client(words);
-        (constraints.add_to_step)(step, job_id.as_deref(), (layers, at), &ask, decision)
+        (constraints.add_to_step)(step, job_id.as_deref(), (texts, at), &ask, decision)
     }
 }
 
@@ -311,7 +313,7 @@ fn for_others(
     let others = schedulers::ALL.iter().filter(|other| can_obey(&other.abilities));
     let others: Vec<&str> = others.map(|other| other.family.name).collect();
     let cause = format!(
-        "submit.{key} is a rule for {}, and this command is of {}",
+        "submit.{key} works only with {}, and this command uses {}",
         others.join(" or "),
         scheduler.family.name
     );

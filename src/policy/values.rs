@@ -3,7 +3,7 @@
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
-use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Semantics, Spelled};
+use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Semantics, Translated};
 use crate::profile::{
     EntryValue, Expander, NamedKey, RequestKey, Settings, Submit, Takes, Text, ValueEntry,
 };
@@ -18,7 +18,7 @@ pub struct SiteValue<'p> {
     /// The entry's key in the profile.
     pub key: RequestKey<'p>,
     pub force: Force,
-    pub spelled: Spelled,
+    pub translated: Translated,
     pub at: Origin<'p>,
 }
 
@@ -43,7 +43,7 @@ pub fn read_values<'p>(
 fn remove_queue_values(queue: &Text, values: &mut Vec<SiteValue>) -> Result<()> {
     let is_queue = |value: &mut SiteValue| value.key.is_same(RequestKey::Named(NamedKey::Queue));
     for value in values.extract_if(.., is_queue) {
-        if value.force == Force::Set && value.spelled.value != queue.bytes() {
+        if value.force == Force::Set && value.translated.value != queue.bytes() {
             let cause =
                 format!("`set` names another queue than submit.license_queue at {}", queue.at);
             return Err(Error::new(cause).at(value.at).fix("keep one of the two"));
@@ -94,18 +94,20 @@ impl Translator<'_> {
             if values.iter().any(|later| later.at.layer() > at.layer() && later.key.is_same(key)) {
                 continue;
             }
-            let Some(spelled) = self.spell(entry).map_err(|error| error.at(at))? else { continue };
-            if let Some(why) = self.semantics.objection(&spelled.key, force) {
+            let Some(translated) = self.translate(entry).map_err(|error| error.at(at))? else {
+                continue;
+            };
+            if let Some(why) = self.semantics.objection(&translated.key, force) {
                 return Err(Error::new(format!("`{key}` cannot be given a value here"))
                     .at(at)
                     .fix(why));
             }
             match values.iter().find(|other| {
-                self.are_rivals(&other.spelled.key, &spelled.key)
+                self.are_rivals(&other.translated.key, &translated.key)
                     || is_memory(other.key) && is_memory(key)
             }) {
                 None if values.len() == MAX_VALUES => return Err(too_many().at(at)),
-                None => values.push(SiteValue { key, force, spelled, at }),
+                None => values.push(SiteValue { key, force, translated, at }),
                 // A later layer's value overrides any earlier value that it excludes.
                 Some(later) if later.at.layer() > at.layer() => {}
                 Some(rival) => return Err(self.rivalry(key, rival.key).at(at)),
@@ -139,7 +141,7 @@ impl Translator<'_> {
 
     /// Translates one entry. Returns `None` if its value expands to nothing, or if the scheduler
     /// has no such key.
-    fn spell(&self, entry: &ValueEntry) -> Result<Option<Spelled>> {
+    fn translate(&self, entry: &ValueEntry) -> Result<Option<Translated>> {
         let value = match &entry.value {
             EntryValue::Switch(true) => SWITCH_ON.to_vec(),
             EntryValue::Switch(false) => SWITCH_OFF.to_vec(),
@@ -149,8 +151,9 @@ impl Translator<'_> {
             _ if value.is_empty() => Ok(None),
             // A value that the scheduler cannot read would stop every job of the site.
             RequestKey::Named(key) => {
-                let spelled = self.semantics.spell(key, &value, &self.settings.resource_names);
-                spelled.map_err(|example| {
+                let translated =
+                    self.semantics.translate(key, &value, &self.settings.resource_names);
+                translated.map_err(|example| {
                     self.unreadable(&value, key.name()).fix(format!("write {example}"))
                 })
             }
@@ -161,13 +164,18 @@ impl Translator<'_> {
                     .unreadable(&value, name)
                     .fix("write one value, without a comma or a bracket"))
             }
-            RequestKey::Resource(name) => Ok(Some(Spelled::new(name, value))),
+            RequestKey::Resource(name) => Ok(Some(Translated::new(name, value))),
         }
     }
 
     /// Translates an `option.NAME` entry. Returns `None` for an option that only another client or
     /// scheduler has.
-    fn spell_option(&self, name: &str, given: &EntryValue, value: Word) -> Result<Option<Spelled>> {
+    fn spell_option(
+        &self,
+        name: &str,
+        given: &EntryValue,
+        value: Word,
+    ) -> Result<Option<Translated>> {
         let declared = self.settings.spank_options.iter().find(|option| option.name.text == name);
         let declared =
             declared.filter(|_| self.semantics.has_site_options()).map(|option| option.value);
@@ -181,8 +189,8 @@ impl Translator<'_> {
                 wrong("takes a value", "write one in quotes")
             }
             (Some(Takes::Nothing), EntryValue::Text(_)) => wrong("takes no value", "write true"),
-            (Some(_), EntryValue::Switch(_)) => Ok(Some(Spelled::new(key, ""))),
-            (Some(_), EntryValue::Text(_)) => Ok(Some(Spelled::new(key, value))),
+            (Some(_), EntryValue::Switch(_)) => Ok(Some(Translated::new(key, ""))),
+            (Some(_), EntryValue::Text(_)) => Ok(Some(Translated::new(key, value))),
         }
     }
 

@@ -130,6 +130,11 @@ impl<'n> Fact<'n> {
         }
     }
 
+    /// Whether the fact needs the parsed request or the name service.
+    pub fn is_expensive(self) -> bool {
+        matches!(self, Self::Submits | Self::Job(_) | Self::User | Self::Group)
+    }
+
     /// Whether every call that has the fact has it given and not zero.
     pub fn is_always_given(self) -> bool {
         use JobFact::{Cpus, Nodes, Tasks};

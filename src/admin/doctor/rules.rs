@@ -63,7 +63,7 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<NamedK
     // these three values.
     let is_asked_for = |&key: &NamedKey| {
         let spelled = ["1", "END", "true"]
-            .map(|value| grammar.spell(key, value.as_bytes(), &settings.resource_names));
+            .map(|value| grammar.translate(key, value.as_bytes(), &settings.resource_names));
         spelled.into_iter().flatten().flatten().any(|spelled| options.get(&spelled.key).is_some())
     };
     // `queue` and `partition` are synonyms, so only one is suggested. Slurm's users know the queue

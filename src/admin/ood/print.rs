@@ -46,8 +46,7 @@ pub fn print(source: &Source, style: Style, env: &Environment) -> Result<Report>
             let Adapter { subdirectory, directory_key, .. } = adapter;
             notes.push(format!(
                 "The adapter adds /{subdirectory} to `{directory_key}`, so a link directory \
-                 must be \
-                 named {subdirectory} to stand there. These overrides do the same."
+                 must be named {subdirectory} to stand there. These overrides do the same."
             ));
             lines.append(&mut overrides(adapter, directory));
         }

@@ -12,6 +12,8 @@ use crate::job::{Caller, Facts, Force, JobOption, ScriptState, ValueSource};
 use crate::profile::fact::{Fact, FactValue, JobFact};
 use crate::profile::{Expander, Test};
 
+/// The `Caller` for a line of the log. Every fact comes from the line, never from whoever replays
+/// it, and a test of something that the line lacks is unknown.
 pub struct LoggedCaller<'l> {
     pub line: &'l Line,
     pub names: &'l NameCache,
@@ -111,7 +113,7 @@ impl Caller for LoggedCaller<'_> {
                     && (fact != JobFact::Workdir || facts.get(fact).is_some())
                     && (test.asks_only_if_given()
                         || !facts.options().iter().any(is_hidden)
-                        || !facts.sources(fact).any(is_hidden))
+                        || !facts.options_behind(fact).any(is_hidden))
             }
             (fact, _) => self.fact(fact).is_some(),
         }
@@ -123,7 +125,7 @@ fn is_settled_without_script(test: &Test, fact: JobFact, facts: &Facts) -> bool 
     use JobFact::{Account, Array, Interactive, Name, Option, Qos, Queue, Time};
     let is_default =
         |it: &JobOption| matches!(it.source, ValueSource::SiteValue { force: Force::Default, .. });
-    let beats_script = !facts.sources(fact).all(is_default);
+    let beats_script = !facts.options_behind(fact).all(is_default);
     let has_one_source = matches!(fact, Account | Array | Name | Option(_) | Qos | Queue | Time);
     fact == Interactive
         || beats_script

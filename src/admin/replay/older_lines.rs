@@ -30,10 +30,10 @@ pub fn changes<'l>(
     let (line, call, settings) = (source.caller.line, source.call, &evaluation.settings);
     let accepted = evaluation.verdict.as_ref().ok()?;
     let mut texts = line.changes.clone().unwrap_or_default();
-    texts.retain(|text| policy::changes_command(text));
+    texts.retain(|text| policy::is_command_change(text));
 
     let mut words: Vec<Word> =
-        line.args_after.as_ref()?.iter().map(|it| it.as_str().into()).collect();
+        line.final_args.as_ref()?.iter().map(|it| it.as_str().into()).collect();
     if !accepted.site_args.for_target.is_empty() {
         words.drain(..policy::count_for_target(&words, call.command));
     }
@@ -41,7 +41,8 @@ pub fn changes<'l>(
     let grammar = Role::of(settings, call.command, &program).job_grammar()?;
     let request = source.parse(grammar, &words, settings, call.env, Need::Record).ok()?;
     // The logged request has the variables that the profile's files set, but not those of a rule.
-    // If a rule set any, the new profile's stand in for them. Should they differ, so will `texts`.
+    // If a rule set any, the new profile's variables are used instead. If those differ from the old
+    // ones, the rule's `env` fingerprint in `texts` differs too.
     let by_rule = accepted.job.as_ref().filter(|_| texts.iter().any(|it| it.starts_with("env ")));
     let variables = by_rule.map(|job| job.request.variables.clone()).unwrap_or_default();
     texts.extend(policy::differences(job, &Job::merge(grammar, Request { variables, ..request })));
@@ -53,7 +54,7 @@ pub fn changes<'l>(
 /// whole list and did not count `forward` as a change, so for its lines only `args` do.
 pub fn can_compare_export_list(line: &Line, accepted: &Accepted) -> bool {
     let list = accepted.job.as_ref().and_then(|job| job.own[0].get(job.semantics.export_key()));
-    line.changes.is_none() || list.is_some_and(|list| list.source == ValueSource::Arguments)
+    line.changes.is_none() || list.is_some_and(|list| list.source == ValueSource::SiteArgs)
 }
 
 /// Whether a call without a known job would run with the same arguments, if the line can tell.
@@ -67,7 +68,7 @@ pub fn has_same_arguments(
         return Some(false);
     }
     let words = accepted.arguments(call.args);
-    let is_same = words.iter().map(|word| lossy(word)).eq(line.args_after.clone()?);
+    let is_same = words.iter().map(|word| lossy(word)).eq(line.final_args.clone()?);
     // What an MPI launcher forwards depends on the caller's variables.
     let program = policy::program_name(settings, call.command, call.env);
     let role = Role::of(settings, call.command, &program);

@@ -76,7 +76,7 @@ impl<'p> Replayer<'p> {
             forwarding: Forwarding::default(),
             is_forwarding_guessed: false,
         };
-        let evaluation = &policy::evaluate(profile, settings, rules, call, caller, source);
+        let evaluation = &policy::evaluate(profile, settings.into(), rules, call, caller, source);
         take(&Replayed { line, user, evaluation, outcome: outcome(evaluation, source) });
     }
 }
@@ -91,7 +91,8 @@ fn outcome<'l>(evaluation: &Evaluation<'l>, source: &mut LineSource<'_, 'l>) -> 
     }
     match (&evaluation.verdict, &line.refusal) {
         (Err(refusal), _)
-            if source.is_forwarding_guessed && is_about(&source.forwarding, refusal) =>
+            if source.is_forwarding_guessed
+                && is_forwarding_conflict(&source.forwarding, refusal) =>
         {
             Outcome::Unknown
         }
@@ -121,22 +122,30 @@ fn has_same_changes<'l>(
     source: &mut LineSource<'_, 'l>,
 ) -> Option<bool> {
     let line = source.caller.line;
-    let is_current = line.request.as_ref().is_none_or(|request| request.unmerged.is_some());
-    let now = evaluation.changes()?;
+    // Only the summary of a job has changed its form since release 0.2.
+    let has_current_summary =
+        line.request.as_ref().is_none_or(|request| request.unmerged.is_some());
+    let now = evaluation.change_summary()?;
     let then = match (&line.changes, &evaluation.users_job) {
-        (Some(logged), _) if is_current => logged.clone(),
+        (Some(logged), _) if has_current_summary => logged.clone(),
         (_, UsersJob::Known(job)) => older_lines::changes(job, evaluation, source)?,
         _ => return older_lines::has_same_arguments(evaluation, accepted, source),
     };
-    let is_list_logged = is_current || older_lines::can_compare_export_list(line, accepted);
-    if now == then || is_list_logged && !rests_on_guess(accepted, source) {
+    let does_list_count =
+        has_current_summary || older_lines::can_compare_export_list(line, accepted);
+    if now == then || does_list_count && !rests_on_guess(accepted, source) {
         return Some(now == then);
     }
     // The job's list of variables may be wrong here, so only some other difference is certain.
     let export_key = evaluation.users_job.known()?.semantics.export_key();
-    let is_certain = |text: &&String| !text.contains(export_key);
+    let is_certain = |text: &&String| !policy::is_difference_in(export_key, text);
     let is_rest_same = now.iter().filter(is_certain).eq(then.iter().filter(is_certain));
-    if is_rest_same && is_list_logged { None } else { Some(is_rest_same) }
+    match (is_rest_same, does_list_count) {
+        (false, _) => Some(false),
+        // The lists differ, but this one rests on a guess.
+        (true, true) => None,
+        (true, false) => Some(true),
+    }
 }
 
 /// Whether the line holds all of the job's request, or else shows that there was no job.
@@ -148,7 +157,7 @@ fn is_job_complete(evaluation: &Evaluation) -> bool {
     }
 }
 
-/// Whether the evaluation would have met the conflict that refused the call, had it still existed.
+/// Whether the line holds enough for the evaluation to detect the conflict that refused the call.
 /// The line does not hold enough to forward variables to ranks or a step, or into a hidden value.
 fn would_find_conflict(evaluation: &Evaluation, source: &LineSource) -> bool {
     let may_forward = !source.forwarding.is_empty();
@@ -167,7 +176,7 @@ fn rests_on_guess(accepted: &Accepted, source: &LineSource) -> bool {
         && (source.forwarding.is_empty() || accepted.changes.iter().flatten().any(is_forwarded))
 }
 
-fn is_about(forwarding: &Forwarding, refusal: &Error) -> bool {
+fn is_forwarding_conflict(forwarding: &Forwarding, refusal: &Error) -> bool {
     let place = refusal.details().place.as_ref();
     forwarding.variables.iter().any(|it| place.is_some_and(|place| it.at.is_at(place)))
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::caller::LoggedCaller;
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Origin;
@@ -134,7 +134,9 @@ impl LineSource<'_, '_> {
 fn add_files(logged: &LoggedRequest, request: &mut Request) -> Result<(), ParseError> {
     // Release 0.2 logged only the winning values. They stand in for the files and the variables.
     let components = logged.unmerged.as_ref().map_or(&logged.components, |it| &it.files);
-    if !(1..=MAX_COMPONENTS).contains(&components.len()) {
+    let selectors: Vec<String> = request.selectors.iter().map(|value| lossy(value)).collect();
+    let has_other_files = logged.unmerged.as_ref().is_some_and(|it| it.selectors != selectors);
+    if has_other_files || !(1..=MAX_COMPONENTS).contains(&components.len()) {
         return Err(ParseError::NotRecorded);
     }
     // The arguments of the two profiles may differ in whether they make the client read a script.
@@ -145,7 +147,7 @@ fn add_files(logged: &LoggedRequest, request: &mut Request) -> Result<(), ParseE
         request.script = ScriptState::Parsed;
     }
     let option = |(key, value, source): &LoggedOption| match source {
-        LoggedSource::Argument => None,
+        LoggedSource::CommandLine => None,
         LoggedSource::Directive | LoggedSource::ForeignDirective if drops_script => None,
         _ => Some(Rc::new(JobOption::new(key.as_str(), value.as_str(), source.to_source()))),
     };

@@ -28,7 +28,9 @@ pub struct Line {
     pub cwd: Option<String>,
     pub command: String,
     pub args: Vec<String>,
-    pub args_after: Option<Vec<String>>,
+    /// The whole command line that the real program gets, after the profile's changes.
+    #[serde(rename = "args_after")]
+    pub final_args: Option<Vec<String>>,
     pub refusal: Option<String>,
 
     pub refusal_kind: Option<ErrorKind>,
@@ -46,7 +48,7 @@ pub struct Line {
     /// For each variable that a rule tests, whether it is given.
     #[serde(default)]
     pub env: BTreeMap<String, bool>,
-    /// Whether the call creates a job, or `None` if its request could not be parsed.
+    /// Whether the call creates a job, or `None` if its request or its script could not be read.
     pub submits: Option<bool>,
     #[serde(skip_deserializing)]
     pub job: Option<Value>,
@@ -63,6 +65,9 @@ pub struct MatchedRule {
 }
 
 /// Everything that the user asked for, in the scheduler's own spelling.
+///
+/// `replay` works from `unmerged`, and reads `components` only in a line of release 0.2. That field
+/// and `interactive` are still written for sites' own programs that read the log.
 #[derive(Serialize, Deserialize)]
 pub struct LoggedRequest {
     pub scheduler: String,
@@ -82,6 +87,8 @@ pub struct UnmergedRequest {
     pub script: bool,
     /// For each component, the options from the script and other files, including overridden ones.
     pub files: Vec<Vec<LoggedOption>>,
+    /// See `Request::selectors`.
+    pub selectors: Vec<String>,
     /// The caller's variables that set options.
     pub variables: BTreeMap<String, String>,
     /// Whether the caller had each variable that `forward` names.
@@ -96,7 +103,8 @@ pub struct UnmergedRequest {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LoggedSource {
-    Argument,
+    #[serde(rename = "argument")]
+    CommandLine,
     Variable,
     File,
     Directive,
@@ -108,7 +116,7 @@ impl LoggedRequest {
     pub fn of(job: &Job, settings: &Settings, env: &Environment) -> Self {
         let logged = |option: &JobOption| {
             let source = match option.source {
-                ValueSource::CommandLine => LoggedSource::Argument,
+                ValueSource::CommandLine => LoggedSource::CommandLine,
                 ValueSource::Variable(_) => LoggedSource::Variable,
                 _ => LoggedSource::File,
             };
@@ -153,6 +161,7 @@ impl UnmergedRequest {
         Self {
             script: request.script == ScriptState::Parsed,
             files: files.collect(),
+            selectors: request.selectors.iter().map(|value| lossy(value)).collect(),
             variables: request.variables.iter().map(variable).collect(),
             forward: forward.collect(),
             environment: blocks_forwarding(job, settings).then(names),
@@ -174,7 +183,7 @@ fn blocks_forwarding(job: &Job, settings: &Settings) -> bool {
 impl LoggedSource {
     pub fn to_source(&self) -> ValueSource {
         match self {
-            Self::Argument => ValueSource::CommandLine,
+            Self::CommandLine => ValueSource::CommandLine,
             Self::Variable => ValueSource::Variable("a variable".into()),
             Self::File => ValueSource::File("a directive or a file"),
             Self::Directive => ValueSource::Directive(None),

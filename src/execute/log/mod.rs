@@ -23,7 +23,7 @@ use line::{Line, LoggedRequest, MatchedRule};
 use redact::Redactor;
 
 /// Writes a call's line to the log file and to syslog, as configured. Nothing is logged under the
-/// bypass, for a hook's own calls, or for a second pass through the same link.
+/// bypass, for a hook's own calls, or for an accepted call's second pass through the same link.
 #[inline(never)]
 pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
     if !call.obeys_rules() || planned.plan.as_ref().is_ok_and(|plan| plan.is_repeat) {
@@ -65,7 +65,7 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
         host: caller.host().as_deref().map(lossy),
         cwd: caller.current_directory().as_deref().map(lossy),
         command: lossy(call.command),
-        args_after: plan.ok().map(|plan| redactor.words(plan.exec.client_args())),
+        final_args: plan.ok().map(|plan| redactor.words(plan.exec.client_args())),
         refusal: plan.err().map(|error| redact::in_message(message(error), &typed, &args)),
         refusal_kind: plan.err().map(|error| error.details().kind),
         args,
@@ -90,7 +90,7 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
             .filter(|it| it.has_matched())
             .map(matched_rule)
             .collect(),
-        changes: plan.ok().and_then(|_| evaluation.changes()),
+        changes: plan.ok().and_then(|_| evaluation.change_summary()),
     }
 }
 

@@ -1,5 +1,5 @@
-//! Writes a line of the call log to a file or to syslog. A line is written completely or not at
-//! all, and writing never waits for a reader or raises a signal.
+//! Writes a line of the call log to a file or to syslog. A partly written line is taken back if
+//! no other has been appended since. Writing never waits for a reader or raises a signal.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Seek, Write};

@@ -54,7 +54,7 @@ impl Merger {
 
     /// Returns a list of options that, added as one source, gives the same result again.
     pub fn into_options(self) -> Vec<Rc<JobOption>> {
-        let others = self.options.shared().filter(|option| option.key != b"-v");
+        let others = self.options.iter_rc().filter(|option| option.key != b"-v");
         others.cloned().chain(self.lists).collect()
     }
 

@@ -41,6 +41,7 @@ impl JobGrammar for Client {
         let kind = if is_batch { JobKind::Batch } else { JobKind::Interactive };
         let mut request = Request::new(kind, vec![segment], in_files(defaults.clone()));
         request.depends_on = "SGE_ROOT SGE_CELL";
+        request.selectors = request.segments[0].values_of("-C -@");
 
         // The defaults and the command line say whether there is a script, and how to read it.
         let mut options = Merger::of(&request).options;

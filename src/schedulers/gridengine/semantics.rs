@@ -10,15 +10,15 @@ use super::{additions, options, write};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units;
 use crate::job::{
-    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
-    Semantics, Size, Spelled, ValueSource, Workdir, indices, mail_letters, names_or, queue_names,
-    yes_or_no,
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
+    Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters, names_or,
+    queue_names, yes_or_no,
 };
 use crate::profile::fact::JobFact;
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
-/// The key for a size of memory per node. Grid Engine has no such resource, so `place` divides the
-/// size among the slots.
+/// The key for a size of memory per node. Grid Engine has no such resource, so `changes_for`
+/// divides the size among the slots.
 const PER_NODE: &[u8] = b"mem-per-node";
 
 /// The kinds of Grid Engine command that create a job.
@@ -133,32 +133,32 @@ impl Semantics for Client {
         true
     }
 
-    fn spell(
+    fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
-    ) -> Result<Option<Spelled>, &'static str> {
+    ) -> Result<Option<Translated>, &'static str> {
         Ok(Some(match key {
-            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
-            NamedKey::Account => Spelled::new("-A", value),
-            NamedKey::Name => Spelled::new("-N", value),
-            NamedKey::Time if value == b"unlimited" => Spelled::new("h_rt", "INFINITY"),
+            NamedKey::Queue | NamedKey::Partition => Translated::new("-q", value),
+            NamedKey::Account => Translated::new("-A", value),
+            NamedKey::Name => Translated::new("-N", value),
+            NamedKey::Time if value == b"unlimited" => Translated::new("h_rt", "INFINITY"),
             NamedKey::Time => {
                 let seconds = units::duration(value).or(units::decimal(value));
                 let expected = "seconds, hours:minutes:seconds, or a time such as 90m";
-                Spelled::new("h_rt", units::clock(seconds.ok_or(expected)?))
+                Translated::new("h_rt", units::clock(seconds.ok_or(expected)?))
             }
             NamedKey::Mem | NamedKey::MemPerCpu => {
                 let name =
                     names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?.bytes();
                 let bytes = amount(value).or(units::size(value)).ok_or("a size such as 4G")?;
                 let name = if key == NamedKey::Mem { PER_NODE } else { name };
-                Spelled::new(name, units::whole_size(bytes))
+                Translated::new(name, units::whole_size(bytes))
             }
-            NamedKey::Requeue => Spelled::new("-r", yes_or_no(value)),
-            NamedKey::MailType => Spelled::new("-m", mail_letters(value)?),
-            NamedKey::MailUser => Spelled::new("-M", value),
+            NamedKey::Requeue => Translated::new("-r", yes_or_no(value)),
+            NamedKey::MailType => Translated::new("-m", mail_letters(value)?),
+            NamedKey::MailUser => Translated::new("-M", value),
             NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
     }
@@ -189,12 +189,12 @@ impl Semantics for Client {
         options.get(key).or(options.strongest(self.rivals(key))).or(same)
     }
 
-    fn place(
+    fn changes_for(
         &self,
-        wanted: &Spelled,
+        wanted: &Translated,
         options: &JobOptions,
         names: &ResourceNames,
-    ) -> Result<Vec<Placed>, String> {
+    ) -> Result<Vec<KeyChange>, String> {
         let source = options.get("-q").map(|option| &option.source);
         let is_in_file = matches!(source, Some(ValueSource::OptionsFile(_)));
         if wanted.key == b"-q" && (options.strongest("q qname").is_some() || is_in_file) {
@@ -202,14 +202,14 @@ impl Semantics for Client {
                 "Grid Engine would keep the queue of -l q=, or of a -@ file, beside it".into()
             );
         }
-        let placed = match names.mem.first() {
+        let change = match names.mem.first() {
             Some(name) if wanted.key == PER_NODE => {
                 let each = amount(&wanted.value).unwrap_or(0.0) / slots(options);
-                Spelled::new(name.bytes(), units::whole_size(each))
+                Translated::new(name.bytes(), units::whole_size(each))
             }
             _ => wanted.clone(),
         };
-        Ok(vec![placed.into()])
+        Ok(vec![change.into()])
     }
 
     fn objection(&self, key: &[u8], _: Force) -> Option<&'static str> {

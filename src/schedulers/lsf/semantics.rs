@@ -9,8 +9,9 @@ use crate::base::error::Error;
 use crate::base::units::{self, KIB, MIB};
 use crate::grammar::variable_list::{self, VariableList};
 use crate::job::{
-    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
-    SWITCH_ON, Semantics, Size, Spelled, ValueSource, Workdir, indices, names_or, queue_names,
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
+    Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices, names_or,
+    queue_names,
 };
 use crate::profile::fact::JobFact;
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -18,8 +19,8 @@ use crate::profile::{NamedKey, ResourceNames, Takes};
 /// The setting of lsf.conf that gives the unit of a bare size. The parser keeps it among the job's
 /// options, so that the log has it too.
 pub const UNIT_SETTING: &str = "LSF_UNIT_FOR_LIMITS";
-/// The keys for memory per node and per CPU. LSF has no such resources, so `place` converts them
-/// into `mem`, in the site's unit.
+/// The keys for memory per node and per CPU. LSF has no such resources, so `changes_for` converts
+/// them into `mem`, in the site's unit.
 const PER_NODE: &[u8] = b"mem-per-node";
 const PER_CPU: &[u8] = b"mem-per-cpu";
 
@@ -164,29 +165,29 @@ impl Semantics for Bsub {
         }
     }
 
-    fn spell(
+    fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
         _: &ResourceNames,
-    ) -> Result<Option<Spelled>, &'static str> {
+    ) -> Result<Option<Translated>, &'static str> {
         Ok(Some(match key {
-            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
-            NamedKey::Account => Spelled::new("-P", value),
-            NamedKey::Name => Spelled::new("-J", value),
-            NamedKey::Time if time(value).is_some() => Spelled::new("-W", value),
+            NamedKey::Queue | NamedKey::Partition => Translated::new("-q", value),
+            NamedKey::Account => Translated::new("-P", value),
+            NamedKey::Name => Translated::new("-J", value),
+            NamedKey::Time if time(value).is_some() => Translated::new("-W", value),
             NamedKey::Time => {
                 let seconds =
                     units::duration(value).ok_or("[hours:]minutes, or a time such as 90m")?;
                 let minutes = (seconds / 60.0).ceil() as u64;
-                Spelled::new("-W", format!("{}:{:02}", minutes / 60, minutes % 60))
+                Translated::new("-W", format!("{}:{:02}", minutes / 60, minutes % 60))
             }
             NamedKey::Mem | NamedKey::MemPerCpu => {
                 bytes(value, MIB).ok_or("a size such as 4G")?;
-                Spelled::new(if key == NamedKey::Mem { PER_NODE } else { PER_CPU }, value)
+                Translated::new(if key == NamedKey::Mem { PER_NODE } else { PER_CPU }, value)
             }
-            NamedKey::Requeue => Spelled::new(if value == SWITCH_ON { "-r" } else { "-rn" }, ""),
-            NamedKey::MailUser => Spelled::new("-u", value),
+            NamedKey::Requeue => Translated::new(if value == SWITCH_ON { "-r" } else { "-rn" }, ""),
+            NamedKey::MailUser => Translated::new("-u", value),
             NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment | NamedKey::MailType => {
                 return Ok(None);
             }
@@ -216,30 +217,30 @@ impl Semantics for Bsub {
         options.get(key).or(options.strongest(self.rivals(key))).or(by_name)
     }
 
-    fn place(
+    fn changes_for(
         &self,
-        wanted: &Spelled,
+        wanted: &Translated,
         options: &JobOptions,
         names: &ResourceNames,
-    ) -> Result<Vec<Placed>, String> {
-        let Spelled { key, value } = wanted;
+    ) -> Result<Vec<KeyChange>, String> {
+        let Translated { key, value } = wanted;
         let in_unit = |factor: f64| -> Word {
             let unit = unit(options).unwrap_or(MIB);
             (bytes(value, unit).unwrap_or(0.0) * factor / unit).ceil().to_string().into_bytes()
         };
         let memory = names_or(&names.mem, "mem").next().unwrap_or_default();
-        let placed = match (key.as_slice(), self.size(options, names)) {
-            (PER_NODE, _) => Spelled::new(memory, in_unit(1.0)),
+        let change = match (key.as_slice(), self.size(options, names)) {
+            (PER_NODE, _) => Translated::new(memory, in_unit(1.0)),
             (PER_CPU, Size { leaves_nodes_open: true, .. }) => {
-                Spelled::new(memory, [in_unit(1.0), "/task".into()].concat())
+                Translated::new(memory, [in_unit(1.0), "/task".into()].concat())
             }
             (PER_CPU, Size { cpus, nodes, .. }) => {
-                Spelled::new(memory, in_unit((cpus / nodes).ceil()))
+                Translated::new(memory, in_unit((cpus / nodes).ceil()))
             }
             // `-J` also holds the indices of an array, which a new name must keep.
             (b"-J", _) => {
                 let array = options.value("-J").and_then(|own| Some(&own[own.find(b"[")?..]));
-                Spelled::new("-J", [value, array.unwrap_or_default()].concat())
+                Translated::new("-J", [value, array.unwrap_or_default()].concat())
             }
             _ => wanted.clone(),
         };
@@ -250,7 +251,7 @@ impl Semantics for Bsub {
             Some(other) => {
                 Err(format!("bsub has no way to take {} back", other.key.escape_ascii()))
             }
-            None => Ok(vec![placed.into()]),
+            None => Ok(vec![change.into()]),
         }
     }
 

@@ -46,6 +46,7 @@ impl JobGrammar for Dialect {
         let kind = if is_session { JobKind::Interactive } else { JobKind::Batch };
         Ok(Request {
             wants_terminal: is_session,
+            selectors: segment.values_of("-C"),
             depends_on: self.prefix_variable.unwrap_or_default(),
             ..Request::new(kind, vec![segment], vec![in_script])
         })

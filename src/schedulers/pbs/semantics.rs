@@ -9,9 +9,9 @@ use super::{resources, write};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
 use crate::job::{
-    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
-    Semantics, Size, Spelled, ValueSource, Workdir, indices, mail_letters, names_or, queue_names,
-    yes_or_no,
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
+    Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters, names_or,
+    queue_names, yes_or_no,
 };
 use crate::profile::fact::JobFact;
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -21,7 +21,7 @@ const SIZE_KEYS: &str = "select nodes ncpus mpiprocs ngpus procs gpus -L";
 const MEMORY_KEYS: &str = "mem pmem vmem pvmem -L";
 /// The resources that must be inside the chunks if the job has a `select`.
 const OF_CHUNK: &str = "ncpus mpiprocs ompthreads ngpus mem vmem arch host";
-/// The key for memory per CPU. TORQUE has this resource, but for PBS `place` converts it into
+/// The key for memory per CPU. TORQUE has this resource, but for PBS `changes_for` converts it into
 /// `mem`.
 const PER_CPU: &[u8] = b"pmem";
 
@@ -33,7 +33,7 @@ impl Semantics for Dialect {
     /// The command line beats the directives.
     fn merge(&self, request: &Request) -> Vec<JobOptions> {
         let mut merged = options_of(request.in_files[0].iter());
-        merged.extend(options_of(request.segments[0].iter()).shared().cloned());
+        merged.extend(options_of(request.segments[0].iter()).iter_rc().cloned());
         for resource in resources::sent(self, request) {
             let key = self.resource_key(&resource.key);
             merged.put(JobOption { key, ..JobOption::clone(&resource) });
@@ -106,33 +106,33 @@ impl Semantics for Dialect {
         }
     }
 
-    fn spell(
+    fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
         names: &ResourceNames,
-    ) -> Result<Option<Spelled>, &'static str> {
+    ) -> Result<Option<Translated>, &'static str> {
         Ok(Some(match key {
-            NamedKey::Queue | NamedKey::Partition => Spelled::new("-q", value),
-            NamedKey::Account => Spelled::new("-A", value),
-            NamedKey::Name => Spelled::new("-N", value),
+            NamedKey::Queue | NamedKey::Partition => Translated::new("-q", value),
+            NamedKey::Account => Translated::new("-A", value),
+            NamedKey::Name => Translated::new("-N", value),
             NamedKey::Time if value.fields(b':').count() <= 3 && time(value).is_some() => {
-                Spelled::new("walltime", value)
+                Translated::new("walltime", value)
             }
             NamedKey::Time => {
                 let seconds = units::duration(value)
                     .ok_or("[[hours:]minutes:]seconds, or a time such as 90m")?;
-                Spelled::new("walltime", units::clock(seconds))
+                Translated::new("walltime", units::clock(seconds))
             }
             NamedKey::Mem | NamedKey::MemPerCpu => {
                 let bytes =
                     size::bytes(value).or(units::size(value)).ok_or("a size such as 4gb")?;
                 let name = if key == NamedKey::Mem { memory_name(names) } else { PER_CPU };
-                Spelled::new(name, spelled_size(bytes))
+                Translated::new(name, spelled_size(bytes))
             }
-            NamedKey::Requeue => Spelled::new("-r", yes_or_no(value)),
-            NamedKey::MailType => Spelled::new("-m", mail_letters(value)?),
-            NamedKey::MailUser => Spelled::new("-M", value),
+            NamedKey::Requeue => Translated::new("-r", yes_or_no(value)),
+            NamedKey::MailType => Translated::new("-m", mail_letters(value)?),
+            NamedKey::MailUser => Translated::new("-M", value),
             NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
     }
@@ -161,18 +161,18 @@ impl Semantics for Dialect {
         options.get(self.resource_key(name)).or(options.strongest(self.rivals(key))).or(in_chunk)
     }
 
-    fn place(
+    fn changes_for(
         &self,
-        wanted: &Spelled,
+        wanted: &Translated,
         options: &JobOptions,
         names: &ResourceNames,
-    ) -> Result<Vec<Placed>, String> {
-        let Spelled { key, value } = wanted;
+    ) -> Result<Vec<KeyChange>, String> {
+        let Translated { key, value } = wanted;
         let is_memory = key == memory_name(names) || key == PER_CPU;
         let Size { nodes, cpus, .. } = self.size(options, names);
         let times =
             |factor: f64| size::bytes(value).map_or(value.clone(), |it| spelled_size(it * factor));
-        let placed = match options.value("select").filter(|_| self.has_chunks) {
+        let change = match options.value("select").filter(|_| self.has_chunks) {
             Some(list) if is_memory || key.is_one_of(OF_CHUNK) => {
                 let edited = chunks(list).map(|chunk| match key.as_slice() {
                     PER_CPU => {
@@ -180,23 +180,25 @@ impl Semantics for Dialect {
                     }
                     _ => chunk.with(key, value),
                 });
-                Spelled::new("select", edited.collect::<Vec<_>>().join(&b'+'))
+                Translated::new("select", edited.collect::<Vec<_>>().join(&b'+'))
             }
             // Outside a chunk, memory is a total for the job.
-            _ if key == PER_CPU && self.has_chunks => Spelled::new(memory_name(names), times(cpus)),
-            _ if is_memory && key != PER_CPU => Spelled::new(key.clone(), times(nodes)),
+            _ if key == PER_CPU && self.has_chunks => {
+                Translated::new(memory_name(names), times(cpus))
+            }
+            _ if is_memory && key != PER_CPU => Translated::new(key.clone(), times(nodes)),
             _ if key.starts_with(b"-") => wanted.clone(),
-            _ => Spelled::new(self.resource_key(key), value.clone()),
+            _ => Translated::new(self.resource_key(key), value.clone()),
         };
         let excluding = match key.as_slice() {
             _ if is_memory => "-L",
             b"select" | b"nodes" | b"ncpus" | b"procs" => self.rivals(key),
             _ => "",
         };
-        let excludes = |it: &&JobOption| it.key != placed.key && it.key.is_one_of(excluding);
+        let excludes = |it: &&JobOption| it.key != change.key && it.key.is_one_of(excluding);
         match options.iter().find(excludes) {
             Some(other) => Err(format!("qsub rejects it beside {}", other.key.escape_ascii())),
-            None => Ok(vec![placed.into()]),
+            None => Ok(vec![change.into()]),
         }
     }
 

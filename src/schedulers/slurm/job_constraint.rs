@@ -1,4 +1,5 @@
-//! Adds the site's constraint to each component of a job, and to a step that repeats its job's.
+//! Adds the site's constraint to each component of a job, and to a step that repeats its job's
+//! constraint.
 
 use super::constraint::{self, MergeResult, SiteConstraint};
 use super::expression;
@@ -14,19 +15,20 @@ const CONSTRAINT: &str = "--constraint";
 /// include the site's.
 const PREFER: &str = "--prefer";
 
-/// Decides the changes for a job. `layers` has the site's constraints for each component.
+/// Decides the changes for a job. `site_texts` has the site's constraints for each component.
 pub fn add_to_job<'p>(
     job: &Job,
-    layers: &[&[Text<'p>]],
+    site_texts: &[&[Text<'p>]],
     decision: &mut Decision<'p>,
 ) -> Result<()> {
-    let exposed = exposed_to_preference(job);
-    let is_each_protected = layers[..exposed].iter().all(|layers| !layers.is_empty());
-    for (component, (options, &layers)) in job.own.iter().zip(layers).enumerate() {
-        if layers.is_empty() {
+    let sharing_count = count_sharing_preference(job);
+    let all_have_constraint =
+        site_texts[..sharing_count].iter().all(|site_texts| !site_texts.is_empty());
+    for (component, (options, &site_texts)) in job.own.iter().zip(site_texts).enumerate() {
+        if site_texts.is_empty() {
             continue;
         }
-        let site = SiteConstraint::of_layers(layers)?;
+        let site = SiteConstraint::of_layers(site_texts)?;
         for key in [CONSTRAINT, PREFER] {
             let user = options.get(key);
             if key == PREFER && user.is_none() {
@@ -35,25 +37,26 @@ pub fn add_to_job<'p>(
             let own = user.map_or(&b""[..], |user| &user.value);
             let result = match site.merge(own) {
                 MergeResult::Text(merged)
-                    if key == PREFER && !is_each_protected && merged != own =>
+                    if key == PREFER && !all_have_constraint && merged != own =>
                 {
                     let why = "sbatch would give the merged preference to the first component too";
-                    decision.conflicts.push(conflict(&site, layers, user, why));
+                    decision.conflicts.push(conflict(&site, site_texts, user, why));
                     own.to_vec()
                 }
                 MergeResult::Text(merged) => merged,
                 // Slurm will say what is wrong with the user's text.
                 MergeResult::Invalid => own.to_vec(),
                 MergeResult::Conflict(why) => {
-                    decision.conflicts.push(conflict(&site, layers, user, why));
+                    decision.conflicts.push(conflict(&site, site_texts, user, why));
                     own.to_vec()
                 }
             };
-            let at = layers[layers.len() - 1].at;
+            let at = site_texts[site_texts.len() - 1].at;
             record(component, key, user, (site.text(), at), &result, decision);
-            // An exposed component gets its own constraint as its preference. That selects the same
-            // nodes, and stops the component from taking the later preference.
-            if component < exposed && is_each_protected {
+            // A component that would share a later preference gets its own constraint as its
+            // preference. That selects the same nodes, and stops the component from taking the
+            // later preference.
+            if component < sharing_count && all_have_constraint {
                 decision.set(component, PREFER.as_bytes(), result, ValueSource::Constraint);
             }
         }
@@ -65,7 +68,7 @@ pub fn add_to_job<'p>(
 ///
 /// A `--prefer` in the script's second component is that component's alone. But once its merged
 /// text stands on the command line, sbatch gives it to the first component as well.
-fn exposed_to_preference(job: &Job) -> usize {
+fn count_sharing_preference(job: &Job) -> usize {
     let is_shared_already = job.components()[0].get(PREFER).is_some();
     if is_shared_already || !job.semantics.is_shared_with_first(PREFER.as_bytes()) {
         return 0;
@@ -90,25 +93,30 @@ fn record<'p>(
 }
 
 #[cold]
-fn conflict(site: &SiteConstraint, layers: &[Text], user: Option<&JobOption>, why: &str) -> Error {
+fn conflict(
+    site: &SiteConstraint,
+    site_texts: &[Text],
+    user: Option<&JobOption>,
+    why: &str,
+) -> Error {
     let yours = match user {
         Some(JobOption { key, value, source, .. }) => {
             format!("{} '{}' (from {source})", show(key), show(value))
         }
         None => "request".into(),
     };
-    // If there are several layers, any of them may be the cause.
+    // If there are several site_texts, any of them may be the cause.
     let mut sites = format!("'{}'", show(site.text()));
-    if layers.len() > 1 {
-        let places: Vec<String> = layers.iter().map(|text| text.at.to_string()).collect();
+    if site_texts.len() > 1 {
+        let places: Vec<String> = site_texts.iter().map(|text| text.at.to_string()).collect();
         sites += &format!(" (from {})", places.join(" and "));
     }
     let cause = format!("your {yours} and the site's {sites} cannot both hold: {why}");
-    layers[layers.len() - 1].error(cause).fix("ask for plain features, joined by & and |")
+    site_texts[site_texts.len() - 1].error(cause).fix("ask for plain features, joined by & and |")
 }
 
 /// Whether a step asks for more than one feature. Slurm allows that only if the text is exactly its
-/// job's, as when a job with `-C 'a|b'` runs `srun -C 'a|b'` (slurmctld/step_mgr.c,
+/// job's constraint, as when a job with `-C 'a|b'` runs `srun -C 'a|b'` (slurmctld/step_mgr.c,
 /// `_pick_step_nodes`).
 pub fn step_repeats_job(step: &Job) -> bool {
     step.own.iter().any(|options| options.value(CONSTRAINT).is_some_and(expression::is_expression))
@@ -120,11 +128,12 @@ pub fn step_repeats_job(step: &Job) -> bool {
 pub fn add_to_step<'p>(
     step: &Job,
     job_id: Option<&[u8]>,
-    (layers, at): (&[Text], Origin<'p>),
+    (site_texts, at): (&[Text], Origin<'p>),
     ask: AskClient,
     decision: &mut Decision<'p>,
 ) -> Result<()> {
-    let site = if layers.is_empty() { None } else { Some(SiteConstraint::of_layers(layers)?) };
+    let site =
+        if site_texts.is_empty() { None } else { Some(SiteConstraint::of_layers(site_texts)?) };
     let typed_id = step.own.iter().rev().find_map(|options| options.value("--jobid"));
     let of_job = typed_id.or(job_id).and_then(|id| constraints_of_job(id, ask));
     for (component, options) in step.own.iter().enumerate() {
@@ -192,9 +201,9 @@ mod tests {
 
     #[test]
     fn every_option_that_picks_nodes_gets_the_constraint() {
-        let layers = [Text::from("s")];
+        let site_texts = [Text::from("s")];
         let for_job = |job: &Job, decision: &mut Decision<'static>| {
-            add_to_job(job, &[&layers, &layers], decision).unwrap();
+            add_to_job(job, &[&site_texts, &site_texts], decision).unwrap();
         };
         for (line, expected) in [
             (": -Ca", "--constraint=s : -Ca --constraint=a&s"),
@@ -205,7 +214,7 @@ mod tests {
             assert_eq!(written(&Srun, line, "", for_job), expected);
         }
         let for_step = |step: &Job, decision: &mut Decision<'static>| {
-            add_to_step(step, None, (&layers, layers[0].at), &|_| None, decision).unwrap();
+            add_to_step(step, None, (&site_texts, site_texts[0].at), &|_| None, decision).unwrap();
         };
         for (line, expected) in
             [("-Ca", "-Ca"), ("-Ca|b", "-Ca|b --constraint=a&s|b&s"), ("-Ca*2", "-Ca*2")]

@@ -79,10 +79,10 @@ const OF_SRUN: &str = "bcast chdir=REMOTE_CWD chdir=WORKING_DIR cores-per-socket
     ntasks-per-tres open-mode output=STDOUTMODE overlap prolog resv-ports \
     sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait";
 /// srun's variables with the prefix `SRUN_`, which override those with `SLURM_`.
-const OF_SRUN_ALONE: &str =
+const SRUN_PREFIXED: &str =
     "container cpus-per-task error export=EXPORT_ENV input output segment=SEGMENT_SIZE";
 /// The variables that every client also reads with the prefix `SLURM_`. All others override them.
-const OF_ANY_PREFIX: &str = "clusters hint";
+const SLURM_PREFIXED: &str = "clusters hint";
 
 /// Returns the key of the option that a variable sets for any component, if it sets one.
 pub fn key_of_variable(client: Client, name: &[u8]) -> Option<Word> {
@@ -119,16 +119,16 @@ fn options_in_variables(
 
 /// Returns a variable's rank and the option that it sets. Of two variables for one option, the one
 /// with the higher rank wins.
-pub fn option_of_variable(client: Client, variable: &[u8]) -> Option<(usize, &'static [u8])> {
+pub fn option_of_variable(client: Client, variable: &[u8]) -> Option<([usize; 2], &'static [u8])> {
     let (own, last) = match client {
         Client::Sbatch => (OF_SBATCH, ""),
         Client::Salloc => (OF_SALLOC, ""),
-        Client::Srun => (OF_SRUN, OF_SRUN_ALONE),
+        Client::Srun => (OF_SRUN, SRUN_PREFIXED),
     };
     let prefix = client.variable_prefix();
-    let tables = [("SLURM_", OF_ANY_PREFIX), (prefix, OF_ALL), (prefix, own), ("SRUN_", last)];
+    let tables = [("SLURM_", SLURM_PREFIXED), (prefix, OF_ALL), (prefix, own), ("SRUN_", last)];
     let mut found = None;
-    for (place, (prefix, table)) in tables.into_iter().enumerate() {
+    for (table_index, (prefix, table)) in tables.into_iter().enumerate() {
         let Some(rest) = variable.strip_prefix(prefix.as_bytes()) else { continue };
         for (index, entry) in table.as_bytes().words().enumerate() {
             let (option, name) = entry.cut(b'=').unwrap_or((entry, entry));
@@ -136,7 +136,7 @@ pub fn option_of_variable(client: Client, variable: &[u8]) -> Option<(usize, &'s
                 .iter()
                 .map(|&byte| if byte == b'-' { b'_' } else { byte.to_ascii_uppercase() });
             if in_capitals.eq(rest.iter().copied()) {
-                found = Some((place * 100 + index, option));
+                found = Some(([table_index, index], option));
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::base::error::Error;
 use crate::grammar::outline::DirectiveScope;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts};
-use crate::job::{JobKind, JobOption, MAX_COMPONENTS, Request, Segment, Semantics, ValueSource};
+use crate::job::{JobKind, JobOption, MAX_COMPONENTS, Request, Segment, ValueSource};
 
 /// The part of a script in which sbatch looks for directives, including foreign ones.
 const SCOPE: DirectiveScope = DirectiveScope {
@@ -118,10 +118,7 @@ fn add_script(
 
     // sbatch would name the job after the copy of a named pipe, which is a path such as /dev/fd/3.
     if let Some(name) = name.filter(|_| scripts.copy.is_some() && !scripts.sends_named) {
-        request.variables = Client::Sbatch.variables_in(context.env);
-        if Client::Sbatch.merge(request)[0].get("--job-name").is_none() {
-            scripts.naming_option = Some(assignment(b"--job-name", name.file_name()));
-        }
+        scripts.naming_option = Some(assignment(b"--job-name", name.file_name()));
     }
     Ok(())
 }

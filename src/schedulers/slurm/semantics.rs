@@ -10,8 +10,8 @@ use crate::base::bytes::{Bytes, Word, lossy, show};
 use crate::base::environment::Environment;
 use crate::base::units;
 use crate::job::{
-    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, License, Placed, Request,
-    SWITCH_ON, Semantics, Size, Spelled, ValueSource, Workdir, indices, queue_names,
+    Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
+    Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices, queue_names,
 };
 use crate::profile::fact::JobFact;
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -140,20 +140,20 @@ impl Semantics for Client {
         }
     }
 
-    fn spell(
+    fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
         _: &ResourceNames,
-    ) -> Result<Option<Spelled>, &'static str> {
-        let as_it_is = |option: &str| Spelled::new(option, value);
+    ) -> Result<Option<Translated>, &'static str> {
+        let as_it_is = |option: &str| Translated::new(option, value);
         Ok(Some(match key {
             NamedKey::Queue | NamedKey::Partition => as_it_is("--partition"),
             NamedKey::Name => as_it_is("--job-name"),
             NamedKey::Time if quantity::time(value).is_none() => {
                 let seconds = units::duration(value)
                     .ok_or("minutes, [days-]hours:minutes:seconds, or a time such as 90m")?;
-                Spelled::new("--time", units::clock(seconds))
+                Translated::new("--time", units::clock(seconds))
             }
             NamedKey::Mem | NamedKey::MemPerCpu if quantity::memory(value).is_none() => {
                 let size = if value == b"all" {
@@ -162,11 +162,11 @@ impl Semantics for Client {
                     units::size(value).map(units::whole_size)
                 };
                 let size = size.ok_or("a number, with K, M, G or T")?;
-                Spelled::new(["--", key.name()].concat(), size)
+                Translated::new(["--", key.name()].concat(), size)
             }
             NamedKey::Requeue if *self != Self::Sbatch => return Ok(None),
             NamedKey::Requeue => {
-                Spelled::new(if value == SWITCH_ON { "--requeue" } else { "--no-requeue" }, "")
+                Translated::new(if value == SWITCH_ON { "--requeue" } else { "--no-requeue" }, "")
             }
             NamedKey::MailType
                 if !value.to_ascii_uppercase().fields(b',').all(|it| it.is_one_of(MAIL_TYPES)) =>
@@ -212,27 +212,27 @@ impl Semantics for Client {
         options.get(key).or(options.iter().rfind(is_rival))
     }
 
-    fn place(
+    fn changes_for(
         &self,
-        wanted: &Spelled,
+        wanted: &Translated,
         options: &JobOptions,
         _: &ResourceNames,
-    ) -> Result<Vec<Placed>, String> {
-        let Spelled { key, value } = wanted;
+    ) -> Result<Vec<KeyChange>, String> {
+        let Translated { key, value } = wanted;
         let own = if key.starts_with(b"-") { wanted.clone() } else { in_gres(wanted, options) };
         let own_key = own.key.clone();
-        let mut placed = vec![own.into()];
+        let mut key_changes = vec![own.into()];
         let is_above = |least: &[u8]| quantity::time(least) > quantity::time(value);
         if key == b"--time" && options.value("--time-min").is_some_and(is_above) {
-            placed.push(Spelled::new("--time-min", value.clone()).into());
+            key_changes.push(Translated::new("--time-min", value.clone()).into());
         }
         // The rivals of the time and of the partition can stay. Any other rival would win, or
         // would make Slurm reject the request.
         let excluded = if key.is_one_of("--time --partition") { "" } else { self.rivals(key) };
         for rival in options.iter().filter(|it| it.key.is_one_of(excluded) && it.key != own_key) {
             match rival.source {
-                ValueSource::CommandLine | ValueSource::Arguments => {
-                    placed.push((rival.key.clone(), None))
+                ValueSource::CommandLine | ValueSource::SiteArgs => {
+                    key_changes.push((rival.key.clone(), None))
                 }
                 // In these two cases an option on the command line overrides its rival.
                 ValueSource::Variable(_) if key.is_one_of(MEMORY_KEYS) => {}
@@ -240,7 +240,7 @@ impl Semantics for Client {
                 _ => return Err(format!("Slurm has no way to take {} back", show(&rival.key))),
             }
         }
-        Ok(placed)
+        Ok(key_changes)
     }
 
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str> {
@@ -310,11 +310,11 @@ fn resource_counts(options: &JobOptions) -> BTreeMap<Word, Word> {
 }
 
 /// Returns the user's `--gres` with the wanted count in place of any item of that name.
-fn in_gres(Spelled { key: name, value }: &Spelled, options: &JobOptions) -> Spelled {
+fn in_gres(Translated { key: name, value }: &Translated, options: &JobOptions) -> Translated {
     let own = options.value("--gres").into_iter().flat_map(|list| list.fields(b','));
     let is_kept =
         |item: &&[u8]| quantity::resource_name(item) != name && !item.eq_ignore_ascii_case(b"none");
     let mut items: Vec<Word> = own.filter(is_kept).map(<[u8]>::to_vec).collect();
     items.push([&name[..], value].join(&b':'));
-    Spelled::new("--gres", items.join(&b','))
+    Translated::new("--gres", items.join(&b','))
 }

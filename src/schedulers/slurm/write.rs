@@ -77,7 +77,7 @@ mod tests {
     fn the_other_options_of_a_bundle_survive_a_removal() {
         let without = |key: &'static str| {
             move |_: &Job, decision: &mut Decision| {
-                let source = ValueSource::Arguments;
+                let source = ValueSource::SiteArgs;
                 decision.changes[0].push(Change { key: key.into(), value: None, source });
             }
         };

@@ -121,6 +121,8 @@ fn a_refusal_of_what_a_later_rule_sets_is_in_the_right_order() {
     for text in [
         "when = { option.cpus-per-task = true }; refuse = 'no' \
             | submit.set.option.cpus-per-task = 4",
+        "when = { queue = 'debug' }; unless = { user = 'root' }; refuse = 'no' \
+            | when = { time = '< 9m' }; submit.defaults.queue = 'debug'",
         "when = { qos = true }; refuse = 'no' | submit.set.qos = 'a'",
         "when = { queue = 'debug' }; refuse = 'no' \
             | when = { gpus = 1 }; submit.set.queue = 'debug'",
@@ -176,6 +178,14 @@ fn a_hook_that_cannot_be_run() {
         site.executable("hook", text);
         assert_eq!(findings(&site, &hook), expected, "{text}");
     }
+}
+
+#[test]
+fn the_administrators_own_variables_hide_no_limit() {
+    let mut site = site();
+    site.set("SBATCH_TIMELIMIT", "5");
+    site.set("SALLOC_TIMELIMIT", "5");
+    assert!(findings(&site, "submit.defaults.time = '2d'").starts_with("queue-limit:3"));
 }
 
 #[test]

@@ -216,8 +216,8 @@ fn assignment(text: &str) -> (String, String) {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).unwrap()
 }
 
-/// TOML allows a key only once in a table.
-fn with_distinct_keys(mut entries: Vec<String>) -> Vec<String> {
+/// Keeps the first entry for each key, because TOML allows a key only once in a table.
+pub fn with_distinct_keys(mut entries: Vec<String>) -> Vec<String> {
     let mut keys = std::collections::BTreeSet::new();
     entries.retain(|entry| keys.insert(assignment(entry).0));
     entries

@@ -62,14 +62,78 @@ fn a_value_for_one_component_never_reaches_another_unseen() {
         let by_default = site("slurm", "sbatch", &profile("defaults"));
         assert_eq!(by_default.feed("links/sbatch", script).seen().args(), "", "{key}");
         let by_force = site("slurm", "sbatch", &profile("set"));
-        by_force.feed("links/sbatch", script).refuses("Fix: give the first component its own --");
+        by_force.feed("links/sbatch", script).refuses("Fix: give component 1 its own --");
     }
-    let site =
-        site("slurm", "sbatch", &rules("when = { queue = 'long' }; submit.defaults.time = '7d'"));
-    let own_time =
-        script.replace("-p debug", "-p debug -t 5").replace("hetjob", "hetjob\n#SBATCH -n1");
-    let args = site.feed("links/sbatch", own_time).seen().args();
-    assert_eq!(args, "", "the second component inherits the first one's time");
+
+    let by_args = site("slurm", "sbatch", &rules("when = { queue = 'long' }; args = '--time=7-0'"));
+    by_args.feed("links/sbatch", script).refuses("give component 1 its own --time");
+    let seen = by_args.feed("links/sbatch", script.replace("debug", "debug -t 5")).seen();
+    assert_eq!(seen.args(), ": --time=7-0");
+}
+
+#[test]
+fn a_value_for_the_first_component_is_not_inherited_by_the_next() {
+    let for_debug = |setting: &str| rules(&format!("when = {{ queue = 'debug' }}; {setting}"));
+    let (default, set) =
+        (for_debug("submit.defaults.time = 20"), for_debug("submit.set.time = 20"));
+    for (profile, first, second, expected) in [
+        (default.clone(), "", "", Ok("")),
+        (default, "", "-t 9", Ok("--time=20 :")),
+        (set.clone(), "", "", Err("give component 2 its own --time")),
+        (set.clone(), "-t 600", "", Ok("--time=20 : --time=600")),
+        (format!("submit.defaults.time = 60\n{set}"), "", "", Ok("--time=20 : --time=60")),
+        (for_debug("args = '-t20'"), "", "", Err("give component 2 its own --time")),
+        (for_debug("args = '-t20'"), "", "-t 9", Ok("-t20 :")),
+        (
+            for_debug("submit.set.mem = '2G'"),
+            "",
+            "--mem-per-cpu=1G",
+            Err("component 2 has no --mem"),
+        ),
+    ] {
+        let script = format!(
+            "#!/bin/sh\n#SBATCH -p debug {first}\n#SBATCH hetjob\n#SBATCH -p long {second}\n"
+        );
+        let call = site("slurm", "sbatch", &profile).feed("links/sbatch", &script);
+        match expected {
+            Ok(args) => assert_eq!(call.seen().args(), args, "{profile}{script}"),
+            Err(cause) => _ = call.refuses(cause),
+        }
+    }
+}
+
+#[test]
+fn replay_does_not_guess_directives_under_another_prefix() {
+    let text = rules(
+        "when = { time = '> 1h' }; refuse = 'No.' | when = { time = false }; args = ['-C', '#X']",
+    );
+    let site = site("gridengine", "qsub", &text);
+    site.feed("links/qsub", "#X -l h_rt=9000\n").ok();
+    site.run("hpcshim replay -p profile.toml calls").ok().prints("1 unknown");
+}
+
+#[test]
+fn a_rules_args_beat_those_of_the_file_in_a_component_too() {
+    let rule = rules("when = { tasks = 1 }; args = ['-p', 'b']");
+    let site = site("slurm", "sbatch", &format!("command.sbatch.args = ['-p', 'a']\n{rule}"));
+    assert_eq!(site.run("links/sbatch --wrap x").seen().args(), "-p a -p b --wrap x");
+    assert_eq!(site.run("links/sbatch : -n2 --wrap x").seen().args(), "-p a -p b : -n2 --wrap x");
+}
+
+#[test]
+fn a_rival_in_a_directive_is_a_conflict_even_if_the_command_line_hides_it() {
+    let site = site("slurm", "sbatch", "submit.set.mem = '4G'");
+    let script = "#!/bin/sh\n#SBATCH --mem-per-cpu=1G\n";
+    site.feed("links/sbatch --mem-per-cpu=2G", script).refuses("take --mem-per-cpu back");
+    assert_eq!(site.feed("links/sbatch --mem-per-cpu=2G", "#!/bin/sh\n").seen().args(), "--mem=4G");
+}
+
+#[test]
+fn a_rules_job_name_holds_for_a_named_pipe_that_was_read_before_it() {
+    let text = rules("when = { time = '> 99d' }; warn = 'w' | env.SBATCH_JOB_NAME = 'site'");
+    let site = site("slurm", "sbatch", &text);
+    let seen = site.bash("mkfifo pipe; echo true >pipe & exec links/sbatch pipe").seen();
+    assert_eq!((seen.args(), seen.one("file")), ("/dev/fd/3".into(), "true\n".into()));
 }
 
 #[test]

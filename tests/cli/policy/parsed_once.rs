@@ -49,6 +49,7 @@ impl<'p> CallSource<'p> for CountingSource {
 
 #[test]
 fn with_rules_args_variables_and_a_log() {
+    let mut accepted_count = 0;
     for (dialect, seed) in DIALECTS.iter().flat_map(|it| (0..500).map(move |seed| (it, seed))) {
         let mut random = Rng::with_seed(seed);
         let (request, policy) = (dialect.request(&mut random), dialect.policy(&mut random));
@@ -64,9 +65,12 @@ fn with_rules_args_variables_and_a_log() {
         let profile = call.read_profile(&file).unwrap();
         let settings = profile.settings(call.command);
         let (rules, mut source) = (settings.parsed_rules(), CountingSource::default());
-        evaluate(&profile, settings, &rules, call, &ProcessCaller::new(call), &mut source);
+        let caller = ProcessCaller::new(call);
+        let evaluation = evaluate(&profile, settings.into(), &rules, call, &caller, &mut source);
+        accepted_count += usize::from(evaluation.verdict.is_ok());
         // Grid Engine's `-clear` takes back `-b y` and `-C`, and so changes what there is to parse.
         let most = 1 + text.matches("-clear").count();
         assert!((1..=most).contains(&source.parse_count), "{:?}\n{text}", request.args);
     }
+    assert!(accepted_count > 2000, "a call that is refused early has no chance of a second parse");
 }

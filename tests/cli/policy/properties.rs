@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::generated::{DIALECTS, Dialect, Policy, Request};
+use super::generated::{DIALECTS, Dialect, Policy, Request, with_distinct_keys};
 use crate::support::{Outcome, Site};
 
 /// One generated request and profile, at a site of their scheduler.
@@ -97,6 +97,29 @@ fn a_rule_that_does_not_match_changes_nothing() {
         let (without, with) = (case.call(&case.profile()), case.call(&profile));
         assert_eq!(observed(&with), observed(&without), "{}", case.describe(&[&profile]));
         if with.status.success() { "accepted" } else { "refused" }
+    });
+}
+
+#[test]
+fn a_rule_changes_only_the_components_that_it_matches() {
+    for_each_case(&["compared"], |case| {
+        let is_for_component = |entry: &String| {
+            ["submit.set", "submit.defaults", "args"].iter().any(|key| entry.starts_with(key))
+        };
+        let mut rule: Vec<_> = (0..3).flat_map(|_| case.dialect.rule(&mut case.random)).collect();
+        rule.retain(is_for_component);
+        let rule = format!("[[rule]]\nwhen.queue = 'b'\n{}", with_distinct_keys(rule).join("\n"));
+        let plain = case.dialect.plain_profile();
+        let (before, after) = (case.call(&plain), case.call(&format!("{plain}{rule}")));
+        if !after.status.success() {
+            return "refused";
+        }
+        let [before, after] = [before, after].map(|call| case.facts_of_final_call(&call));
+        for (before, after) in before.as_array().unwrap().iter().zip(after.as_array().unwrap()) {
+            let is_matched = before["queue"].as_array().is_some_and(|it| it.contains(&"b".into()));
+            assert!(is_matched || before == after, "{before}\n{after}{}", case.describe(&[&rule]));
+        }
+        "compared"
     });
 }
 

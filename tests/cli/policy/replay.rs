@@ -171,6 +171,7 @@ fn a_line_of_the_second_release_meets_the_same_conflicts_as_a_call() {
     let enough = line("-L clc:3 job.sh", "", ["--licenses", "clc:3", "argument"]);
     let nothing = line("--export=NIL job.sh", "", ["--export", "...", "argument"]);
     let forwarded = line("job.sh", "--export=F,A=...", ["--export", "...", "file"]);
+    let plain = line("job.sh", "", ["--time", "5", "file"]);
     let (licence, forward) = ("submit.licenses.clc = 2", "forward = 'F'\nenv.F = 1");
     for (line, profile, expected) in [
         (&alternatives, licence, [1, 0, 0, 0, 0]),
@@ -178,6 +179,7 @@ fn a_line_of_the_second_release_meets_the_same_conflicts_as_a_call() {
         (&enough, "submit.licenses.clc = 4", [0, 0, 1, 0, 0]),
         (&nothing, forward, [1, 0, 0, 0, 0]),
         (&nothing, "forward = 'F'", [0, 0, 0, 0, 1]),
+        (&plain, "submit.set.name = 'no--export'", [0, 0, 1, 0, 0]),
         (&forwarded, forward, [0, 0, 0, 1, 0]),
         (&forwarded, "command.sbatch.args = '--export=NONE'", [0, 0, 1, 0, 0]),
     ] {

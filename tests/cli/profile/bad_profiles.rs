@@ -47,7 +47,7 @@ fn each_fault_is_named_with_its_line_by_the_call_and_by_install() {
         ("submit.defaults.ntasks = 1", "unknown key `submit.defaults.ntasks`"),
         ("submit.defaults.time = '2 hours'", "as --time"),
         ("submit.defaults = { mem = '1G', mem-per-cpu = '1G' }", "keep one of the two"),
-        ("submit.license_queue = 'q'", "a rule for torque"),
+        ("submit.license_queue = 'q'", "works only with torque"),
         ("remote.cwd = '/a'", "names no host"),
         ("remote.host = '-oProxyCommand=x'", "not a host name"),
     ];

@@ -21,13 +21,17 @@ pub fn check(
     findings: &mut Findings,
 ) {
     let Some(grammar) = command.role().job_grammar() else { return };
+    // The administrator's own variables must not add options, or turn srun's job into a step.
+    let mut env = env.clone();
+    grammar.variables_in(&env).into_iter().for_each(|(name, _)| env.set(name, None));
+    let env = &env;
     // A job that asks for nothing at all should be the first to work, so its problem is an error.
     for problem in problems(&[], command, queues, profile, env) {
         findings.error("queue-limit", problem);
     }
     for queue in queues {
         let names = &command.settings.resource_names;
-        let Ok(Some(option)) = grammar.spell(NamedKey::Queue, &queue.name, names) else {
+        let Ok(Some(option)) = grammar.translate(NamedKey::Queue, &queue.name, names) else {
             continue;
         };
         for problem in problems(&[&option.key, &option.value], command, queues, profile, env) {

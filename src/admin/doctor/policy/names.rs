@@ -69,7 +69,7 @@ impl Listing<'_> {
         for value in values.iter().filter(|value| value.key.is_same(RequestKey::Named(self.key))) {
             // In `QUEUE@SERVER` the queue may be another server's.
             let names = value
-                .spelled
+                .translated
                 .value
                 .split(|byte| b", ".contains(byte))
                 .filter(|name| !name.contains(&b'@'));

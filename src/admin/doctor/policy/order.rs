@@ -104,7 +104,8 @@ impl<'o> RuleOrder<'o> {
     fn why_never_passes(&self, index: usize, table: &[Test<'o>]) -> Option<Error> {
         let OrderedRule { rule, head, .. } = &self.rules[index];
         for earlier in self.rules[..index].iter().rev() {
-            // A rule that tests the job is skipped for a call without one, which may then go on.
+            // An earlier rule that tests the job is skipped for a call without one, so it cannot
+            // keep such a call from reaching this rule.
             let is_tried = head.tests_job() || !earlier.head.tests_job();
             if is_tried && earlier.matches_all_that_pass(table) {
                 if earlier.rule.refusal().is_some() || earlier.head.stop {
@@ -171,12 +172,12 @@ impl<'o> RuleOrder<'o> {
     /// should have tested.
     fn value_after_refusal(&self, index: usize) -> Option<Error> {
         let refusal = Some(&self.rules[index]).filter(|it| it.rule.refusal().is_some())?;
-        for (place, later) in self.rules.iter().enumerate().skip(index + 1) {
+        for (later_index, later) in self.rules.iter().enumerate().skip(index + 1) {
             for given in &later.values {
                 let (fact, at) = (given.fact, refusal.rule.at);
                 let is_given_earlier = || {
                     self.file_values.iter().any(|it| it.fact == fact)
-                        || self.rules[..place].iter().any(|it| it.may_change(fact))
+                        || self.rules[..later_index].iter().any(|it| it.may_change(fact))
                 };
                 if given.force == Force::Default && refusal.requires(fact) && !is_given_earlier() {
                     let cause = format!(
@@ -228,6 +229,7 @@ impl OrderedRule<'_> {
     fn requires(&self, fact: Fact) -> bool {
         let mut tests = self.head.tests();
         let (Some(test), None) = (tests.next(), tests.next()) else { return false };
+        // The test stands either in `when`, where it refuses if it passes, or in `unless`.
         let refuses = |value| passes(test, value) == self.head.when.is_some();
         test.fact == fact
             && test.asks_only_if_given()
@@ -236,7 +238,8 @@ impl OrderedRule<'_> {
     }
 
     /// Whether this refusal would refuse some, but not all, of the jobs that get `given` from the
-    /// `later` rule. If it would refuse all, it is meant to keep users from choosing that value.
+    /// `later` rule. If it would refuse all of a caller's jobs, it is meant to keep users from
+    /// choosing that value.
     fn is_evaded_by(&self, later: &Self, given: &GivenValue) -> bool {
         let Some(when) = &self.head.when else { return false };
         let is_same_fact = |test: &&Test| test.fact == given.fact;
@@ -249,13 +252,13 @@ impl OrderedRule<'_> {
             && when.tables.iter().any(|table| {
                 let Some(own) = table.iter().find(is_same_fact) else { return false };
                 let in_unless = self.head.unless.iter().flat_map(|unless| unless.tests());
-                let mut others =
-                    table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).peekable();
+                let others: Vec<_> =
+                    table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).collect();
                 !own.asks_only_if_given()
                     && passes(own, Some(&given.value))
                     && !passes(own, None)
-                    && others.peek().is_some()
-                    && others.all(is_independent)
+                    && others.iter().any(|it| matches!(it.fact, Fact::Job(_)))
+                    && others.into_iter().all(is_independent)
             })
     }
 }
@@ -276,8 +279,9 @@ fn given_values<'o>(
     let given = |(sample, (fact, key)): (Option<SampleFact<'o>>, _)| {
         let SampleFact { value, given_by } = sample?;
         let (force, at) = given_by.filter(|(_, at)| !varying.contains(&at.key()))?;
-        let spelled = grammar.spell(key, b"1", &command.settings.resource_names).ok()??;
-        let has_rivals = !grammar.rivals(&spelled.key).is_empty();
+        // Only the key is of interest here, and `1` is a valid value for each of these.
+        let translated = grammar.translate(key, b"1", &command.settings.resource_names).ok()??;
+        let has_rivals = !grammar.rivals(&translated.key).is_empty();
         Some(GivenValue { fact: Fact::Job(fact), value, force, at, has_rivals })
     };
     samples.into_iter().zip(SIMPLE_FACTS).filter_map(given).collect()
@@ -301,18 +305,27 @@ fn passes(test: &Test, value: Option<&FactValue>) -> bool {
 /// Returns the error for a test that no call passes, because an earlier rule refuses or stops all
 /// the calls that would.
 fn shadowed(at: Origin, earlier: &Rule) -> Error {
-    let verb = if earlier.refusal().is_some() { "refuses" } else { "stops at" };
+    let verb = if earlier.refusal().is_some() { "refuses" } else { "has `stop` for" };
+    let at_earlier = earlier.at;
     let cause =
-        format!("no call gets past this test: the rule at {} {verb} all that would", earlier.at);
+        format!("the rule at {at_earlier} already {verb} every call that this test matches");
     Error::new(cause).at(at).fix("move this rule above that one, or narrow that one")
 }
 
 fn dead_test(test: &Test, verdict: &str, given: &GivenValue) -> Error {
     let (fact, text, at) = (test.fact, test.text(), given.at);
-    let source = if given.force == Force::Set { "`set`" } else { "default" };
+    let (source, exception, fix) = match given.force {
+        Force::Set => ("`set`", "", "give that value in a rule below this one"),
+        // Moving the default below a refusal would only make the default useless instead.
+        Force::Default => (
+            "default",
+            ", unless a user gives an empty one",
+            "remove this test, or else that default",
+        ),
+    };
     let cause = format!(
         "the test `{fact} = {text}` {verdict}: by then every such job has {fact} from the site's \
-         {source} at {at}"
+         {source} at {at}{exception}"
     );
-    Error::new(cause).at(test.at()).fix("give that value in a rule below this one")
+    Error::new(cause).at(test.at()).fix(fix)
 }

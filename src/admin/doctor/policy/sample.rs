@@ -35,13 +35,14 @@ pub fn facts_of_sample<'p, const N: usize>(
 ) -> [Option<SampleFact<'p>>; N] {
     let call = Call { purpose: Purpose::Report, ..Call::new(command.name.as_bytes(), args, env) };
     let (rules, caller) = (settings.parsed_rules(), &ProcessCaller::new(call));
-    let evaluation = policy::evaluate(profile, settings, &rules, call, caller, &mut SampleSource);
+    let evaluation =
+        policy::evaluate(profile, settings.into(), &rules, call, caller, &mut SampleSource);
     let accepted = evaluation.verdict.as_ref().ok();
     let job = accepted.and_then(|accepted| accepted.final_job());
     wanted.map(|fact| {
         let facts =
             Facts { job: job.as_ref()?, component: 0, settings: &evaluation.settings, caller };
-        let given_by = facts.sources(fact).find_map(|option| match option.source {
+        let given_by = facts.options_behind(fact).find_map(|option| match option.source {
             ValueSource::SiteValue { force, list, index } => {
                 Some((force, accepted?.values[list][index].at))
             }
@@ -57,12 +58,10 @@ impl<'p> CallSource<'p> for SampleSource {
         grammar: &dyn JobGrammar,
         words: &[Word],
         settings: &Settings<'p>,
-        _: &Environment,
+        env: &Environment,
         _: Need,
     ) -> Result<Request, ParseError> {
-        // Without variables, srun creates a job even if `doctor` itself runs inside one.
-        let env = Environment::new(&[]);
-        grammar.parse(words, &ClientContext::without_files(&env, settings), &mut Scripts::default())
+        grammar.parse(words, &ClientContext::without_files(env, settings), &mut Scripts::default())
     }
 
     fn run_hook(&mut self, _: &Hook, _: Origin<'p>, _: &[Facts]) -> Result<Option<HookOutput<'p>>> {

@@ -96,7 +96,8 @@ fn has_option(name: &str, semantics: &dyn Semantics, settings: &Settings) -> boo
 
 /// Whether the scheduler has an option for this key of `set` and `defaults`.
 fn has_key(key: NamedKey, semantics: &dyn Semantics, settings: &Settings) -> bool {
-    !matches!(semantics.spell(key, b"1", &settings.resource_names), Ok(None))
+    // Any value will do: only a scheduler that lacks the key answers `Ok(None)`.
+    !matches!(semantics.translate(key, b"1", &settings.resource_names), Ok(None))
 }
 
 fn unsupported(semantics: &dyn Semantics, what: impl std::fmt::Display, result: &str) -> Error {
