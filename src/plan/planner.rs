@@ -96,7 +96,8 @@ fn plan_accepted<'p>(
 ) -> Result<Plan<'p>> {
     let ProcessSource { profile, call, caller, guard, .. } = *source;
     let program = policy::program_name(settings, call.command, call.env);
-    let role = Role::of(settings, call.command, &program);
+    let prepared = source.prepared.as_ref().expect("every accepted call has been prepared");
+    let role = Role { program: program.file_name(), ..prepared.role };
     let mut reasons = std::mem::take(&mut accepted.reasons);
 
     let mut client = ClientCall { args: accepted.arguments(call.args), ..ClientCall::default() };
@@ -113,9 +114,8 @@ fn plan_accepted<'p>(
     script.scripts.naming_option.take_if(|_| accepted.final_job().is_some_and(has_name));
     restore_script(script, &mut client, target_arg_count, &mut reasons)?;
 
-    let prepared =
-        source.prepared.take().expect("the evaluator prepares every call that it accepts");
-    let Prepared { search, edits, mut env, destination, forwarding } = prepared;
+    let prepared = source.prepared.take().expect("it was there a moment ago");
+    let Prepared { search, edits, mut env, destination, forwarding, .. } = prepared;
     let (library, expander) = (role.drmaa_library(settings), caller.expander());
     let mut tree = None;
     if let Some(library) = library {

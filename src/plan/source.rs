@@ -57,6 +57,8 @@ pub struct ScriptUse {
 
 /// The environment and the program under the final settings.
 pub struct Prepared<'p> {
+    /// The command's role without its `program`, kept because it is slow to work out again.
+    pub role: Role<'static>,
     pub search: ProgramSearch<'p>,
     pub edits: Edits<'p>,
     pub env: Environment<'p>,
@@ -191,8 +193,14 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
         } else if role.launcher.is_some() || settings.submit.drmaa.is_some() {
             forwarding = forward::forwarding(settings, role, &edits, &env)?;
         }
-        self.prepared =
-            Some(Prepared { search, edits, env, destination, forwarding: forwarding.clone() });
+        self.prepared = Some(Prepared {
+            role: Role { program: b"", ..role },
+            search,
+            edits,
+            env,
+            destination,
+            forwarding: forwarding.clone(),
+        });
         Ok(forwarding)
     }
 

@@ -121,6 +121,29 @@ fn each_default_reaches_the_controller() {
 }
 
 #[test]
+fn a_rule_changes_only_the_component_that_it_matched() {
+    let site = linked(
+        "slurm",
+        "[[rule]]\nwhen.tasks = 2\nsubmit.set.time = 20\nsubmit.defaults.comment = 'two'",
+    );
+    for (first, second, times) in [
+        ("-n2 -t 600", "-n1", ["00:20:00", "10:00:00"]),
+        ("-n1 -t 600", "-n2", ["10:00:00", "00:20:00"]),
+        ("-n2", "-n1 -t 5", ["00:20:00", "00:05:00"]),
+    ] {
+        site.script("job.sh", &format!("#SBATCH {first}\n#SBATCH hetjob\n#SBATCH {second}\ntrue"));
+        for request in ["job.sh".into(), format!("{first} : {second} --wrap true")] {
+            let call = site.bash(&format!("sbatch --parsable -H {request}"));
+            let records = records(&site, &call.ok().stdout);
+            assert_eq!([&records[0]["TimeLimit"], &records[1]["TimeLimit"]], times, "{request}");
+            // Neither component can have a comment that the other lacks.
+            assert!(records.iter().all(|record| !record.contains_key("Comment")), "{request}");
+        }
+    }
+    cancel_all(&site);
+}
+
+#[test]
 fn doctor_asks_the_controller() {
     let site = linked("node-generations", "licenses.clcgridworker = 2");
     site.run("hpcshim doctor -p links").ok().prints("0 errors").lacks("not checked");
