@@ -20,7 +20,7 @@ use crate::base::error::Result;
 use crate::grammar::{Grammar, Input};
 use crate::job::{Caller, Job, JobKind, Reasons};
 use crate::policy::{self, Accepted, Call, Evaluation, Machine, Reading, Role};
-use crate::profile::{Profile, Rule, RuleHead, Settings};
+use crate::profile::{ParsedRule, Profile, Settings};
 use crate::sys;
 
 /// The result of planning a call, with what the log and `explain` want to know about it.
@@ -67,7 +67,7 @@ pub fn settings_without_job<'p>(profile: &'p Profile<'p>, call: Call) -> Result<
 fn plan_under<'p>(
     profile: &'p Profile<'p>,
     settings: Box<Settings<'p>>,
-    rules: &[(Rule<'p>, RuleHead<'p>)],
+    rules: &[ParsedRule<'p>],
     call: Call<'p>,
 ) -> PlannedCall<'p> {
     let guard = &Guard::read(call.env, profile, call.command);

@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::source::LAST_FILE_LAYER;
 use crate::job::{Caller, Facts, JobOption, Semantics, ValueSource, lacks_resource_name};
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{Condition, Rule, RuleHead, Settings, Test, is_given};
+use crate::profile::{Condition, ParsedRule, Rule, RuleHead, Settings, Test, is_given};
 
 /// The answer to a test. The order matters: `and` takes the lesser of two answers, and `or` takes
 /// the greater.
@@ -46,7 +46,7 @@ pub enum JobState<'s> {
 /// for a command whose job is not of interest. No rule refuses, warns or runs a hook here.
 pub fn add_callers_rules<'p>(
     settings: &mut Settings<'p>,
-    rules: &[(Rule<'p>, RuleHead<'p>)],
+    rules: &[ParsedRule<'p>],
     caller: &dyn Caller,
     is_wanted: impl Fn(&Rule) -> bool,
 ) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::grammar::ParseError;
 use crate::job::{Caller, Facts, Job, JobKind, Reasons, Request};
 use crate::profile::fact::Fact;
-use crate::profile::{Profile, Rule, RuleHead, Settings};
+use crate::profile::{ParsedRule, Profile, Rule, RuleHead, Settings};
 
 /// Decides what becomes of one call under a profile.
 ///
@@ -24,7 +24,7 @@ use crate::profile::{Profile, Rule, RuleHead, Settings};
 pub fn evaluate<'p>(
     profile: &'p Profile<'p>,
     settings: Box<Settings<'p>>,
-    rules: &[(Rule<'p>, RuleHead<'p>)],
+    rules: &[ParsedRule<'p>],
     call: Call<'p>,
     caller: &dyn Caller,
     source: &mut dyn CallSource<'p>,
@@ -79,7 +79,7 @@ struct Evaluator<'e, 'p> {
 
 impl<'p> Evaluator<'_, 'p> {
     #[inline(never)]
-    fn try_rules(&mut self, rules: &[(Rule<'p>, RuleHead<'p>)]) -> Result<()> {
+    fn try_rules(&mut self, rules: &[ParsedRule<'p>]) -> Result<()> {
         let (call, caller) = (self.draft.call, self.draft.caller);
         if !call.obeys_rules() {
             // The program must still be found where the rules would have put it.

@@ -33,7 +33,7 @@ pub use expand::Expander;
 pub use hook_output::HookOutputs;
 pub use parsed::Profile;
 pub use requested::{EntryValue, NamedKey, RequestKey, ValueEntry};
-pub use rule::{Hook, Rule, RuleHead};
+pub use rule::{Hook, ParsedRule, Rule, RuleHead};
 pub use settings::*;
 pub use text::Text;
 pub use typed::{Layers, Located, Named, Scalar};

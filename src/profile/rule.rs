@@ -59,6 +59,9 @@ table! {
 #[derive(Clone)]
 pub struct Hook<'p>(HookTable<'p>);
 
+/// A rule together with its parsed tests, warning and hook.
+pub type ParsedRule<'p> = (Rule<'p>, RuleHead<'p>);
+
 impl<'p> Rule<'p> {
     pub fn head(&self) -> RuleHead<'p> {
         let mut head = RuleHead::default();

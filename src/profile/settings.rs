@@ -4,7 +4,7 @@
 
 use super::overlay::{Overlay, Value};
 use super::requested::ValueEntry;
-use super::rule::{Rule, RuleHead};
+use super::rule::{ParsedRule, Rule};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
 use super::typed::{
@@ -236,7 +236,7 @@ impl<'p> Settings<'p> {
     }
 
     /// Returns the rules, each together with its parsed tests, warning and hook.
-    pub fn parsed_rules(&self) -> Vec<(Rule<'p>, RuleHead<'p>)> {
+    pub fn parsed_rules(&self) -> Vec<ParsedRule<'p>> {
         self.rule.iter().map(|rule| (*rule, rule.head())).collect()
     }
 }

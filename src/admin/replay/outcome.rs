@@ -12,9 +12,9 @@ use crate::execute::log::line::Line;
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Change, Forwarding, ScriptState, ValueSource};
 use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
-use crate::profile::{Expander, HookOutputs, Profile, Rule, RuleHead};
+use crate::profile::{Expander, HookOutputs, ParsedRule, Profile, Settings};
 
-/// The most commands whose rules are cached. A log may name any number of commands, because
+/// The most commands whose settings are cached. A log may name any number of commands, because
 /// `hpcshim run` takes any.
 const MAX_COMMANDS: usize = 1000;
 
@@ -42,25 +42,29 @@ pub struct Replayer<'p> {
     profile: &'p Profile<'p>,
     own_env: &'p Environment<'p>,
     names: NameCache,
-    /// The parsed rules of each command in the log, so that they are not parsed for every line.
-    rules: BTreeMap<Word, Vec<(Rule<'p>, RuleHead<'p>)>>,
+    /// The settings and the parsed rules of each command in the log, kept so that they are not
+    /// parsed again for every line.
+    commands: BTreeMap<Word, (Box<Settings<'p>>, Vec<ParsedRule<'p>>)>,
 }
 
 impl<'p> Replayer<'p> {
     pub fn new(profile: &'p Profile<'p>, own_env: &'p Environment<'p>) -> Self {
-        Self { profile, own_env, names: NameCache::default(), rules: BTreeMap::new() }
+        Self { profile, own_env, names: NameCache::default(), commands: BTreeMap::new() }
     }
 
     /// Evaluates a line, and passes the result to `take`. The result cannot be returned, because it
     /// may point into the output of a hook.
     pub fn replay(&mut self, line: &Line, take: impl FnOnce(&Replayed)) {
         let (profile, command) = (self.profile, line.command.as_bytes());
-        let settings = profile.settings(command.file_name());
-        if self.rules.len() > MAX_COMMANDS {
-            self.rules.clear();
+        if self.commands.len() > MAX_COMMANDS {
+            self.commands.clear();
         }
-        let rules = self.rules.entry(command.file_name().to_vec());
-        let rules = rules.or_insert_with(|| settings.parsed_rules());
+        let (settings, rules) =
+            self.commands.entry(command.file_name().to_vec()).or_insert_with(|| {
+                let settings = profile.settings(command.file_name());
+                let rules = settings.parsed_rules();
+                (settings.into(), rules)
+            });
 
         let user = self.names.user(line);
         let env = &caller::environment(line, user.clone());
@@ -76,7 +80,7 @@ impl<'p> Replayer<'p> {
             forwarding: Forwarding::default(),
             is_forwarding_guessed: false,
         };
-        let evaluation = &policy::evaluate(profile, settings.into(), rules, call, caller, source);
+        let evaluation = &policy::evaluate(profile, settings.clone(), rules, call, caller, source);
         take(&Replayed { line, user, evaluation, outcome: outcome(evaluation, source) });
     }
 }
