@@ -192,6 +192,7 @@ fn replay_agrees_with_making_the_call() {
         assert_eq!(replay(case.site, &old), "same", "under the same profile: {context}");
 
         let outcome = replay(case.site, &new);
+        let unit_of = |call: &Outcome| call.seen().var("LSF_UNIT_FOR_LIMITS");
         let expected: &[&str] = match (before.status.success(), after.status.success()) {
             (true, false) => &["refused"],
             (false, true) => &["allowed"],
@@ -199,6 +200,8 @@ fn replay_agrees_with_making_the_call() {
             _ if case.facts_of_final_call(&before) != case.facts_of_final_call(&after) => {
                 &["changed"]
             }
+            // Another unit of LSF's is a change even for a job without a size.
+            _ if unit_of(&before) != unit_of(&after) => &["changed"],
             // A rule's `env` or `forward` is a change even if it leaves this job as it is.
             _ if [&case.policy, &other].iter().any(|it| it.has_rule_for_command()) => {
                 &["same", "changed"]
