@@ -83,13 +83,17 @@ impl<'p> Decision<'p> {
 }
 
 impl Change {
+    /// Returns the new value, for a scheduler whose changes never remove an option.
+    pub fn new_value(&self) -> &[u8] {
+        self.value.as_deref().unwrap_or_default()
+    }
+
     /// Whether a value that the user has written for this key may stay as it is. That holds for the
     /// same value, and for a licence also for any larger amount.
     pub fn allows(&self, written: &[u8]) -> bool {
-        let value = self.value.as_deref().unwrap_or_default();
+        let value = self.new_value();
         // LSF allows a method after the amount, as in `2/job`.
-        let amount =
-            |text: &[u8]| text.split(|&it| it == b'/').next()?.trim_ascii().number::<f64>();
+        let amount = |text: &[u8]| text.fields(b'/').next()?.trim_ascii().number::<f64>();
         written.trim_ascii() == value
             || self.source == ValueSource::Licenses && amount(written) >= amount(value)
     }

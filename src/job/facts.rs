@@ -72,8 +72,10 @@ impl<'f> Facts<'f> {
                 Some(FactValue::Switch(self.job.request.kind == JobKind::Interactive))
             }
             JobFact::Queue => semantics.queues(options).map(FactValue::List),
-            JobFact::Account => semantics.account(options).map(text),
-            JobFact::Qos => semantics.qos(options).map(text),
+            JobFact::Account | JobFact::Qos => {
+                let mut keys = semantics.keys_behind(fact).as_bytes().words();
+                keys.find_map(|key| options.value(key)).map(text)
+            }
             JobFact::Name => semantics.name(options).map(text),
             JobFact::Time => number(semantics.time(options)?),
             JobFact::Array => number(semantics.array(options)?),

@@ -90,8 +90,6 @@ pub trait Semantics: Sync {
     // The facts of one component. `None` means that the request leaves the fact to the scheduler.
 
     fn queues(&self, options: &JobOptions) -> Option<Vec<Word>>;
-    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
-    fn qos<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
     /// Returns the time limit in seconds.
     fn time(&self, options: &JobOptions) -> Option<f64>;
@@ -108,7 +106,8 @@ pub trait Semantics: Sync {
         options.iter().filter(|option| option.is_resource()).filter_map(with_value).collect()
     }
 
-    /// Returns the keys from which a fact may come, so that a message can name its sources.
+    /// Returns the keys from which a fact may come, so that a message can name its sources. The
+    /// account and the QOS are simply the value of their key.
     fn keys_behind(&self, fact: JobFact) -> &'static str;
 
     /// Whether the scheduler has no usual names for GPUs and memory, so that the profile's

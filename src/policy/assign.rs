@@ -66,21 +66,22 @@ impl<'a, 'p> Assigner<'a, 'p> {
     fn assign(&self, component: usize, decision: &mut Decision<'p>) -> JobOptions {
         let (job, semantics) = (self.job, self.job.semantics);
         let mut options = job.components()[component].clone();
-        // The request and `set` can beat a default, but another default cannot.
+        // The request and `set` can beat a default, but another default cannot. The list has `set`
+        // first, so defaults are compared with the options as the first default finds them.
         let mut non_defaults = None;
         let list = self.list_of(component);
         for (index, value) in self.lists[list].iter().enumerate() {
             // `requeue` is skipped, because a requeued interactive job would have no user attached.
             let is_interactive = job.request.kind == JobKind::Interactive;
             if is_interactive && value.key == RequestKey::Named(NamedKey::Requeue)
-                || self.excluded.iter().any(|it| it.value.at.key() == value.at.key())
+                || self.is_excluded(value)
             {
                 continue;
             }
             let rival = match value.force {
                 Force::Set => semantics.beaten_by(&value.translated.key, &options, self.names),
                 Force::Default => {
-                    let stronger = non_defaults.get_or_insert_with(|| without_defaults(&options));
+                    let stronger = non_defaults.get_or_insert_with(|| options.clone());
                     self.what_beats(value, stronger)
                 }
             };
@@ -108,6 +109,10 @@ impl<'a, 'p> Assigner<'a, 'p> {
             explain(value, rival.as_ref(), &mut decision.reasons);
         }
         options
+    }
+
+    fn is_excluded(&self, value: &SiteValue) -> bool {
+        self.excluded.iter().any(|it| it.value.at.key() == value.at.key())
     }
 
     fn list_of(&self, component: usize) -> usize {
@@ -199,8 +204,10 @@ impl<'a, 'p> Assigner<'a, 'p> {
                 // A rival has been removed from the command line, and has come back from a
                 // directive or from another component.
                 _ => self.lists[self.list_of(component)].iter().find_map(|value| {
+                    if value.force == Force::Default || self.is_excluded(value) {
+                        return None;
+                    }
                     let why = match self.changes_for(value, got) {
-                        _ if value.force == Force::Default => return None,
                         Ok(changes) if !changes.contains(&(option.key.clone(), None)) => {
                             return None;
                         }
@@ -208,8 +215,7 @@ impl<'a, 'p> Assigner<'a, 'p> {
                         Err(why) => why,
                     };
                     let conflict = cannot_replace(value, Some(option.clone()), &why);
-                    let is_new = self.excluded.iter().all(|it| it.value.at.key() != value.at.key());
-                    is_new.then_some(Exclusion { value, why, conflict })
+                    Some(Exclusion { value, why, conflict })
                 }),
             })
         })
@@ -233,12 +239,6 @@ fn apply(change: Change, options: &mut JobOptions, changes: &mut Vec<Change>) {
     }
     changes.retain(|earlier| earlier.key != change.key);
     changes.push(change);
-}
-
-fn without_defaults(options: &JobOptions) -> JobOptions {
-    let is_default =
-        |source: &_| matches!(source, ValueSource::SiteValue { force: Force::Default, .. });
-    options.iter_rc().filter(|option| !is_default(&option.source)).cloned().collect()
 }
 
 /// Records that a value cannot be given. For `set` that is a conflict, but a default must not stop

@@ -72,14 +72,6 @@ impl Semantics for Client {
         queue_names(lists.flat_map(|list| list.split(|byte| b",| ".contains(byte))))
     }
 
-    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
-        options.value("-A")
-    }
-
-    fn qos<'o>(&self, _: &'o JobOptions) -> Option<&'o [u8]> {
-        None
-    }
-
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
         options.value("-N")
     }

@@ -19,7 +19,7 @@ pub fn write(changes: &[Change], segment: &mut Segment) {
     let is_value = |change: &&Change| matches!(change.source, ValueSource::SiteValue { .. });
     write_values(&changes.iter().filter(is_value).collect::<Vec<_>>(), segment);
     for list in of_source(ValueSource::Forward) {
-        segment.push_short(&list.key, list.value.as_deref().unwrap_or_default());
+        segment.push_short(&list.key, list.new_value());
     }
     if !licenses.is_empty() && !has_licenses {
         segment.push_short(b"-hard", b"");
@@ -40,7 +40,7 @@ fn write_values(values: &[&Change], segment: &mut Segment) {
         segment.push_short(b"-hard", b"");
     }
     for change in values {
-        let (key, value) = (&change.key, change.value.as_deref().unwrap_or_default());
+        let (key, value) = (&change.key, change.new_value());
         match options::value_count(key) {
             None => segment.push_short(b"-l", &as_resource(change)),
             Some(1) => segment.push(key, value, vec![key.clone(), value.to_vec()]),
@@ -53,7 +53,7 @@ fn write_values(values: &[&Change], segment: &mut Segment) {
 }
 
 fn as_resource(change: &Change) -> Word {
-    assignment(&change.key, change.value.as_deref().unwrap_or_default())
+    assignment(&change.key, change.new_value())
 }
 
 #[cfg(test)]

@@ -59,7 +59,6 @@ pub fn section_for(licenses: &[License]) -> Word {
 /// Gives each resource its value wherever the requirements name it, and adds the other resources.
 pub fn set(requirements: &mut Vec<Word>, changes: &[&Change]) {
     let by_name: BTreeMap<&[u8], &Change> = changes.iter().map(|&it| (&it.key[..], it)).collect();
-    let value_of = |change: &Change| change.value.clone().unwrap_or_default();
     let mut found = BTreeSet::new();
     for requirement in requirements.iter_mut() {
         let (mut edited, mut copied) = (Word::new(), 0);
@@ -68,14 +67,14 @@ pub fn set(requirements: &mut Vec<Word>, changes: &[&Change]) {
             found.insert(name);
             if !change.allows(&requirement[range.clone()]) {
                 edited.extend_from_slice(&requirement[copied..range.start]);
-                edited.extend(value_of(change));
+                edited.extend_from_slice(change.new_value());
                 copied = range.end;
             }
         }
         requirement.splice(..copied, edited);
     }
     let missing = changes.iter().filter(|change| !found.contains(&change.key[..]));
-    let requests: Vec<Word> = missing.map(|it| assignment(&it.key, &value_of(it))).collect();
+    let requests: Vec<Word> = missing.map(|it| assignment(&it.key, it.new_value())).collect();
     if !requests.is_empty() {
         add(requirements, &requests);
     }

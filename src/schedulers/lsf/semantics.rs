@@ -80,14 +80,6 @@ impl Semantics for Bsub {
         queue_names(options.value("-q")?.words())
     }
 
-    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
-        options.value("-P")
-    }
-
-    fn qos<'o>(&self, _: &'o JobOptions) -> Option<&'o [u8]> {
-        None
-    }
-
     /// `-J` holds both the name and the array, as in `name[1-9]`.
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
         options.value("-J")?.fields(b'[').next().filter(|name| !name.is_empty())

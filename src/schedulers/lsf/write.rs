@@ -11,8 +11,8 @@ use crate::job::{Change, JobOption, Request, ValueSource};
 
 pub fn write(changes: &[Change], request: &mut Request) {
     let (mut resources, mut forwarded) = (Vec::new(), None);
-    for change @ Change { key, value, source } in changes {
-        let value = value.as_deref().unwrap_or_default();
+    for change @ Change { key, source, .. } in changes {
+        let value = change.new_value();
         if !key.starts_with(b"-") {
             resources.push(change);
         } else if *source == ValueSource::Forward {

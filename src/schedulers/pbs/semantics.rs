@@ -58,14 +58,6 @@ impl Semantics for Dialect {
         queue_names(options.value("-q").into_iter())
     }
 
-    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
-        options.value("-A")
-    }
-
-    fn qos<'o>(&self, _: &'o JobOptions) -> Option<&'o [u8]> {
-        None
-    }
-
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
         options.value("-N")
     }

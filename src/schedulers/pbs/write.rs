@@ -11,8 +11,8 @@ pub fn write(dialect: &Dialect, changes: &[Change], request: &mut Request) {
     let (options, resources): (Vec<_>, Vec<_>) =
         changes.iter().partition(|change| change.key.starts_with(b"-"));
     let write_options = |request: &mut Request, is_wanted: fn(&ValueSource) -> bool| {
-        for Change { key, value, .. } in options.iter().filter(|it| is_wanted(&it.source)) {
-            let (segment, value) = (&mut request.segments[0], value.as_deref().unwrap_or_default());
+        for change in options.iter().filter(|it| is_wanted(&it.source)) {
+            let (segment, key, value) = (&mut request.segments[0], &change.key, change.new_value());
             // A second -W adds to the first, so the user's attributes stay.
             if key == b"-W" {
                 segment.push_short(key, value)
@@ -33,7 +33,6 @@ pub fn write(dialect: &Dialect, changes: &[Change], request: &mut Request) {
 /// Edits each resource that is on the command line in place, so that the order of the options does
 /// not matter, and adds one more `-l` for the other resources.
 fn write_resources(dialect: &Dialect, changes: &[&Change], request: &mut Request) {
-    let value_of = |change: &Change| change.value.clone().unwrap_or_default();
     let sent = resources::sent(dialect, request);
     // This maps each resource that qsub sends to the spellings of its name in the script. qsub
     // sends a directive unless the command line has exactly its spelling, so each one must be
@@ -47,9 +46,9 @@ fn write_resources(dialect: &Dialect, changes: &[&Change], request: &mut Request
     }
     let (mut by_key, mut added) = (BTreeMap::new(), Vec::new());
     for change in changes {
-        let (key, value) = (dialect.resource_key(&change.key), value_of(change));
+        let (key, value) = (dialect.resource_key(&change.key), change.new_value());
         let names = in_script.remove(&key).unwrap_or_else(|| vec![&change.key]);
-        added.extend(names.iter().map(|name| assignment(name, &value)));
+        added.extend(names.iter().map(|name| assignment(name, value)));
         by_key.insert(key, change);
     }
 
@@ -59,7 +58,7 @@ fn write_resources(dialect: &Dialect, changes: &[&Change], request: &mut Request
         for item in resources::items(&list.value).into_iter().rev() {
             let change = by_key.get(&dialect.resource_key(item.name));
             if let Some(change) = change.filter(|change| !change.allows(&item.value)) {
-                let value = value_of(change);
+                let value = change.new_value().to_vec();
                 // A licence's value is the user's own spelling of a count, which may be `+3`.
                 let count =
                     resources::amount(&value).map(|it| (it as u64).to_string().into_bytes());

@@ -86,14 +86,6 @@ impl Semantics for Client {
         queue_names(options.value("--partition")?.fields(b','))
     }
 
-    fn account<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
-        options.value("--account")
-    }
-
-    fn qos<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
-        options.value("--qos")
-    }
-
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
         options.value("--job-name")
     }
