@@ -17,6 +17,7 @@ use crate::grammar::Input;
 use crate::job::{Facts, Reason};
 use crate::plan::{self, Plan, PlannedCall, Prelude};
 use crate::policy::{Call, Machine, Notice, Purpose, Reading, RuleResult};
+use crate::profile::fact::UNREADABLE;
 use crate::profile::{is_given, lookup};
 
 /// The title and the lines of one part of the text report.
@@ -154,11 +155,11 @@ fn sections(plan: &Plan) -> [Section; 7] {
 /// Returns one line for each component of the job, with the facts that are given and not zero.
 fn job_lines(planned: &PlannedCall) -> Vec<String> {
     let line = |facts: Facts| {
-        let given = facts.named().filter(|(_, value)| value.as_ref().is_some_and(is_given));
-        given
-            .map(|(fact, value)| format!("{fact}={}", fact.shown(value.as_ref())))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let given = facts.named().filter_map(|(fact, value)| match value {
+            Ok(value) => Some(format!("{fact}={}", fact.shown(Some(&value.filter(is_given)?)))),
+            Err(_) => Some(format!("{fact}={UNREADABLE}")),
+        });
+        given.collect::<Vec<_>>().join(" ")
     };
     users_facts(planned).map(line).collect()
 }

@@ -59,7 +59,9 @@ pub fn summary(grammar: &'static dyn JobGrammar, line: &str, script: &str) -> St
         Err(why) => return describe(why),
     };
     let (kind, options) = (job.request.kind, &job.own[0]);
-    let Some(count) = grammar.resource(b"clc", options) else { return format!("{kind:?}") };
+    let Some(count) = grammar.resource(b"clc", options, &Default::default()) else {
+        return format!("{kind:?}");
+    };
     let keys = format!("clc {}", grammar.keys_behind(JobFact::Resource("clc")));
     let count: f64 = lossy(&count).parse().unwrap();
     format!("{kind:?}, {count} from {}", options.strongest(&keys).unwrap().source)

@@ -10,10 +10,12 @@ use serde_json::{Map, Value, json};
 use super::merged::Job;
 use super::options::{JobOption, JobOptions};
 use super::request::JobKind;
-use super::semantics::{Semantics, Size, Workdir};
+use super::semantics::{Semantics, Workdir};
+use super::size::Size;
+use super::unreadable::{Parsed, Unreadable};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
-use crate::profile::fact::{Fact, FactValue, JobFact, NAMED};
-use crate::profile::{Directory, Expander, ResourceNames, Settings, Test, Text};
+use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, UNREADABLE};
+use crate::profile::{Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
 
 /// Whoever makes a call: the user of this process, or the user in a line of the log.
 ///
@@ -58,16 +60,16 @@ impl<'f> Facts<'f> {
         (0..job.own.len()).map(move |component| Self { job, component, settings, caller })
     }
 
-    /// Returns the value of a fact, or `None` if the request leaves it to the scheduler.
-    pub fn get(&self, fact: JobFact) -> Option<FactValue> {
+    pub fn get(&self, fact: JobFact) -> Parsed<FactValue> {
         let (semantics, options) = (self.job.semantics, self.options());
-        if lacks_resource_name(fact, semantics, &self.settings.resource_names) {
-            return None;
+        let names = &self.settings.resource_names;
+        if lacks_resource_name(fact, semantics, names) {
+            return Ok(None);
         }
-        let size = || self.job.size(self.component, &self.settings.resource_names);
         let text = |text: &[u8]| FactValue::Text(text.to_vec());
-        let number = |number: f64| Some(FactValue::Number(number));
-        match fact {
+        let number = |number: Option<f64>| number.map(FactValue::Number);
+        let count = |field| self.size().count(field).map(FactValue::Number);
+        Ok(match fact {
             JobFact::Interactive => {
                 Some(FactValue::Switch(self.job.request.kind == JobKind::Interactive))
             }
@@ -79,24 +81,53 @@ impl<'f> Facts<'f> {
             JobFact::Name => semantics.name(options).map(text),
             JobFact::Time => number(semantics.time(options)?),
             JobFact::Array => number(semantics.array(options)?),
-            JobFact::Nodes => number(size().nodes.max(1.0)),
-            JobFact::Tasks => number(size().tasks.max(1.0)),
-            JobFact::Cpus => number(size().cpus.max(1.0)),
-            JobFact::Gpus => number(size().gpus),
-            JobFact::CpusPerNode => number(cpus_per_node(size())?),
-            JobFact::CpusPerGpu if size().gpus > 0.0 => number(size().cpus.max(1.0) / size().gpus),
-            JobFact::CpusPerGpu => None,
-            JobFact::Mem => number(mem_per_node(size())?),
-            JobFact::MemPerCpu => number(mem_per_cpu(size())?),
-            JobFact::Option(name) => self.option(name).map(|option| match &option.value[..] {
-                [] => FactValue::Switch(true),
-                value => text(value),
-            }),
+            JobFact::Nodes => Some(count(|size| size.nodes)?),
+            JobFact::Tasks => Some(count(|size| size.tasks)?),
+            JobFact::Cpus => Some(count(|size| size.cpus)?),
+            JobFact::Gpus => Some(FactValue::Number(self.size().gpu_count()?)),
+            JobFact::CpusPerNode => number(self.size().cpus_per_node()?),
+            JobFact::CpusPerGpu => number(self.size().cpus_per_gpu()?),
+            JobFact::Mem => number(self.size().least_mem_per_node()?),
+            JobFact::MemPerCpu => number(self.size().least_mem_per_cpu()?),
+            JobFact::Option(name) => self.option(name).and_then(|it| self.option_value(it)),
             JobFact::Resource(name) => {
-                semantics.resource(name.as_bytes(), options).map(FactValue::Text)
+                semantics.resource(name.as_bytes(), options, names).map(FactValue::Text)
             }
             JobFact::Workdir => self.workdir().map(FactValue::Text),
+        })
+    }
+
+    /// Returns the value on which a test is to be evaluated. That is what `get` returns, but a time
+    /// or a size in an option or a resource is unreadable if the test compares it and it cannot be
+    /// parsed.
+    pub fn get_for(&self, test: &Test, fact: JobFact<'f>) -> Parsed<FactValue> {
+        let (value, notation) = (self.get(fact)?, self.notation(fact));
+        if let Some(FactValue::Text(text)) = &value
+            && notation.measure().is_some()
+            && test.compares()
+            && notation.parse_quantity(text).is_none()
+            && let Some(option) = self.options_behind(fact).last()
+        {
+            return Err(Unreadable::spelling_of(option));
         }
+        Ok(value)
+    }
+
+    /// Returns how the scheduler reads and matches the values of a fact.
+    pub fn notation(&self, fact: JobFact<'f>) -> impl Notation {
+        SchedulersNotation { facts: *self, fact }
+    }
+
+    /// Whether the fact is a ratio that would be different if the job got more than its fewest
+    /// nodes.
+    pub fn assumes_fewest_nodes(&self, fact: JobFact) -> bool {
+        let depends_on_nodes = fact == JobFact::CpusPerGpu && self.size().has_gpus_per_node
+            || fact == JobFact::MemPerCpu && self.size().mem_per_cpu.is_none();
+        depends_on_nodes && self.size().leaves_nodes_open()
+    }
+
+    fn size(&self) -> &'f Size {
+        self.job.size(self.component, &self.settings.resource_names)
     }
 
     pub fn options(&self) -> &'f JobOptions {
@@ -116,7 +147,7 @@ impl<'f> Facts<'f> {
     }
 
     /// Iterates over the facts that have a name of their own, leaving out the alias `partition`.
-    pub fn named(&self) -> impl Iterator<Item = (Fact<'static>, Option<FactValue>)> {
+    pub fn named(&self) -> impl Iterator<Item = (Fact<'static>, Parsed<FactValue>)> {
         NAMED.iter().filter(|(name, _)| *name != "partition").filter_map(|&(_, fact)| {
             let Fact::Job(job_fact) = fact else { return None };
             Some((fact, self.get(job_fact)))
@@ -128,11 +159,13 @@ impl<'f> Facts<'f> {
         let (semantics, options) = (self.job.semantics, self.options());
         let mut facts: Map<_, _> =
             self.named().map(|(fact, value)| (fact.to_string(), to_json(fact, value))).collect();
-        let option_values = options.iter().filter_map(|JobOption { key, value, .. }| {
-            let value = if value.is_empty() { json!(true) } else { json!(lossy(value)) };
-            Some((lossy(semantics.option_name(key)?), value))
+        let option_values = options.iter().filter_map(|option| {
+            let name = lossy(semantics.option_name(&option.key)?);
+            let value =
+                to_json(Fact::Job(JobFact::Option(&name)), Ok(Some(self.option_value(option)?)));
+            Some((name, value))
         });
-        let resources = semantics.resources(options).into_iter();
+        let resources = semantics.resources(options, &self.settings.resource_names).into_iter();
         facts.insert("option".into(), option_values.collect());
         facts.insert("resource".into(), resources.map(|(name, it)| (name, lossy(&it))).collect());
         Value::Object(facts)
@@ -140,6 +173,16 @@ impl<'f> Facts<'f> {
 
     fn option(&self, name: &str) -> Option<&'f JobOption> {
         self.options().get(self.job.semantics.option_key(name.as_bytes()))
+    }
+
+    /// An option without a value is a flag, unless it needs one: `--exclude=` asks for nothing.
+    fn option_value(&self, option: &JobOption) -> Option<FactValue> {
+        if !option.value.is_empty() {
+            return Some(FactValue::Text(option.value.clone()));
+        }
+        let semantics = self.job.semantics;
+        let takes = semantics.option_takes(semantics.option_name(&option.key)?);
+        (takes != Some(Takes::Value)).then_some(FactValue::Switch(true))
     }
 
     /// Returns the job's directory without `.` and `..`, so that neither can evade a pattern.
@@ -193,19 +236,31 @@ fn names_for<'n>(fact: JobFact, names: &'n ResourceNames) -> Option<&'n [Text<'n
     }
 }
 
-fn cpus_per_node(size: Size) -> Option<f64> {
-    if size.leaves_nodes_open { None } else { Some(size.cpus.max(1.0) / size.nodes.max(1.0)) }
+/// The `Notation` of one fact of a job, which the job's scheduler supplies.
+struct SchedulersNotation<'f> {
+    facts: Facts<'f>,
+    fact: JobFact<'f>,
 }
 
-fn mem_per_node(size: Size) -> Option<f64> {
-    size.mem.or_else(|| Some(size.mem_per_cpu? * cpus_per_node(size)?.ceil()))
+impl Notation for SchedulersNotation<'_> {
+    fn matches(&self, pattern: &[u8], value: &[u8]) -> bool {
+        self.facts.job.semantics.matches(self.fact, pattern, value)
+    }
+
+    fn measure(&self) -> Option<Measure> {
+        let is_open = Fact::Job(self.fact).measure() == Measure::Open;
+        let names = &self.facts.settings.resource_names;
+        if is_open { self.facts.job.semantics.measure_of(self.fact, names) } else { None }
+    }
+
+    fn parse_quantity(&self, value: &[u8]) -> Option<f64> {
+        let (semantics, options) = (self.facts.job.semantics, self.facts.options());
+        semantics.parse_quantity(self.fact, self.measure()?, value, options)
+    }
 }
 
-fn mem_per_cpu(size: Size) -> Option<f64> {
-    size.mem_per_cpu.or_else(|| Some((size.mem? / cpus_per_node(size)?).ceil()))
-}
-
-fn to_json(fact: Fact, value: Option<FactValue>) -> Value {
+fn to_json(fact: Fact, value: Parsed<FactValue>) -> Value {
+    let Ok(value) = value else { return json!(UNREADABLE) };
     match value {
         None => Value::Null,
         Some(FactValue::Switch(is_on)) => json!(is_on),

@@ -6,7 +6,8 @@ use super::decision::Change;
 use super::forwarding::Exports;
 use super::options::JobOptions;
 use super::request::Request;
-use super::semantics::{Semantics, Size};
+use super::semantics::Semantics;
+use super::size::Size;
 use crate::profile::ResourceNames;
 
 /// A request together with the result of merging its sources: the values that win.
@@ -68,9 +69,9 @@ impl Job {
     }
 
     /// Returns a component's size. The result is cached, so `names` must be the same in each call.
-    pub(super) fn size(&self, component: usize, names: &ResourceNames) -> Size {
+    pub(super) fn size(&self, component: usize, names: &ResourceNames) -> &Size {
         let compute = || self.semantics.size(&self.components()[component], names);
-        *self.sizes[component].get_or_init(compute)
+        self.sizes[component].get_or_init(compute)
     }
 
     fn new(semantics: &'static dyn Semantics, request: Request, own: Vec<JobOptions>) -> Self {

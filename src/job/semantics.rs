@@ -6,11 +6,14 @@ use super::decision::{Change, Decision, License};
 use super::forwarding::{Exports, Forwarding};
 use super::options::{Force, JobOption, JobOptions};
 use super::request::Request;
+use super::size::Size;
+use super::unreadable::Parsed;
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::profile::fact::JobFact;
+use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes, Text};
+use crate::sys::matches_pattern;
 
 /// Translates between one client's options and the facts and keys of a profile, which are the same
 /// on every scheduler.
@@ -92,17 +95,18 @@ pub trait Semantics: Sync {
     fn queues(&self, options: &JobOptions) -> Option<Vec<Word>>;
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]>;
     /// Returns the time limit in seconds.
-    fn time(&self, options: &JobOptions) -> Option<f64>;
+    fn time(&self, options: &JobOptions) -> Parsed<f64>;
     /// Returns the number of elements of a job array.
-    fn array(&self, options: &JobOptions) -> Option<f64>;
+    fn array(&self, options: &JobOptions) -> Parsed<f64>;
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size;
     fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o>;
-    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word>;
+    fn resource(&self, name: &[u8], options: &JobOptions, names: &ResourceNames) -> Option<Word>;
 
     /// Returns the name and value of every resource that the options ask for.
-    fn resources(&self, options: &JobOptions) -> Vec<(String, Word)> {
-        let with_value =
-            |option: &JobOption| Some((lossy(&option.key), self.resource(&option.key, options)?));
+    fn resources(&self, options: &JobOptions, names: &ResourceNames) -> Vec<(String, Word)> {
+        let with_value = |option: &JobOption| {
+            Some((lossy(&option.key), self.resource(&option.key, options, names)?))
+        };
         options.iter().filter(|option| option.is_resource()).filter_map(with_value).collect()
     }
 
@@ -115,6 +119,30 @@ pub trait Semantics: Sync {
     fn needs_resource_names(&self) -> bool {
         false
     }
+
+    /// Returns how a user fixes the number of nodes, for a refusal that has assumed the fewest.
+    fn how_to_name_nodes(&self) -> &'static str;
+
+    // Testing a fact.
+
+    /// Whether a test's shell pattern matches one value of a fact, as the scheduler would match a
+    /// name: perhaps without regard to case, or with any item of a list.
+    fn matches(&self, _fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+        matches_pattern(pattern, value)
+    }
+
+    /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to hold one.
+    fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure>;
+
+    /// Parses the value of a fact that has this `measure_of` into seconds or bytes. A bare number
+    /// has the scheduler's unit.
+    fn parse_quantity(
+        &self,
+        fact: JobFact,
+        measure: Measure,
+        value: &[u8],
+        options: &JobOptions,
+    ) -> Option<f64>;
 
     // The values of `submit.set` and `submit.defaults`.
 
@@ -135,10 +163,11 @@ pub trait Semantics: Sync {
     /// meaning it would change.
     fn rivals(&self, key: &[u8]) -> &'static str;
 
-    /// Returns the option that beats a default for this key: the key itself, or a rival.
+    /// Returns the option that beats the wanted value as a default: one of the same key, or a
+    /// rival. A list of items beats it only if it leaves no item to add.
     fn beaten_by<'o>(
         &self,
-        key: &[u8],
+        wanted: &Translated,
         options: &'o JobOptions,
         names: &ResourceNames,
     ) -> Option<&'o JobOption>;
@@ -148,6 +177,7 @@ pub trait Semantics: Sync {
     fn changes_for(
         &self,
         wanted: &Translated,
+        force: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String>;
@@ -207,20 +237,6 @@ pub struct Translated {
 /// A key with its new value, or with `None` if the option must be removed.
 pub type KeyChange = (Word, Option<Word>);
 
-/// The least that a component asks for. The counts are totals over all of its nodes.
-#[derive(Clone, Copy)]
-pub struct Size {
-    pub nodes: f64,
-    pub tasks: f64,
-    pub cpus: f64,
-    pub gpus: f64,
-    /// Whether the scheduler may spread the CPUs over more nodes than `nodes`.
-    pub leaves_nodes_open: bool,
-    /// The memory in bytes of the node that gets the most.
-    pub mem: Option<f64>,
-    pub mem_per_cpu: Option<f64>,
-}
-
 /// A job's working directory: a path, which may be empty, and what a relative path starts from.
 pub enum Workdir<'a> {
     FromCurrent(&'a [u8]),
@@ -236,20 +252,6 @@ impl Translated {
 impl From<Translated> for KeyChange {
     fn from(Translated { key, value }: Translated) -> Self {
         (key, Some(value))
-    }
-}
-
-impl Default for Size {
-    fn default() -> Self {
-        Self {
-            nodes: 1.0,
-            tasks: 1.0,
-            cpus: 1.0,
-            gpus: 0.0,
-            leaves_nodes_open: false,
-            mem: None,
-            mem_per_cpu: None,
-        }
     }
 }
 

@@ -9,8 +9,8 @@ use super::values::SiteValue;
 use crate::base::bytes::show;
 use crate::base::error::Error;
 use crate::job::{
-    Change, Decision, Force, Job, JobKind, JobOption, JobOptions, KeyChange, Reasons, ValueSource,
-    inherit,
+    Change, Decision, Force, Job, JobKind, JobOption, JobOptions, KeyChange, Reasons, Unreadable,
+    ValueSource, inherit,
 };
 use crate::profile::{NamedKey, RequestKey, ResourceNames};
 
@@ -78,8 +78,13 @@ impl<'a, 'p> Assigner<'a, 'p> {
             {
                 continue;
             }
+            if let Some(unreadable) = self.unreadable_fact(value, &options) {
+                let conflict = unreadable.conflict(format_args!("the site sets {}", value.key));
+                decision.conflicts.push(conflict.at(value.at));
+                continue;
+            }
             let rival = match value.force {
-                Force::Set => semantics.beaten_by(&value.translated.key, &options, self.names),
+                Force::Set => semantics.beaten_by(&value.translated, &options, self.names),
                 Force::Default => {
                     let stronger = non_defaults.get_or_insert_with(|| options.clone());
                     self.what_beats(value, stronger)
@@ -111,6 +116,19 @@ impl<'a, 'p> Assigner<'a, 'p> {
         options
     }
 
+    /// Returns the option that makes a fact unreadable, if `set` has a value for that fact. It is
+    /// then unclear what else in the request would override the value.
+    fn unreadable_fact(&self, value: &SiteValue, options: &JobOptions) -> Option<Unreadable> {
+        let semantics = self.job.semantics;
+        match (value.force, value.key) {
+            (Force::Set, RequestKey::Named(NamedKey::Time)) => semantics.time(options).err(),
+            (Force::Set, RequestKey::Named(NamedKey::Mem | NamedKey::MemPerCpu)) => {
+                semantics.size(options, self.names).unreadable_mem
+            }
+            _ => None,
+        }
+    }
+
     fn is_excluded(&self, value: &SiteValue) -> bool {
         self.excluded.iter().any(|it| it.value.at.key() == value.at.key())
     }
@@ -128,13 +146,13 @@ impl<'a, 'p> Assigner<'a, 'p> {
         value: &SiteValue,
         options: &'o JobOptions,
     ) -> Option<&'o JobOption> {
-        let key = &value.translated.key;
-        let beaten_by = |options| self.job.semantics.beaten_by(key, options, self.names);
+        let wanted = &value.translated;
+        let beaten_by = |options| self.job.semantics.beaten_by(wanted, options, self.names);
         let own = beaten_by(options);
         if own.is_some() || !matches!(value.key, RequestKey::Named(_)) {
             return own;
         }
-        self.job.own.iter().filter_map(beaten_by).find(|rival| rival.key != *key)
+        self.job.own.iter().filter_map(beaten_by).find(|rival| rival.key != wanted.key)
     }
 
     /// Returns the keys that must change for the options to have a value, or else why they cannot.
@@ -143,7 +161,9 @@ impl<'a, 'p> Assigner<'a, 'p> {
         value: &SiteValue,
         options: &JobOptions,
     ) -> Result<Vec<KeyChange>, String> {
-        let mut changes = self.job.semantics.changes_for(&value.translated, options, self.names)?;
+        let semantics = self.job.semantics;
+        let mut changes =
+            semantics.changes_for(&value.translated, value.force, options, self.names)?;
         changes.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
         Ok(changes)
     }

@@ -5,8 +5,8 @@ use super::values::{SiteValue, is_known_option, unknown_option};
 use crate::base::bytes::Bytes;
 use crate::base::error::{Error, Result};
 use crate::base::source::LAST_FILE_LAYER;
-use crate::job::{Caller, Facts, JobOption, Semantics, ValueSource, lacks_resource_name};
-use crate::profile::fact::{Fact, FactValue, JobFact};
+use crate::job::{Caller, Facts, JobOption, Parsed, Semantics, ValueSource, lacks_resource_name};
+use crate::profile::fact::{Fact, FactValue, JobFact, UNREADABLE};
 use crate::profile::{Condition, ParsedRule, Rule, RuleHead, Settings, Test, is_given};
 
 /// The answer to a test. The order matters: `and` takes the lesser of two answers, and `or` takes
@@ -110,37 +110,59 @@ impl Subject<'_> {
         Ok(all)
     }
 
+    /// A test is unknown if the source cannot answer it, or if its fact is unreadable.
     fn passes(&self, test: &Test) -> Result<Truth> {
-        let can_answer = match (test.fact, &self.job) {
+        if !self.can_answer(test) {
+            return Ok(Truth::Unknown);
+        }
+        let Ok(value) = self.value(test) else { return Ok(Truth::Unknown) };
+        let expander = self.caller.expander();
+        let holds = match (test.fact, &self.job) {
+            (Fact::Job(fact), JobState::Component { facts, .. }) => {
+                if value.is_none() {
+                    check_fact(fact, facts.job.semantics, facts.settings)
+                        .map_err(|error| error.at(test.at()))?;
+                }
+                test.holds_in(&facts.notation(fact), value.as_ref(), expander)?
+            }
+            _ => test.holds(value.as_ref(), expander)?,
+        };
+        Ok(if holds { Truth::Yes } else { Truth::No })
+    }
+
+    fn can_answer(&self, test: &Test) -> bool {
+        match (test.fact, &self.job) {
             (fact, JobState::NotParsed) if fact.is_expensive() => false,
             (Fact::Submits | Fact::Job(_), JobState::Unknown) => false,
             (Fact::Job(_), JobState::Component { facts, .. }) => {
                 self.caller.can_answer(test, Some(facts))
             }
             _ => self.caller.can_answer(test, None),
-        };
-        if !can_answer {
-            return Ok(Truth::Unknown);
         }
-        let value = self.value(test);
-        if value.is_none()
-            && let (Fact::Job(fact), JobState::Component { facts, .. }) = (test.fact, &self.job)
-        {
-            check_fact(fact, facts.job.semantics, facts.settings).map_err(|it| it.at(test.at()))?;
-        }
-        let holds = test.holds(value.as_ref(), self.caller.expander())?;
-        Ok(if holds { Truth::Yes } else { Truth::No })
     }
 
-    fn value(&self, test: &Test) -> Option<FactValue> {
-        match (test.fact, &self.job) {
+    fn value(&self, test: &Test) -> Parsed<FactValue> {
+        Ok(match (test.fact, &self.job) {
             (Fact::Submits, job) => {
                 Some(FactValue::Switch(matches!(job, JobState::Component { .. })))
             }
-            (Fact::Job(fact), JobState::Component { facts, .. }) => facts.get(fact),
+            (Fact::Job(fact), JobState::Component { facts, .. }) => facts.get_for(test, fact)?,
             (Fact::Job(_), _) => None,
             (fact, _) => self.caller.fact(fact),
+        })
+    }
+
+    /// For a rule whose answer is unknown: returns a conflict if that is due to an unreadable fact
+    /// alone, and not to something that the source lacks.
+    #[cold]
+    pub fn unreadable_conflict(&self, head: &RuleHead) -> Option<Error> {
+        if !head.tests().all(|test| self.can_answer(test)) {
+            return None;
         }
+        head.tests().find_map(|test| {
+            let need = format!("the site's rules test {}", test.fact);
+            Some(self.value(test).err()?.conflict(need).at(test.at()))
+        })
     }
 
     /// Describes the facts that made the rule match or fail, and where each came from.
@@ -168,7 +190,8 @@ impl Subject<'_> {
         let holding =
             condition.tables.iter().find(|table| self.all_pass(table).ok() == Some(Truth::Yes));
         let first_failing = |table: &'c Vec<Test<'p>>| {
-            table.iter().find(|test| self.passes(test).ok() == Some(Truth::No))
+            let failing = table.iter().find(|test| self.passes(test).ok() == Some(Truth::No));
+            failing.or_else(|| table.iter().find(|test| self.value(test).is_err()))
         };
         match holding {
             Some(table) => table.iter().collect(),
@@ -179,7 +202,9 @@ impl Subject<'_> {
     /// Describes one fact, as in `time is 48:00:00, from #SBATCH on line 3`. The text may go into
     /// the log, so it only says whether a secret is given.
     fn describe(&self, test: &Test) -> String {
-        let (fact, value) = (test.fact, self.value(test));
+        let fact = test.fact;
+        let Ok(value) = self.value(test) else { return format!("{fact} is {UNREADABLE}") };
+        let mut assumption = String::new();
         let (mut is_secret, mut sources) = (matches!(fact, Fact::Env(_)), String::new());
         if let (Fact::Job(job_fact), JobState::Component { facts, values }) = (fact, &self.job) {
             let secret_keys = facts.job.semantics.secret_keys();
@@ -187,6 +212,10 @@ impl Subject<'_> {
                 facts.options_behind(job_fact).any(|option| option.key.is_one_of(secret_keys));
             let of_value = facts.options_behind(job_fact).filter(|_| value.is_some());
             sources = join_distinct(of_value.map(|option| source_of(option, values)), " and ");
+            if value.is_some() && facts.assumes_fewest_nodes(job_fact) {
+                let how = facts.job.semantics.how_to_name_nodes();
+                assumption = format!(", if the job gets the fewest nodes: ask for more with {how}");
+            }
         }
         let shown = match is_secret {
             true if value.as_ref().is_some_and(is_given) => "given".into(),
@@ -194,7 +223,7 @@ impl Subject<'_> {
             false => fact.shown(value.as_ref()),
         };
         let from = if sources.is_empty() { "" } else { ", from " };
-        format!("{fact} is {shown}{from}{sources}")
+        format!("{fact} is {shown}{from}{sources}{assumption}")
     }
 }
 

@@ -153,7 +153,14 @@ impl<'p> Evaluator<'_, 'p> {
         let mut best: Option<(Subject, Truth)> = None;
         for facts in Facts::of_each_component(job, settings, *caller) {
             let subject = Subject { caller: *caller, job: JobState::Component { facts, values } };
-            let truth = subject.matches(head)?;
+            let mut truth = subject.matches(head)?;
+            if truth == Truth::Unknown
+                && let Some(conflict) = subject.unreadable_conflict(head)
+            {
+                // Under `keep-user`, the job goes on without the rule.
+                settle_conflict(conflict, settings, &mut Reasons::unwanted())?;
+                truth = Truth::No;
+            }
             if job.own.len() > 1 && head.tests_job() {
                 of_components.push(truth);
             }

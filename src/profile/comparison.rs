@@ -1,6 +1,7 @@
 //! Parses and evaluates a rule's numeric tests, such as `">= 2, <= 8"`, `"> 90m"` or `"unlimited"`.
 
 use super::fact::Measure;
+use super::notation::Notation;
 use crate::base::bytes::Bytes;
 use crate::base::units;
 
@@ -69,8 +70,13 @@ impl Comparisons {
 
     /// Whether the comparisons hold for the quantity in `text`. They do not if the text cannot be
     /// parsed as the same kind of quantity as their bounds.
-    pub fn hold_for_text(&self, text: &[u8]) -> bool {
-        self.0.iter().all(|one| quantity(text, one.measure).is_some_and(|it| one.holds_for(it)))
+    pub fn hold_for_text(&self, text: &[u8], notation: &dyn Notation) -> bool {
+        self.0.iter().all(|one| one.holds_for_text(text, notation) == Some(true))
+    }
+
+    /// Iterates over the kinds of quantity, `Time` and `Size`, of the bounds that have a unit.
+    pub fn measures(&self) -> impl Iterator<Item = Measure> {
+        self.0.iter().map(|one| one.measure).filter(|&measure| measure != Measure::Count)
     }
 
     /// Whether the comparisons hold for some number that is at least `least`. If there is such a
@@ -93,6 +99,19 @@ impl Comparisons {
 }
 
 impl Comparison {
+    fn holds_for_text(&self, text: &[u8], notation: &dyn Notation) -> Option<bool> {
+        let as_in_profile = quantity(text, self.measure);
+        let number = match (notation.measure(), self.measure) {
+            // A bare bound has the scheduler's unit too: `--mem=1G` passes `"> 500"` on Slurm.
+            (Some(_), Measure::Count) if as_in_profile.is_none() => {
+                notation.parse_quantity(text)? / notation.parse_quantity(b"1")?
+            }
+            (Some(known), wanted) if known == wanted => notation.parse_quantity(text)?,
+            _ => as_in_profile?,
+        };
+        Some(self.holds_for(number))
+    }
+
     fn holds_for(&self, number: f64) -> bool {
         match self.operator {
             Operator::Below => number < self.bound,

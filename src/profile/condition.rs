@@ -3,6 +3,7 @@
 use super::comparison::{Comparisons, begins_with_operator};
 use super::expand::Expander;
 use super::fact::{FAMILIES, Fact, FactValue, JobFact, Measure, NAMED};
+use super::notation::{Notation, Plain};
 use super::overlay::{Entry, Value};
 use super::shape::Shape;
 use super::spelling::nearest;
@@ -139,6 +140,16 @@ impl<'p> Test<'p> {
     /// Evaluates the test. `actual` is the fact's value, or `None` if the fact is absent. A pattern
     /// for `cwd` or `workdir` is expanded first, so that it may use `~` and variables.
     pub fn holds(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
+        self.holds_in(&Plain, actual, expander)
+    }
+
+    /// Evaluates the test like `holds`, on a value that is written in a scheduler's notation.
+    pub fn holds_in(
+        &self,
+        notation: &dyn Notation,
+        actual: Option<&FactValue>,
+        expander: &Expander,
+    ) -> Result<bool> {
         for item in self.value.items() {
             let passes = match (self.parse_alternative(item)?, actual) {
                 (Alternative::Given(wanted), _) => actual.is_some_and(is_given) == wanted,
@@ -146,16 +157,16 @@ impl<'p> Test<'p> {
                     Fact::Cwd | Fact::Job(JobFact::Workdir) => {
                         matches_pattern(&expander.value(&pattern)?, text)
                     }
-                    _ => matches_pattern(pattern.bytes(), text),
+                    _ => notation.matches(pattern.bytes(), text),
                 },
                 (Alternative::Pattern(pattern), Some(FactValue::List(texts))) => {
-                    texts.iter().any(|text| matches_pattern(pattern.bytes(), text))
+                    texts.iter().any(|text| notation.matches(pattern.bytes(), text))
                 }
                 (Alternative::Compare(bounds), Some(&FactValue::Number(number))) => {
                     bounds.hold_for(number)
                 }
                 (Alternative::Compare(bounds), Some(FactValue::Text(text))) => {
-                    bounds.hold_for_text(text)
+                    bounds.hold_for_text(text, notation)
                 }
                 _ => false,
             };
@@ -175,6 +186,20 @@ impl<'p> Test<'p> {
 
     fn alternatives(&self) -> impl Iterator<Item = Alternative<'p>> {
         self.value.items().filter_map(|item| self.parse_alternative(item).ok())
+    }
+
+    /// Whether any alternative compares the fact with a number, a time or a size.
+    pub fn compares(&self) -> bool {
+        self.alternatives().any(|alternative| matches!(alternative, Alternative::Compare(_)))
+    }
+
+    /// Returns `Time` or `Size` for each bound in the test that has a unit.
+    pub fn measures(&self) -> Vec<Measure> {
+        let of_one = |alternative| match alternative {
+            Alternative::Compare(bounds) => bounds.measures().collect(),
+            _ => Vec::new(),
+        };
+        self.alternatives().flat_map(of_one).collect()
     }
 
     /// Whether the test only asks if the fact is given, so that the value itself does not matter.

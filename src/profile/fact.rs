@@ -70,6 +70,9 @@ pub enum FactValue {
     List(Vec<Word>),
 }
 
+/// The word that stands in messages and in JSON for a value that is given, but cannot be parsed.
+pub const UNREADABLE: &str = "unreadable";
+
 /// The name of each fact in a profile, apart from the facts in `FAMILIES`.
 pub const NAMED: [(&str, Fact); 24] = [
     ("command", Fact::Command),

@@ -129,6 +129,10 @@ table! {
         gpus: Vec<Text<'p>> => replace,
         /// The same for its memory.
         mem: Vec<Text<'p>> => replace,
+        /// On Grid Engine and LSF: the resources that count for each slot or task.
+        per_task: Vec<Text<'p>> => replace,
+        /// On PBS: the resources that belong inside a chunk.
+        chunk: Vec<Text<'p>> => replace,
     }
 }
 

@@ -132,11 +132,11 @@ fn size(options: &JobOptions, names: &ResourceNames) -> Size {
             request.value(b"memory").and_then(pbs::size::bytes).map(|it| (it / cpus_each).ceil());
         size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
     }
-    size.leaves_nodes_open = options.strongest("procs -L").is_some() && size.tasks > 1.0;
+    size.most_nodes = if options.strongest("procs -L").is_some() { size.tasks } else { size.nodes };
     // `mem` is a total for the whole job.
     let memory =
         names_or(&names.mem, "mem").find_map(|name| options.value(name)).and_then(pbs::size::bytes);
-    if size.leaves_nodes_open {
+    if size.leaves_nodes_open() {
         size.mem_per_cpu = size.mem_per_cpu.or(memory.map(|total| (total / size.cpus).ceil()));
     } else {
         size.mem = memory.map(|total| (total / size.nodes.max(1.0)).ceil());

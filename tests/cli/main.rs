@@ -9,4 +9,5 @@ mod doctor;
 mod policy;
 mod profile;
 mod shared;
+mod spellings;
 mod submit;

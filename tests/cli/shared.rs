@@ -1,5 +1,7 @@
 //! What the tests of several topics share.
 
+use serde_json::Value;
+
 use crate::support::Site;
 
 /// Returns `[[rule]]` tables. `text` has `|` between rules, and `;` between the lines of one.
@@ -30,5 +32,32 @@ pub fn assert_requests(site: &Site, cases: &[(&str, &str, &str)]) {
             first.all("arg"),
             "a second pass of {call}"
         );
+    }
+}
+
+/// Returns the facts of a call as `explain` prints them. Variables stand before a `; `.
+pub fn job_facts(site: &Site, call: &str, directives: &str) -> Value {
+    let script = format!("#!/bin/sh\n{directives}\ntrue\n");
+    site.write("job.sh", &script);
+    let (variables, call) = call.split_once("; ").unwrap_or(("", call));
+    site.feed(
+        &format!(
+            "{variables} hpcshim explain --json -p links {call}"
+        ),
+        script,
+    )
+    .ok()
+    .json()["job"]
+        .take()
+}
+
+/// Each case is a call, its directives, and some of its facts.
+#[track_caller]
+pub fn assert_facts(site: &Site, cases: &[(&str, &str, Value)]) {
+    for (call, directives, expected) in cases {
+        let found = job_facts(site, call, directives);
+        for (fact, value) in expected.as_object().unwrap() {
+            assert_eq!(found[fact], *value, "{fact} of {call} with {directives:?}");
+        }
     }
 }

@@ -110,7 +110,7 @@ impl Caller for LoggedCaller<'_> {
                         && option.key.is_one_of(facts.job.semantics.secret_keys())
                 };
                 (has_script || is_settled_without_script(test, fact, facts))
-                    && (fact != JobFact::Workdir || facts.get(fact).is_some())
+                    && (fact != JobFact::Workdir || is_given(fact, facts))
                     && (test.asks_only_if_given()
                         || !facts.options().iter().any(is_hidden)
                         || !facts.options_behind(fact).any(is_hidden))
@@ -118,6 +118,11 @@ impl Caller for LoggedCaller<'_> {
             (fact, _) => self.fact(fact).is_some(),
         }
     }
+}
+
+/// Whether the job has the fact, even if its value is unreadable.
+fn is_given(fact: JobFact, facts: &Facts) -> bool {
+    !matches!(facts.get(fact), Ok(None))
 }
 
 /// Whether no directive of the missing script could have changed the answer to a test.
@@ -128,7 +133,5 @@ fn is_settled_without_script(test: &Test, fact: JobFact, facts: &Facts) -> bool 
     let beats_script = !facts.options_behind(fact).all(is_default);
     let has_one_source = matches!(fact, Account | Array | Name | Option(_) | Qos | Queue | Time);
     fact == Interactive
-        || beats_script
-            && facts.get(fact).is_some()
-            && (has_one_source || test.asks_only_if_given())
+        || beats_script && is_given(fact, facts) && (has_one_source || test.asks_only_if_given())
 }

@@ -23,7 +23,7 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         let max_time = limit.and_then(|limit| amount(limit.trim_ascii()));
         queues.push(Queue { name: name.to_vec(), max_time, ..Queue::default() });
     }
-    Catalogue { queues: Some(queues), accounts: None }
+    Catalogue { queues: Some(queues), ..Catalogue::default() }
 }
 
 /// Checks that a licence is a consumable resource, with a short name that hpcshim can recognise.

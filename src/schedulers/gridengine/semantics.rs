@@ -11,10 +11,10 @@ use crate::base::bytes::{Bytes, Word};
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters, names_or,
-    queue_names, yes_or_no,
+    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters,
+    names_or, parse_value, queue_names, yes_or_no,
 };
-use crate::profile::fact::JobFact;
+use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The key for a size of memory per node. Grid Engine has no such resource, so `changes_for`
@@ -76,15 +76,15 @@ impl Semantics for Client {
         options.value("-N")
     }
 
-    fn time(&self, options: &JobOptions) -> Option<f64> {
-        amount(options.value("h_rt").or(options.value("s_rt"))?)
+    fn time(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("h_rt").or(options.get("s_rt")), amount)
     }
 
-    fn array(&self, options: &JobOptions) -> Option<f64> {
-        indices::count(options.value("-t")?)
+    fn array(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("-t"), indices::count)
     }
 
-    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+    fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
         options.value(name).map(<[u8]>::to_vec)
     }
 
@@ -95,8 +95,7 @@ impl Semantics for Client {
         };
         let (slots, mem_per_cpu) = (slots(options), strongest(&names.mem));
         let gpus = strongest(&names.gpus).unwrap_or(0.0);
-        let leaves_nodes_open = slots > 1.0;
-        Size { tasks: slots, cpus: slots, gpus, leaves_nodes_open, mem_per_cpu, ..Size::default() }
+        Size { tasks: slots, cpus: slots, gpus, most_nodes: slots, mem_per_cpu, ..Size::default() }
     }
 
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
@@ -123,6 +122,18 @@ impl Semantics for Client {
 
     fn needs_resource_names(&self) -> bool {
         true
+    }
+
+    fn how_to_name_nodes(&self) -> &'static str {
+        "a parallel environment that spreads its slots"
+    }
+
+    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
+        None
+    }
+
+    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
+        None
     }
 
     fn translate(
@@ -166,10 +177,11 @@ impl Semantics for Client {
 
     fn beaten_by<'a>(
         &self,
-        key: &[u8],
+        wanted: &Translated,
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
+        let key = wanted.key.as_slice();
         // The names in one list of `resource_names` all mean the same resource, so a request under
         // any of them beats a default for another.
         let same = [&names.mem, &names.gpus].into_iter().enumerate().find_map(|(place, names)| {
@@ -184,6 +196,7 @@ impl Semantics for Client {
     fn changes_for(
         &self,
         wanted: &Translated,
+        _: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {

@@ -109,7 +109,7 @@ fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         |line: &[u8]| Some(Queue { name: line.words().next()?.to_vec(), ..Queue::default() });
     let queues =
         doctor.ask("bqueues -w").map(|it| it.fields(b'\n').skip(1).filter_map(queue).collect());
-    Catalogue { queues, accounts: None }
+    Catalogue { queues, ..Catalogue::default() }
 }
 
 /// Checks that each licence is defined as a resource. Each line of `lsinfo -r` begins with the name

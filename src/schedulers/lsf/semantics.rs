@@ -10,10 +10,10 @@ use crate::base::units::{self, KIB, MIB};
 use crate::grammar::variable_list::{self, VariableList};
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices, names_or,
-    queue_names,
+    Parsed, Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices,
+    names_or, parse_value, queue_names,
 };
-use crate::profile::fact::JobFact;
+use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The setting of lsf.conf that gives the unit of a bare size. The parser keeps it among the job's
@@ -85,15 +85,16 @@ impl Semantics for Bsub {
         options.value("-J")?.fields(b'[').next().filter(|name| !name.is_empty())
     }
 
-    fn time(&self, options: &JobOptions) -> Option<f64> {
-        time(options.value("-W")?)
+    fn time(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("-W"), time)
     }
 
-    fn array(&self, options: &JobOptions) -> Option<f64> {
-        indices::count(options.value("-J")?.cut(b'[')?.1.cut(b']')?.0)
+    fn array(&self, options: &JobOptions) -> Parsed<f64> {
+        let with_array = options.get("-J").filter(|name| name.value.contains(&b'['));
+        parse_value(with_array, |name| indices::count(name.cut(b'[')?.1.cut(b']')?.0))
     }
 
-    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+    fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
         let amount = options.value(name).filter(|_| name != UNIT_SETTING.as_bytes())?;
         Some(split_method(amount).0.to_vec())
     }
@@ -112,8 +113,8 @@ impl Semantics for Bsub {
         let given_nodes = nnodes.or(in_requirement("hosts=")).or(by_tile);
         let nodes = given_nodes.unwrap_or(1.0).max(1.0);
         let cpus = tasks * in_requirement("affinity[core(").unwrap_or(1.0);
-        let leaves_nodes_open = given_nodes.is_none() && tasks > 1.0;
-        let mut size = Size { nodes, tasks, cpus, leaves_nodes_open, ..Size::default() };
+        let most_nodes = given_nodes.unwrap_or(tasks);
+        let mut size = Size { nodes, tasks, cpus, most_nodes, ..Size::default() };
 
         let reserved_gpus =
             names_or(&names.gpus, "ngpus_physical").find_map(|name| options.value(name));
@@ -155,6 +156,18 @@ impl Semantics for Bsub {
             JobFact::Nodes | JobFact::Tasks | JobFact::Cpus => "-n -nnodes -R",
             JobFact::CpusPerNode | JobFact::CpusPerGpu => "-n -nnodes -R",
         }
+    }
+
+    fn how_to_name_nodes(&self) -> &'static str {
+        "span[ptile=N]"
+    }
+
+    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
+        None
+    }
+
+    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
+        None
     }
 
     fn translate(
@@ -199,10 +212,11 @@ impl Semantics for Bsub {
 
     fn beaten_by<'a>(
         &self,
-        key: &[u8],
+        wanted: &Translated,
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
+        let key = wanted.key.as_slice();
         let is_memory = key == PER_NODE || key == PER_CPU;
         let by_name =
             names.mem.iter().find_map(|name| options.get(name.bytes())).filter(|_| is_memory);
@@ -212,6 +226,7 @@ impl Semantics for Bsub {
     fn changes_for(
         &self,
         wanted: &Translated,
+        _: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {
@@ -223,7 +238,7 @@ impl Semantics for Bsub {
         let memory = names_or(&names.mem, "mem").next().unwrap_or_default();
         let change = match (key.as_slice(), self.size(options, names)) {
             (PER_NODE, _) => Translated::new(memory, in_unit(1.0)),
-            (PER_CPU, Size { leaves_nodes_open: true, .. }) => {
+            (PER_CPU, size) if size.leaves_nodes_open() => {
                 Translated::new(memory, [in_unit(1.0), "/task".into()].concat())
             }
             (PER_CPU, Size { cpus, nodes, .. }) => {

@@ -123,7 +123,7 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
             max_mem: None,
         });
     }
-    Catalogue { queues: Some(queues), accounts: None }
+    Catalogue { queues: Some(queues), ..Catalogue::default() }
 }
 
 /// Runs qstat and returns its lines, such as `resources_available.clc = 4`. qstat wraps a long line

@@ -10,10 +10,10 @@ use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters, names_or,
-    queue_names, yes_or_no,
+    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters,
+    names_or, parse_value, queue_names, yes_or_no,
 };
-use crate::profile::fact::JobFact;
+use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
 /// The keys that give a job's size. Any two of them conflict, or change each other's meaning.
@@ -62,15 +62,15 @@ impl Semantics for Dialect {
         options.value("-N")
     }
 
-    fn time(&self, options: &JobOptions) -> Option<f64> {
-        time(options.value("walltime").or(options.value("max_walltime"))?)
+    fn time(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("walltime").or(options.get("max_walltime")), time)
     }
 
-    fn array(&self, options: &JobOptions) -> Option<f64> {
-        indices::count(options.value(self.array_option)?)
+    fn array(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get(self.array_option), indices::count)
     }
 
-    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+    fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
         let in_chunk = || chunks(options.value("select")?).find_map(|chunk| chunk.value(name));
         options.value(self.resource_key(name)).or_else(in_chunk).map(<[u8]>::to_vec)
     }
@@ -96,6 +96,18 @@ impl Semantics for Dialect {
             JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::Gpus => SIZE_KEYS,
             JobFact::CpusPerNode | JobFact::CpusPerGpu => SIZE_KEYS,
         }
+    }
+
+    fn how_to_name_nodes(&self) -> &'static str {
+        if self.has_chunks { "select=N" } else { "nodes=N:ppn=P" }
+    }
+
+    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
+        None
+    }
+
+    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
+        None
     }
 
     fn translate(
@@ -142,10 +154,11 @@ impl Semantics for Dialect {
 
     fn beaten_by<'a>(
         &self,
-        key: &[u8],
+        wanted: &Translated,
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
+        let key = wanted.key.as_slice();
         let name = if key == PER_CPU { memory_name(names) } else { key };
         let has_it =
             |list: &&JobOption| chunks(&list.value).any(|chunk| chunk.value(name).is_some());
@@ -156,6 +169,7 @@ impl Semantics for Dialect {
     fn changes_for(
         &self,
         wanted: &Translated,
+        _: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {

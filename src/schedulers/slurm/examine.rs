@@ -92,7 +92,11 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         if has_database { doctor.ask("sacctmgr -nP show accounts format=account") } else { None };
     let accounts: Option<Vec<_>> =
         answer.map(|answer| answer.words().map(<[u8]>::to_vec).collect());
-    Catalogue { queues, accounts: accounts.filter(|names| !names.is_empty()) }
+    Catalogue {
+        queues,
+        accounts: accounts.filter(|names| !names.is_empty()),
+        ..Catalogue::default()
+    }
 }
 
 /// Whether sinfo's answer contains the name. Each of its lines is a comma-separated list.

@@ -11,9 +11,10 @@ use crate::base::environment::Environment;
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices, queue_names,
+    Parsed, Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices,
+    parse_value, queue_names,
 };
-use crate::profile::fact::JobFact;
+use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
 const MAIL_TYPES: &str = "NONE BEGIN END FAIL REQUEUE ALL INVALID_DEPEND STAGE_OUT TIME_LIMIT \
@@ -90,12 +91,12 @@ impl Semantics for Client {
         options.value("--job-name")
     }
 
-    fn time(&self, options: &JobOptions) -> Option<f64> {
-        quantity::time(options.value("--time")?)
+    fn time(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("--time"), quantity::time)
     }
 
-    fn array(&self, options: &JobOptions) -> Option<f64> {
-        indices::count(options.value("--array")?)
+    fn array(&self, options: &JobOptions) -> Parsed<f64> {
+        parse_value(options.get("--array"), indices::count)
     }
 
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
@@ -106,11 +107,11 @@ impl Semantics for Client {
         Workdir::FromCurrent(options.value("--chdir").unwrap_or_default())
     }
 
-    fn resource(&self, name: &[u8], options: &JobOptions) -> Option<Word> {
+    fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
         resource_counts(options).remove(name)
     }
 
-    fn resources(&self, options: &JobOptions) -> Vec<(String, Word)> {
+    fn resources(&self, options: &JobOptions, _: &ResourceNames) -> Vec<(String, Word)> {
         resource_counts(options).into_iter().map(|(name, count)| (lossy(&name), count)).collect()
     }
 
@@ -130,6 +131,18 @@ impl Semantics for Client {
             JobFact::Resource(_) => "--gres --licenses --resources --tres-per-task",
             JobFact::Interactive | JobFact::Option(_) => "",
         }
+    }
+
+    fn how_to_name_nodes(&self) -> &'static str {
+        "--nodes"
+    }
+
+    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
+        None
+    }
+
+    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
+        None
     }
 
     fn translate(
@@ -190,10 +203,11 @@ impl Semantics for Client {
     /// it has an item of the same name.
     fn beaten_by<'o>(
         &self,
-        key: &[u8],
+        wanted: &Translated,
         options: &'o JobOptions,
         _: &ResourceNames,
     ) -> Option<&'o JobOption> {
+        let key = wanted.key.as_slice();
         let rivals = self.rivals(key);
         let is_rival = |option: &&JobOption| match option.key.as_slice() {
             b"--gres" if !key.starts_with(b"-") => {
@@ -207,6 +221,7 @@ impl Semantics for Client {
     fn changes_for(
         &self,
         wanted: &Translated,
+        _: Force,
         options: &JobOptions,
         _: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {

@@ -82,8 +82,11 @@ pub fn of(client: Client, options: &JobOptions, names: &ResourceNames) -> Size {
     let may_spread = given_tasks.is_some() || requested.in_all > nodes;
     let leaves_nodes_open = may_spread && !is_exact && tasks_per_node.is_none();
     let cpus = cpus(options, nodes, known_tasks, gpus);
+    let most_nodes =
+        if leaves_nodes_open { tasks.max(requested.in_all).min(most_nodes) } else { nodes };
+    let has_gpus_per_node = requested.per_node > 0.0 || requested.per_socket > 0.0;
     with_memory(
-        Size { nodes, tasks, cpus, gpus, leaves_nodes_open, mem: None, mem_per_cpu: None },
+        Size { nodes, most_nodes, tasks, cpus, gpus, has_gpus_per_node, ..Size::default() },
         options,
     )
 }
@@ -138,7 +141,7 @@ fn with_memory(size: Size, options: &JobOptions) -> Size {
     match option.key.as_slice() {
         b"--mem" => Size { mem: bytes, ..size },
         b"--mem-per-cpu" => Size { mem_per_cpu: bytes, ..size },
-        _ if size.leaves_nodes_open || size.gpus == 0.0 => size,
+        _ if size.leaves_nodes_open() || size.gpus == 0.0 => size,
         _ => Size { mem: bytes.map(|per_gpu| per_gpu * (size.gpus / size.nodes).ceil()), ..size },
     }
 }

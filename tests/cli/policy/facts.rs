@@ -2,36 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::shared::{assert_facts, job_facts};
 use crate::support::{Site, checkout};
 
 const GIB: u64 = 1 << 30;
-
-fn job(site: &Site, call: &str, directives: &str) -> Value {
-    let script = format!("#!/bin/sh\n{directives}\ntrue\n");
-    site.write("job.sh", &script);
-    let (variables, call) = call.split_once("; ").unwrap_or(("", call));
-    site.feed(
-        &format!(
-            "{variables} hpcshim explain --json -p links \
-        {call}"
-        ),
-        script,
-    )
-    .ok()
-    .json()["job"]
-        .take()
-}
-
-/// Each case is a call, its directives, and some of its facts.
-#[track_caller]
-fn assert_facts(site: &Site, cases: &[(&str, &str, Value)]) {
-    for (call, directives, expected) in cases {
-        let found = job(site, call, directives);
-        for (fact, value) in expected.as_object().unwrap() {
-            assert_eq!(found[fact], *value, "{fact} of {call} with {directives:?}");
-        }
-    }
-}
 
 #[test]
 fn slurm() {
@@ -81,7 +55,7 @@ fn slurm() {
         ],
     );
     for call in ["SLURM_JOB_ID=1; srun app", "sbatch --help"] {
-        assert_eq!(job(&site, call, ""), Value::Null, "{call}");
+        assert_eq!(job_facts(&site, call, ""), Value::Null, "{call}");
     }
 }
 
@@ -100,7 +74,7 @@ fn gridengine() {
             (
                 "qsub -pe mpi 4-8 -l mf=2G,gpu=2",
                 "",
-                json!({ "cpus": 4, "gpus": 2, "mem-per-cpu": 2 * GIB, "mem": null }),
+                json!({ "cpus": 4, "gpus": 2, "mem-per-cpu": 2 * GIB, "mem": 2 * GIB }),
             ),
             ("qsub -l h_rt=1:: -soft -l h_rt=5", "", json!({ "time": 3600 })),
             (
@@ -174,7 +148,7 @@ fn what_openpbs_made_of_each_submission() {
     for case in accepted {
         let argv: Vec<&str> =
             case["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
-        let job = job(
+        let job = job_facts(
             &site,
             &argv.join(" "),
             case["script"].as_str().unwrap().trim_start_matches("#!/bin/sh\n"),

@@ -48,7 +48,7 @@ pub fn facts_of_sample<'p, const N: usize>(
             }
             _ => None,
         });
-        Some(SampleFact { value: facts.get(fact)?, given_by })
+        Some(SampleFact { value: facts.get(fact).ok()??, given_by })
     })
 }
 

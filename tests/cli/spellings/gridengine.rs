@@ -1,0 +1,1 @@
+//! The spellings of Grid Engine and Open Cluster Scheduler.
