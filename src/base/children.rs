@@ -15,7 +15,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::base::bytes::Word;
-use crate::sys::{prepare_child, without_child_signal};
+use crate::sys::{PostponedTermination, prepare_child, without_child_signal};
 
 /// How long a program's own children may keep running after it has exited. The process behind a
 /// shell's `>(...)`, for example, exits a little later than the shell.
@@ -50,6 +50,8 @@ pub enum RunError {
     TooMuchOutput,
     /// The program left a process running, in spite of `Leftovers::AreRefused`.
     LeftChild,
+    /// A signal has asked this process to end, which it does as soon as it has cleaned up.
+    Interrupted,
 }
 
 /// The result of a run: how the program ended, and what it had printed by then.
@@ -89,6 +91,17 @@ pub fn run(command: &mut Command, limits: Limits) -> RunResult {
     run_concurrently([command], limits).remove(0)
 }
 
+/// Runs `command` like `run`, for a caller that has something of its own to clean up before a signal
+/// may end this process.
+#[cold]
+pub fn run_postponing(
+    command: &mut Command,
+    limits: Limits,
+    termination: &PostponedTermination,
+) -> RunResult {
+    run_all([command], limits, termination).remove(0)
+}
+
 /// Runs a trusted command like `Command::output`, but with a timeout.
 #[cold]
 pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
@@ -100,6 +113,7 @@ pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Outpu
             io::Error::new(ErrorKind::TimedOut, why)
         }
         RunError::TooMuchOutput | RunError::LeftChild => io::Error::other("it prints too much"),
+        RunError::Interrupted => ErrorKind::Interrupted.into(),
     })?;
     Ok(Output { status, stdout, stderr })
 }
@@ -117,9 +131,20 @@ pub fn run_concurrently<'c>(
     commands: impl IntoIterator<Item = &'c mut Command>,
     limits: Limits,
 ) -> Vec<RunResult> {
+    run_all(commands, limits, &PostponedTermination::begin())
+}
+
+/// A signal that would end this process is postponed until the children have been killed, because
+/// a child in a process group of its own does not get Ctrl-C.
+fn run_all<'c>(
+    commands: impl IntoIterator<Item = &'c mut Command>,
+    limits: Limits,
+    termination: &PostponedTermination,
+) -> Vec<RunResult> {
     without_child_signal(|| {
         let start = Instant::now();
-        let mut all: Vec<_> = commands.into_iter().map(|it| Running::start(it, limits)).collect();
+        let spawn = |command| Running::start(command, limits, termination);
+        let mut all: Vec<_> = commands.into_iter().map(spawn).collect();
         loop {
             let mut running: Vec<_> =
                 all.iter_mut().flatten().filter(|it| it.status.is_none()).collect();
@@ -127,7 +152,8 @@ pub fn run_concurrently<'c>(
                 break all.into_iter().map(RunResult::of).collect();
             }
             wait_for_output(&running);
-            running.iter_mut().for_each(|it| it.advance(start, limits));
+            let is_interrupted = termination.is_requested();
+            running.iter_mut().for_each(|it| it.advance(start, limits, is_interrupted));
         }
     })
 }
@@ -160,13 +186,17 @@ impl RunResult {
 }
 
 impl Running {
-    fn start(command: &mut Command, limits: Limits) -> io::Result<Self> {
+    fn start(
+        command: &mut Command,
+        limits: Limits,
+        termination: &PostponedTermination,
+    ) -> io::Result<Self> {
         if limits.leftovers != Leftovers::Stay {
-            // A process group of its own lets us find the program's children. As a side effect,
-            // Ctrl-C reaches only hpcshim.
+            // A process group of its own lets us find the program's children.
             command.process_group(0);
         }
         prepare_child(command);
+        termination.exempt(command);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let pipes: [Option<OwnedFd>; 2] =
             [child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)];
@@ -176,8 +206,11 @@ impl Running {
 
     /// Collects new output and updates `status`. When the run is over, kills whatever must not
     /// remain.
-    fn advance(&mut self, start: Instant, limits: Limits) {
-        self.status = self.outcome(start, limits).transpose();
+    fn advance(&mut self, start: Instant, limits: Limits, is_interrupted: bool) {
+        self.status = match is_interrupted {
+            true => Some(Err(RunError::Interrupted)),
+            false => self.outcome(start, limits).transpose(),
+        };
         if self.status.is_some() && limits.leftovers != Leftovers::Stay {
             let _ = killpg(self.group(), Signal::SIGKILL);
         }

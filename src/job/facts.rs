@@ -14,6 +14,7 @@ use super::semantics::{Semantics, Workdir};
 use super::size::Size;
 use super::unreadable::{Parsed, Unreadable};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
+use crate::base::error::Error;
 use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, UNREADABLE};
 use crate::profile::{Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
 
@@ -23,6 +24,12 @@ use crate::profile::{Directory, Expander, Notation, ResourceNames, Settings, Tak
 pub trait Caller {
     /// Returns a fact of the caller, such as `user` or `cwd`, or `None` if the fact is absent.
     fn fact(&self, fact: Fact) -> Option<FactValue>;
+
+    /// Returns the error of the name service, if the value that `fact` has returned has a number in
+    /// place of a name because of one.
+    fn failed_lookup(&self, _fact: Fact) -> Option<&Error> {
+        None
+    }
 
     fn current_directory(&self) -> Option<Word>;
 

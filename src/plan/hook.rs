@@ -24,6 +24,7 @@ use crate::job::{Facts, Reasons};
 use crate::policy::{Call, HookOutput, IN_HOOK, Machine, Purpose};
 use crate::presets::Preset;
 use crate::profile::{Expander, Hook, HookOutputs, Profile, lookup};
+use crate::sys::PostponedTermination;
 
 /// The most bytes that a hook may print on standard output, and likewise on standard error.
 const MAX_OUTPUT: usize = 64 << 10;
@@ -70,6 +71,8 @@ pub fn run<'p>(
         // The exit statuses 126 and 127 would suggest that the command itself could not be run.
         words => words.map_err(|error| error.status(Status::Refused))?,
     };
+    // This is dropped after the links, so that a signal cannot leave their directory behind.
+    let termination = PostponedTermination::begin();
     let links = Links::for_profile(profile, input.command).map_err(|error| error.at(at))?;
     let mut command = Command::new(words[0].as_path());
     command.args(words[1..].iter().map(|word| OsStr::from_bytes(word)));
@@ -85,7 +88,8 @@ pub fn run<'p>(
     let refused =
         |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
     let limits = Limits { time: limit, output: MAX_OUTPUT, leftovers: Leftovers::AreRefused };
-    let RunResult { status, stdout, stderr } = children::run(&mut command, limits);
+    let RunResult { status, stdout, stderr } =
+        children::run_postponing(&mut command, limits, &termination);
     let status = status.map_err(|error| {
         let (what, fix) = describe_failure(error, limit);
         refused(&format!("the hook {name} {what}")).fix(fix)
@@ -159,6 +163,7 @@ fn describe_failure(error: RunError, limit: Duration) -> (String, &'static str) 
         RunError::LeftChild => {
             ("left a process behind".into(), "have it wait for all that it starts")
         }
+        RunError::Interrupted => ("was interrupted".into(), "try again"),
     }
 }
 

@@ -17,7 +17,7 @@ use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
-use crate::base::user::{self, Account};
+use crate::base::user::{self, Account, GroupNames};
 use crate::family::AskClient;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{Caller, Facts, Forwarding, Reasons, Request, ScriptState};
@@ -141,10 +141,14 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
         components: &[Facts],
     ) -> Result<Option<HookOutput<'p>>> {
         let script = self.script.scripts.text()?;
+        let user = self.caller.user();
+        if let Some(error) = self.caller.failed_lookup(Fact::User) {
+            return Err(error.clone().at(at));
+        }
         let input = HookInput {
             command: self.call.command.file_name(),
             args: self.call.args,
-            user: &self.caller.user(),
+            user: &user,
             cwd: self.caller.current_directory(),
             components,
             script: script.as_deref().map(Word::as_slice),
@@ -224,8 +228,8 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
 pub struct ProcessCaller<'c> {
     call: Call<'c>,
     expander: Expander<'c>,
-    account: OnceCell<Option<Account>>,
-    groups: OnceCell<Vec<Word>>,
+    account: OnceCell<Result<Option<Account>>>,
+    groups: OnceCell<GroupNames>,
 }
 
 impl<'c> ProcessCaller<'c> {
@@ -249,11 +253,11 @@ impl<'c> ProcessCaller<'c> {
     }
 
     pub fn groups(&self) -> &[Word] {
-        self.groups.get_or_init(|| user::group_names(&user::own_group_ids()))
+        &self.groups.get_or_init(|| user::group_names(&user::own_group_ids())).names
     }
 
     fn account(&self) -> Option<&Account> {
-        self.account.get_or_init(user::own_account).as_ref()
+        self.account.get_or_init(|| user::account(getuid().as_raw())).as_ref().ok()?.as_ref()
     }
 }
 
@@ -269,6 +273,14 @@ impl Caller for ProcessCaller<'_> {
             Fact::Group => FactValue::List(self.groups().to_vec()),
             Fact::Submits | Fact::Job(_) => return None,
         })
+    }
+
+    fn failed_lookup(&self, fact: Fact) -> Option<&Error> {
+        match fact {
+            Fact::User => self.account.get()?.as_ref().err(),
+            Fact::Group => self.groups.get()?.failure.as_ref(),
+            _ => None,
+        }
     }
 
     fn expander(&self) -> &Expander<'_> {

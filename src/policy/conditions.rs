@@ -127,6 +127,10 @@ impl Subject<'_> {
             }
             _ => test.holds(value.as_ref(), expander)?,
         };
+        // The name that the test looks for may be just the one that is missing.
+        if !holds && let Some(error) = self.caller.failed_lookup(test.fact) {
+            return Err(error.clone().at(test.at()));
+        }
         Ok(if holds { Truth::Yes } else { Truth::No })
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::site_args::SiteArgs;
 use super::values::SiteValue;
-use crate::base::bytes::{Word, fingerprint, lossy, show};
+use crate::base::bytes::{Word, fingerprint, lossy, show, show_lines};
 use crate::base::error::{Result, Stderr};
 use crate::base::source::Origin;
 use crate::grammar::secrets::hidden_value;
@@ -221,7 +221,8 @@ impl Notice {
             Self::Warning(text) => {
                 Stderr.write_all(format!("hpcshim: warning: {text}\n").as_bytes())
             }
-            Self::FromHook(bytes) => Stderr.write_all(bytes),
+            // A hook may repeat the user's text, which must not control the terminal.
+            Self::FromHook(bytes) => Stderr.write_all(show_lines(bytes).as_bytes()),
         };
     }
 }

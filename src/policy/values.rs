@@ -73,10 +73,6 @@ fn too_many() -> Error {
     Error::new(cause).fix("give each value in a rule, to the jobs that need it")
 }
 
-fn is_memory(key: RequestKey) -> bool {
-    matches!(key, RequestKey::Named(NamedKey::Mem | NamedKey::MemPerCpu))
-}
-
 /// Translates the profile's entries into the spelling of one scheduler.
 struct Translator<'r> {
     settings: &'r Settings<'r>,
@@ -104,7 +100,7 @@ impl Translator<'_> {
             }
             match values.iter().find(|other| {
                 self.are_rivals(&other.translated.key, &translated.key)
-                    || is_memory(other.key) && is_memory(key)
+                    || other.key.is_memory() && key.is_memory()
             }) {
                 None if values.len() == MAX_VALUES => return Err(too_many().at(at)),
                 None => values.push(SiteValue { key, force, translated, at }),

@@ -74,9 +74,8 @@ impl Comparisons {
         self.0.iter().all(|one| one.holds_for_text(text, notation) == Some(true))
     }
 
-    /// Iterates over the kinds of quantity, `Time` and `Size`, of the bounds that have a unit.
     pub fn measures(&self) -> impl Iterator<Item = Measure> {
-        self.0.iter().map(|one| one.measure).filter(|&measure| measure != Measure::Count)
+        self.0.iter().map(|one| one.measure)
     }
 
     /// Whether the comparisons hold for some number that is at least `least`. If there is such a

@@ -10,6 +10,7 @@ use super::spelling::nearest;
 use super::text::Text;
 use super::typed::Setting;
 use crate::base::bytes::show;
+use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::sys::matches_pattern;
@@ -143,6 +144,11 @@ impl<'p> Test<'p> {
         self.holds_in(&Plain, actual, expander)
     }
 
+    /// Evaluates the test like `holds`, for a fact whose patterns need no expansion.
+    pub fn holds_without_variables(&self, actual: Option<&FactValue>) -> bool {
+        self.holds(actual, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
+    }
+
     /// Evaluates the test like `holds`, on a value that is written in a scheduler's notation.
     pub fn holds_in(
         &self,
@@ -193,7 +199,7 @@ impl<'p> Test<'p> {
         self.alternatives().any(|alternative| matches!(alternative, Alternative::Compare(_)))
     }
 
-    /// Returns `Time` or `Size` for each bound in the test that has a unit.
+    /// Returns the kind of quantity of each bound in the test, which is `Count` if it has no unit.
     pub fn measures(&self) -> Vec<Measure> {
         let of_one = |alternative| match alternative {
             Alternative::Compare(bounds) => bounds.measures().collect(),
@@ -330,7 +336,6 @@ mod tests {
     use toml::de::DeTable;
 
     use super::*;
-    use crate::base::environment::Environment;
     use crate::base::source::Source;
     use crate::profile::overlay::Overlay;
 

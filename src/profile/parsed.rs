@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::file::File;
+use super::idle_false::{self, IdleFalse};
 use super::include::{self, Reader};
 use super::overlay::Overlay;
 use super::rule::Rule;
@@ -164,6 +165,10 @@ impl<'s> Profile<'s> {
             }
         }
         names
+    }
+
+    pub fn idle_falses(&self) -> Vec<IdleFalse<'_>> {
+        idle_false::find(self.layers())
     }
 
     fn layers(&self) -> impl Iterator<Item = &File<'s>> {

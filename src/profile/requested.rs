@@ -76,6 +76,10 @@ impl RequestKey<'_> {
         let is_queue = |key| matches!(key, Self::Named(NamedKey::Queue | NamedKey::Partition));
         self == other || is_queue(self) && is_queue(other)
     }
+
+    pub fn is_memory(self) -> bool {
+        matches!(self, Self::Named(NamedKey::Mem | NamedKey::MemPerCpu))
+    }
 }
 
 impl Display for RequestKey<'_> {

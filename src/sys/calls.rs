@@ -135,7 +135,7 @@ pub fn prepare_child(command: &mut Command) {
     unsafe { command.pre_exec(prepare) };
 }
 
-fn is_pending(signal: Signal) -> bool {
+pub(super) fn is_pending(signal: Signal) -> bool {
     let mut pending = *SigSet::empty().as_ref();
     // SAFETY: both calls get a signal set that is initialised and that outlives them.
     unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal as _) == 1 }

@@ -4,6 +4,7 @@
 mod allocator;
 mod calls;
 mod start;
+mod termination;
 
 pub use allocator::Allocator;
 pub use calls::{
@@ -11,3 +12,4 @@ pub use calls::{
     without_child_signal, without_write_signals,
 };
 pub use start::{MARK, Process, has_gained_rights};
+pub use termination::PostponedTermination;

@@ -163,6 +163,34 @@ fn users_and_groups_come_from_any_source_of_the_name_service() {
 }
 
 #[test]
+fn a_refusal_by_group_does_not_lapse_with_the_name_service() {
+    let rule = "[[rule]]\nwhen = { group = ['students', 'staff'] }\nrefuse = 'Not for you.'";
+    let mut site = Site::linked("squeue", &format!("links = 'squeue'\n{rule}"));
+    site.copy_program(&binary(), "tools/hpcshim");
+    site.run("hpcshim install -p profile.toml --dir links").ok();
+    site.set("PATH", "/usr/bin");
+    site.write("group", "#old-name:x:62001:\nstaff:x:62002:\nothers:x:62003:\n");
+    let call = |getent: &str, groups: &str| {
+        site.script("getent", getent);
+        let mounts = "mount --bind getent /usr/bin/getent; mount --bind group /etc/group";
+        let call = format!("setpriv --reuid 62000 --regid 62003 --groups {groups} links/squeue");
+        site.run(&format!("/usr/bin/unshare --mount sh -ec '{mounts}; {call}'"))
+    };
+    call("echo students:x:62001:", "62001").exits(125).complains("Not for you.");
+    for (getent, why) in [
+        ("exit 1", "exit status: 1"),
+        ("kill -9 $$", "signal: 9"),
+        ("exec sleep 100", "it did not end within 5 seconds"),
+    ] {
+        call(getent, "62001").refuses("the name service gave no answer").complains(why);
+    }
+    // A name from /etc settles the test, and a group without a name is no fault.
+    call("exit 1", "62001,62002").exits(125).complains("Not for you.");
+    call("exit 1", "62003").seen();
+    call("exit 2", "62001").seen();
+}
+
+#[test]
 fn replay_shows_its_progress_on_a_terminal_alone() {
     let site = Site::linked("squeue", "links = 'squeue'\nlog.file = 'calls'");
     site.run("links/squeue").ok();

@@ -12,7 +12,9 @@ use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
-use crate::profile::{Libraries, NamedKey, Preload, RequestKey, Scope, Settings, Submit};
+use crate::profile::{
+    IdleFalse, Libraries, NamedKey, Preload, Profile, RequestKey, Scope, Settings, Submit,
+};
 
 /// Why a key has no effect on one command, or `None` if it has an effect. The text completes a
 /// sentence that begins with the command's name, as in "creates no job".
@@ -44,6 +46,24 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
         };
         let fix = "remove it, or move it to a command that it is meant for";
         findings.warn("no-effect", Error::new(cause).at(*at).fix(fix));
+    }
+}
+
+pub fn check_falses(profile: &Profile, findings: &mut Findings) {
+    for IdleFalse { key, at } in profile.idle_falses() {
+        let cause = format!(
+            "`{key} = false` has no effect: it only clears what an earlier layer says for that \
+             key, and there is none"
+        );
+        let fix = match key.split('.').collect::<Vec<_>>()[..] {
+            ["submit", "set", _, ..] => "to keep users from asking for it, refuse it in a rule",
+            ["command", _] => {
+                "to forbid a command, give it a `refuse`; `links` says which get a link"
+            }
+            ["hook"] => "to spare these calls another rule's hook, give that rule an `unless`",
+            _ => "remove it",
+        };
+        findings.warn("no-effect", Error::new(cause).at(at).fix(fix));
     }
 }
 

@@ -63,6 +63,7 @@ impl Failure {
             }
             Err(RunError::TookTooLong) => HANGS.into(),
             Err(RunError::TooMuchOutput | RunError::LeftChild) => "prints without end".into(),
+            Err(RunError::Interrupted) => "was interrupted".into(),
         };
         let output =
             if result.stderr.trim_ascii().is_empty() { &result.stdout } else { &result.stderr };

@@ -62,6 +62,7 @@ fn check(
         findings.error("profile", error);
     }
     let profile = Profile::parse(source, env, presets::NAMES)?;
+    effect::check_falses(&profile, findings);
     let mut candidates = commands::candidates(&profile, env)?;
     candidates.iter_mut().for_each(|command| command.machine = machine);
     candidates.retain_mut(|command| repair::plan_until_valid(command, &profile, env, findings));

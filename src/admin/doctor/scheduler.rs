@@ -70,6 +70,7 @@ pub fn check(
             policy::check_in_scheduler(command, &catalogue, env, clients.findings);
             if let (Some(queues), true) = (&catalogue.queues, index < linked.len()) {
                 policy::check_limits(command, queues, profile, env, clients.findings);
+                policy::check_default_queue(command, queues, clients.findings);
             }
         }
     }

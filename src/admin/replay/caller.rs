@@ -30,7 +30,7 @@ pub struct NameCache {
 
 impl NameCache {
     pub fn user(&self, line: &Line) -> Option<Word> {
-        let look_up = || user::account(line.uid).map(|account| account.name);
+        let look_up = || Some(user::account(line.uid).ok()??.name);
         let cached = || self.users.borrow_mut().entry(line.uid).or_insert_with(look_up).clone();
         line.user.clone().map(Word::from).or_else(cached)
     }
@@ -40,8 +40,11 @@ impl NameCache {
             return Some(names.iter().map(|name| name.as_str().into()).collect());
         }
         let mut known = self.groups.borrow_mut();
-        let name =
-            |&id: &u32| known.entry(id).or_insert_with(|| user::group_names(&[id]).pop()).clone();
+        let look_up = |id| {
+            let user::GroupNames { mut names, failure } = user::group_names(&[id]);
+            names.pop().filter(|_| failure.is_none())
+        };
+        let name = |&id: &u32| known.entry(id).or_insert_with(|| look_up(id)).clone();
         line.gids.as_ref()?.iter().map(name).collect()
     }
 }

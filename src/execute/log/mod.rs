@@ -71,10 +71,13 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
         args,
         profile: lossy(path_bytes(profile.source().origin(0).file())),
         program: plan.ok().map(|plan| lossy(plan.exec.real_program())),
-        user: Some(lossy(&caller.user())),
+        // `replay` looks up a name that is left out here, and would take a number for the name.
+        user: Some(lossy(&caller.user())).filter(|_| caller.failed_lookup(Fact::User).is_none()),
         home: caller.home().as_deref().map(lossy),
         gids: Some(user::own_group_ids()),
-        groups: job.map(|_| caller.groups().iter().map(|name| lossy(name)).collect()),
+        groups: job
+            .map(|_| caller.groups().iter().map(|name| lossy(name)).collect())
+            .filter(|_| caller.failed_lookup(Fact::Group).is_none()),
         terminal: Some(caller.has_terminal()),
         env: tested_variables(settings, caller),
         submits: if let UsersJob::None = evaluation.users_job {

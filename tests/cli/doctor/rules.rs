@@ -208,3 +208,78 @@ fn the_printed_rule_cures_a_default_above_a_queues_limit() {
         assert_eq!(findings(&site, &text), "", "{text}");
     }
 }
+
+#[test]
+fn a_refusal_that_a_job_gets_round_by_naming_no_queue() {
+    let site = site();
+    let refusal = "when = { queue = 'ma*', gpus = true }; refuse = 'no'";
+    assert_eq!(findings(&site, &rules(refusal)), "default-queue:4");
+    let excused = "unless = { queue = [false, 'debug'] }; refuse = 'no'";
+    assert_eq!(findings(&site, &rules(excused)), "default-queue:4");
+    let only_some = format!("when = {{ cpus = 2 }}; submit.defaults.queue = 'debug' | {refusal}");
+    assert_eq!(findings(&site, &rules(&only_some)), "default-queue:7");
+
+    for sound in [
+        format!("submit.defaults.queue = 'main'\n{}", rules(refusal)),
+        rules(&refusal.replace("'ma*'", "['ma*', false]")),
+        rules(&refusal.replace("'ma*'", "'debug'")),
+        rules(&format!("when = {{ gpus = true }}; submit.defaults.queue = 'debug' | {refusal}")),
+        rules(&format!("unless = {{ queue = true }}; refuse = 'no' | {refusal}")),
+    ] {
+        assert_eq!(findings(&site, &sound), "", "{sound}");
+    }
+}
+
+#[test]
+fn a_false_that_has_nothing_to_clear() {
+    let site = site();
+    site.write("base.toml", "submit.defaults.partition = 'main'\ncommand.squeue.args = '-l'");
+    for (text, expected) in [
+        ("submit.set.option.exclusive = false".into(), "no-effect:3"),
+        ("command.salloc = false".into(), "no-effect:3"),
+        ("submit.defaults.qos = 'a'\ncommand.salloc.submit.set = false".into(), "no-effect:4"),
+        (rules("submit.defaults.qos = false | submit.defaults.qos = 'a'"), "no-effect:4"),
+        (rules("warn = 'w' | warn = false"), "no-effect:6"),
+        (rules("submit.defaults.qos = 'a' | submit.defaults.qos = false"), ""),
+        (rules("when = { gpus = false }; stop = false; env.A = false"), ""),
+        ("submit.set.requeue = false".into(), ""),
+        ("include = 'base.toml'\nsubmit.defaults.queue = false\ncommand.squeue = false".into(), ""),
+    ] {
+        assert_eq!(findings(&site, &text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_hook_that_never_runs() {
+    let site = site();
+    site.script("hook", "true");
+    for (rest, expected) in [
+        ("when = { command = 'squeue' }", "no-effect:4"),
+        ("when = { submits = false }", "no-effect:4"),
+        ("refuse = 'no'", "no-effect:4"),
+        ("when = { command = ['squeue', 'sbatch'] }", ""),
+    ] {
+        assert_eq!(
+            findings(&site, &rules(&format!("hook = './hook'; {rest}"))),
+            expected,
+            "{rest}"
+        );
+    }
+}
+
+#[test]
+fn a_test_with_a_unit_that_a_bare_number_would_fail() {
+    let site = site();
+    for (test, expected) in [
+        ("option.comment = '> 1G'", "unit:4"),
+        ("option.comment = ['> 1G', '> 1000']", ""),
+        ("option.nice = '> 5'", ""),
+        ("mem = '> 1G'", ""),
+    ] {
+        assert_eq!(
+            findings(&site, &rules(&format!("when.{test}; warn = 'w'"))),
+            expected,
+            "{test}"
+        );
+    }
+}

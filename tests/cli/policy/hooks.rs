@@ -1,9 +1,12 @@
 //! A rule's hook: what it is told, what it may answer, and how it may misbehave.
 
+use std::os::unix::process::ExitStatusExt;
+
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::shared::rules;
-use crate::support::{ODD_CALLER, Seen, Site};
+use crate::support::{ODD_CALLER, Seen, Site, binary};
 
 const LOG: &str = "log.file = '@/calls'";
 
@@ -91,6 +94,54 @@ fn its_output_is_a_layer_in_which_nothing_is_expanded() {
     }
 }
 
+/// Waits for the process whose ID is in the file `child`. One that nobody has reaped yet has ended
+/// too.
+fn assert_child_ends(site: &Site) {
+    let wait = "while read -r _ _ state _ </proc/$(<child)/stat && [ $state != Z ]; \
+        do sleep 0.05; done 2>/dev/null";
+    site.bash(&format!("SECONDS=0; {wait}; [ $SECONDS -lt 50 ]")).exits(0);
+}
+
+#[test]
+fn a_signal_ends_the_call_and_leaves_nothing_of_the_hook() {
+    let site = site("", "");
+    site.write("profile.toml", &site.read("profile.toml").replace("'2s'", "'90s'"));
+    std::fs::create_dir(site.path("tmp")).unwrap();
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        for call in ["links/salloc", "TMPDIR=@/tmp hpcshim run -p profile.toml salloc"] {
+            let kill = format!("kill -{} $PPID", signal as i32);
+            site.script("hook", &format!("sleep 100 & echo $! >child; {kill}; wait"));
+            // A background job of a shell, as this test may be, ignores SIGINT.
+            let outcome = site.run(&format!(
+                "/usr/bin/env --default-signal {}",
+                call.replace("hpcshim ", &format!("{} ", binary().display()))
+            ));
+            assert_eq!((outcome.status.signal(), &*outcome.stderr), (Some(signal as i32), ""));
+            assert_child_ends(&site);
+            assert_eq!(site.list("tmp"), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn a_signal_that_the_caller_ignores_does_not_disturb_it() {
+    let site = site("kill -HUP $PPID; sleep 0.2", "");
+    site.run("/usr/bin/env --ignore-signal=HUP links/salloc").seen();
+}
+
+#[test]
+fn it_starts_with_no_signal_blocked() {
+    let site = site("exec /bin/grep SigBlk /proc/self/status >blocked", "");
+    site.run("links/salloc").seen();
+    assert_eq!(site.read("blocked"), "SigBlk:\t0000000000000000\n");
+}
+
+#[test]
+fn its_standard_error_cannot_control_the_terminal() {
+    let site = site("printf 'a\\033]0;title\\007\\nb\\r\\n' >&2", "");
+    assert_eq!(site.run("links/salloc").exits(0).stderr, "a\\u{1b}]0;title\\u{7}\nb\n");
+}
+
 #[test]
 fn each_kind_of_failure_is_a_refusal_that_says_so() {
     let site = site("", "");
@@ -109,10 +160,7 @@ fn each_kind_of_failure_is_a_refusal_that_says_so() {
         site.script("hook", hook);
         assert_eq!(site.run("links/salloc").exits(125).complains(message).stdout, "");
         if hook.contains("child") {
-            // One that nobody has reaped yet has ended too.
-            let wait = "while read -r _ _ state _ </proc/$(<child)/stat && [ $state != Z \
-                ]; do sleep 0.05; done 2>/dev/null";
-            site.bash(&format!("SECONDS=0; {wait}; [ $SECONDS -lt 50 ]")).exits(0);
+            assert_child_ends(&site);
         }
     }
     assert!(!site.read("calls").contains("secret"));

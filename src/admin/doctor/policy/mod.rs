@@ -1,11 +1,13 @@
 //! The checks of `[[rule]]`, and of the values that `defaults` and `set` give.
 
+mod default_queue;
 mod hooks;
 mod limits;
 mod names;
 mod order;
 mod sample;
 mod skipped;
+mod units;
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
@@ -13,6 +15,7 @@ use crate::base::environment::Environment;
 use crate::policy::Machine;
 use crate::profile::Profile;
 
+pub use default_queue::check as check_default_queue;
 pub use limits::check as check_limits;
 pub use names::{check_in_scheduler, needs_catalogue};
 
@@ -28,6 +31,7 @@ pub fn check(
 ) {
     order::check(commands, profile, findings);
     skipped::check(commands, variants, profile, findings);
+    commands.iter().for_each(|command| units::check(command, findings));
     if machine == Machine::Real {
         names::check_in_name_service(profile, findings);
         hooks::check(profile, env, findings);

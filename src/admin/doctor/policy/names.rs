@@ -1,7 +1,7 @@
-//! Finds queues, accounts, users and groups that the profile names, but that do not exist.
+//! Finds queues, accounts, resources, users and groups that the profile names, but that do not exist.
 
 use crate::admin::commands::Command;
-use crate::admin::findings::Findings;
+use crate::admin::findings::{Findings, Severity};
 use crate::admin::variants::rules_for;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
@@ -10,24 +10,36 @@ use crate::base::{list, user};
 use crate::family::doctor::Catalogue;
 use crate::policy::SiteValue;
 use crate::profile::fact::{Fact, JobFact};
-use crate::profile::{NamedKey, Profile, RequestKey, Test};
+use crate::profile::{NamedKey, Profile, RequestKey, Test, Text};
 use crate::sys::matches_pattern;
 
 /// Whether the command has a setting or a rule that must be validated against the scheduler's
-/// queues or accounts.
+/// queues, accounts or resources.
 pub fn needs_catalogue(command: &Command) -> bool {
     use NamedKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
     let submit = &command.settings.submit;
     let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
-    let is_queue_or_account = |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account));
+    let is_listed =
+        |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account | JobFact::Resource(_)));
     keys.any(|key| {
-        matches!(key, RequestKey::Named(Account | Mem | MemPerCpu | Partition | Queue | Time))
-    }) || rules_for(command)
-        .iter()
-        .any(|(rule, head)| rule.has("submit") || head.facts().any(is_queue_or_account))
+        matches!(
+            key,
+            RequestKey::Named(Account | Mem | MemPerCpu | Partition | Queue | Time)
+                | RequestKey::Resource(_)
+        )
+    }) || named_resources(command).next().is_some()
+        || rules_for(command)
+            .iter()
+            .any(|(rule, head)| rule.has("submit") || head.facts().any(is_listed))
 }
 
-/// Reports the queues and accounts that the scheduler does not have.
+/// Iterates over the names that `resource_names` gives for GPUs and memory.
+fn named_resources<'c>(command: &'c Command) -> impl Iterator<Item = &'c Text<'c>> {
+    let names = &command.settings.resource_names;
+    names.gpus.iter().chain(&names.mem)
+}
+
+/// Reports the queues, accounts and resources that the scheduler does not have.
 ///
 /// An unknown name in `set` or `defaults` is an error, because each job that gets it fails. In a
 /// test it is a warning, because the test merely never holds, and may be meant for another cluster.
@@ -52,6 +64,53 @@ pub fn check_in_scheduler(
     if let Some(known) = &catalogue.accounts {
         Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
             .check(command, &values, findings);
+    }
+    check_resources(command, &values, catalogue, findings);
+}
+
+fn check_resources(
+    command: &Command,
+    values: &[SiteValue],
+    catalogue: &Catalogue,
+    findings: &mut Findings,
+) {
+    let Some(defined) = &catalogue.resources else { return };
+    let undefined = |name: &str| {
+        let is_same = |known: &Word| {
+            known == name.as_bytes()
+                || catalogue.resource_names_ignore_case
+                    && known.eq_ignore_ascii_case(name.as_bytes())
+        };
+        let cause = format!("the scheduler defines no resource {}", show(name.as_bytes()));
+        (!defined.iter().any(is_same))
+            .then(|| Error::new(cause).fix("correct the name, or define it in the scheduler"))
+    };
+    for value in values {
+        if let RequestKey::Resource(name) = value.key
+            && let Some(problem) = undefined(name)
+        {
+            findings.error("resource", problem.at(value.at));
+        }
+    }
+    // A default for memory is written under the first of its names.
+    let written = command
+        .settings
+        .resource_names
+        .mem
+        .first()
+        .filter(|_| values.iter().any(|value| value.key.is_memory()));
+    for name in named_resources(command) {
+        if let Some(problem) = undefined(&name.text) {
+            let is_written = written.is_some_and(|written| written.text == name.text);
+            findings.add(Severity::error_if(is_written), "resource", problem.at(name.at));
+        }
+    }
+    for test in rules_for(command).iter().flat_map(|(_, head)| head.tests()) {
+        if let Fact::Job(JobFact::Resource(name)) = test.fact
+            && let Some(problem) = undefined(name)
+        {
+            findings.warn("resource", problem.at(test.at()));
+        }
     }
 }
 
@@ -119,12 +178,18 @@ pub fn check_in_name_service(profile: &Profile, findings: &mut Findings) {
             for name in test.patterns() {
                 let is_name =
                     !list::is_pattern(name.bytes()) && name.bytes().number::<u32>().is_none();
-                if is_name && !user::exists(database, name.bytes()) {
-                    let problem = name.error(format!("there is no {check} {}", show(name.bytes())));
-                    findings.warn(
-                        check,
-                        problem.fix(format!("write it as `getent {database}` has it")),
-                    );
+                if !is_name {
+                    continue;
+                }
+                match user::exists(database, name.bytes()) {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        let cause = format!("there is no {check} {}", show(name.bytes()));
+                        let fix = format!("write it as `getent {database}` has it");
+                        findings.warn(check, name.error(cause).fix(fix));
+                    }
+                    // Each further name might wait for the time limit again.
+                    Err(error) => return findings.error(check, error.at(name.at)),
                 }
             }
         }

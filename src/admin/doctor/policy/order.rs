@@ -15,7 +15,7 @@ use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{Expander, NamedKey, Profile, Rule, RuleHead, Settings, Test, is_given};
+use crate::profile::{NamedKey, Profile, Rule, RuleHead, Settings, Test, is_given};
 
 /// The facts that follow from one key of `set` or `defaults` alone, each with that key.
 const SIMPLE_FACTS: [(JobFact, NamedKey); 5] = [
@@ -133,7 +133,8 @@ impl<'o> RuleOrder<'o> {
         never.or_else(|| {
             lone_exceptions.find_map(|test| {
                 let given = self.deciding_value(test, &self.file_values, true)?;
-                passes(test, Some(&given.value)).then(|| dead_test(test, "always holds", given))
+                test.holds_without_variables(Some(&given.value))
+                    .then(|| dead_test(test, "always holds", given))
             })
         })
     }
@@ -146,7 +147,8 @@ impl<'o> RuleOrder<'o> {
         counts_defaults: bool,
     ) -> Option<Error> {
         let given = self.deciding_value(test, values, counts_defaults)?;
-        (!passes(test, Some(&given.value))).then(|| dead_test(test, "never holds", given))
+        (!test.holds_without_variables(Some(&given.value)))
+            .then(|| dead_test(test, "never holds", given))
     }
 
     /// Returns the value after which a test has the same answer for every job, if there is one.
@@ -230,7 +232,7 @@ impl OrderedRule<'_> {
         let mut tests = self.head.tests();
         let (Some(test), None) = (tests.next(), tests.next()) else { return false };
         // The test stands either in `when`, where it refuses if it passes, or in `unless`.
-        let refuses = |value| passes(test, value) == self.head.when.is_some();
+        let refuses = |value| test.holds_without_variables(value) == self.head.when.is_some();
         test.fact == fact
             && test.asks_only_if_given()
             && refuses(None)
@@ -247,7 +249,7 @@ impl OrderedRule<'_> {
             !later.may_change(test.fact) && later.head.facts().all(|it| !are_related(it, test.fact))
         };
         let applies_without_fact =
-            later.head.tests().filter(is_same_fact).all(|it| passes(it, None));
+            later.head.tests().filter(is_same_fact).all(|it| it.holds_without_variables(None));
         applies_without_fact
             && when.tables.iter().any(|table| {
                 let Some(own) = table.iter().find(is_same_fact) else { return false };
@@ -255,8 +257,8 @@ impl OrderedRule<'_> {
                 let others: Vec<_> =
                     table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).collect();
                 !own.asks_only_if_given()
-                    && passes(own, Some(&given.value))
-                    && !passes(own, None)
+                    && own.holds_without_variables(Some(&given.value))
+                    && !own.holds_without_variables(None)
                     && others.iter().any(|it| matches!(it.fact, Fact::Job(_)))
                     && others.into_iter().all(is_independent)
             })
@@ -295,11 +297,6 @@ fn are_related(one: Fact, other: Fact) -> bool {
         _ => false,
     };
     one == other || is_derived(one) && is_derived(other)
-}
-
-/// Tests a value of one of the `SIMPLE_FACTS`, whose patterns need no expansion.
-fn passes(test: &Test, value: Option<&FactValue>) -> bool {
-    test.holds(value, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
 }
 
 /// Returns the error for a test that no call passes, because an earlier rule refuses or stops all

@@ -1,5 +1,5 @@
-//! Finds rules that match no command, and keys and tests that the command's scheduler does not
-//! support.
+//! Finds rules that match no command, hooks that never run, and keys and tests that the command's
+//! scheduler does not support.
 //!
 //! One file may serve several schedulers, so a submission skips an unsupported key without a
 //! message. `doctor` is where the administrator learns of it.
@@ -13,8 +13,8 @@ use crate::base::error::Error;
 use crate::base::place::FileId;
 use crate::base::source::Origin;
 use crate::job::Semantics;
-use crate::profile::fact::{Fact, JobFact};
-use crate::profile::{NamedKey, Profile, RequestKey, Settings};
+use crate::profile::fact::{Fact, FactValue, JobFact};
+use crate::profile::{NamedKey, Profile, RequestKey, Rule, RuleHead, Settings, Test};
 
 /// The problem at each place in the profile. An entry becomes `None`, and stays so, once the
 /// setting there has an effect on any command.
@@ -38,6 +38,14 @@ pub fn check(
     for command in commands {
         for (rule, head) in rules_for(command) {
             places.0.insert(rule.at.key(), None);
+            if let Some(hook) = &head.hook {
+                let why = why_hook_never_runs(&rule, &head, command);
+                places.record(hook.at, why.is_none(), || {
+                    Error::new(format!("this hook never runs: {}", why.unwrap_or_default())).fix(
+                        "remove it, or move it to a rule that matches a job and does not refuse it",
+                    )
+                });
+            }
             if command.submits_through_library() {
                 continue;
             }
@@ -84,6 +92,22 @@ impl Places {
         } else {
             self.0.entry(at.key()).or_insert_with(|| Some(problem().at(at)));
         }
+    }
+}
+
+fn why_hook_never_runs(rule: &Rule, head: &RuleHead, command: &Command) -> Option<&'static str> {
+    let is_submits = |test: &Test| test.fact == Fact::Submits;
+    let passes_for_job = |test: &Test| test.holds_without_variables(Some(&FactValue::Switch(true)));
+    let excludes_jobs =
+        |table: &Vec<Test>| table.iter().any(|it| is_submits(it) && !passes_for_job(it));
+    if rule.refusal().is_some() {
+        Some("its rule refuses the call first")
+    } else if command.role().job_grammar().is_none()
+        || head.when.as_ref().is_some_and(|when| when.tables.iter().all(excludes_jobs))
+    {
+        Some("a hook judges a job, and no call that its rule matches creates one")
+    } else {
+        None
     }
 }
 
