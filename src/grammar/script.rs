@@ -127,6 +127,12 @@ impl Scripts {
         self.read(operand, scope, context)
     }
 
+    /// Returns the script that the last parse has read, if it has read one.
+    pub fn content(&self) -> Option<Content> {
+        let script = self.opened.as_ref().filter(|_| self.state == ScriptState::Parsed)?;
+        Some(script.content.clone())
+    }
+
     /// Returns the whole text of the script, if one has been read.
     pub fn text(&self) -> Result<Option<Rc<Word>>> {
         self.opened.as_ref().map(OpenScript::whole).transpose()

@@ -4,18 +4,19 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::path::{Component, PathBuf};
+use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
 use super::merged::Job;
-use super::options::{JobOption, JobOptions};
-use super::request::JobKind;
+use super::options::{JobOption, JobOptions, ValueSource};
+use super::request::{JobKind, ScriptState};
 use super::semantics::{Semantics, Workdir};
 use super::size::Size;
 use super::unreadable::{Parsed, Unreadable};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::Error;
-use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, UNREADABLE};
+use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, SCRIPT, UNREADABLE};
 use crate::profile::{Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
 
 /// Whoever makes a call: the user of this process, or the user in a line of the log.
@@ -89,9 +90,16 @@ impl<'f> Facts<'f> {
             JobFact::Time => number(semantics.time(options)?),
             JobFact::Array => number(semantics.array(options)?),
             JobFact::Nodes => Some(count(|size| size.nodes)?),
+            JobFact::MaxNodes => Some(FactValue::Number(self.size().max_nodes()?)),
             JobFact::Tasks => Some(count(|size| size.tasks)?),
             JobFact::Cpus => Some(count(|size| size.cpus)?),
             JobFact::Gpus => Some(FactValue::Number(self.size().gpu_count()?)),
+            JobFact::GpusPerNode => Some(FactValue::Number(self.size().gpus_per_node()?)),
+            JobFact::GpuType => self.size().named_gpu_types()?.map(FactValue::List),
+            JobFact::MemTotal => number(self.size().least_mem_in_total()?),
+            JobFact::Exclusive => Some(FactValue::Switch(semantics.is_exclusive(options))),
+            JobFact::ScriptArgs => number(self.script_and_args().map(|it| it.1.len() as f64)),
+            JobFact::ScriptLine => self.script_text()?.map(FactValue::Lines),
             JobFact::CpusPerNode => number(self.size().cpus_per_node()?),
             JobFact::CpusPerGpu => number(self.size().cpus_per_gpu()?),
             JobFact::Mem => number(self.size().least_mem_per_node()?),
@@ -133,6 +141,22 @@ impl<'f> Facts<'f> {
         depends_on_nodes && self.size().leaves_nodes_open()
     }
 
+    /// Returns the script's path and arguments, if the client reads a script.
+    pub fn script_and_args(&self) -> Option<(Option<Word>, Vec<Word>)> {
+        let Job { semantics, request, .. } = self.job;
+        let has_script = request.script != ScriptState::NotUsed;
+        has_script.then(|| semantics.script_and_args(request, self.options()))
+    }
+
+    fn script_text(&self) -> Parsed<Rc<Word>> {
+        let Job { semantics, request, .. } = self.job;
+        let Some(content) = &request.script_content else {
+            return Ok(semantics.inline_script(request, &self.job.components()[0]).map(Rc::new));
+        };
+        let script = || JobOption::new("script", "", ValueSource::CommandLine);
+        content.whole().map(Some).map_err(|_| Unreadable::because(&script(), "cannot be read"))
+    }
+
     fn size(&self) -> &'f Size {
         self.job.size(self.component, &self.settings.resource_names)
     }
@@ -153,12 +177,15 @@ impl<'f> Facts<'f> {
         })
     }
 
-    /// Iterates over the facts that have a name of their own, leaving out the alias `partition`.
+    /// Iterates over the facts that have a name of their own, leaving out the alias `partition`, and
+    /// `script.line`, which is never shown.
     pub fn named(&self) -> impl Iterator<Item = (Fact<'static>, Parsed<FactValue>)> {
-        NAMED.iter().filter(|(name, _)| *name != "partition").filter_map(|&(_, fact)| {
-            let Fact::Job(job_fact) = fact else { return None };
-            Some((fact, self.get(job_fact)))
-        })
+        NAMED.iter().filter(|(name, _)| !["partition", "script.line"].contains(name)).filter_map(
+            |&(_, fact)| {
+                let Fact::Job(job_fact) = fact else { return None };
+                Some((fact, self.get(job_fact)))
+            },
+        )
     }
 
     /// Returns the facts as hooks, `explain --json` and the log show them.
@@ -173,6 +200,8 @@ impl<'f> Facts<'f> {
             Some((name, value))
         });
         let resources = semantics.resources(options, &self.settings.resource_names).into_iter();
+        let script_args = facts.remove(&Fact::Job(JobFact::ScriptArgs).to_string());
+        facts.insert(SCRIPT.into(), json!({ "args": script_args }));
         facts.insert("option".into(), option_values.collect());
         facts.insert("resource".into(), resources.map(|(name, it)| (name, lossy(&it))).collect());
         Value::Object(facts)
@@ -236,9 +265,10 @@ pub fn lacks_resource_name(
 fn names_for<'n>(fact: JobFact, names: &'n ResourceNames) -> Option<&'n [Text<'n>]> {
     use JobFact::*;
     match fact {
-        Gpus | CpusPerGpu => Some(&names.gpus),
-        Mem | MemPerCpu => Some(&names.mem),
+        Gpus | GpusPerNode | CpusPerGpu => Some(&names.gpus),
+        Mem | MemTotal | MemPerCpu => Some(&names.mem),
         Interactive | Queue | Account | Qos | Name | Time | Array | Workdir => None,
+        MaxNodes | GpuType | Exclusive | ScriptArgs | ScriptLine => None,
         Nodes | Tasks | Cpus | CpusPerNode | Option(_) | Resource(_) => None,
     }
 }
@@ -272,7 +302,9 @@ fn to_json(fact: Fact, value: Parsed<FactValue>) -> Value {
         None => Value::Null,
         Some(FactValue::Switch(is_on)) => json!(is_on),
         Some(FactValue::Text(text)) => json!(lossy(&text)),
-        Some(FactValue::List(texts)) => texts.iter().map(|text| lossy(text)).collect(),
+        Some(list @ (FactValue::List(_) | FactValue::Lines(_))) => {
+            list.texts().map(lossy).collect()
+        }
         Some(FactValue::Number(number)) if number.is_infinite() => json!(fact.infinity()),
         Some(FactValue::Number(number)) if number.fract() == 0.0 => json!(number as u64),
         Some(FactValue::Number(number)) => json!(number),

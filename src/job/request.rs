@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::options::{JobOption, ValueSource};
 use crate::base::bytes::{Bytes, Word};
+use crate::base::content::Content;
 
 /// The most components that a job may have here. Each component's options are compared with those
 /// of the others, so the number must be bounded. Slurm's own `MAX_HET_JOB_COMPONENTS` is 128.
@@ -27,6 +28,8 @@ pub struct Request {
     /// script describes, and at least one list.
     pub in_files: Rc<Vec<Vec<Rc<JobOption>>>>,
     pub script: ScriptState,
+    /// The script that was parsed, for the fact `script.line`. A request from a log lacks it.
+    pub script_content: Option<Content>,
     /// The variables, separated by spaces, whose values decided which files were parsed and how. A
     /// rule that changes one of them makes this request obsolete.
     pub depends_on: &'static str,
@@ -75,6 +78,7 @@ impl Request {
             variables: Vec::new(),
             in_files: Rc::new(in_files),
             script: ScriptState::NotUsed,
+            script_content: None,
             depends_on: "",
             selectors: Vec::new(),
         }

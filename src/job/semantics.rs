@@ -11,6 +11,7 @@ use super::unreadable::Parsed;
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
+use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes, Text};
 use crate::sys::matches_pattern;
@@ -99,6 +100,26 @@ pub trait Semantics: Sync {
     /// Returns the number of elements of a job array.
     fn array(&self, options: &JobOptions) -> Parsed<f64>;
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size;
+    /// Whether the job asks for whole nodes.
+    fn is_exclusive(&self, _options: &JobOptions) -> bool {
+        false
+    }
+
+    /// Returns the script's path, unless it is standard input, and the script's arguments. This is
+    /// asked only if the client reads a script.
+    fn script_and_args(&self, request: &Request, _: &JobOptions) -> (Option<Word>, Vec<Word>) {
+        let rest = request.segments.iter().flat_map(|segment| &segment.rest);
+        let operands = rest.filter(|option| option.key.is_empty()).flat_map(|it| &it.words);
+        let mut words = operands.cloned().peekable();
+        words.next_if(|word| word == b"--");
+        (words.next(), words.collect())
+    }
+
+    /// Returns the commands from which the client makes a script, as it does of `sbatch --wrap`.
+    fn inline_script(&self, _request: &Request, _: &JobOptions) -> Option<Word> {
+        None
+    }
+
     fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o>;
     fn resource(&self, name: &[u8], options: &JobOptions, names: &ResourceNames) -> Option<Word>;
 
@@ -155,6 +176,25 @@ pub trait Semantics: Sync {
         value: &[u8],
         names: &ResourceNames,
     ) -> Result<Option<Translated>, &'static str>;
+
+    /// Spells a time in seconds or a size in bytes, rounded up, as the value of an `option.NAME` or
+    /// a `resource.NAME`. `fact` is `None` for a word of `args`.
+    fn spell_quantity(
+        &self,
+        _fact: Option<JobFact>,
+        measure: Measure,
+        amount: f64,
+        _options: &JobOptions,
+    ) -> Word {
+        if measure == Measure::Time { units::clock(amount) } else { units::whole_size(amount) }
+            .into()
+    }
+
+    /// Whether any text at all stays one plain value under this key, as it does in a comment. It
+    /// does not where a comma makes a list, or a bracket an array.
+    fn is_free_text(&self, _key: &[u8]) -> bool {
+        false
+    }
 
     /// Returns why a profile must not give this key a value, if it must not.
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;

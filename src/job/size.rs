@@ -2,6 +2,7 @@
 //! follow from those.
 
 use super::unreadable::{Parsed, Unreadable};
+use crate::base::bytes::Word;
 
 /// The least that one component of a job can get. The counts are totals over all of its nodes.
 #[derive(Clone)]
@@ -10,15 +11,24 @@ pub struct Size {
     /// The most nodes over which the scheduler may spread these CPUs and GPUs. It equals `nodes` if
     /// the request fixes their number.
     pub most_nodes: f64,
+    /// The top of a range, as in `-N 1-8`, if the job may grow beyond `most_nodes` by getting more
+    /// tasks or CPUs too. It is infinite for a range without a top.
+    pub nodes_if_grown: Option<f64>,
     pub tasks: f64,
     pub cpus: f64,
     pub gpus: f64,
     /// Whether the GPUs are counted per node, so that a job on more nodes gets more of them.
     pub has_gpus_per_node: bool,
+    /// The GPUs of the node that gets the most, if that is more than an even share of `gpus`.
+    pub gpus_on_fullest_node: Option<f64>,
+    /// Each type of GPU that the request names, such as `a100`.
+    pub gpu_types: Vec<Word>,
     /// The memory in bytes of the node that gets the most. If only one of `mem` and `mem_per_cpu`
     /// is given here, the other is derived from it.
     pub mem: Option<f64>,
     pub mem_per_cpu: Option<f64>,
+    /// The memory of all nodes together, if it is not what follows from the two fields above.
+    pub mem_total: Option<f64>,
     /// The option, if any, because of which the numbers of nodes, tasks and CPUs are not known.
     pub unreadable_counts: Option<Unreadable>,
     pub unreadable_gpus: Option<Unreadable>,
@@ -39,6 +49,32 @@ impl Size {
         // GPUs are usually asked for per node or per task.
         let by_counts = self.unreadable_counts.as_ref().filter(|_| self.gpus > 0.0);
         self.unreadable_gpus.as_ref().or(by_counts).cloned().map_or(Ok(self.gpus), Err)
+    }
+
+    pub(super) fn max_nodes(&self) -> Result<f64, Unreadable> {
+        self.count(|size| size.nodes_if_grown.unwrap_or(0.0).max(size.most_nodes).max(size.nodes))
+    }
+
+    /// The fullest node has the fewest GPUs when they are spread evenly over the most nodes.
+    pub(super) fn gpus_per_node(&self) -> Result<f64, Unreadable> {
+        let nodes =
+            if self.has_gpus_per_node { self.nodes } else { self.most_nodes.max(self.nodes) };
+        let even_share = (self.gpu_count()? / nodes.max(1.0)).ceil();
+        Ok(self.gpus_on_fullest_node.unwrap_or(even_share))
+    }
+
+    pub(super) fn named_gpu_types(&self) -> Parsed<Vec<Word>> {
+        let types = Some(self.gpu_types.clone()).filter(|types| !types.is_empty());
+        self.unreadable_gpus.clone().map_or(Ok(types), Err)
+    }
+
+    pub(super) fn least_mem_in_total(&self) -> Parsed<f64> {
+        match (&self.unreadable_mem, self.mem_total, self.mem, self.mem_per_cpu) {
+            (Some(unreadable), ..) => Err(unreadable.clone()),
+            (None, None, Some(per_node), _) => Ok(Some(per_node * self.count(|it| it.nodes)?)),
+            (None, None, None, Some(per_cpu)) => Ok(Some(per_cpu * self.count(|it| it.cpus)?)),
+            (None, total, ..) => Ok(total),
+        }
     }
 
     pub(super) fn cpus_per_node(&self) -> Parsed<f64> {
@@ -85,12 +121,16 @@ impl Default for Size {
         Self {
             nodes: 1.0,
             most_nodes: 1.0,
+            nodes_if_grown: None,
             tasks: 1.0,
             cpus: 1.0,
             gpus: 0.0,
             has_gpus_per_node: false,
+            gpus_on_fullest_node: None,
+            gpu_types: Vec::new(),
             mem: None,
             mem_per_cpu: None,
+            mem_total: None,
             unreadable_counts: None,
             unreadable_gpus: None,
             unreadable_mem: None,

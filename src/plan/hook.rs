@@ -170,6 +170,7 @@ fn describe_failure(error: RunError, limit: Duration) -> (String, &'static str) 
 impl HookInput<'_> {
     fn to_json(&self, purpose: Purpose) -> Word {
         let components: Vec<Value> = self.components.iter().map(|facts| facts.to_json()).collect();
+        let (path, args) = self.components[0].script_and_args().unzip();
         let object = json!({
             "command": lossy(self.command),
             "args": self.args.iter().map(|arg| lossy(arg)).collect::<Value>(),
@@ -178,6 +179,8 @@ impl HookInput<'_> {
             "job": components.first(),
             "components": components,
             "script": self.script.map(lossy),
+            "script_path": path.flatten().as_deref().map(lossy),
+            "script_args": args.map(|args| args.iter().map(|arg| lossy(arg)).collect::<Value>()),
             "dry_run": purpose != Purpose::Run,
         });
         format!("{object}\n").into_bytes()

@@ -131,7 +131,7 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
             // `explain` shows the Plan of the real call, which would not have read the script.
             (scripts.inputs, scripts.naming_option, *copy) = (Vec::new(), None, None);
         }
-        Ok(Request { script: scripts.state, ..parsed? })
+        Ok(Request { script: scripts.state, script_content: scripts.content(), ..parsed? })
     }
 
     fn run_hook(

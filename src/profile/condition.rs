@@ -2,7 +2,7 @@
 
 use super::comparison::{Comparisons, begins_with_operator};
 use super::expand::Expander;
-use super::fact::{FAMILIES, Fact, FactValue, JobFact, Measure, NAMED};
+use super::fact::{FAMILIES, Fact, FactValue, JobFact, Measure, NAMED, SCRIPT};
 use super::notation::{Notation, Plain};
 use super::overlay::{Entry, Value};
 use super::shape::Shape;
@@ -103,6 +103,12 @@ fn add_tests<'p>(
                 Fact::in_family(name, member.name).map(|fact| Test { fact, value: member.value }),
             );
         }
+    } else if let (SCRIPT, Some(members)) = (name, value.table()) {
+        for member in members.entries() {
+            let name = format!("{SCRIPT}.{}", member.name);
+            let unknown = || unknown_fact(&Text { text: name.as_str().into(), at: member.key.at });
+            tests.push(Test { fact: Fact::named(&name).ok_or_else(unknown)?, value: member.value });
+        }
     } else {
         return Err(unknown_fact(&key));
     }
@@ -165,8 +171,8 @@ impl<'p> Test<'p> {
                     }
                     _ => notation.matches(pattern.bytes(), text),
                 },
-                (Alternative::Pattern(pattern), Some(FactValue::List(texts))) => {
-                    texts.iter().any(|text| notation.matches(pattern.bytes(), text))
+                (Alternative::Pattern(pattern), Some(list)) => {
+                    list.texts().any(|text| notation.matches(pattern.bytes(), text))
                 }
                 (Alternative::Compare(bounds), Some(&FactValue::Number(number))) => {
                     bounds.hold_for(number)
@@ -327,7 +333,7 @@ pub fn is_given(value: &FactValue) -> bool {
         FactValue::Switch(is_on) => *is_on,
         FactValue::Number(number) => *number != 0.0,
         FactValue::Text(text) => !text.iter().all(|&byte| byte == b'0'),
-        FactValue::List(texts) => !texts.is_empty(),
+        FactValue::List(_) | FactValue::Lines(_) => value.texts().next().is_some(),
     }
 }
 

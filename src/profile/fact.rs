@@ -1,6 +1,7 @@
 //! What a rule can test: the facts of the caller and of the job, and the values that they take.
 
 use std::fmt::{self, Display};
+use std::rc::Rc;
 
 use crate::base::bytes::{Word, show};
 use crate::base::units;
@@ -34,17 +35,24 @@ pub enum JobFact<'n> {
     Name,
     Time,
     Nodes,
+    MaxNodes,
     Tasks,
     Cpus,
     Gpus,
+    GpusPerNode,
+    GpuType,
     Mem,
+    MemTotal,
     MemPerCpu,
     CpusPerNode,
     CpusPerGpu,
     Array,
+    Exclusive,
+    ScriptArgs,
     Option(&'n str),
     Resource(&'n str),
     Workdir,
+    ScriptLine,
 }
 
 /// What kind of value a fact has, and so which tests can hold for it.
@@ -68,13 +76,30 @@ pub enum FactValue {
     Number(f64),
     Text(Word),
     List(Vec<Word>),
+    /// A list whose items are the lines of a text. A script may have millions of them, so they are
+    /// not copied.
+    Lines(Rc<Word>),
+}
+
+impl FactValue {
+    /// Iterates over the items of a list, or yields a text as the only item.
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        let (items, lines) = match self {
+            Self::Text(text) => (std::slice::from_ref(text), None),
+            Self::List(items) => (&items[..], None),
+            Self::Lines(text) => (&[][..], Some(text)),
+            Self::Switch(_) | Self::Number(_) => (&[][..], None),
+        };
+        let lines = lines.into_iter().flat_map(|text| text.split_inclusive(|&byte| byte == b'\n'));
+        items.iter().map(Word::as_slice).chain(lines.map(<[u8]>::trim_ascii_end))
+    }
 }
 
 /// The word that stands in messages and in JSON for a value that is given, but cannot be parsed.
 pub const UNREADABLE: &str = "unreadable";
 
 /// The name of each fact in a profile, apart from the facts in `FAMILIES`.
-pub const NAMED: [(&str, Fact); 24] = [
+pub const NAMED: [(&str, Fact); 31] = [
     ("command", Fact::Command),
     ("submits", Fact::Submits),
     ("user", Fact::User),
@@ -90,16 +115,26 @@ pub const NAMED: [(&str, Fact); 24] = [
     ("partition", Fact::Job(JobFact::Queue)),
     ("time", Fact::Job(JobFact::Time)),
     ("nodes", Fact::Job(JobFact::Nodes)),
+    ("max-nodes", Fact::Job(JobFact::MaxNodes)),
     ("tasks", Fact::Job(JobFact::Tasks)),
     ("cpus", Fact::Job(JobFact::Cpus)),
     ("gpus", Fact::Job(JobFact::Gpus)),
+    ("gpus-per-node", Fact::Job(JobFact::GpusPerNode)),
+    ("gpu-type", Fact::Job(JobFact::GpuType)),
     ("mem", Fact::Job(JobFact::Mem)),
+    ("mem-total", Fact::Job(JobFact::MemTotal)),
     ("mem-per-cpu", Fact::Job(JobFact::MemPerCpu)),
     ("cpus-per-node", Fact::Job(JobFact::CpusPerNode)),
     ("cpus-per-gpu", Fact::Job(JobFact::CpusPerGpu)),
     ("array", Fact::Job(JobFact::Array)),
     ("interactive", Fact::Job(JobFact::Interactive)),
+    ("exclusive", Fact::Job(JobFact::Exclusive)),
+    ("script.args", Fact::Job(JobFact::ScriptArgs)),
+    ("script.line", Fact::Job(JobFact::ScriptLine)),
 ];
+
+/// The table that holds the facts `script.args` and `script.line`.
+pub const SCRIPT: &str = "script";
 
 /// The tables whose keys are facts, as in `env.DISPLAY`.
 pub const FAMILIES: [&str; 3] = ["env", "option", "resource"];
@@ -121,15 +156,18 @@ impl<'n> Fact<'n> {
     pub fn measure(self) -> Measure {
         use JobFact::*;
         match self {
-            Self::Terminal | Self::Submits | Self::Job(Interactive) => Measure::Switch,
+            Self::Terminal | Self::Submits | Self::Job(Interactive | Exclusive) => Measure::Switch,
             Self::Env(_) | Self::Job(Option(_) | Resource(_)) => Measure::Open,
             Self::Job(Time) => Measure::Time,
-            Self::Job(Mem | MemPerCpu) => Measure::Size,
+            Self::Job(Mem | MemTotal | MemPerCpu) => Measure::Size,
             Self::Job(Nodes | Tasks | Cpus | Gpus | CpusPerNode | CpusPerGpu | Array) => {
                 Measure::Count
             }
+            Self::Job(MaxNodes | GpusPerNode | ScriptArgs) => Measure::Count,
             Self::Command | Self::Cwd | Self::Host | Self::User | Self::Group => Measure::Text,
-            Self::Job(Queue | Account | Qos | Name | Workdir) => Measure::Text,
+            Self::Job(Queue | Account | Qos | Name | Workdir | GpuType | ScriptLine) => {
+                Measure::Text
+            }
         }
     }
 
@@ -140,16 +178,20 @@ impl<'n> Fact<'n> {
 
     /// Whether every call that has the fact has it given and not zero.
     pub fn is_always_given(self) -> bool {
-        use JobFact::{Cpus, Nodes, Tasks};
+        use JobFact::{Cpus, MaxNodes, Nodes, Tasks};
         matches!(
             self,
-            Self::Command | Self::User | Self::Group | Self::Host | Self::Job(Nodes | Tasks | Cpus)
+            Self::Command
+                | Self::User
+                | Self::Group
+                | Self::Host
+                | Self::Job(Nodes | MaxNodes | Tasks | Cpus)
         )
     }
 
     /// Returns the word that stands for an infinite value of this fact.
     pub fn infinity(self) -> &'static str {
-        if self.measure() == Measure::Time { "unlimited" } else { "all" }
+        if self.measure() == Measure::Size { "all" } else { "unlimited" }
     }
 
     /// Formats a value of this fact for a message, in the notation that a test would use.
@@ -159,6 +201,8 @@ impl<'n> Fact<'n> {
             (Some(FactValue::Switch(is_on)), _) => is_on.to_string(),
             (Some(FactValue::Text(text)), _) => show(text).to_string(),
             (Some(FactValue::List(texts)), _) => show(&texts.join(&b',')).to_string(),
+            // A script may hold secrets, and a message may go into the log.
+            (Some(FactValue::Lines(_)), _) => "given".into(),
             (Some(FactValue::Number(number)), _) if number.is_infinite() => self.infinity().into(),
             (Some(&FactValue::Number(seconds)), Measure::Time) => units::clock(seconds),
             (Some(&FactValue::Number(bytes)), Measure::Size) => units::whole_size(bytes),

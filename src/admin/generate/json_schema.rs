@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::presets;
-use crate::profile::fact::{FAMILIES, NAMED};
+use crate::profile::fact::{FAMILIES, NAMED, SCRIPT};
 use crate::profile::schema::{Key, PROFILE, RULE, Shape};
 
 /// Returns the schema of a whole profile.
@@ -60,6 +60,10 @@ fn tests() -> Value {
     for (name, _) in NAMED {
         properties.insert(name.into(), test.clone());
     }
+    let of_script = json!({ "args": test, "line": test });
+    let script =
+        json!({ "type": "object", "properties": of_script, "additionalProperties": false });
+    properties.insert(SCRIPT.into(), script);
     for family in FAMILIES {
         properties.insert(family.into(), json!({ "type": "object", "additionalProperties": test }));
     }

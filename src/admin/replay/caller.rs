@@ -106,6 +106,11 @@ impl Caller for LoggedCaller<'_> {
                 .env
                 .get(name)
                 .is_some_and(|&is_given| !is_given || test.asks_only_if_given()),
+            // No line holds a script's text, and the text of `--wrap` is hidden.
+            (Fact::Job(JobFact::ScriptLine), Some(facts)) => {
+                facts.job.request.script == ScriptState::NotUsed
+                    && !is_given(JobFact::ScriptLine, facts)
+            }
             (Fact::Job(fact), Some(facts)) => {
                 let has_script = facts.job.request.script != ScriptState::Unavailable;
                 let is_hidden = |option: &JobOption| {
@@ -135,6 +140,6 @@ fn is_settled_without_script(test: &Test, fact: JobFact, facts: &Facts) -> bool 
         |it: &JobOption| matches!(it.source, ValueSource::SiteValue { force: Force::Default, .. });
     let beats_script = !facts.options_behind(fact).all(is_default);
     let has_one_source = matches!(fact, Account | Array | Name | Option(_) | Qos | Queue | Time);
-    fact == Interactive
+    matches!(fact, Interactive | JobFact::ScriptArgs)
         || beats_script && is_given(fact, facts) && (has_one_source || test.asks_only_if_given())
 }

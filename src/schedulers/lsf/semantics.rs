@@ -145,6 +145,10 @@ impl Semantics for Bsub {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
+            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
+            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
+            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
+            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "-q",
             JobFact::Account => "-P",
             JobFact::Name | JobFact::Array => "-J",

@@ -85,6 +85,10 @@ impl Semantics for Dialect {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
+            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
+            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
+            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
+            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "-q",
             JobFact::Account => "-A",
             JobFact::Name => "-N",

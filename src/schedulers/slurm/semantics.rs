@@ -117,6 +117,10 @@ impl Semantics for Client {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
+            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
+            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
+            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
+            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "--partition",
             JobFact::Account => "--account",
             JobFact::Qos => "--qos",

@@ -220,7 +220,10 @@ impl OrderedRule<'_> {
         let Fact::Job(fact) = fact else { return false };
         let affects = |&key: &&str| match (NamedKey::named(key), fact) {
             (None, _) | (_, JobFact::Option(_) | JobFact::Resource(_)) => true,
-            (Some(NamedKey::Mem | NamedKey::MemPerCpu), JobFact::Mem | JobFact::MemPerCpu) => true,
+            (
+                Some(NamedKey::Mem | NamedKey::MemPerCpu),
+                JobFact::Mem | JobFact::MemTotal | JobFact::MemPerCpu,
+            ) => true,
             (Some(NamedKey::Partition), JobFact::Queue) => true,
             (Some(key), _) => SIMPLE_FACTS.contains(&(fact, key)),
         };
