@@ -80,7 +80,8 @@ impl Job {
             && !later.is_empty()
         {
             let from_later = later.iter().flat_map(JobOptions::iter_rc).filter(|option| {
-                option.source.is_on_command_line() && semantics.is_shared_with_first(&option.key)
+                option.source.is_on_command_line()
+                    && semantics.is_shared_with_first(&option.key, first)
             });
             with_shared.push(from_later.chain(first.iter_rc()).cloned().collect());
             for options in later {

@@ -49,8 +49,8 @@ pub trait Semantics: Sync {
     }
 
     /// Whether the first component, if it lacks this key, takes it from a later segment of the
-    /// command line.
-    fn is_shared_with_first(&self, _key: &[u8]) -> bool {
+    /// command line. `first` has that component's own options.
+    fn is_shared_with_first(&self, _key: &[u8], _first: &JobOptions) -> bool {
         false
     }
 
@@ -198,6 +198,12 @@ pub trait Semantics: Sync {
 
     /// Returns why a profile must not give this key a value, if it must not.
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;
+
+    /// Returns when a job gets its value for this key. A value whose effect depends on another has
+    /// a higher rank than that one.
+    fn rank(&self, _key: &[u8]) -> u8 {
+        0
+    }
 
     /// Returns the rivals of a key: the keys beside which the scheduler would reject it, or whose
     /// meaning it would change.

@@ -112,7 +112,10 @@ impl Translator<'_> {
         // The named keys come last, because memory per node or per CPU depends on how many nodes
         // and CPUs the other values ask for.
         if values.iter().any(|value| !matches!(value.key, RequestKey::Named(_))) {
-            values.sort_by_key(|value| matches!(value.key, RequestKey::Named(_)));
+            values.sort_by_key(|value| match value.key {
+                RequestKey::Named(_) => u8::MAX,
+                _ => self.semantics.rank(&value.translated.key),
+            });
         }
         Ok(values)
     }

@@ -70,7 +70,7 @@ pub fn add_to_job<'p>(
 /// text stands on the command line, sbatch gives it to the first component as well.
 fn count_sharing_preference(job: &Job) -> usize {
     let is_shared_already = job.components()[0].get(PREFER).is_some();
-    if is_shared_already || !job.semantics.is_shared_with_first(PREFER.as_bytes()) {
+    if is_shared_already || !job.semantics.is_shared_with_first(PREFER.as_bytes(), &job.own[0]) {
         return 0;
     }
     job.own.iter().position(|options| options.get(PREFER).is_some()).unwrap_or(0)

@@ -45,9 +45,21 @@ impl Semantics for Client {
 
     /// `sbatch -n1 : --time=5` gives both components five minutes. sbatch reads the whole command
     /// line once before it reads each component, and does not reset the inherited options in
-    /// between (sbatch/opt.c, `process_options_first_pass`).
-    fn is_shared_with_first(&self, key: &[u8]) -> bool {
-        *self == Self::Sbatch && options::is_inherited(key)
+    /// between (sbatch/opt.c, `process_options_first_pass`). But the first component's own
+    /// `--mem-per-cpu` cancels such a `--mem` (common/slurm_opt.c, `_validate_memory_options`).
+    fn is_shared_with_first(&self, key: &[u8], first: &JobOptions) -> bool {
+        let is_cancelled = key == b"--mem" && first.strongest(MEMORY_KEYS).is_some();
+        *self == Self::Sbatch && options::is_inherited(key) && !is_cancelled
+    }
+
+    /// The site's number of tasks comes before the values that must keep that number, and its GPUs
+    /// come before what is asked for each of them.
+    fn rank(&self, key: &[u8]) -> u8 {
+        match key {
+            b"--cpus-per-gpu" | b"--mem-per-gpu" => 2,
+            _ if key.starts_with(b"--ntasks") => 0,
+            _ => 1,
+        }
     }
 
     fn option_key(&self, name: &[u8]) -> Word {
