@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hpcshim::admin::{Format, replay};
+use hpcshim::admin::{Format, ReplayInput, replay};
 use hpcshim::base::bytes::Word;
 use hpcshim::base::environment::Environment;
 use hpcshim::base::source::Source;
@@ -183,7 +183,8 @@ pub fn log(input: &[u8], scratch: &Path) {
         let logs = [scratch.join("log")];
         std::fs::write(&logs[0], log).unwrap();
         let env = Environment::new(&CALLER);
-        let report = replay::report(&profile, &logs, Format { json: true }, &env).unwrap();
+        let input = ReplayInput { files: logs.into(), ..ReplayInput::default() };
+        let report = replay::report(&profile, &input, Format { json: true }, &env).unwrap();
         serde_json::from_slice(&report.text).unwrap()
     };
     let report = replayed(input);

@@ -103,20 +103,20 @@ pub enum Subcommand {
         #[command(flatten)]
         command: CommandWords,
     },
-    /// Decide each logged call again under a profile, and report what would change
+    /// Decide each logged call, or each job of Slurm's accounting, again under a profile
     ///
     /// Nothing is submitted. The exit status is 1 if any call is newly refused.
     #[command(after_help = "Examples:
   hpcshim replay -p new.toml /var/log/hpcshim/*.jsonl
-  zcat calls.jsonl.gz | hpcshim replay --json -p new.toml -")]
+  hpcshim replay --json -p new.toml calls.jsonl.gz
+  sacct -aXP -S now-365days -o ALL | hpcshim replay --sacct -p new.toml -")]
     Replay {
         #[command(flatten)]
         profile: ProfileChoice,
         #[command(flatten)]
         format: Format,
-        /// Files that log.file or syslog has written, or - for standard input
-        #[arg(required = true, value_name = "LOG", value_hint = ValueHint::FilePath)]
-        logs: Vec<PathBuf>,
+        #[command(flatten)]
+        input: ReplayInput,
     },
     /// Inspect an installation and print a working profile
     #[command(after_help = "Examples:\n  hpcshim init /opt/slurm > slurm.toml")]
@@ -206,6 +206,19 @@ pub struct MachineChoice {
     /// For a machine that lacks the real programs: check all that needs none
     #[arg(long)]
     offline: bool,
+}
+
+#[derive(Args, Default)]
+pub struct ReplayInput {
+    /// Read the output of sacct -P or -p instead of hpcshim's log
+    #[arg(long)]
+    pub sacct: bool,
+    /// The names of sacct's columns, for files without a header
+    #[arg(long, requires = "sacct", value_delimiter = ',', value_name = "A,B,...")]
+    pub columns: Vec<String>,
+    /// Files that log.file, syslog or sacct has written, plain or gzipped, or - for standard input
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -186,6 +186,7 @@ fn json(planned: &PlannedCall) -> Report {
         json!({
             "file": lossy(path_bytes(result.at.file())),
             "line": result.at.line(),
+            "name": result.name,
             "matched": result.has_matched(),
             "text": result.text(),
         })

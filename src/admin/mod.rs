@@ -30,8 +30,8 @@ use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
-pub use cli::Format;
 use cli::{Cli, Subcommand};
+pub use cli::{Format, ReplayInput};
 use output::Report;
 
 /// The exit status of a subcommand that found problems, or could not do its work.
@@ -88,8 +88,8 @@ fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Res
         Subcommand::Explain { profile, format, machine, command } => {
             explain::report(&profile, &command, format, machine.machine(), env)
         }
-        Subcommand::Replay { profile, format, logs } => {
-            replay::report(&profile.read(env)?, &logs, format, env)
+        Subcommand::Replay { profile, format, input } => {
+            replay::report(&profile.read(env)?, &input, format, env)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),

@@ -3,10 +3,12 @@
 //! A call only runs into an error in a rule if that rule matches. `install` and `doctor` plan every
 //! variant, so that they find such an error before any user does.
 
+use std::rc::Rc;
+
 use super::commands::Command;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::base::source::LAST_FILE_LAYER;
+use crate::base::source::{LAST_FILE_LAYER, Source};
 use crate::policy::{self, Machine};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Expander, Profile, Rule, RuleHead, Test};
@@ -36,7 +38,7 @@ pub fn of<'p>(
 /// `1`. The rule's settings may refer to that variable, and could not be expanded without it.
 pub fn environment<'a>(profile: &Profile, caller: &Environment<'a>) -> Environment<'a> {
     let mut env = caller.clone();
-    for when in profile.all_rules().iter().filter_map(|rule| rule.head().when) {
+    for when in profile.all_rules().iter().filter_map(|rule| rule.head().when.clone()) {
         for test in when.tests() {
             if let Fact::Env(name) = test.fact
                 && env.get(name.as_bytes()).is_none()
@@ -54,17 +56,30 @@ pub fn invalid_tests(command: &Command) -> Vec<Error> {
     let Some(grammar) = command.role().job_grammar() else {
         return Vec::new();
     };
+    let error_of = |facts: &[Fact]| {
+        facts.iter().find_map(|&fact| match fact {
+            Fact::Job(fact) => policy::check_fact(fact, grammar, &command.settings).err(),
+            _ => None,
+        })
+    };
     let mut errors = Vec::new();
-    for (_, head) in rules_for(command) {
+    for (rule, head) in rules_for(command) {
         for test in head.tests() {
-            if let Fact::Job(fact) = test.fact
-                && let Err(error) = policy::check_fact(fact, grammar, &command.settings)
-            {
-                errors.push(error.at(test.at()));
-            }
+            errors.extend(error_of(test.facts()).map(|error| error.at(test.at())));
         }
+        errors.extend(error_of(head.facts_in_texts()).map(|error| error.at(rule.at)));
     }
     errors
+}
+
+/// Reads the list of each test `file` in the profile.
+pub fn read_lists(profile: &Profile, env: &Environment) -> Vec<Result<Rc<Source>, Error>> {
+    let (rules, expander) = (profile.all_rules(), Expander::new(env));
+    let files_of = |rule: &Rule| {
+        let head = rule.head();
+        head.tests().flat_map(Test::files).map(|file| file.read(&expander)).collect::<Vec<_>>()
+    };
+    rules.iter().flat_map(files_of).collect()
 }
 
 /// Returns the rules that may match a call of this command. A rule is left out if the command's

@@ -72,6 +72,15 @@ impl Error {
         self
     }
 
+    /// Replaces the text by which the message names its place, if it has a place.
+    #[cold]
+    pub fn relabel(mut self, label: impl FnOnce(&str) -> String) -> Self {
+        if let Some(place) = &mut self.0.place {
+            place.label = label(&place.label);
+        }
+        self
+    }
+
     pub fn at_if_known(self, place: Option<impl Into<Place>>) -> Self {
         match place {
             Some(place) => self.at(place),

@@ -22,6 +22,8 @@ const MAX_BYTES: u64 = 1 << 20;
 /// The layer number of the main profile. Included files have lower numbers, and the rules that
 /// match have higher ones.
 pub const LAST_FILE_LAYER: u32 = 1000;
+/// What begins an expression in one of a rule's strings.
+pub const EXPRESSION_START: &str = "${{";
 
 /// The text of one profile file, or of a hook's output, and where that text came from.
 ///
@@ -42,6 +44,7 @@ pub struct Source {
     real_path: OnceCell<PathBuf>,
     /// The offset of each newline in `text`, computed when a line number is first needed.
     line_ends: OnceCell<Vec<usize>>,
+    has_expression_start: OnceCell<bool>,
 }
 
 /// The position of a setting in a `Source`, and the layer to which the setting belongs.
@@ -71,6 +74,7 @@ impl Source {
             is_utf8: true,
             real_path: OnceCell::new(),
             line_ends: OnceCell::new(),
+            has_expression_start: OnceCell::new(),
         }
     }
 
@@ -87,15 +91,27 @@ impl Source {
         self.hook_line.is_some()
     }
 
+    /// Whether any string may hold an expression. One search of the whole text spares a call from
+    /// looking into each string of each rule.
+    pub fn may_have_expression(&self) -> bool {
+        let search = || !self.is_printed_by_hook() && self.text.contains(EXPRESSION_START);
+        *self.has_expression_start.get_or_init(search)
+    }
+
     /// Reads the file at `path`, or returns `None` if nothing exists there. A dangling symlink is
     /// an error, as is a file that is not regular, is world-writable or is larger than 1 MiB.
     pub fn read(path: &Path) -> Result<Option<Self>> {
+        Self::read_as("profile", path)
+    }
+
+    /// Works like `read`, for a file that messages call by this noun.
+    pub fn read_as(noun: &str, path: &Path) -> Result<Option<Self>> {
         let unreadable = |error: io::Error| {
-            Error::io("read the profile", path, error)
+            Error::io(&format!("read the {noun}"), path, error)
                 .fix("make it, and every directory above it, readable to this user")
         };
         let refused = |cause: &str, fix: &str| {
-            Err(Error::new(format!("the profile {} {cause}", show_path(path))).fix(fix))
+            Err(Error::new(format!("the {noun} {} {cause}", show_path(path))).fix(fix))
         };
 
         // With O_NONBLOCK, opening a FIFO does not wait for a writer.
@@ -111,7 +127,7 @@ impl Source {
         };
         let metadata = file.metadata().map_err(unreadable)?;
         if !metadata.is_file() {
-            return refused("is not a regular file", "put a TOML file there");
+            return refused("is not a regular file", "put a text file there");
         }
         if metadata.mode() & 0o002 != 0 {
             let cause = "is writable by anyone, and a profile decides what code people run";

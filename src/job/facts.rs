@@ -39,9 +39,10 @@ pub trait Caller {
     /// Returns the expander for the profile's texts, which holds the caller's variables.
     fn expander(&self) -> &Expander<'_>;
 
-    /// Whether enough is known about the call to answer this test. Only a record of a call can
-    /// lack something. `facts` is given if the test is about the job.
-    fn can_answer(&self, _test: &Test, _facts: Option<&Facts>) -> bool {
+    /// Whether enough is known about the call to work out a fact. Only a record of a call can lack
+    /// something. `test` is given if the fact is only needed for that test, which may not need its
+    /// exact value. `facts` is given for a fact of the job.
+    fn knows(&self, _fact: Fact, _test: Option<&Test>, _facts: Option<&Facts>) -> bool {
         true
     }
 }
@@ -284,6 +285,14 @@ impl Notation for SchedulersNotation<'_> {
         self.facts.job.semantics.matches(self.fact, pattern, value)
     }
 
+    fn matches_certainly(&self, pattern: &[u8], item: &[u8]) -> bool {
+        self.facts.job.semantics.matches_certainly(self.fact, pattern, item)
+    }
+
+    fn items<'v>(&self, value: &'v [u8]) -> Vec<&'v [u8]> {
+        self.facts.job.semantics.items(self.fact, value)
+    }
+
     fn measure(&self) -> Option<Measure> {
         let is_open = Fact::Job(self.fact).measure() == Measure::Open;
         let names = &self.facts.settings.resource_names;
@@ -305,7 +314,7 @@ fn to_json(fact: Fact, value: Parsed<FactValue>) -> Value {
         Some(list @ (FactValue::List(_) | FactValue::Lines(_))) => {
             list.texts().map(lossy).collect()
         }
-        Some(FactValue::Number(number)) if number.is_infinite() => json!(fact.infinity()),
+        Some(FactValue::Number(number)) if number.is_infinite() => json!(fact.measure().infinity()),
         Some(FactValue::Number(number)) if number.fract() == 0.0 => json!(number as u64),
         Some(FactValue::Number(number)) => json!(number),
     }

@@ -152,6 +152,17 @@ pub trait Semantics: Sync {
         matches_pattern(pattern, value)
     }
 
+    /// Splits a value that the scheduler takes as a list, for the test `all`.
+    fn items<'v>(&self, _fact: JobFact, value: &'v [u8]) -> Vec<&'v [u8]> {
+        vec![value]
+    }
+
+    /// Whether a pattern matches every name that one of those items can stand for. That differs
+    /// from `matches` only if the item is a pattern itself.
+    fn matches_certainly(&self, fact: JobFact, pattern: &[u8], item: &[u8]) -> bool {
+        self.matches(fact, pattern, item)
+    }
+
     /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to hold one.
     fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure>;
 

@@ -271,7 +271,7 @@ impl Caller for ProcessCaller<'_> {
             Fact::Host => FactValue::Text(self.host()?),
             Fact::User => FactValue::Text(self.user()),
             Fact::Group => FactValue::List(self.groups().to_vec()),
-            Fact::Submits | Fact::Job(_) => return None,
+            Fact::Submits | Fact::Job(_) | Fact::Expression(_) => return None,
         })
     }
 

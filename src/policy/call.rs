@@ -28,6 +28,9 @@ pub struct Call<'a> {
     pub machine: Machine,
     pub purpose: Purpose,
     pub wants_reasons: bool,
+    /// Whether the rules after a refusal are tried too, to learn which of them would refuse the call
+    /// by themselves. The verdict is still the first refusal.
+    pub tries_every_rule: bool,
     /// Whether the "real" program was a wrapper script that has executed this same link again. The
     /// call then has the profile's arguments and variables already.
     pub is_repeat: bool,
@@ -141,6 +144,7 @@ impl<'a> Call<'a> {
             machine: Machine::Real,
             purpose: Purpose::Run,
             wants_reasons: false,
+            tries_every_rule: false,
             is_repeat: false,
         }
     }

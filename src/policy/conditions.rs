@@ -2,10 +2,11 @@
 
 use super::evaluation::RuleOutcome;
 use super::values::{SiteValue, is_known_option, unknown_option};
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};
 use crate::base::source::LAST_FILE_LAYER;
 use crate::job::{Caller, Facts, JobOption, Parsed, Semantics, ValueSource, lacks_resource_name};
+use crate::profile::expression::Expression;
 use crate::profile::fact::{Fact, FactValue, JobFact, UNREADABLE};
 use crate::profile::{Condition, ParsedRule, Rule, RuleHead, Settings, Test, is_given};
 
@@ -53,7 +54,8 @@ pub fn add_callers_rules<'p>(
     let subject = Subject { caller, job: JobState::Absent };
     for ((rule, head), layer) in rules.iter().zip(LAST_FILE_LAYER + 1..) {
         let is_wanted = is_wanted(rule) && rule.refusal().is_none();
-        if head.tests_job() || !(is_wanted || head.stop) || subject.matches(head)? != Truth::Yes {
+        let may_act = !head.tests_job() && !head.dry_run && (is_wanted || head.stop);
+        if !may_act || subject.matches(head)? != Truth::Yes {
             continue;
         }
         if is_wanted {
@@ -66,7 +68,7 @@ pub fn add_callers_rules<'p>(
     Ok(())
 }
 
-impl Subject<'_> {
+impl<'s> Subject<'s> {
     pub fn matches(&self, head: &RuleHead) -> Result<Truth> {
         let when = head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.holds(when))?;
         match &head.unless {
@@ -76,7 +78,7 @@ impl Subject<'_> {
     }
 
     /// Returns the facts that led to `truth`, if someone will read them: either because reasons are
-    /// wanted, or because they go into the rule's refusal.
+    /// wanted, or because they go into the rule's refusal or into the warning of its dry run.
     pub fn explanation(
         &self,
         rule: &Rule,
@@ -84,7 +86,8 @@ impl Subject<'_> {
         truth: Truth,
         is_wanted: bool,
     ) -> String {
-        let is_read = is_wanted || truth == Truth::Yes && rule.refusal().is_some();
+        let is_read =
+            is_wanted || truth == Truth::Yes && (rule.refusal().is_some() || head.dry_run);
         if is_read { self.deciding_facts(head) } else { String::new() }
     }
 
@@ -116,44 +119,83 @@ impl Subject<'_> {
             return Ok(Truth::Unknown);
         }
         let Ok(value) = self.value(test) else { return Ok(Truth::Unknown) };
+        let at = |error: Error| error.at(test.at());
+        if value.is_none() {
+            self.check_absent(test.facts()).map_err(at)?;
+        }
         let expander = self.caller.expander();
-        let holds = match (test.fact, &self.job) {
-            (Fact::Job(fact), JobState::Component { facts, .. }) => {
-                if value.is_none() {
-                    check_fact(fact, facts.job.semantics, facts.settings)
-                        .map_err(|error| error.at(test.at()))?;
-                }
+        let holds = match (test.fact, self.facts()) {
+            (Fact::Job(fact), Some(facts)) => {
                 test.holds_in(&facts.notation(fact), value.as_ref(), expander)?
             }
             _ => test.holds(value.as_ref(), expander)?,
         };
         // The name that the test looks for may be just the one that is missing.
-        if !holds && let Some(error) = self.caller.failed_lookup(test.fact) {
-            return Err(error.clone().at(test.at()));
+        if !holds {
+            self.check_lookup(test.fact).map_err(at)?;
         }
         Ok(if holds { Truth::Yes } else { Truth::No })
     }
 
+    pub fn facts(&self) -> Option<&Facts<'s>> {
+        if let JobState::Component { facts, .. } = &self.job { Some(facts) } else { None }
+    }
+
+    /// For a test or an expression without a value: fails if one of its facts can never have one.
+    pub fn check_absent(&self, named: &[Fact]) -> Result<()> {
+        named.iter().try_for_each(|fact| match (fact, self.facts()) {
+            (&Fact::Job(fact), Some(facts)) => {
+                check_fact(fact, facts.job.semantics, facts.settings)
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Fails if the fact's value lacks a name because the name service has failed.
+    pub fn check_lookup(&self, fact: Fact) -> Result<()> {
+        self.caller.failed_lookup(fact).cloned().map_or(Ok(()), Err)
+    }
+
     fn can_answer(&self, test: &Test) -> bool {
-        match (test.fact, &self.job) {
+        match &test.expression {
+            Some(expression) => self.knows_all(&expression.facts),
+            None => self.knows(test.fact, Some(test)),
+        }
+    }
+
+    /// Whether the source knows the exact value of each of these facts.
+    pub fn knows_all(&self, facts: &[Fact]) -> bool {
+        facts.iter().all(|&fact| self.knows(fact, None))
+    }
+
+    fn knows(&self, fact: Fact, test: Option<&Test>) -> bool {
+        match (fact, &self.job) {
             (fact, JobState::NotParsed) if fact.is_expensive() => false,
             (Fact::Submits | Fact::Job(_), JobState::Unknown) => false,
-            (Fact::Job(_), JobState::Component { facts, .. }) => {
-                self.caller.can_answer(test, Some(facts))
-            }
-            _ => self.caller.can_answer(test, None),
+            (Fact::Job(_), _) => self.caller.knows(fact, test, self.facts()),
+            _ => self.caller.knows(fact, test, None),
         }
     }
 
     fn value(&self, test: &Test) -> Parsed<FactValue> {
-        Ok(match (test.fact, &self.job) {
-            (Fact::Submits, job) => {
-                Some(FactValue::Switch(matches!(job, JobState::Component { .. })))
-            }
-            (Fact::Job(fact), JobState::Component { facts, .. }) => facts.get_for(test, fact)?,
-            (Fact::Job(_), _) => None,
-            (fact, _) => self.caller.fact(fact),
-        })
+        match (&test.expression, test.fact, self.facts()) {
+            (Some(expression), ..) => self.evaluate(expression),
+            (None, Fact::Job(fact), Some(facts)) => facts.get_for(test, fact),
+            (None, fact, _) => self.value_of(fact),
+        }
+    }
+
+    pub fn evaluate(&self, expression: &Expression) -> Parsed<FactValue> {
+        expression.evaluate(&|fact| self.value_of(fact))
+    }
+
+    fn value_of(&self, fact: Fact) -> Parsed<FactValue> {
+        match (fact, self.facts()) {
+            (Fact::Submits, facts) => Ok(Some(FactValue::Switch(facts.is_some()))),
+            (Fact::Job(fact), Some(facts)) => facts.get(fact),
+            (Fact::Job(_), None) => Ok(None),
+            (fact, _) => Ok(self.caller.fact(fact)),
+        }
     }
 
     /// For a rule whose answer is unknown: returns a conflict if that is due to an unreadable fact
@@ -203,13 +245,28 @@ impl Subject<'_> {
         }
     }
 
+    /// Describes the fact of a test, or its expression with the facts in that.
+    fn describe(&self, test: &Test) -> String {
+        if test.fact == Fact::Job(JobFact::ScriptLine) && self.passes(test).ok() == Some(Truth::Yes)
+        {
+            return format!("script.line matches {}", show(test.text().as_bytes()));
+        }
+        let Some(expression) = &test.expression else { return self.describe_fact(test.fact) };
+        let result = match self.evaluate(expression) {
+            Ok(value) => expression.measure.shown(value.as_ref()),
+            Err(_) => UNREADABLE.into(),
+        };
+        let facts = expression.facts.iter().map(|&fact| self.describe_fact(fact));
+        let all: Vec<_> = [format!("{} is {result}", test.fact)].into_iter().chain(facts).collect();
+        all.join("; ")
+    }
+
     /// Describes one fact, as in `time is 48:00:00, from #SBATCH on line 3`. The text may go into
     /// the log, so it only says whether a secret is given.
-    fn describe(&self, test: &Test) -> String {
-        let fact = test.fact;
-        let Ok(value) = self.value(test) else { return format!("{fact} is {UNREADABLE}") };
-        let mut assumption = String::new();
-        let (mut is_secret, mut sources) = (matches!(fact, Fact::Env(_)), String::new());
+    fn describe_fact(&self, fact: Fact) -> String {
+        let Ok(value) = self.value_of(fact) else { return format!("{fact} is {UNREADABLE}") };
+        let mut is_secret = matches!(fact, Fact::Env(_));
+        let (mut sources, mut assumption) = (String::new(), String::new());
         if let (Fact::Job(job_fact), JobState::Component { facts, values }) = (fact, &self.job) {
             let secret_keys = facts.job.semantics.secret_keys();
             is_secret =

@@ -15,7 +15,7 @@ use crate::base::error::Result;
 use crate::base::source::LAST_FILE_LAYER;
 use crate::grammar::{JobGrammar, ParseError};
 use crate::job::{Caller, Decision, Job, Reasons, Request};
-use crate::profile::{Rule, Settings};
+use crate::profile::{Computed, Rule, Settings};
 use crate::sys::matches_pattern;
 
 /// A call as the layers so far leave it.
@@ -77,8 +77,9 @@ impl<'d, 'p> Draft<'d, 'p> {
     }
 
     /// Adds a rule's settings as one more layer. If the rule tests a heterogeneous job, `matched`
-    /// says for each component whether it passed. Otherwise `matched` is empty.
-    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool]) {
+    /// says for each component whether it passed. Otherwise `matched` is empty. `computed` has the
+    /// values of the rule's expressions, for each component or once for all, if it has any.
+    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool], computed: &[Computed]) {
         let layer = LAST_FILE_LAYER + 1 + self.layers.len() as u32;
         if !matched.is_empty() && self.component_settings.is_empty() {
             let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };
@@ -91,12 +92,18 @@ impl<'d, 'p> Draft<'d, 'p> {
             } else if matched.get(index) == Some(&true) {
                 component.add_rule(rule, layer);
             }
+            if let Some(computed) = computed.get(index).or(computed.first()) {
+                component.fill_in(computed, layer);
+            }
         }
         let variable_count = self.settings.env.len();
         if matched.is_empty() {
             self.settings.add_rule(rule, layer);
         } else {
             add_without_args(&mut self.settings, rule, layer);
+        }
+        if let Some(computed) = computed.first() {
+            self.settings.fill_in(computed, layer);
         }
         self.layers.push(*rule);
 

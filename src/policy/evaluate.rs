@@ -3,8 +3,10 @@
 use std::rc::Rc;
 
 use super::call::{Call, CallSource, HookOutput, Need, Purpose, Reading};
+use super::compute::{self, ComputedValues};
 use super::conditions::{JobState, Subject, Truth, add_callers_rules};
 use super::draft::Draft;
+use super::dry_run;
 use super::evaluation::{Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob};
 use super::role::{Role, program_name};
 use super::site_args::SiteArgs;
@@ -12,9 +14,9 @@ use super::submit::{self, parse_conflict, settle_conflict};
 use crate::base::bytes::{Bytes, show, show_lines};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::grammar::ParseError;
-use crate::job::{Caller, Facts, Job, JobKind, Reasons, Request};
-use crate::profile::fact::Fact;
-use crate::profile::{ParsedRule, Profile, Rule, RuleHead, Settings};
+use crate::job::{Caller, Facts, Job, JobKind, Reasons, Request, Semantics};
+use crate::profile::fact::{Fact, FactValue};
+use crate::profile::{Computed, ParsedRule, Profile, Rule, RuleHead, Settings, Text, rule_label};
 
 /// Decides what becomes of one call under a profile.
 ///
@@ -77,6 +79,20 @@ struct Evaluator<'e, 'p> {
     is_incomplete: bool,
 }
 
+/// What a rule has matched.
+struct Match {
+    /// The job as the rule's tests saw it, if the rule needed one.
+    job: Option<Rc<Job>>,
+    /// For a rule that tests a heterogeneous job, whether each component passed. Otherwise empty.
+    components: Vec<bool>,
+}
+
+impl Match {
+    fn first_component(&self) -> usize {
+        self.components.iter().position(|&has_matched| has_matched).unwrap_or(0)
+    }
+}
+
 impl<'p> Evaluator<'_, 'p> {
     #[inline(never)]
     fn try_rules(&mut self, rules: &[ParsedRule<'p>]) -> Result<()> {
@@ -96,15 +112,30 @@ impl<'p> Evaluator<'_, 'p> {
         }
 
         self.results.reserve_exact(rules.len());
-        let mut tried = Ok(());
+        let mut verdict = Ok(());
         for (rule, head) in rules {
-            let why = String::new();
-            self.results.push(RuleResult { at: rule.at, outcome: RuleOutcome::NotReached, why });
-            if tried.is_ok() && !self.is_stopped {
-                tried = self.try_rule(rule, head);
+            let (at, name, why) = (rule.at, head.name.as_ref().and(rule.name()), String::new());
+            self.results.push(RuleResult { at, name, outcome: RuleOutcome::NotReached, why });
+            if self.is_stopped || verdict.is_err() && !call.tries_every_rule {
+                continue;
             }
+            // What is unknown about a later rule does not make an earlier refusal less certain.
+            let was_incomplete = self.is_incomplete;
+            let tried = self.try_rule(rule, head);
+            if verdict.is_err() {
+                self.is_incomplete = was_incomplete;
+            }
+            let Err(refusal) = tried else { continue };
+            if head.dry_run {
+                self.warn_of_dry_refusal(rule, head, &refusal);
+            } else if verdict.is_ok() {
+                self.set_outcome(RuleOutcome::Refused);
+                verdict = Err(refusal.relabel(|place| rule_label(place, name)));
+                continue;
+            }
+            self.set_outcome(RuleOutcome::WouldRefuse);
         }
-        tried
+        verdict
     }
 
     /// Tries one rule, and applies it if it matches.
@@ -113,10 +144,11 @@ impl<'p> Evaluator<'_, 'p> {
         let needs_job = head.tests_job() || head.facts().any(|fact| fact == Fact::Submits);
         let state = if needs_job { JobState::NotParsed } else { JobState::Absent };
         let mut truth = self.test(rule, head, state)?;
-        let mut of_components = Vec::new();
+        let (mut job, mut of_components) = (None, Vec::new());
         if needs_job && truth != Truth::No {
-            truth = match self.current_job().map_err(|error| error.at(rule.at))? {
-                Some(job) => self.test_components(rule, head, &job, &mut of_components)?,
+            job = self.current_job().map_err(|error| error.at(rule.at))?;
+            truth = match &job {
+                Some(job) => self.test_components(rule, head, job, &mut of_components)?,
                 None if self.is_job_unknown => self.test(rule, head, JobState::Unknown)?,
                 None if head.tests_job() => {
                     self.record(RuleOutcome::NoJob, String::new());
@@ -125,7 +157,11 @@ impl<'p> Evaluator<'_, 'p> {
                 None => self.test(rule, head, JobState::Absent)?,
             };
         }
-        if truth == Truth::Unknown || of_components.contains(&Truth::Unknown) {
+        if truth == Truth::Yes && head.has_expressions && !self.knows_values(rule, head, &job) {
+            truth = Truth::Unknown;
+            self.set_outcome(RuleOutcome::Unknown);
+        }
+        if !head.dry_run && (truth == Truth::Unknown || of_components.contains(&Truth::Unknown)) {
             self.may_be_refused |= rule.refusal().is_some();
             // If the rule has settings, the job that later rules would see is unknown too.
             self.is_incomplete |= !rule.only_refuses_or_warns();
@@ -134,10 +170,30 @@ impl<'p> Evaluator<'_, 'p> {
         if truth != Truth::Yes {
             return Ok(());
         }
-        let matched: Vec<bool> = of_components.iter().map(|&it| it == Truth::Yes).collect();
-        self.apply_rule(rule, head, &matched).inspect_err(|_| {
-            self.results.last_mut().expect("the rule was tried").outcome = RuleOutcome::Refused
-        })
+        // A computed value is spelled for the job's scheduler, even if it names no fact of the job.
+        if !needs_job && head.has_expressions && rule.has("submit") {
+            job = self.current_job().map_err(|error| error.at(rule.at))?;
+        }
+        let components = of_components.iter().map(|&it| it == Truth::Yes).collect();
+        self.apply_rule(rule, head, &Match { job, components })
+    }
+
+    /// Whether the source knows the facts from which a rule computes its values. A message can do
+    /// without its facts, but not without knowing whether there is a job.
+    #[inline(never)]
+    fn knows_values(&self, rule: &Rule, head: &RuleHead, job: &Option<Rc<Job>>) -> bool {
+        let knows = |subject: Subject| subject.knows_all(head.facts_in_texts());
+        (job.is_some() || !head.tests_job())
+            && (rule.only_refuses_or_warns() || self.subjects(job).into_iter().all(knows))
+    }
+
+    /// Returns one subject for each component of the job, or one for the caller if there is no job.
+    fn subjects<'s>(&'s self, job: &'s Option<Rc<Job>>) -> Vec<Subject<'s>> {
+        let Draft { settings, caller, values, .. } = &self.draft;
+        let subject = |job| Subject { caller: *caller, job };
+        let Some(job) = job else { return vec![subject(JobState::Absent)] };
+        let components = Facts::of_each_component(job, settings, *caller);
+        components.map(|facts| subject(JobState::Component { facts, values })).collect()
     }
 
     /// Tests a rule on each component, and records and returns the best answer. If the components
@@ -186,16 +242,95 @@ impl<'p> Evaluator<'_, 'p> {
         (result.outcome, result.why) = (outcome, why);
     }
 
-    /// Does what a rule that has matched says. `matched` is as for `Draft::add_layer`.
-    fn apply_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>, matched: &[bool]) -> Result<()> {
-        if let Some(message) = rule.refusal() {
-            let facts = self.results.last().map_or("", |result| &result.why);
-            return Err(refusal(self.draft.call, &message.text, facts).at(rule.at));
+    fn set_outcome(&mut self, outcome: RuleOutcome) {
+        self.results.last_mut().expect("a rule is being tried").outcome = outcome;
+    }
+
+    /// Returns the facts because of which the current rule has matched, in brackets.
+    fn deciding_facts(&self) -> String {
+        let facts = self.results.last().map_or("", |result| &result.why);
+        if facts.is_empty() { String::new() } else { format!(" ({facts})") }
+    }
+
+    /// Returns a rule's message, with its expressions worked out for the first component that
+    /// matched.
+    fn message(&self, text: &Text, head: &RuleHead, matched: &Match) -> Result<String> {
+        if !head.has_expressions {
+            return Ok(text.text.to_string());
         }
-        self.draft.add_layer(rule, matched);
+        compute::message(text, &self.subjects(&matched.job)[matched.first_component()])
+    }
+
+    /// Works out the rule's computed values for each component, or once if it treats all alike. Also
+    /// returns the conflicts that this has met.
+    #[inline(never)]
+    fn compute(&self, rule: &Rule, matched: &Match) -> Result<(Vec<Computed>, Vec<Error>)> {
+        let semantics = self.draft.role().job_grammar().map(|it| it as &dyn Semantics);
+        let (mut all, mut conflicts) = (Vec::new(), Vec::new());
+        let subjects = self.subjects(&matched.job);
+        for (index, subject) in subjects.iter().enumerate().take(matched.components.len().max(1)) {
+            let mut computed = match matched.components.get(index) {
+                Some(false) => ComputedValues::default(),
+                _ => compute::values(rule, subject, &self.draft.settings, semantics)?,
+            };
+            all.push(computed.values);
+            conflicts.append(&mut computed.conflicts);
+        }
+        Ok((all, conflicts))
+    }
+
+    /// Whether the caller gets to see the rule's warning, or the warning of its dry run.
+    fn is_warned(&self, head: &RuleHead) -> bool {
+        head.warn.as_ref().is_none_or(|warning| !warning.needs_terminal)
+            || self.draft.caller.fact(Fact::Terminal) == Some(FactValue::Switch(true))
+    }
+
+    #[cold]
+    fn warn_of_dry_run(&mut self, rule: &Rule, head: &RuleHead, would: &str) {
+        if self.is_warned(head) {
+            let text = format!("{}: in this dry run, the rule would {would}", rule.label());
+            self.notices.push(Notice::warning(&text));
+        }
+    }
+
+    #[cold]
+    fn warn_of_dry_refusal(&mut self, rule: &Rule, head: &RuleHead, refusal: &Error) {
+        let cause = &refusal.details().cause;
+        self.warn_of_dry_run(rule, head, &format!("end the call with: {cause}"));
+    }
+
+    /// Does what a rule that has matched says. An error is its refusal, which under `dry_run` is left
+    /// to the caller to turn into a warning.
+    fn apply_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>, matched: &Match) -> Result<()> {
+        if let Some(message) = rule.refusal() {
+            let message = self.message(&message, head, matched)?;
+            return Err(refusal(self.draft.call, &message, &self.deciding_facts()).at(rule.at));
+        }
+        let warning = head.warn.as_ref().map(|it| self.message(&it.text, head, matched));
+        let warning = warning.transpose()?;
+        let (computed, conflicts) =
+            if head.has_expressions { self.compute(rule, matched)? } else { Default::default() };
+        if !head.dry_run {
+            self.draft.add_layer(rule, &matched.components, &computed);
+        }
+        for conflict in conflicts {
+            settle_conflict(conflict, &self.draft.settings, &mut Reasons::unwanted())?;
+        }
+        if head.dry_run {
+            let none = Computed::default();
+            let computed = computed.get(matched.first_component()).unwrap_or(&none);
+            let effects = dry_run::effects(rule, head, computed, warning.as_deref());
+            if !effects.is_empty() {
+                let would = effects.join(", and ") + &self.deciding_facts();
+                self.warn_of_dry_run(rule, head, &would);
+            }
+            self.set_outcome(RuleOutcome::WouldApply);
+            return Ok(());
+        }
         self.is_stopped |= head.stop;
-        if let Some(warning) = &head.warn {
-            self.notices.push(Notice::warning(&warning.text));
+        if let Some(text) = warning.filter(|_| self.is_warned(head)) {
+            let name = rule.name().map(|name| format!(" (rule {name})")).unwrap_or_default();
+            self.notices.push(Notice::warning(&(text + &name)));
         }
         let Some(hook) = &head.hook else { return Ok(()) };
 
@@ -317,6 +452,5 @@ impl<'p> Evaluator<'_, 'p> {
 fn refusal(call: Call, message: &str, facts: &str) -> Error {
     let command = show(call.command.file_name());
     let message = show_lines(message.trim_end().as_bytes());
-    let facts = if facts.is_empty() { String::new() } else { format!(" ({facts})") };
     Error::new(format!("{command} is refused: {message}{facts}")).kind(ErrorKind::Rule)
 }

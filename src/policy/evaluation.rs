@@ -11,7 +11,7 @@ use crate::base::error::{Result, Stderr};
 use crate::base::source::Origin;
 use crate::grammar::secrets::hidden_value;
 use crate::job::{Change, Job, JobOption, Reasons};
-use crate::profile::{Rule, Settings};
+use crate::profile::{Rule, Settings, rule_label};
 
 /// The keys of a rule that change how the command runs, as opposed to what the job asks for.
 const KEYS_OF_COMMAND: [&str; 6] =
@@ -69,6 +69,7 @@ pub enum UsersJob {
 /// How one rule fared.
 pub struct RuleResult<'p> {
     pub at: Origin<'p>,
+    pub name: Option<&'p str>,
     pub outcome: RuleOutcome,
     /// The facts that decided the outcome. It is empty unless reasons are wanted or the rule
     /// refuses.
@@ -80,6 +81,11 @@ pub enum RuleOutcome {
     Matched,
     /// The rule matched, and it or its hook refused the call.
     Refused,
+    /// The rule matched and would have refused the call, but it has `dry_run`, or an earlier rule
+    /// has refused the call already.
+    WouldRefuse,
+    /// The rule matched and would not have refused the call, but did nothing because of `dry_run`.
+    WouldApply,
     NotMatched,
     /// The rule tests a fact of the job, and the call creates no job.
     NoJob,
@@ -185,13 +191,15 @@ impl UsersJob {
 
 impl RuleResult<'_> {
     pub fn has_matched(&self) -> bool {
-        matches!(self.outcome, RuleOutcome::Matched | RuleOutcome::Refused)
+        use RuleOutcome::{Matched, Refused, WouldApply, WouldRefuse};
+        matches!(self.outcome, Matched | Refused | WouldRefuse | WouldApply)
     }
 
     /// Returns the rest of a sentence whose subject is the rule.
     pub fn text(&self) -> String {
         let verb = match self.outcome {
             RuleOutcome::Matched | RuleOutcome::Refused => "matches",
+            RuleOutcome::WouldRefuse | RuleOutcome::WouldApply => "matches, in a dry run",
             RuleOutcome::NotMatched => "does not match",
             RuleOutcome::NoJob => "is skipped: the call creates no job",
             RuleOutcome::NotReached => "is not reached",
@@ -203,7 +211,7 @@ impl RuleResult<'_> {
 
 impl Display for RuleResult<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", self.at, self.text())
+        write!(out, "{}: {}", rule_label(self.at, self.name), self.text())
     }
 }
 

@@ -9,8 +9,10 @@
 
 mod assign;
 mod call;
+mod compute;
 mod conditions;
 mod draft;
+mod dry_run;
 mod evaluate;
 mod evaluation;
 mod role;

@@ -10,7 +10,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::grammar::{ClientContext, JobGrammar, Scripts};
 use crate::job::{Job, JobOption, JobOptions, Reasons, Request, ValueSource};
-use crate::profile::{Expander, Scalar, Settings};
+use crate::profile::{Argument, Expander, Settings};
 
 /// The expanded arguments that the profile puts around the user's.
 #[derive(Default)]
@@ -175,14 +175,14 @@ fn parse_alone(words: &[Word], grammar: &dyn JobGrammar, settings: &Settings) ->
 
 /// Expands arguments. `place` tells `explain` where they go, relative to the user's.
 fn expand<'p>(
-    texts: &[Scalar<'p>],
+    texts: &[Argument<'p>],
     place: &str,
     expander: &Expander,
     reasons: &mut Reasons<'p>,
 ) -> Result<Vec<Word>> {
     let mut args = Vec::new();
     for text in texts {
-        let Some(arg) = expander.argument(text)? else { continue };
+        let Some(arg) = text.expand(expander)? else { continue };
         let why = || format!("{} goes {place} the user's", show(&arg));
         reasons.add(Some(text.at), "argument", why);
         args.push(arg);

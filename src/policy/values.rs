@@ -145,8 +145,14 @@ impl Translator<'_> {
             EntryValue::Switch(true) => SWITCH_ON.to_vec(),
             EntryValue::Switch(false) => SWITCH_OFF.to_vec(),
             EntryValue::Text(text) => self.expander.value(text)?,
+            EntryValue::Computed { value, .. } => value.clone().unwrap_or_default(),
         };
         match entry.key {
+            // `doctor` knows no job, but must still find a misspelled option.
+            RequestKey::Option(name) if matches!(entry.value, EntryValue::Computed { .. }) => {
+                let translated = self.spell_option(name, &entry.value, value)?;
+                Ok(translated.filter(|it| !it.value.is_empty()))
+            }
             _ if value.is_empty() => Ok(None),
             // A value that the scheduler cannot read would stop every job of the site.
             RequestKey::Named(key) => {
@@ -187,9 +193,11 @@ impl Translator<'_> {
             (Some(Takes::Value), EntryValue::Switch(_)) => {
                 wrong("takes a value", "write one in quotes")
             }
-            (Some(Takes::Nothing), EntryValue::Text(_)) => wrong("takes no value", "write true"),
+            (Some(Takes::Nothing), EntryValue::Text(_) | EntryValue::Computed { .. }) => {
+                wrong("takes no value", "write true")
+            }
             (Some(_), EntryValue::Switch(_)) => Ok(Some(Translated::new(key, ""))),
-            (Some(_), EntryValue::Text(_)) => Ok(Some(Translated::new(key, value))),
+            (Some(_), _) => Ok(Some(Translated::new(key, value))),
         }
     }
 

@@ -6,6 +6,7 @@ use crate::base::bytes::Bytes;
 use crate::base::units;
 
 /// The comma-separated comparisons of one test. A value passes only if all of them hold.
+#[derive(Clone)]
 pub struct Comparisons(Vec<Comparison>);
 
 #[derive(Clone, Copy)]

@@ -3,8 +3,9 @@
 
 use std::cell::Cell;
 
+use super::template::{self, Usage};
 use super::text::Text;
-use crate::base::bytes::{Bytes, Word, show};
+use crate::base::bytes::{Bytes, Word, lossy, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 
@@ -29,6 +30,9 @@ pub struct Expander<'a> {
     pub has_missed_variable: Cell<bool>,
 }
 
+/// Spells the result of an expression. It gets the expression, and the text that precedes it.
+pub type ResultOf<'r> = &'r dyn Fn(&str, &[u8]) -> Result<Word>;
+
 /// The consumer of the expanded text, which decides whether `LOADER_TOKENS` are expanded.
 #[derive(Clone, Copy, PartialEq)]
 enum Consumer {
@@ -49,8 +53,14 @@ impl<'a> Expander<'a> {
     /// Expands an argument. Returns `None` if the result is empty because a `${VAR:+text}` was
     /// omitted, in which case no argument should be passed.
     pub fn argument(&self, text: &Text) -> Result<Option<Word>> {
-        let Expansion { out, has_left_out_text, .. } = self.expansion(text, Consumer::Program)?;
+        let Expansion { out, has_left_out_text, .. } =
+            self.expansion(text, Consumer::Program, None)?;
         Ok(if out.is_empty() && has_left_out_text { None } else { Some(out) })
+    }
+
+    /// Expands a rule's value that has expressions. Their results are not expanded in turn.
+    pub fn computed(&self, text: &Text, result_of: ResultOf) -> Result<Word> {
+        Ok(self.expansion(text, Consumer::Program, Some(result_of))?.out)
     }
 
     /// Expands a path and makes it absolute, relative to the file that contains it. An empty path
@@ -65,12 +75,18 @@ impl<'a> Expander<'a> {
     }
 
     fn expand(&self, text: &Text, consumer: Consumer) -> Result<Word> {
-        Ok(self.expansion(text, consumer)?.out)
+        Ok(self.expansion(text, consumer, None)?.out)
     }
 
-    fn expansion(&self, text: &Text, consumer: Consumer) -> Result<Expansion<'_>> {
+    fn expansion<'e>(
+        &'e self,
+        text: &Text,
+        consumer: Consumer,
+        result_of: Option<ResultOf<'e>>,
+    ) -> Result<Expansion<'e>> {
         let out = Word::with_capacity(text.bytes().len());
-        let mut expansion = Expansion { expander: self, consumer, out, has_left_out_text: false };
+        let mut expansion =
+            Expansion { expander: self, consumer, result_of, out, has_left_out_text: false };
         if text.at.source().is_printed_by_hook() {
             expansion.out.extend_from_slice(text.bytes());
             return Ok(expansion);
@@ -84,6 +100,7 @@ impl<'a> Expander<'a> {
 struct Expansion<'a> {
     expander: &'a Expander<'a>,
     consumer: Consumer,
+    result_of: Option<ResultOf<'a>>,
     out: Word,
     /// Whether a `${VAR:+text}` was omitted because its variable is unset or empty.
     has_left_out_text: bool,
@@ -119,6 +136,7 @@ impl Expansion<'_> {
                 self.push(&[*literal])?;
                 Ok(rest)
             }
+            [b'{', b'{', ..] => self.expression(text),
             [b'{', ..] => self.braced(text, depth),
             // A shell would substitute these forms, so keeping them as literal text would be a
             // surprise.
@@ -133,6 +151,18 @@ impl Expansion<'_> {
                 Ok(rest)
             }
         }
+    }
+
+    /// Appends the result of the `{{ EXPRESSION }}` at the start of `text`. Returns the remaining
+    /// text.
+    #[inline(never)]
+    fn expression<'t>(&mut self, text: &'t [u8]) -> Result<&'t [u8]> {
+        let result_of = self.result_of.ok_or_else(template::misplaced)?;
+        let whole = format!("${}", lossy(text));
+        let (_, inside, after) =
+            template::split(&whole, Usage::Value)?.expect("the text begins with an expression");
+        self.push(&result_of(inside, &self.out)?)?;
+        Ok(&text[text.len() - after.len()..])
     }
 
     /// Expands the `{NAME}`, `{NAME:-fallback}` or `{NAME:+text}` at the start of `text`. Returns
@@ -210,6 +240,7 @@ fn closing_brace(text: &[u8]) -> Option<usize> {
     loop {
         match text.get(index..)? {
             [b'$', b'$', ..] => index += 1,
+            [b'$', b'{', b'{', ..] => open += 2,
             [b'$', b'{', ..] => open += 1,
             [b'}', ..] if open == 0 => return Some(index),
             [b'}', ..] => open -= 1,
@@ -231,7 +262,6 @@ fn unsupported(text: &[u8]) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::bytes::lossy;
     use crate::base::source::Source;
 
     const CALLER: &[&std::ffi::CStr] = &[c"HOME=/home/me", c"A=one", c"EMPTY=", c"LIB=mine"];

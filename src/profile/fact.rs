@@ -3,7 +3,9 @@
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
+use super::spelling::nearest;
 use crate::base::bytes::{Word, show};
+use crate::base::error::Error;
 use crate::base::units;
 
 /// A property of a call that a rule can test, such as `user`, `env.DISPLAY` or `time`.
@@ -20,6 +22,8 @@ pub enum Fact<'n> {
     Host,
     Submits,
     Job(JobFact<'n>),
+    /// The text of an expression that stands in the place of a fact. Its `Test` has it parsed.
+    Expression(&'n str),
     User,
     Group,
 }
@@ -153,11 +157,22 @@ impl<'n> Fact<'n> {
         }
     }
 
+    /// Looks a fact up by a name that may have a family in front, such as `option.nice`.
+    pub fn by_full_name(name: &'n str) -> Option<Self> {
+        Self::named(name).or_else(|| {
+            let (family, member) = name.split_once('.').filter(|it| !it.1.is_empty())?;
+            Self::in_family(family, member)
+        })
+    }
+
+    /// The measure of an expression is not known from its text alone: ask its `Test`.
     pub fn measure(self) -> Measure {
         use JobFact::*;
         match self {
             Self::Terminal | Self::Submits | Self::Job(Interactive | Exclusive) => Measure::Switch,
-            Self::Env(_) | Self::Job(Option(_) | Resource(_)) => Measure::Open,
+            Self::Env(_) | Self::Expression(_) | Self::Job(Option(_) | Resource(_)) => {
+                Measure::Open
+            }
             Self::Job(Time) => Measure::Time,
             Self::Job(Mem | MemTotal | MemPerCpu) => Measure::Size,
             Self::Job(Nodes | Tasks | Cpus | Gpus | CpusPerNode | CpusPerGpu | Array) => {
@@ -189,26 +204,56 @@ impl<'n> Fact<'n> {
         )
     }
 
-    /// Returns the word that stands for an infinite value of this fact.
-    pub fn infinity(self) -> &'static str {
-        if self.measure() == Measure::Size { "all" } else { "unlimited" }
+    pub fn shown(self, value: Option<&FactValue>) -> String {
+        self.measure().shown(value)
+    }
+}
+
+impl Measure {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Switch => "true or false",
+            Self::Text | Self::Open => "a text",
+            Self::Count => "a number",
+            Self::Time => "a time",
+            Self::Size => "a size",
+        }
     }
 
-    /// Formats a value of this fact for a message, in the notation that a test would use.
+    /// Returns the word that stands for an infinite value.
+    pub fn infinity(self) -> &'static str {
+        if self == Self::Size { "all" } else { "unlimited" }
+    }
+
+    /// Formats a value for a message, in the notation that a test would use.
     pub fn shown(self, value: Option<&FactValue>) -> String {
-        match (value, self.measure()) {
+        match (value, self) {
             (None, _) => "not given".into(),
             (Some(FactValue::Switch(is_on)), _) => is_on.to_string(),
             (Some(FactValue::Text(text)), _) => show(text).to_string(),
             (Some(FactValue::List(texts)), _) => show(&texts.join(&b',')).to_string(),
             // A script may hold secrets, and a message may go into the log.
             (Some(FactValue::Lines(_)), _) => "given".into(),
+            (Some(&FactValue::Number(number)), _) if number < 0.0 => {
+                format!("-{}", self.shown(Some(&FactValue::Number(-number))))
+            }
             (Some(FactValue::Number(number)), _) if number.is_infinite() => self.infinity().into(),
-            (Some(&FactValue::Number(seconds)), Measure::Time) => units::clock(seconds),
-            (Some(&FactValue::Number(bytes)), Measure::Size) => units::whole_size(bytes),
+            (Some(&FactValue::Number(seconds)), Self::Time) => units::clock(seconds),
+            (Some(&FactValue::Number(bytes)), Self::Size) => units::whole_size(bytes),
             (Some(FactValue::Number(number)), _) => ((number * 100.0).round() / 100.0).to_string(),
         }
     }
+}
+
+#[cold]
+pub(super) fn unknown_fact(name: &str) -> Error {
+    let names: Vec<&str> = NAMED.iter().map(|(name, _)| *name).collect();
+    let mut fix =
+        format!("use one of {}, env.NAME, option.NAME or resource.NAME", names.join(", "));
+    if let Some(near) = nearest(name, &names) {
+        fix = format!("did you mean `{near}`? Or {fix}");
+    }
+    Error::new(format!("there is no fact `{}`", show(name.as_bytes()))).fix(fix)
 }
 
 impl Display for Fact<'_> {
@@ -217,6 +262,7 @@ impl Display for Fact<'_> {
             Self::Env(name) => write!(out, "env.{}", show(name.as_bytes())),
             Self::Job(JobFact::Option(name)) => write!(out, "option.{}", show(name.as_bytes())),
             Self::Job(JobFact::Resource(name)) => write!(out, "resource.{}", show(name.as_bytes())),
+            Self::Expression(text) => show(text.as_bytes()).fmt(out),
             _ => out.write_str(
                 NAMED.iter().find(|(_, fact)| fact == self).map_or("", |(name, _)| name),
             ),

@@ -47,7 +47,7 @@ pub(super) fn find<'p>(files: impl Iterator<Item = &'p File<'p>>) -> Vec<IdleFal
         |key: &[&str], rank| survey.first_given.get(key).is_some_and(|&first| first < rank);
     let may_clear = |key: &[&str], rank| match key {
         // These belong to their own rule, and no other rule inherits them.
-        ["hook" | "warn" | "when" | "unless"] => false,
+        ["name" | "hook" | "warn" | "when" | "unless"] => false,
         // A hook may print any setting.
         _ => is_given_before(key, rank) || is_given_before(&["hook"], rank),
     };
@@ -90,7 +90,8 @@ fn is_false_a_value(key: &[&str]) -> bool {
         key,
         ["env", _, ..]
             | ["submit", "set" | "defaults", "requeue"]
-            | ["stop"]
+            | ["stop" | "dry_run"]
+            | ["warn", "terminal"]
             | ["remote", "login"]
             | ["log", "syslog"]
     )

@@ -4,32 +4,41 @@
 //! `settings.rs` defines the keys. Validation, merging and the JSON Schema are derived from those
 //! definitions.
 
+mod alternative;
 mod comparison;
+mod computed;
 mod condition;
 mod directory;
 mod expand;
+pub mod expression;
 pub mod fact;
 mod file;
 mod hook_output;
 mod idle_false;
 mod include;
+mod list_file;
 pub mod lookup;
 mod notation;
 mod overlay;
 mod parsed;
 mod requested;
 mod rule;
+mod rule_expressions;
 mod salvage;
 pub mod schema;
 mod settings;
 mod shape;
 mod spelling;
+pub mod template;
+mod test;
 mod text;
 pub mod toml_text;
 mod typed;
 mod validate;
 
-pub use condition::{Condition, Test, is_given};
+pub use alternative::is_given;
+pub use computed::{Argument, Computed};
+pub use condition::Condition;
 pub use directory::Directory;
 pub use expand::Expander;
 pub use hook_output::HookOutputs;
@@ -37,8 +46,9 @@ pub use idle_false::IdleFalse;
 pub use notation::Notation;
 pub use parsed::Profile;
 pub use requested::{EntryValue, NamedKey, RequestKey, ValueEntry};
-pub use rule::{Hook, ParsedRule, Rule, RuleHead};
+pub use rule::{Hook, ParsedRule, Rule, RuleHead, Warning, rule_label};
 pub use settings::*;
+pub use test::Test;
 pub use text::Text;
 pub use typed::{Layers, Located, Named, Scalar};
 pub use validate::check_name;

@@ -8,6 +8,12 @@ use crate::sys::matches_pattern;
 pub trait Notation {
     fn matches(&self, pattern: &[u8], value: &[u8]) -> bool;
 
+    /// Splits a value that is a list in one text, for the test `all`.
+    fn items<'v>(&self, value: &'v [u8]) -> Vec<&'v [u8]>;
+
+    /// Whether the pattern matches every name that one of those items can stand for.
+    fn matches_certainly(&self, pattern: &[u8], item: &[u8]) -> bool;
+
     /// Returns `Time` or `Size` if the fact's text is known to be one.
     fn measure(&self) -> Option<Measure>;
 
@@ -21,6 +27,14 @@ pub struct Plain;
 impl Notation for Plain {
     fn matches(&self, pattern: &[u8], value: &[u8]) -> bool {
         matches_pattern(pattern, value)
+    }
+
+    fn items<'v>(&self, value: &'v [u8]) -> Vec<&'v [u8]> {
+        vec![value]
+    }
+
+    fn matches_certainly(&self, pattern: &[u8], item: &[u8]) -> bool {
+        matches_pattern(pattern, item)
     }
 
     fn measure(&self) -> Option<Measure> {

@@ -89,6 +89,10 @@ impl<'p> Overlay<'p> {
         })
     }
 
+    pub fn may_have_expression(self) -> bool {
+        self.source.may_have_expression()
+    }
+
     /// Returns an upper bound on the number of entries.
     pub fn size(self) -> usize {
         self.lower.map_or(0, DeTable::len) + self.upper.map_or(0, DeTable::len)
@@ -157,6 +161,20 @@ impl<'p> Value<'p> {
     pub fn integer(self) -> Option<i64> {
         let number = self.spanned.get_ref().as_integer()?;
         i64::from_str_radix(number.as_str(), number.radix()).ok()
+    }
+
+    pub fn as_str(self) -> Option<&'p str> {
+        self.spanned.get_ref().as_str()
+    }
+
+    /// Returns the position of a part of a string, which may be lines below the string's start.
+    #[cold]
+    pub fn origin_of(self, part: &str) -> Origin<'p> {
+        self.origin_at(self.spanned.span().start + self.as_written().find(part).unwrap_or(0))
+    }
+
+    pub fn may_have_expression(self) -> bool {
+        self.source.may_have_expression()
     }
 
     /// Returns a string's text, or an integer formatted in decimal.

@@ -207,6 +207,7 @@ mod tests {
             words.push(match &default.value {
                 EntryValue::Text(text) => format!("{}={}", default.key, text.text),
                 EntryValue::Switch(is_on) => format!("{}={is_on}", default.key),
+                EntryValue::Computed { .. } => unreachable!("only a rule has expressions"),
             });
         }
         words.join(" ")

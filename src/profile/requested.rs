@@ -2,10 +2,13 @@
 
 use std::fmt::{self, Display};
 
+use super::fact::Measure;
 use super::overlay::{Entry, Overlay, Value};
 use super::shape::{Key, Names, Shape};
+use super::template::is_computed;
 use super::text::Text;
 use super::typed::{Scalar, Setting, choice, read_by_merging};
+use crate::base::bytes::Word;
 use crate::base::source::Origin;
 
 choice! {
@@ -61,12 +64,32 @@ pub struct ValueEntry<'p> {
 pub enum EntryValue<'p> {
     Text(Text<'p>),
     Switch(bool),
+    /// A rule's text with a `${{ }}`. The entry is left out unless it gets a value.
+    Computed {
+        template: Text<'p>,
+        value: Option<Word>,
+    },
+}
+
+impl NamedKey {
+    /// Returns `Time` or `Size` for a key that takes one.
+    pub fn measure(self) -> Option<Measure> {
+        match self {
+            Self::Time => Some(Measure::Time),
+            Self::Mem | Self::MemPerCpu => Some(Measure::Size),
+            _ => None,
+        }
+    }
 }
 
 impl ValueEntry<'_> {
     /// Whether the value has a `$` or a `~`, and so may expand differently for each caller.
     pub fn depends_on_caller(&self) -> bool {
-        matches!(&self.value, EntryValue::Text(text) if text.text.contains(['$', '~']))
+        match &self.value {
+            EntryValue::Text(text) => text.text.contains(['$', '~']),
+            EntryValue::Switch(_) => false,
+            EntryValue::Computed { .. } => true,
+        }
     }
 }
 
@@ -136,6 +159,9 @@ fn add_entry<'p>(entries: &mut Vec<ValueEntry<'p>>, key: RequestKey<'p>, entry: 
             return entries.retain(|earlier| !earlier.key.is_same(key));
         }
         (Some(is_on), _) => EntryValue::Switch(is_on),
+        (None, Some(template)) if is_computed(entry.value) => {
+            EntryValue::Computed { template, value: None }
+        }
         (None, Some(text)) => EntryValue::Text(text),
         (None, None) => return,
     };

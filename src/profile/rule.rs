@@ -1,11 +1,15 @@
 //! `[[rule]]`: settings that apply only to some calls.
 
+use std::fmt::Display;
+use std::ops::Deref;
 use std::time::Duration;
 
-use super::condition::{Condition, Test};
+use super::condition::Condition;
 use super::fact::Fact;
 use super::overlay::{Overlay, Value};
+use super::rule_expressions::expressions_in;
 use super::shape::{Key, Shape};
+use super::test::Test;
 use super::text::Text;
 use super::typed::{Located, Scalar, Setting, read_by_merging, table};
 use crate::base::bytes::{Word, fingerprint};
@@ -27,21 +31,52 @@ pub struct Rule<'p> {
     pub at: Origin<'p>,
 }
 
+/// The parsed part of a rule that is no setting: its name, conditions, warning, hook and `stop`.
+#[derive(Clone)]
+pub struct RuleHead<'p> {
+    keys: HeadKeys<'p>,
+    /// The facts that the expressions in the rule's messages and values name.
+    facts_in_texts: Vec<Fact<'p>>,
+    pub has_expressions: bool,
+    tests_job: bool,
+}
+
 table! {
-    /// The keys of a rule that are not settings: its conditions, its warning, its hook and `stop`.
-    RuleHead {
+    /// The keys of a `RuleHead`.
+    HeadKeys {
+        /// What messages, explain, the log, replay and test call the rule. Unique in its file.
+        name: Option<Text<'p>>,
+        /// Change and refuse nothing, and run no hook, but warn of what the rule would do.
+        dry_run: bool,
         /// Tests that must all hold, or a list of such tables of which one must. Omitted: always.
         when: Option<Condition<'p>>,
         /// The same, for the calls that the rule leaves alone.
         unless: Option<Condition<'p>>,
         /// One line for standard error. The call goes on.
-        warn: Option<Text<'p>>,
+        warn: Option<Warning<'p>>,
         /// A program and its arguments. It gets the job as JSON, and may refuse it or print further
         /// settings.
         hook: Option<Located<'p, Hook<'p>>>,
         /// Skip all later rules.
         stop: bool,
     }
+}
+
+table! {
+    /// The long form of `warn`, which is a table.
+    WarningTable {
+        /// The line.
+        text: Option<Text<'p>>,
+        /// Say it only if standard error is a terminal, so that no program takes it for output.
+        terminal: bool,
+    }
+}
+
+/// A rule's `warn`, which the profile gives either as a text or as a `WarningTable`.
+#[derive(Clone)]
+pub struct Warning<'p> {
+    pub text: Text<'p>,
+    pub needs_terminal: bool,
 }
 
 table! {
@@ -64,9 +99,39 @@ pub type ParsedRule<'p> = (Rule<'p>, RuleHead<'p>);
 
 impl<'p> Rule<'p> {
     pub fn head(&self) -> RuleHead<'p> {
-        let mut head = RuleHead::default();
-        head.add_table(self.table);
-        head
+        let mut keys = HeadKeys::default();
+        keys.add_table(self.table);
+        let (facts_in_texts, has_expressions, tests_job) = Default::default();
+        let mut head = RuleHead { keys, facts_in_texts, has_expressions, tests_job };
+        if self.table.may_have_expression() {
+            // An invalid expression gets here only under the bypass, where no rule acts.
+            for expression in expressions_in(self.table).unwrap_or_default() {
+                head.has_expressions = true;
+                head.facts_in_texts.extend(expression.facts);
+            }
+        }
+        let tests_job = head.facts().any(|fact| matches!(fact, Fact::Job(_)));
+        RuleHead { tests_job, ..head }
+    }
+
+    pub fn name(&self) -> Option<&'p str> {
+        self.table.get("name")?.as_str()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.table.get("dry_run").and_then(Value::boolean) == Some(true)
+    }
+
+    /// Returns the rule's place, with its name if it has one: `site.toml:9 (trial-budget)`.
+    #[cold]
+    pub fn label(&self) -> String {
+        rule_label(self.at, self.name())
+    }
+
+    /// Iterates over the keys of the rule's settings, as they are written.
+    pub fn setting_keys(&self) -> impl Iterator<Item = &'p str> {
+        let is_setting = |name: &&str| HeadKeys::KEYS.iter().all(|key| key.name != *name);
+        self.table.entries().map(|entry| entry.name).filter(is_setting)
     }
 
     /// Whether the rule has this key, with any value.
@@ -79,13 +144,13 @@ impl<'p> Rule<'p> {
     }
 
     pub fn may_change_job(&self) -> bool {
-        self.has("submit") || self.has("hook")
+        (self.has("submit") || self.has("hook")) && !self.is_dry_run()
     }
 
     /// Whether the rule only refuses or warns, and so changes nothing that a later rule could see.
     pub fn only_refuses_or_warns(&self) -> bool {
         self.refusal().is_some()
-            || self.table.entries().all(|entry| ["when", "unless", "warn"].contains(&entry.name))
+            || self.setting_keys().next().is_none() && !self.has("hook") && !self.has("stop")
     }
 
     /// Returns the keys in the rule's `submit.set` and `submit.defaults`, including any that it
@@ -119,6 +184,16 @@ impl<'p> Rule<'p> {
     /// Validates what the shapes of the single keys cannot express, such as which facts a rule with
     /// `target` may test.
     pub(super) fn validate(&self) -> Result<()> {
+        if self.table.may_have_expression() {
+            expressions_in(self.table)?;
+        }
+        if let Some(warn) = self.table.get("warn")
+            && warn.table().is_some()
+            && Warning::read(warn).is_none()
+        {
+            let fix = "write warn = { text = \"...\", terminal = true }";
+            return Err(Error::new("the warning has no text").at(warn.at()).fix(fix));
+        }
         if !(self.has("target") || self.has("hook") || self.has("unless")) {
             return Ok(());
         }
@@ -136,7 +211,7 @@ impl<'p> Rule<'p> {
             let cause = "an empty `unless` always holds, so the rule can never match";
             return Err(Error::new(cause).at(self.at).fix("add a test, or remove the key"));
         }
-        match head.hook {
+        match &head.hook {
             Some(hook) if hook.value.words().is_empty() => {
                 Err(Error::new("the hook names no program")
                     .at(hook.at)
@@ -167,15 +242,52 @@ impl<'p> RuleHead<'p> {
         self.when.iter().chain(&self.unless).flat_map(Condition::tests)
     }
 
-    /// Iterates over the fact of each test, so a fact that is tested twice appears twice.
-    pub fn facts(&self) -> impl Iterator<Item = Fact<'p>> {
-        self.tests().map(|test| test.fact)
+    /// Parses the values of all tests ahead, and keeps any list that they read. This pays off only
+    /// if the rule is tried on many calls.
+    pub fn keep_parsed(&mut self) {
+        let conditions = self.keys.when.iter_mut().chain(&mut self.keys.unless);
+        conditions.flat_map(|it| &mut it.tables).flatten().for_each(Test::keep_parsed);
     }
 
-    /// Whether the rule tests a fact of the job. Such a rule is skipped unless the call creates a
+    /// Iterates over each fact that the rule names, in a test or in an expression. A fact that is
+    /// named twice appears twice.
+    pub fn facts(&self) -> impl Iterator<Item = Fact<'p>> {
+        self.tests().flat_map(Test::facts).chain(&self.facts_in_texts).copied()
+    }
+
+    /// Whether the rule names a fact of the job. Such a rule is skipped unless the call creates a
     /// job.
     pub fn tests_job(&self) -> bool {
-        self.facts().any(|fact| matches!(fact, Fact::Job(_)))
+        self.tests_job
+    }
+
+    /// Returns the facts that the expressions in the rule's messages and values name.
+    pub fn facts_in_texts(&self) -> &[Fact<'p>] {
+        &self.facts_in_texts
+    }
+}
+
+impl<'p> Deref for RuleHead<'p> {
+    type Target = HeadKeys<'p>;
+
+    fn deref(&self) -> &HeadKeys<'p> {
+        &self.keys
+    }
+}
+
+/// Returns a place in a rule, with the rule's name if it has one.
+pub fn rule_label(at: impl Display, name: Option<&str>) -> String {
+    name.map_or_else(|| at.to_string(), |name| format!("{at} ({name})"))
+}
+
+impl<'p> Setting<'p> for Warning<'p> {
+    const SHAPE: Shape = Shape::AnyOf(&[Shape::Text, WarningTable::SHAPE]);
+
+    fn read(value: Value<'p>) -> Option<Self> {
+        match WarningTable::read(value) {
+            Some(table) => Some(Self { text: table.text?, needs_terminal: table.terminal }),
+            None => Some(Self { text: value.text()?, needs_terminal: false }),
+        }
     }
 }
 

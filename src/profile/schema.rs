@@ -1,7 +1,7 @@
 //! Lists the keys that are valid at each level of a profile. Validation, the manual page and the
 //! JSON Schema are all derived from these lists.
 
-use super::rule::RuleHead;
+use super::rule::HeadKeys;
 use super::settings::Settings;
 pub use super::shape::{Key, Level, Names, Shape};
 
@@ -14,10 +14,10 @@ const COMMAND: &[Key] = &keys_at::<{ count_at(Level::Command) }>(Level::Command,
 
 /// The keys that are valid in a rule: the rule's own keys, and most of a command's.
 pub static RULE: &[Key] =
-    &keys_at::<{ count_at(Level::Rule) + RuleHead::KEYS.len() }>(Level::Rule, RuleHead::KEYS);
+    &keys_at::<{ count_at(Level::Rule) + HeadKeys::KEYS.len() }>(Level::Rule, HeadKeys::KEYS);
 
 /// The keys of a rule that are not allowed in a hook's output.
-pub const NOT_FROM_HOOK: [&str; 4] = ["when", "unless", "hook", "target"];
+pub const NOT_FROM_HOOK: [&str; 6] = ["name", "dry_run", "when", "unless", "hook", "target"];
 
 /// The keys that structure a file, as opposed to the settings of a command.
 const FILE_KEYS: &[Key] = &[INCLUDE_KEY, COMMANDS_KEY];

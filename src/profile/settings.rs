@@ -2,8 +2,9 @@
 //!
 //! A doc comment on a key is its help in the manual page and the JSON Schema.
 
+use super::computed::{Argument, Computed};
 use super::overlay::{Overlay, Value};
-use super::requested::ValueEntry;
+use super::requested::{EntryValue, ValueEntry};
 use super::rule::{ParsedRule, Rule};
 use super::shape::{Key, Level, Names, Shape};
 use super::text::Text;
@@ -24,9 +25,9 @@ table! {
         target: Option<Text<'p>> where only Command,
         /// Arguments in front of the user's. Like any on a command line, they beat a script's
         /// directives.
-        args: Vec<Scalar<'p>> where only Command,
+        args: Vec<Argument<'p>> where only Command,
         /// Arguments behind the user's.
-        args_after: Vec<Scalar<'p>> where only Command,
+        args_after: Vec<Argument<'p>> where only Command,
         /// Run nothing: print this message and exit 125.
         refuse: Option<Text<'p>> where only Command,
         /// The family of commands: which links to make, and how each command reads its arguments.
@@ -237,6 +238,19 @@ impl<'p> Settings<'p> {
     /// the next.
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32) {
         self.add_table(rule.table.in_layer(layer));
+    }
+
+    /// Gives the expressions of the rule that was added as `layer` their values.
+    #[inline(never)]
+    pub fn fill_in(&mut self, computed: &Computed, layer: u32) {
+        let Submit { set, defaults, .. } = &mut *self.submit;
+        for entry in set.iter_mut().chain(defaults).filter(|entry| entry.at.layer() == layer) {
+            if let EntryValue::Computed { template, value } = &mut entry.value {
+                *value = computed.get(template);
+            }
+        }
+        let start = self.args.iter().take_while(|arg| arg.at.layer() != layer).count();
+        computed.fill_in_args(&mut self.args[start..]);
     }
 
     /// Returns the rules, each together with its parsed tests, warning and hook.

@@ -1,12 +1,13 @@
 //! Validates a parsed profile, or a hook's output, against the schema.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::condition::Condition;
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Value};
 use super::rule::Rule;
 use super::schema::{self, Key, Names, Shape};
 use super::spelling::nearest;
@@ -23,7 +24,29 @@ pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 /// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
     Validator { source, root, presets, parent: None, name: "", on_error }
-        .table(root, schema::PROFILE)
+        .table(root, schema::PROFILE)?;
+    check_rule_names(Overlay::new(source, root)).or_else(on_error)
+}
+
+/// Fails unless each name of a rule is one line of text, and is unique in the file.
+fn check_rule_names(top: Overlay) -> Result<()> {
+    let commands = top.get(schema::COMMANDS_KEY.name).and_then(Value::table);
+    let commands =
+        commands.into_iter().flat_map(Overlay::entries).filter_map(|it| it.value.table());
+    let rules = [top].into_iter().chain(commands).filter_map(|it| it.get("rule"));
+    let names = rules.flat_map(Value::items).filter_map(|it| it.table()?.get("name")?.text());
+    let mut seen = BTreeMap::new();
+    for name in names {
+        if name.text.trim().is_empty() || name.text.contains(char::is_control) {
+            let error = name.error("a rule's name must be one line of text");
+            return Err(error.fix("write a few words, such as \"gpu-queue\""));
+        }
+        if let Some(first) = seen.insert(name.text.clone(), name.at) {
+            let cause = format!("the rule on line {} has the name {} too", first.line(), name.text);
+            return Err(name.error(cause).fix("give each rule of a file a name of its own"));
+        }
+    }
+    Ok(())
 }
 
 /// Validates a hook's output, which may have the keys of a rule except `NOT_FROM_HOOK`. Stops at

@@ -16,6 +16,10 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, si
 
 /// Returns whether a shell pattern matches the whole of `text`. A `*` also matches slashes.
 pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
+    // Most patterns are plain names, and a list may have thousands of them.
+    if !pattern.iter().any(|byte| matches!(byte, b'*' | b'?' | b'[' | b'\\')) {
+        return pattern == text;
+    }
     let (Ok(pattern), Ok(text)) = (CString::new(pattern), CString::new(text)) else { return false };
     // SAFETY: both arguments are C strings that outlive the call.
     unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }

@@ -86,6 +86,13 @@ fn check(
     }
 
     let variant_env = &variants::environment(&profile, env);
+    for list in variants::read_lists(&profile, variant_env) {
+        match list {
+            Ok(list) if machine == Machine::Real => access::check_readable(&list.path, findings),
+            Ok(_) => {}
+            Err(error) => findings.error("profile", error),
+        }
+    }
     let mut variants = Vec::new();
     for command in &candidates {
         variants.append(&mut variants::of(command, &profile, variant_env));

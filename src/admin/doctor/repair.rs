@@ -9,8 +9,8 @@ use crate::base::environment::Environment;
 use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::profile::{
-    EntryValue, LicenseCount, Located, Named, Preload, Profile, Scalar, Settings, Text, ValueEntry,
-    Variable, VariableSetting,
+    Argument, EntryValue, LicenseCount, Located, Named, Preload, Profile, Settings, Text,
+    ValueEntry, Variable, VariableSetting,
 };
 
 /// Plans the command, and reports and removes each setting that causes an error. Returns whether
@@ -100,7 +100,7 @@ impl WrittenAt for Text<'_> {
     }
 }
 
-impl WrittenAt for Scalar<'_> {
+impl WrittenAt for Argument<'_> {
     fn is_written_at(&self, place: &Place) -> bool {
         self.at.is_at(place)
     }

@@ -56,7 +56,7 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<NamedK
     let (settings, expander) = (&command.settings, Expander::new(env));
     let Some(grammar) = command.job_grammar() else { return Vec::new() };
     let args: Vec<Word> =
-        settings.args.iter().filter_map(|text| expander.argument(text).ok().flatten()).collect();
+        settings.args.iter().filter_map(|text| text.expand(&expander).ok().flatten()).collect();
     let options =
         policy::options_in(&args, grammar, settings, Call::new(command.name.as_bytes(), &[], env));
     // Only the option that a key is spelled as matters, and not its value. Every key accepts one of

@@ -10,6 +10,7 @@ use crate::profile::schema::{Key, PROFILE, RULE, Shape};
 pub fn profile() -> Value {
     let mut schema = table(PROFILE);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["definitions"] = json!({ "test": test() });
     schema["title"] = "hpcshim profile".into();
     schema
 }
@@ -54,8 +55,7 @@ fn value(shape: &Shape) -> Value {
 
 /// Returns the schema of one table of tests in a rule's condition. Its keys are the facts.
 fn tests() -> Value {
-    let item = json!({ "type": ["string", "integer", "boolean"] });
-    let test = json!({ "anyOf": [item, { "type": "array", "items": item }] });
+    let test = json!({ "$ref": "#/definitions/test" });
     let mut properties = Map::new();
     for (name, _) in NAMED {
         properties.insert(name.into(), test.clone());
@@ -67,5 +67,20 @@ fn tests() -> Value {
     for family in FAMILIES {
         properties.insert(family.into(), json!({ "type": "object", "additionalProperties": test }));
     }
-    json!({ "type": "object", "properties": properties, "additionalProperties": false })
+    // A key that has a character which no name of a fact has is an expression.
+    let expressions = json!({ "[ ()*+/.]": test });
+    json!({ "type": "object", "properties": properties, "patternProperties": expressions, "additionalProperties": false })
+}
+
+/// Returns the schema of what one fact is compared with.
+fn test() -> Value {
+    let only = |key: &str, value: Value| {
+        let properties = json!({ key: value });
+        json!({ "type": "object", "properties": properties, "required": [key], "maxProperties": 1 })
+    };
+    let one_or_list = |item: Value| json!({ "anyOf": [item, { "type": "array", "items": item }] });
+    let plain = json!({ "type": ["string", "integer", "boolean"] });
+    let file = only("file", json!({ "type": "string" }));
+    let all = only("all", one_or_list(json!({ "anyOf": [plain, file] })));
+    one_or_list(json!({ "anyOf": [plain, file, all] }))
 }

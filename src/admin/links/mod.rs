@@ -172,6 +172,7 @@ fn checked_names(
     // The variants that rules produce are planned offline, because a rule may be meant for programs
     // that only another host has.
     let env = &variants::environment(profile, env);
+    variants::read_lists(profile, env).into_iter().try_for_each(|list| list.map(drop))?;
     for command in &linked {
         variants::invalid_tests(command).into_iter().try_for_each(Err)?;
         for mut variant in variants::of(command, profile, env) {

@@ -81,7 +81,7 @@ impl Caller for LoggedCaller<'_> {
             Fact::Host => line.host.clone().map(|host| FactValue::Text(host.into())),
             Fact::User => self.names.user(line).map(FactValue::Text),
             Fact::Group => self.names.groups(line).map(FactValue::List),
-            Fact::Submits | Fact::Job(_) => None,
+            Fact::Submits | Fact::Job(_) | Fact::Expression(_) => None,
         }
     }
 
@@ -97,15 +97,14 @@ impl Caller for LoggedCaller<'_> {
         &self.expander
     }
 
-    fn can_answer(&self, test: &Test, facts: Option<&Facts>) -> bool {
-        match (test.fact, facts) {
+    fn knows(&self, fact: Fact, test: Option<&Test>, facts: Option<&Facts>) -> bool {
+        let needs_value = !test.is_some_and(Test::asks_only_if_given);
+        match (fact, facts) {
             (Fact::Submits, _) => true,
             // The line says only whether a variable was given.
-            (Fact::Env(name), _) => self
-                .line
-                .env
-                .get(name)
-                .is_some_and(|&is_given| !is_given || test.asks_only_if_given()),
+            (Fact::Env(name), _) => {
+                self.line.env.get(name).is_some_and(|&is_given| !is_given || !needs_value)
+            }
             // No line holds a script's text, and the text of `--wrap` is hidden.
             (Fact::Job(JobFact::ScriptLine), Some(facts)) => {
                 facts.job.request.script == ScriptState::NotUsed
@@ -117,9 +116,9 @@ impl Caller for LoggedCaller<'_> {
                     option.value.find(HIDDEN).is_some()
                         && option.key.is_one_of(facts.job.semantics.secret_keys())
                 };
-                (has_script || is_settled_without_script(test, fact, facts))
+                (has_script || is_settled_without_script(fact, needs_value, facts))
                     && (fact != JobFact::Workdir || is_given(fact, facts))
-                    && (test.asks_only_if_given()
+                    && (!needs_value
                         || !facts.options().iter().any(is_hidden)
                         || !facts.options_behind(fact).any(is_hidden))
             }
@@ -134,12 +133,12 @@ fn is_given(fact: JobFact, facts: &Facts) -> bool {
 }
 
 /// Whether no directive of the missing script could have changed the answer to a test.
-fn is_settled_without_script(test: &Test, fact: JobFact, facts: &Facts) -> bool {
+fn is_settled_without_script(fact: JobFact, needs_value: bool, facts: &Facts) -> bool {
     use JobFact::{Account, Array, Interactive, Name, Option, Qos, Queue, Time};
     let is_default =
         |it: &JobOption| matches!(it.source, ValueSource::SiteValue { force: Force::Default, .. });
     let beats_script = !facts.options_behind(fact).all(is_default);
     let has_one_source = matches!(fact, Account | Array | Name | Option(_) | Qos | Queue | Time);
     matches!(fact, Interactive | JobFact::ScriptArgs)
-        || beats_script && is_given(fact, facts) && (has_one_source || test.asks_only_if_given())
+        || beats_script && is_given(fact, facts) && (has_one_source || !needs_value)
 }

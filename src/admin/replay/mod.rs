@@ -7,9 +7,7 @@ mod outcome;
 mod source;
 mod tally;
 
-use std::path::PathBuf;
-
-use super::cli::Format;
+use super::cli::{Format, ReplayInput};
 use super::commands;
 use super::output::Report;
 use crate::base::environment::Environment;
@@ -22,7 +20,7 @@ use tally::Tally;
 
 pub fn report(
     source: &Source,
-    logs: &[PathBuf],
+    input: &ReplayInput,
     format: Format,
     env: &Environment,
 ) -> Result<Report> {
@@ -30,6 +28,6 @@ pub fn report(
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut replayer = Replayer::new(&profile, env);
     let mut tally = Tally::new(&profile);
-    let damaged = input::each_line(logs, |line| replayer.replay(line, |it| tally.add(it)))?;
+    let damaged = input::each_line(&input.files, |line| replayer.replay(line, |it| tally.add(it)))?;
     Ok(tally.report(damaged, format))
 }

@@ -62,7 +62,8 @@ impl<'p> Replayer<'p> {
         let (settings, rules) =
             self.commands.entry(command.file_name().to_vec()).or_insert_with(|| {
                 let settings = profile.settings(command.file_name());
-                let rules = settings.parsed_rules();
+                let mut rules = settings.parsed_rules();
+                rules.iter_mut().for_each(|(_, head)| head.keep_parsed());
                 (settings.into(), rules)
             });
 

@@ -88,7 +88,7 @@ impl Tally {
                 (RuleOutcome::Refused, Outcome::Refused)
                 | (RuleOutcome::Matched, Outcome::Changed)
                 | (RuleOutcome::Unknown, Outcome::Unknown) => outcome,
-                (RuleOutcome::Matched | RuleOutcome::Refused, _) => Outcome::Same,
+                _ if result.has_matched() => Outcome::Same,
                 _ => continue,
             };
             is_due_to_rule |= rule_outcome == outcome;

@@ -62,6 +62,11 @@ pub struct Line {
 pub struct MatchedRule {
     pub file: String,
     pub line: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Whether the rule has `dry_run`, and so has only warned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
 }
 
 /// Everything that the user asked for, in the scheduler's own spelling.

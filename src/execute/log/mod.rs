@@ -15,7 +15,7 @@ use crate::base::user;
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Caller, Facts, ScriptState};
 use crate::plan::PlannedCall;
-use crate::policy::{Call, RuleResult, UsersJob};
+use crate::policy::{Call, RuleOutcome, RuleResult, UsersJob};
 use crate::profile::fact::Fact;
 use crate::profile::{Expander, Profile, Settings, Socket, is_given};
 use crate::sys;
@@ -57,6 +57,8 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
     let matched_rule = |result: &RuleResult| MatchedRule {
         file: lossy(path_bytes(result.at.file())),
         line: result.at.line(),
+        name: result.name.map(String::from),
+        dry_run: matches!(result.outcome, RuleOutcome::WouldApply | RuleOutcome::WouldRefuse),
     };
     Line {
         time: humantime::format_rfc3339_millis(sys::now()).to_string(),

@@ -214,7 +214,7 @@ fn a_refusal_that_a_job_gets_round_by_naming_no_queue() {
     let site = site();
     let refusal = "when = { queue = 'ma*', gpus = true }; refuse = 'no'";
     assert_eq!(findings(&site, &rules(refusal)), "default-queue:4");
-    let excused = "unless = { queue = [false, 'debug'] }; refuse = 'no'";
+    let excused = "unless = { queue = [false, { all = 'debug' }] }; refuse = 'no'";
     assert_eq!(findings(&site, &rules(excused)), "default-queue:4");
     let only_some = format!("when = {{ cpus = 2 }}; submit.defaults.queue = 'debug' | {refusal}");
     assert_eq!(findings(&site, &rules(&only_some)), "default-queue:7");

@@ -1,9 +1,12 @@
 //! Rules, the facts that they test, their hooks, and the log that `replay` reads.
 
 mod call_log;
+mod expressions;
 mod facts;
 mod generated;
 mod hooks;
+mod lists;
+mod named_and_dry;
 mod one_evaluator;
 mod parsed_once;
 mod policies;

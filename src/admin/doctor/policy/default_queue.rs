@@ -68,6 +68,7 @@ fn catches_jobs_without_queue((rule, head): &ParsedRule, table: &[Test]) -> bool
     let must_fail = |test: &Test| test.fact == QUEUE && !test.holds_without_variables(None);
     let mut exceptions = head.unless.iter().flat_map(|unless| &unless.tables);
     (gives_queue || rule.refusal().is_some())
+        && !head.dry_run
         && head.when.as_ref().is_none_or(|it| it.tables.iter().any(|it| it.iter().all(must_pass)))
         && exceptions.all(|tests| tests.iter().any(must_fail))
 }

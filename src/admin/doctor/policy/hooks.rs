@@ -15,7 +15,9 @@ use crate::profile::{Located, Profile};
 const MAX_LINE_BYTES: u64 = 256;
 
 pub fn check(profile: &Profile, env: &Environment, findings: &mut Findings) {
-    for Located { value, at } in profile.all_rules().iter().filter_map(|rule| rule.head().hook) {
+    for Located { value, at } in
+        profile.all_rules().iter().filter_map(|rule| rule.head().hook.clone())
+    {
         match hook::command_line(&value, at, env)
             .and_then(|words| check_interpreter(&words[0], env).map(|()| words))
         {

@@ -3,6 +3,7 @@
 mod default_queue;
 mod hooks;
 mod limits;
+mod loopholes;
 mod names;
 mod order;
 mod sample;
@@ -31,7 +32,10 @@ pub fn check(
 ) {
     order::check(commands, profile, findings);
     skipped::check(commands, variants, profile, findings);
-    commands.iter().for_each(|command| units::check(command, findings));
+    for command in commands {
+        units::check(command, findings);
+        loopholes::check(command, findings);
+    }
     if machine == Machine::Real {
         names::check_in_name_service(profile, findings);
         hooks::check(profile, env, findings);

@@ -173,7 +173,8 @@ impl<'o> RuleOrder<'o> {
     /// If the rule at `index` is a refusal, finds a later rule that gives a value which the refusal
     /// should have tested.
     fn value_after_refusal(&self, index: usize) -> Option<Error> {
-        let refusal = Some(&self.rules[index]).filter(|it| it.rule.refusal().is_some())?;
+        let refusal = Some(&self.rules[index])
+            .filter(|it| it.rule.refusal().is_some() && !it.head.dry_run)?;
         for (later_index, later) in self.rules.iter().enumerate().skip(index + 1) {
             for given in &later.values {
                 let (fact, at) = (given.fact, refusal.rule.at);
@@ -211,13 +212,20 @@ impl OrderedRule<'_> {
     fn matches_all_that_pass(&self, table: &[Test]) -> bool {
         let is_implied = |wanted: &Test| table.iter().any(|test| test.implies(wanted));
         let holds = |tests: &Vec<Test>| tests.iter().all(is_implied);
-        let RuleHead { when, unless, .. } = &self.head;
-        unless.is_none() && when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
+        let (when, unless) = (&self.head.when, &self.head.unless);
+        !self.head.dry_run
+            && unless.is_none()
+            && when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
     }
 
     /// Whether this rule may change the value of the fact that later rules see.
     fn may_change(&self, fact: Fact) -> bool {
-        let Fact::Job(fact) = fact else { return false };
+        let fact = match fact {
+            _ if self.head.dry_run => return false,
+            Fact::Job(fact) => fact,
+            Fact::Expression(_) => return self.value_keys.as_ref().is_none_or(|it| !it.is_empty()),
+            _ => return false,
+        };
         let affects = |&key: &&str| match (NamedKey::named(key), fact) {
             (None, _) | (_, JobFact::Option(_) | JobFact::Resource(_)) => true,
             (
@@ -297,6 +305,7 @@ fn given_values<'o>(
 fn are_related(one: Fact, other: Fact) -> bool {
     let is_derived = |fact| match fact {
         Fact::Job(fact) => SIMPLE_FACTS.iter().all(|(simple, _)| *simple != fact),
+        Fact::Expression(_) => true,
         _ => false,
     };
     one == other || is_derived(one) && is_derived(other)
