@@ -4,9 +4,11 @@
 //! call it. Each passes in its own `Caller` and `CallSource`, which supply information but take no
 //! part in the decision.
 //!
-//! This module reads no file and starts no program. It knows no scheduler and no option's spelling,
-//! and leaves both to the grammar of the command's client and to its scheduler's `Abilities`.
+//! This module starts no program, and reads no file except through a test of the profile. It knows
+//! no scheduler and no option's spelling, and leaves both to the grammar of the command's client and
+//! to its scheduler's `Abilities`.
 
+mod acting;
 mod assign;
 mod call;
 mod compute;
@@ -15,6 +17,8 @@ mod draft;
 mod dry_run;
 mod evaluate;
 mod evaluation;
+mod evaluator;
+mod matching;
 mod role;
 mod site_args;
 mod submit;
