@@ -92,6 +92,7 @@ pub enum Subcommand {
     #[command(after_help = "Examples:
   hpcshim explain sbatch job.sh
   hpcshim explain -p slurm.toml sbatch -C intel18 job.sh
+  hpcshim explain --user ana -p slurm.toml sbatch job.sh
   hpcshim explain --json -p /opt/hpcshim/foobar sbatch < job.sh")]
     Explain {
         #[command(flatten)]
@@ -101,7 +102,31 @@ pub enum Subcommand {
         #[command(flatten)]
         machine: MachineChoice,
         #[command(flatten)]
+        options: ExplainOptions,
+        #[command(flatten)]
         command: CommandWords,
+    },
+    /// Check that a profile refuses, changes and accepts the calls that a file of cases lists
+    ///
+    /// No scheduler is needed, and nothing is submitted. The exit status is 1 if a case fails, or
+    /// if there is none.
+    #[command(after_help = "Examples:
+  hpcshim test -p site.toml cases.toml
+  hpcshim test --json -p site.toml cases/*.toml
+
+A case:
+  [[test]]
+  name = \"a long job is routed\"
+  run = \"sbatch -t 2-0 job.sh\"
+  gets = { queue = \"long\" }")]
+    Test {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        #[command(flatten)]
+        format: Format,
+        /// TOML files with a [[test]] for each case
+        #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+        files: Vec<PathBuf>,
     },
     /// Decide each logged call, or each job of Slurm's accounting, again under a profile
     ///
@@ -177,7 +202,7 @@ pub enum Subcommand {
         #[arg(long, value_name = "FILE")]
         check: Option<PathBuf>,
     },
-    /// Write the manual pages, the shell completions and the profile's JSON Schema
+    /// Write the manual pages, the shell completions and the JSON Schema of profiles and cases
     #[command(after_help = "Examples:\n  hpcshim generate --dir ~/.local/share")]
     Generate {
         /// A data directory, such as /usr/share
@@ -206,6 +231,19 @@ pub struct MachineChoice {
     /// For a machine that lacks the real programs: check all that needs none
     #[arg(long)]
     offline: bool,
+}
+
+#[derive(Args)]
+pub struct ExplainOptions {
+    /// Decide as for this user, with that user's groups, $USER and $HOME
+    #[arg(long, value_name = "NAME", value_hint = ValueHint::Username)]
+    pub user: Option<OsString>,
+    /// Decide as for a member of this group, and of no other unless the flag is repeated
+    #[arg(long = "group", value_name = "NAME")]
+    pub groups: Vec<OsString>,
+    /// List every rule that did not match, however many there are
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args, Default)]

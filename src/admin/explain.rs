@@ -1,24 +1,30 @@
 //! `explain`: plans a call without executing it, and prints the Plan, the facts of the job and the
 //! result of each rule.
 
+use std::ffi::{CStr, CString};
 use std::io::{IsTerminal, stdin};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::cli::{CommandWords, Format, ProfileChoice};
+use super::cli::{CommandWords, ExplainOptions, Format, ProfileChoice};
 use super::links::is_link;
 use super::output::{FAINT, Report, count, paint};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_lines, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
+use crate::base::user::{self, Account};
 use crate::grammar::Input;
-use crate::job::{Facts, Reason};
-use crate::plan::{self, Plan, PlannedCall, Prelude};
-use crate::policy::{Call, Machine, Notice, Purpose, Reading, RuleResult};
+use crate::job::{Caller, Facts, JobKind, Reason};
+use crate::plan::{self, Identity, Plan, PlannedCall, Prelude};
+use crate::policy::{Call, Evaluation, Machine, Notice, Purpose, Reading, RuleResult};
 use crate::profile::fact::UNREADABLE;
 use crate::profile::{is_given, lookup};
+
+/// The most rules that did not match which the text lists without `--all`.
+const MAX_OTHER_RULES: usize = 3;
 
 /// The title and the lines of one part of the text report.
 type Section = (&'static str, Vec<String>);
@@ -26,6 +32,7 @@ type Section = (&'static str, Vec<String>);
 pub fn report(
     choice: &ProfileChoice,
     words: &CommandWords,
+    options: &ExplainOptions,
     format: Format,
     machine: Machine,
     env: &Environment,
@@ -36,6 +43,11 @@ pub fn report(
         Some(_) => (choice.read(env)?, command.to_vec()),
         None => find_profile(command, env, &mut warnings)?,
     };
+    let identity = identity(options)?;
+    let entries = identity.account.as_ref().map(|account| variables_of(account, env));
+    let entries: Option<Vec<&CStr>> =
+        entries.as_ref().map(|it| it.iter().map(AsRef::as_ref).collect());
+    let env = &entries.as_deref().map_or_else(|| env.clone(), Environment::new);
     // On a terminal, reading the script would leave `explain` waiting for input that nobody expects
     // to type.
     let reading = if stdin().is_terminal() { Reading::NoInput } else { Reading::Everything };
@@ -47,14 +59,43 @@ pub fn report(
         ..Call::new(&command, &args, env)
     };
     let profile = call.read_profile(&source)?;
-    let planned = plan::plan_call(&profile, call);
+    let planned = plan::plan_call_as(&identity, &profile, call);
     // A link leaves it to the client to report a missing script. `explain` runs no client, so
     // without this error it would look as if no rule applied.
     if let Ok(Plan { missing_script: Some(error), .. }) = &planned.plan {
         return Err(error.clone());
     }
-    let report = if format.json { json(&planned) } else { text(&planned) };
+    let report = if format.json { json(&planned) } else { text(&planned, options.all) };
     Ok(Report { is_fine: planned.plan.is_ok(), warnings, error: planned.plan.err(), ..report })
+}
+
+/// Looks up `--user` and `--group`. A user whose groups are given need not exist.
+fn identity(options: &ExplainOptions) -> Result<Identity> {
+    let groups: Vec<Word> = options.groups.iter().map(|name| name.as_bytes().to_vec()).collect();
+    let groups = Some(groups).filter(|groups| !groups.is_empty());
+    let Some(name) = options.user.as_deref().map(OsStrExt::as_bytes) else {
+        return Ok(Identity { account: None, groups });
+    };
+    let fix = "correct the name, or give the user's groups with --group";
+    let account = match user::account_named(name)? {
+        Some(account) => account,
+        None if groups.is_some() => Account { name: name.into(), home: [b"/home/", name].concat() },
+        None => return Err(Error::new(format!("there is no user {}", show(name))).fix(fix)),
+    };
+    let groups = groups.map_or_else(|| user::groups_of(name).map_err(|it| it.fix(fix)), Ok)?;
+    Ok(Identity { account: Some(account), groups: Some(groups) })
+}
+
+/// Returns the caller's variables with those of another account, as entries to inherit. If they
+/// were set as changes, the report would show them as the profile's doing.
+fn variables_of(account: &Account, env: &Environment) -> Vec<CString> {
+    let Account { name, home } = account;
+    let mut env = env.clone();
+    for (variable, value) in [("USER", name), ("LOGNAME", name), ("HOME", home)] {
+        env.set(variable.as_bytes(), Some(value.clone()));
+    }
+    let entry = |(name, value): (&[u8], &[u8])| CString::new([name, b"=", value].concat()).ok();
+    env.variables().filter_map(entry).collect()
 }
 
 /// Finds the profile when `--profile` is not given. Also returns the command's name under that
@@ -110,18 +151,31 @@ fn users_facts<'f>(planned: &'f PlannedCall) -> impl Iterator<Item = Facts<'f>> 
     job.flat_map(move |job| Facts::of_each_component(job, &evaluation.settings, caller))
 }
 
-fn text(planned: &PlannedCall) -> Report {
-    let plan = planned.plan.as_ref().ok();
-    let notice_lines = notices(planned)
-        .into_iter()
-        .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>());
-    let evaluation_sections = [
-        ("job", job_lines(planned)),
-        ("rules", planned.evaluation.rule_results.iter().map(RuleResult::to_string).collect()),
-        ("says", notice_lines.collect()),
+/// Returns the facts of the job's first component as the scheduler would get it, in JSON.
+pub fn facts_after_rules(evaluation: &Evaluation, caller: &dyn Caller) -> Option<Value> {
+    let job = evaluation.verdict.as_ref().ok()?.final_job()?;
+    let first = Facts::of_each_component(&job, &evaluation.settings, caller).next();
+    first.filter(|_| job.request.kind != JobKind::Step).map(Facts::to_json)
+}
+
+fn text(planned: &PlannedCall, lists_all_rules: bool) -> Report {
+    let notices = notices(&planned.evaluation);
+    let rule_lines = |has_matched| -> Vec<String> {
+        let results = planned.evaluation.rule_results.iter();
+        results.filter(|it| it.has_matched() == has_matched).map(RuleResult::to_string).collect()
+    };
+    let mut others = rule_lines(false);
+    if others.len() > MAX_OTHER_RULES && !lists_all_rules {
+        others = vec![format!("{} rules do not apply; `explain --all` says why", others.len())];
+    }
+    let leading = [
+        ("rules", rule_lines(true)),
+        ("says", notices.iter().flat_map(|text| text.lines()).map(String::from).collect()),
     ];
+    let of_plan = planned.plan.iter().flat_map(sections);
+    let closing = [("job", job_lines(planned)), ("others", others)];
     let mut lines = Vec::new();
-    for (title, items) in plan.map(sections).into_iter().flatten().chain(evaluation_sections) {
+    for (title, items) in leading.into_iter().chain(of_plan).chain(closing) {
         for (index, item) in items.iter().enumerate() {
             let margin = if index == 0 { title } else { "" };
             lines.push(format!("{} {item}\n", paint(FAINT, format!("{margin:8}"))));
@@ -164,12 +218,13 @@ fn job_lines(planned: &PlannedCall) -> Vec<String> {
     users_facts(planned).map(line).collect()
 }
 
-fn notices(planned: &PlannedCall) -> Vec<String> {
+/// Returns what the caller would read on standard error if the call went on.
+pub fn notices(evaluation: &Evaluation) -> Vec<String> {
     let text = |notice: &Notice| match notice {
         Notice::Warning(text) => text.clone(),
         Notice::FromHook(bytes) => show_lines(bytes.trim_ascii_end()),
     };
-    planned.evaluation.notices.iter().map(text).collect()
+    evaluation.notices.iter().map(text).collect()
 }
 
 fn json(planned: &PlannedCall) -> Report {
@@ -213,8 +268,9 @@ fn json(planned: &PlannedCall) -> Report {
         "reasons": plan.iter().flat_map(|plan| &plan.reasons).map(reason).collect::<Value>(),
         "job": components.first(),
         "components": components,
+        "result": facts_after_rules(&planned.evaluation, &planned.caller),
         "rules": planned.evaluation.rule_results.iter().map(rule).collect::<Value>(),
-        "warnings": notices(planned),
+        "warnings": notices(&planned.evaluation),
         "refusal": planned.plan.as_ref().err().map(Error::to_string),
     }))
 }

@@ -18,6 +18,7 @@ mod links;
 mod ood;
 mod output;
 pub mod replay;
+mod test;
 mod variants;
 
 use std::ffi::OsStr;
@@ -85,8 +86,11 @@ fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Res
         }
         Subcommand::Uninstall { dir } => links::uninstall(&dir),
         Subcommand::Run { .. } => unreachable!("run replaces the process, and has no report"),
-        Subcommand::Explain { profile, format, machine, command } => {
-            explain::report(&profile, &command, format, machine.machine(), env)
+        Subcommand::Explain { profile, format, machine, options, command } => {
+            explain::report(&profile, &command, &options, format, machine.machine(), env)
+        }
+        Subcommand::Test { profile, format, files } => {
+            test::report(profile.read(env)?, &files, format)
         }
         Subcommand::Replay { profile, format, input } => {
             replay::report(&profile.read(env)?, &input, format, env)

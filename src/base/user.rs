@@ -13,6 +13,7 @@ use crate::base::children::output_within;
 use crate::base::error::{Error, Result, describe};
 
 const GETENT: &str = "/usr/bin/getent";
+const ID_PROGRAM: &str = "/usr/bin/id";
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// The exit status with which getent says that a key is unknown. It still prints the other keys.
 const UNKNOWN_KEY: i32 = 2;
@@ -21,6 +22,7 @@ const UNKNOWN_KEY: i32 = 2;
 const NAME: usize = 0;
 const ID: usize = 2;
 
+#[derive(Clone)]
 pub struct Account {
     pub name: Word,
     pub home: Word,
@@ -37,13 +39,36 @@ pub fn own_account() -> Option<Account> {
     account(getuid().as_raw()).ok().flatten()
 }
 
-/// Looks up the account of `uid`. A passwd line is `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
 pub fn account(uid: u32) -> Result<Option<Account>> {
-    let parse = |line: Word| {
-        let mut fields = line.fields(b':');
-        Some(Account { name: fields.next()?.to_vec(), home: fields.nth(4)?.to_vec() })
+    Ok(entry("passwd", uid.to_string().as_bytes(), ID)?.and_then(parse_account))
+}
+
+pub fn account_named(name: &[u8]) -> Result<Option<Account>> {
+    Ok(entry("passwd", name, NAME)?.and_then(parse_account))
+}
+
+/// A passwd line is `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
+fn parse_account(line: Word) -> Option<Account> {
+    let mut fields = line.fields(b':');
+    Some(Account { name: fields.next()?.to_vec(), home: fields.nth(4)?.to_vec() })
+}
+
+/// Returns the names of the groups that a user gets on logging in, with the primary group first.
+/// id(1) is asked, because a directory server may refuse to list the members of all its groups.
+#[cold]
+pub fn groups_of(user: &[u8]) -> Result<Vec<Word>> {
+    let mut id = Command::new(ID_PROGRAM);
+    id.env_clear().args(["-G", "--"]).arg(user.as_path()).stdin(Stdio::null());
+    let why = match output_within(&mut id, TIME_LIMIT) {
+        Ok(answer) if answer.status.success() => {
+            let words = answer.stdout.trim_ascii().fields(b' ');
+            let found = group_names(&words.filter_map(|id| id.number()).collect::<Vec<_>>());
+            return found.failure.map_or(Ok(found.names), Err);
+        }
+        Ok(answer) => answer.status.to_string(),
+        Err(error) => describe(&error).to_string(),
     };
-    Ok(entry("passwd", uid.to_string().as_bytes(), ID)?.and_then(parse))
+    Err(Error::new(format!("the name service gave no answer to `{ID_PROGRAM} -G`: {why}")))
 }
 
 /// Returns the IDs of this process's groups, with the primary group first.

@@ -24,7 +24,8 @@ pub struct ClientContext<'s> {
     pub program: Option<&'s [u8]>,
     /// The directory in which the program starts, if that is not the current directory.
     pub directory: Option<&'s [u8]>,
-    /// Whether this machine's files belong to the call. They do not if the call comes from a log.
+    /// Whether this machine's files belong to the call. They do not if it comes from a log, or is
+    /// a case of `test`.
     pub reads_files: bool,
     /// The long options that the site has added to the client.
     pub site_options: &'s [Named<'s, Takes>],

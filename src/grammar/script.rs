@@ -59,6 +59,8 @@ pub struct Scripts {
     pub lost_input: Option<Error>,
     /// The script once it is open. It is kept for hooks, and in case the call is parsed again.
     opened: Option<OpenScript>,
+    /// The text that stands for any script, so that none is opened.
+    given: Option<Rc<Word>>,
 }
 
 struct OpenScript {
@@ -70,6 +72,11 @@ struct OpenScript {
 }
 
 impl Scripts {
+    /// Returns a reader that finds this text under every name, and on standard input.
+    pub fn given(text: Rc<Word>) -> Self {
+        Self { given: Some(text), ..Self::default() }
+    }
+
     /// Returns the text of the named script, or else of standard input. With a `scope`, the text
     /// may be only an outline that has the same directives.
     pub fn read(
@@ -79,6 +86,12 @@ impl Scripts {
         context: &ClientContext,
     ) -> Result<Rc<Word>, ParseError> {
         let name = operand.map(|operand| operand.path);
+        if let Some(text) = &self.given {
+            let (name, content) = (name.map(<[u8]>::to_vec), Content::InMemory(text.clone()));
+            self.opened = Some(OpenScript { name, content, is_stream: false });
+            self.state = ScriptState::Parsed;
+            return Ok(text.clone());
+        }
         let descriptor = name.map_or(Some(0), descriptor_of);
         if descriptor == Some(0) && self.skips_stdin || !context.reads_files {
             self.state = ScriptState::Unavailable;

@@ -10,7 +10,7 @@ use super::guard::Guard;
 use super::local::LocalCall;
 use super::planned::{ClientCall, Launch, Plan};
 use super::remote::{self, RemoteCall};
-use super::source::{Destination, Prepared, ProcessCaller, ProcessSource, ScriptUse};
+use super::source::{Destination, Identity, Prepared, ProcessCaller, ProcessSource, ScriptUse};
 use super::{drmaa, forward};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::children::output_within;
@@ -35,7 +35,19 @@ pub struct PlannedCall<'p> {
 pub fn plan_call<'p>(profile: &'p Profile<'p>, call: Call<'p>) -> PlannedCall<'p> {
     let settings = boxed_settings(profile, call.command.file_name());
     let rules = settings.parsed_rules();
-    plan_under(profile, settings, &rules, call)
+    plan_under(profile, settings, &rules, call, None)
+}
+
+/// Plans a call as its link would run it for another user, or for a member of other groups.
+#[cold]
+pub fn plan_call_as<'p>(
+    identity: &Identity,
+    profile: &'p Profile<'p>,
+    call: Call<'p>,
+) -> PlannedCall<'p> {
+    let settings = boxed_settings(profile, call.command.file_name());
+    let rules = settings.parsed_rules();
+    plan_under(profile, settings, &rules, call, Some(identity))
 }
 
 /// The settings are large, and each copy on the stack would cost a call part of a page fault.
@@ -51,7 +63,7 @@ pub fn plan_without_rules<'p>(
     settings: &Settings<'p>,
     call: Call<'p>,
 ) -> Result<Plan<'p>> {
-    plan_under(profile, Box::new(settings.clone()), &[], call).plan
+    plan_under(profile, Box::new(settings.clone()), &[], call, None).plan
 }
 
 /// Returns a command's settings from the profile's files and from the rules that match this caller
@@ -69,10 +81,14 @@ fn plan_under<'p>(
     settings: Box<Settings<'p>>,
     rules: &[ParsedRule<'p>],
     call: Call<'p>,
+    identity: Option<&Identity>,
 ) -> PlannedCall<'p> {
     let guard = &Guard::read(call.env, profile, call.command);
     let call = Call { is_repeat: guard.has_applied_profile(), ..call };
-    let caller = ProcessCaller::new(call);
+    let mut caller = ProcessCaller::new(call);
+    if let Some(identity) = identity {
+        caller.assume(identity);
+    }
     let ask = &|words: &[&[u8]]| match call.machine {
         Machine::Real => output_of(&mut client_command(profile, words, call.env).ok()?),
         Machine::Offline => None,

@@ -232,10 +232,28 @@ pub struct ProcessCaller<'c> {
     groups: OnceCell<GroupNames>,
 }
 
+/// The account and the groups that `explain` puts in the place of this process's own.
+#[derive(Default)]
+pub struct Identity {
+    pub account: Option<Account>,
+    pub groups: Option<Vec<Word>>,
+}
+
 impl<'c> ProcessCaller<'c> {
     pub fn new(call: Call<'c>) -> Self {
         let expander = Expander::new(call.env);
         Self { call, expander, account: OnceCell::new(), groups: OnceCell::new() }
+    }
+
+    /// Takes on an identity. This must come before any fact is asked for.
+    #[cold]
+    pub fn assume(&mut self, identity: &Identity) {
+        if let Some(account) = &identity.account {
+            self.account = Ok(Some(account.clone())).into();
+        }
+        if let Some(names) = identity.groups.clone() {
+            self.groups = GroupNames { names, failure: None }.into();
+        }
     }
 
     pub fn has_terminal(&self) -> bool {

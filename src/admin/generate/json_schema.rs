@@ -1,18 +1,29 @@
-//! Generates the JSON Schema of a profile, with which editors can validate and complete its keys.
+//! Generates the JSON Schema of profiles and of files of cases, with which editors can validate and
+//! complete their keys.
 
 use serde_json::{Map, Value, json};
 
+use crate::admin::test::case;
 use crate::presets;
 use crate::profile::fact::{FAMILIES, NAMED, SCRIPT};
 use crate::profile::schema::{Key, PROFILE, RULE, Shape};
 
-/// Returns the schema of a whole profile.
-pub fn profile() -> Value {
-    let mut schema = table(PROFILE);
+/// Returns the schema of a whole file. One that has the key `test` is a file of cases, and has no
+/// other key.
+pub fn file() -> Value {
+    let mut schema = table(&[PROFILE, case::FILE].concat());
+    schema["dependencies"] = json!({ "test": { "maxProperties": 1 } });
+    schema["properties"]["test"]["anyOf"][0] = cases();
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["definitions"] = json!({ "test": test() });
-    schema["title"] = "hpcshim profile".into();
+    schema["title"] = "hpcshim profile, or file of cases".into();
     schema
+}
+
+fn cases() -> Value {
+    let mut case = table(case::FILE[0].shape.keys());
+    case["required"] = json!(["name", "run"]);
+    json!({ "anyOf": [case, { "type": "array", "items": case }] })
 }
 
 /// Returns the schema of a table that allows only these keys.
@@ -69,7 +80,12 @@ fn tests() -> Value {
     }
     // A key that has a character which no name of a fact has is an expression.
     let expressions = json!({ "[ ()*+/.]": test });
-    json!({ "type": "object", "properties": properties, "patternProperties": expressions, "additionalProperties": false })
+    json!({
+        "type": "object",
+        "properties": properties,
+        "patternProperties": expressions,
+        "additionalProperties": false,
+    })
 }
 
 /// Returns the schema of what one fact is compared with.

@@ -24,7 +24,7 @@ pub fn write_all(directory: &Path) -> Result<Report> {
     };
     let files = [
         ("man/man5/hpcshim.toml.5", profile_page::render().into_bytes()),
-        ("hpcshim/hpcshim.schema.json", Report::json(&json_schema::profile()).text),
+        ("hpcshim/hpcshim.schema.json", Report::json(&json_schema::file()).text),
         ("bash-completion/completions/hpcshim", completion(Shell::Bash)),
         ("zsh/site-functions/_hpcshim", completion(Shell::Zsh)),
         ("fish/vendor_completions.d/hpcshim.fish", completion(Shell::Fish)),

@@ -6,3 +6,4 @@ mod init;
 mod install;
 mod ood;
 mod rollout;
+mod test;

@@ -1,0 +1,198 @@
+//! Evaluates one case, and finds each way in which the result differs from what the case expects.
+
+use super::case::{Case, Refused};
+use super::result::{ActingRule, CaseResult, Coverage, Entry, Failure};
+use super::source::{CaseCaller, CaseSource};
+use crate::admin::explain::{facts_after_rules, notices};
+use crate::base::bytes::{Bytes, Word, lossy, shell_word, show};
+use crate::base::error::{ErrorKind, Result};
+use crate::base::source::Source;
+use crate::grammar::ParseError;
+use crate::job::{Facts, JobKind, ScriptState};
+use crate::policy::{
+    self, Accepted, Call, Evaluation, JobState, Purpose, Role, RuleOutcome, RuleResult, Subject,
+};
+use crate::profile::fact::Fact;
+use crate::profile::{Condition, Expander, HookOutputs, Profile, Settings};
+
+/// One case with its evaluation.
+struct Evaluated<'e, 'p> {
+    caller: &'e CaseCaller<'p>,
+    profile: &'e Profile<'p>,
+    evaluation: &'e Evaluation<'p>,
+    parse_error: Option<&'e ParseError>,
+    refusal_kind: Option<ErrorKind>,
+}
+
+/// Runs one case. An error means that the profile cannot be read, or that `gets` has a mistake.
+pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<CaseResult> {
+    let args: Vec<&[u8]> = case.words[1..].iter().map(Word::as_slice).collect();
+    let call = Call::new(&case.words[0], &args, &case.env);
+    let call = Call { purpose: Purpose::Report, wants_reasons: true, ..call };
+    // The paths of the profile's includes may depend on the case's variables.
+    let profile = &call.read_profile(profile)?;
+    let settings = Box::new(profile.settings(call.command.file_name()));
+    let rules = settings.parsed_rules();
+    let caller = &CaseCaller { case, expander: Expander::new(&case.env) };
+    let hook_outputs = &HookOutputs::default();
+    let source = &mut CaseSource::new(caller, call, profile, hook_outputs);
+    let evaluation = &policy::evaluate(profile, settings, &rules, call, caller, source);
+
+    let refusal = evaluation.verdict.as_ref().err();
+    let refusal_kind = match source.has_broken_hook {
+        true => Some(ErrorKind::Fault),
+        false => refusal.map(|error| error.details().kind),
+    };
+    let parse_error = source.parse_error.as_ref();
+    let evaluated = Evaluated { caller, profile, evaluation, parse_error, refusal_kind };
+    let acting: Vec<&RuleResult> = evaluated.acting_rules().collect();
+    coverage.add(profile, &acting);
+    let acting_rule =
+        |it: &&RuleResult| ActingRule { rule: Entry::new(it.at, it.name), text: it.text() };
+    let words: Vec<String> = case.words.iter().map(|word| lossy(&shell_word(word))).collect();
+    Ok(CaseResult {
+        case: Entry::new(case.at, Some(case.name)),
+        run: words.join(" "),
+        failures: evaluated.failures()?,
+        refusal: refusal.map(ToString::to_string),
+        refusal_kind,
+        warnings: if refusal.is_none() { notices(evaluation) } else { Vec::new() },
+        rules: acting.iter().map(acting_rule).collect(),
+        result: facts_after_rules(evaluation, caller),
+    })
+}
+
+impl<'p> Evaluated<'_, 'p> {
+    /// A fault or a conflict also ends the call at some rule, but that rule need not have matched.
+    fn acting_rules(&self) -> impl Iterator<Item = &RuleResult<'p>> {
+        let is_by_rule = matches!(self.refusal_kind, Some(ErrorKind::Rule | ErrorKind::Hook));
+        let matched = self.evaluation.rule_results.iter().filter(|result| result.has_matched());
+        matched.filter(move |result| result.outcome != RuleOutcome::Refused || is_by_rule)
+    }
+
+    fn failures(&self) -> Result<Vec<Failure>> {
+        let case = self.caller.case;
+        if let Some(happened) = self.pointless_call().or_else(|| self.wrong_verdict()) {
+            return Ok(vec![Failure { expected: self.expected_verdict(), happened }]);
+        }
+        let Ok(accepted) = &self.evaluation.verdict else { return Ok(Vec::new()) };
+        let mut failures = match &case.gets {
+            Some(gets) => self.unmet_tests(gets, accepted)?,
+            None => Vec::new(),
+        };
+        let warnings = notices(self.evaluation);
+        match (case.warns, warnings.first()) {
+            (Some(true), None) => failures.push(Failure::new("a warning", "there is none")),
+            (Some(false), Some(first)) => {
+                failures.push(Failure::new("no warning", format!("it warns: {first}")));
+            }
+            _ => {}
+        }
+        Ok(failures)
+    }
+
+    /// Says why the case cannot show what it seems to, whatever the rules are.
+    fn pointless_call(&self) -> Option<String> {
+        let case = self.caller.case;
+        let name = case.words[0].file_name();
+        let job = self.evaluation.users_job.known();
+        if !is_wrapped(name, self.profile, &self.evaluation.settings) {
+            Some(format!("{} is none of the profile's commands", show(name)))
+        } else if self.refusal_kind.is_none()
+            && matches!(self.parse_error, Some(ParseError::Rejected))
+        {
+            Some(format!("{} itself would reject this call", show(name)))
+        } else if case.script.is_some()
+            && job.is_some_and(|job| job.request.script == ScriptState::NotUsed)
+        {
+            Some(format!("this call of {} does not read the case's script", show(name)))
+        } else {
+            None
+        }
+    }
+
+    fn expected_verdict(&self) -> String {
+        let has_rule = |name| self.profile.all_rules().iter().any(|it| it.name() == Some(name));
+        match self.caller.case.refused {
+            Refused::No => "the call goes on".into(),
+            Refused::Yes => "a refusal".into(),
+            Refused::ByRule(name) if has_rule(name) => format!("a refusal by the rule {name}"),
+            Refused::ByRule(name) => format!("a refusal by {name}, which is the name of no rule"),
+        }
+    }
+
+    /// Says what became of the call, unless the case expects just that.
+    fn wrong_verdict(&self) -> Option<String> {
+        let expected = self.caller.case.refused;
+        let (Err(refusal), Some(kind)) = (&self.evaluation.verdict, self.refusal_kind) else {
+            return (expected != Refused::No).then(|| "the call goes on".into());
+        };
+        let refusing = self.acting_rules().find(|result| result.outcome == RuleOutcome::Refused);
+        let is_expected = match expected {
+            Refused::No => false,
+            Refused::Yes => kind != ErrorKind::Fault,
+            Refused::ByRule(name) => refusing.is_some_and(|result| result.name == Some(name)),
+        };
+        let what = match kind {
+            ErrorKind::Rule => "a refusal",
+            ErrorKind::Hook => "a hook's refusal",
+            ErrorKind::Conflict => "a conflict",
+            ErrorKind::Fault => "a fault of the profile",
+        };
+        (!is_expected).then(|| format!("{what}: {refusal}"))
+    }
+
+    /// As in a rule, the tests hold for a heterogeneous job if they hold for one of its components.
+    fn unmet_tests(&self, gets: &Condition, accepted: &Accepted) -> Result<Vec<Failure>> {
+        let (caller, values) = (self.caller, &accepted.values);
+        let job = accepted.final_job().filter(|job| job.request.kind != JobKind::Step);
+        let states: Vec<JobState> = match &job {
+            Some(job) => Facts::of_each_component(job, &self.evaluation.settings, caller)
+                .map(|facts| JobState::Component { facts, values })
+                .collect(),
+            None => match self.parse_error {
+                Some(ParseError::NoJob) | None if asks_only_if_it_submits(gets) => {
+                    vec![JobState::Absent]
+                }
+                _ => return Ok(vec![Failure::new("a job, for `gets` to test", self.why_no_job())]),
+            },
+        };
+        let mut failures = Vec::new();
+        for (index, &job) in states.iter().enumerate() {
+            let unmet = Subject { caller, job }.unmet_tests(gets)?;
+            if unmet.is_empty() {
+                return Ok(Vec::new());
+            }
+            let part = format!("in component {}, ", index + 1);
+            let part = if states.len() > 1 { &part[..] } else { "" };
+            failures.extend(unmet.into_iter().map(|(test, found)| {
+                Failure::new(format!("{} = {}", test.fact, test.text()), format!("{part}{found}"))
+            }));
+        }
+        Ok(failures)
+    }
+
+    fn why_no_job(&self) -> String {
+        match self.parse_error {
+            Some(ParseError::UnknownOption(name)) => {
+                format!("the option {} is unknown", show(name))
+            }
+            Some(ParseError::Ambiguous(cause)) => (*cause).into(),
+            Some(ParseError::Failed(error)) => error.to_string(),
+            _ => "the call creates no job".into(),
+        }
+    }
+}
+
+fn asks_only_if_it_submits(gets: &Condition) -> bool {
+    gets.tests().next().is_some() && gets.tests().all(|test| test.fact == Fact::Submits)
+}
+
+/// Whether the profile is meant for this command. One without a preset may be meant for any.
+fn is_wrapped(name: &[u8], profile: &Profile, settings: &Settings) -> bool {
+    let links = settings.links.iter().flat_map(|links| links.value.clone());
+    let role = Role::of(settings, name, name);
+    role.launcher.is_some()
+        || role.preset.is_none_or(|preset| preset.family().has(name))
+        || links.chain(profile.commands()).any(|known| known.bytes() == name)
+}

@@ -1,0 +1,53 @@
+//! `test`: has the evaluator decide each case of some files, and compares the results with what the
+//! cases expect. Nothing is submitted, and nothing is taken from whoever runs the command.
+
+pub mod case;
+mod judge;
+mod report;
+mod result;
+mod source;
+
+use std::path::{self, Path, PathBuf};
+
+use super::cli::Format;
+use super::output::Report;
+use crate::base::bytes::show_path;
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+use crate::profile::parse_with_keys;
+use case::Case;
+use result::Coverage;
+
+pub fn report(mut profile: Source, paths: &[PathBuf], format: Format) -> Result<Report> {
+    // A hook runs in the directory of its case, from where a relative path would lead astray.
+    profile.path = absolute(&profile.path)?;
+    let sources = paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
+    let roots = sources.iter().map(|source| parse_with_keys(source, case::FILE));
+    let roots = roots.collect::<Result<Vec<_>>>()?;
+    let mut cases = Vec::new();
+    for (source, root) in sources.iter().zip(&roots) {
+        cases.append(&mut Case::all_in(source, root)?);
+    }
+    if cases.is_empty() {
+        let fix = "add a [[test]] with a `name` and a `run`, such as \"sbatch job.sh\"";
+        return Err(Error::new("there is no case to run").fix(fix));
+    }
+
+    let mut coverage = Coverage::default();
+    let results = cases.iter().map(|case| judge::run(case, &profile, &mut coverage));
+    let results = results.collect::<Result<Vec<_>>>()?;
+    let print = if format.json { report::json } else { report::text };
+    let is_fine = results.iter().all(|result| result.has_passed());
+    Ok(Report { is_fine, ..print(&results, &coverage.unreached()) })
+}
+
+fn read(path: &Path) -> Result<Source> {
+    Source::read_as("file of cases", &absolute(path)?)?.ok_or_else(|| {
+        Error::new(format!("the file of cases {} does not exist", show_path(path)))
+            .fix("name a TOML file that has a [[test]] for each case")
+    })
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    path::absolute(path).map_err(|error| Error::io("resolve the path of", path, error))
+}

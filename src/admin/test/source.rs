@@ -1,0 +1,145 @@
+//! What the evaluator learns of a case. All of it comes from the case, and none from this process.
+
+use std::env::set_current_dir;
+use std::rc::Rc;
+
+use super::case::Case;
+use crate::base::bytes::{Bytes, Word};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::source::Origin;
+use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
+use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
+use crate::plan::edits::Edits;
+use crate::plan::forward;
+use crate::plan::hook::{self, HookInput};
+use crate::policy::variables::client_environment;
+use crate::policy::{Call, CallSource, HookOutput, Need, Role};
+use crate::profile::fact::{Fact, FactValue};
+use crate::profile::{Expander, Hook, HookOutputs, Profile, Settings};
+
+/// The script of a case that gives none.
+const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
+
+/// The `Caller` that a case describes.
+pub struct CaseCaller<'c> {
+    pub case: &'c Case<'c>,
+    /// The expander over the case's variables.
+    pub expander: Expander<'c>,
+}
+
+/// The `CallSource` for one case. Apart from the case's script, every file of the client is empty.
+pub struct CaseSource<'s, 'p> {
+    caller: &'s CaseCaller<'p>,
+    call: Call<'p>,
+    profile: &'p Profile<'p>,
+    hook_outputs: &'p HookOutputs<'p>,
+    scripts: Scripts,
+    /// Why the last parse gave no request, if it gave none.
+    pub parse_error: Option<ParseError>,
+    /// Whether a hook failed to give an answer. The evaluator takes that for the hook's refusal.
+    pub has_broken_hook: bool,
+}
+
+impl Caller for CaseCaller<'_> {
+    fn fact(&self, fact: Fact) -> Option<FactValue> {
+        let case = self.case;
+        Some(match fact {
+            Fact::Command => FactValue::Text(case.words[0].file_name().to_vec()),
+            Fact::Env(name) => FactValue::Text(case.env.get(name.as_bytes())?.to_vec()),
+            Fact::Terminal => FactValue::Switch(case.has_terminal),
+            Fact::Cwd => FactValue::Text(case.cwd.clone()),
+            Fact::Host => FactValue::Text(case.host.into()),
+            Fact::User => FactValue::Text(case.user.into()),
+            Fact::Group if !case.groups.is_empty() => FactValue::List(case.groups.clone()),
+            Fact::Group | Fact::Submits | Fact::Job(_) | Fact::Expression(_) => return None,
+        })
+    }
+
+    fn current_directory(&self) -> Option<Word> {
+        Some(self.case.cwd.clone())
+    }
+
+    fn home(&self) -> Option<Word> {
+        self.case.env.get_nonempty(b"HOME").map(<[u8]>::to_vec)
+    }
+
+    fn expander(&self) -> &Expander<'_> {
+        &self.expander
+    }
+}
+
+impl<'s, 'p> CaseSource<'s, 'p> {
+    pub fn new(
+        caller: &'s CaseCaller<'p>,
+        call: Call<'p>,
+        profile: &'p Profile<'p>,
+        hook_outputs: &'p HookOutputs<'p>,
+    ) -> Self {
+        let scripts = Scripts::given(Rc::new(caller.case.script.unwrap_or(EMPTY_SCRIPT).into()));
+        let (parse_error, has_broken_hook) = (None, false);
+        Self { caller, call, profile, hook_outputs, scripts, parse_error, has_broken_hook }
+    }
+}
+
+impl<'p> CallSource<'p> for CaseSource<'_, 'p> {
+    fn parse(
+        &mut self,
+        grammar: &dyn JobGrammar,
+        words: &[Word],
+        settings: &Settings<'p>,
+        _: &Environment,
+        _: Need,
+    ) -> Result<Request, ParseError> {
+        let env = client_environment(settings, self.call, &self.caller.expander, &|_| true)?;
+        let scripts = &mut self.scripts;
+        scripts.state = Default::default();
+        let parsed = grammar.parse(words, &ClientContext::without_files(&env, settings), scripts);
+        self.parse_error = parsed.as_ref().err().cloned();
+        Ok(Request { script: scripts.state, script_content: scripts.content(), ..parsed? })
+    }
+
+    fn run_hook(
+        &mut self,
+        hook: &Hook,
+        at: Origin<'p>,
+        components: &[Facts],
+    ) -> Result<Option<HookOutput<'p>>> {
+        let (case, script) = (self.caller.case, self.scripts.text()?);
+        let input = HookInput {
+            command: self.call.command.file_name(),
+            args: self.call.args,
+            user: case.user.as_bytes(),
+            cwd: Some(case.cwd.clone()),
+            components,
+            script: script.as_deref().map(Word::as_slice),
+        };
+        // The case's directory need not exist on this machine.
+        let entered = set_current_dir(case.cwd.as_path()).or_else(|_| set_current_dir("/"));
+        let output = entered
+            .map_err(|error| Error::io("enter", "/".as_ref(), error))
+            .and_then(|()| hook::run(hook, at, &input, self.profile, self.hook_outputs, self.call));
+        self.has_broken_hook =
+            output.as_ref().is_err_and(|error| error.details().kind == ErrorKind::Fault);
+        output.map(Some)
+    }
+
+    /// Works out the forwarded variables as the planner does, but needs no program and no library.
+    fn prepare(
+        &mut self,
+        settings: &Settings<'p>,
+        role: Role,
+        reasons: &mut Reasons<'p>,
+    ) -> Result<Forwarding<'p>> {
+        if self.call.is_bypassed() {
+            return Ok(Forwarding::default());
+        }
+        let (edits, mut env) =
+            (Edits::new(settings, &self.caller.expander)?, self.call.env.clone());
+        edits.apply(&mut env, false, reasons);
+        match role.launcher {
+            Some(_) => forward::forwarding(settings, role, &edits, &env),
+            None => Ok(Forwarding::default()),
+        }
+    }
+}
