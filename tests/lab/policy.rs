@@ -35,8 +35,11 @@ impl Dialect {
         site.write("job.sh", &self.script(gpu_queue));
         site.bash(&format!("{submit} job.sh"))
             .exits(125)
-            .complains("policy.toml:17: ")
+            .complains("(gpu-queue-needs-a-gpu): ")
             .complains("The gpu queues are for jobs with a GPU.");
+
+        let too_long = format!("{submit} {gpu_queue} {one_gpu} {time}200:00:00 job.sh");
+        site.bash(&too_long).exits(125).complains("The longest time limit is 7 days.");
 
         for (options, expected, is_warned) in [
             (format!("{one_gpu} {time}1:00:00"), "gpu 1:00:00\n", false),
@@ -45,8 +48,9 @@ impl Dialect {
             (format!("{gpu_queue} {one_gpu} {time}200:00:00"), "gpu 168:00:00\n", true),
         ] {
             site.write("job.sh", &self.script(&options));
-            let call = site.bash(&format!("rm -f report; {submit} job.sh"));
-            assert_eq!(call.exits(0).stderr.contains("cut to 7 days"), is_warned, "{options}");
+            // script(1) gives the call a terminal, and prints what appears on it.
+            let call = site.bash(&format!("rm -f report; script -qec '{submit} job.sh' /dev/null"));
+            assert_eq!(call.exits(0).stdout.contains("cut to 7 days"), is_warned, "{options}");
             crate::eventually("the job", || site.path("report").exists());
             assert_eq!(site.read("report"), expected, "{options}");
         }
@@ -70,7 +74,7 @@ impl Dialect {
         let replay = "hpcshim replay --json calls.jsonl -p";
         let report = site.run(&format!("{replay} new.toml")).exits(1).json();
         assert_eq!([&report["refused"], &report["changed"], &report["unknown"]], [too_long, 0, 0]);
-        assert_eq!(report["rules"][5]["example"]["user"], lab("LAB_USER"));
+        assert_eq!(report["rules"][6]["example"]["user"], lab("LAB_USER"));
         let report = site.run(&format!("{replay} profile.toml")).ok().json();
         assert_eq!(report["same"], report["calls"]);
     }

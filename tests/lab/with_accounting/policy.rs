@@ -35,6 +35,10 @@ fn the_shared_policy_refuses_routes_and_clamps() {
     site.bash("srun -p gpu true").exits(125).complains("jobs with a GPU");
     assert_eq!(site.bash("srun -G1 printenv SLURM_JOB_PARTITION").ok().stdout, "gpu\n");
     assert_eq!(site.bash("salloc -Q -t 2-0 printenv SLURM_JOB_PARTITION").ok().stdout, "long\n");
+    let default_queue = "srun -p main -t 2-0 printenv SLURM_JOB_PARTITION";
+    assert_eq!(site.bash(default_queue).ok().stdout, "long\n");
+    let whole_node = "sbatch --parsable -p gpu --exclusive --wrap 'echo $SLURM_GPUS_ON_NODE'";
+    assert_eq!(job_output(&site, whole_node), "4\n");
     // A step has its job's queue and asks for no GPU of its own. It is no job, so no rule sees it.
     assert_eq!(job_output(&site, "sbatch --parsable -G1 --wrap 'srun -p gpu echo ran'"), "ran\n");
 }
@@ -121,10 +125,8 @@ fn with_hook(policy: &str, hook: &str, edit: impl Fn(String) -> String) -> Site 
 
 #[test]
 fn a_hook_checks_a_budget() {
-    let site = with_hook("budget", "check-budget", |text| {
-        text.replace("paid-*", "common").replace("/var/lib/billing/", "@/")
-    });
-    site.write("cpu-hours-left", "physics 5\ncommon 100\n");
+    let site = with_hook("budget", "check-budget", |text| text.replace("paid-*", "common"));
+    site.write("cpu-hours-left.txt", "physics 5\ncommon 100\n");
     assert_eq!(held(&site, "-A common -n10 -t 10:00:00 --wrap true", "Account"), "common");
     site.bash("sbatch -A common -n10 -t 4:00:00 -a 1-3 --wrap true")
         .exits(125)
