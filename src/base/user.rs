@@ -113,8 +113,8 @@ fn entries(database: &str, keys: &[Word], field: usize) -> (Vec<Option<Word>>, O
     (found, answer.err())
 }
 
-/// Like the C library, this ignores indentation, comments, and the lines that begin with `+` or `-`,
-/// which refer to NIS.
+/// Like the C library, this ignores indentation, comments, and the lines that begin with `+` or
+/// `-`, which refer to NIS.
 fn line_with(text: &[u8], key: &[u8], field: usize) -> Option<Word> {
     let lines = text.fields(b'\n').map(<[u8]>::trim_ascii_start);
     let mut entries = lines.filter(|line| !matches!(line, [b'#' | b'+' | b'-', ..]));
