@@ -91,7 +91,7 @@ fn another_user_and_other_groups_can_stand_in() {
     let ask = |program, args: [&str; 2]| must(Command::new(program).args(args)).trim().to_owned();
     let (group, account) = (ask("id", ["-gn", "nobody"]), ask("getent", ["passwd", "nobody"]));
     let rules = format!(
-        "[[rule]]\nwhen = {{ user = 'nobody' }}\nargs = ['-J', '${USER:-me}:$HOME']\n\
+        "[[rule]]\nwhen = {{ user = 'nobody' }}\nargs = ['-J', '${{USER:-me}}:$HOME']\n\
             [[rule]]\nwhen = {{ group = '{group}' }}\n[[rule]]\nwhen = {{ group = 'chem' }}"
     );
     let site = Site::linked("salloc", &format!("preset = 'slurm'\n{rules}"));
