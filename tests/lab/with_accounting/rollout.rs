@@ -32,4 +32,6 @@ fn the_four_steps_of_the_manual_work() {
     for ((command, shown), printed) in examples.iter().zip(printed) {
         assert!(agrees(shown, printed), "$ {command}\n{printed}\nThe manual has:\n{shown}");
     }
+    let report = site.run("hpcshim replay --json --sacct -p links jobs.txt").exits(1).json();
+    assert!(report["rules"][0]["refused"].as_u64().unwrap() >= 1, "{report:#}");
 }
