@@ -15,8 +15,10 @@ fn the_four_steps_of_the_manual_work() {
     site.write("site.toml", &profile("slurm"));
     site.run("hpcshim install -p site.toml --dir links").ok();
     let id = site.bash("sbatch --parsable -n 40 -t 2-0 --wrap true").ok().stdout.trim().to_owned();
+    // A period ends before the current second, so a job of that second is not yet in it.
     eventually("the job in the database", || {
-        site.run(&format!("links/sacct -nPX -j {id} -o state")).stdout == "COMPLETED\n"
+        let listed = site.run("links/sacct -naXP -S now-365days -o jobid,state").stdout;
+        listed.lines().any(|line| line == format!("{id}|COMPLETED"))
     });
 
     // The lab's Slurm needs more settings than `bin`. They take its line, so that no rule moves.
