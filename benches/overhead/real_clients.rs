@@ -24,7 +24,10 @@ fn beside_lua(site: &Site, prefix: &str, four_lines: &str, rounds: usize) {
     let conf = fs::read_to_string(format!("{prefix}/etc/slurm.conf")).unwrap();
     site.write("lua/slurm.conf", &format!("{conf}CliFilterPlugins=lua\n"));
     site.write("lua/cli_filter.lua", include_str!("cli_filter.lua"));
-    let policy = example("policies/clamped-time") + &example("policies/gpu-queue-needs-a-gpu");
+    // The shipped clamp acts only at a terminal, and the timed calls have none.
+    let clamp = "[[rule]]\nwhen = { time = '> 7d' }\nsubmit.set.time = '7d'\n\
+        warn = 'The time limit was cut to 7 days.'\n";
+    let policy = clamp.to_owned() + &example("policies/gpu-queue-needs-a-gpu");
     let direct = |etc: &str| {
         format!("LD_LIBRARY_PATH={prefix}/lib SLURM_CONF={etc}/slurm.conf {prefix}/bin/sbatch")
     };

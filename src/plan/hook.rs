@@ -18,7 +18,7 @@ use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_lines};
 use crate::base::children::{self, Leftovers, Limits, RunError, RunResult};
 use crate::base::content::stream_of;
 use crate::base::environment::{DEFAULT_PATH, Environment};
-use crate::base::error::{Error, Result, Status, describe};
+use crate::base::error::{Error, ErrorKind, Result, Status, describe};
 use crate::base::source::Origin;
 use crate::job::{Facts, Reasons};
 use crate::policy::{Call, HookOutput, IN_HOOK, Machine, Purpose};
@@ -49,8 +49,8 @@ enum Links {
 }
 
 /// Runs a hook and waits for it. An error refuses the call, whether the hook itself refused or
-/// could not be run. `outputs` takes ownership of the printed text, from which the new layer
-/// borrows.
+/// could not be run, and its kind says which. `outputs` takes ownership of the printed text, from
+/// which the new layer borrows.
 #[cold]
 pub fn run<'p>(
     hook: &Hook,
@@ -98,9 +98,11 @@ pub fn run<'p>(
     match (status.code(), status.signal()) {
         (Some(0), _) if stdout.trim_ascii().is_empty() => Ok(HookOutput { layer: None, stderr }),
         (Some(0), _) => Ok(HookOutput { layer: Some(outputs.read(at, stdout)?), stderr }),
-        (Some(_), _) if !message.is_empty() => Err(refused(&message)),
         (Some(code), _) => {
-            Err(refused(&format!("the hook {name} ended with status {code}, and did not say why")))
+            let silence = format!("the hook {name} ended with status {code}, and did not say why");
+            // With these statuses, env and the shells say that they could not run a program.
+            let kind = if matches!(code, 126 | 127) { ErrorKind::Fault } else { ErrorKind::Hook };
+            Err(refused(if message.is_empty() { &silence } else { &message }).kind(kind))
         }
         (None, signal) => {
             let suffix =

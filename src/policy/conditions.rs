@@ -91,6 +91,23 @@ impl<'s> Subject<'s> {
         if is_read { self.deciding_facts(head) } else { String::new() }
     }
 
+    /// Returns each test that keeps a condition from holding, with the facts that it has met.
+    #[cold]
+    pub fn unmet_tests<'c, 'p>(
+        &self,
+        condition: &'c Condition<'p>,
+    ) -> Result<Vec<(&'c Test<'p>, String)>> {
+        let mut unmet = Vec::new();
+        if self.holds(condition)? != Truth::Yes {
+            for test in condition.tests() {
+                if self.passes(test)? != Truth::Yes {
+                    unmet.push((test, self.describe(test)));
+                }
+            }
+        }
+        Ok(unmet)
+    }
+
     fn holds(&self, condition: &Condition) -> Result<Truth> {
         let mut any = Truth::No;
         for table in &condition.tables {

@@ -26,7 +26,7 @@ mod values;
 pub mod variables;
 
 pub use call::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading};
-pub use conditions::{add_callers_rules, check_fact};
+pub use conditions::{JobState, Subject, add_callers_rules, check_fact};
 pub use evaluate::evaluate;
 pub use evaluation::{
     Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, differences,

@@ -31,7 +31,7 @@ impl<'p> Setting<'p> for Condition<'p> {
 }
 
 impl<'p> Condition<'p> {
-    fn parse(value: Value<'p>) -> Result<Self> {
+    pub fn parse(value: Value<'p>) -> Result<Self> {
         let mut tables = Vec::with_capacity(value.items().len());
         for item in value.items() {
             let Some(table) = item.table() else {

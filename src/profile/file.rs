@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use toml::de::DeTable;
 
 use super::overlay::{Overlay, Value};
-use super::schema::COMMANDS_KEY;
+use super::schema::{COMMANDS_KEY, Key};
 use super::validate::{self, OnError};
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
@@ -69,6 +69,15 @@ impl<'s> File<'s> {
         let all = self.top().get(COMMANDS_KEY.name)?;
         if all.is_false() { Some(all) } else { all.table()?.get(name) }
     }
+}
+
+/// Parses and validates a file that is no profile, and has `keys` at its top level.
+#[cold]
+pub fn parse_with_keys<'s>(source: &'s Source, keys: &[Key]) -> Result<DeTable<'s>> {
+    source.encoding_errors().next().map_or(Ok(()), Err)?;
+    let root = DeTable::parse(source.text()).map_err(|error| syntax_error(source, &error))?;
+    validate::other_file(source, root.get_ref(), keys)?;
+    Ok(root.into_inner())
 }
 
 #[cold]

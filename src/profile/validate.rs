@@ -23,7 +23,7 @@ pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 /// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    Validator { source, root, presets, parent: None, name: "", on_error }
+    Validator { source, root, top: schema::PROFILE, presets, parent: None, name: "", on_error }
         .table(root, schema::PROFILE)?;
     check_rule_names(Overlay::new(source, root)).or_else(on_error)
 }
@@ -57,8 +57,15 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
         .filter(|key| !schema::NOT_FROM_HOOK.contains(&key.name))
         .copied()
         .collect();
-    Validator { source, root, presets: &[], parent: None, name: "", on_error: &Err }
+    let top = schema::PROFILE;
+    Validator { source, root, top, presets: &[], parent: None, name: "", on_error: &Err }
         .table(root, &keys)
+}
+
+/// Validates a file that is no profile, and has the keys `top`. Stops at the first error.
+pub fn other_file(source: &Source, root: &DeTable, top: &[Key]) -> Result<()> {
+    Validator { source, root, top, presets: &[], parent: None, name: "", on_error: &Err }
+        .table(root, top)
 }
 
 /// The context for validating one key. It displays as the key's full dotted name, which it builds
@@ -66,6 +73,8 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
 struct Validator<'a> {
     source: &'a Source,
     root: &'a DeTable<'a>,
+    /// The keys at the top level of the file, among which a misplaced key is looked for.
+    top: &'a [Key],
     presets: &'a [&'a str],
     parent: Option<&'a Validator<'a>>,
     name: &'a str,
@@ -170,11 +179,10 @@ impl Validator<'_> {
             None => format!("remove it, or use one of {}", names.join(", ")),
         };
         // In TOML a key belongs to the last [table] header above it, which is easy to overlook.
-        if schema::PROFILE.iter().any(|key| key.name == self.name) {
+        if self.top.iter().any(|key| key.name == self.name) {
             fix = format!("move `{}` to the top of the file, above the first [table]", self.name);
-        } else if let Some(table) = schema::PROFILE
-            .iter()
-            .find(|table| table.shape.keys().iter().any(|key| key.name == self.name))
+        } else if let Some(table) =
+            self.top.iter().find(|table| table.shape.keys().iter().any(|key| key.name == self.name))
         {
             let name = if matches!(table.shape, Shape::Map(..)) { ".NAME" } else { "" };
             fix = format!("it belongs in [{}{name}]. Or {fix}", table.name);

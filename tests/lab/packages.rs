@@ -94,7 +94,12 @@ fn the_tarball_runs_a_job_from_a_home_directory() {
             \"rb\")), json.load(open(sys.argv[1])))";
         site.bash(&format!("/usr/bin/python3 -c '{program}' {schema} {profiles}"))
     };
-    check("home/share/hpcshim/examples/{,policies/}*.toml").ok();
+    check("home/share/hpcshim/examples/{,policies/,policies/*.cases/}*.toml").ok();
+    let in_cases = ["test = { name = 'a' }", "bin = 'a'\ntest = { name = 'a', run = 'a' }"];
+    for wrong in in_cases {
+        site.write("wrong.toml", wrong);
+        check("wrong.toml").exits(1).complains("ValidationError");
+    }
     for wrong in ["libraries.pth = 'x'", "preset = 'condor'", "libraries = true", "env.X = true"] {
         site.write("wrong.toml", wrong);
         check("wrong.toml").exits(1).complains("ValidationError");

@@ -11,7 +11,7 @@ use crate::lab;
 use crate::support::{Site, checkout, must};
 
 /// Printed between two commands.
-const MARK: &str = "<next>\n";
+pub const MARK: &str = "<next>\n";
 
 /// hpcshim must be in `/usr/bin`.
 pub fn assert_examples_work(site: &Site) {
@@ -42,7 +42,7 @@ fn move_slurm_to_opt() {
 }
 
 /// A script that does it all, and each command with the output that is shown.
-fn read(readme: &str) -> (String, Vec<(String, String)>) {
+pub fn read(readme: &str) -> (String, Vec<(String, String)>) {
     let (mut script, mut examples) = (String::new(), Vec::new());
     for block in readme.split("```").skip(1).step_by(2) {
         let (language, text) = block.split_once('\n').unwrap();
@@ -59,7 +59,7 @@ fn read(readme: &str) -> (String, Vec<(String, String)>) {
     (script, examples)
 }
 
-fn agrees(shown: &str, printed: &str) -> bool {
+pub fn agrees(shown: &str, printed: &str) -> bool {
     let (shown, printed) = (shown.trim_end(), printed.trim_end());
     let Some((start, rest)) = shown.split_once("...") else { return shown == printed };
     let Some(printed) = printed.strip_prefix(start) else { return false };

@@ -2,6 +2,7 @@
 
 mod facts;
 mod policy;
+mod rollout;
 
 use std::sync::Once;
 
