@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::amount;
+use super::resources::could_abbreviate;
+use super::scope::Scope;
 use crate::base::bytes::{Word, assignment, name_of};
 use crate::job::{Decision, Forwarding, JobOption, JobOptions, License, ValueSource};
 
@@ -21,9 +23,17 @@ pub fn add_licenses<'p>(
 ) {
     let count_of = |resource: &JobOption| amount::whole_part(&resource.value);
     for license in licenses {
-        let requested = options.get(&license.name);
+        // The master would reject a global request beside one in another scope.
+        let requested = Scope::ALL.iter().find_map(|scope| options.get(scope.key(&license.name)));
         let count = requested.map_or(0, count_of);
         let Some(amount) = decision.license_amount(license, requested, count) else { continue };
+        if let Some(scoped) = requested.filter(|option| option.key != license.name) {
+            decision.explain_license(license, requested, &assignment(&license.name, &amount));
+            if amount != scoped.value {
+                decision.set(0, &scoped.key, amount, ValueSource::Licenses);
+            }
+            continue;
+        }
 
         let later = options.iter().rev().take_while(|option| option.key != license.name);
         let outranking = later.filter(|option| {
@@ -40,12 +50,6 @@ pub fn add_licenses<'p>(
         }
         decision.explain_license(license, requested, &spelled.join(&b','));
     }
-}
-
-/// Whether the letters of `short` occur in `name` in the same order.
-pub fn could_abbreviate(short: &[u8], name: &[u8]) -> bool {
-    let mut letters = name.iter();
-    !short.is_empty() && short.iter().all(|letter| letters.any(|found| found == letter))
 }
 
 /// Decides one more `-v`, with each forwarded variable that the user's items lack or get wrong.

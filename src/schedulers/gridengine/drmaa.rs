@@ -59,7 +59,7 @@ fn line_to_add(defaults: &[u8], input: &mut DrmaaInput) -> Option<Word> {
     input.conflicts.append(&mut decision.conflicts);
 
     let mut segment = Segment::default();
-    write::write(&decision.changes[0], &mut segment);
+    write::write_additions(&decision.changes[0], &mut segment);
     let line =
         segment.iter().map(|option| option.words.join(&b' ')).collect::<Vec<_>>().join(&b' ');
     let lacks_variables = segment.iter().any(|option| option.key == b"-v");

@@ -2,11 +2,18 @@
 //! and the command line is the strongest (clients/common/read_defaults.c,
 //! `opt_list_merge_command_lines`).
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::base::bytes::{Bytes, Word};
+use super::lists::{self, BY_HOST, OF_ITEMS};
+use super::scope::{Mode, Scope};
+use crate::base::bytes::{Bytes, Word, name_of};
 use crate::grammar::variable_list;
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
+
+/// The key of the queues that follow `-soft`. They are no fact, but must outlive an added `-q`.
+pub const SOFT_QUEUES: &[u8] = b"-q:soft";
+const QUEUE_KEYS: &str = "-q -q:master -q:slave -q:soft";
 
 /// The state of a merge, to which the sources of a request are added from weakest to strongest.
 ///
@@ -14,7 +21,7 @@ use crate::job::{JobOption, JobOptions, Request, ValueSource};
 /// the command line, and `drmaa.rs` to evaluate the cell's defaults alone.
 #[derive(Clone, Default)]
 pub struct Merger {
-    /// The winning options and hard resources. Soft requests are left out, because the scheduler
+    /// The winning options and hard resources. Soft resources are left out, because the scheduler
     /// need not grant them.
     pub options: JobOptions,
     /// Every `-v`. Their lists accumulate, while `options` has only the last of them.
@@ -34,9 +41,9 @@ impl Merger {
         merger.add_source(in_others.into_iter().cloned());
         merger.source_has_queues = false;
 
-        let mut is_soft = false;
+        let mut mode = Mode::default();
         for option in request.segments[0].iter() {
-            in_effect(option.clone(), &mut is_soft).into_iter().for_each(|it| merger.add(it));
+            in_effect(option.clone(), &mut mode).into_iter().for_each(|it| merger.add(it));
             if option.key == b"-@" {
                 let source = ValueSource::OptionsFile(option.value.clone());
                 let in_file = in_named_files.iter().filter(|option| option.source == source);
@@ -64,55 +71,95 @@ impl Merger {
     }
 
     fn add(&mut self, option: Rc<JobOption>) {
-        match option.key.as_slice() {
+        let (key, value) = (option.key.as_slice(), option.value.as_slice());
+        match key {
+            _ if option.is_resource() => {}
             b"-clear" => return *self = Self::default(),
-            b"-q" => return self.add_queues(&option),
             b"-v" => self.lists.push(option.clone()),
+            // To the client these two are one option.
+            b"-cwd" => _ = self.options.remove(b"-wd"),
+            b"-wd" => _ = self.options.remove(b"-cwd"),
+            // `-sc` replaces the job's context, and `-dc` deletes some of its variables.
+            b"-sc" => _ = self.options.remove(b"-ac"),
+            b"-dc" => self.delete_from_context(value),
+            b"-m" => {
+                let earlier = self.options.value(key).unwrap_or_default();
+                let occasions = lists::mail_occasions(earlier, value);
+                return self.options.put(JobOption::new(key, occasions, option.source.clone()));
+            }
+            b"-masterq" => return self.accumulate(&option),
+            _ if key.is_one_of(OF_ITEMS) => return self.accumulate(&option),
+            _ if key.is_one_of(QUEUE_KEYS) => return self.add_queues(&option),
+            _ if key.is_one_of(BY_HOST) => return self.add_by_host(option),
             _ => {}
         }
         self.options.put(option);
     }
 
-    /// The queues of one source add up, and replace those of the weaker sources. Even a soft `-q`,
-    /// whose value is empty here, replaces them.
+    /// The queues of one source add up, and replace those of the weaker sources. That holds across
+    /// all scopes, and for soft queues too.
     fn add_queues(&mut self, queues: &JobOption) {
         if !std::mem::replace(&mut self.source_has_queues, true) {
-            self.options.remove(b"-q");
+            QUEUE_KEYS.as_bytes().words().for_each(|key| _ = self.options.remove(key));
         }
-        if queues.value.is_empty() {
-            return;
+        self.accumulate(queues);
+    }
+
+    /// Appends to a list. If a part of it did not come from the command line, the whole list keeps
+    /// that part's source, because `set` cannot always remove such a part.
+    fn accumulate(&mut self, list: &JobOption) {
+        let earlier = self.options.get(&list.key).filter(|it| !it.source.is_on_command_line());
+        let source = earlier.unwrap_or(list).source.clone();
+        self.options.accumulate(&JobOption::new(&list.key[..], &list.value[..], source), b',');
+    }
+
+    /// Replaces the items for the hosts that the option names. The list keeps the source of an item
+    /// in a file that `set` might fail to replace, as in `accumulate`.
+    fn add_by_host(&mut self, option: Rc<JobOption>) {
+        let (key, value) = (option.key.as_slice(), option.value.as_slice());
+        let Some(earlier) = self.options.get(key) else { return self.options.put(option) };
+        let kept: Vec<_> = lists::for_other_hosts(key, &earlier.value, value).collect();
+        let may_remain = key == b"-M" || !kept.is_empty() || earlier.value.contains(&b':');
+        let keeps_source = may_remain && !earlier.source.is_on_command_line();
+        let source = if keeps_source { &earlier.source } else { &option.source };
+        let list = [kept, vec![value]].concat().join(&b',');
+        self.options.put(JobOption::new(key, list, source.clone()));
+    }
+
+    fn delete_from_context(&mut self, names: &[u8]) {
+        if let Some(context) = self.options.get_mut(b"-ac") {
+            let is_kept = |item: &&[u8]| lists::items(names).all(|name| name != name_of(item));
+            let kept: Vec<_> = lists::items(&context.value).filter(is_kept).collect();
+            context.value = kept.join(&b',');
         }
-        // If a part of the list did not come from the command line, the whole list keeps that
-        // part's source, because `set` cannot always remove such a part.
-        let earlier = self.options.get("-q").filter(|it| it.source != ValueSource::CommandLine);
-        let source = earlier.unwrap_or(queues).source.clone();
-        self.options.accumulate(&JobOption::new("-q", &queues.value[..], source), b',');
     }
 }
 
-/// Returns what an option adds to a job, and keeps track of whether `-soft` is in force.
+/// Returns what an option adds to a job, and keeps track of the mode.
 ///
-/// A hard `-l` becomes one entry for each resource, a soft `-l` becomes nothing, and a soft `-q`
-/// loses its value.
-pub fn in_effect(option: Rc<JobOption>, is_soft: &mut bool) -> Vec<Rc<JobOption>> {
-    let (key, source) = (option.key.as_slice(), &option.source);
-    *is_soft = is_soft_after(key, *is_soft);
-    match key {
-        b"-l" if *is_soft => Vec::new(),
-        b"-q" if *is_soft => vec![JobOption::new(key, "", source.clone()).into()],
+/// A hard `-l` becomes one entry for each resource, and a soft `-l` becomes nothing. A request that
+/// is not global gets its scope into its key.
+pub fn in_effect(option: Rc<JobOption>, mode: &mut Mode) -> Vec<Rc<JobOption>> {
+    mode.advance(&option);
+    let entry = |key: Word, value: &[u8]| JobOption::new(key, value, option.source.clone()).into();
+    match option.key.as_slice() {
+        b"-l" if mode.is_soft => Vec::new(),
+        b"-q" if mode.is_soft => vec![entry(SOFT_QUEUES.to_vec(), &option.value)],
+        key @ (b"-q" | b"-par") if mode.scope != Scope::Global => {
+            vec![entry(mode.scope.key(key), &option.value)]
+        }
         b"-l" => {
             let items = option.value.split(|byte| b", ".contains(byte));
-            let resource = |item: &[u8]| {
-                let (name, value) = item.cut(b'=').unwrap_or((item, b"TRUE"));
-                JobOption::new(name, value, source.clone()).into()
-            };
-            items.filter(|item| !item.is_empty()).map(resource).collect()
+            let items = items.filter(|item| !item.is_empty());
+            let items = items.map(|item| item.cut(b'=').unwrap_or((item, b"TRUE")));
+            // Within one `-l`, a repeated name has its last value at its first place. So
+            // `mf=1,mem_free=2,mf=3` is 2 (libs/sgeobj/sge_centry.c,
+            // `centry_list_parse_from_string`).
+            let mut last_values = BTreeMap::new();
+            last_values.extend(items.clone());
+            let once = |(name, _)| Some(entry(mode.scope.key(name), last_values.remove(name)?));
+            items.filter_map(once).collect()
         }
         _ => vec![option],
     }
-}
-
-/// Whether requests are soft after the option with this key.
-pub fn is_soft_after(key: &[u8], was_soft: bool) -> bool {
-    key == b"-soft" || was_soft && !key.is_one_of("-hard -clear")
 }

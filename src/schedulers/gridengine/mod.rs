@@ -1,15 +1,23 @@
 //! Grid Engine: qsub, qrsh, qsh and qlogin.
 //!
-//! Comments cite the source of Son of Grid Engine 8.1.9, relative to its `source` directory.
+//! Comments cite the source of Son of Grid Engine 8.1.9, relative to its `source` directory. A file
+//! that ends in `.cc` is Open Cluster Scheduler's.
 
 mod additions;
 mod amount;
 mod drmaa;
 mod examine;
+mod lists;
 mod merge;
 mod options;
 mod parse;
+mod patterns;
+mod ranges;
+mod resources;
+mod scope;
 mod semantics;
+mod size;
+mod values;
 mod write;
 
 use std::path::Path;
@@ -25,9 +33,12 @@ use semantics::Client;
 
 const TRIALS: Trials = Trials {
     calls: &[
+        // A JSV of the client's can change `-w v`, which would make this a real job. The master
+        // looks at `-hold_jid_ad` only for a real job, and rejects it there because the job is no
+        // array and the id is invalid (daemons/qmaster/sge_job_verify.c, `sge_job_verify_adjust`).
         Trial {
             names: "qsub",
-            args: "-w v -b y /bin/true",
+            args: "-w v -h -hold_jid_ad 0.0 -b y /bin/true",
             kind: TrialKind::DryRun { option: "-w" },
         },
         Trial::query("qstat", "-g c"),
@@ -46,6 +57,11 @@ const TRIALS: Trials = Trials {
             "no submit host",
             "the master does not know this host",
             "add it with qconf -as",
+        ),
+        Diagnosis::only_this_call(
+            "\"-hold_jid_ad\" option|job \"0.0\" not found",
+            "a JSV has changed -w v, so the master could not say whether a queue takes the job",
+            "let the JSV keep -w v; no job was created",
         ),
         Diagnosis::only_this_call(
             "no suitable queues",
@@ -71,12 +87,20 @@ pub static SCHEDULER: Scheduler = Scheduler {
                 grammar: Grammar::Job(&Client::Batch),
             },
             Launcher {
-                names: "qrsh qsh qlogin",
+                names: "qrsh qlogin",
                 shares_name: false,
                 starts: Starts::Session,
                 helpers: &[],
                 env_overrides_listed_values: true,
                 grammar: Grammar::Job(&Client::Interactive),
+            },
+            Launcher {
+                names: "qsh",
+                shares_name: false,
+                starts: Starts::Session,
+                helpers: &[],
+                env_overrides_listed_values: true,
+                grammar: Grammar::Job(&Client::Xterm),
             },
         ],
         client_variables: "SGE_",

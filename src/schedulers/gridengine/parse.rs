@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use nix::unistd::getuid;
+
 use super::merge::{Merger, in_effect};
 use super::options;
+use super::scope::Mode;
 use super::semantics::Client;
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
+use crate::base::error::Result;
 use crate::base::user;
 use crate::grammar::outline::DirectiveScope;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
@@ -34,10 +38,10 @@ impl JobGrammar for Client {
         let in_named_files = named_files(&segment, read_file);
         let in_files =
             |merger: Merger| vec![[merger.into_options(), in_named_files.clone()].concat()];
+        let in_defaults =
+            if context.reads_files { parse_defaults(context.env, read_file)? } else { Vec::new() };
         let mut defaults = Merger::default();
-        if context.reads_files {
-            defaults.add_source(parse_defaults(context.env, read_file));
-        }
+        defaults.add_source(in_defaults.iter().cloned());
         let kind = if is_batch { JobKind::Batch } else { JobKind::Interactive };
         let mut request = Request::new(kind, vec![segment], in_files(defaults.clone()));
         request.depends_on = "SGE_ROOT SGE_CELL";
@@ -50,11 +54,17 @@ impl JobGrammar for Client {
         }
         // Without an operand qsub reads standard input, and the other clients open a login session.
         let is_login = self.opens_login(&request);
-        let is_binary = options.get("-b").map_or(!is_batch, is_yes);
+        // For this the first `-b` and the first `-C` count, even before a `-clear`, and a `-C` of
+        // the defaults does not (clients/common/read_defaults.c, `opt_list_is_X_true` and
+        // `opt_list_append_opts_from_script`).
+        let first = |key| first_typed(key, &request.segments[0], &in_named_files);
+        let (binary, prefix) = (first(b"-b"), first(b"-C"));
+        let binary = binary.or_else(|| in_defaults.iter().find(|it| it.key == b"-b").cloned());
+        let is_binary = binary.as_deref().map_or(!is_batch, is_yes);
         if !is_login && !is_binary {
             let operand = words.get(end).filter(|&word| word != b"--");
             let operand = operand.map(|path| Operand { index: end, path });
-            let prefix = options.get("-C").map_or(&b"#$"[..], |option| &option.value);
+            let prefix = prefix.as_ref().map_or(&b"#$"[..], |option| &option.value);
             // Directives count anywhere in a script, even after its commands
             // (common/parse_job_cull.c, `parse_script_file`).
             let scope = DirectiveScope { prefixes: &[prefix], commands: usize::MAX };
@@ -96,8 +106,21 @@ impl SecretFinder for Client {
     }
 }
 
-/// The options with which a client creates no job. `-inherit` starts a task in an existing job.
-const NO_JOB_KEYS: &str = "-help -inherit";
+/// The options with which a client creates no job. `-inherit` starts a task in an existing job, and
+/// `-reconnect` returns to a session.
+const NO_JOB_KEYS: &str = "-help -inherit -reconnect";
+
+/// Returns the first option with this key on the command line, or in a `-@` file that it names.
+fn first_typed(key: &[u8], segment: &Segment, in_files: &[Rc<JobOption>]) -> Option<Rc<JobOption>> {
+    let found = segment.iter().find_map(|option| {
+        if option.key != b"-@" {
+            return (option.key == key).then_some(option);
+        }
+        let source = ValueSource::OptionsFile(option.value.clone());
+        in_files.iter().find(|it| it.key == key && it.source == source)
+    });
+    found.cloned()
+}
 
 /// Returns the command line's segment, and the index of the word after the last option.
 fn parse_command_line(words: &[Word]) -> Result<(Segment, usize), ParseError> {
@@ -128,7 +151,7 @@ fn named_files(segment: &Segment, read_file: ReadFile) -> Vec<Rc<JobOption>> {
 
 /// Parses the three files of defaults, which count as one source. The weakest comes first
 /// (clients/common/read_defaults.c, `opt_list_append_opts_from_default_files`).
-fn parse_defaults(env: &Environment, read_file: ReadFile) -> Vec<Rc<JobOption>> {
+fn parse_defaults(env: &Environment, read_file: ReadFile) -> Result<Vec<Rc<JobOption>>> {
     let mut options = Vec::new();
     let mut add = |path: PathBuf, source| {
         options.extend(parse_lines(&read_file(path_bytes(&path)), b"", &source, read_file, 0));
@@ -137,12 +160,12 @@ fn parse_defaults(env: &Environment, read_file: ReadFile) -> Vec<Rc<JobOption>> 
         add(root.as_path().join(cell(env)).join("common/sge_request"), CELL_FILE);
     }
     // The client asks the name service for the home directory, whatever HOME says.
-    let home = user::own_account().map(|account| account.home);
+    let home = user::account(getuid().as_raw())?.map(|account| account.home);
     if let Some(home) = home.as_deref().or(env.get_nonempty(b"HOME")) {
         add(home.as_path().join(".sge_request"), ValueSource::File("~/.sge_request"));
     }
     add(Path::new(".sge_request").into(), ValueSource::File("./.sge_request"));
-    options
+    Ok(options)
 }
 
 pub fn cell<'e>(env: &'e Environment) -> &'e Path {
@@ -160,14 +183,14 @@ pub fn parse_lines(
 ) -> Vec<Rc<JobOption>> {
     let mut parsed = Vec::new();
     for line in text.fields(b'\n').filter_map(|line| line.strip_prefix(prefix)) {
-        let (words, mut index, mut is_soft) = (words_of(line), 0, false);
+        let (words, mut index, mut mode) = (words_of(line), 0, Mode::default());
         while index < words.len() {
             // An unknown word is skipped. Here its value cannot be mistaken for the script.
             let Ok(own) = options::first(&words[index..]) else {
                 index += 1;
                 continue;
             };
-            parsed.extend(in_effect(option_of(own, source).into(), &mut is_soft));
+            parsed.extend(in_effect(option_of(own, source).into(), &mut mode));
             if own[0] == b"-@" && depth < MAX_NESTING {
                 let is_named = matches!(source, ValueSource::OptionsFile(_));
                 let inner = if is_named { source } else { &ValueSource::File("a -@ file") };

@@ -1,25 +1,19 @@
 //! What Grid Engine's options and resources mean to the evaluator.
-//!
-//! Only the server knows how slots are distributed over hosts, so a job with several slots has an
-//! open number of nodes. Memory is assumed to be per slot, as it is unless a site configures it
-//! otherwise.
 
-use super::amount::amount;
+use super::amount::{amount, seconds};
 use super::merge::Merger;
-use super::{additions, options, write};
-use crate::base::bytes::{Bytes, Word};
-use crate::base::units;
+use super::options::{NOT_FOR_BATCH, NOT_FOR_LOGIN, ONLY_FOR_BATCH};
+use super::resources::{self, Resource};
+use super::scope::Scope;
+use super::{additions, lists, options, patterns, ranges, size, values, write};
+use crate::base::bytes::{Bytes, Word, lossy};
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters,
-    names_or, parse_value, queue_names, yes_or_no,
+    Parsed, Request, Semantics, Size, Translated, Workdir, parse_value, queue_names,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
-
-/// The key for a size of memory per node. Grid Engine has no such resource, so `changes_for`
-/// divides the size among the slots.
-const PER_NODE: &[u8] = b"mem-per-node";
+use crate::sys::matches_pattern;
 
 /// The kinds of Grid Engine command that create a job.
 ///
@@ -29,15 +23,26 @@ const PER_NODE: &[u8] = b"mem-per-node";
 pub enum Client {
     /// qsub.
     Batch,
-    /// qrsh, qsh and qlogin.
+    /// qrsh and qlogin.
     Interactive,
+    /// qsh, which opens an xterm.
+    Xterm,
 }
 
 impl Client {
     /// Whether the call opens a login session, which an interactive client does without a command.
     pub fn opens_login(self, request: &Request) -> bool {
         let operands = request.segments[0].rest.first();
-        self == Self::Interactive && operands.is_none_or(|operands| operands.words[0] == b"--")
+        self != Self::Batch && operands.is_none_or(|operands| operands.words[0] == b"--")
+    }
+
+    /// Whether this client would reject an option that another of Grid Engine's takes.
+    fn rejects(self, key: &[u8]) -> bool {
+        match self {
+            Self::Batch => key.is_one_of(NOT_FOR_BATCH),
+            Self::Interactive => key.is_one_of(ONLY_FOR_BATCH) || key == b"-S",
+            Self::Xterm => key.is_one_of(ONLY_FOR_BATCH),
+        }
     }
 }
 
@@ -48,6 +53,11 @@ impl Semantics for Client {
 
     fn merge(&self, request: &Request) -> Vec<JobOptions> {
         vec![Merger::of(request).options]
+    }
+
+    fn option_name<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        // A key such as `-q:master` has no name that a profile could use.
+        key.strip_prefix(b"-").filter(|name| !name.contains(&b':'))
     }
 
     fn option_takes(&self, name: &[u8]) -> Option<Takes> {
@@ -64,12 +74,16 @@ impl Semantics for Client {
     }
 
     fn is_modifier(&self, key: &[u8]) -> bool {
-        key == b"-hard"
+        key.is_one_of("-hard -scope -soft")
     }
 
     fn queues(&self, options: &JobOptions) -> Option<Vec<Word>> {
-        let lists = ["-q", "q", "qname"].into_iter().filter_map(|key| options.value(key));
-        queue_names(lists.flat_map(|list| list.split(|byte| b",| ".contains(byte))))
+        let as_resource = Resource::named(b"qname");
+        let in_scope =
+            |scope: Scope| [options.get(scope.key(b"-q")), as_resource.request_in(scope, options)];
+        let requests = Scope::ALL.into_iter().flat_map(in_scope).chain([options.get("-masterq")]);
+        let references = requests.flatten().flat_map(|request| lists::items(&request.value));
+        queue_names(references.flat_map(patterns::queue_alternatives))
     }
 
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
@@ -77,25 +91,30 @@ impl Semantics for Client {
     }
 
     fn time(&self, options: &JobOptions) -> Parsed<f64> {
-        parse_value(options.get("h_rt").or(options.get("s_rt")), amount)
+        let request = |name| Resource::named(name).request(options);
+        parse_value(request(b"h_rt").or_else(|| request(b"s_rt")), seconds)
     }
 
     fn array(&self, options: &JobOptions) -> Parsed<f64> {
-        parse_value(options.get("-t"), indices::count)
+        parse_value(options.get("-t"), ranges::array_size)
     }
 
-    fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
-        options.value(name).map(<[u8]>::to_vec)
+    fn resource(&self, name: &[u8], options: &JobOptions, names: &ResourceNames) -> Option<Word> {
+        let request = Resource::of_site(name, names).request(options)?;
+        Some(request.value.clone()).filter(|value| !value.is_empty())
+    }
+
+    /// A built-in resource that is asked for by its short name is listed under the full one too.
+    fn resources(&self, options: &JobOptions, names: &ResourceNames) -> Vec<(String, Word)> {
+        let typed = options.iter().filter(|it| it.is_resource()).map(|it| Scope::split(&it.key).1);
+        let all = typed.flat_map(|name| {
+            [name].into_iter().chain(Some(resources::full_name(name)).filter(|&full| full != name))
+        });
+        all.filter_map(|name| Some((lossy(name), self.resource(name, options, names)?))).collect()
     }
 
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
-        let strongest = |names: &[_]| {
-            let is_named = |it: &&JobOption| names_or(names, "").any(|name| name == it.key);
-            amount(&options.iter().rfind(is_named)?.value)
-        };
-        let (slots, mem_per_cpu) = (slots(options), strongest(&names.mem));
-        let gpus = strongest(&names.gpus).unwrap_or(0.0);
-        Size { tasks: slots, cpus: slots, gpus, most_nodes: slots, mem_per_cpu, ..Size::default() }
+        size::size(options, names)
     }
 
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
@@ -110,14 +129,15 @@ impl Semantics for Client {
             JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
             JobFact::MemTotal => self.keys_behind(JobFact::Mem),
             JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
-            JobFact::Queue => "-q q qname",
+            JobFact::Queue => "-q q qname -masterq -q:master -q:slave",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
-            JobFact::Time => "h_rt s_rt",
+            JobFact::Time => "h_rt s_rt h_rt:master h_rt:slave",
             JobFact::Array => "-t",
             JobFact::Workdir => "-cwd -wd",
             JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => "-pe",
-            JobFact::Qos | JobFact::Interactive | JobFact::Nodes => "",
+            JobFact::Nodes => "-par",
+            JobFact::Qos | JobFact::Interactive => "",
             // The keys of these facts come from the test itself, or from `resource_names`.
             JobFact::Gpus | JobFact::Mem | JobFact::MemPerCpu => "",
             JobFact::Option(_) | JobFact::Resource(_) => "",
@@ -132,12 +152,37 @@ impl Semantics for Client {
         "a parallel environment that spreads its slots"
     }
 
-    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
-        None
+    fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+        let of_items = |matches: fn(&[u8], &[u8]) -> bool| {
+            lists::items(value).any(|item| matches(pattern, item))
+        };
+        match fact {
+            JobFact::Resource("h" | "hostname") => {
+                patterns::may_satisfy(&pattern.to_ascii_lowercase(), &value.to_ascii_lowercase())
+            }
+            JobFact::Queue | JobFact::Resource(_) => patterns::may_satisfy(pattern, value),
+            _ if matches_pattern(pattern, value) => true,
+            JobFact::Option("pe") => patterns::matches_parallel_environment(pattern, value),
+            JobFact::Option("q" | "masterq") => of_items(|pattern, item| {
+                let mut queues = patterns::queue_alternatives(item);
+                matches_pattern(pattern, item)
+                    || queues.any(|it| patterns::may_satisfy(pattern, it))
+            }),
+            JobFact::Option("ac" | "dc" | "sc" | "hold_jid" | "hold_jid_ad") => {
+                of_items(matches_pattern)
+            }
+            JobFact::Option("M" | "o" | "e" | "i" | "S") => of_items(matches_pattern),
+            _ => false,
+        }
     }
 
-    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
-        None
+    fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure> {
+        let JobFact::Resource(name) = fact else { return None };
+        resources::measure_of(name.as_bytes(), names)
+    }
+
+    fn parse_quantity(&self, _: JobFact, of: Measure, value: &[u8], _: &JobOptions) -> Option<f64> {
+        if of == Measure::Time { seconds(value) } else { amount(value) }
     }
 
     fn translate(
@@ -146,37 +191,11 @@ impl Semantics for Client {
         value: &[u8],
         names: &ResourceNames,
     ) -> Result<Option<Translated>, &'static str> {
-        Ok(Some(match key {
-            NamedKey::Queue | NamedKey::Partition => Translated::new("-q", value),
-            NamedKey::Account => Translated::new("-A", value),
-            NamedKey::Name => Translated::new("-N", value),
-            NamedKey::Time if value == b"unlimited" => Translated::new("h_rt", "INFINITY"),
-            NamedKey::Time => {
-                let seconds = units::duration(value).or(units::decimal(value));
-                let expected = "seconds, hours:minutes:seconds, or a time such as 90m";
-                Translated::new("h_rt", units::clock(seconds.ok_or(expected)?))
-            }
-            NamedKey::Mem | NamedKey::MemPerCpu => {
-                let name =
-                    names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?.bytes();
-                let bytes = amount(value).or(units::size(value)).ok_or("a size such as 4G")?;
-                let name = if key == NamedKey::Mem { PER_NODE } else { name };
-                Translated::new(name, units::whole_size(bytes))
-            }
-            NamedKey::Requeue => Translated::new("-r", yes_or_no(value)),
-            NamedKey::MailType => Translated::new("-m", mail_letters(value)?),
-            NamedKey::MailUser => Translated::new("-M", value),
-            NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
-        }))
+        values::translate(key, value, names)
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {
-        match key {
-            b"-q" => "q qname -ar -masterq",
-            b"h_rt" => "s_rt -ar",
-            b"-cwd" | b"-wd" => "-cwd -wd",
-            _ => "",
-        }
+        values::rivals(key)
     }
 
     fn beaten_by<'a>(
@@ -185,51 +204,24 @@ impl Semantics for Client {
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
-        let key = wanted.key.as_slice();
-        // The names in one list of `resource_names` all mean the same resource, so a request under
-        // any of them beats a default for another.
-        let same = [&names.mem, &names.gpus].into_iter().enumerate().find_map(|(place, names)| {
-            let has = |key: &[u8]| names.iter().any(|name| name.bytes() == key);
-            options
-                .iter()
-                .rfind(|option| has(&option.key) && (has(key) || key == PER_NODE && place == 0))
-        });
-        options.get(key).or(options.strongest(self.rivals(key))).or(same)
+        values::beaten_by(wanted, options, names)
     }
 
     fn changes_for(
         &self,
         wanted: &Translated,
-        _: Force,
+        force: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {
-        let source = options.get("-q").map(|option| &option.source);
-        let is_in_file = matches!(source, Some(ValueSource::OptionsFile(_)));
-        if wanted.key == b"-q" && (options.strongest("q qname").is_some() || is_in_file) {
-            return Err(
-                "Grid Engine would keep the queue of -l q=, or of a -@ file, beside it".into()
-            );
+        if self.rejects(&wanted.key) {
+            return Ok(Vec::new());
         }
-        let change = match names.mem.first() {
-            Some(name) if wanted.key == PER_NODE => {
-                let each = amount(&wanted.value).unwrap_or(0.0) / slots(options);
-                Translated::new(name.bytes(), units::whole_size(each))
-            }
-            _ => wanted.clone(),
-        };
-        Ok(vec![change.into()])
+        values::changes_for(wanted, force, options, names)
     }
 
     fn objection(&self, key: &[u8], _: Force) -> Option<&'static str> {
-        match key {
-            b"-l" => Some("use resource.NAME"),
-            b"-v" => Some("use `forward`"),
-            _ if key.is_one_of("-@ -b -C -clear -hard -soft") => {
-                Some("it changes how the request is read; use `args`")
-            }
-            _ => None,
-        }
+        values::objection(key)
     }
 
     fn add_licenses<'p>(
@@ -264,16 +256,10 @@ impl Semantics for Client {
     }
 
     fn write(&self, changes: &[Vec<Change>], request: &mut Request) {
-        write::write(&changes[0], &mut request.segments[0]);
+        let mut changes = changes[0].clone();
+        if *self == Self::Interactive && self.opens_login(request) {
+            changes.retain(|change| !change.key.is_one_of(NOT_FOR_LOGIN));
+        }
+        write::write(&changes, request);
     }
-}
-
-/// Returns the fewest slots that `-pe NAME RANGE` allows, for a range such as `4`, `2-8`, `-8` or
-/// `2,4`. A job without `-pe` has one slot.
-fn slots(options: &JobOptions) -> f64 {
-    let list = options.value("-pe").and_then(|value| value.words().last());
-    let ranges = list.into_iter().flat_map(|list| list.fields(b','));
-    let least =
-        ranges.map(|range| range.fields(b'-').next().and_then(units::decimal).unwrap_or(1.0));
-    least.reduce(f64::min).unwrap_or(1.0).max(1.0)
 }
