@@ -2,7 +2,7 @@
 
 use super::amount::{amount, seconds};
 use super::merge::Merger;
-use super::options::{NOT_FOR_BATCH, NOT_FOR_LOGIN, ONLY_FOR_BATCH};
+use super::options::{NOT_FOR_BATCH, NOT_FOR_LOGIN, NOT_FOR_XTERM, ONLY_FOR_BATCH};
 use super::resources::{self, Resource};
 use super::scope::Scope;
 use super::{additions, lists, options, patterns, ranges, size, values, write};
@@ -41,7 +41,7 @@ impl Client {
         match self {
             Self::Batch => key.is_one_of(NOT_FOR_BATCH),
             Self::Interactive => key.is_one_of(ONLY_FOR_BATCH) || key == b"-S",
-            Self::Xterm => key.is_one_of(ONLY_FOR_BATCH),
+            Self::Xterm => key.is_one_of(ONLY_FOR_BATCH) || key.is_one_of(NOT_FOR_XTERM),
         }
     }
 }

@@ -179,6 +179,13 @@ fn option_changes(
     if key == b"-q" && Resource::named(b"qname").request(options).is_some() {
         return Err("Grid Engine would keep the queue of -l q= beside it".into());
     }
+    // qsub would print a warning in front of the job's id, where a program expects the id alone.
+    let is_in_options_file =
+        |own: &JobOption| matches!(own.source, ValueSource::OptionsFile(_)) && own.value != value;
+    let may_be_repeated = key.is_one_of("-q -m -masterq -par -wd") || key.is_one_of(BY_HOST);
+    if !may_be_repeated && options.get(key).is_some_and(is_in_options_file) {
+        return Err("Grid Engine warns of an option that is given twice".into());
+    }
     let is_in_the_way = |option: &&JobOption| match key {
         b"-q" if option.key == b"-masterq" => option.value != value,
         b"-q" | b"-par" => Scope::split(&option.key).1 == key,
