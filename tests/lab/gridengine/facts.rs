@@ -5,135 +5,135 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::policy::site_with;
-use crate::support::Site;
-use crate::{lab, requests_to_generate, some};
+use super::grammar;
+use super::policy::{RESOURCE_NAMES, profile, site_with};
+use super::record::Record;
+use super::request::{Request, id_and_warnings, real};
+use crate::{eventually, lab, requests_to_generate};
 
-/// For the command line, for directives and for files alike.
-const OPTIONS: &[&str] = &[
-    "-q gpu",
-    "-q long,all.q",
-    "-q g*",
-    "-q long@gridlab",
-    "-soft -q long",
-    "-l h_rt=90",
-    "-l h_rt=1:30:00",
-    "-l h_rt=::30",
-    "-l h_rt=48::",
-    "-l h_rt=INFINITY",
-    "-l s_rt=0:10:0",
-    "-l gpu=2",
-    "-l ng=1",
-    "-l gpu=0",
-    "-l gpu=1,h_rt=7",
-    "-soft -l gpu=1",
-    "-l mem_free=2G",
-    "-l mf=500m",
-    "-l mem_free=1.5g,gpu=1",
-    "-l mem_free=4096",
-    "-pe smp 4",
-    "-pe smp 2-8",
-    "-pe smp -6",
-    "-pe s* 3-",
-    "-pe smp 1",
-    "-t 1-10",
-    "-t 2-20:4",
-    "-t 5",
-    "-A chem",
-    "-A bio",
-    "-N one",
-    "-N two",
-    "-cwd",
-    "-wd /tmp",
-    "-wd /var/tmp",
-    "-hard",
-    "-clear",
-    "-@ more",
+/// Each profile's `resource_names`, with the full names of its GPUs and its memory.
+const NAMINGS: [(&str, &str, &str); 3] = [
+    (RESOURCE_NAMES, "gpu", "mem_free"),
+    (CARDS, "card", "h_vmem"),
+    (
+        "resource_names = { gpus = ['card', 'cd'], mem = ['jobmem', 'jm'], per_task = 'cd' }",
+        "card",
+        "jobmem",
+    ),
 ];
+const CARDS: &str =
+    "resource_names = { gpus = ['card', 'cd'], mem = 'h_vmem', per_task = ['card', 'h_vmem'] }";
 
-/// The text inside each `<tag>` of `qstat -xml`.
-fn inside<'x>(xml: &'x str, tag: &str) -> Vec<&'x str> {
-    let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-    xml.split(&open).skip(1).map(|rest| rest.split_once(&close).unwrap().0).collect()
+/// Returns a number as `explain` prints it. The master has the largest double for `INFINITY`.
+fn number(number: Option<f64>, infinity: &str) -> Value {
+    number.map_or(Value::Null, |it| if it > 1e300 { json!(infinity) } else { json!(it) })
 }
 
-fn first<'x>(xml: &'x str, tag: &str) -> &'x str {
-    inside(xml, tag).first().unwrap_or(&"")
-}
-
-fn facts_on_record(site: &Site, id: &str) -> Value {
-    let xml =
-        site.bash(&format!("qstat -xml -j {}", id.split('.').next().unwrap())).ok().stdout.clone();
-    let resources = first(&xml, "JB_hard_resource_list");
-    let amount = |name: &str| {
-        let place = inside(resources, "CE_name").iter().position(|it| *it == name)?;
-        inside(resources, "CE_doubleval")[place].parse::<f64>().ok()
-    };
-    let number = |list: &str, tag: &str| first(first(&xml, list), tag).parse::<u64>().unwrap_or(1);
-    let [from, to, step] =
-        ["RN_min", "RN_max", "RN_step"].map(|tag| number("JB_ja_structure", tag));
-    let instances = inside(first(&xml, "JB_hard_queue_list"), "QR_name");
-    let queues: BTreeSet<_> = instances.iter().map(|it| it.split('@').next().unwrap()).collect();
-    let text = |tag: &str, own: &[&str]| Some(first(&xml, tag)).filter(|it| !own.contains(it));
-    let time = amount("h_rt").or(amount("s_rt"));
-    let slots = number("JB_pe_range", "RN_min");
+fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
+    let amount = |name: &str| record.numbers(&format!("l {name}")).first().copied();
+    let text = |key, usual: &[&str]| record.get(key).filter(|it| !usual.contains(it));
+    let (slots, _) = record.slots();
+    let tasks = record.numbers("ja_structure");
+    let lists = ["hard_queue_list", "master_hard_queue_list", "l qname"];
+    let references = lists.iter().filter_map(|key| record.get(key)).flat_map(|it| it.split(' '));
+    let queues: BTreeSet<_> =
+        references.flat_map(|it| it.split('@').next().unwrap().split('|')).collect();
+    let gpu_factor = if record.get(&format!("per-slot {gpus}")).is_some() { slots } else { 1.0 };
+    let per_cpu = |bytes: f64| if memory == "jobmem" { (bytes / slots).ceil() } else { bytes };
     json!({
         "queue": Some(queues).filter(|queues| !queues.is_empty()),
-        "account": text("JB_account", &["sge"]),
-        "name": text("JB_job_name", &["job.sh", "STDIN"]),
-        "workdir": text("JB_cwd", &[""]).map_or(lab("LAB_TMP"), String::from),
-        "time": time.map(|time| if time > 1e18 { json!("unlimited") } else { json!(time as u64) }),
-        "array": id.contains('.').then(|| (from..=to).step_by(step as usize).count()),
+        "account": text("account", &["sge"]),
+        "name": text("job_name", &["job.sh", "STDIN"]),
+        "workdir": record.get("cwd").map_or(lab("LAB_TMP"), String::from),
+        "time": number(amount("h_rt").or(amount("s_rt")), "unlimited"),
+        "array": record.is_array().then(|| ((tasks[1] - tasks[0]) / tasks[2]).floor() + 1.0),
         "tasks": slots,
         "cpus": slots,
-        "gpus": amount("gpu").unwrap_or(0.0) as u64,
-        "mem-per-cpu": amount("mem_free").map(|bytes| bytes as u64),
+        "gpus": amount(gpus).unwrap_or(0.0) * gpu_factor,
+        "mem": number(amount(memory), "all"),
+        "mem-per-cpu": number(amount(memory).map(per_cpu), "all"),
     })
+}
+
+/// The record has six decimals.
+fn agree(ours: &Value, theirs: &Value) -> bool {
+    match (ours.as_f64(), theirs.as_f64()) {
+        (Some(ours), Some(theirs)) => (ours - theirs).abs() < 1e-3,
+        _ => ours == theirs,
+    }
 }
 
 #[test]
 fn generated_requests() {
     let (site, mut random) = (site_with(|_| ""), Rng::with_seed(1212));
     let (requests, mut accepted, mut wrong) = (requests_to_generate(), 0, Vec::new());
-    for _ in 0..requests {
-        let mut lines = |prefix: &str, most: usize| -> String {
-            let line = |_| format!("{prefix}{}\n", some(&mut random, OPTIONS, 2).join(" "));
-            (0..most).map(line).collect()
-        };
-        let script = format!("#!/bin/sh\n{}true\n", lines("#$ ", 2));
-        let (defaults, more) = (lines("", 1), lines("", 1).replace("-@ more", ""));
-        site.write("job.sh", &script);
-        site.write(".sge_request", &defaults);
-        site.write("more", &more);
-        let ending = random.choice(["job.sh", ""]).unwrap();
-        let words = format!("qsub {} -terse -h {ending}", some(&mut random, OPTIONS, 3).join(" "));
-
-        let real = format!("SGE_ROOT={} {}", lab("SGE_ROOT"), lab("LAB_SGE_BIN"));
-        let direct = site.feed(&format!("{real}/{words}"), &script);
+    for index in 0..requests {
+        let (names, gpus, memory) = NAMINGS[index % NAMINGS.len()];
+        site.write("profile.toml", &profile(names));
+        let request = Request::generate(&site, &mut random, grammar::option);
+        let direct = request.direct(&site, "-h");
         if !direct.status.success() {
             continue;
         }
         accepted += 1;
-        let id = direct.stdout.lines().last().unwrap();
-        let theirs = facts_on_record(&site, id);
-        let mut ours =
-            site.feed(&format!("hpcshim explain --json {words}"), &script).ok().json()["job"]
-                .take();
+        let record = Record::take(&site, id_and_warnings(&direct).0);
+        let mut ours = request.call(&site, "hpcshim explain --json qsub", "-h").ok().json();
+        let ours = &mut ours["job"];
         if let Some(queues) = ours["queue"].as_array_mut() {
-            queues.sort_by_key(Value::to_string);
+            queues.sort_by_key(|queue| queue.as_str().map(String::from));
             queues.dedup();
         }
-        for (fact, value) in theirs.as_object().unwrap() {
-            if ours[fact] != *value {
-                wrong.push(format!(
-                    "{fact} is {}, but {value} on record: {words} {script:?} {defaults:?} {more:?}",
-                    ours[fact]
-                ));
-            }
+        let theirs = facts_on_record(&record, gpus, memory);
+        let facts = theirs.as_object().unwrap().iter();
+        let differences: Vec<_> = facts
+            .filter(|(fact, value)| !agree(&ours[fact], value))
+            .map(|(fact, value)| format!("{fact} is {}, but {value} on record", ours[fact]))
+            .collect();
+        if !differences.is_empty() {
+            wrong.push(format!("{}: {request}", differences.join("; ")));
         }
-        site.bash(&format!("qdel {}", id.split('.').next().unwrap())).ok();
     }
-    eprintln!("{accepted} of {requests} requests were accepted");
+    eprintln!("{accepted} of {requests} requests were accepted, and {} disagree", wrong.len());
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(accepted * 2 > requests);
+}
+
+#[test]
+fn a_rule_matches_each_queue_that_an_expression_selects() {
+    let (site, mut random) = (site_with(|_| ""), Rng::with_seed(62));
+    let rule = |name| format!("[[rule]]\nwhen.queue = '{name}'\nwarn = '<{name}>'\n");
+    site.write("profile.toml", &profile(&["gpu", "long", "all.q", "gp*"].map(rule).concat()));
+    let (requests, mut wrong) = (requests_to_generate(), Vec::new());
+    for _ in 0..requests {
+        let depth = random.u8(1..5);
+        let queues = grammar::queues(&mut random, depth);
+        let selected = site.run(&format!("{} -q {queues}", real("qselect"))).stdout;
+        let warnings = site.run(&format!("links/qsub -verify -q {queues} -b y true")).stderr;
+        let is_selected = |name| selected.contains(&format!("{name}@"));
+        let holds = |name| warnings.contains(&format!("<{name}>"));
+        // The pattern may also hold for a queue that this cluster does not have.
+        if ["gpu", "long", "all.q"].iter().any(|name| holds(name) != is_selected(name))
+            || is_selected(&"gpu") && !holds(&"gp*")
+        {
+            wrong.push(format!("{queues} selects {selected:?}, but gives {warnings:?}"));
+        }
+    }
+    eprintln!("{} of {requests} expressions disagree", wrong.len());
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_running_job_holds_the_gpus_that_the_fact_says() {
+    let site = site_with(|_| "");
+    site.write("profile.toml", &profile(CARDS));
+    site.script("job.sh", "ulimit -v >@/draft; mv @/draft @/limit; sleep 600");
+    let call = "qsub -terse -pe smp 3 -l cd=2,h_vmem=1G job.sh";
+    let facts = site.run(&format!("hpcshim explain --json {call}")).ok().json()["job"].take();
+    let id = site.run(&format!("links/{call}")).ok().stdout.clone();
+    eventually("the job", || site.path("limit").exists());
+    let left = site.run("links/qstat -F card -q gpu");
+    site.run(&format!("links/qdel {id}")).ok();
+    left.ok().prints(&format!("gc:card={}", 8 - facts["gpus"].as_u64().unwrap()));
+    let total = facts["mem-per-cpu"].as_u64().unwrap() * facts["cpus"].as_u64().unwrap();
+    assert_eq!(site.read("limit").trim(), (total / 1024).to_string());
 }

@@ -1,8 +1,13 @@
 //! Inside `gridengine-lab`, which has two licences.
 
+mod doctor;
 mod facts;
 mod generated;
+mod grammar;
 mod policy;
+mod record;
+mod request;
+mod values;
 
 use crate::support::Site;
 use crate::{COUNTED_JOB, eventually, example, lab, most_at_once, users_site};

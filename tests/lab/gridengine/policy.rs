@@ -15,10 +15,15 @@ const GRID_ENGINE: Dialect = Dialect {
     report: "echo $QUEUE $(($(qstat -j $JOB_ID | grep -oP 'h_rt=\\K\\d+') / 3600)):00:00",
 };
 
-/// Adds a resource `gpu`, a parallel environment `smp`, and the queues `gpu` and `long`.
-const EXTEND_CLUSTER: &str = "set -e; PATH=$LAB_SGE_BIN:/usr/bin
-    { qconf -sc; echo 'gpu ng INT <= YES JOB 0 0'; } >complexes; qconf -Mc complexes
-    qconf -mattr exechost complex_values gpu=2 global
+/// Adds a parallel environment `smp`, the queues `gpu` and `long`, and some resources: `gpu` and
+/// `jobmem` count for each job, and `card` for each slot.
+const EXTEND_CLUSTER: &str = "
+    { qconf -sc; printf '%s 0 0\\n' 'gpu ng INT <= YES JOB' 'card cd INT <= YES YES' \
+        'jobmem jm MEMORY <= YES JOB' 'exclusive excl BOOL EXCL YES YES'; } >complexes
+    qconf -Mc complexes
+    for amount in gpu=2 card=8 {mem,virtual}_free=1T; do
+        qconf -mattr exechost complex_values $amount global
+    done
     printf '%s\\n' 'pe_name smp' 'slots 99' \
     {user_lists,xuser_lists,{start,stop}_proc_args,qsort_args}' NONE' \
         'allocation_rule $pe_slots' {control_slaves,job_is_first_task,accounting_summary}' FALSE' \
@@ -28,22 +33,28 @@ const EXTEND_CLUSTER: &str = "set -e; PATH=$LAB_SGE_BIN:/usr/bin
         qconf -Aq queue
     done";
 
-/// `more` goes in front of a profile that knows the lab's resources.
+pub const RESOURCE_NAMES: &str =
+    "resource_names = { gpus = ['gpu', 'ng'], mem = ['mem_free', 'mf'] }";
+
+/// Runs commands as the cluster's manager, and returns their output.
+pub fn as_manager(commands: &str) -> String {
+    let mut site = Site::new();
+    ["SGE_ROOT", "LAB_SGE_BIN"].iter().for_each(|name| site.set(name, &lab(name)));
+    site.bash(&format!("set -e; PATH=$LAB_SGE_BIN:/usr/bin\n{commands}")).exits(0).stdout.clone()
+}
+
+/// Returns a profile for the lab that begins with `settings`.
+pub fn profile(settings: &str) -> String {
+    let (bin, root) = (lab("LAB_SGE_BIN"), lab("SGE_ROOT"));
+    format!("preset = 'gridengine'\nbin = '{bin}'\nenv.SGE_ROOT = '{root}'\n{settings}")
+}
+
+/// `more` goes into a profile that knows the lab's resources.
 pub fn site_with(more: impl Fn(&Site) -> &'static str) -> Site {
     static EXTENDED: Once = Once::new();
-    EXTENDED.call_once(|| {
-        let mut site = Site::new();
-        ["SGE_ROOT", "LAB_SGE_BIN"].iter().for_each(|name| site.set(name, &lab(name)));
-        site.bash(EXTEND_CLUSTER).exits(0);
-    });
+    EXTENDED.call_once(|| _ = as_manager(EXTEND_CLUSTER));
     let site = users_site(&lab("LAB_TMP"));
-    site.install(&format!(
-        "{}preset = 'gridengine'\nbin = '{}'\nenv.SGE_ROOT = '{}'\n\
-            resource_names = {{ gpus = ['gpu', 'ng'], mem = ['mem_free', 'mf'] }}",
-        more(&site),
-        lab("LAB_SGE_BIN"),
-        lab("SGE_ROOT")
-    ));
+    site.install(&profile(&format!("{RESOURCE_NAMES}\n{}", more(&site))));
     site
 }
 
