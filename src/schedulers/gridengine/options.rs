@@ -16,8 +16,8 @@ const TAKES_ONE: &str = "-@ -a -A -ac -ar -b -bamount -bfilter -bgio -binding -b
 // The options that some clients reject (clients/qsh/qsh.c, `remove_unknown_opts`).
 pub const NOT_FOR_BATCH: &str = "-display -noshell -nostdin -suspend_remote -verbose -X";
 pub const ONLY_FOR_BATCH: &str = "-a -c -ckpt -dl -i -r -shell -sync -tc -terse";
-pub const NOT_FOR_LOGIN: &str = "-cwd -display -h -hold_jid -V -wd";
-pub const NOT_FOR_XTERM: &str = "-h -hold_jid";
+pub const NOT_FOR_LOGIN: &str = "-cwd -display -h -hold_jid -hold_jid_ad -nostdin -notify -V -wd";
+pub const NOT_FOR_XTERM: &str = "-h -hold_jid -hold_jid_ad -nostdin -notify";
 
 /// Returns the leading words that make up one option: its name and its values.
 pub fn first(words: &[Word]) -> Result<&[Word], ParseError> {

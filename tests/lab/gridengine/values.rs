@@ -18,6 +18,7 @@ const VALUES: &[(&str, &str)] = &[
     ("name = 'site'", "-N site"),
     ("time = '2h'", "-l h_rt=7200"),
     ("time = '48::'", "-l h_rt=48::"),
+    ("time = '5400s'", "-l h_rt=5400"),
     ("time = 'unlimited'", "-l h_rt=INFINITY"),
     ("mem = '4G'", "-l mem_free=4G"),
     ("mem-per-cpu = '1536M'", "-l mem_free=1.5G"),
@@ -112,6 +113,8 @@ impl Effect {
             "-hold_jid" if job.get("jid_request_list").is_some_and(|it| it.contains("first")) => {
                 return job;
             }
+            // The grammar has no other value for it.
+            "-hold_jid_ad" if job.get("ja_ad_request_list").is_some() => return job,
             "-q" => {
                 let queue = self.attributes[0].1.as_ref();
                 job.0.retain(|key, own| key != "master_hard_queue_list" || Some(&*own) == queue);
