@@ -10,14 +10,15 @@ use crate::profile::{ResourceNames, Text};
 
 // The resources with which Grid Engine is installed, as NAME or NAME=SHORT
 // (dist/util/resources/centry). `d_rt` and `m_mem_*` are Altair's, and `devices` is Open Cluster
-// Scheduler's.
+// Scheduler's. `exclusive` is not installed, but is the usual name for a site's resource with the
+// relation EXCL.
 const TIMES: &str = "h_rt s_rt d_rt h_cpu s_cpu min_cpu_interval=mci";
 const SIZES: &str = "h_vmem s_vmem h_rss s_rss h_data s_data h_stack s_stack h_core s_core \
     h_fsize s_fsize mem_free=mf mem_total=mt mem_used=mu swap_free=sf swap_rate=sr \
     swap_rsvd=srsv swap_total=st swap_used=su virtual_free=vf virtual_total=vt virtual_used=vu \
     m_mem_free m_mem_total m_mem_used";
-const OTHERS: &str = "arch=a calendar=c cpu devices=devs display_win_gui=dwg hostname=h \
-    load_avg=la load_long=ll load_medium=lm load_short=ls m_core=core m_socket=socket \
+const OTHERS: &str = "arch=a calendar=c cpu devices=devs display_win_gui=dwg exclusive=excl \
+    hostname=h load_avg=la load_long=ll load_medium=lm load_short=ls m_core=core m_socket=socket \
     m_thread=thread m_topology=topo m_topology_inuse=utopo np_load_avg=nla np_load_long=nll \
     np_load_medium=nlm np_load_short=nls num_proc=p qname=q rerun=re seq_no=seq slots=s tmpdir=tmp";
 

@@ -7,9 +7,10 @@ use super::resources::{self, Resource};
 use super::scope::Scope;
 use super::{additions, lists, options, patterns, ranges, size, values, write};
 use crate::base::bytes::{Bytes, Word, lossy};
+use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, Semantics, Size, Translated, Workdir, parse_value, queue_names,
+    Parsed, Request, ScriptState, Semantics, Size, Translated, Workdir, parse_value, queue_names,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -32,8 +33,7 @@ pub enum Client {
 impl Client {
     /// Whether the call opens a login session, which an interactive client does without a command.
     pub fn opens_login(self, request: &Request) -> bool {
-        let operands = request.segments[0].rest.first();
-        self != Self::Batch && operands.is_none_or(|operands| operands.words[0] == b"--")
+        self != Self::Batch && operands(request).first().is_none_or(|first| first == b"--")
     }
 
     /// Whether this client would reject an option that another of Grid Engine's takes.
@@ -44,6 +44,11 @@ impl Client {
             Self::Xterm => key.is_one_of(ONLY_FOR_BATCH) || key.is_one_of(NOT_FOR_XTERM),
         }
     }
+}
+
+/// Returns the words after the last option.
+fn operands(request: &Request) -> &[Word] {
+    request.segments[0].rest.first().map_or(&[], |operands| &operands.words)
 }
 
 impl Semantics for Client {
@@ -117,6 +122,24 @@ impl Semantics for Client {
         size::size(options, names)
     }
 
+    fn is_exclusive(&self, options: &JobOptions) -> bool {
+        let request = Resource::named(b"exclusive").request(options);
+        request.is_some_and(|request| amount(&request.value) != Some(0.0))
+    }
+
+    /// In `qsub -- a b` the script is standard input, and every operand is an argument.
+    fn script_and_args(&self, request: &Request, _: &JobOptions) -> (Option<Word>, Vec<Word>) {
+        let mut words = operands(request).iter().cloned();
+        (words.next().filter(|first| first != b"--"), words.collect())
+    }
+
+    /// Under `-b y`, and for qrsh, the operands are joined into a command for the shell.
+    fn inline_script(&self, request: &Request, _: &JobOptions) -> Option<Word> {
+        let words = operands(request);
+        let is_command = words.first().is_some_and(|first| first != b"--");
+        (is_command && request.script == ScriptState::NotUsed).then(|| words.join(&b' '))
+    }
+
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
         options
             .strongest("-cwd -wd")
@@ -125,10 +148,6 @@ impl Semantics for Client {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
-            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
-            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
-            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
-            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "-q q qname -masterq -q:master -q:slave",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
@@ -137,9 +156,13 @@ impl Semantics for Client {
             JobFact::Workdir => "-cwd -wd",
             JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => "-pe",
             JobFact::Nodes => "-par",
+            JobFact::MaxNodes => "-pe -par",
+            JobFact::Exclusive => "exclusive excl",
+            JobFact::GpuType | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Qos | JobFact::Interactive => "",
             // The keys of these facts come from the test itself, or from `resource_names`.
-            JobFact::Gpus | JobFact::Mem | JobFact::MemPerCpu => "",
+            JobFact::Gpus | JobFact::GpusPerNode => "",
+            JobFact::Mem | JobFact::MemPerCpu | JobFact::MemTotal => "",
             JobFact::Option(_) | JobFact::Resource(_) => "",
         }
     }
@@ -192,6 +215,19 @@ impl Semantics for Client {
         names: &ResourceNames,
     ) -> Result<Option<Translated>, &'static str> {
         values::translate(key, value, names)
+    }
+
+    fn spell_quantity(&self, _: Option<JobFact>, of: Measure, amount: f64, _: &JobOptions) -> Word {
+        match of {
+            _ if amount.is_infinite() => b"INFINITY".to_vec(),
+            Measure::Time => units::clock(amount).into(),
+            _ => units::whole_size(amount).into(),
+        }
+    }
+
+    /// The master rejects a space or a slash in a name, an account or a project.
+    fn is_free_text(&self, key: &[u8]) -> bool {
+        key == b"-wd"
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {

@@ -30,10 +30,15 @@ fn slots(options: &JobOptions) -> Result<Slots, Unreadable> {
     let fewest = fewest.max(1.0);
     let by_rule = match options.value("-par") {
         Some(b"$pe_slots") => Some(fewest),
-        rule => rule.and_then(|it| it.number::<u32>()).filter(|&it| it > 0).map(f64::from),
+        _ => slots_by_par(options),
     };
     let on_one_node = by_rule.map_or(1.0, |slots| slots.min(fewest));
     Ok(Slots { fewest, most, on_one_node, has_rule: by_rule.is_some() || most == 1.0 })
+}
+
+/// Returns the number in `-par 4`. The rules `$fill_up` and `$round_robin` leave the nodes open.
+fn slots_by_par(options: &JobOptions) -> Option<f64> {
+    options.value("-par")?.number::<u32>().filter(|&slots| slots > 0).map(f64::from)
 }
 
 /// Returns how many slots each node gets, if the request fixes that.
@@ -50,35 +55,48 @@ pub fn is_memory_per_slot(names: &ResourceNames) -> bool {
 
 pub fn size(options: &JobOptions, names: &ResourceNames) -> Size {
     let parsed = slots(options);
-    let Slots { fewest, on_one_node, has_rule, .. } = *parsed.as_ref().unwrap_or(&ONE_SLOT);
+    let Slots { fewest, most, on_one_node, has_rule } = *parsed.as_ref().unwrap_or(&ONE_SLOT);
     let most_nodes = (fewest / on_one_node).ceil();
     let mut size = Size {
         nodes: if has_rule { most_nodes } else { 1.0 },
         most_nodes,
+        nodes_if_grown: Some(match options.value("-par") {
+            Some(b"$pe_slots") => 1.0,
+            _ => (most / slots_by_par(options).unwrap_or(1.0)).ceil(),
+        }),
         tasks: fewest,
         cpus: fewest,
         unreadable_counts: parsed.err(),
         ..Size::default()
     };
 
+    // Each returns the amount for the whole job, and that of the node that gets the most.
+    let for_each_slot = |(master, other): (f64, f64)| {
+        let masters_node = master + times(other, on_one_node - 1.0);
+        let other_node = if most_nodes > 1.0 { other * on_one_node } else { 0.0 };
+        (master + times(other, fewest - 1.0), masters_node.max(other_node))
+    };
+    // A consumable of the kind HOST is counted on each node, so this is the least for it too.
+    let once = |(master, other): (f64, f64)| (master.max(other), master.max(other));
+
     let gpus = Resource::of_list(&names.gpus);
     match amounts(&gpus, options, fewest) {
         Ok(None) => {}
-        Ok(Some((master, other))) if gpus.is_per_task(names) => {
-            size.gpus = master + times(other, fewest - 1.0);
+        Ok(Some(each)) => {
+            let (total, most) =
+                if gpus.is_per_task(names) { for_each_slot(each) } else { once(each) };
+            (size.gpus, size.gpus_on_fullest_node) = (total, Some(most));
         }
-        Ok(Some((master, other))) => size.gpus = master.max(other),
         Err(unreadable) => size.unreadable_gpus = Some(unreadable),
     }
     match amounts(&Resource::of_list(&names.mem), options, fewest) {
         Ok(None) => {}
-        Ok(Some((master, other))) if is_memory_per_slot(names) => {
-            let masters_node = master + times(other, on_one_node - 1.0);
-            let other_node = if most_nodes > 1.0 { other * on_one_node } else { 0.0 };
-            size.mem = Some(masters_node.max(other_node));
-            size.mem_per_cpu = Some(master.max(other));
+        Ok(Some(each)) => {
+            let is_per_slot = is_memory_per_slot(names);
+            let (total, most) = if is_per_slot { for_each_slot(each) } else { once(each) };
+            (size.mem_total, size.mem) = (Some(total), Some(most));
+            size.mem_per_cpu = is_per_slot.then_some(each.0.max(each.1));
         }
-        Ok(Some((master, other))) => size.mem = Some(master.max(other)),
         Err(unreadable) => size.unreadable_mem = Some(unreadable),
     }
     size

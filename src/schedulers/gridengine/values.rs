@@ -37,6 +37,7 @@ pub fn translate(
         }
         NamedKey::Mem | NamedKey::MemPerCpu => {
             let name = names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?;
+            // `all` has no spelling: the master rejects INFINITY for a consumable.
             let bytes = amount(value).filter(|it| it.is_finite()).or(units::size(value));
             let key = match (key, is_memory_per_slot(names)) {
                 (NamedKey::Mem, true) => PER_NODE,

@@ -73,6 +73,44 @@ fn per_task_says_what_counts_for_each_slot() {
 }
 
 #[test]
+fn totals_and_the_fullest_node() {
+    let scoped = "#$ -scope master -l h_vmem=8G -scope slave -l h_vmem=1G,gpu=2";
+    assert_facts(
+        &site(PER_SLOT, ""),
+        &[
+            ("qsub", "", json!({ "max-nodes": 1, "mem-total": null, "gpus-per-node": 0 })),
+            ("qsub -pe p 2-8 -l h_vmem=1G", "", json!({ "max-nodes": 8, "mem-total": 2 * GIB })),
+            ("qsub -pe p 2-", "", json!({ "max-nodes": "unlimited" })),
+            ("qsub -pe p 4-16 -par 4 -l gpu=1", "", json!({ "max-nodes": 4, "gpus-per-node": 4 })),
+            ("qsub -pe p 2-8 -par $pe_slots", "", json!({ "max-nodes": 1 })),
+            ("qsub -pe p 4", scoped, json!({ "mem-total": 11 * GIB, "gpus-per-node": 2 })),
+            ("qsub -l excl", "", json!({ "exclusive": true, "gpu-type": null })),
+            ("qsub -l exclusive=false", "#$ -l excl", json!({ "exclusive": false })),
+        ],
+    );
+    let call = "qsub -pe p 8 -par 4 -l gpu=2,h_vmem=1G";
+    assert_facts(&site(NAMES, ""), &[(call, "", json!({ "gpus-per-node": 2 }))]);
+    assert_facts(&site(PER_JOB, ""), &[(call, "", json!({ "mem-total": GIB }))]);
+}
+
+#[test]
+fn the_script_and_its_arguments() {
+    assert_tests(
+        "qsub qrsh",
+        PRESET,
+        &[
+            ("script.args = 2", "qsub job.sh -- a", "", true),
+            ("script.args = 2", "qsub -- a b", "", true),
+            ("script.line = 'solve *'", "qsub -- a", "solve it", true),
+            ("script.line = 'solve *'", "qsub -b y solve it", "", true),
+            ("script.line = 'solve *'", "qsub -b y job.sh", "solve it", false),
+            ("script.line = 'solve *'", "qrsh solve it", "", true),
+            ("script.line = true", "qrsh", "", false),
+        ],
+    );
+}
+
+#[test]
 fn a_request_matches_each_name_that_it_could_get() {
     assert_tests(
         "qsub",

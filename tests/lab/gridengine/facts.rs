@@ -32,7 +32,7 @@ fn number(number: Option<f64>, infinity: &str) -> Value {
 fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
     let amount = |name: &str| record.numbers(&format!("l {name}")).first().copied();
     let text = |key, usual: &[&str]| record.get(key).filter(|it| !usual.contains(it));
-    let (slots, _) = record.slots();
+    let (slots, most_slots) = record.slots();
     let tasks = record.numbers("ja_structure");
     let lists = ["hard_queue_list", "master_hard_queue_list", "l qname"];
     let references = lists.iter().filter_map(|key| record.get(key)).flat_map(|it| it.split(' '));
@@ -40,6 +40,7 @@ fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
         references.flat_map(|it| it.split('@').next().unwrap().split('|')).collect();
     let gpu_factor = if record.get(&format!("per-slot {gpus}")).is_some() { slots } else { 1.0 };
     let per_cpu = |bytes: f64| if memory == "jobmem" { (bytes / slots).ceil() } else { bytes };
+    let in_total = |bytes: f64| if memory == "jobmem" { bytes } else { bytes * slots };
     json!({
         "queue": Some(queues).filter(|queues| !queues.is_empty()),
         "account": text("account", &["sge"]),
@@ -50,6 +51,12 @@ fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
         "tasks": slots,
         "cpus": slots,
         "gpus": amount(gpus).unwrap_or(0.0) * gpu_factor,
+        "gpus-per-node": amount(gpus).unwrap_or(0.0),
+        // This is the master's RANGE_INFINITY.
+        "max-nodes": if most_slots == 9_999_999.0 { json!("unlimited") } else { json!(most_slots) },
+        "exclusive": amount("exclusive").is_some_and(|it| it != 0.0),
+        "script": { "args": record.get("job_args").map_or(0, |args| args.split(' ').count()) },
+        "mem-total": number(amount(memory).map(in_total), "all"),
         "mem": number(amount(memory), "all"),
         "mem-per-cpu": number(amount(memory).map(per_cpu), "all"),
     })
@@ -134,6 +141,6 @@ fn a_running_job_holds_the_gpus_that_the_fact_says() {
     let left = site.run("links/qstat -F card -q gpu");
     site.run(&format!("links/qdel {id}")).ok();
     left.ok().prints(&format!("gc:card={}", 8 - facts["gpus"].as_u64().unwrap()));
-    let total = facts["mem-per-cpu"].as_u64().unwrap() * facts["cpus"].as_u64().unwrap();
+    let total = facts["mem-total"].as_u64().unwrap();
     assert_eq!(site.read("limit").trim(), (total / 1024).to_string());
 }
