@@ -1,5 +1,5 @@
-//! `doctor`'s checks for Grid Engine: whether the master counts each licence and each resource as the
-//! profile assumes, and which queues and resources it has.
+//! `doctor`'s checks for Grid Engine: whether the master counts each licence and each resource as
+//! the profile assumes, and which queues and resources it has.
 
 use super::amount::amount;
 use super::resources::{Resource, could_abbreviate, is_built_in};

@@ -1,6 +1,6 @@
 //! The options of Grid Engine's clients, and how many words each takes. Options cannot be bundled
-//! or abbreviated. The tables have those of Son of Grid Engine and of Open Cluster Scheduler 9.0 and
-//! 9.1 (common/parse_qsub.cc, `cull_parse_cmdline`), and those in Altair's manual.
+//! or abbreviated. The tables have those of Son of Grid Engine and of Open Cluster Scheduler 9.0
+//! and 9.1 (common/parse_qsub.cc, `cull_parse_cmdline`), and those in Altair's manual.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::ParseError;

@@ -202,7 +202,7 @@ fn option_changes(
             continue;
         }
         // A `-q` of the command line replaces every `-q` of the script and of the defaults, and a
-        // `-par` replaces one in its own scope. Anything else can only be removed where it is typed.
+        // `-par` replaces one in its own scope. Anything else can only be removed if it is typed.
         let is_replaced = match key {
             b"-q" => {
                 option.key != b"-masterq" && !matches!(option.source, ValueSource::OptionsFile(_))

@@ -38,6 +38,7 @@ fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
     let references = lists.iter().filter_map(|key| record.get(key)).flat_map(|it| it.split(' '));
     let queues: BTreeSet<_> =
         references.flat_map(|it| it.split('@').next().unwrap().split('|')).collect();
+    let gpus_asked = amount(gpus).unwrap_or(0.0);
     let gpu_factor = if record.get(&format!("per-slot {gpus}")).is_some() { slots } else { 1.0 };
     let per_cpu = |bytes: f64| if memory == "jobmem" { (bytes / slots).ceil() } else { bytes };
     let in_total = |bytes: f64| if memory == "jobmem" { bytes } else { bytes * slots };
@@ -50,8 +51,8 @@ fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
         "array": record.is_array().then(|| ((tasks[1] - tasks[0]) / tasks[2]).floor() + 1.0),
         "tasks": slots,
         "cpus": slots,
-        "gpus": amount(gpus).unwrap_or(0.0) * gpu_factor,
-        "gpus-per-node": amount(gpus).unwrap_or(0.0),
+        "gpus": number(Some(gpus_asked * gpu_factor), "unlimited"),
+        "gpus-per-node": number(Some(gpus_asked), "unlimited"),
         // This is the master's RANGE_INFINITY.
         "max-nodes": if most_slots == 9_999_999.0 { json!("unlimited") } else { json!(most_slots) },
         "exclusive": amount("exclusive").is_some_and(|it| it != 0.0),

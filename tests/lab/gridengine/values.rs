@@ -1,5 +1,5 @@
-//! Generated requests go to qsub directly, and through a link with one value of `set` or `defaults`.
-//! The two jobs must differ by that value alone.
+//! Generated requests go to qsub directly, and through a link with one value of `set` or
+//! `defaults`. The two jobs must differ by that value alone.
 
 use fastrand::Rng;
 
