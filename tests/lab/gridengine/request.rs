@@ -76,6 +76,12 @@ impl Request {
         self.in_force.iter().any(|option| option.split(' ').any(|word| word == name))
     }
 
+    /// Whether a `-clear` may discard options of a typed `-@`. qsub then still warns if the site
+    /// gives one of those again, which hpcshim does not foresee.
+    pub fn may_clear_options_file(&self) -> bool {
+        self.typed.contains("-@") && (self.typed.contains("-clear") || self.more.contains("-clear"))
+    }
+
     pub fn direct(&self, site: &Site, last: &str) -> Outcome {
         self.call(site, &real("qsub"), last)
     }

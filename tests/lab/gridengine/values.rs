@@ -175,7 +175,10 @@ fn generated_requests() {
                 let is_new =
                     |line: &&str| !warnings.contains(line) && !direct.stderr.contains(line);
                 let output = own_warnings.lines().chain(wrapped.stderr.lines());
-                problems.extend(output.filter(is_new).map(String::from));
+                let is_known = |line: &&str| {
+                    line.contains("has already been set") && request.may_clear_options_file()
+                };
+                problems.extend(output.filter(|it| is_new(it) && !is_known(it)).map(String::from));
             } else if table == "set"
                 && wrapped.stderr.starts_with("hpcshim: ")
                 && (is_inexact
