@@ -72,7 +72,8 @@ fn memory_goes_where_the_scheduler_takes_it() {
     assert_requests(
         &site("gridengine", "qsub", &format!("{memory}\nresource_names.mem = ['mem_free', 'mf']")),
         &[
-            ("qsub -pe smp 4 job.sh", "", "-pe smp 4 -l mem_free=1G job.sh"),
+            ("qsub job.sh", "", "-l mem_free=4G job.sh"),
+            ("qsub -pe smp 4 job.sh", "", "-pe smp 4 job.sh"),
             ("qsub job.sh", "#$ -l mf=1G", "job.sh"),
         ],
     );
