@@ -1,19 +1,27 @@
 //! LSF: bsub.
 //!
 //! LSF's source is closed, so this module follows IBM's manual page for bsub, and the source of
-//! volclava 2.2, an open relative.
+//! volclava 2.2, an open relative. The files and functions that comments name are volclava's. Where
+//! the two differ, `conf.rs` tells them apart.
 
+mod conf;
 mod directives;
+mod doctor;
+mod layout;
+mod merge;
+mod numbers;
 mod options;
 mod parse;
+mod requirement;
 mod rusage;
 mod semantics;
+mod size;
+mod values;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-use crate::base::bytes::{Bytes, Word, show};
-use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
+use crate::base::bytes::{Bytes, Word};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::trial::{Diagnosis, Trial, Trials};
@@ -28,6 +36,11 @@ use crate::profile::Submit;
 const TRIALS: Trials = Trials {
     calls: &[Trial::start("bsub", "-V"), Trial::query("bqueues", "-w")],
     diagnoses: &[
+        Diagnosis::broken(
+            "something missing in lsf.conf",
+            "the client's configuration is incomplete",
+            "set env.LSF_SERVERDIR in the profile, or LSF_CONFDIR in lsf.conf",
+        ),
         Diagnosis::broken(
             "lsf.conf",
             "the client lacks its configuration",
@@ -63,8 +76,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
-    examine,
-    catalogue,
+    examine: doctor::examine,
+    catalogue: doctor::catalogue,
     portal: Adapter {
         name: "lsf",
         commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],
@@ -87,11 +100,17 @@ fn find_configuration(installation: &Installation) -> Configuration {
         let directory = installation.bin.with_file_name(name);
         if directory.is_dir() { Some(directory) } else { None }
     };
+    let file = installation.find("lsf.conf");
+    // The variable overrides lsf.conf, so it must name the directory that has eauth and esub. That
+    // is `etc` on IBM's LSF, but `sbin` on volclava, whose `etc` holds the configuration.
+    let in_file = file.and_then(|it| conf::setting("LSF_SERVERDIR", &std::fs::read(it).ok()?));
+    let in_file = in_file.map(|it| it.as_path().to_owned()).filter(|it| it.is_dir());
+    let with_eauth = beside_programs("sbin").filter(|it| it.join("eauth").exists());
     Configuration::default()
-        .with("LSF_ENVDIR", installation.find("lsf.conf").and_then(Path::parent))
+        .with("LSF_ENVDIR", file.and_then(Path::parent))
         .with("LSF_BINDIR", beside_programs("bin"))
         .with("LSF_LIBDIR", beside_programs("lib"))
-        .with("LSF_SERVERDIR", beside_programs("etc"))
+        .with("LSF_SERVERDIR", in_file.or(with_eauth).or_else(|| beside_programs("etc")))
 }
 
 /// Returns the options that request the licences, for a DRMAA application's native specification.
@@ -100,29 +119,4 @@ fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
         return Vec::new();
     }
     vec![b"-R".to_vec(), rusage::section_for(licenses)]
-}
-
-/// Asks the cluster for its queues. bqueues prints a heading, and then one line for each queue that
-/// begins with the queue's name.
-fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
-    let queue =
-        |line: &[u8]| Some(Queue { name: line.words().next()?.to_vec(), ..Queue::default() });
-    let queues =
-        doctor.ask("bqueues -w").map(|it| it.fields(b'\n').skip(1).filter_map(queue).collect());
-    Catalogue { queues, ..Catalogue::default() }
-}
-
-/// Checks that each licence is defined as a resource. Each line of `lsinfo -r` begins with the name
-/// of a resource.
-fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
-    for license in command.licenses {
-        let Some(answer) = doctor.ask("lsinfo -r") else { return };
-        let is_defined =
-            answer.fields(b'\n').any(|line| line.words().next() == Some(&license.name));
-        let total = if is_defined { LicenseTotal::Unknown } else { LicenseTotal::Undefined };
-        let name = show(&license.name);
-        let setup =
-            format!("define {name} in lsf.shared, and its count in the cluster file's ResourceMap");
-        doctor.check_license_total(license, total, &setup);
-    }
 }

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::directives;
-use super::options;
-use super::semantics::{Bsub, UNIT_SETTING, letters_of};
-use crate::base::bytes::{Bytes, Word, path_bytes};
+use super::conf::{self, Conf};
+use super::semantics::Bsub;
+use super::{directives, options};
+use crate::base::bytes::Word;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts, ValuePosition};
 use crate::job::{JobKind, JobOption, Request, Segment, ValueSource};
@@ -20,14 +20,13 @@ impl JobGrammar for Bsub {
         context: &ClientContext,
         scripts: &mut Scripts,
     ) -> Result<Request, ParseError> {
-        let (typed, end) = options::read_command_line(words)?;
-        let directory = context.env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc");
-        let conf = context.read_options(path_bytes(&directory.as_path().join("lsf.conf")));
+        let conf = Conf::read(context);
+        let (typed, end) = options::read_command_line(words, conf.is_volclava())?;
 
-        // `bsub < job.sh` always parses the directives. `bsub job.sh` does so only under -Zs or
-        // `PARSE_SETTING`.
-        let in_variable = context.env.get(PARSE_SETTING.as_bytes()).map(letters_of);
-        let parse_setting = in_variable.or_else(|| setting(PARSE_SETTING, &conf));
+        // `bsub < job.sh` always parses the directives. `bsub job.sh` does so only on IBM's LSF,
+        // under -Zs or `PARSE_SETTING`.
+        let in_variable = context.env.get(PARSE_SETTING.as_bytes()).map(Word::from);
+        let parse_setting = in_variable.or_else(|| conf::setting(PARSE_SETTING, &conf.text));
         let parses_named_script = typed.iter().any(|option| option.name == b"-Zs")
             || parse_setting.is_some_and(|value| matches!(value[..], [b'y' | b'Y', ..]));
         let mut depends_on = "LSF_ENVDIR LSB_BSUB_PARSE_SCRIPT";
@@ -36,21 +35,19 @@ impl JobGrammar for Bsub {
                 Err(ParseError::MissingScript(_)) => Rc::default(),
                 script => script?,
             },
-            Some(name) if parses_named_script => {
+            Some(name) if parses_named_script && !conf.is_volclava() => {
                 depends_on = "LSF_ENVDIR LSB_BSUB_PARSE_SCRIPT PATH";
                 context.read_options(&context.search(name, b"")).into()
             }
             Some(_) => Rc::default(),
         };
         let directives = directives::read(&script);
-        let in_script = options::read_directives(&directives);
+        let in_script = options::read_directives(&directives, conf.is_volclava());
 
         let in_script_options = in_script
             .iter()
             .map(|it| JobOption::new(it.name, it.value, ValueSource::Directive(None)));
-        let unit = setting(UNIT_SETTING, &conf)
-            .map(|unit| JobOption::new(UNIT_SETTING, unit, ValueSource::File("lsf.conf")));
-        let in_files = in_script_options.chain(unit).map(Rc::new).collect();
+        let in_files = in_script_options.chain(conf.as_options()).map(Rc::new).collect();
         let options = typed.iter().map(|it| {
             let option = JobOption::new(it.name, it.value, ValueSource::CommandLine);
             (option, it.index, it.position.index)
@@ -75,16 +72,10 @@ impl SecretFinder for Bsub {
             return None;
         }
         // Any other word is a mistyped `-env`, such as `-env=A=1`, and holds the list itself.
-        let option = options::read_one(words, index).ok()?;
+        let option = options::read_one(words, index, false).ok()?;
         let position = option.map_or(ValuePosition::whole(index), |it| it.position);
         Some(Secret { position, form: SecretForm::List })
     }
-}
-
-/// Returns the value of a setting in the text of lsf.conf.
-fn setting(name: &str, conf: &[u8]) -> Option<Word> {
-    let mut settings = conf.fields(b'\n').filter_map(|line| line.cut(b'='));
-    settings.rfind(|(found, _)| found.trim_ascii() == name.as_bytes()).map(|it| letters_of(it.1))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::requirement;
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::job::{Change, License};
 
@@ -16,38 +17,52 @@ pub struct Amount<'r> {
     pub range: Range<usize>,
 }
 
-/// Returns the range between the brackets of the requirement's first `rusage` section.
-fn section(requirement: &[u8]) -> Option<Range<usize>> {
-    let start = requirement.find(OPENING)? + OPENING.len();
-    Some(start..start + requirement[start..].iter().position(|&byte| byte == b']')?)
+pub fn sections(requirement: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    requirement::sections(requirement, "rusage")
 }
 
-pub fn amounts(requirement: &[u8]) -> Vec<Amount<'_>> {
-    let Some(section) = section(requirement) else { return Vec::new() };
-    let (mut amounts, mut item_start) = (Vec::new(), section.start);
-    for item in requirement[section].split(|byte| b":,".contains(byte)) {
-        if let Some((resource, value)) = item.cut(b'=') {
-            let start = item_start + resource.len() + 1;
-            let range = start..start + value.len();
-            amounts.push(Amount { resource: resource.trim_ascii(), range });
-        }
-        item_start += item.len() + 1;
+pub fn amounts(requirement: &[u8]) -> impl Iterator<Item = Amount<'_>> {
+    sections(requirement).flat_map(|section| amounts_in(requirement, section))
+}
+
+/// Returns the entries that stand in one range of a requirement. A dash before a name is skipped
+/// (volclava's lsf/intlib/resreq.c, `parseUsage`).
+pub fn amounts_in(requirement: &[u8], range: Range<usize>) -> impl Iterator<Item = Amount<'_>> {
+    let mut next = range.start;
+    requirement[range].split(|byte| b":,|".contains(byte)).filter_map(move |item| {
+        let item_start = next;
+        next += item.len() + 1;
+        let (name, value) = item.trim_ascii_end().cut(b'=')?;
+        let (start, name) = (item_start + name.len() + 1, name.trim_ascii());
+        let resource = canonical(name.strip_prefix(b"-").unwrap_or(name));
+        Some(Amount { resource, range: start..start + value.len() })
+    })
+}
+
+/// Resolves the aliases of the built-in resources (`initParse`).
+pub fn canonical(resource: &[u8]) -> &[u8] {
+    match resource {
+        b"swap" => b"swp",
+        b"idle" => b"it",
+        b"login" => b"ls",
+        b"cpu" => b"r1m",
+        _ => resource,
     }
-    amounts
+}
+
+/// Splits an amount such as `2/job` before the slash of its method of reservation.
+pub fn split_method(amount: &[u8]) -> (&[u8], &[u8]) {
+    amount.split_at(amount.find(b"/").unwrap_or(amount.len()))
 }
 
 pub fn is_unclosed(requirement: &[u8]) -> bool {
-    requirement.find(OPENING).is_some() && section(requirement).is_none()
+    sections(requirement).any(|section| section.end == requirement.len())
 }
 
 /// Whether the requirement has alternatives, as in `rusage[a=1||b=1]`, or several parts, as in
-/// `1*{...} + 4*{...}`. Each of those would need the licence.
+/// `1*{...} + 4*{...}`. Each of those would need the site's resource.
 pub fn is_compound(requirement: &[u8]) -> bool {
-    // Several requirements may have been joined, so every section is searched.
-    let mut sections = requirement.split_inclusive(|&byte| byte == b']');
-    let has_alternatives =
-        |part: &[u8]| section(part).is_some_and(|it| part[it].find(b"||").is_some());
-    requirement.contains(&b'{') || sections.any(has_alternatives)
+    requirement.contains(&b'{') || sections(requirement).any(|it| requirement[it].contains(&b'|'))
 }
 
 /// Returns a `rusage` section that requests the licences.
@@ -84,14 +99,13 @@ pub fn set(requirements: &mut Vec<Word>, changes: &[&Change]) {
 /// section.
 fn add(requirements: &mut Vec<Word>, requests: &[Word]) {
     for requirement in requirements.iter_mut().rev() {
-        if let Some(section) = section(requirement) {
-            let inside = &requirement[section.clone()];
-            let separator = separator_after(inside);
-            let lead = if inside.trim_ascii().is_empty() { None } else { Some(separator) };
-            let added = lead.into_iter().chain(requests.join(&separator));
-            requirement.splice(section.end..section.end, added);
-            return;
-        }
+        let Some(section) = sections(requirement).last() else { continue };
+        let inside = requirement[section.clone()].trim_ascii_end();
+        let (separator, end) = (separator_after(inside), section.start + inside.len());
+        let needs_separator = !matches!(inside, [] | [.., b':' | b',']);
+        let added = needs_separator.then_some(separator).into_iter();
+        requirement.splice(end..end, added.chain(requests.join(&separator)));
+        return;
     }
     let section = [OPENING, &requests.join(&b':'), b"]"].concat();
     match requirements.last_mut() {

@@ -5,9 +5,10 @@
 
 use std::rc::Rc;
 
+use super::options::FIRST_WINS_IN_VOLCLAVA;
 use super::rusage;
-use crate::base::bytes::Word;
-use crate::job::{Change, JobOption, Request, ValueSource};
+use crate::base::bytes::{Bytes, Word};
+use crate::job::{Change, JobOption, Request, Segment, ValueSource};
 
 pub fn write(changes: &[Change], request: &mut Request) {
     let (mut resources, mut forwarded) = (Vec::new(), None);
@@ -18,7 +19,7 @@ pub fn write(changes: &[Change], request: &mut Request) {
         } else if *source == ValueSource::Forward {
             forwarded = Some((key, value));
         } else {
-            request.segments[0].set_short(key, value);
+            write_option(key, value, &mut request.segments[0]);
         }
     }
     if !resources.is_empty() {
@@ -26,6 +27,19 @@ pub fn write(changes: &[Change], request: &mut Request) {
     }
     if let Some((key, list)) = forwarded {
         request.segments[0].set_short(key, list);
+    }
+}
+
+/// Gives the value to each occurrence of the option that may count, or else adds the option.
+fn write_option(key: &[u8], value: &[u8], segment: &mut Segment) {
+    segment.set_short(key, value);
+    let count = if key.is_one_of(FIRST_WINS_IN_VOLCLAVA) { usize::MAX } else { 1 };
+    for option in segment.with_key(key).rev().take(count) {
+        option.set_value(value);
+        // Attached to its option, a text may spell another one: `-Jdata` is `-Jd ata`.
+        if !key.is_one_of("-q -P") && value.first().is_some_and(u8::is_ascii_alphabetic) {
+            option.words = vec![key.to_vec(), value.to_vec()];
+        }
     }
 }
 

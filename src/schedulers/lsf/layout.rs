@@ -1,0 +1,110 @@
+//! Works out how a job's tasks lie on hosts, from `-n`, `-nnodes`, `span[...]` and `affinity[...]`.
+
+use super::merge;
+use super::numbers::{self, whole};
+use super::requirement::{self, Part};
+use crate::base::bytes::Bytes;
+use crate::job::{JobOptions, Unreadable};
+
+/// How the tasks of a job, or of one part of it, lie on hosts.
+pub struct Layout {
+    pub tasks: f64,
+    pub hosts: f64,
+    pub most_hosts: f64,
+    pub cpus_per_task: f64,
+    /// The fewest and the most tasks that the fullest host can get.
+    pub tasks_on_host: (f64, f64),
+}
+
+/// What an amount is reserved for: each task, each host, or the whole job.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Task,
+    Host,
+    Job,
+}
+
+impl Layout {
+    pub fn total(&self, amount: f64, method: Method) -> f64 {
+        match method {
+            Method::Task => amount * self.tasks,
+            Method::Host => amount * self.hosts,
+            Method::Job => amount,
+        }
+    }
+
+    /// Returns the least that the fullest host gets of an amount.
+    pub fn on_host(&self, amount: f64, method: Method) -> f64 {
+        match method {
+            Method::Task => amount * self.tasks_on_host.0,
+            Method::Host => amount,
+            Method::Job => (amount / self.most_hosts).ceil(),
+        }
+    }
+}
+
+/// Returns the layout of a job whose requirement is not compound.
+pub fn of_job(options: &JobOptions) -> Result<Layout, Unreadable> {
+    let part = Part { tasks: None, text: options.value("-R").unwrap_or_default() };
+    of_part(&part, 0.0, options)
+}
+
+/// `counted` is the number of tasks that the requirement's other parts have.
+pub fn of_part(part: &Part, counted: f64, options: &JobOptions) -> Result<Layout, Unreadable> {
+    if let Some(file) = options.get("-hostfile") {
+        return Err(Unreadable::because(file, "takes the number of tasks from a file"));
+    }
+    let nnodes = merge::parse_option("-nnodes", options, whole)?;
+    let (tasks, most_tasks) =
+        match (part.tasks, merge::parse_option("-n", options, numbers::range)?) {
+            (Some(count), _) => (count, count),
+            (None, Some((least, most))) => (least - counted, most - counted),
+            // `-nnodes` asks for whole hosts, with however many slots they have.
+            (None, None) => nnodes.map_or((1.0, 1.0), |count| (count, f64::INFINITY)),
+        };
+    let tasks = tasks.max(nnodes.unwrap_or(1.0)).max(1.0);
+    let most_tasks = most_tasks.max(tasks);
+    // `hosts=-1`, `ptile='!'` and a `ptile` for each type of host leave the number of hosts open.
+    let span = |name: &[u8]| {
+        let entries = entries(part.text, "span").filter_map(|entry| entry.cut(b'='));
+        let value = entries.filter(|(found, _)| found.trim_ascii() == name).last()?.1;
+        whole(value.fields(b',').next()?).filter(|&count| count > 0.0)
+    };
+    let (hosts, most_hosts, tasks_on_host) = match (nnodes.or(span(b"hosts")), span(b"ptile")) {
+        (Some(hosts), _) => {
+            let hosts = hosts.max(1.0);
+            (hosts, hosts, ((tasks / hosts).ceil(), (most_tasks / hosts).ceil()))
+        }
+        (None, Some(tile)) => {
+            let hosts = (tasks / tile).ceil();
+            (hosts, hosts, (tile.min(tasks), tile.min(most_tasks)))
+        }
+        (None, None) => {
+            let most_on_host = span(b"stripe").unwrap_or(most_tasks).min(most_tasks);
+            let least_on_host = span(b"block").unwrap_or(1.0).min(tasks);
+            let hosts = (tasks / most_on_host).ceil();
+            (hosts, (tasks / least_on_host).ceil(), (least_on_host, most_on_host))
+        }
+    };
+    let cpus_per_task = match (cpus_per_task(part.text), options.get("-R")) {
+        (None, Some(requirement)) => return Err(Unreadable::spelling_of(requirement)),
+        (count, _) => count.unwrap_or(1.0),
+    };
+    Ok(Layout { tasks, hosts, most_hosts, cpus_per_task, tasks_on_host })
+}
+
+fn entries<'r>(text: &'r [u8], section: &'r str) -> impl Iterator<Item = &'r [u8]> {
+    requirement::sections(text, section).flat_map(|range| text[range].fields(b':'))
+}
+
+/// Parses `affinity[UNIT[(NUMBER[,OPTIONS])][*COUNT]]`. Each unit has at least one CPU.
+fn cpus_per_task(text: &[u8]) -> Option<f64> {
+    let names_unit = |entry: &&[u8]| {
+        let name = entry.split(|byte| b"(*".contains(byte)).next().unwrap_or_default();
+        name.trim_ascii().is_one_of("core thread cpu socket numa mcm")
+    };
+    let Some(entry) = entries(text, "affinity").filter(names_unit).last() else { return Some(1.0) };
+    let (unit, count) = entry.cut(b'*').unwrap_or((entry, b"1"));
+    let number = unit.split(|byte| b"(,)".contains(byte)).nth(1).unwrap_or(b"1");
+    Some((whole(number)? * whole(count)?).max(1.0))
+}
