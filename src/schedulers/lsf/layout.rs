@@ -11,6 +11,8 @@ pub struct Layout {
     pub tasks: f64,
     pub hosts: f64,
     pub most_hosts: f64,
+    /// The most hosts if the job gets the top of its range of tasks.
+    pub hosts_if_grown: f64,
     pub cpus_per_task: f64,
     /// The fewest and the most tasks that the fullest host can get.
     pub tasks_on_host: (f64, f64),
@@ -25,6 +27,15 @@ pub enum Method {
 }
 
 impl Layout {
+    pub const ONE_TASK: Self = Self {
+        tasks: 1.0,
+        hosts: 1.0,
+        most_hosts: 1.0,
+        hosts_if_grown: 1.0,
+        cpus_per_task: 1.0,
+        tasks_on_host: (1.0, 1.0),
+    };
+
     pub fn total(&self, amount: f64, method: Method) -> f64 {
         match method {
             Method::Task => amount * self.tasks,
@@ -70,27 +81,29 @@ pub fn of_part(part: &Part, counted: f64, options: &JobOptions) -> Result<Layout
         let value = entries.filter(|(found, _)| found.trim_ascii() == name).last()?.1;
         whole(value.fields(b',').next()?).filter(|&count| count > 0.0)
     };
-    let (hosts, most_hosts, tasks_on_host) = match (nnodes.or(span(b"hosts")), span(b"ptile")) {
-        (Some(hosts), _) => {
-            let hosts = hosts.max(1.0);
-            (hosts, hosts, ((tasks / hosts).ceil(), (most_tasks / hosts).ceil()))
-        }
-        (None, Some(tile)) => {
-            let hosts = (tasks / tile).ceil();
-            (hosts, hosts, (tile.min(tasks), tile.min(most_tasks)))
-        }
-        (None, None) => {
-            let most_on_host = span(b"stripe").unwrap_or(most_tasks).min(most_tasks);
-            let least_on_host = span(b"block").unwrap_or(1.0).min(tasks);
-            let hosts = (tasks / most_on_host).ceil();
-            (hosts, (tasks / least_on_host).ceil(), (least_on_host, most_on_host))
+    let given_hosts = nnodes.or(span(b"hosts")).map(|count| count.max(1.0));
+    let least_on_host = span(b"ptile").or(span(b"block")).unwrap_or(1.0);
+    let most_hosts_for = |tasks: f64| given_hosts.unwrap_or((tasks / least_on_host).ceil());
+    let (most_hosts, hosts_if_grown) = (most_hosts_for(tasks), most_hosts_for(most_tasks));
+    let tasks_on_host = match (given_hosts, span(b"ptile")) {
+        (Some(hosts), _) => ((tasks / hosts).ceil(), (most_tasks / hosts).ceil()),
+        (None, tile) => {
+            let most_on_host = tile.or(span(b"stripe")).unwrap_or(most_tasks);
+            (least_on_host.min(tasks), most_on_host.min(most_tasks))
         }
     };
+    let hosts = given_hosts.unwrap_or((tasks / tasks_on_host.1).ceil());
     let cpus_per_task = match (cpus_per_task(part.text), options.get("-R")) {
         (None, Some(requirement)) => return Err(Unreadable::spelling_of(requirement)),
         (count, _) => count.unwrap_or(1.0),
     };
-    Ok(Layout { tasks, hosts, most_hosts, cpus_per_task, tasks_on_host })
+    Ok(Layout { tasks, hosts, most_hosts, hosts_if_grown, cpus_per_task, tasks_on_host })
+}
+
+/// Whether the job gets its hosts to itself: by `-x`, by `-nnodes`, or by `cu[excl]`.
+pub fn is_exclusive(options: &JobOptions) -> bool {
+    let mut of_units = entries(options.value("-R").unwrap_or_default(), "cu");
+    options.strongest("-x -nnodes").is_some() || of_units.any(|it| it.trim_ascii() == b"excl")
 }
 
 fn entries<'r>(text: &'r [u8], section: &'r str) -> impl Iterator<Item = &'r [u8]> {

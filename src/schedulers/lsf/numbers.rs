@@ -35,8 +35,12 @@ pub fn spell_time(text: &[u8]) -> Option<Word> {
     if time(text).is_some() {
         return Some(text.to_vec());
     }
-    let minutes = (units::duration(text)? / 60.0).ceil() as u64;
-    Some(format!("{}:{:02}", minutes / 60, minutes % 60).into())
+    units::duration(text).map(hours_and_minutes)
+}
+
+pub fn hours_and_minutes(seconds: f64) -> Word {
+    let minutes = (seconds / 60.0).ceil() as u64;
+    format!("{}:{:02}", minutes / 60, minutes % 60).into()
 }
 
 /// Parses a size into bytes. A number without a suffix needs `unit`. IBM's `-M 4G!` is a hard limit.

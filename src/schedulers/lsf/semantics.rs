@@ -1,7 +1,8 @@
 //! What bsub's options and the entries of its `rusage` mean to the evaluator.
 
+use super::conf::{self, Product};
 use super::values::{self, PER_CPU, PER_NODE};
-use super::{conf, merge, numbers, options, rusage, size, write};
+use super::{layout, merge, numbers, options, rusage, size, write};
 use crate::base::bytes::{Bytes, Word, assignment, show};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -80,26 +81,41 @@ impl Semantics for Bsub {
         size::of(options, names)
     }
 
+    fn is_exclusive(&self, options: &JobOptions) -> bool {
+        layout::is_exclusive(options)
+    }
+
+    /// bsub takes a script only on standard input, where it can have no arguments.
+    fn script_and_args(&self, _: &Request, _: &JobOptions) -> (Option<Word>, Vec<Word>) {
+        (None, Vec::new())
+    }
+
+    /// bsub joins its operands into one line for the shell (`CopyCommand`).
+    fn inline_script(&self, request: &Request, _: &JobOptions) -> Option<Word> {
+        let operands = &request.segments[0].rest.first()?.words;
+        let command = operands.strip_prefix(&[b"--".to_vec()]).unwrap_or(operands);
+        (!command.is_empty()).then(|| command.join(&b' '))
+    }
+
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
         Workdir::FromCurrent(options.value("-cwd").unwrap_or_default())
     }
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
-            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
-            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
-            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
-            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "-q",
             JobFact::Account => "-P",
             JobFact::Name | JobFact::Array => "-J",
             JobFact::Time => "-W",
             JobFact::Workdir => "-cwd",
-            JobFact::Gpus => values::GPU_KEYS,
-            JobFact::Mem | JobFact::MemPerCpu => "mem -M",
+            JobFact::Gpus | JobFact::GpusPerNode => values::GPU_KEYS,
+            JobFact::GpuType => "-gpu -R",
+            JobFact::Mem | JobFact::MemPerCpu | JobFact::MemTotal => "mem -M",
+            JobFact::Exclusive => "-x -nnodes -R",
+            JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Qos | JobFact::Interactive | JobFact::Option(_) | JobFact::Resource(_) => "",
             JobFact::Nodes | JobFact::Tasks | JobFact::Cpus => "-n -nnodes -R",
-            JobFact::CpusPerNode | JobFact::CpusPerGpu => "-n -nnodes -R",
+            JobFact::MaxNodes | JobFact::CpusPerNode | JobFact::CpusPerGpu => "-n -nnodes -R",
         }
     }
 
@@ -155,6 +171,30 @@ impl Semantics for Bsub {
                 return Ok(None);
             }
         }))
+    }
+
+    /// A size is a bare number wherever its unit is known, because volclava takes no suffix.
+    fn spell_quantity(
+        &self,
+        fact: Option<JobFact>,
+        measure: Measure,
+        amount: f64,
+        options: &JobOptions,
+    ) -> Word {
+        if measure == Measure::Time {
+            return numbers::hours_and_minutes(amount);
+        }
+        // A word of `args` may be for any option, and only volclava has one unit for its limits.
+        let for_args = || (conf::product(options) == Product::Volclava).then(|| b"-M".to_vec());
+        let key = fact.map_or_else(for_args, |fact| self.key_of(fact));
+        let key = key.filter(|key| numbers::measure_of(key) == Some(Measure::Size));
+        let bare =
+            |key: Word| Some(numbers::spell_size(amount, numbers::unit_of(&key, options)?, &key));
+        key.and_then(bare).unwrap_or_else(|| units::whole_size(amount).into())
+    }
+
+    fn is_free_text(&self, key: &[u8]) -> bool {
+        key.is_one_of("-Jd -P")
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {
@@ -275,4 +315,49 @@ fn variable_list(options: &JobOptions) -> (&[u8], VariableList) {
     let items = variable_list::split(text);
     let has_all = items.iter().any(|item| item.trim_ascii().eq_ignore_ascii_case(b"all"));
     (text, VariableList { items, has_all })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::bytes::lossy;
+
+    #[test]
+    fn a_computed_quantity_is_in_the_installations_unit() {
+        let (limit, reserved) = (Some(JobFact::Option("M")), Some(JobFact::Resource("mem")));
+        // Each case is what is known of lsf.conf, its unit, and 1536 MiB as a limit, as a
+        // reservation, and as a word of `args`.
+        let cases = [
+            ("", "", ["1572864", "1536", "1536M"]),
+            ("", "GB", ["2", "1.5", "1536M"]),
+            ("volclava", "", ["1536", "1536", "1536"]),
+            ("volclava", "GB", ["2", "1.536", "2"]),
+            ("unreadable", "", ["1536M", "1536M", "1536M"]),
+        ];
+        for (origin, unit, expected) in cases {
+            let entry = |(key, value)| JobOption::new(key, value, ValueSource::File("lsf.conf"));
+            let entries = [("lsf.conf", origin), ("LSF_UNIT_FOR_LIMITS", unit)].map(entry);
+            let options: JobOptions = entries.into_iter().collect();
+            let spell = |fact, measure, amount| {
+                lossy(&Bsub.spell_quantity(fact, measure, amount, &options))
+            };
+            assert_eq!(
+                [limit, reserved, None].map(|it| spell(it, Measure::Size, 1536.0 * MIB)),
+                expected
+            );
+            assert_eq!(spell(None, Measure::Time, 5401.0), "1:31");
+        }
+    }
+
+    #[test]
+    fn a_computed_value_is_translated_or_refused() {
+        let translated = |key, value: &str| {
+            let names = ResourceNames::default();
+            Some(lossy(&Bsub.translate(key, value.as_bytes(), &names).ok()??.value))
+        };
+        assert_eq!(translated(NamedKey::Time, "5400s").unwrap(), "1:30");
+        assert_eq!(translated(NamedKey::Mem, "1536M").unwrap(), "1536M");
+        assert_eq!(translated(NamedKey::Time, "unlimited"), None);
+        assert_eq!(translated(NamedKey::Mem, "all"), None);
+    }
 }

@@ -1,12 +1,16 @@
 //! Works out a job's tasks, hosts, GPUs and memory from `-n`, `-R` and their relatives.
 
+use std::collections::BTreeSet;
+
 use super::conf::{self, Product};
 use super::layout::{self, Layout, Method};
 use super::numbers::{self, real};
 use super::requirement::{self, Part};
 use super::{merge, rusage};
-use crate::base::bytes::Bytes;
-use crate::job::{JobOption, JobOptions, Parsed, Size, Unreadable, ValueSource, names_or};
+use crate::base::bytes::{Bytes, Word};
+use crate::job::{
+    JobOption, JobOptions, Parsed, Size, Unreadable, ValueSource, names_or, parse_value,
+};
 use crate::profile::ResourceNames;
 
 /// The resources that count GPUs: the first since LSF 10.1, and the others before it.
@@ -20,13 +24,14 @@ pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
         conf::product(options) == Product::Volclava && requirement::has_loose_bracket(text);
     let least = requirement::alternatives(text).filter(|_| !is_skipped).and_then(|alternatives| {
         let sizes = alternatives.iter().filter_map(|parts| reader.size_of_sum(parts));
-        sizes.reduce(|one, other| combine(one, other, f64::min, f64::min))
+        sizes.reduce(either)
     });
     let mut size = least.unwrap_or_else(|| {
         let unreadable = reader.requirement();
         let [unreadable_counts, unreadable_gpus] = [unreadable.clone(), unreadable.clone()];
         Size { unreadable_counts, unreadable_gpus, unreadable_mem: unreadable, ..Size::default() }
     });
+    size.gpu_types = gpu_types(options);
     // A limit stands for the memory only if none is reserved.
     if size.mem.is_none() && size.unreadable_mem.is_none() {
         let unit = conf::limit_unit(options);
@@ -51,26 +56,73 @@ pub fn is_per_task(resource: &[u8], names: &ResourceNames) -> bool {
     names.per_task.iter().any(|name| name.bytes() == resource)
 }
 
-/// Combines the sizes of two parts or of two alternatives.
-fn combine(one: Size, other: Size, count: fn(f64, f64) -> f64, mem: fn(f64, f64) -> f64) -> Size {
-    let mem = |one: Option<f64>, other: Option<f64>| one.into_iter().chain(other).reduce(mem);
+/// Returns the models in `-gpu gmodel=K80-12G`, in `rusage[gmodel=K80#12G]` and in
+/// `select[gpu_model0=='K80']`, without the size of their memory.
+fn gpu_types(options: &JobOptions) -> Vec<Word> {
+    let text = options.value("-R").unwrap_or_default();
+    let in_usage = rusage::amounts(text).filter(|it| it.resource == b"gmodel");
+    let asked = gpu_item(options.value("-gpu").unwrap_or_default(), b"gmodel").into_iter();
+    let asked =
+        asked.chain(in_usage.map(|it| text[it.range].trim_ascii())).map(|model| {
+            match model.iter().rposition(|byte| b"-#".contains(byte)) {
+                Some(end) if numbers::bytes(&model[end + 1..], Some(1.0)).is_some() => {
+                    &model[..end]
+                }
+                _ => model,
+            }
+        });
+    let selected = text.split(|byte| b"[]()&|".contains(byte)).filter_map(|test| {
+        let (name, rest) = test.cut(b'=')?;
+        let number = name.trim_ascii().strip_prefix(b"gpu_model")?;
+        let mut words = rest.split(|byte| b"='\" ".contains(byte));
+        words.find(|it| !it.is_empty()).filter(|_| number.iter().all(u8::is_ascii_digit))
+    });
+    let distinct: BTreeSet<_> = asked.chain(selected).filter(|it| !it.is_empty()).collect();
+    distinct.into_iter().map(Word::from).collect()
+}
+
+/// Returns the value of one item of `-gpu`, as `num=2:mode=shared` has two.
+fn gpu_item<'t>(text: &'t [u8], wanted: &[u8]) -> Option<&'t [u8]> {
+    let mut items = text.fields(b':').filter_map(|item| item.cut(b'='));
+    items.rfind(|(name, _)| name.trim_ascii() == wanted).map(|(_, value)| value.trim_ascii())
+}
+
+/// Returns the size of a job that has both parts.
+fn both(one: Size, other: Size) -> Size {
+    let sum = |one, other| one + other;
+    combine(one, other, sum, f64::max, sum)
+}
+
+/// Returns the size of a job that may get either alternative.
+fn either(one: Size, other: Size) -> Size {
+    combine(one, other, f64::min, f64::min, f64::max)
+}
+
+/// Combines two sizes, with one function for the totals, one for what a host or a CPU gets, and one
+/// for the most hosts.
+fn combine(one: Size, other: Size, total: Combiner, each: Combiner, most: Combiner) -> Size {
+    let of_given =
+        |one: Option<f64>, other: Option<f64>, by| one.into_iter().chain(other).reduce(by);
     Size {
-        nodes: count(one.nodes, other.nodes),
-        most_nodes: count(one.most_nodes, other.most_nodes)
-            .max(one.most_nodes)
-            .max(other.most_nodes),
-        tasks: count(one.tasks, other.tasks),
-        cpus: count(one.cpus, other.cpus),
-        gpus: count(one.gpus, other.gpus),
+        nodes: total(one.nodes, other.nodes),
+        most_nodes: most(one.most_nodes, other.most_nodes),
+        nodes_if_grown: of_given(one.nodes_if_grown, other.nodes_if_grown, most),
+        tasks: total(one.tasks, other.tasks),
+        cpus: total(one.cpus, other.cpus),
+        gpus: total(one.gpus, other.gpus),
         has_gpus_per_node: one.has_gpus_per_node || other.has_gpus_per_node,
-        mem: mem(one.mem, other.mem),
-        mem_per_cpu: mem(one.mem_per_cpu, other.mem_per_cpu),
+        gpus_on_fullest_node: of_given(one.gpus_on_fullest_node, other.gpus_on_fullest_node, each),
+        gpu_types: Vec::new(),
+        mem: of_given(one.mem, other.mem, each),
+        mem_per_cpu: of_given(one.mem_per_cpu, other.mem_per_cpu, each),
+        mem_total: of_given(one.mem_total, other.mem_total, total),
         unreadable_counts: one.unreadable_counts.or(other.unreadable_counts),
         unreadable_gpus: one.unreadable_gpus.or(other.unreadable_gpus),
         unreadable_mem: one.unreadable_mem.or(other.unreadable_mem),
-        ..Size::default()
     }
 }
+
+type Combiner = fn(f64, f64) -> f64;
 
 /// Says why the size in an option cannot be parsed.
 fn no_size(option: &JobOption, unit: Option<f64>) -> Unreadable {
@@ -94,21 +146,23 @@ impl Reader<'_> {
     fn size_of_sum(&self, parts: &[Part]) -> Option<Size> {
         let counted = parts.iter().filter_map(|part| part.tasks).sum();
         let sizes = parts.iter().map(|part| self.size_of(part, counted));
-        sizes.reduce(|one, other| combine(one, other, |one, other| one + other, f64::max))
+        sizes.reduce(both)
     }
 
     fn size_of(&self, part: &Part, counted: f64) -> Size {
         let mut size = Size::default();
         let layout = layout::of_part(part, counted, self.options).unwrap_or_else(|unreadable| {
             size.unreadable_counts = Some(unreadable);
-            let tasks_on_host = (1.0, 1.0);
-            Layout { tasks: 1.0, hosts: 1.0, most_hosts: 1.0, cpus_per_task: 1.0, tasks_on_host }
+            Layout::ONE_TASK
         });
         (size.nodes, size.most_nodes) = (layout.hosts, layout.most_hosts);
+        size.nodes_if_grown = Some(layout.hosts_if_grown);
         (size.tasks, size.cpus) = (layout.tasks, layout.tasks * layout.cpus_per_task);
         match self.gpus(part, &layout) {
             Ok((count, method)) => {
-                (size.gpus, size.has_gpus_per_node) = (count, method == Method::Host)
+                size.gpus = layout.total(count, method);
+                size.gpus_on_fullest_node = Some(layout.on_host(count, method));
+                size.has_gpus_per_node = method == Method::Host;
             }
             Err(unreadable) => size.unreadable_gpus = Some(unreadable),
         }
@@ -116,6 +170,8 @@ impl Reader<'_> {
             Ok(None) => {}
             Ok(Some((bytes, method))) => {
                 size.mem = Some(layout.on_host(bytes, method));
+                let is_counted = size.unreadable_counts.is_none();
+                size.mem_total = is_counted.then(|| layout.total(bytes, method));
                 if method != Method::Host {
                     size.mem_per_cpu = Some((layout.total(bytes, method) / size.cpus).ceil());
                     size.unreadable_mem = size.unreadable_counts.clone();
@@ -126,34 +182,29 @@ impl Reader<'_> {
         size
     }
 
-    /// Returns the total of the part's GPUs, and how they were counted. `-gpu` and the resources
-    /// are different ways to ask for the same GPUs, so they are not added up.
+    /// Returns the part's number of GPUs, and what it counts for. `-gpu` and the resources are
+    /// different ways to ask for the same GPUs, so they are not added up.
     fn gpus(&self, part: &Part, layout: &Layout) -> Result<(f64, Method), Unreadable> {
-        let total = |name: &[u8], text: &[u8]| {
+        let parse = |name: &[u8], text: &[u8]| {
             let (amount, method) = self.split(name, text)?;
-            Some((layout.total(real(amount)?, method), method))
+            Some((real(amount)?, method))
         };
-        let larger =
-            |one: (f64, Method), other: (f64, Method)| if other.0 > one.0 { other } else { one };
+        let total = |(count, method)| layout.total(count, method);
+        let larger = |one, other| if total(other) > total(one) { other } else { one };
         let none = (0.0, Method::Job);
-        let by_option = merge::parse_option("-gpu", self.options, |text| {
-            let entries = text.fields(b':').filter_map(|entry| entry.cut(b'='));
-            let number = entries.filter(|(name, _)| name.trim_ascii() == b"num").last();
-            total(b"ngpus_physical", number.map_or(b"1", |(_, number)| number))
-        })?;
-        let mut most = by_option.unwrap_or(none);
+        let by_option = parse_value(self.options.get("-gpu"), |text| {
+            parse(b"ngpus_physical", gpu_item(text, b"num").unwrap_or(b"1"))
+        });
+        let mut most = by_option?.unwrap_or(none);
         for alternatives in usages(part.text) {
-            let mut least: Option<(f64, Method)> = None;
+            let mut least = None;
             for amounts in &alternatives {
                 let mut found = none;
                 for (name, text) in amounts_of(gpu_resources(self.names), amounts) {
-                    found = larger(
-                        found,
-                        total(name, text)
-                            .ok_or_else(|| Unreadable::spelling_of(&self.entry(name, text)))?,
-                    );
+                    let unreadable = || Unreadable::spelling_of(&self.entry(name, text));
+                    found = larger(found, parse(name, text).ok_or_else(unreadable)?);
                 }
-                least = least.filter(|least| least.0 <= found.0).or(Some(found));
+                least = least.filter(|&least| total(least) <= total(found)).or(Some(found));
             }
             most = larger(most, least.unwrap_or(none));
         }
@@ -204,16 +255,11 @@ type Usage<'r> = Vec<(&'r [u8], &'r [u8])>;
 
 /// Returns the alternatives of each `rusage` section, as `rusage[a=1:b=2 || c=1]` has two.
 fn usages(text: &[u8]) -> impl Iterator<Item = Vec<Usage<'_>>> {
-    rusage::sections(text).map(|section| {
-        let alternatives = text[section].fields(b'|').filter(|it| !it.is_empty());
-        alternatives
-            .map(|it| {
-                rusage::amounts_in(it, 0..it.len())
-                    .map(|one| (one.resource, &it[one.range]))
-                    .collect()
-            })
-            .collect()
-    })
+    fn usage(list: &[u8]) -> Usage<'_> {
+        rusage::amounts_in(list, 0..list.len()).map(|it| (it.resource, &list[it.range])).collect()
+    }
+    rusage::sections(text)
+        .map(|it| text[it].fields(b'|').filter(|it| !it.is_empty()).map(usage).collect())
 }
 
 /// Returns the last amount of each of the named resources that has one.

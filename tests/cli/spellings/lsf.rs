@@ -106,6 +106,59 @@ fn gpus_and_memory_are_found_in_every_form() {
 }
 
 #[test]
+fn what_a_job_has_on_its_hosts_is_found() {
+    let two_parts = "#BSUB -R '1*{rusage[mem=9]} + 5*{span[ptile=4] rusage[mem=2/task]}'";
+    let selected = "#BSUB -R \"select[(gpu_model0=='A100' || gpu_model1==T4) && gpu_model2!=K80]\"";
+    assert_facts(
+        &cluster(IBM, ""),
+        &[
+            ("bsub -n 2,8", "", json!({ "max-nodes": 8, "exclusive": false, "gpu-type": null })),
+            ("bsub -n 2,9 -R span[ptile=4]", "", json!({ "nodes": 1, "max-nodes": 3 })),
+            ("bsub -n 2,8 -R span[hosts=1] -x", "", json!({ "max-nodes": 1, "exclusive": true })),
+            (
+                "bsub -n 8 -R 'span[block=4] cu[excl]'",
+                "",
+                json!({ "max-nodes": 2, "exclusive": true }),
+            ),
+            ("bsub -nnodes 3", "", json!({ "max-nodes": 3, "exclusive": true })),
+            ("bsub -R '{2*{a}} || {6*{b}}'", "", json!({ "nodes": 1, "max-nodes": 6 })),
+            ("bsub", two_parts, json!({ "max-nodes": 3, "mem": 9 * MIB, "mem-total": 19 * MIB })),
+            ("bsub -n 4 -R rusage[mem=8/job]", "", json!({ "mem-total": 8 * MIB })),
+            ("bsub -n 4 -R span[ptile=2] -M 1G", "", json!({ "mem-total": 2 * GIB })),
+            ("bsub -n 5 -R span[ptile=4] -gpu num=1/task", "", json!({ "gpus-per-node": 4 })),
+            (
+                "bsub -n 5 -gpu num=2:gmodel=K80-12G",
+                "",
+                json!({ "gpus-per-node": 2, "gpu-type": ["K80"] }),
+            ),
+            (
+                "bsub -R 'rusage[ngpus_physical=1:gmodel=K80#12G]'",
+                "",
+                json!({ "gpu-type": ["K80"] }),
+            ),
+            ("bsub", selected, json!({ "gpu-type": ["A100", "T4"] })),
+            ("bsub", "", json!({ "script": { "args": 0 } })),
+            ("bsub app a", "", json!({ "script": { "args": null } })),
+        ],
+    );
+}
+
+#[test]
+fn a_command_stands_for_the_script() {
+    let test = "script.line = 'app *'";
+    assert_tests(
+        "bsub",
+        PRESET,
+        &[
+            (test, "bsub", "app a", true),
+            (test, "bsub -n 2 app a b", "", true),
+            (test, "bsub -- app a", "", true),
+            (test, "bsub other", "app a", false),
+        ],
+    );
+}
+
+#[test]
 fn the_installation_says_how_a_request_is_read() {
     let by_variable = "LSB_DEFAULTPROJECT=v; bsub";
     // Each case is a call, its directives, a fact, and that fact on IBM's LSF, on volclava, and
