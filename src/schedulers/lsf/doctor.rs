@@ -48,8 +48,8 @@ fn check_unit(settings: &Settings, env: &Environment, doctor: &mut dyn Doctor) {
     }
 }
 
-/// No client starts without `LSF_SERVERDIR` (lsf/lib/lib.initenv.c, `initenv_`), and bsub runs eauth
-/// from there. Queries need no eauth, so they work even if the directory is the wrong one.
+/// No client starts without `LSF_SERVERDIR` (lsf/lib/lib.initenv.c, `initenv_`), and bsub runs
+/// eauth from there. Queries need no eauth, so they work even if the directory is the wrong one.
 fn check_server_directory(conf: &[u8], env: &Environment, doctor: &mut dyn Doctor) {
     let setting =
         |name: &str| env.get(name.as_bytes()).map(Word::from).or_else(|| conf::setting(name, conf));

@@ -41,7 +41,7 @@ pub fn merge(request: &Request) -> JobOptions {
     }
     let product = conf::product(&merged);
     let directives =
-        in_files.iter().filter(|it| !it.is_resource() && !(ignores_project && it.key == b"-P"));
+        in_files.iter().filter(|it| !(it.is_resource() || ignores_project && it.key == b"-P"));
     for option in directives.chain(request.segments[0].iter()) {
         let is_contested = |earlier: &&JobOption| {
             earlier.source.is_on_command_line() == option.source.is_on_command_line()

@@ -43,7 +43,8 @@ pub fn hours_and_minutes(seconds: f64) -> Word {
     format!("{}:{:02}", minutes / 60, minutes % 60).into()
 }
 
-/// Parses a size into bytes. A number without a suffix needs `unit`. IBM's `-M 4G!` is a hard limit.
+/// Parses a size into bytes. A number without a suffix needs `unit`. The `!` of IBM's `-M 4G!`
+/// makes the limit a hard one.
 pub fn bytes(text: &[u8], unit: Option<f64>) -> Option<f64> {
     let text = text.trim_ascii();
     let text = text.strip_suffix(b"!").unwrap_or(text);

@@ -1,4 +1,4 @@
-//! Takes a resource requirement apart: into its alternatives, their parts, and the sections of each.
+//! Splits a resource requirement into its alternatives, their parts, and the sections of each.
 //!
 //! IBM's LSF has all three, as in `{1*{select[big]} + 8*{span[ptile=4]}} || {rusage[mem=9]}`.
 //! volclava has only sections.
