@@ -31,6 +31,12 @@ pub trait JobGrammar: Semantics + SecretFinder {
     /// Whether the option changes which files `parse` reads, or what kind of job it finds. Such an
     /// option cannot simply be inserted into a request that has been parsed already.
     fn affects_parsing(&self, option: &JobOption) -> bool;
+
+    /// Whether a file of the installation decides what a value means, and the client reads none of
+    /// the user's. Even a made-up job must then be parsed with this machine's files.
+    fn needs_installation(&self) -> bool {
+        false
+    }
 }
 
 /// Parses the calls of an MPI launcher, such as mpirun.

@@ -110,6 +110,13 @@ impl<'a, 'p> Assigner<'a, 'p> {
                     let change = Change { key, value, source: source.clone() };
                     apply(change, &mut options, &mut decision.changes[component]);
                 }
+                // An option that had the value already is the site's too, so that a later value
+                // does not replace it as the user's.
+                if value.force == Force::Set
+                    && let Some(option) = options.get_mut(&value.translated.key)
+                {
+                    option.source = source;
+                }
             }
             explain(value, rival.as_ref(), &mut decision.reasons);
         }

@@ -61,6 +61,10 @@ impl JobGrammar for Bsub {
         })
     }
 
+    fn needs_installation(&self) -> bool {
+        true
+    }
+
     fn affects_parsing(&self, option: &JobOption) -> bool {
         option.key == b"-Zs" || option.key.starts_with(b"-I")
     }

@@ -446,6 +446,7 @@ fn doctor_knows_the_queues_limits_and_the_resources() {
         ("submit.defaults.time = '1h'\nsubmit.licenses.ngpus_physical = 1", &[][..]),
         ("submit.defaults.time = '3d'", &["queue normal gets time", "queue long gets time"]),
         ("submit.defaults.mem = '4G'", &["queue small gets mem = 4G, and the limit there is 2G"]),
+        ("submit.defaults.option.M = 4096", &["queue small gets mem = 4G"]),
         ("submit.defaults.resource.ngpus_physical = 1", &[]),
         ("submit.defaults.resource.scratch = 1", &["scratch"]),
         ("[[rule]]\nwhen = { queue = 'normal' }\nrefuse = 'No.'", &["normal"]),

@@ -26,6 +26,7 @@ pub fn needs_catalogue(command: &Command) -> bool {
             key,
             RequestKey::Named(Account | Mem | MemPerCpu | Partition | Queue | Time)
                 | RequestKey::Resource(_)
+                | RequestKey::Option(_)
         )
     }) || named_resources(command).next().is_some()
         || rules_for(command)

@@ -61,7 +61,11 @@ impl<'p> CallSource<'p> for SampleSource {
         env: &Environment,
         _: Need,
     ) -> Result<Request, ParseError> {
-        grammar.parse(words, &ClientContext::without_files(env, settings), &mut Scripts::default())
+        let reads_files = grammar.needs_installation();
+        let context = ClientContext { reads_files, ..ClientContext::without_files(env, settings) };
+        let mut scripts = Scripts::default();
+        scripts.skips_stdin = true;
+        grammar.parse(words, &context, &mut scripts)
     }
 
     fn run_hook(&mut self, _: &Hook, _: Origin<'p>, _: &[Facts]) -> Result<Option<HookOutput<'p>>> {
