@@ -1,7 +1,5 @@
 //! What a scheduler's options and resources mean, and how the scheduler combines them.
 
-use std::fmt::Display;
-
 use super::decision::{Change, Decision, License};
 use super::forwarding::{Exports, Forwarding};
 use super::options::{Force, JobOption, JobOptions};
@@ -10,7 +8,6 @@ use super::size::Size;
 use super::unreadable::Parsed;
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
-use crate::base::error::Error;
 use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes, Text};
@@ -227,12 +224,6 @@ pub trait Semantics: Sync {
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String>;
-
-    /// Returns a conflict if the request has a form to which this key cannot be added at all. Even
-    /// a default is then a conflict. `site` names the site's setting in the message.
-    fn conflict_with(&self, _key: &[u8], _: &JobOptions, _site: &dyn Display) -> Option<Error> {
-        None
-    }
 
     /// Returns the variables that the client must not get if the profile has a value for this key.
     fn stale_variables(&self, _key: &[u8], _env: &Environment) -> Vec<Word> {

@@ -99,12 +99,6 @@ impl<'a, 'p> Assigner<'a, 'p> {
                         continue;
                     }
                 };
-                let conflict_with =
-                    |(key, _): &KeyChange| semantics.conflict_with(key, &options, &value.key);
-                if let Some(conflict) = key_changes.iter().find_map(conflict_with) {
-                    decision.conflicts.push(conflict.at(value.at));
-                    continue;
-                }
                 let source = ValueSource::SiteValue { force: value.force, list, index };
                 for (key, value) in key_changes {
                     let change = Change { key, value, source: source.clone() };

@@ -49,7 +49,8 @@ impl Conf {
             let script = path.with_file_name(format!("{name}.sh"));
             text.find(name.as_bytes()).is_some() || context.resolve(path_bytes(&script)).exists()
         };
-        let origin = if !context.reads_files || is_ibms() {
+        let is_offline = || !context.is_remote() && is_nowhere(context.env);
+        let origin = if !context.reads_files || is_ibms() || text.is_empty() && is_offline() {
             None
         } else if text.is_empty() {
             Some(UNREADABLE)
@@ -75,6 +76,12 @@ impl Conf {
 
 pub fn path(env: &Environment) -> PathBuf {
     env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc").as_path().join("lsf.conf")
+}
+
+/// Whether nothing names an lsf.conf, and /etc has none. No client of this machine could then start,
+/// so the call is only being explained, and is read with the defaults of IBM's LSF.
+pub fn is_nowhere(env: &Environment) -> bool {
+    env.get_nonempty(b"LSF_ENVDIR").is_none() && !path(env).exists()
 }
 
 /// Returns the last value of a setting in the text of lsf.conf.

@@ -37,9 +37,12 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
 /// Warns if the profile needs the unit of a size, which an lsf.conf that cannot be read has.
 fn check_unit(settings: &Settings, env: &Environment, doctor: &mut dyn Doctor) {
     if uses_memory(settings) && env.get_nonempty(b"LSF_UNIT_FOR_LIMITS").is_none() {
+        let result = match settings.remote.is_none() && conf::is_nowhere(env) {
+            true => "LSF's default units are assumed",
+            false => "a default for memory is left out, and a test or a `set` of it is a conflict",
+        };
         let cause = format!(
-            "{} cannot be read, so the unit of memory is not known: a default for memory is left \
-             out, and a test or a `set` of it is a conflict",
+            "{} cannot be read, so the unit of memory is not known: {result}",
             show_path(&conf::path(env))
         );
         let fix = "set env.LSF_ENVDIR, or else env.LSF_UNIT_FOR_LIMITS and env.LSF_VERSION to what \

@@ -78,7 +78,7 @@ fn memory_goes_where_the_scheduler_takes_it() {
         ],
     );
     assert_requests(
-        &site("lsf", "bsub", &format!("env.LSF_UNIT_FOR_LIMITS = 'MB'\n{memory}")),
+        &site("lsf", "bsub", memory),
         &[
             ("bsub", "#BSUB -R rusage[a=1]", "-R rusage[a=1:mem=4096]"),
             ("bsub -M 100", "", "-M 100"),
