@@ -99,16 +99,17 @@ impl<'a, 'p> Assigner<'a, 'p> {
                         continue;
                     }
                 };
-                let conflict_with =
-                    |(key, _): &KeyChange| semantics.conflict_with(key, &options, &value.key);
-                if let Some(conflict) = key_changes.iter().find_map(conflict_with) {
-                    decision.conflicts.push(conflict.at(value.at));
-                    continue;
-                }
                 let source = ValueSource::SiteValue { force: value.force, list, index };
                 for (key, value) in key_changes {
                     let change = Change { key, value, source: source.clone() };
                     apply(change, &mut options, &mut decision.changes[component]);
+                }
+                // An option that had the value already is the site's too, so that a later value
+                // does not replace it as the user's.
+                if value.force == Force::Set
+                    && let Some(option) = options.get_mut(&value.translated.key)
+                {
+                    option.source = source;
                 }
             }
             explain(value, rival.as_ref(), &mut decision.reasons);
