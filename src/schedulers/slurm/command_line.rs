@@ -255,7 +255,9 @@ impl<'w> ParsedOption<'w> {
     fn asks_for_help(&self) -> bool {
         matches!(
             (self.name, self.value),
-            (b"help" | b"usage" | b"version" | b"autocomplete", _) | (b"mpi", b"list")
+            (b"help" | b"usage" | b"version" | b"autocomplete", _)
+                | (b"mpi", b"list")
+                | (b"gres", b"help" | b"list")
         )
     }
 }

@@ -4,7 +4,7 @@
 use super::constraint::SiteConstraint;
 use super::options::{Client, Lookup, OptionTable};
 use super::{merge, quantity};
-use crate::base::bytes::{Bytes, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::License;
@@ -70,7 +70,7 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
     }
 }
 
-/// Asks the cluster for its partitions and accounts. scontrol prints each partition as a line such
+/// Asks the cluster for its partitions, accounts and generic resources. scontrol prints each partition as a line such
 /// as `PartitionName=main Default=YES MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED`.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queue = |line: &[u8]| {
@@ -87,7 +87,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     // Without an accounting database, Slurm accepts any account. An empty list proves nothing
     // either, because the user may not be allowed to see the accounts.
     let config = doctor.ask("scontrol show config");
-    let has_database = config.is_some_and(|it| it.find(b"accounting_storage/slurmdbd").is_some());
+    let has_database =
+        config.as_ref().is_some_and(|it| it.find(b"accounting_storage/slurmdbd").is_some());
     let answer =
         if has_database { doctor.ask("sacctmgr -nP show accounts format=account") } else { None };
     let accounts: Option<Vec<_>> =
@@ -95,8 +96,17 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue {
         queues,
         accounts: accounts.filter(|names| !names.is_empty()),
-        ..Catalogue::default()
+        resources: config.and_then(|config| generic_resources(&config)),
+        resource_names_ignore_case: false,
     }
+}
+
+/// Finds the names in a line such as `GresTypes = gpu,shard`. Without any, it has `(null)`.
+fn generic_resources(config: &[u8]) -> Option<Vec<Word>> {
+    let mut settings = config.fields(b'\n').filter_map(|line| line.cut(b'='));
+    let (_, list) = settings.find(|(key, _)| key.trim_ascii() == b"GresTypes")?;
+    let names = list.trim_ascii().fields(b',').filter(|name| *name != b"(null)");
+    Some(names.map(<[u8]>::to_vec).collect())
 }
 
 /// Whether sinfo's answer contains the name. Each of its lines is a comma-separated list.

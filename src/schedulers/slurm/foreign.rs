@@ -1,6 +1,7 @@
 //! Translates `#BSUB` and `#PBS` lines into Slurm's options, as sbatch does (sbatch/xlate.c).
 
 use super::directives::{DirectiveLine, EscapedSpace};
+use super::mail;
 use super::options::key_of;
 use super::pbs_resources::{self, TranslatedOption};
 use crate::base::bytes::{Bytes, Word};
@@ -151,7 +152,10 @@ fn from_pbs(words: Vec<Word>) -> Vec<TranslatedOption> {
             b'e' => "error",
             b'h' => "hold",
             b'J' | b't' => "array",
-            b'm' => "mail-type",
+            b'm' => {
+                value = mail::from_pbs(&value);
+                "mail-type"
+            }
             b'M' => "mail-user",
             b'N' => "job-name",
             b'o' => "output",

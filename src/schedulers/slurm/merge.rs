@@ -5,6 +5,7 @@
 use std::rc::Rc;
 
 use super::options::{Client, JOB_ID, Lookup, OptionTable};
+use super::{hosts, mail};
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
 use crate::profile::Takes;
@@ -15,6 +16,7 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
         |option: &&Rc<JobOption>| matches!(option.source, ValueSource::ForeignDirective(_));
     let is_ignore_pbs = |option: &JobOption| option.key == b"--ignore-pbs";
     let foreign: Vec<_> = request.in_files[0].iter().filter(is_foreign).collect();
+    let files_of_hosts = request.in_files[0].iter().filter(|it| hosts::is_file_content(it));
 
     // On the command line, --ignore-pbs holds for all components, whichever segment has it. As a
     // directive it holds from its own component on.
@@ -23,17 +25,29 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
     let mut components = Vec::new();
     for component in 0..request.component_count() {
         let in_script = request.in_files.get(component).into_iter().flatten();
-        let mut options: JobOptions = in_script.filter(|it| !is_foreign(it)).cloned().collect();
+        let mut options: JobOptions = files_of_hosts.clone().cloned().collect();
+        in_script.filter(|it| !is_foreign(it)).for_each(|option| add(option, &mut options));
         let in_variables = options_in_variables(client, &request.variables, component);
         ignores_foreign = ignores_foreign || options.iter().chain(&in_variables).any(is_ignore_pbs);
         if !ignores_foreign {
             add_foreign(&foreign, &mut options);
         }
         options.extend(in_variables);
-        options.extend(request.segment(component).iter().cloned());
+        request.segment(component).iter().for_each(|option| add(option, &mut options));
         components.push(options);
     }
     components
+}
+
+/// Adds an option, which overrides an earlier one unless it is `--mail-type`.
+fn add(option: &Rc<JobOption>, options: &mut JobOptions) {
+    if option.key == mail::KEY
+        && let Some(earlier) = options.get(mail::KEY)
+    {
+        options.put(mail::joined(earlier, option));
+    } else {
+        options.put(option.clone());
+    }
 }
 
 /// Adds what sbatch makes of `#PBS` and `#BSUB` lines. It reads them after the `#SBATCH` lines, and
@@ -47,7 +61,7 @@ fn add_foreign(foreign: &[&Rc<JobOption>], options: &mut JobOptions) {
                 let value = [&option.value[..], &earlier.value].join(&b',');
                 options.put(JobOption { value, ..JobOption::clone(option) });
             }
-            _ => options.put(option.clone()),
+            _ => add(option, options),
         }
     }
 }
@@ -66,21 +80,22 @@ const OF_ALL: &str = "account acctg-freq bb=BURST_BUFFER cluster-constraint clus
     spread-segments switches=REQ_SWITCH thread-spec threads-per-core time=TIMELIMIT \
     tres-bind tres-per-task \
     use-min-nodes wckey";
-const OF_SBATCH: &str = "array=ARRAY_INX batch container distribution error export \
-    get-user-env ignore-pbs \
+const OF_SBATCH: &str = "array=ARRAY_INX batch container container-id container-type \
+    distribution error export get-user-env ignore-pbs \
     input job-name no-requeue open-mode output requeue segment=SEGMENT_SIZE wait wait-all-nodes";
-const OF_SALLOC: &str = "bell container immediate kill-command=KILL_CMD no-bell \
-    segment=SEGMENT_SIZE \
-    wait-all-nodes";
+const OF_SALLOC: &str = "bell container container-id container-type immediate \
+    kill-command=KILL_CMD no-bell segment=SEGMENT_SIZE wait-all-nodes";
 const OF_SRUN: &str = "bcast chdir=REMOTE_CWD chdir=WORKING_DIR cores-per-socket=NCORES_PER_SOCKET \
     cpu-bind cpus-per-task dependency distribution epilog error=STDERRMODE exact export=EXPORT_ENV \
     input=STDINMODE job-name kill-on-bad-exit=KILL_BAD_EXIT label=LABELIO mpi=MPI_TYPE \
     nodes=JOB_NUM_NODES ntasks=NPROCS ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node \
     ntasks-per-tres open-mode output=STDOUTMODE overlap prolog resv-ports \
-    sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait";
+    sockets-per-node=NSOCKETS_PER_NODE task-epilog task-prolog unbuffered=UNBUFFEREDIO wait \
+    bcast-exclude compress disable-status external-launcher multi-prog=SRUN_MULTI oom-kill-step \
+    send-libs threads";
 /// srun's variables with the prefix `SRUN_`, which override those with `SLURM_`.
-const SRUN_PREFIXED: &str =
-    "container cpus-per-task error export=EXPORT_ENV input output segment=SEGMENT_SIZE";
+const SRUN_PREFIXED: &str = "container container-id container-type cpus-per-task error \
+    export=EXPORT_ENV input output segment=SEGMENT_SIZE";
 /// The variables that every client also reads with the prefix `SLURM_`. All others override them.
 const SLURM_PREFIXED: &str = "clusters hint";
 
@@ -89,6 +104,9 @@ pub fn key_of_variable(client: Client, name: &[u8]) -> Option<Word> {
     // This variable makes srun start a step, just as the option does.
     if client == Client::Srun && name == JOB_ID.as_bytes() {
         return Some("--jobid".into());
+    }
+    if name == hosts::VARIABLE.as_bytes() {
+        return Some(name.to_vec());
     }
     let (_, option) = option_of_variable(client, split_group(client, name).0)?;
     Some([b"--", option].concat())
@@ -103,7 +121,10 @@ fn options_in_variables(
     let mut found = Vec::new();
     for (name, value) in variables {
         let (plain_name, group) = split_group(client, name);
-        if group.is_none_or(|group| group == component.to_string().as_bytes())
+        if name == hosts::VARIABLE.as_bytes() {
+            let option = JobOption::new(&name[..], &value[..], ValueSource::Variable(name.clone()));
+            found.push((Default::default(), option));
+        } else if group.is_none_or(|group| group == component.to_string().as_bytes())
             && let Some((rank, option)) = option_of_variable(client, plain_name)
             && let Some(value) = value_for(client, option, value)
         {

@@ -1,12 +1,16 @@
 //! Slurm: sbatch, srun and salloc.
 //!
-//! `parse.rs` turns a call into a request, `semantics.rs` says what the request means, and
-//! `write.rs` spells the changes. Comments cite Slurm's source relative to its `src` directory.
+//! `parse.rs` turns a call into a request, `semantics.rs` says what the request means,
+//! `changes.rs` works out what a site's value changes, and `write.rs` spells the changes. Comments
+//! cite Slurm's source relative to its `src` directory.
 
 mod bracket;
+mod changes;
+mod clashes;
 mod command_line;
 pub mod conf;
 pub mod constraint;
+mod counts;
 mod directives;
 mod drmaa;
 pub mod drmaa_conf;
@@ -14,16 +18,23 @@ mod examine;
 mod export;
 mod expression;
 mod foreign;
+mod gres;
+mod hosts;
 mod input;
 mod job_constraint;
 mod licenses;
+mod lists;
+mod mail;
 mod merge;
+mod notation;
 mod options;
 mod parse;
 mod pbs_resources;
 mod quantity;
+mod rivals;
 mod semantics;
 mod size;
+mod starts;
 mod trials;
 mod write;
 

@@ -29,7 +29,8 @@ const INHERITED: &str = "--account --acctg-freq --array --batch --bbf --begin --
     --immediate --input --job-name --kill-on-invalid-dep --mcs-label --mem --mpi --nice --no-kill \
     --no-requeue --open-mode --output --prefer --priority --profile --prolog --propagate --pty \
     --qos --reboot --requeue --reservation --signal --task-epilog --task-prolog --time --time-min \
-    --wait-all-nodes --wckey --x11";
+    --wait-all-nodes --wckey --x11 --container-id --container-type --mem-update --oom-kill-step \
+    --overlap --stepmgr --whole";
 
 impl Client {
     pub const fn name(self) -> &'static str {
@@ -57,6 +58,13 @@ impl Client {
 /// Whether the next component inherits this option: in `--time=5 : -n2`, both have five minutes.
 pub fn is_inherited(key: &[u8]) -> bool {
     key.is_one_of(INHERITED)
+}
+
+/// Whether one of Slurm's own options needs a value, so that an empty one must be written `--key=`.
+pub fn needs_value(key: &[u8]) -> bool {
+    let is_named = |entry| Some(KnownOption::from_table(entry, Takes::Value).name) == key.get(2..);
+    let mut rows = TABLE.iter().filter(|(_, takes, _)| *takes == Takes::Value);
+    rows.any(|(.., names)| names.as_bytes().words().any(is_named))
 }
 
 /// Returns the key for an option's long name. An option with two names always gets the same key.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::command_line::{self, CommandLine, LongOption};
 use super::options::{Client, JOB_ID, OptionTable, key_of};
-use super::{directives, foreign};
+use super::{directives, foreign, hosts};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;
 use crate::grammar::outline::DirectiveScope;
@@ -42,16 +42,21 @@ impl JobGrammar for Client {
         request.wants_terminal = *self == Self::Salloc || line.has("pty");
         // An external job has no script, but that holds only if its first component is external.
         let is_external = line.segments[0].last("external").is_some();
+        request.depends_on = hosts::VARIABLE;
         if *self == Self::Srun {
-            request.depends_on = JOB_ID;
+            request.depends_on = "SLURM_JOB_ID SLURM_HOSTFILE";
         } else if *self == Self::Sbatch && !line.has("wrap") && !is_external {
             add_script(&mut request, &line, words, context, scripts)?;
+        }
+        if kind != JobKind::Step {
+            hosts::read_files(&mut request, context);
         }
         Ok(request)
     }
 
     fn affects_parsing(&self, option: &JobOption) -> bool {
         option.key.is_one_of("--chdir --external --jobid --no-allocate --pty --wrap")
+            || hosts::file_name(option).is_some()
     }
 }
 
@@ -109,7 +114,7 @@ fn add_script(
     let name = line.operand.map(|index| &words[index]);
     let path = name.map(|name| context.search(name, directory));
     if path.as_ref() != name {
-        request.depends_on = "PATH";
+        request.depends_on = "PATH SLURM_HOSTFILE";
     }
     let operand = line.operand.zip(path.as_deref()).map(|(index, path)| Operand { index, path });
     let script = scripts.read(operand, Some(SCOPE), context)?;

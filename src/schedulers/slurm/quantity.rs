@@ -1,25 +1,53 @@
-//! Parses counts, times, sizes, generic resources and host lists as Slurm's clients do.
+//! Parses counts, times, sizes and the indices of arrays as Slurm does.
 
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, KIB, MIB};
 use crate::job::indices;
 
-/// Parses a count such as `4`, `+4` or `2k`.
+/// Splits off the number that strtol(3) finds, which allows blanks and a `+` before the digits.
+fn leading_number(text: &[u8]) -> Option<(f64, &[u8])> {
+    let text = text.trim_ascii_start();
+    let text = text.strip_prefix(b"+").unwrap_or(text);
+    let (digits, rest) = text.split_at(text.iter().take_while(|it| it.is_ascii_digit()).count());
+    Some((units::decimal(digits)?, rest))
+}
+
+/// Parses a count such as `4`, `+4` or `2k` (common/proc_args.c, `parse_int` and `str_to_nodes`).
 pub fn count(text: &[u8]) -> Option<f64> {
-    let text = text.trim_ascii();
-    match units::split_number(text.strip_prefix(b"+").unwrap_or(text))? {
-        (number, []) => Some(number),
-        (number, unit) => Some(number * units::size_unit(unit)?),
+    match leading_number(text.trim_ascii_end())? {
+        (number, b"") => Some(number),
+        (number, b"k" | b"K") => Some(number * KIB),
+        (number, b"m" | b"M") => Some(number * MIB),
+        _ => None,
     }
 }
 
-/// Parses a time limit into seconds, rounded up to a whole minute (common/parse_time.c,
-/// `time_str2mins`). A time of zero means no limit, and is returned as infinity.
-pub fn time(text: &[u8]) -> Option<f64> {
+/// Returns the least and the most nodes of `2`, `2-4`, `2,4,8` or `2-8:2`. The minimum of `-4` is
+/// 1, and a maximum of 0 is the same as none (common/proc_args.c, `verify_node_count`).
+pub fn node_range(text: &[u8]) -> Option<(f64, f64)> {
+    let span = |text: &[u8]| {
+        let (ends, step) = text.cut(b':').unwrap_or((text, b"1"));
+        let (least, most) = ends.cut(b'-').unwrap_or((ends, ends));
+        let least = if least.is_empty() { 1.0 } else { count(least)? };
+        let width = (count(most)? - least).max(0.0);
+        Some((least, least + width - width % count(step)?.max(1.0)))
+    };
+    let mut spans = text.fields(b',').filter(|it| !it.is_empty()).map(span);
+    let first = spans.next()??;
+    spans.try_fold(first, |(least, most), it| it.map(|it| (least.min(it.0), most.max(it.1))))
+}
+
+/// Parses a time into seconds (common/parse_time.c, `time_str2secs`).
+pub fn seconds(text: &[u8]) -> Option<f64> {
     if text.to_ascii_uppercase().is_one_of("UNLIMITED INFINITE -1") {
         return Some(f64::INFINITY);
     }
-    let (days, clock) = text.cut(b'-').map_or((None, text), |(days, clock)| (Some(days), clock));
+    let (days, clock): (_, &[u8]) = match text.cut(b'-') {
+        // `7-` is seven days.
+        Some((days, b"")) => (Some(days), b"0"),
+        Some((days, clock)) => (Some(days), clock),
+        None => (None, text),
+    };
     // Without days the format is `M`, `M:S` or `H:M:S`. After days it is `H`, `H:M` or `H:M:S`.
     let last_field = match (days, clock.fields(b':').count()) {
         (Some(_), 1) => 3600.0,
@@ -29,98 +57,131 @@ pub fn time(text: &[u8]) -> Option<f64> {
     };
     let days = days.map_or(Some(0.0), units::decimal)?;
     let seconds = days * 86_400.0 + units::in_sixties(clock)? * last_field;
-    match seconds {
-        _ if text.contains(&b'.') => None,
+    // Slurm adds up the seconds in an int, so a time of 68 years or more comes out as another.
+    (!text.contains(&b'.') && seconds <= i32::MAX.into()).then_some(seconds)
+}
+
+/// Parses a time limit into seconds, rounded up to a whole minute (common/parse_time.c,
+/// `time_str2mins`). A time of zero means no limit, and is returned as infinity.
+pub fn time(text: &[u8]) -> Option<f64> {
+    match seconds(text)? {
         0.0 => Some(f64::INFINITY),
-        _ => Some((seconds / 60.0).ceil() * 60.0),
+        seconds => Some((seconds / 60.0).ceil() * 60.0),
     }
 }
 
-/// Parses a memory size into bytes, rounded up to a whole mebibyte. A number without a unit is in
-/// mebibytes. Zero requests all of a node's memory, and is returned as infinity
-/// (common/proc_args.c, `str_to_mbytes`).
-pub fn memory(text: &[u8]) -> Option<f64> {
-    let (number, unit) = units::split_number(text.strip_prefix(b"+").unwrap_or(text))?;
+/// Parses a size into bytes, rounded up to a whole mebibyte. A number without a unit is in
+/// mebibytes (common/proc_args.c, `str_to_mbytes`).
+pub fn size(text: &[u8]) -> Option<f64> {
+    let (number, unit) = leading_number(text)?;
     let unit = match unit.to_ascii_uppercase() {
         none if none.is_empty() => MIB,
         unit if unit.is_one_of("K M G T KB MB GB TB") => units::size_unit(&unit)?,
         _ => return None,
     };
-    match number {
-        _ if text.contains(&b'.') => None,
-        0.0 => Some(f64::INFINITY),
-        _ => Some((number * unit / KIB / KIB).ceil() * MIB),
-    }
+    Some((number * unit / MIB).ceil() * MIB)
 }
 
-/// Returns the name of the generic resource in an item such as `gpu`, `gpu:v100:2` or `gres/gpu=2`.
-pub fn resource_name(item: &[u8]) -> &[u8] {
-    kind_and_count(item).0.fields(b':').next().unwrap_or_default()
+/// Parses a size of memory. Zero requests all of a node's memory, and is returned as infinity.
+pub fn memory(text: &[u8]) -> Option<f64> {
+    size(text).map(|bytes| if bytes == 0.0 { f64::INFINITY } else { bytes })
 }
 
-/// Splits a generic resource such as `gpu:v100:2` into the part before its count, and the count.
-/// The count is 1 if it is omitted.
-pub fn kind_and_count(item: &[u8]) -> (&[u8], f64) {
-    let item = item.strip_prefix(b"gres/").or(item.strip_prefix(b"gres:")).unwrap_or(item);
-    let mut parts = item.rsplitn(2, |byte| b":=".contains(byte));
-    match parts.next().and_then(count) {
-        Some(count) => (parts.next().unwrap_or_default(), count),
-        None => (item, 1.0),
-    }
+/// Parses the count of a generic resource. `2k` and `2kib` are 2048, but `2kb` is 2000
+/// (common/slurm_protocol_defs.c, `suffix_mult`).
+pub fn resource_count(text: &[u8]) -> Option<f64> {
+    let (number, suffix) = leading_number(text).filter(|_| text[0].is_ascii_digit())?;
+    let suffix = suffix.to_ascii_lowercase();
+    let Some((letter, ending)) = suffix.split_first() else { return Some(number) };
+    let base: u64 = match ending {
+        b"" | b"ib" => 1024,
+        b"b" => 1000,
+        _ => return None,
+    };
+    let power = b"kmgtp".iter().position(|known| known == letter)? as u32 + 1;
+    Some(number * base.pow(power) as f64)
 }
 
-/// Returns the number of hosts in a list such as `a1,b[01-04,7]`.
-pub fn hosts(list: &[u8]) -> f64 {
-    let (mut total, mut of_name, mut rest) = (0.0, 1.0, list);
-    loop {
-        let plain = rest.iter().take_while(|byte| !b"[, ".contains(byte)).count();
-        match rest[plain..].split_first() {
-            Some((b'[', inside)) => {
-                let (ranges, after) = inside.cut(b']').unwrap_or((inside, b""));
-                of_name *= indices::count(ranges).unwrap_or(1.0);
-                rest = after;
-            }
-            Some((_, after)) if !after.is_empty() => {
-                (total, of_name, rest) = (total + of_name, 1.0, after)
-            }
-            _ => return total + of_name,
+/// Returns the number of elements of a job array. Each range may have brackets and a limit of its
+/// own, as in `[1-50]%5,70`, and a missing number is 0 (`slurm_parse_array_tok`).
+pub fn array_elements(text: &[u8]) -> Option<f64> {
+    let plain = |range: &[u8]| {
+        let range = range.cut(b'%').map_or(range, |(range, _)| range);
+        let mut plain = Word::new();
+        for part in range.split_inclusive(|byte| b"-:".contains(byte)) {
+            plain.push(b'0');
+            plain.extend(part.iter().filter(|byte| !b"[]+ \t".contains(byte)));
         }
-    }
+        if plain.last().is_none_or(|&last| last == b'-') {
+            plain.push(b'0');
+        }
+        plain
+    };
+    let ranges: Vec<Word> = text.fields(b',').filter(|it| !it.is_empty()).map(plain).collect();
+    indices::count(&ranges.join(&b','))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn each_spelling_has_slurms_meaning() {
-        let minutes = [
-            ("90", 90),
-            ("1:01", 2),
-            ("1:30:00", 90),
-            ("2-0", 2880),
-            ("1-1:30", 1530),
-            ("0-0:1:1", 2),
-        ];
-        for (text, minutes) in minutes {
-            assert_eq!(time(text.as_bytes()), Some(f64::from(minutes) * 60.0), "{text}");
+    #[track_caller]
+    fn assert_parses(parse: fn(&[u8]) -> Option<f64>, cases: &[(&str, f64)], invalid: &[&str]) {
+        for &(text, expected) in cases {
+            assert_eq!(parse(text.as_bytes()), Some(expected), "{text}");
         }
-        assert!(
-            ["0", "unlimited", "-1"].iter().all(|it| time(it.as_bytes()) == Some(f64::INFINITY))
+        for text in invalid {
+            assert_eq!(parse(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn times() {
+        let finite = [("90", 90.0), ("1:01", 2.0), ("1:30:00", 90.0), ("0-0:1:1", 2.0)];
+        let in_days = [("2-0", 2880.0), ("2-", 2880.0), ("1-1:30", 1530.0)];
+        let unlimited = ["0", "0-", "unlimited", "-1"].map(|it| (it, f64::INFINITY));
+        assert_parses(
+            |text| Some(time(text)? / 60.0),
+            &[&finite[..], &in_days, &unlimited].concat(),
+            &["1h", "1:2:3:4", "1-:30", ":30", "1.5", "-5", "99999-0"],
         );
-        assert!(
-            ["1h", "1:2:3:4", "1-", ":30", "1.5"].iter().all(|it| time(it.as_bytes()).is_none())
+    }
+
+    #[test]
+    fn sizes_and_counts() {
+        assert_parses(
+            |text| Some(memory(text)? / MIB),
+            &[("512", 512.0), (" +4gb", 4096.0), ("1K", 1.0), ("0G", f64::INFINITY)],
+            &["4.5G", "4GiB", "G", "-1"],
         );
-        let sizes = ["512", "4gb", "1K", "0", "4.5G", "4GiB"]
-            .map(|it| memory(it.as_bytes()).map(|it| it / MIB));
-        assert_eq!(sizes, [Some(512.0), Some(4096.0), Some(1.0), Some(f64::INFINITY), None, None]);
-        assert_eq!(
-            ["gpu", "gpu:v100", "gres/gpu:a=2"].map(|it| kind_and_count(it.as_bytes()).1),
-            [1.0, 1.0, 2.0]
+        assert_parses(
+            resource_count,
+            &[("2", 2.0), ("2k", 2048.0), ("2KiB", 2048.0), ("2mb", 2e6)],
+            &["", "+2", "2b", "1g.5gb", "v100"],
         );
-        assert_eq!(
-            ["a", "a,b[01-04,7]x", "r[1-2]n[1-3]"].map(|it| hosts(it.as_bytes())),
-            [1.0, 6.0, 6.0]
+    }
+
+    #[test]
+    fn arrays() {
+        assert_parses(
+            array_elements,
+            &[
+                ("[1-50]%5", 50.0),
+                ("1-3%2,7,", 4.0),
+                ("[1,3,5-9:2]", 5.0),
+                ("%2", 1.0),
+                ("0-", 1.0),
+            ],
+            &["a", "5-1", "1-5:0", ","],
         );
+    }
+
+    #[test]
+    fn ranges_of_nodes() {
+        let cases = [("2", 2, 2), ("-4", 1, 4), ("2-0", 2, 2), ("8,2", 2, 8), ("2-7:2", 2, 6)];
+        for (text, least, most) in cases {
+            assert_eq!(node_range(text.as_bytes()), Some((least.into(), most.into())), "{text}");
+        }
+        assert!(["", "*", "2-", "a"].iter().all(|it| node_range(it.as_bytes()).is_none()));
     }
 }

@@ -1,24 +1,17 @@
 //! What the options of sbatch, srun and salloc mean to the evaluator.
 
-use std::collections::BTreeMap;
-
-use super::licenses::{self, Licenses};
 use super::options::{self, Client, Lookup, OptionTable};
 use super::size::{self, CPU_KEYS, GPU_KEYS, MEMORY_KEYS, NODE_KEYS};
-use super::{export, merge, quantity, write};
-use crate::base::bytes::{Bytes, Word, lossy, show};
+use super::{changes, export, licenses, mail, merge, notation, quantity, rivals, write};
+use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, SWITCH_ON, Semantics, Size, Translated, ValueSource, Workdir, indices,
-    parse_value, queue_names,
+    Parsed, Request, SWITCH_ON, Semantics, Size, Translated, Workdir, parse_value, queue_names,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
-
-const MAIL_TYPES: &str = "NONE BEGIN END FAIL REQUEUE ALL INVALID_DEPEND STAGE_OUT TIME_LIMIT \
-    TIME_LIMIT_90 TIME_LIMIT_80 TIME_LIMIT_50 ARRAY_TASKS";
 
 impl Semantics for Client {
     fn title(&self) -> &'static str {
@@ -108,7 +101,7 @@ impl Semantics for Client {
     }
 
     fn array(&self, options: &JobOptions) -> Parsed<f64> {
-        parse_value(options.get("--array"), indices::count)
+        parse_value(options.get("--array"), quantity::array_elements)
     }
 
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
@@ -120,11 +113,12 @@ impl Semantics for Client {
     }
 
     fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
-        resource_counts(options).remove(name)
+        size::resources(*self, options).remove(name)
     }
 
     fn resources(&self, options: &JobOptions, _: &ResourceNames) -> Vec<(String, Word)> {
-        resource_counts(options).into_iter().map(|(name, count)| (lossy(&name), count)).collect()
+        let all = size::resources(*self, options).into_iter();
+        all.map(|(name, count)| (lossy(&name), count)).collect()
     }
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
@@ -144,6 +138,7 @@ impl Semantics for Client {
             JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => CPU_KEYS,
             JobFact::Gpus => GPU_KEYS,
             JobFact::Mem | JobFact::MemPerCpu => MEMORY_KEYS,
+            JobFact::Resource("gpu") => GPU_KEYS,
             JobFact::Resource(_) => "--gres --licenses --resources --tres-per-task",
             JobFact::Interactive | JobFact::Option(_) => "",
         }
@@ -153,12 +148,22 @@ impl Semantics for Client {
         "--nodes"
     }
 
-    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
-        None
+    fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+        notation::matches(fact, pattern, value)
     }
 
-    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
-        None
+    fn measure_of(&self, fact: JobFact, _: &ResourceNames) -> Option<Measure> {
+        notation::quantity_of(fact).map(|(measure, _)| measure)
+    }
+
+    fn parse_quantity(
+        &self,
+        fact: JobFact,
+        _: Measure,
+        value: &[u8],
+        _: &JobOptions,
+    ) -> Option<f64> {
+        notation::quantity_of(fact).and_then(|(_, parse)| parse(value))
     }
 
     fn translate(
@@ -189,81 +194,32 @@ impl Semantics for Client {
             NamedKey::Requeue => {
                 Translated::new(if value == SWITCH_ON { "--requeue" } else { "--no-requeue" }, "")
             }
-            NamedKey::MailType
-                if !value.to_ascii_uppercase().fields(b',').all(|it| it.is_one_of(MAIL_TYPES)) =>
-            {
-                return Err("types such as END,FAIL");
-            }
+            NamedKey::MailType if !mail::is_valid(value) => return Err("types such as END,FAIL"),
             _ => as_it_is(&["--", key.name()].concat()),
         }))
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {
-        match key {
-            b"--time" => "--time-min --deadline",
-            b"--partition" => "--reservation",
-            b"--requeue" | b"--no-requeue" => "--requeue --no-requeue",
-            b"--cpus-per-task" | b"--cpus-per-gpu" => {
-                "--cpus-per-task --cpus-per-gpu --tres-per-task"
-            }
-            b"--exclusive" | b"--oversubscribe" => "--exclusive --oversubscribe --overlap",
-            b"--hint" => "--threads-per-core --ntasks-per-core --extra-node-info --cpu-bind",
-            b"--threads-per-core" => "--hint --extra-node-info",
-            _ if key.is_one_of(MEMORY_KEYS) => MEMORY_KEYS,
-            _ if key.is_one_of(GPU_KEYS) || key == b"gpu" => GPU_KEYS,
-            _ => "",
-        }
+        rivals::of(key)
     }
 
-    /// A resource is one item of `--gres`, so that option beats a default for the resource only if
-    /// it has an item of the same name.
     fn beaten_by<'o>(
         &self,
         wanted: &Translated,
         options: &'o JobOptions,
         _: &ResourceNames,
     ) -> Option<&'o JobOption> {
-        let key = wanted.key.as_slice();
-        let rivals = self.rivals(key);
-        let is_rival = |option: &&JobOption| match option.key.as_slice() {
-            b"--gres" if !key.starts_with(b"-") => {
-                size::total(Some(&option.value), &[key]).is_some()
-            }
-            other => other.is_one_of(rivals),
-        };
-        options.get(key).or(options.iter().rfind(is_rival))
+        rivals::beaten_by(&rivals::as_option(wanted, options), options)
     }
 
     fn changes_for(
         &self,
         wanted: &Translated,
-        _: Force,
+        force: Force,
         options: &JobOptions,
-        _: &ResourceNames,
+        names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {
-        let Translated { key, value } = wanted;
-        let own = if key.starts_with(b"-") { wanted.clone() } else { in_gres(wanted, options) };
-        let own_key = own.key.clone();
-        let mut key_changes = vec![own.into()];
-        let is_above = |least: &[u8]| quantity::time(least) > quantity::time(value);
-        if key == b"--time" && options.value("--time-min").is_some_and(is_above) {
-            key_changes.push(Translated::new("--time-min", value.clone()).into());
-        }
-        // The rivals of the time and of the partition can stay. Any other rival would win, or
-        // would make Slurm reject the request.
-        let excluded = if key.is_one_of("--time --partition") { "" } else { self.rivals(key) };
-        for rival in options.iter().filter(|it| it.key.is_one_of(excluded) && it.key != own_key) {
-            match rival.source {
-                ValueSource::CommandLine | ValueSource::SiteArgs => {
-                    key_changes.push((rival.key.clone(), None))
-                }
-                // In these two cases an option on the command line overrides its rival.
-                ValueSource::Variable(_) if key.is_one_of(MEMORY_KEYS) => {}
-                _ if key.ends_with(b"requeue") => {}
-                _ => return Err(format!("Slurm has no way to take {} back", show(&rival.key))),
-            }
-        }
-        Ok(key_changes)
+        changes::changes_for(*self, wanted, force, options, names)
     }
 
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str> {
@@ -322,22 +278,4 @@ impl Semantics for Client {
     fn write(&self, changes: &[Vec<Change>], request: &mut Request) {
         write::write(changes, request);
     }
-}
-
-/// Returns the count of each generic resource and each licence, as text.
-fn resource_counts(options: &JobOptions) -> BTreeMap<Word, Word> {
-    let licenses = Licenses::of(options).counts().into_iter();
-    let licenses = licenses.map(|(name, count)| (name.to_vec(), count as f64));
-    let counts = size::totals(options.value("--gres")).chain(licenses);
-    counts.map(|(name, count)| (name, count.to_string().into_bytes())).collect()
-}
-
-/// Returns the user's `--gres` with the wanted count in place of any item of that name.
-fn in_gres(Translated { key: name, value }: &Translated, options: &JobOptions) -> Translated {
-    let own = options.value("--gres").into_iter().flat_map(|list| list.fields(b','));
-    let is_kept =
-        |item: &&[u8]| quantity::resource_name(item) != name && !item.eq_ignore_ascii_case(b"none");
-    let mut items: Vec<Word> = own.filter(is_kept).map(<[u8]>::to_vec).collect();
-    items.push([&name[..], value].join(&b':'));
-    Translated::new("--gres", items.join(&b','))
 }

@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use super::{mail, options};
 use crate::base::bytes::{Word, assignment};
 use crate::job::{Change, JobOption, Request, Segment, ValueSource};
 
@@ -16,16 +17,20 @@ pub fn write(changes: &[Vec<Change>], request: &mut Request) {
             |it: &&Change| matches!(it.source, ValueSource::Constraint | ValueSource::Licenses);
         let others = changes.iter().filter(|it| !is_merged(it));
         for Change { key, value, .. } in changes.iter().filter(is_merged).chain(others) {
-            match value {
-                Some(value) => segment.push(key, value, long_option(key, value)),
-                None => remove(key, segment),
+            // A second --mail-type would add to the first.
+            if value.is_none() || key == mail::KEY {
+                remove(key, segment);
+            }
+            if let Some(value) = value {
+                segment.push(key, value, long_option(key, value));
             }
         }
     }
 }
 
 fn long_option(key: &[u8], value: &[u8]) -> Vec<Word> {
-    vec![if value.is_empty() { key.to_vec() } else { assignment(key, value) }]
+    let is_flag = value.is_empty() && !options::needs_value(key);
+    vec![if is_flag { key.to_vec() } else { assignment(key, value) }]
 }
 
 /// Removes an option. If it shares a word with others, as in `-Hc4`, they get words of their own.

@@ -1,1 +1,264 @@
-//! The spellings of Slurm.
+//! The spellings of Slurm. `tests/lab/with_accounting` has the real controller judge more of them.
+
+use serde_json::json;
+
+use super::checks::assert_tests;
+use crate::shared::{assert_facts, assert_requests};
+use crate::support::Site;
+
+const CLIENTS: &str = "sbatch srun salloc";
+const GIB: u64 = 1 << 30;
+
+fn site(settings: &str) -> Site {
+    Site::linked(CLIENTS, &format!("preset = 'slurm'\n{settings}"))
+}
+
+#[test]
+fn times_arrays_and_counts() {
+    assert_facts(
+        &site(""),
+        &[
+            ("sbatch --array=[1-50]%5 -t 7-", "", json!({ "array": 50, "time": 7 * 86_400 })),
+            ("sbatch", "#SBATCH -a 1-3%2,7, --mem=' +2gb'", json!({ "array": 4, "mem": 2 * GIB })),
+            ("sbatch -N -4 -n +06", "", json!({ "nodes": 1, "tasks": 6 })),
+            ("sbatch -t -5 -a x", "", json!({ "time": "unreadable", "array": "unreadable" })),
+            ("sbatch -n 1.5 --mem=1", "", json!({ "cpus": "unreadable", "mem": 1 << 20 })),
+            ("sbatch --mem=1.5G", "", json!({ "mem": "unreadable", "cpus": 1 })),
+        ],
+    );
+}
+
+#[test]
+fn nodes_that_are_named_or_counted_by_feature() {
+    let site = site("");
+    site.write("hosts", "a1 # The first.\n\nb[1-2],a1\nc*2\n");
+    site.write("secret", "password: x\n");
+    assert_facts(
+        &site,
+        &[
+            ("sbatch -F hosts", "", json!({ "nodes": 3, "tasks": 3 })),
+            ("sbatch -w x", "#SBATCH --nodefile=hosts", json!({ "nodes": 3 })),
+            ("salloc -w ./hosts", "", json!({ "nodes": 4, "tasks": 4 })),
+            ("SLURM_HOSTFILE=hosts; srun app", "", json!({ "nodes": 4, "tasks": 6 })),
+            ("SLURM_HOSTFILE=hosts; srun -n2 app", "", json!({ "nodes": 2, "tasks": 2 })),
+            ("SLURM_HOSTFILE=hosts; srun -w x app", "", json!({ "nodes": 1 })),
+            ("srun -w a,b,a -m arbitrary app", "", json!({ "nodes": 2, "tasks": 3 })),
+            ("sbatch -C [a*2&b*1]", "", json!({ "nodes": 3 })),
+            ("sbatch -N4 -C a*2", "", json!({ "nodes": 4 })),
+            ("sbatch -F missing", "", json!({ "nodes": "unreadable", "gpus": 0 })),
+            ("sbatch -F secret", "", json!({ "nodes": "unreadable" })),
+        ],
+    );
+}
+
+#[test]
+fn replay_needs_no_file_of_hosts() {
+    let site = site("log = '@/log'\n[[rule]]\nwhen = { nodes = '> 2' }\nrefuse = 'Too many.'");
+    site.write("hosts", "a\nb\nc\n");
+    site.run("links/srun -F hosts app").refuses("Too many.");
+    std::fs::remove_file(site.path("hosts")).unwrap();
+    site.run("links/srun -F hosts app").refuses("names a file whose hosts hpcshim cannot read");
+    site.run("hpcshim replay -p profile.toml log").ok();
+}
+
+#[test]
+fn generic_resources_in_each_option() {
+    let counts = |gpus: u32, resource| json!({ "gpus": gpus, "resource": resource });
+    assert_facts(
+        &site(""),
+        &[
+            ("sbatch -N2 --gres=shard:2", "", counts(2, json!({ "shard": "2" }))),
+            ("sbatch --gres=mps:50", "", counts(1, json!({ "mps": "50" }))),
+            ("sbatch --gpus-per-node=1", "", counts(1, json!({ "gpu": "1" }))),
+            ("sbatch -N2 -G5", "", counts(5, json!({ "gpu": "3" }))),
+            (
+                "sbatch --gres=gpu:1g.5gb,nic:2kb",
+                "",
+                counts(1, json!({ "gpu": "1", "nic": "2000" })),
+            ),
+            (
+                "sbatch -N1 -n3 --tres-per-task=cpu=2,gres/nic=2",
+                "",
+                counts(0, json!({ "nic": "6" })),
+            ),
+            ("sbatch --gres=NONE", "", counts(0, json!({}))),
+        ],
+    );
+}
+
+#[test]
+fn memory_is_the_least_that_the_job_can_get() {
+    let memory = |mem: u64, per_cpu: u64| json!({ "mem": mem * GIB, "mem-per-cpu": per_cpu * GIB });
+    assert_facts(
+        &site(""),
+        &[
+            ("sbatch -n4 --mem-per-cpu=16G", "", memory(16, 16)),
+            ("sbatch -N2 -n3 -c4 --mem-per-cpu=1G", "", memory(8, 1)),
+            ("sbatch -G8 -c4 --mem-per-cpu=1G", "", memory(4, 1)),
+            ("sbatch -G2 --mem-per-gpu=4G", "", memory(4, 4)),
+            ("sbatch -n1 -G2 --mem-per-gpu=4G", "", memory(8, 8)),
+            ("sbatch -n4 --gres=gpu:2 --mem-per-gpu=4G", "", memory(8, 2)),
+        ],
+    );
+}
+
+#[test]
+fn memory_per_cpu_in_the_first_component_cancels_a_later_one() {
+    let call = "hpcshim explain --json -p links sbatch --mem-per-cpu=100 : -n1 : --mem=3G";
+    let components = site("").feed(call, "#!/bin/sh\n").ok().json()["components"].take();
+    let memory = [0, 1, 2].map(|at| components[at]["mem"].as_u64());
+    assert_eq!(memory, [Some(100 << 20), None, Some(3 * GIB)]);
+}
+
+#[test]
+fn names_lists_and_units_are_tested_as_slurm_reads_them() {
+    assert_tests(
+        CLIENTS,
+        "preset = 'slurm'",
+        &[
+            ("account = 'paid-*'", "sbatch -A Paid-X", "", true),
+            ("qos = 'high'", "sbatch --qos=HIGH", "", true),
+            ("qos = 'high'", "sbatch --qos=low,high", "", true),
+            ("qos = 'low,high'", "sbatch --qos=low,high", "", true),
+            ("option.wckey = 'Key'", "sbatch --wckey=kEY", "", true),
+            ("queue = 'gpu'", "sbatch -p GPU", "", false),
+            ("option.reservation = 'b'", "sbatch --reservation=a,b", "", true),
+            ("option.reservation = 'b'", "sbatch --reservation=B", "", false),
+            ("option.comment = 'b'", "sbatch --comment=a,b", "", false),
+            ("option.nodelist = 'gpu07'", "sbatch -w a,gpu[06-08]", "", true),
+            ("option.mail-type = 'ALL'", "sbatch --mail-type=end", "#SBATCH --mail-type=all", true),
+            ("option.mail-type = 'END'", "sbatch", "#PBS -m be", true),
+            ("option.exclude = true", "sbatch --exclude=", "", false),
+            ("option.mem = '< 1000M'", "sbatch --mem=500", "", true),
+            ("option.mem = '< 1000M'", "sbatch --mem=0", "", false),
+            ("option.tmp = '< 1G'", "sbatch --tmp=0", "", true),
+            ("option.time-min = '> 1h'", "sbatch --time-min=90", "", true),
+            ("option.immediate = '>= 1m'", "srun -I60 app", "", true),
+            ("resource.scratch = '> 10G'", "sbatch --gres=scratch:11g", "", true),
+        ],
+    );
+}
+
+/// Each case is an entry of `[submit]`, a call, its directives, and the arguments that arrive.
+#[track_caller]
+fn assert_values(cases: &[(&str, &str, &str, &str)]) {
+    let site = site("");
+    for &(entry, call, directives, expected) in cases {
+        site.write("profile.toml", &format!("bin = '@/real'\npreset = 'slurm'\nsubmit.{entry}"));
+        assert_requests(&site, &[(call, directives, expected)]);
+    }
+}
+
+#[test]
+fn no_value_changes_how_often_srun_starts_its_program() {
+    let (exclusive, cpus) = ("defaults.option.exclusive = true", "set.option.cpus-per-task = 4");
+    assert_values(&[
+        (exclusive, "srun -c 1 echo x", "", "-c 1 --exclusive --ntasks=1 echo x"),
+        (exclusive, "srun -N2 -c2 app", "", "-N2 -c2 --exclusive --ntasks=2 app"),
+        (exclusive, "srun -N2-4 -c2 app", "", "-N2-4 -c2 --exclusive --ntasks-per-node=1 app"),
+        (exclusive, "srun -n3 -c2 app", "", "-n3 -c2 --exclusive app"),
+        (exclusive, "srun app", "", "--exclusive app"),
+        (exclusive, "sbatch", "#SBATCH -c8", "--exclusive --ntasks=1"),
+        (cpus, "srun app", "", "--cpus-per-task=4 --ntasks=1 app"),
+        (cpus, "sbatch", "", "--cpus-per-task=4"),
+        (cpus, "sbatch --exclusive", "", "--exclusive --cpus-per-task=4 --ntasks=1"),
+        ("defaults.option.mincpus = 6", "srun -c1 app", "", "-c1 --mincpus=6 --ntasks=1 app"),
+        ("defaults.option.gpus = 2", "srun app", "", "--gpus=2 --ntasks=1 app"),
+        ("defaults.option.gpus = 8", "sbatch", "", "--gpus=8"),
+        ("defaults.option.nodelist = 'a,b'", "srun app", "", "app"),
+        ("set.option.nodes = 1", "srun -N2 app", "", "-N2 --nodes=1 --ntasks=2 app"),
+        ("set.option.ntasks = 4", "srun -n2 app", "", "-n2 --ntasks=4 app"),
+    ]);
+}
+
+#[test]
+fn a_value_touches_only_its_own_items_of_a_list() {
+    let (cpus, gpus) = ("set.option.cpus-per-task = 4", "set.option.gpus = 2");
+    let (gres, exclude) =
+        ("defaults.option.gres = 'nic:1,gpu:1'", "defaults.option.exclude = 'b[1,3]'");
+    assert_values(&[
+        (cpus, "sbatch -n1", "#SBATCH --tres-per-task=gres/gpu=1", "-n1 --cpus-per-task=4"),
+        (
+            cpus,
+            "sbatch -n1 --tres-per-task=gres/gpu=1",
+            "",
+            "-n1 --tres-per-task=gres/gpu=1 --cpus-per-task=4",
+        ),
+        (
+            cpus,
+            "sbatch -n1",
+            "#SBATCH --tres-per-task=cpu=2,gres/gpu=1",
+            "-n1 --cpus-per-task=4 --tres-per-task=gres/gpu=1",
+        ),
+        (cpus, "sbatch", "#SBATCH --tres-per-task=cpu:2", "--cpus-per-task=4 --tres-per-task="),
+        (gpus, "sbatch", "#SBATCH --gres=gpu:1,nic:1", "--gpus=2 --gres=nic:1"),
+        (gpus, "sbatch", "#SBATCH --gres=shard:1", "--gpus=2 --gres=none"),
+        ("set.resource.gpu = 2", "sbatch -G v100:4", "", "--gres=gpu:v100:2"),
+        ("defaults.option.gpus = 1", "sbatch", "#SBATCH --gres=nic", "--gpus=1"),
+        ("defaults.resource.gpu = 1", "sbatch", "#SBATCH --gres=shard:1", ""),
+        (gres, "sbatch", "#SBATCH --gres=tmp:2,nic:4", "--gres=tmp:2,nic:4,gpu:1"),
+        (gres, "sbatch -G2", "", "-G2 --gres=nic:1"),
+        (gres, "sbatch --gres=none", "", "--gres=none"),
+        (exclude, "sbatch", "#SBATCH -x a[1,2]", "--exclude=a[1,2],b[1,3]"),
+        (exclude, "sbatch --exclude=", "", "--exclude="),
+        (
+            "set.option.dependency = 'singleton'",
+            "sbatch",
+            "#SBATCH -d afterok:7",
+            "--dependency=afterok:7,singleton",
+        ),
+        ("set.mail-type = 'FAIL'", "sbatch --mail-type=ALL", "", "--mail-type=FAIL"),
+        ("set.mail-type = 'ALL'", "sbatch", "#SBATCH --mail-type=END", "--mail-type=ALL"),
+    ]);
+}
+
+#[test]
+fn a_default_that_slurm_would_reject_or_let_win_is_left_out() {
+    let per_gpu = "defaults = { option.cpus-per-gpu = 4, resource.gpu = 1 }";
+    assert_values(&[
+        ("defaults.option.output = 'log'", "srun --pty sh", "", "--pty sh"),
+        ("defaults.option.time-min = 30", "sbatch -t 10", "", "-t 10"),
+        ("defaults.option.exclude = 'a[1-3]'", "sbatch -w a2", "", "-w a2"),
+        (
+            "defaults.option.cores-per-socket = 2",
+            "sbatch --hint=compute_bound",
+            "",
+            "--hint=compute_bound",
+        ),
+        ("defaults.option.sockets-per-node = 1", "sbatch -B 2", "", "-B 2"),
+        ("defaults.option.gpus = 1", "sbatch -N2", "", "-N2"),
+        ("defaults.option.mem-per-gpu = '4G'", "sbatch", "", ""),
+        ("set.option.mem-per-gpu = '4G'", "sbatch --mem=1G", "", "--mem=1G"),
+        (per_gpu, "sbatch", "", "--gres=gpu:1 --cpus-per-gpu=4"),
+    ]);
+}
+
+#[test]
+fn a_value_of_set_that_cannot_hold_is_a_conflict() {
+    let site = site("");
+    for (entry, call, directive, cause) in [
+        ("mem-per-cpu = '2G'", "sbatch --mem=3G", "--mem=16G", "your --mem=16G (from #SBATCH"),
+        ("mail-type = 'NONE'", "sbatch", "--mail-type=ALL", "would send the mail of both"),
+        ("option.cpus-per-task = 4", "srun --exclusive -c2 app", "", "another number of tasks"),
+        ("resource.gpu = 2", "srun -G1 --ntasks-per-gpu=2 app", "", "another number of tasks"),
+        ("resource.gpu = 0", "sbatch -G1 --mem-per-gpu=1G", "", "would have no GPU"),
+        ("option.nodes = 4", "sbatch -n2", "", "more nodes than tasks"),
+        ("option.dependency = 'singleton'", "sbatch -d after:1?after:2", "", "dependencies with ?"),
+        ("option.exclude = 'a'", "sbatch -x ./list", "", "a file of hosts"),
+    ] {
+        site.write("profile.toml", &format!("bin = '@/real'\nsubmit.set.{entry}"));
+        let script = format!("#!/bin/sh\n#SBATCH {directive}\n");
+        site.feed(&format!("links/{call}"), script).refuses(cause);
+    }
+}
+
+#[test]
+fn doctor_knows_the_generic_resources_of_the_cluster() {
+    let site = site("submit.defaults.resource.shard = 1");
+    let is_found = |types: &str| {
+        site.script("real/scontrol", &format!("echo 'GresTypes               = {types}'"));
+        let report = site.run("hpcshim doctor --json -p profile.toml").json();
+        report["findings"].as_array().unwrap().iter().any(|it| it["check"] == "resource")
+    };
+    assert_eq!(["gpu,shard,scratch", "gpu", "(null)"].map(is_found), [false, true, true]);
+}

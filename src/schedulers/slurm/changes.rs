@@ -1,0 +1,101 @@
+//! Works out the changes that give a job one value of `set` or `defaults`, and nothing else.
+
+use super::counts::{Counts, cpus_per_task};
+use super::options::Client;
+use super::starts::{self, Starts};
+use super::{clashes, lists, quantity, rivals};
+use crate::base::bytes::Bytes;
+use crate::job::{Force, JobOption, JobOptions, KeyChange, Translated, ValueSource};
+use crate::profile::ResourceNames;
+
+/// The options that say nothing about a job without a GPU, and that Slurm rejects there.
+const PER_GPU_KEYS: &str = "--cpus-per-gpu --mem-per-gpu";
+
+pub fn changes_for(
+    client: Client,
+    wanted: &Translated,
+    force: Force,
+    options: &JobOptions,
+    names: &ResourceNames,
+) -> Result<Vec<KeyChange>, String> {
+    let mut site = rivals::as_option(wanted, options);
+    if site.key.is_one_of(PER_GPU_KEYS) && Counts::of(client, options, names).gpus == 0.0 {
+        return if force == Force::Set { Ok(Vec::new()) } else { Err("the job has no GPU".into()) };
+    }
+    if force == Force::Default && site.key.is_one_of(lists::KEYS) {
+        site = rivals::unclaimed(&site, options);
+        if site.value.is_empty() {
+            return Err("another default asks for that".into());
+        }
+    }
+    let Translated { key, value } = &site;
+    let is_list = key.is_one_of(lists::KEYS);
+    let own = if is_list { lists::merged(&site, force, options)? } else { value.clone() };
+    let mut changes = vec![(key.clone(), Some(own))];
+    let is_above = |least: &[u8]| quantity::time(least) > quantity::time(value);
+    if key == b"--time" && options.value("--time-min").is_some_and(is_above) {
+        changes.push(Translated::new("--time-min", value.clone()).into());
+    }
+    changes.append(&mut rivals::take_back(&site, force, options)?);
+    if key.is_one_of(starts::KEYS) || key.is_one_of(clashes::OTHER_KEYS) {
+        let tasks = tasks_to_spell_out(client, key, &changes, options, names)?;
+        changes.extend(tasks.map(KeyChange::from));
+    }
+    Ok(changes)
+}
+
+/// Makes sure that Slurm accepts the changed request and starts as many tasks for it. Returns the
+/// user's implicit number of tasks if that has to be spelled out.
+#[cold]
+fn tasks_to_spell_out(
+    client: Client,
+    key: &[u8],
+    changes: &[KeyChange],
+    options: &JobOptions,
+    names: &ResourceNames,
+) -> Result<Option<Translated>, &'static str> {
+    let counts = Counts::of(client, options, names);
+    let (starts, old_clashes) =
+        (Starts::of(options, &counts, false), clashes::all(options, &counts));
+    // Returns whether the number of tasks holds, or else the clash.
+    let judge = |changed: &JobOptions| {
+        let new = Counts::of(client, changed, names);
+        if let Some(why) = clashes::all(changed, &new).iter().find(|it| !old_clashes.contains(it)) {
+            return Err(*why);
+        }
+        let is_srun = client == Client::Srun;
+        let has_other_cpus = cpus_per_task(changed) != cpus_per_task(options);
+        // A script runs once on any nodes, so a site may give it others.
+        let has_other_nodes = (new.nodes, new.most_nodes) != (counts.nodes, counts.most_nodes);
+        Ok(!key.is_one_of(starts::KEYS)
+            || !is_srun && has_other_nodes
+            || starts.allows(&Starts::of(changed, &new, is_srun && has_other_cpus)))
+    };
+    let changed = with_changes(options, changes);
+    let verdict = judge(&changed);
+    if verdict == Ok(true) {
+        return Ok(None);
+    }
+    let has_tasks = |it: &Translated| changed.get(&it.key).is_some();
+    if let Some(tasks) =
+        starts.as_option().filter(|it| key.is_one_of(starts::KEYS) && !has_tasks(it))
+        && judge(&with_changes(&changed, &[tasks.clone().into()])) == Ok(true)
+    {
+        return Ok(Some(tasks));
+    }
+    match verdict? {
+        false if client == Client::Srun => Err("srun would start another number of tasks"),
+        _ => Ok(None),
+    }
+}
+
+fn with_changes(options: &JobOptions, changes: &[KeyChange]) -> JobOptions {
+    let mut changed = options.clone();
+    for (key, value) in changes {
+        match value {
+            Some(value) => changed.put(JobOption::new(&key[..], &value[..], ValueSource::SiteArgs)),
+            None => _ = changed.remove(key),
+        }
+    }
+    changed
+}

@@ -1,0 +1,54 @@
+//! How Slurm matches the names in a request, and which unit a bare number has.
+
+use super::{hosts, quantity};
+use crate::base::bytes::Bytes;
+use crate::base::units;
+use crate::profile::fact::{JobFact, Measure};
+use crate::sys::matches_pattern;
+
+/// The controller turns an account and a wckey into lower case (slurmctld/job_mgr.c,
+/// `validate_job_create_req`), and finds a QOS or a cluster in any case (common/assoc_mgr.c). The
+/// others hold keywords, which the clients compare likewise. The names of partitions, reservations,
+/// features, licences and generic resources must match exactly.
+const IGNORING_CASE: &str = "account qos wckey cluster clusters mail-type exclusive hint \
+    gres-flags distribution dependency profile propagate";
+/// The options that take a list with commas. A job with `--qos=a,b` may run under either.
+const LISTS: &str = "qos partition reservation cluster clusters mail-type hint gres gres-flags \
+    tres-per-task licenses resources dependency profile propagate acctg-freq";
+const HOST_LISTS: &str = "nodelist exclude";
+
+pub fn matches(fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+    let name = match fact {
+        JobFact::Account => "account",
+        JobFact::Qos => "qos",
+        JobFact::Option(name) => name,
+        _ => return matches_pattern(pattern, value),
+    };
+    let name = name.as_bytes();
+    let is_match = |text: &[u8]| {
+        matches_pattern(pattern, text)
+            || name.is_one_of(IGNORING_CASE)
+                && matches_pattern(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())
+    };
+    is_match(value)
+        || name.is_one_of(LISTS) && value.fields(b',').any(is_match)
+        || name.is_one_of(HOST_LISTS)
+            && hosts::expand(value).iter().flatten().any(|it| is_match(it))
+}
+
+/// A function that parses a value into seconds or bytes.
+type Parser = fn(&[u8]) -> Option<f64>;
+
+/// Returns what the value of an option or a resource measures, and how it is parsed.
+pub fn quantity_of(fact: JobFact) -> Option<(Measure, Parser)> {
+    Some(match fact {
+        JobFact::Option("mem" | "mem-per-cpu" | "mem-per-gpu") => (Measure::Size, quantity::memory),
+        JobFact::Option("tmp") => (Measure::Size, quantity::size),
+        JobFact::Option("time" | "time-min") => (Measure::Time, quantity::time),
+        JobFact::Option("delay-boot") => (Measure::Time, quantity::seconds),
+        JobFact::Option("immediate" | "wait" | "msg-timeout") => (Measure::Time, quantity::count),
+        // The fact is a plain count, in which `--gres=scratch:1G` is 1073741824.
+        JobFact::Resource(_) => (Measure::Size, units::decimal),
+        _ => return None,
+    })
+}

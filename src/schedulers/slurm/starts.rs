@@ -1,0 +1,80 @@
+//! Works out how often srun starts its program, so that `set` and `defaults` can keep that number.
+//!
+//! Without a number of tasks, srun starts one task on each node. But with `--cpus-per-task` it
+//! starts as many as the job's CPUs can hold (srun/srun_job.c, `_set_ntasks`). So under
+//! `--exclusive`, `srun -c 1 echo x` prints 20 lines on a node with 20 CPUs. A plain srun in the
+//! job of an sbatch or salloc gets the job's options through variables, and does the same.
+
+use super::counts::{Counts, cpus_per_task};
+use crate::base::bytes::{Bytes, Word};
+use crate::job::{JobOption, JobOptions, Translated};
+
+/// The keys that affect the number of tasks without naming it.
+pub const KEYS: &str = "--nodes --nodelist --nodefile --distribution --spread-job \
+    --cpus-per-task --cpus-per-gpu --tres-per-task --mincpus --exclusive --core-spec \
+    --thread-spec --sockets-per-node --cores-per-socket --threads-per-core --extra-node-info \
+    --hint --gres --gpus --gpus-per-node --gpus-per-socket --gpus-per-task";
+/// The options under which a node may get more CPUs than one task needs.
+const SPARE_CPU_KEYS: &str = "--mincpus --core-spec --thread-spec --sockets-per-node \
+    --cores-per-socket --threads-per-core --extra-node-info --hint";
+
+/// How many tasks a request starts.
+#[derive(PartialEq)]
+pub enum Starts {
+    InAll(f64),
+    /// So many on each node, with the least and the most nodes that the scheduler may choose.
+    PerNode(f64, (f64, f64)),
+    /// As many as the CPUs hold. That depends on the least and the most nodes, the CPUs of a task,
+    /// and the options that add CPUs.
+    ByCpus((f64, f64), f64, Vec<Word>),
+}
+
+impl Starts {
+    /// `may_get_whole_nodes` says to reckon with a partition that hands out whole nodes unasked.
+    pub fn of(options: &JobOptions, counts: &Counts, may_get_whole_nodes: bool) -> Self {
+        if let Some(tasks) = counts.fixed_tasks {
+            return Self::InAll(tasks);
+        }
+        let is_spread = options.get("--spread-job").is_some();
+        let nodes = (counts.nodes, if is_spread { f64::INFINITY } else { counts.most_nodes });
+        let mut spare: Vec<_> = options.iter().filter(adds_cpus).map(JobOption::spelled).collect();
+        spare.sort_unstable();
+        match (counts.tasks_per_node, cpus_per_task(options)) {
+            (None, Some(cpus)) if may_get_whole_nodes || !spare.is_empty() => {
+                Self::ByCpus(nodes, cpus, spare)
+            }
+            (each, _) if nodes.0 == nodes.1 => Self::InAll(each.unwrap_or(1.0) * nodes.0),
+            (each, _) => Self::PerNode(each.unwrap_or(1.0), nodes),
+        }
+    }
+
+    /// Whether every number that `changed` may come to is one that this request may come to.
+    pub fn allows(&self, changed: &Self) -> bool {
+        let is_within = |(least, most): (f64, f64), it: (f64, f64)| least <= it.0 && it.1 <= most;
+        match (self, changed) {
+            (&Self::PerNode(each, nodes), &Self::PerNode(other, its)) => {
+                each == other && is_within(nodes, its)
+            }
+            (&Self::PerNode(each, nodes), &Self::InAll(tasks)) => {
+                tasks % each == 0.0 && is_within(nodes, (tasks / each, tasks / each))
+            }
+            _ => self == changed,
+        }
+    }
+
+    /// Returns the option that spells out this number, if one can.
+    pub fn as_option(&self) -> Option<Translated> {
+        match self {
+            Self::InAll(tasks) => Some(Translated::new("--ntasks", tasks.to_string())),
+            Self::PerNode(each, _) => Some(Translated::new("--ntasks-per-node", each.to_string())),
+            Self::ByCpus(..) => None,
+        }
+    }
+}
+
+/// `--exclusive=user` only keeps other users off the nodes, and `mcs` other groups.
+fn adds_cpus(option: &&JobOption) -> bool {
+    option.key.is_one_of(SPARE_CPU_KEYS)
+        || option.key == b"--exclusive"
+            && !option.value.to_ascii_lowercase().is_one_of("user mcs oversubscribe")
+}
