@@ -1,7 +1,9 @@
 //! Inside `slurm-lab --accounting`.
 
 mod facts;
+mod held;
 mod policy;
+mod values;
 
 use std::sync::Once;
 

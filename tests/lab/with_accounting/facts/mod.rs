@@ -1,69 +1,18 @@
 //! Generated requests go to Slurm, held. Their facts must be what the controller has on record.
 
+mod grammar;
+mod pools;
 mod record;
-mod request;
-
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+pub mod request;
 
 use fastrand::Rng;
 
+use super::held::Held;
 use super::open_cluster;
-use crate::in_slurm::{Record, by_hand, cancel_all, linked, records, release};
-use crate::support::Site;
-use crate::{eventually, requests_to_generate};
-use record::{SIZES, compare_memory, compare_words, sizes};
+use crate::in_slurm::{by_hand, cancel_all, linked, records, release};
+use crate::requests_to_generate;
+use record::{SIZES, compare_memory, compare_resources, compare_words, sizes};
 use request::Request;
-
-/// A job, and the client that may still be waiting for it. Both end with this value.
-struct Held<'s> {
-    site: &'s Site,
-    id: String,
-    client: Child,
-}
-
-impl<'s> Held<'s> {
-    /// `None` if Slurm rejects the request.
-    fn submit(site: &'s Site, request: &Request, more: &str) -> Option<Self> {
-        let call = by_hand(&request.call(&format!("-H {more}")));
-        let (reader, writer) = std::io::pipe().unwrap();
-        let client = site
-            .command(&format!("{} {call}", request.variables))
-            .stdout(Stdio::from(writer.try_clone().unwrap()))
-            .stderr(writer)
-            .spawn()
-            .unwrap();
-        let mut held = Self { site, id: String::new(), client };
-        let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
-        let line =
-            lines.find(|it| it.contains("Submitted batch") || it.contains(" queued and "))?;
-        held.id = line.split(' ').find(|word| word.parse::<u32>().is_ok())?.to_owned();
-        // A client that could not write would end, and take its job along.
-        std::thread::spawn(move || lines.count());
-        Some(held)
-    }
-
-    fn record(&self) -> Record {
-        records(self.site, &self.id).remove(0)
-    }
-
-    /// What the job gets on the idle cluster. `None` if no node there can run it.
-    fn run(self) -> Option<Record> {
-        let queue = || self.site.run(&by_hand("squeue -h -o %T,%r")).stdout;
-        eventually("an idle cluster", || queue().lines().count() == 1);
-        self.site.run(&by_hand(&format!("scontrol release {}", self.id)));
-        eventually("the scheduler", || queue() != "PENDING,None\n");
-        Some(self.record()).filter(|record| record.contains_key("BatchHost"))
-    }
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        cancel_all(self.site);
-        self.client.kill().unwrap();
-        self.client.wait().unwrap();
-    }
-}
 
 /// A job may get more than the least that it asked for, but never less. On further nodes it gets
 /// more of everything.
@@ -83,15 +32,20 @@ fn generated_requests() {
     let mut wrong = Vec::new();
     for _ in 0..requests {
         let request = Request::generate(&mut random, release);
-        site.executable("job.sh", &request.script);
-        let Some(record) = Held::submit(&site, &request, "").map(|job| job.record()) else {
+        request.write_files(&site, "exec sleep 600");
+        let Ok(record) = Held::directly(&site, &request, "").map(|job| job.record()) else {
             continue;
         };
         accepted += 1;
         let explain = format!("{} hpcshim explain --json {}", request.variables, request.call(""));
         let facts = site.run(&explain).ok().json()["job"].take();
-        let mut verdict =
-            compare_words(request.client, &facts, &record).and(compare_memory(&facts, &record));
+        if facts.as_object().unwrap().values().any(|fact| fact == "unreadable") {
+            wrong.push(format!("a fact is unreadable: {request}"));
+            continue;
+        }
+        let mut verdict = compare_words(request.client, &facts, &record)
+            .and(compare_memory(&facts, &record))
+            .and(compare_resources(&facts, &record));
 
         // The totals of a job that waits are only an estimate. Where one differs, the job is run.
         let (ours, estimate) = (SIZES.map(|fact| facts[fact].as_f64().unwrap()), sizes(&record));
@@ -99,7 +53,7 @@ fn generated_requests() {
         if ours != estimate && !request.has_clear_size(release) {
             unclear += 1;
         } else if ours != estimate
-            && let Some(running) = Held::submit(&site, &request, only_once).unwrap().run()
+            && let Some(running) = Held::directly(&site, &request, only_once).unwrap().run()
         {
             started += 1;
             let given = sizes(&running);
@@ -115,4 +69,29 @@ fn generated_requests() {
     );
     assert!(wrong.is_empty(), "{SIZES:?}\n{}", wrong.join("\n"));
     assert!(accepted * 3 > requests && unclear * 20 < accepted);
+}
+
+/// sbatch carries `--mem` from one component to the next, and from the last to the first.
+#[test]
+fn memory_in_each_component() {
+    open_cluster();
+    let site = linked("slurm", "");
+    site.script("job.sh", "");
+    let kinds = ["-n1", "--mem=3G", "--mem-per-cpu=100", "-G1 --mem-per-gpu=200"];
+    let mut accepted = 0;
+    for number in 0..kinds.len().pow(3) {
+        let options = [number % 4, number / 4 % 4, number / 16].map(|at| kinds[at]).join(" : ");
+        let call = format!("sbatch --parsable -H {options} job.sh");
+        let submission = site.run(&by_hand(&call));
+        if submission.status.success() {
+            accepted += 1;
+            let explained = site.run(&format!("hpcshim explain --json {call}")).ok().json();
+            for (at, record) in records(&site, &submission.stdout).iter().enumerate() {
+                let verdict = compare_memory(&explained["components"][at], record);
+                assert_eq!(verdict, Ok(()), "component {at} of {options}");
+            }
+        }
+    }
+    cancel_all(&site);
+    assert!(accepted > 20);
 }

@@ -1,6 +1,7 @@
 //! Holds a job's facts against what `scontrol show job` has.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 
@@ -42,17 +43,20 @@ pub const SIZES: [&str; 4] = ["nodes", "tasks", "cpus", "gpus"];
 
 pub fn sizes(record: &Record) -> [f64; 4] {
     let tasks = record["NumTasks"].parse().unwrap_or(1.0);
-    [total(record, "node"), tasks, total(record, "cpu"), total(record, "gres/gpu")]
+    let nodes = total(record, "node");
+    // Shards take up a GPU on each node.
+    let gpus = if total(record, "gres/shard") > 0.0 { nodes } else { total(record, "gres/gpu") };
+    [nodes, tasks, total(record, "cpu"), gpus]
 }
 
 /// The facts that are no sizes. An absent one must be what the controller fills in by itself.
 pub fn compare_words(client: &str, facts: &Value, record: &Record) -> Result<(), String> {
     let (limit, is_salloc) = (&record["TimeLimit"], client == "salloc");
-    let queues: BTreeSet<&str> = record["Partition"].split(',').collect();
+    let queues: BTreeSet<&str> = record["Partition"].split_terminator(',').collect();
     let on_record = [
         ("queue", json!(queues), json!(["main"])),
         ("account", json!(record["Account"]), json!(DEFAULT_ACCOUNT)),
-        ("qos", json!(record["QOS"]), json!("normal")),
+        ("qos", json!(in_one_order(&record["QOS"])), json!("normal")),
         ("name", json!(record["JobName"]), json!(if is_salloc { "interactive" } else { "job.sh" })),
         ("workdir", json!(record["WorkDir"].trim_end_matches('/')), json!(null)),
         (
@@ -67,6 +71,9 @@ pub fn compare_words(client: &str, facts: &Value, record: &Record) -> Result<(),
         if let Some(list) = ours.as_array_mut() {
             list.sort_by_key(Value::to_string);
         }
+        if let (Some(names), "account" | "qos") = (ours.as_str(), fact) {
+            ours = json!(in_one_order(names));
+        }
         // salloc changes the directory itself, once it has the job.
         if ours != theirs && !(is_salloc && fact == "workdir") {
             return Err(format!("{fact} is {ours}, but {theirs} on record"));
@@ -75,24 +82,53 @@ pub fn compare_words(client: &str, facts: &Value, record: &Record) -> Result<(),
     Ok(())
 }
 
-/// The kind of memory that the record has must be the same. The other follows from the sizes.
+/// Sorts a list of names in which case does not matter.
+fn in_one_order(names: &str) -> String {
+    let names: BTreeSet<_> = names.split(',').map(str::to_lowercase).collect();
+    Vec::from_iter(names).join(",")
+}
+
+/// Returns the range for the least of a total that the fullest node can get. A job on a fixed
+/// number of nodes has at least the average there, and each other node needs one too.
+fn on_fullest_node(total: f64, facts: &Value, record: &Record) -> RangeInclusive<f64> {
+    let nodes = facts["nodes"].as_f64().unwrap();
+    let is_fixed = record["NumNodes"] == format!("{nodes}-{nodes}");
+    (if is_fixed { (total / nodes).ceil() } else { 1.0 })..=(total - nodes + 1.0).max(1.0)
+}
+
+/// The kind of memory that the record has must be the same, and the memory per node must follow.
 pub fn compare_memory(facts: &Value, record: &Record) -> Result<(), String> {
     let size = |key: &str| record.get(key).filter(|size| *size != "0").map(|size| bytes(size));
-    let (fact, theirs) = match (size("MinMemoryNode"), size("MinMemoryCPU")) {
-        (Some(per_node), _) => ("mem", per_node),
-        (_, Some(per_cpu)) => ("mem-per-cpu", per_cpu),
-        _ if record.contains_key("MemPerTres") && facts["mem"].is_number() => {
-            let per_gpu: f64 =
-                record["MemPerTres"].rsplit([':', '=']).next().unwrap().parse().unwrap();
-            let [nodes, gpus] = ["nodes", "gpus"].map(|fact| facts[fact].as_f64().unwrap());
-            ("mem", per_gpu * 1024.0 * 1024.0 * (gpus / nodes).ceil())
-        }
-        _ if facts["mem"].is_null() || facts["mem"] == "all" => return Ok(()),
-        _ => ("mem", 0.0),
+    let per_gpu = record.get("MemPerTres").map(|it| it.rsplit([':', '=']).next().unwrap());
+    let per_gpu = per_gpu.map(|mebibytes| bytes(&format!("{mebibytes}M")));
+    let (mem, per_cpu) = (facts["mem"].as_f64(), facts["mem-per-cpu"].as_f64());
+    let follows_from = |each: f64, fact: &str| {
+        let units = on_fullest_node(facts[fact].as_f64().unwrap(), facts, record);
+        per_cpu.is_some() && mem.is_some_and(|mem| units.contains(&(mem / each)))
     };
-    if facts[fact].as_f64() == Some(theirs) {
-        Ok(())
-    } else {
-        Err(format!("{fact} is {}, but {theirs} on record", facts[fact]))
+    let holds = match (size("MinMemoryNode"), size("MinMemoryCPU"), per_gpu) {
+        (_, _, Some(each)) => follows_from(each, "gpus"),
+        (Some(per_node), ..) => mem == Some(per_node) && per_cpu.is_some(),
+        (_, Some(each), _) => per_cpu == Some(each) && follows_from(each, "cpus"),
+        _ => facts["mem"].is_null() || facts["mem"] == "all",
+    };
+    let theirs: Vec<_> = record.iter().filter(|(key, _)| key.contains("Mem")).collect();
+    if holds { Ok(()) } else { Err(format!("mem is {mem:?} and {per_cpu:?}, but {theirs:?}")) }
+}
+
+/// A generic resource is counted on the fullest node, and the record has the job's total.
+pub fn compare_resources(facts: &Value, record: &Record) -> Result<(), String> {
+    for name in ["gpu", "shard", "scratch"] {
+        let ours = facts["resource"][name].as_str().map_or(0.0, |count| count.parse().unwrap());
+        let in_all = match total(record, &format!("gres/{name}")) {
+            // The total of GPUs is one of the sizes, which may take a running job to compare.
+            _ if name == "gpu" && facts["resource"]["shard"].is_null() => facts["gpus"].as_f64(),
+            total => Some(total),
+        };
+        let in_all = in_all.unwrap();
+        if (ours, in_all) != (0.0, 0.0) && !on_fullest_node(in_all, facts, record).contains(&ours) {
+            return Err(format!("resource.{name} is {ours}, but the job has {in_all} in all"));
+        }
     }
+    Ok(())
 }
