@@ -1,6 +1,7 @@
 //! Works out the changes that give a job one value of `set` or `defaults`, and nothing else.
 
 use super::counts::{Counts, cpus_per_task};
+use super::licenses::Licenses;
 use super::options::Client;
 use super::starts::{self, Starts};
 use super::{clashes, lists, quantity, rivals};
@@ -10,6 +11,10 @@ use crate::profile::ResourceNames;
 
 /// The options that say nothing about a job without a GPU, and that Slurm rejects there.
 const PER_GPU_KEYS: &str = "--cpus-per-gpu --mem-per-gpu";
+/// The options by which a site means to give a job other nodes. A script runs once on any nodes,
+/// so only srun's tasks are kept as they were.
+const NODE_CHOOSING_KEYS: &str = "--nodes --nodelist --nodefile --distribution --spread-job \
+    --gres --gpus --gpus-per-node --gpus-per-socket --gpus-per-task";
 
 pub fn changes_for(
     client: Client,
@@ -65,10 +70,8 @@ fn tasks_to_spell_out(
         }
         let is_srun = client == Client::Srun;
         let has_other_cpus = cpus_per_task(changed) != cpus_per_task(options);
-        // A script runs once on any nodes, so a site may give it others.
-        let has_other_nodes = (new.nodes, new.most_nodes) != (counts.nodes, counts.most_nodes);
         Ok(!key.is_one_of(starts::KEYS)
-            || !is_srun && has_other_nodes
+            || !is_srun && key.is_one_of(NODE_CHOOSING_KEYS)
             || starts.allows(&Starts::of(changed, &new, is_srun && has_other_cpus)))
     };
     let changed = with_changes(options, changes);
@@ -76,12 +79,15 @@ fn tasks_to_spell_out(
     if verdict == Ok(true) {
         return Ok(None);
     }
-    let has_tasks = |it: &Translated| changed.get(&it.key).is_some();
-    if let Some(tasks) =
-        starts.as_option().filter(|it| key.is_one_of(starts::KEYS) && !has_tasks(it))
-        && judge(&with_changes(&changed, &[tasks.clone().into()])) == Ok(true)
-    {
-        return Ok(Some(tasks));
+    let can_add = |it: &Translated| key.is_one_of(starts::KEYS) && changed.get(&it.key).is_none();
+    if let Some(tasks) = starts.as_option().filter(can_add) {
+        let spelled_out = with_changes(&changed, &[tasks.clone().into()]);
+        // A licence per task is multiplied only by a number of tasks that is spelled out.
+        let has_same_licenses =
+            Licenses::of(&spelled_out).counts() == Licenses::of(&changed).counts();
+        if has_same_licenses && judge(&spelled_out) == Ok(true) {
+            return Ok(Some(tasks));
+        }
     }
     match verdict? {
         false if client == Client::Srun => Err("srun would start another number of tasks"),

@@ -96,9 +96,12 @@ impl Counts {
         gpus = gpus.max(asked.per_task * known_tasks.unwrap_or(nodes));
 
         // Each node of a job has a task, and has a GPU if the GPUs are counted for the whole job.
-        let bounds = [fixed_tasks, Some(asked.in_all).filter(|&it| it > 0.0), range.map(|it| it.1)];
+        // Without any of these bounds, Slurm gives a job no more nodes than it needs.
+        let top = range.map(|(_, most)| most).filter(|most| most.is_finite());
+        let bounds = [fixed_tasks, Some(asked.in_all).filter(|&it| it > 0.0), top];
+        let is_settled = by_gpus.is_some() || by_tasks.is_some() && top.is_none();
         let most_nodes = match bounds.into_iter().flatten().reduce(f64::min) {
-            Some(most) if by_gpus.is_none() && by_tasks.is_none() => most.min(limit).max(nodes),
+            Some(most) if !is_settled => most.max(nodes),
             _ => nodes,
         };
         if number(options, "--ntasks-per-gpu").is_some() {
@@ -206,7 +209,8 @@ fn tasks_by_layout(client: Client, options: &JobOptions, range: Option<(f64, f64
         return None;
     }
     let per_node = layout.into_iter().flatten().reduce(|product, it| product * it)?;
-    (least == most && options.get("--ntasks-per-node").is_none()).then_some(least * per_node)
+    let is_range = least < most && most.is_finite();
+    (!is_range && options.get("--ntasks-per-node").is_none()).then_some(least * per_node)
 }
 
 fn ratio(in_all: f64, each: f64) -> Option<f64> {

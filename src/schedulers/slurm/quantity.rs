@@ -23,14 +23,16 @@ pub fn count(text: &[u8]) -> Option<f64> {
 }
 
 /// Returns the least and the most nodes of `2`, `2-4`, `2,4,8` or `2-8:2`. The minimum of `-4` is
-/// 1, and a maximum of 0 is the same as none (common/proc_args.c, `verify_node_count`).
+/// 1, and `2-0` has no maximum (common/proc_args.c, `verify_node_count`).
 pub fn node_range(text: &[u8]) -> Option<(f64, f64)> {
     let span = |text: &[u8]| {
         let (ends, step) = text.cut(b':').unwrap_or((text, b"1"));
         let (least, most) = ends.cut(b'-').unwrap_or((ends, ends));
         let least = if least.is_empty() { 1.0 } else { count(least)? };
-        let width = (count(most)? - least).max(0.0);
-        Some((least, least + width - width % count(step)?.max(1.0)))
+        match count(most)? {
+            0.0 if least > 0.0 => Some((least, f64::INFINITY)),
+            most => Some((least, most - (most - least) % count(step)?.max(1.0))),
+        }
     };
     let mut spans = text.fields(b',').filter(|it| !it.is_empty()).map(span);
     let first = spans.next()??;
@@ -178,10 +180,11 @@ mod tests {
 
     #[test]
     fn ranges_of_nodes() {
-        let cases = [("2", 2, 2), ("-4", 1, 4), ("2-0", 2, 2), ("8,2", 2, 8), ("2-7:2", 2, 6)];
+        let cases = [("2", 2, 2), ("-4", 1, 4), ("8,2", 2, 8), ("2-7:2", 2, 6)];
         for (text, least, most) in cases {
             assert_eq!(node_range(text.as_bytes()), Some((least.into(), most.into())), "{text}");
         }
+        assert_eq!(node_range(b"2-0"), Some((2.0, f64::INFINITY)));
         assert!(["", "*", "2-", "a"].iter().all(|it| node_range(it.as_bytes()).is_none()));
     }
 }
