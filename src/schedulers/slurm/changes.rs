@@ -89,10 +89,11 @@ fn tasks_to_spell_out(
             return Ok(Some(tasks));
         }
     }
-    match verdict? {
-        false if client == Client::Srun => Err("srun would start another number of tasks"),
-        _ => Ok(None),
-    }
+    verdict?;
+    // Only a plain srun in the script would notice more CPUs, and the script may have none.
+    let is_same_job =
+        client != Client::Srun && Counts::of(client, &changed, names).tasks() == counts.tasks();
+    if is_same_job { Ok(None) } else { Err("the job would have another number of tasks") }
 }
 
 fn with_changes(options: &JobOptions, changes: &[KeyChange]) -> JobOptions {

@@ -8,6 +8,7 @@
 use std::collections::BTreeSet;
 
 use super::counts::{self, Counts, number};
+use super::gres::{Demand, GPU_SHARES};
 use super::{hosts, quantity};
 use crate::base::bytes::Bytes;
 use crate::job::JobOptions;
@@ -45,20 +46,23 @@ fn of_options(options: &JobOptions) -> [Check; 4] {
     ]
 }
 
-fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 5] {
+fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 7] {
     let (least, most) = counts.range.unzip();
     let hosts = hosts::required(options).ok().flatten();
     let listed = options.value("--nodelist").and(hosts.as_ref()).map(|_| counts.named_nodes);
     let room = most.or(listed).zip(counts.tasks_per_node).map(|(nodes, each)| nodes * each);
+    let has_whole_layout = !counts::layout(options).contains(&None);
     let is_excluded = hosts.as_ref().is_some_and(|hosts| {
         let excluded = options.value("--exclude").and_then(hosts::expand);
         let excluded: BTreeSet<_> = excluded.into_iter().flatten().collect();
         hosts.names.iter().any(|name| excluded.contains(name))
     });
     [
+        (exceeds(least, counts.ntasks), "the job would have more nodes than tasks"),
+        (exceeds(Some(counts.named_nodes), counts.ntasks), "the job names more nodes than tasks"),
         (
-            exceeds(Some(counts.named_nodes.max(least.unwrap_or(0.0))), counts.ntasks),
-            "the job would have more nodes than tasks",
+            has_whole_layout && counts.tasks_per_node.is_some() && counts.ntasks.is_none(),
+            "srun 22.05 would count the tasks by the layout of a node",
         ),
         (exceeds(Some(counts.named_nodes), most), "the job names more nodes than it may have"),
         (exceeds(counts.fixed_tasks, room), "the tasks would not fit on the nodes"),
@@ -70,7 +74,7 @@ fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 5] {
     ]
 }
 
-fn of_gpus(options: &JobOptions, counts: &Counts) -> [Check; 8] {
+fn of_gpus(options: &JobOptions, counts: &Counts) -> [Check; 9] {
     let has = |keys| options.strongest(keys).is_some();
     let asked = &counts.asked_gpus;
     let [in_all, per_node, per_task, per_socket] =
@@ -101,6 +105,11 @@ fn of_gpus(options: &JobOptions, counts: &Counts) -> [Check; 8] {
             "the job asks for something per GPU, and would have no GPU",
         ),
         (
+            has("--mem-per-gpu --cpus-per-gpu --ntasks-per-gpu")
+                && !Demand::of(options, &GPU_SHARES, false).is_empty(),
+            "Slurm counts nothing per GPU for shares of one",
+        ),
+        (
             tasks_per_gpu.is_some()
                 && has("--ntasks-per-node --gpus-per-task --gpus-per-socket --tres-per-task"),
             "Slurm rejects --ntasks-per-gpu beside another count per task, node or socket",
@@ -120,7 +129,7 @@ fn of_gpus(options: &JobOptions, counts: &Counts) -> [Check; 8] {
             "GPUs per socket need a --sockets-per-node that fits",
         ),
         (
-            exceeds(Some(least_nodes.max(counts.nodes)), in_all)
+            counts.gpus > 0.0 && least_nodes.max(counts.nodes) > counts.gpus
                 || exceeds(Some(least_nodes), quotient(in_all, per_node))
                 || exceeds(quotient(in_all, per_node), counts.range.map(|(_, most)| most)),
             "the number of GPUs would not fit the number of nodes",

@@ -32,7 +32,7 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
         if !ignores_foreign {
             add_foreign(&foreign, &mut options);
         }
-        options.extend(in_variables);
+        in_variables.into_iter().for_each(|option| add(&option.into(), &mut options));
         request.segment(component).iter().for_each(|option| add(option, &mut options));
         components.push(options);
     }
@@ -41,13 +41,17 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
 
 /// Adds an option, which overrides an earlier one unless it is `--mail-type`.
 fn add(option: &Rc<JobOption>, options: &mut JobOptions) {
-    if option.key == mail::KEY
-        && let Some(earlier) = options.get(mail::KEY)
-    {
-        options.put(mail::joined(earlier, option));
-    } else {
-        options.put(option.clone());
+    match &option.key[..] {
+        b"--requeue" => _ = options.remove(b"--no-requeue"),
+        b"--no-requeue" => _ = options.remove(b"--requeue"),
+        mail::KEY => {
+            if let Some(earlier) = options.get(mail::KEY) {
+                return options.put(mail::joined(earlier, option));
+            }
+        }
+        _ => {}
     }
+    options.put(option.clone());
 }
 
 /// Adds what sbatch makes of `#PBS` and `#BSUB` lines. It reads them after the `#SBATCH` lines, and
