@@ -16,6 +16,8 @@ const IGNORING_CASE: &str = "account qos wckey cluster clusters mail-type exclus
 const LISTS: &str = "qos partition reservation cluster clusters mail-type hint gres gres-flags \
     tres-per-task licenses resources dependency profile propagate acctg-freq";
 const HOST_LISTS: &str = "nodelist exclude";
+/// The options that take a time only as a number of seconds.
+const IN_SECONDS: &str = "immediate wait msg-timeout";
 
 pub fn matches(fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
     let name = match fact {
@@ -46,9 +48,49 @@ pub fn quantity_of(fact: JobFact) -> Option<(Measure, Parser)> {
         JobFact::Option("tmp") => (Measure::Size, quantity::size),
         JobFact::Option("time" | "time-min") => (Measure::Time, quantity::time),
         JobFact::Option("delay-boot") => (Measure::Time, quantity::seconds),
-        JobFact::Option("immediate" | "wait" | "msg-timeout") => (Measure::Time, quantity::count),
+        JobFact::Option(name) if name.as_bytes().is_one_of(IN_SECONDS) => {
+            (Measure::Time, quantity::count)
+        }
         // The fact is a plain count, in which `--gres=scratch:1G` is 1073741824.
         JobFact::Resource(_) => (Measure::Size, units::decimal),
         _ => return None,
     })
+}
+
+/// Spells seconds or bytes as the value of an option or a resource.
+pub fn spell(fact: Option<JobFact>, measure: Measure, amount: f64) -> String {
+    let name = if let Some(JobFact::Option(name)) = fact { name.as_bytes() } else { b"" };
+    // To these options, zero means no limit at all.
+    let least = f64::from(name.is_one_of("time time-min mem mem-per-cpu mem-per-gpu"));
+    match (measure == Measure::Time, amount.max(least)) {
+        (true, f64::INFINITY) => "UNLIMITED".into(),
+        (false, f64::INFINITY) => "0".into(),
+        (true, seconds) if name.is_one_of(IN_SECONDS) => seconds.ceil().to_string(),
+        (true, seconds) => units::clock(seconds),
+        (false, bytes) => units::whole_size(bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quantity_is_spelled_as_its_option_reads_it() {
+        let cases = [
+            ("time-min", 5400.0, "1:30:00", 5400.0),
+            ("time", 0.0, "0:00:01", 60.0),
+            ("time", f64::INFINITY, "UNLIMITED", f64::INFINITY),
+            ("immediate", 89.5, "90", 90.0),
+            ("mem-per-gpu", 1536.0 * units::MIB, "1536M", 1536.0 * units::MIB),
+            ("mem", 0.0, "1K", units::MIB),
+            ("mem", f64::INFINITY, "0", f64::INFINITY),
+            ("tmp", 0.0, "0K", 0.0),
+        ];
+        for (name, amount, text, read) in cases {
+            let (measure, parse) = quantity_of(JobFact::Option(name)).unwrap();
+            assert_eq!(spell(Some(JobFact::Option(name)), measure, amount), text);
+            assert_eq!(parse(text.as_bytes()), Some(read), "{text}");
+        }
+    }
 }

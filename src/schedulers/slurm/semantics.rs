@@ -108,6 +108,24 @@ impl Semantics for Client {
         size::of(*self, options, names)
     }
 
+    fn is_exclusive(&self, options: &JobOptions) -> bool {
+        size::is_exclusive(options)
+    }
+
+    /// sbatch drops each `:` from the script's arguments (sbatch/opt.c,
+    /// `process_options_first_pass`).
+    fn script_and_args(&self, request: &Request, _: &JobOptions) -> (Option<Word>, Vec<Word>) {
+        let rest = request.segments.iter().flat_map(|segment| &segment.rest);
+        let operands = rest.filter(|option| option.key.is_empty()).flat_map(|it| &it.words);
+        let mut words = operands.filter(|word| *word != b":").cloned().peekable();
+        words.next_if(|word| word == b"--");
+        (words.next(), words.collect())
+    }
+
+    fn inline_script(&self, _: &Request, options: &JobOptions) -> Option<Word> {
+        options.get("--wrap").map(|option| option.value.clone())
+    }
+
     fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o> {
         Workdir::FromCurrent(options.value("--chdir").unwrap_or_default())
     }
@@ -123,10 +141,6 @@ impl Semantics for Client {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
-            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
-            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
-            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
-            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "--partition",
             JobFact::Account => "--account",
             JobFact::Qos => "--qos",
@@ -134,13 +148,15 @@ impl Semantics for Client {
             JobFact::Time => "--time",
             JobFact::Array => "--array",
             JobFact::Workdir => "--chdir",
-            JobFact::Nodes => NODE_KEYS,
+            JobFact::Nodes | JobFact::MaxNodes => NODE_KEYS,
             JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => CPU_KEYS,
-            JobFact::Gpus => GPU_KEYS,
-            JobFact::Mem | JobFact::MemPerCpu => MEMORY_KEYS,
+            JobFact::Gpus | JobFact::GpusPerNode | JobFact::GpuType => GPU_KEYS,
+            JobFact::Mem | JobFact::MemPerCpu | JobFact::MemTotal => MEMORY_KEYS,
+            JobFact::Exclusive => "--exclusive --core-spec --thread-spec",
+            JobFact::ScriptLine => "--wrap",
             JobFact::Resource("gpu") => GPU_KEYS,
             JobFact::Resource(_) => "--gres --licenses --resources --tres-per-task",
-            JobFact::Interactive | JobFact::Option(_) => "",
+            JobFact::Interactive | JobFact::ScriptArgs | JobFact::Option(_) => "",
         }
     }
 
@@ -197,6 +213,20 @@ impl Semantics for Client {
             NamedKey::MailType if !mail::is_valid(value) => return Err("types such as END,FAIL"),
             _ => as_it_is(&["--", key.name()].concat()),
         }))
+    }
+
+    fn spell_quantity(
+        &self,
+        fact: Option<JobFact>,
+        measure: Measure,
+        amount: f64,
+        _: &JobOptions,
+    ) -> Word {
+        notation::spell(fact, measure, amount).into()
+    }
+
+    fn is_free_text(&self, key: &[u8]) -> bool {
+        key.is_one_of("--comment --job-name --account --wckey --mcs-label --chdir")
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {

@@ -4,12 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::counts::{Counts, cpus_per_task, number};
-use super::gres::{self, Demand, GPU, GPU_SHARES, is_explicit};
+use super::gres::{self, Demand, GPU, GPU_SHARES, Item, is_explicit};
 use super::licenses::Licenses;
 use super::options::Client;
 use super::quantity;
 use crate::base::bytes::{Bytes, Word};
-use crate::job::{JobOptions, Size, parse_value};
+use crate::job::{JobOption, JobOptions, Size, parse_value};
 use crate::profile::ResourceNames;
 
 pub const NODE_KEYS: &str =
@@ -25,17 +25,41 @@ pub fn of(client: Client, options: &JobOptions, names: &ResourceNames) -> Size {
     // However small its share is, a job occupies a GPU on each of its nodes.
     let has_shares = names.gpus.is_empty() && !Demand::of(options, &GPU_SHARES, false).is_empty();
     let asked = &counts.asked_gpus;
+    let least_gpus = f64::from(has_shares);
     let size = Size {
         nodes: counts.nodes,
         most_nodes: counts.spread(),
+        nodes_if_grown: Some(counts.most_nodes),
         tasks: counts.tasks(),
         cpus: cpus(options, &counts),
-        gpus: counts.gpus.max(if has_shares { counts.nodes } else { 0.0 }),
+        gpus: counts.gpus.max(least_gpus * counts.nodes),
         has_gpus_per_node: asked.per_node > 0.0 || asked.per_socket > 0.0 || has_shares,
+        gpus_on_fullest_node: Some(counts.gpus_on_fullest_node().max(least_gpus)),
+        gpu_types: gpu_types(options, names),
         unreadable_counts: counts.unreadable.clone(),
         ..Size::default()
     };
     with_memory(size, options, &counts)
+}
+
+/// Returns each type of GPU that the request names. A share, as in `shard:a100:2`, has one too.
+fn gpu_types(options: &JobOptions, names: &ResourceNames) -> Vec<Word> {
+    let is_gpu = |it: &Item| it.subject() == GPU || names.gpus.iter().any(|n| n.bytes() == it.name);
+    let asked = gres::all_items(options).filter(|it| is_gpu(it) && it.count > 0.0);
+    let types: BTreeSet<_> = asked.map(|it| it.of_type).filter(|it| !it.is_empty()).collect();
+    types.into_iter().map(<[u8]>::to_vec).collect()
+}
+
+/// Whether the job asks for whole nodes. `--exclusive=user` only keeps other users off its nodes,
+/// and `mcs` other groups. Specialised cores take whole nodes (slurmctld/job_mgr.c,
+/// `_copy_job_desc_to_job_record`).
+pub fn is_exclusive(options: &JobOptions) -> bool {
+    let is_whole = |it: &JobOption| {
+        it.key == b"--exclusive"
+            && !it.value.to_ascii_lowercase().is_one_of("user mcs oversubscribe")
+    };
+    options.strongest("--exclusive --oversubscribe").is_some_and(is_whole)
+        || options.strongest("--core-spec --thread-spec").is_some()
 }
 
 /// Returns the total number of CPUs.
@@ -83,7 +107,8 @@ fn with_memory(size: Size, options: &JobOptions, counts: &Counts) -> Size {
         Some(unreadable) => Size { unreadable_mem: Some(unreadable.clone()), ..size },
         None if is_per_cpu => {
             let mem = bytes * cpus_on_fullest_node(&size, options, counts);
-            Size { mem: Some(mem), mem_per_cpu: Some(bytes), ..size }
+            let mem_total = Some(bytes * size.cpus);
+            Size { mem: Some(mem), mem_per_cpu: Some(bytes), mem_total, ..size }
         }
         // Slurm rejects --mem-per-gpu without a GPU.
         None if counts.gpus == 0.0 => size,
@@ -92,7 +117,8 @@ fn with_memory(size: Size, options: &JobOptions, counts: &Counts) -> Size {
             let most_cpus = size.cpus.max(size.most_nodes * cpus_per_task(options).unwrap_or(1.0));
             let per_cpu = (bytes * counts.gpus / most_cpus).ceil();
             let mem = bytes * counts.gpus_on_fullest_node();
-            Size { mem: Some(mem), mem_per_cpu: Some(per_cpu), ..size }
+            let mem_total = Some(bytes * counts.gpus);
+            Size { mem: Some(mem), mem_per_cpu: Some(per_cpu), mem_total, ..size }
         }
     }
 }

@@ -6,6 +6,7 @@
 //! job of an sbatch or salloc gets the job's options through variables, and does the same.
 
 use super::counts::{Counts, cpus_per_task};
+use super::size;
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Translated};
 
@@ -37,7 +38,9 @@ impl Starts {
         }
         let is_spread = options.get("--spread-job").is_some();
         let nodes = (counts.nodes, if is_spread { f64::INFINITY } else { counts.most_nodes });
-        let mut spare: Vec<_> = options.iter().filter(adds_cpus).map(JobOption::spelled).collect();
+        let adds_cpus = options.iter().filter(|it| it.key.is_one_of(SPARE_CPU_KEYS));
+        let mut spare: Vec<_> = adds_cpus.map(JobOption::spelled).collect();
+        spare.extend(size::is_exclusive(options).then(|| b"--exclusive".to_vec()));
         spare.sort_unstable();
         match (counts.tasks_per_node, cpus_per_task(options)) {
             (None, Some(cpus)) if may_get_whole_nodes || !spare.is_empty() => {
@@ -70,11 +73,4 @@ impl Starts {
             Self::ByCpus(..) => None,
         }
     }
-}
-
-/// `--exclusive=user` only keeps other users off the nodes, and `mcs` other groups.
-fn adds_cpus(option: &&JobOption) -> bool {
-    option.key.is_one_of(SPARE_CPU_KEYS)
-        || option.key == b"--exclusive"
-            && !option.value.to_ascii_lowercase().is_one_of("user mcs oversubscribe")
 }

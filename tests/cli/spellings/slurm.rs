@@ -52,13 +52,15 @@ fn nodes_that_are_named_or_counted_by_feature() {
 }
 
 #[test]
-fn replay_needs_no_file_of_hosts() {
-    let site = site("log = '@/log'\n[[rule]]\nwhen = { nodes = '> 2' }\nrefuse = 'Too many.'");
+fn a_rule_needs_the_file_of_hosts_but_replay_does_not() {
+    let rule = "log.file = '@/calls'\n[[rule]]\nwhen = { nodes = '> 3' }\nrefuse = 'Too many.'";
+    let site = site(rule);
     site.write("hosts", "a\nb\nc\n");
-    site.run("links/srun -F hosts app").refuses("Too many.");
+    site.run("links/srun -F hosts app").ok();
     std::fs::remove_file(site.path("hosts")).unwrap();
+    site.write("new.toml", &site.read("profile.toml").replace("> 3", "= 3"));
+    assert_eq!(site.run("hpcshim replay --json -p new.toml calls").json()["refused"], 1);
     site.run("links/srun -F hosts app").refuses("names a file whose hosts hpcshim cannot read");
-    site.run("hpcshim replay -p profile.toml log").ok();
 }
 
 #[test]
@@ -98,6 +100,45 @@ fn memory_is_the_least_that_the_job_can_get() {
             ("sbatch -G2 --mem-per-gpu=4G", "", memory(4, 4)),
             ("sbatch -n1 -G2 --mem-per-gpu=4G", "", memory(8, 8)),
             ("sbatch -n4 --gres=gpu:2 --mem-per-gpu=4G", "", memory(8, 2)),
+        ],
+    );
+}
+
+#[test]
+fn the_most_nodes_and_the_totals() {
+    assert_facts(
+        &site(""),
+        &[
+            ("sbatch -N2-8", "", json!({ "max-nodes": 8, "mem-total": null, "gpu-type": null })),
+            ("sbatch -N2-8 -n4 --mem=1G", "", json!({ "max-nodes": 4, "mem-total": 2 * GIB })),
+            (
+                "sbatch -N1-0 -n9 --mem-per-cpu=1G",
+                "",
+                json!({ "max-nodes": 9, "mem-total": 9 * GIB }),
+            ),
+            ("sbatch -w a -n9", "", json!({ "max-nodes": 9 })),
+            ("sbatch -n8 --ntasks-per-node=4", "", json!({ "max-nodes": 2 })),
+            ("sbatch -G3 --mem-per-gpu=1G", "", json!({ "max-nodes": 3, "mem-total": 3 * GIB })),
+            ("sbatch -N2 -n3 --gpus-per-task=2", "", json!({ "gpus": 6, "gpus-per-node": 4 })),
+            ("sbatch -G b:1,a:1,c:0", "", json!({ "gpu-type": ["a", "b"] })),
+            ("sbatch --gres=shard:a:2,nic:b", "", json!({ "gpu-type": ["a"], "gpus-per-node": 1 })),
+        ],
+    );
+}
+
+#[test]
+fn whole_nodes_and_the_script() {
+    assert_tests(
+        CLIENTS,
+        "preset = 'slurm'",
+        &[
+            ("exclusive = true", "sbatch", "#BSUB -x", true),
+            ("exclusive = true", "SALLOC_EXCLUSIVE= salloc", "", true),
+            ("exclusive = true", "SALLOC_EXCLUSIVE= salloc -s", "", false),
+            ("exclusive = true", "srun --exclusive=USER app", "", false),
+            ("exclusive = true", "srun -S2 app", "", true),
+            ("script.args = 2", "sbatch -n1 : -n2 -- job.sh a : -b", "", true),
+            ("script.line = 'rm *'", "sbatch --wrap 'true\nrm x'", "", true),
         ],
     );
 }
@@ -207,6 +248,7 @@ fn a_value_touches_only_its_own_items_of_a_list() {
             "#SBATCH -d afterok:7",
             "--dependency=afterok:7,singleton",
         ),
+        ("set.requeue = false", "sbatch", "#SBATCH --no-requeue --requeue", "--no-requeue"),
         ("set.mail-type = 'FAIL'", "sbatch --mail-type=ALL", "", "--mail-type=FAIL"),
         ("set.mail-type = 'ALL'", "sbatch", "#SBATCH --mail-type=END", "--mail-type=ALL"),
     ]);
