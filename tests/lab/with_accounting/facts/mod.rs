@@ -2,7 +2,7 @@
 
 mod grammar;
 mod pools;
-mod record;
+pub mod record;
 pub mod request;
 
 use fastrand::Rng;
@@ -11,7 +11,7 @@ use super::held::Held;
 use super::open_cluster;
 use crate::in_slurm::{by_hand, cancel_all, linked, records, release};
 use crate::requests_to_generate;
-use record::{SIZES, compare_memory, compare_resources, compare_words, sizes};
+use record::{SIZES, compare_memory, compare_totals, compare_words, sizes};
 use request::Request;
 
 /// A job may get more than the least that it asked for, but never less. On further nodes it gets
@@ -43,22 +43,23 @@ fn generated_requests() {
             wrong.push(format!("a fact is unreadable: {request}"));
             continue;
         }
-        let mut verdict = compare_words(request.client, &facts, &record)
-            .and(compare_memory(&facts, &record))
-            .and(compare_resources(&facts, &record));
+        let mut verdict =
+            compare_words(request.client, &facts, &record).and(compare_memory(&facts, &record));
 
         // The totals of a job that waits are only an estimate. Where one differs, the job is run.
         let (ours, estimate) = (SIZES.map(|fact| facts[fact].as_f64().unwrap()), sizes(&record));
         let only_once = if record.contains_key("ArrayTaskId") { "--array=0" } else { "" };
-        if ours != estimate && !request.has_clear_size(release) {
+        if ours == estimate {
+            verdict = verdict.and(compare_totals(&facts, &record));
+        } else if !request.has_clear_size(release) {
             unclear += 1;
-        } else if ours != estimate
-            && let Some(running) = Held::directly(&site, &request, only_once).unwrap().run()
-        {
+        } else if let Some(running) = Held::directly(&site, &request, only_once).unwrap().run() {
             started += 1;
             let given = sizes(&running);
-            if !fits(ours, estimate, given) {
+            if !fits(ours, estimate, given) || Some(given[0]) > facts["max-nodes"].as_f64() {
                 verdict = Err(format!("{ours:?}, but {estimate:?} on record, and {given:?} given"));
+            } else if ours == given {
+                verdict = verdict.and(compare_totals(&facts, &running));
             }
         }
         wrong.extend(verdict.err().map(|why| format!("{why}: {request}")));

@@ -52,6 +52,7 @@ pub const CPUS: &[&str] = &[
     "-c {1}",
     "-c1",
     "--exclusive={user}",
+    "--exclusive={exclusive}",
     "-s",
     "--hint={nomultithread}",
     "-B 2:*",
@@ -154,6 +155,7 @@ pub const NEWER: &[(u32, &str)] = &[
     (2411, "--tres-per-task=gres/shard=1"),
     (2411, "--tres-per-task=license/clcgridworker=1"),
     (2411, "--gres=gpu=2"),
+    (2411, "--exclusive=topo"),
     (2411, "--qos={long},{normal}"),
 ];
 pub const FOREIGN_LINES: &[&str] = &[
@@ -170,6 +172,7 @@ pub const FOREIGN_LINES: &[&str] = &[
     "#PBS -t 1-4",
     "#PBS -m be",
     "#BSUB -n 4",
+    "#BSUB -x",
     "#BSUB -W 540",
     "#BSUB -q gpu -J four",
     "#BSUB -M 120000",

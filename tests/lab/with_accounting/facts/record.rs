@@ -53,6 +53,7 @@ pub fn sizes(record: &Record) -> [f64; 4] {
 pub fn compare_words(client: &str, facts: &Value, record: &Record) -> Result<(), String> {
     let (limit, is_salloc) = (&record["TimeLimit"], client == "salloc");
     let queues: BTreeSet<&str> = record["Partition"].split_terminator(',').collect();
+    let has_type = record.iter().any(|(key, it)| key.starts_with("TresPer") && it.contains("v100"));
     let on_record = [
         ("queue", json!(queues), json!(["main"])),
         ("account", json!(record["Account"]), json!(DEFAULT_ACCOUNT)),
@@ -64,6 +65,8 @@ pub fn compare_words(client: &str, facts: &Value, record: &Record) -> Result<(),
             if limit == "UNLIMITED" { json!("unlimited") } else { json!(seconds(limit)) },
             json!("unlimited"),
         ),
+        ("exclusive", json!(is_exclusive(record)), json!(null)),
+        ("gpu-type", json!(has_type.then_some(["v100"])), json!(null)),
         ("array", json!(record.get("ArrayTaskId").map(|indices| elements(indices))), json!(null)),
     ];
     for (fact, theirs, if_absent) in on_record {
@@ -88,12 +91,11 @@ fn in_one_order(names: &str) -> String {
     Vec::from_iter(names).join(",")
 }
 
-/// Returns the range for the least of a total that the fullest node can get. A job on a fixed
-/// number of nodes has at least the average there, and each other node needs one too.
-fn on_fullest_node(total: f64, facts: &Value, record: &Record) -> RangeInclusive<f64> {
-    let nodes = facts["nodes"].as_f64().unwrap();
-    let is_fixed = record["NumNodes"] == format!("{nodes}-{nodes}");
-    (if is_fixed { (total / nodes).ceil() } else { 1.0 })..=(total - nodes + 1.0).max(1.0)
+/// Returns the range for the least of a total that the fullest node can get. It has at least the
+/// average over the most nodes, and each other node needs one too.
+fn on_fullest_node(total: f64, facts: &Value) -> RangeInclusive<f64> {
+    let [nodes, most] = ["nodes", "max-nodes"].map(|fact| facts[fact].as_f64().unwrap());
+    (total / most).ceil()..=(total - nodes + 1.0).max(1.0)
 }
 
 /// The kind of memory that the record has must be the same, and the memory per node must follow.
@@ -103,7 +105,7 @@ pub fn compare_memory(facts: &Value, record: &Record) -> Result<(), String> {
     let per_gpu = per_gpu.map(|mebibytes| bytes(&format!("{mebibytes}M")));
     let (mem, per_cpu) = (facts["mem"].as_f64(), facts["mem-per-cpu"].as_f64());
     let follows_from = |each: f64, fact: &str| {
-        let units = on_fullest_node(facts[fact].as_f64().unwrap(), facts, record);
+        let units = on_fullest_node(facts[fact].as_f64().unwrap(), facts);
         per_cpu.is_some() && mem.is_some_and(|mem| units.contains(&(mem / each)))
     };
     let holds = match (size("MinMemoryNode"), size("MinMemoryCPU"), per_gpu) {
@@ -116,19 +118,40 @@ pub fn compare_memory(facts: &Value, record: &Record) -> Result<(), String> {
     if holds { Ok(()) } else { Err(format!("mem is {mem:?} and {per_cpu:?}, but {theirs:?}")) }
 }
 
-/// A generic resource is counted on the fullest node, and the record has the job's total.
-pub fn compare_resources(facts: &Value, record: &Record) -> Result<(), String> {
-    for name in ["gpu", "shard", "scratch"] {
-        let ours = facts["resource"][name].as_str().map_or(0.0, |count| count.parse().unwrap());
-        let in_all = match total(record, &format!("gres/{name}")) {
-            // The total of GPUs is one of the sizes, which may take a running job to compare.
-            _ if name == "gpu" && facts["resource"]["shard"].is_null() => facts["gpus"].as_f64(),
-            total => Some(total),
-        };
-        let in_all = in_all.unwrap();
-        if (ours, in_all) != (0.0, 0.0) && !on_fullest_node(in_all, facts, record).contains(&ours) {
-            return Err(format!("resource.{name} is {ours}, but the job has {in_all} in all"));
+/// Compares what follows from the sizes with a record that has the same sizes.
+pub fn compare_totals(facts: &Value, record: &Record) -> Result<(), String> {
+    let number = |fact: &Value| fact.as_str().map_or(fact.as_f64(), |it| it.parse().ok());
+    let in_all = |name: &str| total(record, &format!("gres/{name}"));
+    let per_node = ["gpu", "shard", "scratch"].map(|name| (&facts["resource"][name], in_all(name)));
+    for (ours, in_all) in per_node.into_iter().chain([(&facts["gpus-per-node"], sizes(record)[3])])
+    {
+        let ours = number(ours).unwrap_or(0.0);
+        if (ours, in_all) != (0.0, 0.0) && !on_fullest_node(in_all, facts).contains(&ours) {
+            return Err(format!("{ours} of a resource on a node, but {in_all} in all"));
         }
     }
-    Ok(())
+    // A job on whole nodes has the memory for all of their CPUs. Some records have no total.
+    if let Some(ours) = facts["mem-total"].as_f64().filter(|_| facts["exclusive"] == false)
+        && total(record, "mem") > 0.0
+        && (ours / total(record, "mem") - 1.0).abs() > 0.01
+    {
+        return Err(format!("mem-total is {ours}, but {} on record", total(record, "mem")));
+    }
+    // The record's maximum is the number of tasks even where each node needs one of fewer GPUs, and
+    // where the tasks follow from the GPUs of each node.
+    let is_bound = !record.contains_key("TresPerJob") && !record.contains_key("NtasksPerTRES");
+    let range = record["NumNodes"].split_once('-').filter(|_| is_bound);
+    let top = range.map(|(_, most)| most.parse().unwrap());
+    match facts["max-nodes"].as_f64() {
+        ours if ours < top => Err(format!("max-nodes is {ours:?}, but {top:?} on record")),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the job takes whole nodes. Only 26.05 has a field for that.
+pub fn is_exclusive(record: &Record) -> bool {
+    match record.get("Exclusive") {
+        Some(kind) => kind == "NODE" || kind == "TOPO",
+        None => record["OverSubscribe"] == "NO" || record["OverSubscribe"] == "TOPO",
+    }
 }

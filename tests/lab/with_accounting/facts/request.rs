@@ -20,11 +20,7 @@ const WITHOUT_CLEAR_SIZE: &[(&[&str], &[&str], u32)] = &[
         &[" -n", "--ntasks=", "--ntasks ", "NTASKS", "ppn=", "mpiprocs="],
         2605,
     ),
-    (
-        &[" -O"],
-        &["mincpus", "ncpus=", "-per-gpu", "PER_GPU", "gpus-per-task", "tres-per-task"],
-        2605,
-    ),
+    (&[" -O"], &["mincpus", "ncpus=", "gpu", "GPU", " -G", "accelerator", "gres"], 2605),
     (&["--exclusive", "--ntasks-per-gpu"], &["gpus-per-n", "accelerator"], 2605),
     (
         &["--ntasks-per-gpu", "gpus-per-task", "GPUS_PER_TASK"],
@@ -38,6 +34,9 @@ const WITHOUT_CLEAR_SIZE: &[(&[&str], &[&str], u32)] = &[
         &["gpus-per-n", "--gres", "GRES", "gpus="],
         2411,
     ),
+    (&["*2"], &["tasks-per-n", "TASKS_PER_N", "mpiprocs="], 2605),
+    (&["SLURM_NTASKS="], &["tasks-per-n", "TASKS_PER_N"], 2205),
+    (&["HOSTFILE", " -m "], &["sbatch", "salloc"], 2205),
     // 22.05 reads only the first of these variables, and later releases only the second.
     (&["SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_TASK"], &[" srun "], 2605),
 ];

@@ -1,9 +1,10 @@
 //! Rearranges a job's record, so that each thing which a site can set is in one field.
 
 use crate::in_slurm::Record;
+use crate::with_accounting::facts::record::{is_exclusive, sizes};
 
 /// The fields that only repeat or add up others.
-const DERIVED: &str = "TRES ReqTRES AllocTRES TresBind MinMemoryTRES Socks/Node NtasksPerTRES";
+const DERIVED: &str = "NumCPUs TRES ReqTRES AllocTRES TresBind MinMemoryTRES NtasksPerTRES";
 
 pub fn fields(record: &Record) -> Record {
     let mut fields = Record::new();
@@ -22,31 +23,27 @@ pub fn fields(record: &Record) -> Record {
             "CpusPerTres" => add(key, &plain()),
             // `CPUs/Task` repeats the item for CPUs.
             _ if key.starts_with("TresPer") => {
-                for item in plain().split(',').filter(|it| !it.is_empty() && !it.starts_with("cpu"))
+                for item in plain()
+                    .split(',')
+                    .filter(|it| !it.is_empty() && !it.ends_with(":0") && !it.starts_with("cpu"))
                 {
                     let name = item.split(':').next().unwrap().replace("shard", "gpu");
                     add(&name, &format!("{key}={item}"));
                 }
             }
             "ReqB:S:C:T" => {
-                for (field, count) in
-                    ["boards", "sockets", "cores", "threads"].iter().zip(value.split(':'))
-                {
-                    add(field, count);
-                }
+                let counts = ["threads", "cores"].iter().zip(value.rsplit(':'));
+                counts.for_each(|(field, count)| add(field, count));
             }
+            "Socks/Node" => add("sockets", value),
             // The tasks of a node are a way to give their number.
             "NtasksPerN:B:S:C" => add("tasks-per-core", value.rsplit(':').next().unwrap()),
-            "NumNodes" => add(key, value.split('-').next().unwrap()),
+            // 22.05 shows an estimate here, which depends on more than the request.
+            "NumNodes" => add(key, &sizes(record)[0].to_string()),
             "Dependency" => add(key, &value.replace("(unfulfilled)", "")),
             _ => add(key, value),
         }
     }
-    let has = |key: &str, value: &str| record.get(key).is_some_and(|it| it == value);
-    let is_exclusive = match record.get("Exclusive") {
-        Some(_) => has("Exclusive", "NODE"),
-        None => has("OverSubscribe", "NO"),
-    };
-    fields.insert("whole nodes".into(), is_exclusive.to_string());
+    fields.insert("exclusive".into(), is_exclusive(record).to_string());
     fields
 }

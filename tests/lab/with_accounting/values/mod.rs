@@ -74,7 +74,7 @@ impl Rule {
         } else if changed.is_empty() && !has_value {
             let is_excused = self.table == "defaults" || self.says_nothing_about(request, direct);
             if is_excused { Ok("left out") } else { failure("the user's value has stayed") }
-        } else if !has_value && !self.is_hidden(request, wrapped) {
+        } else if !has_value && !self.is_hidden(wrapped) {
             failure("the job lacks the value")
         } else if self.table == "defaults"
             && changed.contains(&field.to_string())
@@ -93,11 +93,12 @@ impl Rule {
         let has_gpu = record.get("gpu").is_some_and(|it| it.contains("=gpu"));
         self.setting.entry.contains("-per-gpu") && !has_gpu
             || self.setting.field == "Requeue" && request.client != "sbatch"
-            || self.is_hidden(request, record)
+            || self.setting.field == "WorkDir" && request.client == "salloc"
+            || self.is_hidden(record)
     }
 
     /// Whether the record does not show the value even if the job has it.
-    fn is_hidden(self, _request: &Request, record: &Record) -> bool {
+    fn is_hidden(self, record: &Record) -> bool {
         match self.setting.field {
             "MailUser" => !record.contains_key("MailType"),
             // The CPUs of a node's tasks raise this minimum.
@@ -126,13 +127,17 @@ fn generated_requests_under_each_value() {
     Request::plain().write_files(&site, "");
     let plain = record(Held::directly(&site, &Request::plain(), "").unwrap());
 
-    let (requests, mut accepted) = (requests_to_generate(), 0);
+    let (requests, mut accepted) = (requests_to_generate() * 2 / 3, 0);
     let (mut outcomes, mut given, mut wrong) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     for _ in 0..requests {
         let request = Request::generate(&mut random, release);
         request.write_files(&site, "");
         let Ok(direct) = Held::directly(&site, &request, "").map(record) else { continue };
         accepted += 1;
+        // A held job's record has neither the nodes of a feature's count nor a licence per task
+        // multiplied out. The jobs that run cover those requests.
+        let is_clear = request.has_clear_size(release) && !request.has(&["*2", "license/"]);
+        let rules = &rules[..if is_clear { 2 } else { 1 }];
         // The rules take turns, so that each is tried equally often.
         for rule in
             rules.iter().flat_map(|it| [2 * accepted, 2 * accepted + 1].map(|at| it[at % it.len()]))

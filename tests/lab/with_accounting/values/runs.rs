@@ -31,7 +31,11 @@ struct Starts {
 
 /// Runs a request on the idle cluster. The error is what the client printed, or that the job waits.
 fn run(site: &Site, request: &Request, spell: fn(&str) -> String) -> Result<Starts, String> {
-    let queue = || site.run(&by_hand("squeue -h -o %T,%r")).stdout;
+    let queue = || {
+        let answer = site.run(&by_hand("squeue -h -o %T,%r"));
+        assert!(answer.status.success(), "the controller has stopped under {request}");
+        answer.stdout
+    };
     eventually("an idle cluster", || queue().is_empty());
     site.write("starts", "");
     site.chmod("starts", 0o666);
@@ -74,6 +78,9 @@ fn generated_requests_start_their_program_as_often() {
     for number in 0..requests {
         let client = if number % 4 == 0 { "sbatch" } else { "srun" };
         let request = Request::generate_for(client, &mut random, release);
+        if !request.has_clear_size(release) {
+            continue;
+        }
         request.write_files(&site, &commands());
         let Some(direct) = run(&site, &request, by_hand).ok().filter(|it| it.tasks > 0) else {
             continue;

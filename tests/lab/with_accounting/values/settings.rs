@@ -26,10 +26,10 @@ const fn newer(setting: Setting) -> Setting {
     Setting { since: 2411, ..setting }
 }
 
-const CPUS: &str = "NumCPUs MinCPUsNode CpusPerTres CPUs/Task";
+const CPUS: &str = "MinCPUsNode CpusPerTres CPUs/Task";
 /// GPUs decide the nodes and tasks of a job that has not counted them itself.
-const BY_GPUS: &str = "NumCPUs MinCPUsNode CPUs/Task NumNodes NumTasks";
-const BY_NODES: &str = "NumCPUs NumNodes NumTasks";
+const BY_GPUS: &str = "MinCPUsNode CPUs/Task NumNodes NumTasks";
+const BY_NODES: &str = "NumNodes NumTasks";
 
 /// The fields that hold lists, in which a site's items join the user's.
 pub const LISTS: [&str; 2] = ["ExcNodeList", "Dependency"];
@@ -53,19 +53,19 @@ pub const PLAIN: &[Setting] = &[
     setting("option.mem-per-gpu = '1G'", "memory", "MemPerTres=gpu:1024", ""),
     setting("option.exclude = 'nif1,i18a'", "ExcNodeList", "i18a,nif1", ""),
     setting("option.dependency = 'singleton'", "Dependency", "singleton", ""),
-    setting("option.contiguous = true", "Contiguous", "1", ""),
+    setting("option.tmp = '1G'", "MinTmpDiskNode", "1G", ""),
     setting("option.chdir = '/var'", "WorkDir", "/var", "StdOut StdErr"),
     setting("resource.scratch = '2G'", "scratch", "TresPerNode=scratch:2G", ""),
     setting("option.gres = 'scratch:3'", "scratch", "TresPerNode=scratch:3", ""),
-    setting("option.oversubscribe = true", "OverSubscribe", "YES", "Exclusive"),
+    setting("option.oversubscribe = true", "OverSubscribe", "YES", "Exclusive exclusive"),
 ];
 
 /// The settings that have.
 pub const SHAPING: &[Setting] = &[
-    setting("option.exclusive = true", "whole nodes", "true", "OverSubscribe Exclusive"),
+    setting("option.exclusive = true", "exclusive", "true", "OverSubscribe Exclusive"),
     setting("option.cpus-per-task = 4", "CPUs/Task", "4", CPUS),
     setting("option.cpus-per-gpu = 2", "CpusPerTres", "gpu:2", CPUS),
-    setting("option.mincpus = 8", "MinCPUsNode", "8", "NumCPUs"),
+    setting("option.mincpus = 8", "MinCPUsNode", "8", ""),
     setting("option.threads-per-core = 1", "threads", "1", ""),
     setting("option.sockets-per-node = 2", "sockets", "2", ""),
     setting("option.extra-node-info = '2:1:1'", "sockets", "2", "cores threads"),
