@@ -46,11 +46,13 @@ fn of_options(options: &JobOptions) -> [Check; 4] {
     ]
 }
 
-fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 7] {
+fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 8] {
     let (least, most) = counts.range.unzip();
     let hosts = hosts::required(options).ok().flatten();
     let listed = options.value("--nodelist").and(hosts.as_ref()).map(|_| counts.named_nodes);
     let room = most.or(listed).zip(counts.tasks_per_node).map(|(nodes, each)| nodes * each);
+    let is_one_per_task = hosts.as_ref().is_some_and(|hosts| hosts.is_one_per_task);
+    let has_layout = counts::layout(options) != [None; 3] || options.get("--hint").is_some();
     let has_whole_layout = !counts::layout(options).contains(&None);
     let is_excluded = hosts.as_ref().is_some_and(|hosts| {
         let excluded = options.value("--exclude").and_then(hosts::expand);
@@ -68,8 +70,12 @@ fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 7] {
         (exceeds(counts.fixed_tasks, room), "the tasks would not fit on the nodes"),
         (is_excluded, "a host would be both required and excluded"),
         (
-            counts.range.is_some() && hosts.is_some_and(|hosts| hosts.is_one_per_task),
+            is_one_per_task && counts.range.is_some(),
             "Slurm rejects --nodes beside a host for each task",
+        ),
+        (
+            is_one_per_task && has_layout && counts.ntasks.is_none(),
+            "Slurm would count the tasks by the layout of a node, and not by the hosts",
         ),
     ]
 }

@@ -64,7 +64,7 @@ impl Counts {
         // With a smaller `--nodes`, newer releases use only some of the listed hosts, so the list
         // gives the count only without that option.
         let span = range.or(listed.zip(listed));
-        let limit = span.map_or(f64::INFINITY, |(_, most)| most);
+        let limit = range.map_or(f64::INFINITY, |(_, most)| most);
 
         let tasks_per_node =
             number(options, "--ntasks-per-node").or(ratio(asked.per_node, asked.per_task));
@@ -75,12 +75,13 @@ impl Counts {
         let by_gpus = ratio(asked.in_all, asked.per_node);
         let by_tasks =
             fixed_tasks.zip(tasks_per_node).map(|(tasks, each)| (tasks / each).ceil().min(limit));
-        let nodes = [span.map(|(least, _)| least), Some(by_features), by_gpus, by_tasks]
+        let nodes = [span.map(|(least, _)| least), Some(by_features), by_tasks]
             .into_iter()
             .flatten()
             .fold(1.0, f64::max)
             // `-N4 -n2` gets two nodes, with a warning.
-            .min(ntasks.unwrap_or(f64::INFINITY));
+            .min(ntasks.unwrap_or(f64::INFINITY))
+            .max(by_gpus.unwrap_or(1.0));
 
         let sockets = layout(options)[0];
         let mut gpus = (asked.per_node.max(asked.per_socket * sockets.unwrap_or(1.0)) * nodes)

@@ -44,6 +44,7 @@ fn nodes_that_are_named_or_counted_by_feature() {
             ("SLURM_HOSTFILE=hosts; srun -w x app", "", json!({ "nodes": 1 })),
             ("srun -w a,b,a -m arbitrary app", "", json!({ "nodes": 2, "tasks": 3 })),
             ("sbatch -C [a*2&b*1]", "", json!({ "nodes": 3 })),
+            ("sbatch -w a -n6 --ntasks-per-node=2", "", json!({ "nodes": 3 })),
             ("sbatch -N4 -C a*2", "", json!({ "nodes": 4 })),
             ("sbatch -F missing", "", json!({ "nodes": "unreadable", "gpus": 0 })),
             ("sbatch -F secret", "", json!({ "nodes": "unreadable" })),

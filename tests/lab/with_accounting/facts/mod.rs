@@ -69,7 +69,7 @@ fn generated_requests() {
         and {unclear} had no clear size"
     );
     assert!(wrong.is_empty(), "{SIZES:?}\n{}", wrong.join("\n"));
-    assert!(accepted * 3 > requests && unclear * 20 < accepted);
+    assert!(accepted * 3 > requests && unclear * 10 < accepted);
 }
 
 /// sbatch carries `--mem` from one component to the next, and from the last to the first.

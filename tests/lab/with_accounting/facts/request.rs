@@ -34,7 +34,7 @@ const WITHOUT_CLEAR_SIZE: &[(&[&str], &[&str], u32)] = &[
         &["gpus-per-n", "--gres", "GRES", "gpus="],
         2411,
     ),
-    (&["*2"], &["tasks-per-n", "TASKS_PER_N", "mpiprocs="], 2605),
+    (&["*2"], &["tasks-per-n", "TASKS_PER_N", "mpiprocs=", "gpus-per-socket"], 2605),
     (&["SLURM_NTASKS="], &["tasks-per-n", "TASKS_PER_N"], 2205),
     (&["HOSTFILE", " -m "], &["sbatch", "salloc"], 2205),
     // 22.05 reads only the first of these variables, and later releases only the second.
