@@ -70,9 +70,11 @@ fn tasks_to_spell_out(
         }
         let is_srun = client == Client::Srun;
         let has_other_cpus = cpus_per_task(changed) != cpus_per_task(options);
+        // `-G4` may come to two tasks, but only on two nodes.
+        let gets_total = matches!(starts, Starts::PerNode(..)) && new.fixed_tasks.is_some();
         Ok(!key.is_one_of(starts::KEYS)
             || !is_srun && key.is_one_of(NODE_CHOOSING_KEYS)
-            || starts.allows(&Starts::of(changed, &new, is_srun && has_other_cpus)))
+            || !gets_total && starts.allows(&Starts::of(changed, &new, is_srun && has_other_cpus)))
     };
     let changed = with_changes(options, changes);
     let verdict = judge(&changed);

@@ -70,8 +70,8 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
     }
 }
 
-/// Asks the cluster for its partitions, accounts and generic resources. scontrol prints each partition as a line such
-/// as `PartitionName=main Default=YES MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED`.
+/// Asks the cluster for its partitions, accounts and generic resources. scontrol prints each
+/// partition as a line such as `PartitionName=main Default=YES MaxTime=30:00 MaxMemPerNode=1000`.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queue = |line: &[u8]| {
         let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));

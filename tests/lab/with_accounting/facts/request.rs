@@ -50,9 +50,9 @@ pub struct Request {
 }
 
 impl Request {
-    /// A request for nothing in particular.
-    pub fn plain() -> Self {
-        Self { client: "sbatch", ..Self::default() }
+    /// A call of sbatch with these options and nothing else.
+    pub fn plain(options: &str) -> Self {
+        Self { client: "sbatch", options: options.into(), ..Self::default() }
     }
 
     pub fn generate(random: &mut Rng, release: u32) -> Self {

@@ -40,7 +40,8 @@ pub fn fields(record: &Record) -> Record {
             "NtasksPerN:B:S:C" => add("tasks-per-core", value.rsplit(':').next().unwrap()),
             // 22.05 shows an estimate here, which depends on more than the request.
             "NumNodes" => add(key, &sizes(record)[0].to_string()),
-            "Dependency" => add(key, &value.replace("(unfulfilled)", "")),
+            // The controller drops a condition as soon as it finds it fulfilled.
+            "Dependency" => {}
             _ => add(key, value),
         }
     }

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use super::facts::request::Request;
 use super::held::Held;
 use super::open_cluster;
-use crate::in_slurm::{Record, linked, profile, release};
+use crate::in_slurm::{Record, by_hand, cancel_all, linked, profile, records, release};
 use crate::requests_to_generate;
 use crate::support::Site;
 use fields::fields;
@@ -124,8 +124,8 @@ fn generated_requests_under_each_value() {
     let (site, mut random, release) = (linked("slurm", ""), Rng::with_seed(1919), release());
     let rules = [Rule::all(PLAIN), Rule::all(SHAPING)];
     let record = |job: Held| fields(&job.record());
-    Request::plain().write_files(&site, "");
-    let plain = record(Held::directly(&site, &Request::plain(), "").unwrap());
+    Request::plain("").write_files(&site, "");
+    let plain = record(Held::directly(&site, &Request::plain(""), "").unwrap());
 
     let (requests, mut accepted) = (requests_to_generate() * 2 / 3, 0);
     let (mut outcomes, mut given, mut wrong) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
@@ -157,6 +157,39 @@ fn generated_requests_under_each_value() {
     eprintln!("{accepted} of {requests} requests were accepted; the values were {outcomes:?}");
     assert!(wrong.is_empty(), "{} are wrong:\n{}", wrong.len(), wrong.join("\n"));
     assert!(outcomes["given"] > 4 * outcomes["refused"]);
-    let never = rules.iter().flatten().filter(|it| !given.contains(it.setting.entry));
-    assert_eq!(never.map(|it| it.text()).collect::<Vec<_>>(), [""; 0], "no job got these");
+
+    // Some values show only in a job that asks for mail or for GPUs, which chance may not bring.
+    let request = Request::plain("--mail-type=END -G1");
+    request.write_files(&site, "");
+    let direct = record(Held::directly(&site, &request, "").unwrap());
+    for rule in rules.iter().flatten().filter(|it| it.table == "set") {
+        if !given.contains(rule.setting.entry) {
+            rule.install(&site);
+            let wrapped = record(Held::through_link(&site, &request).unwrap());
+            let verdict = rule.judge(&request, [&plain, &direct, &wrapped]);
+            assert_eq!(verdict, Ok("given"), "{}", rule.text());
+        }
+    }
+}
+
+#[test]
+fn a_sites_dependency_joins_the_users() {
+    open_cluster();
+    let site = linked("slurm", "submit.set.option.dependency = 'afterany:${OTHER:-1}'");
+    let submit = |call: &str| site.run(call).ok().stdout.trim().to_owned();
+    let [one, other] = [(); 2].map(|()| submit(&by_hand("sbatch --parsable -H --wrap true")));
+    let id = submit(&format!("OTHER={other} links/sbatch --parsable -d afterok:{one} --wrap true"));
+    let conditions = records(&site, &id)[0]["Dependency"].replace("(unfulfilled)", "");
+    cancel_all(&site);
+    assert_eq!(conditions, format!("afterok:{one},afterany:{other}"));
+}
+
+#[test]
+fn doctor_knows_which_generic_resources_exist() {
+    open_cluster();
+    let site = linked("slurm", "submit.defaults.resource.scratch = '1G'");
+    site.run("hpcshim doctor -p links").ok().prints("0 errors");
+    site.write("profile.toml", &(profile("slurm") + "submit.defaults.resource.Scratch = '1G'"));
+    let report = site.run("hpcshim doctor --json -p links").exits(1).json();
+    assert!(report["findings"].as_array().unwrap().iter().any(|it| it["check"] == "resource"));
 }

@@ -29,10 +29,10 @@ const fn newer(setting: Setting) -> Setting {
 const CPUS: &str = "MinCPUsNode CpusPerTres CPUs/Task";
 /// GPUs decide the nodes and tasks of a job that has not counted them itself.
 const BY_GPUS: &str = "MinCPUsNode CPUs/Task NumNodes NumTasks";
-const BY_NODES: &str = "NumNodes NumTasks";
+const BY_NODES: &str = "MinCPUsNode NumNodes NumTasks";
 
 /// The fields that hold lists, in which a site's items join the user's.
-pub const LISTS: [&str; 2] = ["ExcNodeList", "Dependency"];
+pub const LISTS: [&str; 1] = ["ExcNodeList"];
 
 /// The settings that have no bearing on how many tasks a job starts.
 pub const PLAIN: &[Setting] = &[
@@ -52,7 +52,6 @@ pub const PLAIN: &[Setting] = &[
     setting("option.time-min = 30", "TimeMin", "00:30:00", ""),
     setting("option.mem-per-gpu = '1G'", "memory", "MemPerTres=gpu:1024", ""),
     setting("option.exclude = 'nif1,i18a'", "ExcNodeList", "i18a,nif1", ""),
-    setting("option.dependency = 'singleton'", "Dependency", "singleton", ""),
     setting("option.tmp = '1G'", "MinTmpDiskNode", "1G", ""),
     setting("option.chdir = '/var'", "WorkDir", "/var", "StdOut StdErr"),
     setting("resource.scratch = '2G'", "scratch", "TresPerNode=scratch:2G", ""),
