@@ -46,7 +46,7 @@ fn of_options(options: &JobOptions) -> [Check; 4] {
     ]
 }
 
-fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 8] {
+fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 9] {
     let (least, most) = counts.range.unzip();
     let hosts = hosts::required(options).ok().flatten();
     let listed = options.value("--nodelist").and(hosts.as_ref()).map(|_| counts.named_nodes);
@@ -76,6 +76,12 @@ fn of_nodes(options: &JobOptions, counts: &Counts) -> [Check; 8] {
         (
             is_one_per_task && has_layout && counts.ntasks.is_none(),
             "Slurm would count the tasks by the layout of a node, and not by the hosts",
+        ),
+        (
+            is_one_per_task
+                && options.get("--ntasks-per-gpu").is_some()
+                && options.value("--gres").is_some(),
+            "Slurm would apply --ntasks-per-gpu to each generic resource of the hosts",
         ),
     ]
 }

@@ -208,6 +208,7 @@ fn no_value_changes_how_often_srun_starts_its_program() {
         ("defaults.option.gpus = 2", "srun app", "", "--gpus=2 --ntasks=1 app"),
         ("defaults.option.gpus = 8", "sbatch", "", "--gpus=8"),
         ("defaults.option.nodelist = 'a,b'", "srun app", "", "app"),
+        ("defaults.option.extra-node-info = '2:1:1'", "sbatch -G2", "", "-G2"),
         ("set.option.nodes = 1", "srun -N2 app", "", "-N2 --nodes=1 --ntasks=2 app"),
         ("set.option.ntasks = 4", "srun -n2 app", "", "-n2 --ntasks=4 app"),
     ]);
