@@ -1,8 +1,10 @@
 //! Inside `slurm-lab --accounting`.
 
 mod facts;
+mod held;
 mod policy;
 mod rollout;
+mod values;
 
 use std::sync::Once;
 
