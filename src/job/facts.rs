@@ -17,7 +17,7 @@ use super::unreadable::{Parsed, Unreadable};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::Error;
 use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, SCRIPT, UNREADABLE};
-use crate::profile::{Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
+use crate::profile::{Certainty, Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
 
 /// Whoever makes a call: the user of this process, or the user in a line of the log.
 ///
@@ -281,16 +281,16 @@ struct SchedulersNotation<'f> {
 }
 
 impl Notation for SchedulersNotation<'_> {
-    fn matches(&self, pattern: &[u8], value: &[u8]) -> bool {
-        self.facts.job.semantics.matches(self.fact, pattern, value)
-    }
-
-    fn matches_certainly(&self, pattern: &[u8], item: &[u8]) -> bool {
-        self.facts.job.semantics.matches_certainly(self.fact, pattern, item)
-    }
-
-    fn items<'v>(&self, value: &'v [u8]) -> Vec<&'v [u8]> {
+    fn items(&self, value: &[u8]) -> Vec<Word> {
         self.facts.job.semantics.items(self.fact, value)
+    }
+
+    fn matches(&self, pattern: &[u8], name: &[u8], certainty: Certainty) -> bool {
+        let semantics = self.facts.job.semantics;
+        match certainty {
+            Certainty::Might => semantics.matches(self.fact, pattern, name),
+            Certainty::Must => semantics.matches_certainly(self.fact, pattern, name),
+        }
     }
 
     fn measure(&self) -> Option<Measure> {

@@ -8,7 +8,6 @@ use super::size::Size;
 use super::unreadable::Parsed;
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
-use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes, Text};
 use crate::sys::matches_pattern;
@@ -98,24 +97,14 @@ pub trait Semantics: Sync {
     fn array(&self, options: &JobOptions) -> Parsed<f64>;
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size;
     /// Whether the job asks for whole nodes.
-    fn is_exclusive(&self, _options: &JobOptions) -> bool {
-        false
-    }
+    fn is_exclusive(&self, options: &JobOptions) -> bool;
 
     /// Returns the script's path, unless it is standard input, and the script's arguments. This is
     /// asked only if the client reads a script.
-    fn script_and_args(&self, request: &Request, _: &JobOptions) -> (Option<Word>, Vec<Word>) {
-        let rest = request.segments.iter().flat_map(|segment| &segment.rest);
-        let operands = rest.filter(|option| option.key.is_empty()).flat_map(|it| &it.words);
-        let mut words = operands.cloned().peekable();
-        words.next_if(|word| word == b"--");
-        (words.next(), words.collect())
-    }
+    fn script_and_args(&self, request: &Request, options: &JobOptions) -> (Option<Word>, Vec<Word>);
 
     /// Returns the commands from which the client makes a script, as it does of `sbatch --wrap`.
-    fn inline_script(&self, _request: &Request, _: &JobOptions) -> Option<Word> {
-        None
-    }
+    fn inline_script(&self, request: &Request, options: &JobOptions) -> Option<Word>;
 
     fn workdir<'o>(&self, options: &'o JobOptions) -> Workdir<'o>;
     fn resource(&self, name: &[u8], options: &JobOptions, names: &ResourceNames) -> Option<Word>;
@@ -143,21 +132,20 @@ pub trait Semantics: Sync {
 
     // Testing a fact.
 
-    /// Whether a test's shell pattern matches one value of a fact, as the scheduler would match a
-    /// name: perhaps without regard to case, or with any item of a list.
-    fn matches(&self, _fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
-        matches_pattern(pattern, value)
+    /// Splits the value of a fact that the scheduler takes as a list, such as Slurm's `--qos=a,b`.
+    /// Returns nothing for any other fact.
+    fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word>;
+
+    /// Whether a test's shell pattern matches a fact's value or one of its items, as the scheduler
+    /// would match a name. It may ignore case, for example.
+    fn matches(&self, _fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
+        matches_pattern(pattern, name)
     }
 
-    /// Splits a value that the scheduler takes as a list, for the test `all`.
-    fn items<'v>(&self, _fact: JobFact, value: &'v [u8]) -> Vec<&'v [u8]> {
-        vec![value]
-    }
-
-    /// Whether a pattern matches every name that one of those items can stand for. That differs
-    /// from `matches` only if the item is a pattern itself.
-    fn matches_certainly(&self, fact: JobFact, pattern: &[u8], item: &[u8]) -> bool {
-        self.matches(fact, pattern, item)
+    /// Whether the pattern matches every name that `name` can stand for. That differs from `matches`
+    /// only where a request may have a pattern of its own.
+    fn matches_certainly(&self, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
+        self.matches(fact, pattern, name)
     }
 
     /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to hold one.
@@ -187,22 +175,11 @@ pub trait Semantics: Sync {
 
     /// Spells a time in seconds or a size in bytes, rounded up, as the value of an `option.NAME` or
     /// a `resource.NAME`. `fact` is `None` for a word of `args`.
-    fn spell_quantity(
-        &self,
-        _fact: Option<JobFact>,
-        measure: Measure,
-        amount: f64,
-        _options: &JobOptions,
-    ) -> Word {
-        if measure == Measure::Time { units::clock(amount) } else { units::whole_size(amount) }
-            .into()
-    }
+    fn spell_quantity(&self, fact: Option<JobFact>, measure: Measure, amount: f64, options: &JobOptions) -> Word;
 
     /// Whether any text at all stays one plain value under this key, as it does in a comment. It
     /// does not where a comma makes a list, or a bracket an array.
-    fn is_free_text(&self, _key: &[u8]) -> bool {
-        false
-    }
+    fn is_free_text(&self, key: &[u8]) -> bool;
 
     /// Returns why a profile must not give this key a value, if it must not.
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;

@@ -4,7 +4,7 @@ use super::comparison::{Comparisons, begins_with_operator};
 use super::expand::Expander;
 use super::fact::{Fact, FactValue, JobFact, Measure};
 use super::list_file::ListFile;
-use super::notation::Notation;
+use super::notation::{Certainty, Notation};
 use super::overlay::Value;
 use super::text::Text;
 use crate::base::error::Result;
@@ -27,14 +27,6 @@ pub struct Matcher<'m> {
     pub fact: Fact<'m>,
     pub notation: &'m dyn Notation,
     pub expander: &'m Expander<'m>,
-}
-
-/// Whether a name in a request must match a pattern, or only might. The two differ for a request
-/// that has a pattern of its own, as Grid Engine's `-q '*'` does.
-#[derive(Clone, Copy)]
-pub enum Certainty {
-    Might,
-    Must,
 }
 
 impl<'p> Alternative<'p> {
@@ -136,18 +128,20 @@ impl Matcher<'_> {
             expanded = self.expander.value(pattern)?;
             bytes = &expanded;
         }
-        Ok(value.texts().any(|text| match certainty {
-            Certainty::Might => self.notation.matches(bytes, text),
-            Certainty::Must => self.notation.matches_certainly(bytes, text),
-        }))
+        let matches = |name: &[u8]| self.notation.matches(bytes, name, certainty);
+        let has_item = |text| self.notation.items(text).iter().any(|item| matches(item));
+        Ok(value.texts().any(|text| matches(text) || has_item(text)))
     }
 
     #[inline(never)]
     fn each_item_passes(&self, alternatives: &[Alternative], value: &FactValue) -> Result<bool> {
+        let items_of = |text: &[u8]| match self.notation.items(text) {
+            items if items.is_empty() => vec![text.to_vec()],
+            items => items,
+        };
         let mut has_item = false;
-        'items: for item in value.texts().flat_map(|text| self.notation.items(text)) {
+        'items: for item in value.texts().flat_map(items_of).map(FactValue::Text) {
             has_item = true;
-            let item = FactValue::Text(item.to_vec());
             for alternative in alternatives {
                 if alternative.passes(Some(&item), self, Certainty::Must)? {
                     continue 'items;

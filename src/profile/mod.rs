@@ -44,7 +44,7 @@ pub use expand::Expander;
 pub use file::parse_with_keys;
 pub use hook_output::HookOutputs;
 pub use idle_false::IdleFalse;
-pub use notation::Notation;
+pub use notation::{Certainty, Notation};
 pub use overlay::{Overlay, Value};
 pub use parsed::Profile;
 pub use requested::{EntryValue, NamedKey, RequestKey, ValueEntry};

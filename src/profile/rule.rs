@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::condition::Condition;
 use super::fact::Fact;
+use super::notation::Certainty;
 use super::overlay::{Overlay, Value};
 use super::rule_expressions::expressions_in;
 use super::shape::{Key, Shape};
@@ -101,6 +102,8 @@ impl<'p> Rule<'p> {
     pub fn head(&self) -> RuleHead<'p> {
         let mut keys = HeadKeys::default();
         keys.add_table(self.table);
+        let exceptions = keys.unless.iter_mut().flat_map(|unless| &mut unless.tables).flatten();
+        exceptions.for_each(|test| test.certainty = Certainty::Must);
         let (facts_in_texts, has_expressions, tests_job) = Default::default();
         let mut head = RuleHead { keys, facts_in_texts, has_expressions, tests_job };
         if self.table.may_have_expression() {

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::alternative::{Alternative, Certainty, Matcher};
+use super::alternative::{Alternative, Matcher};
 use super::expand::Expander;
 use super::expression::Expression;
 use super::fact::{Fact, FactValue, Measure};
 use super::list_file::ListFile;
-use super::notation::{Notation, Plain};
+use super::notation::{Certainty, Notation, Plain};
 use super::overlay::Value;
 use super::text::Text;
 use crate::base::bytes::show;
@@ -23,13 +23,15 @@ pub struct Test<'p> {
     /// The parsed key, if `fact` is a `Fact::Expression`.
     pub expression: Option<Rc<Expression<'p>>>,
     value: Value<'p>,
+    /// `Must` for a test in `unless`, and `Might` for any other.
+    pub(super) certainty: Certainty,
     /// The parsed value, after `keep_parsed`. Otherwise it is parsed whenever it is needed.
     parsed: Option<Box<[Alternative<'p>]>>,
 }
 
 impl<'p> Test<'p> {
     pub(super) fn of_fact(fact: Fact<'p>, value: Value<'p>) -> Self {
-        Self { fact, expression: None, value, parsed: None }
+        Self { fact, expression: None, value, certainty: Certainty::Might, parsed: None }
     }
 
     pub(super) fn of_expression(key: &'p str, parsed: Expression<'p>, value: Value<'p>) -> Self {
@@ -94,7 +96,7 @@ impl<'p> Test<'p> {
     ) -> Result<bool> {
         let matcher = Matcher { fact: self.fact, notation, expander };
         for alternative in self.alternatives().iter() {
-            if alternative.passes(actual, &matcher, Certainty::Might)? {
+            if alternative.passes(actual, &matcher, self.certainty)? {
                 return Ok(true);
             }
         }

@@ -13,7 +13,7 @@ const OPERATORS: &[u8] = b"!|&() ";
 /// Whether a name can match both a shell pattern and an expression such as `gpu*`, `a|b` or
 /// `*.q&!(short*|test*)` (libs/sgeobj/sge_eval_expression.c, `sge_eval_expression`).
 pub fn may_satisfy(pattern: &[u8], expression: &[u8]) -> bool {
-    if !expression.iter().any(|byte| b"*?[!|&(".contains(byte)) || expression.len() >= MAX_LENGTH {
+    if !is_expression(expression) || expression.len() >= MAX_LENGTH {
         return matches_pattern(pattern, expression);
     }
     let mut evaluator = Evaluator { pattern: &tokens(pattern), rest: expression };
@@ -21,6 +21,20 @@ pub fn may_satisfy(pattern: &[u8], expression: &[u8]) -> bool {
         Some(share) if evaluator.rest.is_empty() => share > Share::NoName,
         _ => matches_pattern(pattern, expression),
     }
+}
+
+pub fn is_expression(name: &[u8]) -> bool {
+    name.iter().any(|byte| b"*?[!|&(".contains(byte))
+}
+
+/// Whether every name that satisfies an expression matches a shell pattern. Only the plain cases
+/// are recognised, such as `gpu-a*` under `gpu*`: a `*` of the pattern then covers each wildcard.
+pub fn must_satisfy(pattern: &[u8], expression: &[u8]) -> bool {
+    let has_any = |text: &[u8], bytes: &[u8]| text.iter().any(|byte| bytes.contains(byte));
+    let is_covered = |alternative: &[u8]| {
+        !has_any(pattern, b"?[") && !has_any(alternative, b"![") && matches_pattern(pattern, alternative)
+    };
+    pattern == expression || pattern == b"*" || expression.fields(b'|').all(is_covered)
 }
 
 /// Whether a pattern matches the value of `-pe`, either whole as `mpi 4` or by the name alone. The

@@ -16,6 +16,9 @@ use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 use crate::sys::matches_pattern;
 
+/// The options that take a list with commas.
+const LISTS: &str = "q masterq ac dc sc hold_jid hold_jid_ad M o e i S";
+
 /// The kinds of Grid Engine command that create a job.
 ///
 /// Each `Launcher` in `mod.rs` holds one as its grammar. It implements `JobGrammar` in `parse.rs`,
@@ -175,27 +178,34 @@ impl Semantics for Client {
         "a parallel environment that spreads its slots"
     }
 
-    fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
-        let of_items = |matches: fn(&[u8], &[u8]) -> bool| {
-            lists::items(value).any(|item| matches(pattern, item))
-        };
+    fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word> {
+        let is_list = matches!(fact, JobFact::Option(name) if name.as_bytes().is_one_of(LISTS));
+        if is_list { lists::items(value).map(Word::from).collect() } else { Vec::new() }
+    }
+
+    fn matches(&self, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
         match fact {
             JobFact::Resource("h" | "hostname") => {
-                patterns::may_satisfy(&pattern.to_ascii_lowercase(), &value.to_ascii_lowercase())
+                patterns::may_satisfy(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
             }
-            JobFact::Queue | JobFact::Resource(_) => patterns::may_satisfy(pattern, value),
-            _ if matches_pattern(pattern, value) => true,
-            JobFact::Option("pe") => patterns::matches_parallel_environment(pattern, value),
-            JobFact::Option("q" | "masterq") => of_items(|pattern, item| {
-                let mut queues = patterns::queue_alternatives(item);
-                matches_pattern(pattern, item)
-                    || queues.any(|it| patterns::may_satisfy(pattern, it))
-            }),
-            JobFact::Option("ac" | "dc" | "sc" | "hold_jid" | "hold_jid_ad") => {
-                of_items(matches_pattern)
+            JobFact::Queue | JobFact::Resource(_) => patterns::may_satisfy(pattern, name),
+            _ if matches_pattern(pattern, name) => true,
+            JobFact::Option("pe") => patterns::matches_parallel_environment(pattern, name),
+            JobFact::Option("q" | "masterq") => {
+                patterns::queue_alternatives(name).any(|it| patterns::may_satisfy(pattern, it))
             }
-            JobFact::Option("M" | "o" | "e" | "i" | "S") => of_items(matches_pattern),
             _ => false,
+        }
+    }
+
+    fn matches_certainly(&self, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
+        let may_be_pattern = matches!(
+            fact,
+            JobFact::Queue | JobFact::Resource(_) | JobFact::Option("pe" | "q" | "masterq")
+        );
+        match may_be_pattern && patterns::is_expression(name) {
+            true => patterns::must_satisfy(pattern, name),
+            false => self.matches(fact, pattern, name),
         }
     }
 

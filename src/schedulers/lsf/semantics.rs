@@ -15,7 +15,6 @@ use crate::job::{
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
-use crate::sys::matches_pattern;
 
 /// LSF's one command that creates a job. It implements `JobGrammar` in `parse.rs`, and `Semantics`
 /// here.
@@ -124,10 +123,9 @@ impl Semantics for Bsub {
     }
 
     /// These options hold a list of names, separated by spaces.
-    fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+    fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word> {
         let is_list = matches!(fact, JobFact::Option("q" | "m" | "a" | "clusters" | "alloc_flags"));
-        matches_pattern(pattern, value)
-            || is_list && value.words().any(|item| matches_pattern(pattern, item))
+        if is_list { value.words().map(Word::from).collect() } else { Vec::new() }
     }
 
     fn measure_of(&self, fact: JobFact, _: &ResourceNames) -> Option<Measure> {

@@ -1,7 +1,7 @@
 //! How Slurm matches the names in a request, and which unit a bare number has.
 
 use super::{hosts, quantity};
-use crate::base::bytes::Bytes;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
 use crate::sys::matches_pattern;
@@ -19,23 +19,28 @@ const HOST_LISTS: &str = "nodelist exclude";
 /// The options that take a time only as a number of seconds.
 const IN_SECONDS: &str = "immediate wait msg-timeout";
 
-pub fn matches(fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
-    let name = match fact {
-        JobFact::Account => "account",
-        JobFact::Qos => "qos",
-        JobFact::Option(name) => name,
-        _ => return matches_pattern(pattern, value),
-    };
-    let name = name.as_bytes();
-    let is_match = |text: &[u8]| {
-        matches_pattern(pattern, text)
-            || name.is_one_of(IGNORING_CASE)
-                && matches_pattern(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())
-    };
-    is_match(value)
-        || name.is_one_of(LISTS) && value.fields(b',').any(is_match)
-        || name.is_one_of(HOST_LISTS)
-            && hosts::expand(value).iter().flatten().any(|it| is_match(it))
+pub fn items(fact: JobFact, value: &[u8]) -> Vec<Word> {
+    match option_behind(fact) {
+        name if name.is_one_of(LISTS) => value.fields(b',').map(Word::from).collect(),
+        name if name.is_one_of(HOST_LISTS) => hosts::expand(value).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn matches(fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
+    matches_pattern(pattern, name)
+        || option_behind(fact).is_one_of(IGNORING_CASE)
+            && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
+}
+
+/// Returns the name of the option whose text a fact is, or nothing for any other fact.
+fn option_behind(fact: JobFact<'_>) -> &[u8] {
+    match fact {
+        JobFact::Account => b"account",
+        JobFact::Qos => b"qos",
+        JobFact::Option(name) => name.as_bytes(),
+        _ => b"",
+    }
 }
 
 /// A function that parses a value into seconds or bytes.

@@ -164,6 +164,10 @@ impl Semantics for Client {
         "--nodes"
     }
 
+    fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word> {
+        notation::items(fact, value)
+    }
+
     fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
         notation::matches(fact, pattern, value)
     }

@@ -135,3 +135,29 @@ fn doctor_finds_a_misspelled_option_without_a_job() {
         site.run("hpcshim doctor --offline -p profile.toml").exits(1).prints("option `ntask`");
     }
 }
+
+#[test]
+fn a_value_has_each_schedulers_spelling() {
+    let time = "submit.set.time = '${{ cpus * 45m }}'";
+    for (preset, call, rule, expected) in [
+        ("gridengine", "qrsh -pe mpi 2", time, "h_rt=1:30:00"),
+        ("pbs", "qsub -I -l ncpus=2", time, "walltime=1:30:00"),
+        ("torque", "qsub -I -l nodes=2", time, "walltime=1:30:00"),
+        ("lsf", "bsub -n 2 app", time, "-W 1:30 app"),
+        ("slurm", "salloc -c3", "submit.set.option.tmp = '${{ cpus * 0.5G }}'", "--tmp=1536M"),
+        ("pbs", "qsub -I", "submit.set.resource.file = '${{ cpus * 2G }}'", "file=2gb"),
+        ("lsf", "bsub -R rusage[mem=2G] app", "submit.set.option.M = '${{ mem }}'", "-M 2048 app"),
+    ] {
+        let command = call.split(' ').next().unwrap();
+        let profile = format!("preset = '{preset}'\nenv.LSF_UNIT_FOR_LIMITS = 'MB'\n{}", rules(rule));
+        let args = Site::linked(command, &profile).run(&format!("links/{call}")).seen().args();
+        assert!(args.ends_with(expected), "{preset}: {args}");
+    }
+}
+
+#[test]
+fn a_comment_takes_any_text_of_the_users() {
+    let site = slurm("submit.set.comment = '${{ name }}'");
+    let call = site.bash("links/salloc -J $'a, \"$b\" \\xff'").seen();
+    assert_eq!(call.bytes("arg").last().unwrap(), b"--comment=a, \"$b\" \xff");
+}

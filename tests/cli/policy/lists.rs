@@ -111,3 +111,10 @@ fn doctor_suggests_max_nodes_and_all() {
         doctor(sound).lacks("warning:");
     }
 }
+
+#[test]
+fn all_splits_what_the_scheduler_takes_as_a_list() {
+    let site = site("unless = { qos = { all = ['low', 'normal'] } }");
+    assert!(!is_refused(&site, "salloc --qos=LOW,normal"));
+    assert!(is_refused(&site, "salloc --qos=low,high"));
+}

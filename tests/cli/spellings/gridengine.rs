@@ -335,3 +335,14 @@ fn doctor_reads_the_masters_definitions() {
         .prints("Grid Engine counts gpu for each host, but the profile counts it for each slot")
         .prints("a job in the queue all.q gets mem = 4G, and the limit there is 3G");
 }
+
+#[test]
+fn a_pattern_in_a_request_is_no_exception_unless_all_that_it_matches_is() {
+    let rule = "[[rule]]\nunless = { queue = ['short.q', 'test*'] }\nrefuse = 'Not there.'";
+    let site = Site::linked("qrsh", &format!("preset = 'gridengine'\n{rule}"));
+    for (queue, is_allowed) in
+        [("short.q", true), ("test-a*", true), ("*", false), ("s*", false), ("!gpu.q", false)]
+    {
+        assert_eq!(site.run(&format!("links/qrsh -q '{queue}'")).status.success(), is_allowed);
+    }
+}
