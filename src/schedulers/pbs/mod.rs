@@ -1,16 +1,24 @@
 //! PBS Professional and OpenPBS. TORQUE uses this module's parser too, with its own `Dialect`.
 
+pub mod attributes;
+mod changes;
+pub mod chunks;
 pub mod dialect;
 pub mod directives;
 pub mod examine;
+pub mod keys;
+pub mod lists;
+mod merge;
 pub mod parse;
+pub mod quantities;
 mod resources;
 mod semantics;
 pub mod size;
+mod values;
 pub mod variables;
 mod write;
 
-use crate::base::bytes::Word;
+use crate::base::bytes::{Bytes, Word};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
 use crate::family::trial::{Diagnosis, Trial, Trials};
@@ -20,7 +28,7 @@ use crate::family::{
 };
 use crate::grammar::Grammar;
 use crate::grammar::getopt::{Order, Scan, scan};
-use crate::job::License;
+use crate::job::{JobOptions, License, Parsed, indices, parse_value};
 use crate::profile::Submit;
 use dialect::{Dialect, OperandKind};
 use directives::Continuation;
@@ -87,21 +95,43 @@ pub static SCHEDULER: Scheduler = Scheduler {
 
 /// The qsub of PBS. Its options are those of OpenPBS (src/cmds/qsub.c, `process_opts`).
 static QSUB: Dialect = Dialect {
+    title: "PBS",
     letters: b"a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:",
     order: Order::OptionsFirst,
     operand,
+    typed_prefix: |typed, _| Some(typed.last(b'C')?.value),
     prefix_variable: Some("PBS_DPREFIX"),
     continuation: Continuation::BeforeSpace,
     list_syntax: ListSyntax::Quoted,
-    has_chunks: true,
+    resources_in: lists::resources_in,
+    attributes_in: lists::attributes_in,
+    ignores_case: true,
+    merge: merge::merge,
+    bytes: quantities::bytes,
+    time,
     size: size::of,
+    how_to_name_nodes: "-l select=N",
     array_option: "-J",
+    // The server reads only one range, so `-W array_indices_submitted=1-5,9` has five elements
+    // (`setup_ajinfo`).
+    count_elements: |list| indices::count(list.fields(b',').next()?),
+    mail_letters: [b"abej", b"n"],
+    resource_changes: values::resource_changes,
+    is_replaced_by: merge::is_replaced_by,
+    incompatibility: values::incompatibility,
 };
+
+/// A job with `min_walltime` gets a time between that and `max_walltime`, whatever its `walltime`.
+fn time(options: &JobOptions) -> Parsed<f64> {
+    let bound = size::given(options, "max_walltime").or(size::given(options, "min_walltime"));
+    parse_value(bound.or(options.get("walltime")), quantities::seconds)
+}
 
 /// Tells whether qsub reads a script. `qsub -- /bin/sleep 5` runs a program instead, and an
 /// interactive job that names no script does not read one from the terminal.
 fn operand(typed: &Scan) -> OperandKind {
-    let is_bare_session = parse::asks_for_session(typed) && parse::script_name(typed).is_none();
+    let is_bare_session =
+        parse::asks_for_session(typed, lists::attributes_in) && parse::script_name(typed).is_none();
     if typed.is_closed || is_bare_session { OperandKind::NoScript } else { OperandKind::Script }
 }
 

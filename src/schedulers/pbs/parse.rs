@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::dialect::{Dialect, OperandKind};
-use super::{directives, resources};
+use super::directives;
+use super::lists::{self, Item};
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::getopt::{Order, Scan, ShortOption, scan};
 use crate::grammar::outline::DirectiveScope;
@@ -25,15 +26,15 @@ impl JobGrammar for Dialect {
             Some(why) => return Err(why),
             None => {}
         }
-        let mut is_session = asks_for_session(&typed);
+        let mut is_session = asks_for_session(&typed, self.attributes_in);
         let mut in_script = Vec::new();
-        for line in self.read_directives(&typed, context, scripts)? {
+        for line in self.read_directives(&typed, words, context, scripts)? {
             let line = scan(&line, self.letters, Order::Anywhere);
-            is_session |= asks_for_session(&line);
+            is_session |= asks_for_session(&line, self.attributes_in);
             for option in &line.options {
                 let option = option_of(option, ValueSource::Directive(None));
                 match option.key.as_slice() {
-                    b"-l" => in_script.extend(resources::in_list(&option)),
+                    b"-l" => in_script.extend(lists::resources_of(&option, self.resources_in)),
                     _ => in_script.push(Rc::new(option)),
                 }
             }
@@ -53,7 +54,8 @@ impl JobGrammar for Dialect {
     }
 
     fn affects_parsing(&self, option: &JobOption) -> bool {
-        option.key.is_one_of("-C -I -x") || option.key == b"-W" && sets_interactive(&option.value)
+        option.key.is_one_of("-C -I -x")
+            || option.key == b"-W" && sets_interactive(&(self.attributes_in)(&option.value))
     }
 }
 
@@ -74,9 +76,10 @@ fn option_of(option: &ShortOption, source: ValueSource) -> JobOption {
 
 impl Dialect {
     /// Returns the words of each directive, if there is a script.
-    fn read_directives(
+    fn read_directives<'w>(
         &self,
-        typed: &Scan,
+        typed: &Scan<'w>,
+        words: &'w [Word],
         context: &ClientContext,
         scripts: &mut Scripts,
     ) -> Result<Vec<Vec<Word>>, ParseError> {
@@ -92,7 +95,7 @@ impl Dialect {
             return Ok(Vec::new());
         }
         let in_variable = self.prefix_variable.and_then(|name| context.env.get(name.as_bytes()));
-        let prefix = typed.last(b'C').map(|it| it.value).or(in_variable).unwrap_or(b"#PBS");
+        let prefix = (self.typed_prefix)(typed, words).or(in_variable).unwrap_or(b"#PBS");
         let scope = DirectiveScope { prefixes: &[prefix], commands: directives::COMMANDS };
         let script = scripts.read_in_place(name, Some(scope), context)?;
         match prefix {
@@ -109,12 +112,10 @@ pub fn script_name<'w>(typed: &Scan<'w>) -> Option<Operand<'w>> {
 }
 
 /// Whether the options ask for an interactive session, by `-I` or by `-W interactive=true`.
-pub fn asks_for_session(scan: &Scan) -> bool {
-    scan.has(b'I') || scan.all(b'W').any(|option| sets_interactive(option.value))
+pub fn asks_for_session(scan: &Scan, attributes_in: fn(&[u8]) -> Vec<Item>) -> bool {
+    scan.has(b'I') || scan.all(b'W').any(|option| sets_interactive(&attributes_in(option.value)))
 }
 
-fn sets_interactive(attributes: &[u8]) -> bool {
-    attributes.fields(b',').filter_map(|attribute| attribute.cut(b'=')).any(|(name, value)| {
-        name.trim_ascii() == b"interactive" && value.trim_ascii().eq_ignore_ascii_case(b"true")
-    })
+fn sets_interactive(attributes: &[Item]) -> bool {
+    attributes.iter().any(|it| it.name == b"interactive" && it.value.eq_ignore_ascii_case(b"true"))
 }

@@ -1,83 +1,96 @@
-//! Parses the resource lists of `-l` as OpenPBS does (src/lib/Libcmds/set_resource.c,
-//! `set_resources`).
+//! The fact `resource.NAME` on PBS and TORQUE, and how a test reads it.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
+use super::chunks::resources_in_chunks;
 use super::dialect::Dialect;
+use super::quantities;
 use crate::base::bytes::{Bytes, Word};
-use crate::job::{JobOption, Request};
+use crate::job::JobOptions;
+use crate::profile::ResourceNames;
+use crate::profile::fact::{JobFact, Measure};
+use crate::sys::matches_pattern;
 
-/// One `NAME=VALUE` in the list of a `-l`.
-pub struct Item<'t> {
-    pub name: &'t [u8],
-    /// The value without its quotes.
-    pub value: Word,
-    /// Where the whole item stands in its list.
-    pub range: Range<usize>,
-}
+const TIMES: &str = "walltime min_walltime max_walltime soft_walltime cput pcput";
+const SIZES: &str = "mem pmem vmem pvmem file hbmem accelerator_memory maxmem";
 
-/// Returns the resources that qsub sends to the server, in order and with their names as written.
-///
-/// qsub sends all of the command line's resources, and then each of the script's whose name it has
-/// not sent yet. So among directives the first wins. The server takes the last value of a name, and
-/// ignores case: `#PBS -l LIC=0` beats `-l lic=2` on the command line. TORQUE differs in that its
-/// names are case-sensitive, and its last directive wins.
-pub fn sent(dialect: &Dialect, request: &Request) -> Vec<Rc<JobOption>> {
-    let lists = request.segments[0].iter().filter(|option| option.key == b"-l");
-    let mut sent: Vec<_> = lists.flat_map(|list| in_list(list)).collect();
-    let mut names: BTreeSet<Word> = sent.iter().map(|resource| resource.key.clone()).collect();
-    for resource in request.in_files[0].iter().filter(|option| option.is_resource()) {
-        if !names.contains(&resource.key) {
-            sent.push(resource.clone());
-        }
-        if dialect.has_chunks {
-            names.insert(resource.key.clone());
-        }
+/// Returns the value of a resource, whether it is job-wide or stands in the job's chunks.
+pub fn value_of(dialect: &Dialect, name: &[u8], options: &JobOptions) -> Option<Word> {
+    let key = dialect.resource_key(name);
+    if let Some(value) = options.value(&key) {
+        // TORQUE takes `ncpus=4:gpus=2` and `gpus=1:shared`, which still count 4 and 1.
+        let count = value.fields(b':').next().filter(|_| key.is_one_of("ncpus gpus"));
+        return Some(count.unwrap_or(value).to_vec());
     }
-    sent
+    let named = nested(options).filter(|(found, _)| found.eq_ignore_ascii_case(name));
+    combined(dialect, named.map(|(_, value)| value).collect())
 }
 
-/// Returns the resources in the list of a `-l`.
-pub fn in_list(list: &JobOption) -> impl Iterator<Item = Rc<JobOption>> {
-    let resource = |item: Item| JobOption::new(item.name, item.value, list.source.clone()).into();
-    items(&list.value).into_iter().map(resource)
+/// Returns the name and value of every resource for which `value_of` has one.
+pub fn all(dialect: &Dialect, options: &JobOptions) -> BTreeMap<Word, Word> {
+    let mut by_name: BTreeMap<Word, Vec<&[u8]>> = BTreeMap::new();
+    for (name, value) in nested(options) {
+        by_name.entry(dialect.resource_key(name)).or_default().push(value);
+    }
+    let nested = by_name.into_iter().map(|(name, values)| (name, combined(dialect, values)));
+    let job_wide = options.iter().filter(|it| it.is_resource() && !it.value.is_empty());
+    let job_wide = job_wide.map(|it| (it.key.clone(), value_of(dialect, &it.key, options)));
+    nested.chain(job_wide).filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
-/// Parses a resource's value as a number. An empty value is 0.
-pub fn amount(value: &[u8]) -> Option<f64> {
-    if value.is_empty() { Some(0.0) } else { value.trim_ascii().number() }
+/// Returns the resources in the chunks, and those in TORQUE's `gres=matlab+gpus:2`.
+fn nested(options: &JobOptions) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let generic = options.value("gres").into_iter().flat_map(|list| list.fields(b'+'));
+    let generic = generic.filter_map(|item| {
+        let mut fields = item.fields(b':');
+        Some((fields.next()?, fields.next().unwrap_or(b"1")))
+    });
+    resources_in_chunks(options).chain(generic)
 }
 
-/// Splits a resource list into its items. A comma or white space ends a value unless it is quoted,
-/// so `a=1 b = 2,c` has three items.
-pub fn items(list: &[u8]) -> Vec<Item<'_>> {
-    let skip = |from: usize, is_skipped: fn(&u8) -> bool| {
-        from + list[from..].iter().take_while(|byte| is_skipped(byte)).count()
+/// Makes one value of those of several chunks: the largest of amounts, or else all, joined by `+`.
+fn combined(dialect: &Dialect, mut values: Vec<&[u8]>) -> Option<Word> {
+    let with_amount = values.iter().map(|&value| Some(((dialect.bytes)(value)?, value)));
+    if let Some(amounts) = with_amount.collect::<Option<Vec<_>>>() {
+        let largest = amounts.into_iter().max_by(|one, other| one.0.total_cmp(&other.0));
+        return largest.map(|(_, value)| value.to_vec());
+    }
+    values.dedup();
+    Some(values.join(&b'+'))
+}
+
+/// Whether a pattern matches a fact's whole text, or one item of it where it is a list.
+pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+    let (separator, ignores_case) = match fact {
+        JobFact::Option("W" | "M" | "u" | "S") => (b',', false),
+        JobFact::Option("L") => (b'+', false),
+        JobFact::Resource(name) => match dialect.resource_key(name.as_bytes()).as_slice() {
+            // PBS takes `place=Scatter:EXCL` (`decode_place`), and a host's name in any case.
+            b"place" => (b':', true),
+            b"host" => (b'+', true),
+            _ => (b'+', false),
+        },
+        _ => return matches_pattern(pattern, value),
     };
-    let (mut items, mut end) = (Vec::new(), 0);
-    loop {
-        let start = skip(end, |&byte| byte == b',' || byte.is_ascii_whitespace());
-        if start == list.len() {
-            return items;
-        }
-        end = skip(start, |byte| !b"=,".contains(byte));
-        let name = list[start..end].words().next().unwrap_or_default();
-        let mut value = Word::new();
-        if list.get(end) == Some(&b'=') {
-            end = skip(end + 1, u8::is_ascii_whitespace);
-            let mut open = None;
-            while let Some(&byte) = list.get(end) {
-                match open {
-                    Some(quote) if quote == byte => open = None,
-                    None if b"'\"".contains(&byte) => open = Some(byte),
-                    None if byte == b',' || byte.is_ascii_whitespace() => break,
-                    _ => value.push(byte),
-                }
-                end += 1;
-            }
-        }
-        items.push(Item { name, value, range: start..end });
+    let matches = |text: &[u8]| {
+        matches_pattern(pattern, text)
+            || ignores_case
+                && matches_pattern(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())
+    };
+    matches(value) || value.fields(separator).any(matches)
+}
+
+pub fn measure_of(dialect: &Dialect, fact: JobFact, names: &ResourceNames) -> Option<Measure> {
+    let JobFact::Resource(name) = fact else { return None };
+    let key = dialect.resource_key(name.as_bytes());
+    let is_memory = names.mem.iter().any(|name| dialect.resource_key(name.bytes()) == key);
+    match () {
+        _ if key.is_one_of(TIMES) => Some(Measure::Time),
+        _ if key.is_one_of(SIZES) || is_memory => Some(Measure::Size),
+        _ => None,
     }
+}
+
+pub fn parse_quantity(dialect: &Dialect, measure: Measure, value: &[u8]) -> Option<f64> {
+    if measure == Measure::Time { quantities::seconds(value) } else { (dialect.bytes)(value) }
 }

@@ -1,44 +1,30 @@
 //! What the options and resources of the qsub of PBS or TORQUE mean to the evaluator.
 
-use std::rc::Rc;
-
 use super::dialect::Dialect;
-use super::size::{self, chunks};
+use super::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
 use super::variables::PbsVariableList;
-use super::{resources, write};
-use crate::base::bytes::{Bytes, Word, assignment};
+use super::{attributes, changes, quantities, resources, write};
+use crate::base::bytes::{Bytes, Word, assignment, lossy};
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, indices, mail_letters,
-    names_or, parse_value, queue_names, yes_or_no,
+    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, mail_letters, parse_value,
+    queue_names, yes_or_no,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 
-/// The keys that give a job's size. Any two of them conflict, or change each other's meaning.
-const SIZE_KEYS: &str = "select nodes ncpus mpiprocs ngpus procs gpus -L";
-const MEMORY_KEYS: &str = "mem pmem vmem pvmem -L";
-/// The resources that must be inside the chunks if the job has a `select`.
-const OF_CHUNK: &str = "ncpus mpiprocs ompthreads ngpus mem vmem arch host";
-/// The key for memory per CPU. TORQUE has this resource, but for PBS `changes_for` converts it into
-/// `mem`.
-const PER_CPU: &[u8] = b"pmem";
-
 impl Semantics for Dialect {
     fn title(&self) -> &'static str {
-        if self.has_chunks { "PBS" } else { "TORQUE" }
+        self.title
     }
 
-    /// The command line beats the directives.
     fn merge(&self, request: &Request) -> Vec<JobOptions> {
-        let mut merged = options_of(request.in_files[0].iter());
-        merged.extend(options_of(request.segments[0].iter()).iter_rc().cloned());
-        for resource in resources::sent(self, request) {
-            let key = self.resource_key(&resource.key);
-            merged.put(JobOption { key, ..JobOption::clone(&resource) });
-        }
-        vec![merged]
+        vec![(self.merge)(request)]
+    }
+
+    fn option_name<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        key.strip_prefix(b"-").filter(|_| !key.starts_with(attributes::PREFIX))
     }
 
     fn option_takes(&self, name: &[u8]) -> Option<Takes> {
@@ -63,16 +49,19 @@ impl Semantics for Dialect {
     }
 
     fn time(&self, options: &JobOptions) -> Parsed<f64> {
-        parse_value(options.get("walltime").or(options.get("max_walltime")), time)
+        (self.time)(options)
     }
 
     fn array(&self, options: &JobOptions) -> Parsed<f64> {
-        parse_value(options.get(self.array_option), indices::count)
+        parse_value(options.get(self.array_option), self.count_elements)
     }
 
     fn resource(&self, name: &[u8], options: &JobOptions, _: &ResourceNames) -> Option<Word> {
-        let in_chunk = || chunks(options.value("select")?).find_map(|chunk| chunk.value(name));
-        options.value(self.resource_key(name)).or_else(in_chunk).map(<[u8]>::to_vec)
+        resources::value_of(self, name, options)
+    }
+
+    fn resources(&self, options: &JobOptions, _: &ResourceNames) -> Vec<(String, Word)> {
+        resources::all(self, options).into_iter().map(|(name, it)| (lossy(&name), it)).collect()
     }
 
     fn size(&self, options: &JobOptions, names: &ResourceNames) -> Size {
@@ -92,68 +81,63 @@ impl Semantics for Dialect {
             JobFact::Queue => "-q",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
-            JobFact::Time => "walltime max_walltime",
+            JobFact::Time => "walltime min_walltime max_walltime",
             JobFact::Array => self.array_option,
             JobFact::Workdir => "-d",
             JobFact::Mem | JobFact::MemPerCpu => "select mem pmem -L",
             JobFact::Qos | JobFact::Interactive | JobFact::Option(_) | JobFact::Resource(_) => "",
-            JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::Gpus => SIZE_KEYS,
-            JobFact::CpusPerNode | JobFact::CpusPerGpu => SIZE_KEYS,
+            JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode => keys::SIZE,
+            JobFact::Gpus | JobFact::CpusPerGpu => "select nodes ncpus ngpus procs gpus gres -L",
         }
     }
 
     fn how_to_name_nodes(&self) -> &'static str {
-        if self.has_chunks { "select=N" } else { "nodes=N:ppn=P" }
+        self.how_to_name_nodes
     }
 
-    fn measure_of(&self, _: JobFact, _: &ResourceNames) -> Option<Measure> {
-        None
+    fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
+        resources::matches(self, fact, pattern, value)
     }
 
-    fn parse_quantity(&self, _: JobFact, _: Measure, _: &[u8], _: &JobOptions) -> Option<f64> {
-        None
+    fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure> {
+        resources::measure_of(self, fact, names)
+    }
+
+    fn parse_quantity(
+        &self,
+        _: JobFact,
+        measure: Measure,
+        value: &[u8],
+        _: &JobOptions,
+    ) -> Option<f64> {
+        resources::parse_quantity(self, measure, value)
     }
 
     fn translate(
         &self,
         key: NamedKey,
         value: &[u8],
-        names: &ResourceNames,
+        _: &ResourceNames,
     ) -> Result<Option<Translated>, &'static str> {
         Ok(Some(match key {
             NamedKey::Queue | NamedKey::Partition => Translated::new("-q", value),
             NamedKey::Account => Translated::new("-A", value),
             NamedKey::Name => Translated::new("-N", value),
-            NamedKey::Time if value.fields(b':').count() <= 3 && time(value).is_some() => {
-                Translated::new("walltime", value)
-            }
-            NamedKey::Time => {
-                let seconds = units::duration(value)
-                    .ok_or("[[hours:]minutes:]seconds, or a time such as 90m")?;
-                Translated::new("walltime", units::clock(seconds))
-            }
+            NamedKey::Time => Translated::new("walltime", walltime(value)?),
             NamedKey::Mem | NamedKey::MemPerCpu => {
-                let bytes =
-                    size::bytes(value).or(units::size(value)).ok_or("a size such as 4gb")?;
-                let name = if key == NamedKey::Mem { memory_name(names) } else { PER_CPU };
-                Translated::new(name, spelled_size(bytes))
+                let bytes = (self.bytes)(value).or(units::size(value));
+                let size = quantities::spelled_size(bytes.ok_or("a size such as 4gb")?);
+                Translated::new(if key == NamedKey::Mem { MEM_PER_NODE } else { MEM_PER_CPU }, size)
             }
             NamedKey::Requeue => Translated::new("-r", yes_or_no(value)),
-            NamedKey::MailType => Translated::new("-m", mail_letters(value)?),
+            NamedKey::MailType => Translated::new("-m", self.mail_points(value)?),
             NamedKey::MailUser => Translated::new("-M", value),
             NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {
-        match key {
-            b"walltime" => "min_walltime max_walltime",
-            b"mem" | b"pmem" => MEMORY_KEYS,
-            b"select" if self.has_chunks => "nodes ncpus mpiprocs ngpus mem vmem",
-            b"nodes" | b"procs" => SIZE_KEYS,
-            b"ncpus" => "nodes procs -L",
-            _ => "",
-        }
+        keys::rivals(key)
     }
 
     fn beaten_by<'a>(
@@ -162,63 +146,21 @@ impl Semantics for Dialect {
         options: &'a JobOptions,
         names: &ResourceNames,
     ) -> Option<&'a JobOption> {
-        let key = wanted.key.as_slice();
-        let name = if key == PER_CPU { memory_name(names) } else { key };
-        let has_it =
-            |list: &&JobOption| chunks(&list.value).any(|chunk| chunk.value(name).is_some());
-        let in_chunk = options.strongest("select nodes").filter(has_it);
-        options.get(self.resource_key(name)).or(options.strongest(self.rivals(key))).or(in_chunk)
+        changes::beaten_by(self, wanted, options, names)
     }
 
     fn changes_for(
         &self,
         wanted: &Translated,
-        _: Force,
+        force: Force,
         options: &JobOptions,
         names: &ResourceNames,
     ) -> Result<Vec<KeyChange>, String> {
-        let Translated { key, value } = wanted;
-        let is_memory = key == memory_name(names) || key == PER_CPU;
-        let Size { nodes, cpus, .. } = self.size(options, names);
-        let times =
-            |factor: f64| size::bytes(value).map_or(value.clone(), |it| spelled_size(it * factor));
-        let change = match options.value("select").filter(|_| self.has_chunks) {
-            Some(list) if is_memory || key.is_one_of(OF_CHUNK) => {
-                let edited = chunks(list).map(|chunk| match key.as_slice() {
-                    PER_CPU => {
-                        chunk.with(memory_name(names), &times(chunk.number("ncpus").unwrap_or(1.0)))
-                    }
-                    _ => chunk.with(key, value),
-                });
-                Translated::new("select", edited.collect::<Vec<_>>().join(&b'+'))
-            }
-            // Outside a chunk, memory is a total for the job.
-            _ if key == PER_CPU && self.has_chunks => {
-                Translated::new(memory_name(names), times(cpus))
-            }
-            _ if is_memory && key != PER_CPU => Translated::new(key.clone(), times(nodes)),
-            _ if key.starts_with(b"-") => wanted.clone(),
-            _ => Translated::new(self.resource_key(key), value.clone()),
-        };
-        let excluding = match key.as_slice() {
-            _ if is_memory => "-L",
-            b"select" | b"nodes" | b"ncpus" | b"procs" => self.rivals(key),
-            _ => "",
-        };
-        let excludes = |it: &&JobOption| it.key != change.key && it.key.is_one_of(excluding);
-        match options.iter().find(excludes) {
-            Some(other) => Err(format!("qsub rejects it beside {}", other.key.escape_ascii())),
-            None => Ok(vec![change.into()]),
-        }
+        changes::changes_for(self, wanted, force, options, names)
     }
 
     fn objection(&self, key: &[u8], _: Force) -> Option<&'static str> {
-        match key {
-            b"-l" => Some("use resource.NAME"),
-            b"-v" => Some("use `forward`"),
-            b"-C" | b"-I" => Some("it changes how the request is read; use `args`"),
-            _ => None,
-        }
+        changes::objection(self, key)
     }
 
     /// A directive's count is repeated on the command line even if it is large enough already.
@@ -230,7 +172,8 @@ impl Semantics for Dialect {
     ) {
         for license in licenses {
             let requested = options.get(self.resource_key(&license.name));
-            let Some(count) = requested.map_or(Some(0.0), |it| resources::amount(&it.value)) else {
+            let Some(count) = requested.map_or(Some(0.0), |it| quantities::amount(&it.value))
+            else {
                 // The value is not a number, which is left for the server to reject.
                 let value = requested.map_or(&b""[..], |option| &option.value);
                 decision.explain_license(license, requested, &assignment(&license.name, value));
@@ -280,33 +223,23 @@ impl Dialect {
     fn variable_list<'o>(&self, options: &'o JobOptions) -> PbsVariableList<'o> {
         PbsVariableList { text: options.value("-v").unwrap_or_default(), syntax: self.list_syntax }
     }
-}
 
-/// Merges the options of one source, leaving out its resources. Repetitions of `-W` and of `-L`
-/// accumulate. For any other option, the last value wins.
-fn options_of<'o>(source: impl Iterator<Item = &'o Rc<JobOption>>) -> JobOptions {
-    let mut options = JobOptions::default();
-    for option in source.filter(|option| !option.is_resource() && option.key != b"-l") {
-        match (option.key.as_slice(), options.value(&option.key)) {
-            (b"-W", Some(_)) => options.accumulate(option, b','),
-            (b"-L", Some(_)) => options.accumulate(option, b'+'),
-            _ => options.put(option.clone()),
+    fn mail_points(&self, value: &[u8]) -> Result<Word, &'static str> {
+        let ([combined, alone], letters) = (self.mail_letters, mail_letters(value)?);
+        match letters[..] {
+            [letter] if alone.contains(&letter) => Ok(letters),
+            _ if letters.iter().all(|letter| combined.contains(letter)) => Ok(letters),
+            _ => Err("letters such as ae, or BEGIN, END, FAIL or ALL, or else NONE alone"),
         }
     }
-    options
 }
 
-/// Parses `[[[days:]hours:]minutes:]seconds` into seconds. Only TORQUE accepts the days.
-fn time(text: &[u8]) -> Option<f64> {
-    let (days, clock) =
-        if text.fields(b':').count() == 4 { text.cut(b':')? } else { (&b"0"[..], text) };
-    Some(units::decimal(days)? * 86_400.0 + units::in_sixties(clock)?.round())
-}
-
-fn memory_name<'n>(names: &'n ResourceNames) -> &'n [u8] {
-    names_or(&names.mem, "mem").next().unwrap_or_default()
-}
-
-fn spelled_size(bytes: f64) -> Word {
-    (units::whole_size(bytes).to_lowercase() + "b").into_bytes()
+/// Translates the profile's `time` into a spelling that both dialects take.
+fn walltime(value: &[u8]) -> Result<Word, &'static str> {
+    let is_clock = units::in_sixties(value).is_some();
+    if is_clock && value.fields(b':').count() <= 3 {
+        return Ok(value.to_vec());
+    }
+    let seconds = if is_clock { quantities::seconds(value) } else { units::duration(value) };
+    Ok(units::clock(seconds.ok_or("[[hours:]minutes:]seconds, or a time such as 90m")?).into())
 }

@@ -1,103 +1,124 @@
-//! Computes how many nodes, tasks, CPUs and GPUs a request to PBS amounts to, and edits its chunks.
+//! Computes how many nodes, tasks, CPUs and GPUs a request to PBS amounts to, and how much memory.
 //!
 //! A request has one of three forms: `select=2:ncpus=4+1:ngpus=1`, the older `nodes=2:ppn=4`, or
 //! job-wide resources, which make one chunk. Each chunk is counted as a node.
 
-use crate::base::bytes::{Bytes, Word, assignment};
-use crate::base::units;
-use crate::job::{JobOptions, Size, names_or};
+use super::chunks::{Chunk, chunks, node_list};
+use super::quantities::{bytes, number};
+use crate::base::units::KIB;
+use crate::job::{JobOption, JobOptions, Parsed, Size, Unreadable, names_or, parse_value};
 use crate::profile::ResourceNames;
 
-/// One of the `+`-separated parts of `select` or `nodes`, such as `2:ncpus=4`: a count, and the
-/// resources that each of those chunks gets.
-pub struct Chunk<'t>(pub &'t [u8]);
-
-pub fn chunks(list: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
-    list.fields(b'+').map(|text| Chunk(text.trim_ascii()))
+/// A number of equal chunks, with the tasks and CPUs of each.
+pub struct Group {
+    pub count: f64,
+    pub tasks: f64,
+    pub cpus: f64,
 }
 
-impl<'t> Chunk<'t> {
-    /// Returns the chunk's leading count. It is 1 if the chunk begins with a host name or a
-    /// resource.
-    pub fn count(&self) -> f64 {
-        self.0.fields(b':').next().and_then(units::decimal).unwrap_or(1.0)
-    }
-
-    pub fn value(&self, name: &[u8]) -> Option<&'t [u8]> {
-        let mut pairs = self.0.fields(b':').filter_map(|part| part.cut(b'='));
-        let (_, value) = pairs.rfind(|(found, _)| found.trim_ascii().eq_ignore_ascii_case(name))?;
-        Some(value.trim_ascii())
-    }
-
-    pub fn number(&self, name: &str) -> Option<f64> {
-        number(self.value(name.as_bytes())?)
-    }
-
-    /// Returns the chunk's text with the resource set to `value`, in place of any value that it
-    /// had.
-    pub fn with(&self, name: &[u8], value: &[u8]) -> Word {
-        let is_other = |part: &&[u8]| {
-            part.cut(b'=').is_none_or(|(found, _)| !found.eq_ignore_ascii_case(name))
-        };
-        let mut parts: Vec<Word> =
-            self.0.fields(b':').filter(is_other).map(<[u8]>::to_vec).collect();
-        parts.push(assignment(name, value));
-        parts.join(&b':')
-    }
+/// Returns the option with this key, unless its value is empty. `-l mem=` cancels a directive's.
+pub fn given(options: &JobOptions, key: impl AsRef<[u8]>) -> Option<&JobOption> {
+    options.get(key).filter(|option| !option.value.is_empty())
 }
 
-pub fn number(text: &[u8]) -> Option<f64> {
-    units::decimal(text.strip_prefix(b"+").unwrap_or(text))
-}
-
-/// Parses a size into bytes. It may be a bare number, have a unit as in `4gb` or `4G`, or count
-/// words of eight bytes as in `4mw`.
-pub fn bytes(text: &[u8]) -> Option<f64> {
-    let (number, unit) = units::split_number(text)?;
-    let factor = match unit.to_ascii_lowercase().as_slice() {
-        [] => 1.0,
-        [b'w'] => 8.0,
-        [letter, b'w'] => units::size_unit(&[*letter])? * 8.0,
-        unit @ ([_] | [_, b'b']) => units::size_unit(unit)?,
-        _ => return None,
-    };
-    if text.contains(&b'.') { None } else { Some(number * factor) }
+pub fn total(groups: &[Group], of_each: fn(&Group) -> f64) -> f64 {
+    groups.iter().map(|group| group.count * of_each(group)).sum()
 }
 
 pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
-    let (gpu_names, mem_names) = (names_or(&names.gpus, "ngpus"), names_or(&names.mem, "mem"));
-    let alone = |name: &[u8]| options.value(name.to_ascii_lowercase());
-    let job_wide = |name: &str| number(alone(name.as_bytes())?);
-    let Some(list) = options.value("select").or(options.value("nodes")) else {
-        return Size {
-            tasks: job_wide("mpiprocs").unwrap_or(1.0),
-            cpus: job_wide("ncpus").unwrap_or(1.0),
-            gpus: gpu_names.clone().find_map(alone).and_then(number).unwrap_or(0.0),
-            mem: mem_names.clone().find_map(alone).and_then(bytes),
-            ..Size::default()
-        };
-    };
-    let mut size = Size { nodes: 0.0, tasks: 0.0, cpus: 0.0, ..Size::default() };
-    for chunk in chunks(list) {
-        let processes = chunk.number("ppn");
-        let cpus_each = chunk.number("cpp").or(chunk.number("ncpus")).unwrap_or(1.0);
-        let cpus = processes.unwrap_or(1.0) * cpus_each;
-        let gpus = gpu_names.clone().find_map(|name| chunk.value(name)).and_then(number);
-        size.nodes += chunk.count();
-        size.tasks += chunk.count() * processes.or(chunk.number("mpiprocs")).unwrap_or(1.0);
-        size.cpus += chunk.count() * cpus;
-        size.gpus += chunk.count() * gpus.unwrap_or(0.0);
-        if let Some(mem) = mem_names.clone().find_map(|name| chunk.value(name)).and_then(bytes) {
-            size.mem = Some(mem.max(size.mem.unwrap_or(0.0)));
-            size.mem_per_cpu =
-                Some((mem / cpus.max(1.0)).ceil().max(size.mem_per_cpu.unwrap_or(0.0)));
+    let mut size = Size::default();
+    let groups = groups(options);
+    if let Ok(groups) = &groups {
+        size.nodes = total(groups, |_| 1.0);
+        size.most_nodes = size.nodes;
+        size.tasks = total(groups, |group| group.tasks);
+        size.cpus = total(groups, |group| group.cpus);
+    }
+    size.has_gpus_per_node = given(options, "select").is_some();
+    match gpus(options, names) {
+        Ok(gpus) => size.gpus = gpus.unwrap_or(0.0),
+        Err(unreadable) => size.unreadable_gpus = Some(unreadable),
+    }
+    size.unreadable_mem = add_memory(&mut size, &groups, options, names).err();
+    size.unreadable_counts = groups.err();
+    size
+}
+
+/// Returns the chunks that the server makes of a request in any form (`set_select_and_place`).
+pub fn groups(options: &JobOptions) -> Result<Vec<Group>, Unreadable> {
+    let job_wide = |name| parse_value(options.get(name), number);
+    let in_list = |list: &[u8]| chunks(list).map(group_of).collect::<Option<Vec<_>>>();
+    if let Some(groups) = parse_value(options.get("select"), in_list)? {
+        return Ok(groups);
+    }
+    let cpus = job_wide("ncpus")?;
+    match parse_value(options.get("nodes"), |nodes| in_list(&node_list(nodes)))? {
+        // `nodes=2:ppn=2,ncpus=8` gives each process 2 CPUs (`cvt_nodespec_to_select`).
+        Some(mut groups) => {
+            let listed = total(&groups, |group| group.cpus).max(1.0);
+            let factor = cpus.map_or(1.0, |cpus| (cpus / listed).max(1.0));
+            groups.iter_mut().for_each(|group| group.cpus *= factor);
+            Ok(groups)
+        }
+        None => {
+            let tasks = job_wide("mpiprocs")?.unwrap_or(1.0);
+            Ok(vec![Group { count: 1.0, tasks, cpus: cpus.unwrap_or(1.0) }])
         }
     }
-    // Next to `nodes`, job-wide resources are totals that the server divides among the nodes.
-    size.cpus = job_wide("ncpus").unwrap_or(size.cpus);
-    size.gpus = gpu_names.clone().find_map(alone).and_then(number).unwrap_or(size.gpus);
-    if let Some(total) = mem_names.clone().find_map(alone).and_then(bytes) {
-        size.mem = Some((total / size.nodes.max(1.0)).ceil());
+}
+
+/// In `nodes`, `ppn` counts the processes, and `cpp` or `ncpus` the CPUs of each (`proplist`).
+fn group_of(chunk: Chunk) -> Option<Group> {
+    let processes = chunk.number_or("ppn", 1.0)?;
+    let cpus = processes * chunk.number_or("cpp", chunk.number_or("ncpus", 1.0)?)?;
+    Some(Group { count: chunk.count()?, tasks: chunk.number_or("mpiprocs", processes)?, cpus })
+}
+
+fn gpus(options: &JobOptions, names: &ResourceNames) -> Parsed<f64> {
+    let names = names_or(&names.gpus, "ngpus");
+    if let Some(job_wide) = names.clone().find_map(|it| given(options, it.to_ascii_lowercase())) {
+        return parse_value(Some(job_wide), number);
     }
-    size
+    let of_chunk = |chunk: Chunk| match names.clone().find_map(|name| chunk.value(name)) {
+        Some(gpus) => Some(chunk.count()? * number(gpus)?),
+        None => Some(0.0),
+    };
+    parse_value(options.get("select"), |list| chunks(list).map(of_chunk).sum())
+}
+
+fn add_memory(
+    size: &mut Size,
+    groups: &Result<Vec<Group>, Unreadable>,
+    options: &JobOptions,
+    names: &ResourceNames,
+) -> Result<(), Unreadable> {
+    let names = names_or(&names.mem, "mem");
+    let job_wide = names.clone().find_map(|name| given(options, name.to_ascii_lowercase()));
+    let (job_wide, per_process) = (parse_value(job_wide, bytes)?, options.get("pmem"));
+    let of_chunk = |chunk: Chunk| match names.clone().find_map(|name| chunk.value(name)) {
+        Some(memory) => bytes(memory).map(Some),
+        None => Some(None),
+    };
+    let in_chunks = parse_value(options.get("select"), |list| chunks(list).map(of_chunk).collect());
+    let in_chunks: Vec<Option<f64>> = in_chunks?.unwrap_or_default();
+    let is_reserved = job_wide.is_some() || in_chunks.iter().any(Option::is_some);
+    // `pmem` limits each process, and counts only where no memory is reserved.
+    let per_process = if is_reserved { None } else { parse_value(per_process, bytes)? };
+    if !is_reserved && per_process.is_none() {
+        return Ok(());
+    }
+    // The server divides a total among the `nodes` in whole kb (`cvt_nodespec_to_select`).
+    let share = match given(options, "nodes") {
+        Some(_) => job_wide.map(|total| (total / KIB / size.nodes).floor() * KIB),
+        None => job_wide,
+    };
+    for (index, group) in groups.as_ref().map_err(Clone::clone)?.iter().enumerate() {
+        let by_processes = per_process.map(|each| each * group.tasks.max(1.0));
+        if let Some(memory) = in_chunks.get(index).copied().flatten().or(share).or(by_processes) {
+            let per_cpu = (memory / group.cpus.max(1.0)).ceil();
+            size.mem = Some(memory.max(size.mem.unwrap_or(0.0)));
+            size.mem_per_cpu = Some(per_cpu.max(size.mem_per_cpu.unwrap_or(0.0)));
+        }
+    }
+    Ok(())
 }

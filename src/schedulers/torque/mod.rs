@@ -3,12 +3,16 @@
 //! TORQUE does not count licences. A site sends its licensed jobs to a queue that limits the number
 //! of running jobs instead.
 
+mod lists;
+mod merge;
+mod size;
+mod values;
+
 use super::pbs;
 use super::pbs::dialect::{Dialect, OperandKind};
 use super::pbs::directives::Continuation;
-use super::pbs::parse;
-use super::pbs::size::{Chunk, chunks};
 use super::pbs::variables::ListSyntax;
+use super::pbs::{parse, quantities};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
 use crate::family::doctor::{Doctor, SubmitCommand};
@@ -20,8 +24,8 @@ use crate::family::{
 };
 use crate::grammar::Grammar;
 use crate::grammar::getopt::{Order, Scan};
-use crate::job::{Decision, JobOptions, License, Size, ValueSource, names_or};
-use crate::profile::{ResourceNames, Submit, Text};
+use crate::job::{Decision, JobOptions, License, ValueSource, parse_value};
+use crate::profile::{Submit, Text};
 
 /// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
 const TRIALS: Trials = Trials {
@@ -86,15 +90,28 @@ pub static SCHEDULER: Scheduler = Scheduler {
 
 /// The qsub of TORQUE. Its options are those of `process_opts` in src/cmds/qsub_functions.c.
 static QSUB: Dialect = Dialect {
+    title: "TORQUE",
     letters: b"a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz",
     order: Order::Anywhere,
     operand,
+    typed_prefix,
     prefix_variable: None,
     continuation: Continuation::AtVeryEnd,
     list_syntax: ListSyntax::Bare,
-    has_chunks: false,
-    size,
+    resources_in: lists::resources_in,
+    attributes_in: lists::attributes_in,
+    ignores_case: false,
+    merge: merge::merge,
+    bytes: size::bytes,
+    time: |options| parse_value(options.get("walltime"), quantities::seconds),
+    size: size::of,
+    how_to_name_nodes: "-l nodes=N:ppn=P",
     array_option: "-t",
+    count_elements: size::count_elements,
+    mail_letters: [b"abef", b"np"],
+    resource_changes: values::resource_changes,
+    is_replaced_by: merge::is_replaced_by,
+    incompatibility: values::incompatibility,
 };
 
 /// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
@@ -106,42 +123,11 @@ fn operand(typed: &Scan) -> OperandKind {
     }
 }
 
-/// Computes a job's size from `nodes=2:ppn=4:gpus=1+...`, `procs=8` or `ncpus=4`, or from the form
-/// that TORQUE has from 6.0, `-L tasks=2:lprocs=4:memory=1gb`.
-fn size(options: &JobOptions, names: &ResourceNames) -> Size {
-    let number = |key: &[u8]| options.value(key).and_then(pbs::size::number);
-    let gpu_name = names_or(&names.gpus, "gpus").next().unwrap_or_default();
-    let gpus_of = |chunk: &Chunk| chunk.value(gpu_name).and_then(pbs::size::number).unwrap_or(0.0);
-    let mut size = Size { nodes: 0.0, tasks: 0.0, cpus: 0.0, ..Size::default() };
-    for chunk in options.value("nodes").into_iter().flat_map(chunks) {
-        size.nodes += chunk.count();
-        size.tasks += chunk.count() * chunk.number("ppn").unwrap_or(1.0);
-        size.gpus += chunk.count() * gpus_of(&chunk);
-    }
-    size.tasks += number(b"procs").unwrap_or(0.0);
-    size.cpus = number(b"ncpus").unwrap_or(size.tasks);
-    size.gpus = number(gpu_name).unwrap_or(size.gpus);
-    size.mem_per_cpu = options.value("pmem").and_then(pbs::size::bytes);
-    for request in options.value("-L").into_iter().flat_map(chunks) {
-        let (tasks, cpus_each) =
-            (request.number("tasks").unwrap_or(1.0), request.number("lprocs").unwrap_or(1.0));
-        size.tasks += tasks;
-        size.cpus += tasks * cpus_each;
-        size.gpus += tasks * gpus_of(&request);
-        let per_cpu =
-            request.value(b"memory").and_then(pbs::size::bytes).map(|it| (it / cpus_each).ceil());
-        size.mem_per_cpu = per_cpu.or(size.mem_per_cpu);
-    }
-    size.most_nodes = if options.strongest("procs -L").is_some() { size.tasks } else { size.nodes };
-    // `mem` is a total for the whole job.
-    let memory =
-        names_or(&names.mem, "mem").find_map(|name| options.value(name)).and_then(pbs::size::bytes);
-    if size.leaves_nodes_open() {
-        size.mem_per_cpu = size.mem_per_cpu.or(memory.map(|total| (total / size.cpus).ceil()));
-    } else {
-        size.mem = memory.map(|total| (total / size.nodes.max(1.0)).ceil());
-    }
-    size
+/// qsub takes the word after `-C` for the prefix even if the option has its value attached. So
+/// `-C#X job.sh` makes it look for lines that begin with `job.sh` (`find_job_script_index`).
+fn typed_prefix<'w>(typed: &Scan<'w>, words: &'w [Word]) -> Option<&'w [u8]> {
+    let option = typed.last(b'C')?;
+    Some(words.get(option.index + 1).map_or(option.value, |word| word))
 }
 
 /// Sends the job to the queue that caps the licensed jobs. Both the site and the user may write

@@ -1,0 +1,75 @@
+//! The attributes of a job that `-W` sets by name.
+//!
+//! Each attribute has a winner of its own, so the merged options hold each under a key such as
+//! `-W umask`. Under `-W` itself they hold the list of those winners, which is the fact `option.W`.
+
+use super::lists::Item;
+use crate::base::bytes::{Bytes, Word, assignment};
+use crate::job::{JobOption, JobOptions};
+
+pub const PREFIX: &[u8] = b"-W ";
+
+/// The options that set an attribute, which `-W` can also set: `-W Account_Name=a` is `-A a`.
+const OPTIONS: &[(&str, &str)] = &[
+    ("-A", "account_name"),
+    ("-c", "checkpoint"),
+    ("-d", "pbs_o_initdir"),
+    ("-e", "error_path"),
+    ("-j", "join_path"),
+    ("-J", "array_indices_submitted"),
+    ("-k", "keep_files"),
+    ("-m", "mail_points"),
+    ("-M", "mail_users"),
+    ("-N", "job_name"),
+    ("-o", "output_path"),
+    ("-p", "priority"),
+    ("-P", "project"),
+    ("-r", "rerunable"),
+    ("-R", "remove_files"),
+    ("-S", "shell_path_list"),
+    ("-t", "job_array_request"),
+    ("-u", "user_list"),
+];
+
+/// Returns the key of an attribute in the merged options. Both servers ignore the case of its name
+/// (`find_attr`). TORQUE's `x` holds a list of requests to Moab, such as `x=FLAGS:ADVRES`, and each
+/// of those has a key of its own.
+pub fn key_of(item: &Item) -> Word {
+    let mut name = item.name.clone();
+    if name == b"x" {
+        name.push(b' ');
+        name.extend(item.value.iter().take_while(|byte| !b":=".contains(byte)));
+    }
+    [PREFIX, &name.to_ascii_lowercase()].concat()
+}
+
+/// Returns an item of `list` as the merged options hold it. Its value is `NAME=VALUE`.
+pub fn merged_form(item: &Item, list: &JobOption) -> JobOption {
+    JobOption::new(key_of(item), assignment(&item.name, &item.value), list.source.clone())
+}
+
+/// Whether this is one of the attributes in `names`, which are in lower case.
+pub fn is_one_of(attribute: &JobOption, names: &str) -> bool {
+    attribute.key.strip_prefix(PREFIX).is_some_and(|name| name.is_one_of(names))
+}
+
+/// Returns the key of the option that sets the same attribute, if there is one.
+pub fn option_for(item: &Item) -> Option<&'static [u8]> {
+    let entry = OPTIONS.iter().find(|(_, name)| item.name.eq_ignore_ascii_case(name.as_bytes()));
+    entry.map(|(key, _)| key.as_bytes())
+}
+
+/// Returns the job's attribute that stands for the option with this key.
+pub fn in_place_of<'o>(key: &[u8], options: &'o JobOptions) -> Option<&'o JobOption> {
+    let (_, name) = OPTIONS.iter().find(|(option, _)| option.as_bytes() == key)?;
+    options.get([PREFIX, name.as_bytes()].concat())
+}
+
+/// Adds `-W` with the list of the attributes that have won.
+pub fn add_list(options: &mut JobOptions) {
+    let all: Vec<_> = options.iter().filter(|option| option.key.starts_with(PREFIX)).collect();
+    let Some(last) = all.last() else { return };
+    let items: Vec<&[u8]> = all.iter().map(|attribute| &attribute.value[..]).collect();
+    let list = JobOption::new("-W", items.join(&b','), last.source.clone());
+    options.put(list);
+}
