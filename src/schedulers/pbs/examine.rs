@@ -1,19 +1,37 @@
-//! `doctor`'s checks for PBS: whether each licence exists, and which of the server's own defaults a
-//! rule would replace. A call cannot take those defaults into account, because qsub fetches them
-//! only after hpcshim has executed it.
+//! `doctor`'s checks for PBS: whether each licence exists, whether the profile knows which resources
+//! belong inside a chunk, and which of the server's own defaults a rule would replace. A call cannot
+//! take those defaults into account, because qsub fetches them only after hpcshim has executed it.
 
+use std::collections::BTreeSet;
+
+use super::qstat::{ask_for_attributes, queues, values};
+use super::values::{OF_HOST, is_of_host};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::base::units;
-use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, SubmitCommand};
 use crate::job::License;
+use crate::profile::RequestKey;
+
+/// The built-in resources that a user can ask for, besides those of a host
+/// (src/lib/Libattr/master_resc_def_all.xml). qmgr lists none of the built-in ones.
+const JOB_WIDE: &str = "select place nodes walltime min_walltime max_walltime cput pcput pmem \
+    pvmem file nice software site resc preempt_targets hpm ssinodes pstate pgov pcap_node \
+    pcap_accelerator";
+
+/// A resource that the server knows.
+struct Definition {
+    name: Word,
+    /// Whether it has the flag `h`.
+    is_of_host: bool,
+}
 
 pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     for license in command.licenses {
         check_license(license, command, doctor);
     }
+    check_chunk_resources(command, doctor);
     if let Some(forward) = command.settings.forward.first()
         && let Some(server) = ask_for_attributes("qstat -Bf", doctor)
         && default_arguments(&server).any(|word| word.starts_with(b"-v"))
@@ -23,6 +41,66 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
         let fix = "set those variables in the profile, and add their names to `forward`";
         doctor.warn("server-default", Error::new(cause).at(forward.at).fix(fix));
     }
+}
+
+/// Checks that each resource which the profile may write goes where the server takes it: inside the
+/// chunks, or beside them.
+fn check_chunk_resources(command: &SubmitCommand, doctor: &mut dyn Doctor) {
+    let (submit, names) = (&command.settings.submit, &command.settings.resource_names);
+    let given = submit.set.iter().chain(&submit.defaults).filter_map(|entry| match entry.key {
+        RequestKey::Resource(name) => Some((name.as_bytes(), entry.at)),
+        _ => None,
+    });
+    let named = names.chunk.iter().chain(&names.gpus).chain(&names.mem);
+    let used: Vec<_> = named.map(|name| (name.bytes(), name.at)).chain(given).collect();
+    if used.is_empty() {
+        return;
+    }
+    let Some(definitions) = definitions(doctor) else { return };
+    let definition = |name| definitions.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+    for name in names.chunk.iter().filter(|name| definition(name.bytes()).is_none()) {
+        let cause = format!("the scheduler defines no resource {}", show(name.bytes()));
+        doctor.warn("resource-names", name.error(cause).fix("correct the name, or remove it"));
+    }
+    let mut seen = BTreeSet::new();
+    for (name, at) in used.iter().filter(|(name, _)| seen.insert(name.to_ascii_lowercase())) {
+        let is_in_chunks = is_of_host(&name.to_ascii_lowercase(), names);
+        if definition(name).is_none_or(|it| it.is_of_host == is_in_chunks) {
+            continue;
+        }
+        let name = show(name);
+        let problem = if is_in_chunks {
+            Error::new(format!("{name} is no host's resource, so the server rejects it in a chunk"))
+                .fix("remove it from resource_names, or give it the flag h with qmgr")
+        } else {
+            Error::new(format!(
+                "{name} is a host's resource, which the server rejects beside select"
+            ))
+            .fix(format!("add {name} to resource_names.chunk"))
+        };
+        doctor.error("resource-names", problem.at(*at));
+    }
+}
+
+/// Returns the site's resources and the built-in ones, or `None` if qmgr does not list them.
+fn definitions(doctor: &mut dyn Doctor) -> Option<Vec<Definition>> {
+    let answer = doctor.run(&[b"qmgr", b"-c", b"list resource"])?;
+    if !answer.status.success() {
+        return None;
+    }
+    let mut all: Vec<Definition> = Vec::new();
+    for line in answer.stdout.fields(b'\n').map(<[u8]>::trim_ascii) {
+        if let Some(name) = line.strip_prefix(b"Resource ") {
+            all.push(Definition { name: name.to_vec(), is_of_host: false });
+        } else if let Some((flags, last)) = line.strip_prefix(b"flag = ").zip(all.last_mut()) {
+            last.is_of_host = flags.contains(&b'h');
+        }
+    }
+    for (names, is_of_host) in [(OF_HOST, true), (JOB_WIDE, false)] {
+        let built_in = names.as_bytes().words().filter(|name| *name != b"ngpus");
+        all.extend(built_in.map(|name| Definition { name: name.to_vec(), is_of_host }));
+    }
+    Some(all)
 }
 
 /// Checks that the server counts a licence, and has no default that is larger than the site's
@@ -45,14 +123,14 @@ fn check_license(license: &License, command: &SubmitCommand, doctor: &mut dyn Do
     }
     doctor.check_license_total(license, total, &setup);
 
-    let queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
+    let of_queues = ask_for_attributes("qstat -Qf", doctor).unwrap_or_default();
     let label = [b"resources_default.", &license.name[..]].concat();
     let items = default_arguments(&server).flat_map(|word| word.fields(b','));
     let in_arguments = items.filter_map(|item| {
         let (name, count) = item.strip_prefix(b"-l").unwrap_or(item).cut(b'=')?;
         if name.eq_ignore_ascii_case(&license.name) { Some(count) } else { None }
     });
-    let defaults = values(&server, &label).chain(values(&queues, &label)).chain(in_arguments);
+    let defaults = values(&server, &label).chain(values(&of_queues, &label)).chain(in_arguments);
     if let Some(largest) = defaults.filter_map(Bytes::number::<u64>).max()
         && largest > license.count
     {
@@ -109,39 +187,13 @@ fn home(env: &Environment) -> Option<Word> {
     env.get_nonempty(b"PBS_HOME").map(<[u8]>::to_vec).or_else(in_file)
 }
 
-/// Asks the server for its queues. TORQUE uses this too, because its qstat has the same format.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
-    let Some(lines) = ask_for_attributes("qstat -Qf", doctor) else { return Catalogue::default() };
-    let server = ask_for_attributes("qstat -Bf", doctor).unwrap_or_default();
-    let mut queues = Vec::new();
-    for block in lines.chunk_by(|_, next| !next.starts_with(b"Queue:")) {
-        let Some(name) = block[0].strip_prefix(b"Queue:").map(<[u8]>::trim_ascii) else { continue };
-        queues.push(Queue {
-            name: name.to_vec(),
-            is_default: values(&server, b"default_queue").any(|default| default == name),
-            max_time: values(block, b"resources_max.walltime").next().and_then(units::in_sixties),
-            max_mem: None,
-        });
+    Catalogue {
+        queues: queues(doctor),
+        accounts: None,
+        resources: definitions(doctor).map(|all| all.into_iter().map(|it| it.name).collect()),
+        resource_names_ignore_case: true,
     }
-    Catalogue { queues: Some(queues), ..Catalogue::default() }
-}
-
-/// Runs qstat and returns its lines, such as `resources_available.clc = 4`. qstat wraps a long line
-/// and begins each continuation with a tab, so those are joined again.
-fn ask_for_attributes(question: &str, doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
-    let mut lines: Vec<Word> = Vec::new();
-    for line in doctor.ask(question)?.fields(b'\n') {
-        match (line.strip_prefix(b"\t"), lines.last_mut()) {
-            (Some(rest), Some(last)) => last.extend_from_slice(rest),
-            _ => lines.push(line.to_vec()),
-        }
-    }
-    Some(lines)
-}
-
-fn values<'a>(attributes: &'a [Word], name: &[u8]) -> impl Iterator<Item = &'a [u8]> {
-    let pairs = attributes.iter().filter_map(|line| line.cut(b'='));
-    pairs.filter(move |(found, _)| found.trim_ascii() == name).map(|(_, value)| value.trim_ascii())
 }
 
 fn default_arguments(server: &[Word]) -> impl Iterator<Item = &[u8]> {

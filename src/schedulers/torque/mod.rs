@@ -3,6 +3,7 @@
 //! TORQUE does not count licences. A site sends its licensed jobs to a queue that limits the number
 //! of running jobs instead.
 
+mod examine;
 mod lists;
 mod merge;
 mod size;
@@ -15,7 +16,6 @@ use super::pbs::variables::ListSyntax;
 use super::pbs::{parse, quantities};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
-use crate::family::doctor::{Doctor, SubmitCommand};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
 use crate::family::trial::{Diagnosis, Trial, Trials};
@@ -67,8 +67,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
     abilities: Abilities { constraints: None, licensing: Licensing::ByQueue { route } },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
-    examine,
-    catalogue: pbs::examine::catalogue,
+    examine: examine::examine,
+    catalogue: examine::catalogue,
     portal: Adapter {
         name: "torque",
         commands: &["qsub"],
@@ -167,25 +167,6 @@ fn native_specification(_: &[License], submit: &Submit) -> Vec<Word> {
     match &submit.license_queue {
         Some(queue) => vec![b"-q".to_vec(), queue.bytes().to_vec()],
         None => Vec::new(),
-    }
-}
-
-/// Checks that the `license_queue` exists, and that it limits the number of running jobs.
-fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let Some(queue) = &command.settings.submit.license_queue else { return };
-    let question = [b"qstat", b"-Qf".as_slice(), queue.bytes()];
-    let Some(answer) = doctor.run(&question) else { return };
-    let name = show(queue.bytes());
-    let cap = format!("qmgr -c 'set queue {name} max_running = COUNT'");
-    if answer.stderr.to_ascii_lowercase().find(b"unknown queue").is_some() {
-        let fix = format!("qmgr -c 'create queue {name} queue_type=execution'\n{cap}");
-        doctor.error("queue", queue.error(format!("there is no queue {name}")).fix(fix));
-    } else if !answer.status.success() {
-        doctor.give_up(&question, answer.stderr.trim_ascii());
-    } else if !answer.stdout.words().any(|word| word == b"max_running") {
-        let cause =
-            format!("the queue {name} has no max_running, so nothing caps the licensed jobs");
-        doctor.error("queue", queue.error(cause).fix(cap));
     }
 }
 
