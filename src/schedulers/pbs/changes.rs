@@ -1,6 +1,8 @@
 //! The part of `set` and `defaults` that PBS and TORQUE share: what beats a default, the options
 //! and attributes, and the check that the changed request is still one that the server takes.
 
+use std::collections::BTreeSet;
+
 use super::attributes;
 use super::chunks::{LISTS, chunks};
 use super::dialect::{Changes, Dialect};
@@ -39,7 +41,10 @@ pub fn beaten_by<'o>(
                 .filter(|_| is_covered);
         }
         b"-L" => return options.strongest(keys::SIZE).or(options.strongest(keys::MEMORY)),
-        [b'-', ..] => return options.get(&key).or(attributes::in_place_of(&key, options)),
+        [b'-', ..] => {
+            let list = attributes::in_place_of(&key, options).and(options.get("-W"));
+            return options.get(&key).or(list);
+        }
         b"min_walltime" | b"max_walltime" => return options.get(&key).or(options.get("walltime")),
         MEM_PER_NODE | MEM_PER_CPU => dialect.resource_key(keys::memory_name(names)),
         _ => key.clone(),
@@ -92,10 +97,10 @@ pub fn changes_for(
         }
     }
     // What is wrong with the user's own request is left for the server to report.
-    match (dialect.incompatibility)(&changed, names) {
-        Some(why) if Some(&why) != (dialect.incompatibility)(options, names).as_ref() => Err(why),
-        _ => Ok(changes),
-    }
+    let own: BTreeSet<String> = (dialect.incompatibilities)(options, names).into_iter().collect();
+    let new =
+        (dialect.incompatibilities)(&changed, names).into_iter().find(|why| !own.contains(why));
+    new.map_or(Ok(changes), Err)
 }
 
 /// Returns a resource's value as the server would get it, if the profile has it in qsub's quotes.

@@ -40,6 +40,7 @@ pub struct Dialect {
     pub bytes: fn(&[u8]) -> Option<f64>,
     pub time: fn(&JobOptions) -> Parsed<f64>,
     pub size: fn(&JobOptions, &ResourceNames) -> Size,
+    pub is_exclusive: fn(&JobOptions) -> bool,
     pub how_to_name_nodes: &'static str,
     /// The option that requests a job array.
     pub array_option: &'static str,
@@ -53,8 +54,8 @@ pub struct Dialect {
     /// Whether an attribute of the user's is replaced by the option with this key, if that comes
     /// last on the command line.
     pub is_replaced_by: fn(&JobOption, &[u8]) -> bool,
-    /// Returns why qsub or the server would not take these options together, if there is a reason.
-    pub incompatibility: fn(&JobOptions, &ResourceNames) -> Option<String>,
+    /// Returns each reason why qsub or the server would not take these options together.
+    pub incompatibilities: fn(&JobOptions, &ResourceNames) -> Vec<String>,
 }
 
 /// The keys that must change for a job to get a value, or the reason why it cannot get it.

@@ -51,7 +51,7 @@ impl Continuation {
 
 /// Splits a directive into arguments. Quotes or a backslash protect a space, as in `-v A=x\ y`. A
 /// `#` does not begin a comment.
-fn words_of(text: &[u8]) -> Vec<Word> {
+pub fn words_of(text: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
     // `None` means that no word has begun. An empty pair of quotes yields an empty word.
     let mut word: Option<Word> = None;

@@ -1,6 +1,7 @@
-//! `doctor`'s checks for PBS: whether each licence exists, whether the profile knows which resources
-//! belong inside a chunk, and which of the server's own defaults a rule would replace. A call cannot
-//! take those defaults into account, because qsub fetches them only after hpcshim has executed it.
+//! `doctor`'s checks for PBS: whether each licence exists, whether the profile knows which
+//! resources belong inside a chunk, and which of the server's own defaults a rule would replace. A
+//! call cannot take those defaults into account, because qsub fetches them only after hpcshim has
+//! executed it.
 
 use std::collections::BTreeSet;
 

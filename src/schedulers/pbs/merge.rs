@@ -13,7 +13,8 @@ use crate::job::{JobOption, JobOptions, Request};
 const HIDDEN_BY_COMMAND_LINE: &str = "depend stagein stageout sandbox group_list interactive \
     block reserve_start reserve_end cred tolerate_node_failures";
 /// The options for which qsub sends a default last of all, unless the option itself is given. So
-/// `-W Rerunable=n` alone has no effect (`set_opt_defaults`, and `main` for the name).
+/// `-W Rerunable=n` alone has no effect (`set_opt_defaults`). The default name is sent earlier,
+/// between the command line and the directives.
 const WITH_DEFAULT: &str = "-c -j -k -m -N -p -r";
 
 pub fn merge(request: &Request) -> JobOptions {
@@ -46,8 +47,11 @@ fn options_and_attributes(request: &Request) -> JobOptions {
                     continue;
                 }
                 merged.put(attributes::merged_form(&item, option));
+                let is_after_default = |key| key == b"-N" && !option.source.is_on_command_line();
                 if let Some(key) = attributes::option_for(&item)
-                    && (!key.is_one_of(WITH_DEFAULT) || merged.get(key).is_some())
+                    && (!key.is_one_of(WITH_DEFAULT)
+                        || merged.get(key).is_some()
+                        || is_after_default(key))
                 {
                     if key == b"-N" {
                         is_name_final = item.name != b"Job_Name";

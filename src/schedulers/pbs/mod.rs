@@ -111,6 +111,7 @@ static QSUB: Dialect = Dialect {
     bytes: quantities::bytes,
     time,
     size: size::of,
+    is_exclusive: size::is_exclusive,
     how_to_name_nodes: "-l select=N",
     array_option: "-J",
     // The server reads only one range, so `-W array_indices_submitted=1-5,9` has five elements
@@ -119,7 +120,7 @@ static QSUB: Dialect = Dialect {
     mail_letters: [b"abej", b"n"],
     resource_changes: values::resource_changes,
     is_replaced_by: merge::is_replaced_by,
-    incompatibility: values::incompatibility,
+    incompatibilities: values::incompatibilities,
 };
 
 /// A job with `min_walltime` gets a time between that and `max_walltime`, whatever its `walltime`.

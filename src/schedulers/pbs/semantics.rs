@@ -3,13 +3,13 @@
 use super::dialect::Dialect;
 use super::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
 use super::variables::PbsVariableList;
-use super::{attributes, changes, quantities, resources, write};
-use crate::base::bytes::{Bytes, Word, assignment, lossy};
+use super::{attributes, changes, directives, quantities, resources, write};
+use crate::base::bytes::{Bytes, Word, assignment, lossy, shell_word};
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, Semantics, Size, Translated, ValueSource, Workdir, mail_letters, parse_value,
-    queue_names, yes_or_no,
+    Parsed, Request, ScriptState, Semantics, Size, Translated, ValueSource, Workdir, mail_letters,
+    parse_value, queue_names, yes_or_no,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -68,26 +68,55 @@ impl Semantics for Dialect {
         (self.size)(options, names)
     }
 
+    fn is_exclusive(&self, options: &JobOptions) -> bool {
+        (self.is_exclusive)(options)
+    }
+
+    /// Neither qsub takes arguments behind the script. TORQUE has them in `-F`, which it appends to
+    /// the line that the job's shell reads (src/resmom/start_exec.c).
+    fn script_and_args(
+        &self,
+        request: &Request,
+        options: &JobOptions,
+    ) -> (Option<Word>, Vec<Word>) {
+        let path = operands(request).find(|word| *word != b"--").filter(|word| *word != b"-");
+        (path.cloned(), directives::words_of(options.value("-F").unwrap_or_default()))
+    }
+
+    /// The commands are those of PBS's `qsub -- PROGRAM ARGS`, or of TORQUE's `qsub -I -x COMMAND`.
+    fn inline_script(&self, request: &Request, _: &JobOptions) -> Option<Word> {
+        let words: Vec<Word> = match operands(request).collect::<Vec<_>>()[..] {
+            [dashes, ref program @ ..] if dashes == b"--" => {
+                program.iter().map(|word| shell_word(word)).collect()
+            }
+            ref command => command.iter().map(|&word| word.clone()).collect(),
+        };
+        (request.script == ScriptState::NotUsed && !words.is_empty()).then(|| words.join(&b' '))
+    }
+
     fn workdir<'a>(&self, options: &'a JobOptions) -> Workdir<'a> {
         options.value("-d").map_or(Workdir::FromHome(b""), Workdir::FromCurrent)
     }
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
-            JobFact::MaxNodes => self.keys_behind(JobFact::Nodes),
-            JobFact::GpusPerNode | JobFact::GpuType => self.keys_behind(JobFact::Gpus),
-            JobFact::MemTotal => self.keys_behind(JobFact::Mem),
-            JobFact::Exclusive | JobFact::ScriptArgs | JobFact::ScriptLine => "",
             JobFact::Queue => "-q",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
             JobFact::Time => "walltime min_walltime max_walltime",
             JobFact::Array => self.array_option,
             JobFact::Workdir => "-d",
-            JobFact::Mem | JobFact::MemPerCpu => "select mem pmem -L",
+            JobFact::Mem | JobFact::MemPerCpu | JobFact::MemTotal => "select mem pmem -L",
+            JobFact::Exclusive => "place nodes naccesspolicy cpuclock -n -E -L",
+            JobFact::GpuType => "select accelerator_model",
+            JobFact::ScriptArgs => "-F",
+            JobFact::ScriptLine => "",
+            JobFact::MaxNodes => keys::SIZE,
             JobFact::Qos | JobFact::Interactive | JobFact::Option(_) | JobFact::Resource(_) => "",
             JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode => keys::SIZE,
-            JobFact::Gpus | JobFact::CpusPerGpu => "select nodes ncpus ngpus procs gpus gres -L",
+            JobFact::Gpus | JobFact::GpusPerNode | JobFact::CpusPerGpu => {
+                "select nodes ncpus ngpus procs gpus gres -L"
+            }
         }
     }
 
@@ -134,6 +163,29 @@ impl Semantics for Dialect {
             NamedKey::MailUser => Translated::new("-M", value),
             NamedKey::Qos | NamedKey::Wckey | NamedKey::Comment => return Ok(None),
         }))
+    }
+
+    fn spell_quantity(
+        &self,
+        _: Option<JobFact>,
+        measure: Measure,
+        amount: f64,
+        _: &JobOptions,
+    ) -> Word {
+        match measure {
+            Measure::Time => units::clock(amount).into(),
+            _ => quantities::spelled_size(amount),
+        }
+    }
+
+    fn is_free_text(&self, key: &[u8]) -> bool {
+        key == b"-A"
+    }
+
+    /// `select` comes before `place` and the resources of its chunks, and `min_walltime` before
+    /// `max_walltime`.
+    fn rank(&self, key: &[u8]) -> u8 {
+        u8::from(!self.resource_key(key).is_one_of("select min_walltime"))
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {
@@ -232,6 +284,11 @@ impl Dialect {
             _ => Err("letters such as ae, or BEGIN, END, FAIL or ALL, or else NONE alone"),
         }
     }
+}
+
+fn operands(request: &Request) -> impl Iterator<Item = &Word> {
+    let rest = request.segments[0].rest.iter();
+    rest.filter(|option| option.key.is_empty()).flat_map(|operands| &operands.words)
 }
 
 /// Translates the profile's `time` into a spelling that both dialects take.

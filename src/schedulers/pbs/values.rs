@@ -90,54 +90,54 @@ fn memory_change(
     Ok(Translated::new(name.to_ascii_lowercase(), spelled_size(total)))
 }
 
-pub fn incompatibility(options: &JobOptions, names: &ResourceNames) -> Option<String> {
-    of_chunks(options, names).or_else(|| of_times_and_arrays(options).map(String::from))
+pub fn incompatibilities(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
+    let mut all = of_chunks(options, names);
+    all.extend(of_times_and_arrays(options).map(String::from));
+    all
 }
 
 /// The server takes either `select` or the older forms (`req_quejob`).
-fn of_chunks(options: &JobOptions, names: &ResourceNames) -> Option<String> {
+fn of_chunks(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
     let has = |key| given(options, key).is_some();
+    let (has_select, has_nodes) = (has("select"), has("nodes"));
+    let why = |key: &[u8]| match key {
+        b"place" if !has_select => Some("the server rejects place without select".into()),
+        _ if has_select && (key == b"nodes" || is_of_host(key, names)) => {
+            Some(format!("the server rejects a job-wide {} beside select", show(key)))
+        }
+        // Of a host's resources, `cvt_nodespec_to_select` passes only two on to the chunks.
+        _ if has_nodes && is_of_host(key, names) && !key.is_one_of("ncpus mem") => {
+            Some(format!("beside nodes, the server allocates no {}", show(key)))
+        }
+        _ => None,
+    };
     let job_wide = options.iter().filter(|it| it.is_resource() && !it.value.is_empty());
-    let mut of_host = job_wide.map(|it| &it.key).filter(|key| is_of_host(key, names));
-    match (has("select"), has("nodes")) {
-        (true, true) => Some("the server rejects nodes beside select".into()),
-        (true, false) => {
-            Some(format!("the server rejects a job-wide {} beside select", show(of_host.next()?)))
-        }
-        (false, _) if has("place") => Some("the server rejects place without select".into()),
-        // Of a host's resources, `cvt_nodespec_to_select` passes only these two on to the chunks.
-        (false, true) => {
-            let lost = of_host.find(|key| !key.is_one_of("ncpus mem"))?;
-            Some(format!("beside nodes, the server allocates no {}", show(lost)))
-        }
-        (false, false) => None,
-    }
+    job_wide.filter_map(|resource| why(&resource.key)).collect()
 }
 
 /// These are the checks in qsub's `process_opts`, and in the server's `action_min_walltime` and
 /// `action_max_walltime`.
-fn of_times_and_arrays(options: &JobOptions) -> Option<&'static str> {
+fn of_times_and_arrays(options: &JobOptions) -> impl Iterator<Item = &'static str> {
     let time = |key| options.value(key).and_then(seconds);
     let (least, most, array) = (time("min_walltime"), time("max_walltime"), given(options, "-J"));
-    let mails_for_elements = options.get("-m").filter(|mail| mail.value.contains(&b'j'));
+    // qsub checks `-m j` at the end of the command line, before it has read a directive's `-J`.
+    let mail_lacks_array =
+        options.get("-m").filter(|it| it.value.contains(&b'j')).is_some_and(|mail| {
+            array.is_none_or(|it| {
+                mail.source.is_on_command_line() && !it.source.is_on_command_line()
+            })
+        });
+    let limit_lacks_array = options.get("-W max_run_subjobs").is_some()
+        && array.is_none_or(|array| array.value.contains(&b'%'));
     let is_interactive = options.get("-I").or(options.get("-W interactive")).is_some();
-    Some(match () {
-        _ if most.is_some() && least.is_none() => "max_walltime needs min_walltime",
-        _ if most.is_some() && least > most => "min_walltime must not exceed max_walltime",
-        _ if array.is_some() && least.is_some() => "an array cannot have min_walltime",
-        _ if array.is_some() && options.value("-r") == Some(b"n") => "an array must be rerunnable",
-        _ if mails_for_elements.is_some_and(|mail| {
-            array.is_none_or(|it| mail.source.is_on_command_line() > it.source.is_on_command_line())
-        }) =>
-        {
-            "-m j needs -J on the command line"
-        }
-        _ if options.get("-W max_run_subjobs").is_some()
-            && array.is_none_or(|array| array.value.contains(&b'%')) =>
-        {
-            "max_run_subjobs needs an array that has no limit of its own"
-        }
-        _ if options.get("-X").is_some() && !is_interactive => "-X needs an interactive job",
-        _ => return None,
-    })
+    let checks = [
+        (most.is_some() && least.is_none(), "max_walltime needs min_walltime"),
+        (most.is_some() && least > most, "min_walltime must not exceed max_walltime"),
+        (array.is_some() && least.is_some(), "an array cannot have min_walltime"),
+        (array.is_some() && options.value("-r") == Some(b"n"), "an array must be rerunnable"),
+        (mail_lacks_array, "-m j needs -J on the command line"),
+        (limit_lacks_array, "max_run_subjobs needs an array that has no limit of its own"),
+        (options.get("-X").is_some() && !is_interactive, "-X needs an interactive job"),
+    ];
+    checks.into_iter().filter_map(|(fails, why)| fails.then_some(why))
 }

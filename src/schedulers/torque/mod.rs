@@ -10,6 +10,7 @@ mod size;
 mod values;
 
 use super::pbs;
+use super::pbs::chunks::{Chunk, chunks};
 use super::pbs::dialect::{Dialect, OperandKind};
 use super::pbs::directives::Continuation;
 use super::pbs::variables::ListSyntax;
@@ -105,13 +106,14 @@ static QSUB: Dialect = Dialect {
     bytes: size::bytes,
     time: |options| parse_value(options.get("walltime"), quantities::seconds),
     size: size::of,
+    is_exclusive,
     how_to_name_nodes: "-l nodes=N:ppn=P",
     array_option: "-t",
     count_elements: size::count_elements,
     mail_letters: [b"abef", b"np"],
     resource_changes: values::resource_changes,
     is_replaced_by: merge::is_replaced_by,
-    incompatibility: values::incompatibility,
+    incompatibilities: values::incompatibilities,
 };
 
 /// `qsub -I` reads no script from the terminal, and `qsub -I -x hostname` runs a command.
@@ -128,6 +130,25 @@ fn operand(typed: &Scan) -> OperandKind {
 fn typed_prefix<'w>(typed: &Scan<'w>, words: &'w [Word]) -> Option<&'w [u8]> {
     let option = typed.last(b'C')?;
     Some(words.get(option.index + 1).map_or(option.value, |word| word))
+}
+
+/// Whether the job asks for whole nodes, from TORQUE itself or from Moab. The `#excl` of `nodes` is
+/// no such request here, but setting `cpuclock` is one (`process_opts`).
+fn is_exclusive(options: &JobOptions) -> bool {
+    let ends_with = |key: &str, endings: &str| {
+        let value = options.value(key).unwrap_or_default().to_ascii_lowercase();
+        value.rsplit(|byte| b":=".contains(byte)).next().is_some_and(|it| it.is_one_of(endings))
+    };
+    let takes_node = |request: Chunk| {
+        request.value(b"place").is_some_and(|place| place.starts_with(b"node"))
+            || request.value(b"lprocs").is_some_and(|count| count.starts_with(b"a"))
+    };
+    options.strongest("-n -E cpuclock").is_some()
+        || ends_with("-W node_exclusive", "true t y 1")
+        || ["naccesspolicy", "-W x naccesspolicy"]
+            .iter()
+            .any(|it| ends_with(it, "singlejob singletask"))
+        || options.value("-L").into_iter().flat_map(chunks).any(takes_node)
 }
 
 /// Sends the job to the queue that caps the licensed jobs. Both the site and the user may write

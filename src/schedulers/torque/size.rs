@@ -6,11 +6,11 @@
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, KIB};
-use crate::job::{JobOption, JobOptions, Parsed, Size, Unreadable, indices, names_or, parse_value};
+use crate::job::{JobOption, JobOptions, Size, Unreadable, indices, names_or, parse_value};
 use crate::profile::ResourceNames;
 use crate::schedulers::pbs::chunks::{Chunk, chunks, node_list};
 use crate::schedulers::pbs::quantities::{bytes_in_unit, number};
-use crate::schedulers::pbs::size::given;
+use crate::schedulers::pbs::size::{given, larger};
 
 /// The resources that limit each process. Any other resource for memory is a total for the job.
 pub const PER_PROCESS: &str = "pmem pvmem";
@@ -21,7 +21,7 @@ pub struct Layout {
     pub nodes: f64,
     pub most_nodes: f64,
     tasks: f64,
-    pub cpus: f64,
+    cpus: f64,
     /// The most CPUs that must be on one node.
     pub widest: f64,
 }
@@ -32,10 +32,7 @@ pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     if let Ok(Layout { nodes, most_nodes, tasks, cpus, .. }) = layout {
         size = Size { nodes, most_nodes, tasks, cpus, ..size };
     }
-    match gpus(options, names) {
-        Ok(gpus) => size.gpus = gpus,
-        Err(unreadable) => size.unreadable_gpus = Some(unreadable),
-    }
+    size.unreadable_gpus = add_gpus(&mut size, options, names).err();
     size.unreadable_mem = add_memory(&mut size, &layout, options, names).err();
     size.unreadable_counts = layout.err();
     size
@@ -54,6 +51,8 @@ pub fn layout(options: &JobOptions) -> Result<Layout, Unreadable> {
             Some(())
         })
     })?;
+    // The tasks of several `-L` may share their nodes, unless each task takes whole ones.
+    let mut shared_nodes: f64 = 0.0;
     parse_value(options.get("-L"), |list| {
         chunks(list).try_for_each(|request| {
             let tasks = request.number_or("tasks", 1.0)?;
@@ -62,11 +61,12 @@ pub fn layout(options: &JobOptions) -> Result<Layout, Unreadable> {
                 Some(count) => count.strip_prefix(b"=").map_or(Some(1.0), number)?,
                 None => 0.0,
             };
-            // The tasks of several requests may share a node, unless each takes whole nodes.
-            let by_limit = (tasks / request.number_or("maxtpn", tasks)?.max(1.0)).ceil();
-            let nodes = if whole_nodes > 0.0 { tasks * whole_nodes } else { 0.0 };
+            let nodes = tasks * whole_nodes;
             layout.add(nodes, nodes.max(tasks), tasks, cpus_of_task(request)?);
-            layout.nodes = layout.nodes.max(by_limit);
+            if whole_nodes == 0.0 {
+                let on_each_node = request.number_or("maxtpn", tasks)?.max(1.0);
+                shared_nodes = shared_nodes.max((tasks / on_each_node).ceil());
+            }
             Some(())
         })
     })?;
@@ -76,7 +76,7 @@ pub fn layout(options: &JobOptions) -> Result<Layout, Unreadable> {
     let on_one_node = parse_value(options.get("ncpus"), leading_count)?.unwrap_or(1.0).max(1.0);
     layout.cpus = layout.cpus.max(on_one_node);
     layout.widest = layout.widest.max(on_one_node);
-    layout.nodes = layout.nodes.max(1.0);
+    layout.nodes = (layout.nodes + shared_nodes).max(1.0);
     Ok(layout)
 }
 
@@ -105,14 +105,20 @@ fn leading_count(value: &[u8]) -> Option<f64> {
 
 /// Moab may count job-wide GPUs for each task. The server records only the number, and so that is
 /// the least.
-fn gpus(options: &JobOptions, names: &ResourceNames) -> Result<f64, Unreadable> {
+fn add_gpus(
+    size: &mut Size,
+    options: &JobOptions,
+    names: &ResourceNames,
+) -> Result<(), Unreadable> {
     let names = names_or(&names.gpus, "gpus");
     let of_each =
         |chunk: Chunk| names.clone().find_map(|name| chunk.value(name)).map_or(Some(0.0), number);
-    let sum = |list: &[u8], count: fn(Chunk) -> Option<f64>| {
-        let of_chunk = |chunk| match of_each(chunk)? {
-            0.0 => Some(0.0),
-            gpus => Some(count(chunk)? * gpus),
+    let mut on_one_node: f64 = 0.0;
+    let mut sum = |list: &[u8], count: fn(Chunk) -> Option<f64>| {
+        let of_chunk = |chunk| {
+            let gpus = of_each(chunk)?;
+            on_one_node = on_one_node.max(gpus);
+            Some(if gpus > 0.0 { count(chunk)? * gpus } else { 0.0 })
         };
         chunks(list).map(of_chunk).sum::<Option<f64>>()
     };
@@ -128,7 +134,10 @@ fn gpus(options: &JobOptions, names: &ResourceNames) -> Result<f64, Unreadable> 
         parse_value(names.clone().find_map(|name| given(options, name)), leading_count)?,
         parse_value(options.get("gres"), |list| list.fields(b'+').map(in_gres).sum())?,
     ];
-    Ok(counts.into_iter().flatten().fold(0.0, f64::max))
+    size.gpus = counts.into_iter().flatten().fold(0.0, f64::max);
+    let even_share = (size.gpus / size.most_nodes.max(1.0)).ceil();
+    size.gpus_on_fullest_node = Some(on_one_node.max(even_share));
+    Ok(())
 }
 
 /// Returns the resources with the job's total memory, and with that of each process.
@@ -148,36 +157,33 @@ fn add_memory(
     options: &JobOptions,
     names: &ResourceNames,
 ) -> Result<(), Unreadable> {
-    if let Some((most, most_per_cpu)) = memory_of_tasks(options)? {
-        (size.mem, size.mem_per_cpu) = (most, most_per_cpu);
-        return Ok(());
-    }
+    let mut add_request = |request: Chunk| add_memory_of_tasks(size, request);
+    parse_value(options.get("-L"), |list| chunks(list).try_for_each(&mut add_request))?;
     let (total, per_process) = memory_options(options, names);
     let total = parse_value(total, bytes)?;
-    size.mem_per_cpu = parse_value(per_process, bytes)?;
-    let Some(asked) = total.or(size.mem_per_cpu) else { return Ok(()) };
+    let per_process = parse_value(per_process, bytes)?;
+    let Some(asked) = total.or(per_process) else { return Ok(()) };
     let layout = layout.as_ref().map_err(Clone::clone)?;
     size.mem = Some(match total {
         Some(_) if size.leaves_nodes_open() => (asked * layout.widest / layout.cpus).ceil(),
         Some(_) => (asked / layout.nodes).ceil(),
         None => asked * layout.widest,
     });
-    size.mem_per_cpu = size.mem_per_cpu.or(Some((asked / layout.cpus).ceil()));
+    size.mem_per_cpu = per_process.or(Some((asked / layout.cpus).ceil()));
+    size.mem_total = total.or(Some(asked * layout.cpus));
     Ok(())
 }
 
-/// Returns the most memory that a task of `-L` asks for, and the most for one CPU. A task lies on
-/// one node.
-fn memory_of_tasks(options: &JobOptions) -> Parsed<(Option<f64>, Option<f64>)> {
-    parse_value(options.get("-L"), |list| {
-        chunks(list).try_fold((None, None), |(most, most_per_cpu), request| {
-            let Some(memory) = request.value(b"memory") else { return Some((most, most_per_cpu)) };
-            let memory = bytes_of_task(memory)?;
-            let per_cpu = (memory / cpus_of_task(request)?.max(1.0)).ceil();
-            let larger = |before: Option<f64>, new: f64| Some(new.max(before.unwrap_or(0.0)));
-            Some((larger(most, memory), larger(most_per_cpu, per_cpu)))
-        })
-    })
+/// Adds the memory of one `-L`, each of whose tasks lies on one node. Returns `None` if it cannot
+/// be read.
+fn add_memory_of_tasks(size: &mut Size, request: Chunk) -> Option<()> {
+    if let Some(memory) = request.value(b"memory") {
+        let (memory, cpus) = (bytes_of_task(memory)?, cpus_of_task(request)?.max(1.0));
+        size.mem = larger(size.mem, memory);
+        size.mem_per_cpu = larger(size.mem_per_cpu, (memory / cpus).ceil());
+        *size.mem_total.get_or_insert_default() += request.number_or("tasks", 1.0)? * memory;
+    }
+    Some(())
 }
 
 /// Parses a size in `-L`. It may have a fraction, and only the first letter of its unit counts. Any

@@ -2,7 +2,6 @@
 
 use super::size::{self, PER_PROCESS, bytes};
 use crate::base::bytes::{Bytes, show};
-use crate::base::units::KIB;
 use crate::job::{Force, JobOptions, Translated};
 use crate::profile::ResourceNames;
 use crate::schedulers::pbs::chunks::resources_in_chunks;
@@ -54,39 +53,42 @@ fn is_only_gpus(gres: &[u8]) -> bool {
     gres.fields(b'+').all(|item| item.starts_with(b"gpus:"))
 }
 
-/// `mem` is a total for the job, and `pmem` is for each process. Where a job has both, the larger
-/// is reserved and the smaller limits it, so the user's other resource is changed to agree.
+/// `mem` is a total for the job, and `pmem` is for each process. Where a job has both, whichever
+/// comes last limits it (`mom_set_limits`). So the user's other resource gets an empty value, which
+/// also cancels a directive's.
 fn memory_changes(wanted: &Translated, options: &JobOptions, names: &ResourceNames) -> Changes {
     let layout = size::layout(options).map_err(|_| "its nodes and CPUs cannot be counted")?;
     let (each, name) = (bytes(&wanted.value).unwrap_or_default(), keys::memory_name(names));
     let is_per_node = wanted.key == MEM_PER_NODE;
     if is_per_node && layout.most_nodes > layout.nodes && given(options, "-L").is_none() {
-        return Err("under `procs`, the number of nodes is left open".into());
+        return Err("procs leaves the number of nodes open, unlike nodes=N:ppn=P".into());
     }
-    let (total, per_process) = match is_per_node {
-        true => (each * layout.nodes, ((each / layout.widest / KIB).floor() * KIB).max(KIB)),
-        false => (each * layout.cpus, each),
+    let key = if is_per_node || name.is_one_of(PER_PROCESS) { name } else { b"pmem" };
+    let size = match (is_per_node, key.is_one_of(PER_PROCESS)) {
+        (true, true) => each / layout.widest,
+        (true, false) => each * layout.nodes,
+        (false, _) => each,
     };
-    let first = if is_per_node || name.is_one_of(PER_PROCESS) { name } else { b"pmem" };
-    let (own_total, own_per_process) = size::memory_options(options, names);
-    let others = [own_total, own_per_process].into_iter().flatten().map(|it| &it.key[..]);
-    let change = |key: &[u8]| {
-        let size = if key.is_one_of(PER_PROCESS) { per_process } else { total };
-        Translated::new(key, spelled_size(size)).into()
-    };
-    Ok([first].into_iter().chain(others.filter(|key| *key != first)).map(change).collect())
+    let (total, per_process) = size::memory_options(options, names);
+    let others = total.into_iter().chain(per_process).filter(|own| own.key != key);
+    let cancelled = others.map(|own| Translated::new(&own.key[..], ""));
+    Ok([Translated::new(key, spelled_size(size))]
+        .into_iter()
+        .chain(cancelled)
+        .map(Into::into)
+        .collect())
 }
 
-pub fn incompatibility(options: &JobOptions, _: &ResourceNames) -> Option<String> {
-    let has = |key: &str| options.get(key).is_some();
-    let mut exclusive = EXCLUSIVE.split(' ').filter(|key| has(key));
-    if let (Some(one), Some(other)) = (exclusive.next(), exclusive.next()) {
-        return Some(format!("qsub rejects {one} beside {other}"));
+pub fn incompatibilities(options: &JobOptions, _: &ResourceNames) -> Vec<String> {
+    let has = |key: &&str| options.get(key).is_some();
+    let mut all = Vec::new();
+    let mut exclusive = EXCLUSIVE.split(' ').filter(has);
+    if let Some(first) = exclusive.next() {
+        all.extend(exclusive.map(|other| format!("qsub rejects {first} beside {other}")));
     }
-    if has("-L")
-        && let Some(other) = options.strongest(NOT_WITH_TASKS)
-    {
-        return Some(format!("qsub rejects {} beside -L", show(&other.key)));
+    if has(&"-L") {
+        let rejected = NOT_WITH_TASKS.split(' ').filter(has);
+        all.extend(rejected.map(|key| format!("qsub rejects {key} beside -L")));
     }
     // A TORQUE with cgroups rejects this (`is_memory_request_valid`). In any other, the smaller
     // limit would hold.
@@ -94,10 +96,11 @@ pub fn incompatibility(options: &JobOptions, _: &ResourceNames) -> Option<String
     if let (Some(limit), Some(memory)) = (first_of(["vmem", "pvmem"]), first_of(["mem", "pmem"]))
         && bytes(&limit.value).is_some_and(|it| it > 0.0 && Some(it) < bytes(&memory.value))
     {
-        return Some(format!("{} must not be less than {}", show(&limit.key), show(&memory.key)));
+        all.push(format!("{} must not be less than {}", show(&limit.key), show(&memory.key)));
     }
     // These are checked by `validate_array_options` and `process_opts`.
-    let needs = [("-i", "-t"), ("-J", "-P")];
-    let (one, other) = needs.into_iter().find(|(one, other)| has(one) && !has(other))?;
-    Some(format!("{one} needs {other}"))
+    let unmet =
+        [("-i", "-t"), ("-J", "-P")].into_iter().filter(|(one, other)| has(one) && !has(other));
+    all.extend(unmet.map(|(one, other)| format!("{one} needs {other}")));
+    all
 }
