@@ -182,7 +182,9 @@ fn few_files_name_a_scheduler_and_the_policy_none() {
     let schedulers: Vec<_> = imports.keys().filter(|it| parent(it) == "schedulers").collect();
     assert_eq!(schedulers.len(), hpcshim::schedulers::ALL.len());
     for scheduler in schedulers {
-        let files = naming(scheduler, &imports);
+        // TORQUE is a dialect of PBS, so the files of its module count as one.
+        let mut files = naming(scheduler, &imports);
+        files.retain(|file| scheduler != "schedulers::pbs" || parent(file) != "schedulers::torque");
         assert!(files.len() <= MAX_FILES_THAT_NAME_A_SCHEDULER, "{scheduler}: {files:?}");
         assert!(files.iter().all(|file| top(file) != "policy"), "{scheduler}: {files:?}");
     }

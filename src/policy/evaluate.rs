@@ -111,7 +111,7 @@ impl<'p> Evaluator<'_, 'p> {
             Ok(Ok(request)) => {
                 let variables = grammar.variables_in(env);
                 let request = Request { variables, ..request.without_site_args() };
-                UsersJob::Known(Job::merge(grammar, request))
+                UsersJob::Known(Job::merge(grammar, request).into())
             }
             Ok(Err(ParseError::NoJob | ParseError::Rejected | ParseError::MissingScript(_))) => {
                 UsersJob::None

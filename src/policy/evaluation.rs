@@ -59,7 +59,7 @@ pub struct Accepted<'p> {
 /// The job as the user asked for it, without anything from the profile. The log records it, and
 /// `explain` prints its facts.
 pub enum UsersJob {
-    Known(Job),
+    Known(Box<Job>),
     /// The call creates no job.
     None,
     /// The request could not be parsed, or nobody asked for it.

@@ -60,24 +60,22 @@ fn combined(dialect: &Dialect, mut values: Vec<&[u8]>) -> Option<Word> {
 }
 
 /// Whether a pattern matches a fact's whole text, or one item of it where it is a list.
-pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
-    let (separator, ignores_case) = match fact {
-        JobFact::Option("W" | "M" | "u" | "S") => (b',', false),
-        JobFact::Option("L") => (b'+', false),
-        JobFact::Resource(name) => match dialect.resource_key(name.as_bytes()).as_slice() {
-            // PBS takes `place=Scatter:EXCL` (`decode_place`), and a host's name in any case.
-            b"place" => (b':', true),
-            b"host" => (b'+', true),
-            _ => (b'+', false),
-        },
-        _ => return matches_pattern(pattern, value),
+pub fn items(dialect: &Dialect, fact: JobFact, value: &[u8]) -> Vec<Word> {
+    let separator = match fact {
+        JobFact::Option("W" | "M" | "u" | "S") => b',',
+        JobFact::Resource(name) if dialect.resource_key(name.as_bytes()) == b"place" => b':',
+        JobFact::Option("L") | JobFact::Resource(_) => b'+',
+        _ => return Vec::new(),
     };
-    let matches = |text: &[u8]| {
-        matches_pattern(pattern, text)
-            || ignores_case
-                && matches_pattern(&pattern.to_ascii_lowercase(), &text.to_ascii_lowercase())
-    };
-    matches(value) || value.fields(separator).any(matches)
+    value.fields(separator).map(Word::from).collect()
+}
+
+/// PBS takes `place=Scatter:EXCL` (`decode_place`), and a host's name in any case.
+pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
+    let ignores_case = matches!(fact, JobFact::Resource(resource)
+        if dialect.resource_key(resource.as_bytes()).is_one_of("place host"));
+    matches_pattern(pattern, name)
+        || ignores_case && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }
 
 pub fn measure_of(dialect: &Dialect, fact: JobFact, names: &ResourceNames) -> Option<Measure> {

@@ -124,6 +124,10 @@ impl Semantics for Dialect {
         self.how_to_name_nodes
     }
 
+    fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word> {
+        resources::items(self, fact, value)
+    }
+
     fn matches(&self, fact: JobFact, pattern: &[u8], value: &[u8]) -> bool {
         resources::matches(self, fact, pattern, value)
     }
