@@ -3,9 +3,11 @@
 //! Refusing everything would keep most of these properties. So each also knows, by a test of its
 //! own, plain inputs that must be accepted.
 
+mod expression;
 mod planning;
 mod policy;
 mod requests;
+mod sacct;
 
 use std::path::Path;
 
@@ -26,6 +28,8 @@ pub fn check(property: &str, input: &[u8], scratch: &Path) {
         "rules" => policy::rules,
         "test" => policy::test,
         "units" => policy::units,
+        "expression" => expression::check,
+        "sacct" => return sacct::check(input, scratch),
         "hook" => return policy::hook_output(input),
         "log" => return policy::log(input, scratch),
         "drmaa" => return drmaa_configuration(input),

@@ -65,7 +65,8 @@ impl Submission {
 
 /// `doctor` finds no fault in rules that a call accepts, on any scheduler.
 ///
-/// Must be accepted: the input, quoted, as the message with which a rule refuses.
+/// Must be accepted: the input, quoted, as the message with which a rule refuses, unless it has an
+/// expression.
 pub fn rules(text: &str) {
     for Submission { source, command, args } in submissions(&format!("[[rule]]\n{text}")) {
         if let Some(profile) = parse(&source) {
@@ -74,7 +75,7 @@ pub fn rules(text: &str) {
             let _ = plan(&profile, command, &args, &CALLER);
         }
     }
-    if !text.contains('\0') && !text.contains("hook") {
+    if !text.contains('\0') && !text.contains("hook") && !text.contains("${{") {
         let message = toml_text::value(format!("No{text}").as_str());
         for it in submissions(&format!("[[rule]]\nwhen.time = '2h'\nrefuse = {message}")) {
             let refusal = plan(&parse(&it.source).unwrap(), it.command, &it.args, &CALLER);
@@ -187,7 +188,8 @@ pub fn log(input: &[u8], scratch: &Path) {
         let report = replay::report(&profile, &input, Format { json: true }, &env).unwrap();
         serde_json::from_slice(&report.text).unwrap()
     };
-    let report = replayed(input);
+    // A line feed in front keeps the input from being taken for a compressed file.
+    let report = replayed(&[b"\n", input].concat());
     let sum = |names: &str| names.split(' ').map(|it| report[it].as_u64().unwrap()).sum::<u64>();
     let lines = input.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
     assert_eq!(sum("calls damaged"), lines.count() as u64);

@@ -3,9 +3,12 @@
 //! The first mebibyte comes from a static arena, which needs no system call. After that, dlmalloc
 //! takes over and reuses freed memory. musl's own allocator is avoided because it would map and
 //! unmap pages for each log line that `replay` reads.
+//!
+//! One lock guards all of that. Each of `replay`'s threads therefore keeps the small blocks that it
+//! has freed in a cache of its own, and reuses them without the lock.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
@@ -18,6 +21,13 @@ const SIZE: usize = 1 << 20;
 /// The size from which a block that does not fit in the arena comes from the C library instead of
 /// dlmalloc. The C library can grow such a block without copying it.
 const LARGE: usize = 256 << 10;
+/// dlmalloc's blocks up to `MAX_CACHED` have a multiple of this size, and this alignment, so that
+/// any block of a size class can stand in for any other.
+const STEP: usize = 16;
+const MAX_CACHED: usize = 4 << 10;
+/// The most blocks of one size class in a thread's cache. Without a limit, a thread that frees what
+/// another has allocated would hoard memory.
+const MAX_IN_CLASS: usize = 256;
 /// The exit status for hpcshim's own errors, which is also used when memory runs out.
 const REFUSED: i32 = 125;
 
@@ -57,8 +67,8 @@ static ARENA: Arena = Arena {
 };
 
 impl Arena {
-    /// Runs `work` with exclusive access to the allocator's state. Only the unit tests have
-    /// threads, so a spin lock is enough.
+    /// Runs `work` with exclusive access to the allocator's state. Threads seldom get past their
+    /// caches, so a spin lock is enough.
     fn locked<T>(&self, work: impl FnOnce(&mut FreeSpace, &mut Option<Dlmalloc>) -> T) -> T {
         while self.is_locked.swap(true, Acquire) {
             std::thread::yield_now();
@@ -137,35 +147,134 @@ fn get_or_init_heap(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
     heap.get_or_insert_with(Dlmalloc::new)
 }
 
+/// Returns the index of a block's size class, or `None` if such blocks are not cached.
+fn class_of(layout: Layout) -> Option<usize> {
+    (layout.size() <= MAX_CACHED && layout.align() <= STEP).then(|| layout.size().div_ceil(STEP))
+}
+
+/// Returns the size and the alignment under which dlmalloc knows a block.
+fn in_heap(layout: Layout) -> (usize, usize) {
+    class_of(layout).map_or((layout.size(), layout.align()), |class| (class * STEP, STEP))
+}
+
+/// The free blocks of one size class. Each begins with the address of the next.
+struct FreeList {
+    first: Cell<*mut u8>,
+    length: Cell<usize>,
+}
+
+type ThreadCache = [FreeList; MAX_CACHED / STEP + 1];
+
+thread_local! {
+    /// Null outside `with_thread_cache`. This is only a pointer, because the C library would have
+    /// to map a larger thread-local variable at every start.
+    static CACHE: Cell<*const ThreadCache> = const { Cell::new(ptr::null()) };
+}
+
+impl FreeList {
+    /// Returns this thread's list for such blocks. It must not be kept beyond one allocator call.
+    fn of<'c>(layout: Layout) -> Option<&'c Self> {
+        // SAFETY: `with_thread_cache` resets the pointer before the cache ceases to exist.
+        Some(&unsafe { CACHE.get().as_ref() }?[class_of(layout)?])
+    }
+
+    fn pop(&self) -> Option<*mut u8> {
+        let block = Some(self.first.get()).filter(|block| !block.is_null())?;
+        // SAFETY: `push` has written an address to the start of the block, which the list owns.
+        self.first.set(unsafe { block.cast::<*mut u8>().read() });
+        self.length.set(self.length.get() - 1);
+        Some(block)
+    }
+
+    /// # Safety
+    /// The block must be dlmalloc's, of this list's size class, and no longer in use.
+    unsafe fn push(&self, block: *mut u8) {
+        // SAFETY: such a block has the size and the alignment of an address at least.
+        unsafe { block.cast::<*mut u8>().write(self.first.replace(block)) };
+        self.length.set(self.length.get() + 1);
+    }
+}
+
+/// Makes a cache this thread's for as long as the value lives.
+struct CacheInUse<'c>(&'c ThreadCache);
+
+impl Drop for CacheInUse<'_> {
+    fn drop(&mut self) {
+        CACHE.set(ptr::null());
+        for (class, list) in self.0.iter().enumerate() {
+            while let Some(block) = list.pop() {
+                // SAFETY: a list holds only dlmalloc's blocks of its own class.
+                ARENA.locked(|_, heap| unsafe {
+                    get_or_init_heap(heap).free(block, class * STEP, STEP);
+                });
+            }
+        }
+    }
+}
+
 /// The allocator that `entry_point!` installs as the global one.
 pub struct Allocator;
 
+impl Allocator {
+    /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.
+    pub fn with_thread_cache<T>(work: impl FnOnce() -> T) -> T {
+        let empty = |_| FreeList { first: Cell::new(ptr::null_mut()), length: Cell::new(0) };
+        let cache: ThreadCache = std::array::from_fn(empty);
+        let in_use = CacheInUse(&cache);
+        CACHE.set(in_use.0);
+        work()
+    }
+}
+
+/// Allocates under the lock. A thread with a cache passes over the arena, whose blocks have no size
+/// classes and so could not be cached.
+#[inline(never)]
+fn allocate_shared(layout: Layout) -> *mut u8 {
+    let (size, align) = in_heap(layout);
+    // SAFETY: both allocators get a valid layout, and the global allocator's is never empty.
+    or_exit(ARENA.locked(|free_space, heap| unsafe {
+        match CACHE.get().is_null().then(|| free_space.reserve(layout)).flatten() {
+            Some(offset) => ARENA.start().wrapping_add(offset),
+            None if size >= LARGE => System.alloc(layout),
+            None => get_or_init_heap(heap).malloc(size, align),
+        }
+    }))
+}
+
+/// # Safety
+/// The block must have been allocated with this layout, and be no longer in use.
+#[inline(never)]
+unsafe fn free_shared(block: *mut u8, layout: Layout) {
+    let (size, align) = in_heap(layout);
+    // SAFETY: for a block outside the arena, the size tells which allocator it came from.
+    ARENA.locked(|free_space, heap| unsafe {
+        match ARENA.offset_of(block) {
+            Some(start) => free_space.release(start..start + layout.size()),
+            None if size >= LARGE => System.dealloc(block, layout),
+            None => get_or_init_heap(heap).free(block, size, align),
+        }
+    })
+}
+
 // SAFETY: a block from the arena is aligned, lies inside the arena, and overlaps no live block,
 // because the free ranges only grow by blocks that their owners have freed. Every other block is
-// managed by dlmalloc or the C library.
+// managed by dlmalloc or the C library, and is in at most one thread's cache after it is freed.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: dlmalloc and System require of `layout` what the caller has already guaranteed.
-        or_exit(ARENA.locked(|free_space, heap| unsafe {
-            match free_space.reserve(layout) {
-                Some(offset) => ARENA.start().wrapping_add(offset),
-                None if layout.size() >= LARGE => System.alloc(layout),
-                None => get_or_init_heap(heap).malloc(layout.size(), layout.align()),
-            }
-        }))
+        FreeList::of(layout).and_then(FreeList::pop).unwrap_or_else(|| allocate_shared(layout))
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: for a block outside the arena, the size tells which allocator it came from.
-        ARENA.locked(|free_space, heap| unsafe {
-            match ARENA.offset_of(block) {
-                Some(start) => free_space.release(start..start + layout.size()),
-                None if layout.size() >= LARGE => System.dealloc(block, layout),
-                None => get_or_init_heap(heap).free(block, layout.size(), layout.align()),
+        let has_room = |list: &&FreeList| list.length.get() < MAX_IN_CLASS;
+        // SAFETY: the caller gives the block up, and a small one outside the arena is dlmalloc's.
+        unsafe {
+            match FreeList::of(layout).filter(has_room) {
+                Some(list) if ARENA.offset_of(block).is_none() => list.push(block),
+                _ => free_shared(block, layout),
             }
-        })
+        }
     }
 
     #[inline(never)]
@@ -214,5 +323,38 @@ mod tests {
         }
         assert!(reused > 1000);
         assert_eq!(free_space.reserve(Layout::new::<[u8; SIZE + 1]>()), None);
+    }
+
+    #[test]
+    fn blocks_keep_their_bytes_when_they_pass_between_threads_with_caches() {
+        let passed = std::sync::Mutex::new(Vec::<(usize, Layout, u8)>::new());
+        let churn = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            for _ in 0..5000 {
+                let size = random.usize(1..MAX_CACHED + 100) >> random.u8(..6) | 1;
+                let layout = Layout::from_size_align(size, 1 << random.u8(..7)).unwrap();
+                let (mut live, byte) = (passed.lock().unwrap(), random.u8(..));
+                // SAFETY: each block is used within its size, and is freed once, with its layout.
+                unsafe {
+                    let block = Allocator.alloc(layout);
+                    assert_eq!(block.addr() % layout.align(), 0);
+                    block.write_bytes(byte, size);
+                    live.push((block.expose_provenance(), layout, byte));
+                    while live.len() > random.usize(..200) {
+                        let index = random.usize(..live.len());
+                        let (address, layout, byte) = live.swap_remove(index);
+                        let block = ptr::with_exposed_provenance_mut::<u8>(address);
+                        let bytes = std::slice::from_raw_parts(block, layout.size());
+                        assert!(bytes.iter().all(|&it| it == byte));
+                        Allocator.dealloc(block, layout);
+                    }
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| Allocator::with_thread_cache(|| churn(1)));
+            scope.spawn(|| Allocator::with_thread_cache(|| churn(2)));
+            churn(3);
+        });
     }
 }

@@ -1,11 +1,17 @@
-//! `replay`: evaluates each logged call again under another profile, and submits nothing.
+//! `replay`: evaluates recorded calls again under another profile, and submits nothing.
+//!
+//! `input.rs` reads the files in blocks. `log/` or `sacct/` makes calls of those, and evaluates each
+//! to a `Verdict`. `workers.rs` spreads that over the cores, each with a `Tally` of its own, and
+//! `summary.rs` prints their sum.
 
-mod caller;
 mod input;
-mod older_lines;
-mod outcome;
-mod source;
+mod log;
+mod rulebook;
+mod sacct;
+mod summary;
 mod tally;
+mod verdict;
+mod workers;
 
 use super::cli::{Format, ReplayInput};
 use super::commands;
@@ -13,21 +19,20 @@ use super::output::Report;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
-use crate::presets;
-use crate::profile::Profile;
-use outcome::Replayer;
-use tally::Tally;
+use input::Input;
+use summary::Summary;
 
 pub fn report(
     source: &Source,
-    input: &ReplayInput,
+    options: &ReplayInput,
     format: Format,
     env: &Environment,
 ) -> Result<Report> {
     let env = &commands::env_for_checks(env);
-    let profile = Profile::parse(source, env, presets::NAMES)?;
-    let mut replayer = Replayer::new(&profile, env);
-    let mut tally = Tally::new(&profile);
-    let damaged = input::each_line(&input.files, |line| replayer.replay(line, |it| tally.add(it)))?;
-    Ok(tally.report(damaged, format))
+    let input = Input::new(&options.files, options.sacct)?;
+    let tally = match options.sacct {
+        true => sacct::replay(source, env, input, &options.columns)?,
+        false => log::replay(source, env, input)?,
+    };
+    Ok(Summary { tally, options }.report(format))
 }

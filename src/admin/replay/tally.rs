@@ -3,67 +3,98 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use serde_json::json;
 
-use super::outcome::{Outcome, Replayed};
-use crate::admin::cli::Format;
-use crate::admin::output::{BAD, FAINT, GOOD, Report, count, paint};
-use crate::base::bytes::{lossy, path_bytes, shell_word, show};
-use crate::base::error::Error;
+use super::verdict::{Gap, Outcome, Verdict};
+use crate::base::bytes::{lossy, path_bytes, show};
 use crate::base::place::FileId;
 use crate::policy::RuleOutcome;
 use crate::profile::Profile;
 
-const MAX_EXAMPLE_CHARACTERS: usize = 120;
 /// The limit on `Tally::others`. A damaged or foreign log may give any number of reasons for its
 /// refusals, and each reason would get a row.
 const MAX_OTHER_ROWS: usize = 100;
 
-/// The results of a replay so far. `replay::report` adds each call to it, and then has it make the
-/// report. It keeps only counts and examples, and not the calls themselves.
+/// The results of a replay so far. It keeps only counts and examples, and not the calls themselves.
+/// Neither depends on the order in which calls are added and tallies are summed.
 #[derive(Default)]
 pub struct Tally {
-    total: Counts,
+    pub total: Counts,
     /// One row for each rule, in the order of the profile.
-    rules: Vec<Row>,
+    pub rules: Vec<Row>,
     /// The index in `rules` for each rule's position in the profile.
     rule_indices: BTreeMap<(FileId, usize), usize>,
     /// The rows for outcomes that no rule accounts for, by their labels.
-    others: BTreeMap<String, Row>,
+    pub others: BTreeMap<String, Row>,
+    /// The sum of the rows for which `others` has no room.
+    pub elsewhere: Option<Row>,
+    /// How many calls each gap has left undecided.
+    pub gaps: BTreeMap<Gap, usize>,
+    /// An entry for each file that has more than blank lines, by its index among the arguments.
+    pub files: BTreeMap<usize, FileCounts>,
+}
+
+#[derive(Default)]
+pub struct FileCounts {
+    pub has_call: bool,
+    pub damaged: usize,
+    /// The number of the first damaged line, if it is known.
+    pub first_damaged: Option<usize>,
 }
 
 #[derive(Default, Serialize)]
-struct Counts {
-    calls: usize,
-    refused: usize,
-    allowed: usize,
-    changed: usize,
-    same: usize,
-    unknown: usize,
+pub struct Counts {
+    pub calls: usize,
+    pub refused: usize,
+    pub allowed: usize,
+    pub changed: usize,
+    pub same: usize,
+    pub unknown: usize,
 }
 
 /// One row of the report: the calls that are attributed to one rule, or to one other cause.
 #[derive(Default, Serialize)]
-struct Row {
-    /// The row's label, which is `FILE:LINE` or a few words.
-    place: String,
+pub struct Row {
+    /// `FILE:LINE`, or a few words.
+    pub place: String,
     file: Option<String>,
     line: Option<usize>,
+    pub name: Option<String>,
+    pub dry_run: bool,
     #[serde(flatten)]
-    counts: Counts,
+    pub counts: Counts,
+    /// The calls that the rule would refuse if it had no `dry_run`, and if no earlier rule refused.
+    pub would_refuse: usize,
+    /// The calls of which the record does not tell whether the rule matches.
+    pub may_match: usize,
     #[serde(serialize_with = "as_number")]
-    users: BTreeSet<u32>,
-    example: Option<Example>,
+    pub users: BTreeSet<u64>,
+    #[serde(serialize_with = "without_rank")]
+    pub example: Option<(Rank, Example)>,
 }
 
+/// A row's example is the call with the lowest rank: the most important outcome, then one that the
+/// rule would refuse, and then the first.
+type Rank = (Outcome, bool, Position);
+/// Where a call stands in the input: the number of its batch, and its number in that.
+pub type Position = (u64, usize);
+
 #[derive(Serialize)]
-struct Example {
-    time: String,
-    user: String,
-    command: String,
-    args: Vec<String>,
-    #[serde(skip)]
-    outcome: Outcome,
+pub struct Example {
+    pub time: String,
+    pub user: String,
+    pub command: String,
+    pub args: Vec<String>,
+    /// The job's id, in a replay of sacct.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+}
+
+/// A call, apart from its verdict.
+pub struct Recorded<'r> {
+    pub position: Position,
+    /// A number that tells the call's user from the others.
+    pub user: u64,
+    pub example: &'r dyn Fn() -> Example,
 }
 
 impl Tally {
@@ -71,93 +102,80 @@ impl Tally {
         let mut tally = Self::default();
         for rule in profile.all_rules() {
             tally.rule_indices.insert(rule.at.key(), tally.rules.len());
-            let (file, line) = (Some(lossy(path_bytes(rule.at.file()))), Some(rule.at.line()));
-            tally.rules.push(Row { place: rule.at.to_string(), file, line, ..Row::default() });
+            tally.rules.push(Row {
+                file: Some(lossy(path_bytes(rule.at.file()))),
+                line: Some(rule.at.line()),
+                name: rule.name().map(String::from),
+                dry_run: rule.is_dry_run(),
+                ..Row::labelled(rule.at.to_string())
+            });
         }
         tally
     }
 
-    pub fn add(&mut self, replayed: &Replayed) {
-        let Replayed { line, evaluation, outcome, .. } = *replayed;
+    pub fn add(&mut self, call: &Recorded, verdict: &Verdict) {
+        let outcome = verdict.outcome;
         self.total.add(outcome);
-        let refusal = evaluation.verdict.as_ref().err().and_then(|it| it.details().place.as_ref());
+        verdict.gaps.iter().for_each(|&gap| *self.gaps.entry(gap).or_default() += 1);
         let mut is_due_to_rule = outcome == Outcome::Same;
-        for result in &evaluation.rule_results {
+        for rule in &verdict.rules {
+            let Some(&index) = self.rule_indices.get(&rule.key) else { continue };
+            let row = &mut self.rules[index];
+            let refuses = matches!(rule.outcome, RuleOutcome::Refused | RuleOutcome::WouldRefuse);
+            row.would_refuse += usize::from(refuses);
+            row.may_match += usize::from(rule.outcome == RuleOutcome::Unknown);
             // A rule is charged with the call's outcome only if it can have caused that outcome.
-            let rule_outcome = match (result.outcome, outcome) {
+            let charged = match (rule.outcome, outcome) {
+                _ if !rule.is_reached => None,
                 (RuleOutcome::Refused, Outcome::Refused)
-                | (RuleOutcome::Matched, Outcome::Changed)
-                | (RuleOutcome::Unknown, Outcome::Unknown) => outcome,
-                _ if result.has_matched() => Outcome::Same,
-                _ => continue,
+                | (RuleOutcome::Matched, Outcome::Changed) => Some(outcome),
+                (RuleOutcome::Unknown, Outcome::Unknown) if !row.dry_run => Some(outcome),
+                (RuleOutcome::Unknown, _) => None,
+                _ => Some(Outcome::Same),
             };
-            is_due_to_rule |= rule_outcome == outcome;
-            if let Some(&row) = self.rule_indices.get(&result.at.key()) {
-                self.rules[row].add(rule_outcome, replayed);
+            is_due_to_rule |= charged == Some(outcome);
+            match charged {
+                Some(charged) => row.add(charged, refuses, call),
+                None if refuses => row.offer_example(Outcome::Same, refuses, call),
+                None => {}
             }
         }
         if !is_due_to_rule {
-            let place = match (outcome, refusal, &line.refusal) {
-                (Outcome::Refused, Some(place), _) => place.label.clone(),
-                (Outcome::Allowed, _, Some(message)) => {
-                    format!("formerly {}", message.split(": ").next().unwrap_or_default())
-                }
-                _ => "outside the rules".into(),
-            };
-            let is_full = self.others.len() >= MAX_OTHER_ROWS && !self.others.contains_key(&place);
-            let place =
-                if is_full { "elsewhere".into() } else { show(place.as_bytes()).to_string() };
-            self.others
-                .entry(place.clone())
-                .or_insert_with(|| Row { place, ..Row::default() })
-                .add(outcome, replayed);
+            let label = verdict.cause.as_deref().unwrap_or("outside the rules");
+            self.other_row(show(label.as_bytes()).to_string()).add(outcome, false, call);
+            self.limit_others();
         }
     }
 
-    pub fn report(self, damaged: usize, format: Format) -> Report {
-        let mut report = if format.json {
-            let mut object = json!(self.total);
-            object["damaged"] = json!(damaged);
-            object["rules"] = json!(self.rules);
-            object["others"] = self.others.values().map(|row| json!(row)).collect();
-            Report::json(&object)
-        } else {
-            self.text(damaged)
-        };
-        if damaged > 0 && self.total.calls == 0 {
-            let fix = "name the log as hpcshim wrote it; \
-                a compressed one goes through zcat, as in zcat LOG.gz | hpcshim replay -";
-            report.warnings.push(Error::new("no line of the log is a call").fix(fix));
+    pub fn absorb(&mut self, other: Self) {
+        self.total.absorb(&other.total);
+        self.rules.iter_mut().zip(other.rules).for_each(|(row, other)| row.absorb(other));
+        other.others.into_iter().for_each(|(label, row)| self.other_row(label).absorb(row));
+        other.elsewhere.into_iter().for_each(|row| self.move_elsewhere(row));
+        self.limit_others();
+        other.gaps.into_iter().for_each(|(gap, calls)| *self.gaps.entry(gap).or_default() += calls);
+        for (file, counts) in other.files {
+            let own = self.files.entry(file).or_default();
+            own.has_call |= counts.has_call;
+            own.damaged += counts.damaged;
         }
-        Report { is_fine: self.total.refused == 0, ..report }
     }
 
-    fn text(&self, damaged: usize) -> Report {
-        let rows = || self.rules.iter().chain(self.others.values());
-        let width = rows().map(|row| row.place.chars().count()).max().unwrap_or(0);
-        let mut lines = Vec::new();
-        for row in rows() {
-            lines.push(format!("{:width$}  {}", row.place, row.summary()));
-            lines.extend(
-                row.example.iter().map(|example| paint(FAINT, format!("    {}", example.text()))),
-            );
+    fn other_row(&mut self, label: String) -> &mut Row {
+        self.others.entry(label).or_insert_with_key(|label| Row::labelled(label.clone()))
+    }
+
+    /// The labels that sort first are kept, because every worker agrees on which those are.
+    fn limit_others(&mut self) {
+        while self.others.len() > MAX_OTHER_ROWS
+            && let Some((_, row)) = self.others.pop_last()
+        {
+            self.move_elsewhere(row);
         }
-        let Counts { calls, refused, allowed, changed, same, unknown } = self.total;
-        let refused =
-            paint(if refused == 0 { GOOD } else { BAD }, format!("{refused} newly refused"));
-        let skipped = if damaged == 0 {
-            String::new()
-        } else {
-            format!(" Skipped {}.", count(damaged, "damaged line"))
-        };
-        let gap = if lines.is_empty() { "" } else { "\n" };
-        lines.push(format!(
-            "{gap}{}: {refused}, {allowed} newly allowed, \
-            {changed} changed, {same} the same, {unknown} \
-            unknown.{skipped}",
-            count(calls, "call")
-        ));
-        Report::lines(&lines)
+    }
+
+    fn move_elsewhere(&mut self, row: Row) {
+        self.elsewhere.get_or_insert_with(|| Row::labelled("elsewhere".into())).absorb(row);
     }
 }
 
@@ -172,64 +190,57 @@ impl Counts {
             Outcome::Unknown => &mut self.unknown,
         } += 1;
     }
+
+    fn absorb(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.refused += other.refused;
+        self.allowed += other.allowed;
+        self.changed += other.changed;
+        self.same += other.same;
+        self.unknown += other.unknown;
+    }
 }
 
 impl Row {
-    /// Counts a call. The row's example is the first call that has the most important outcome.
-    fn add(&mut self, outcome: Outcome, replayed: &Replayed) {
-        let line = replayed.line;
+    fn labelled(place: String) -> Self {
+        Self { place, ..Self::default() }
+    }
+
+    fn add(&mut self, outcome: Outcome, refuses: bool, call: &Recorded) {
         self.counts.add(outcome);
-        self.users.insert(line.uid);
-        if self.example.as_ref().is_none_or(|example| outcome < example.outcome) {
-            let user = replayed.user.as_deref().map_or(line.uid.to_string(), lossy);
-            let (time, command, args) =
-                (line.time.clone(), line.command.clone(), line.args.clone());
-            self.example = Some(Example { time, user, command, args, outcome });
+        self.users.insert(call.user);
+        self.offer_example(outcome, refuses, call);
+    }
+
+    fn offer_example(&mut self, outcome: Outcome, refuses: bool, call: &Recorded) {
+        let rank = (outcome, !refuses, call.position);
+        if self.prefers(rank) {
+            self.example = Some((rank, (call.example)()));
         }
     }
 
-    fn summary(&self) -> String {
-        let Counts { calls, refused, allowed, changed, unknown, .. } = self.counts;
-        if calls == 0 {
-            return "no call".into();
+    fn prefers(&self, rank: Rank) -> bool {
+        self.example.as_ref().is_none_or(|(own, _)| rank < *own)
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.counts.absorb(&other.counts);
+        self.would_refuse += other.would_refuse;
+        self.may_match += other.may_match;
+        self.users.extend(other.users);
+        if other.example.as_ref().is_some_and(|(rank, _)| self.prefers(*rank)) {
+            self.example = other.example;
         }
-        let kinds = [
-            (refused, "newly refused"),
-            (allowed, "newly allowed"),
-            (changed, "changed"),
-            (unknown, "unknown"),
-        ];
-        let kinds: Vec<String> = kinds
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, kind)| format!("{number} {kind}"))
-            .collect();
-        let kinds =
-            if kinds.is_empty() { String::new() } else { format!(": {}", kinds.join(", ")) };
-        let text =
-            format!("{} by {}{kinds}", count(calls, "call"), count(self.users.len(), "user"));
-        if refused > 0 { paint(BAD, text) } else { text }
     }
 }
 
-impl Example {
-    fn text(&self) -> String {
-        let words =
-            [&self.command].into_iter().chain(&self.args).map(|word| shell_word(word.as_bytes()));
-        let whole = [format!("{} {}:", self.time, self.user).into_bytes()]
-            .into_iter()
-            .chain(words)
-            .collect::<Vec<_>>()
-            .join(&b' ');
-        let whole = show(&whole).to_string();
-        let start: String = whole.chars().take(MAX_EXAMPLE_CHARACTERS).collect();
-        if start.len() < whole.len() { start + " ..." } else { start }
-    }
+fn as_number<S: serde::Serializer>(users: &BTreeSet<u64>, to: S) -> Result<S::Ok, S::Error> {
+    users.len().serialize(to)
 }
 
-fn as_number<S: serde::Serializer>(
-    users: &BTreeSet<u32>,
-    serializer: S,
+fn without_rank<S: serde::Serializer>(
+    example: &Option<(Rank, Example)>,
+    to: S,
 ) -> Result<S::Ok, S::Error> {
-    users.len().serialize(serializer)
+    example.as_ref().map(|(_, example)| example).serialize(to)
 }

@@ -13,3 +13,4 @@ mod policies;
 mod properties;
 mod replay;
 mod rules;
+mod sacct;

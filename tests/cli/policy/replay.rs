@@ -225,5 +225,84 @@ fn the_report_has_each_rule_and_skips_what_is_damaged() {
         json!([4, 3, 3, 2])
     );
     site.run("hpcshim replay -p new.toml calls missing").fails(1, "cannot read the log missing");
-    site.feed("hpcshim replay -p new.toml -", b"\x1f\x8b\x08").complains("zcat");
+}
+
+#[test]
+fn a_log_may_be_compressed_but_not_cut_short() {
+    let site = logging("");
+    site.run("links/salloc").ok();
+    site.write("new.toml", BASE);
+    site.bash("PATH=/usr/bin:/bin; gzip <calls >one; cat one one >two; head -c -9 two >cut").ok();
+    site.run("hpcshim replay -p new.toml calls two").ok().prints("3 calls");
+    let two = std::fs::read(site.path("two")).unwrap();
+    site.feed("hpcshim replay -p new.toml -", two).ok().prints("2 calls");
+    site.run("hpcshim replay -p new.toml calls cut").fails(1, "cut is cut short or damaged");
+    site.feed("hpcshim replay -p new.toml -", b"\xfd7zXZ\0").fails(1, "xzcat");
+}
+
+#[test]
+fn a_replay_of_no_call_fails() {
+    let site = logging("");
+    site.run("links/salloc").ok();
+    site.write("new.toml", BASE);
+    site.write("other", "JobID|User\n1|ana\n");
+    site.write("empty", "\n");
+    let replay = |files: &str| site.run(&format!("hpcshim replay -p new.toml {files}"));
+    replay("calls other").exits(0).complains("warning: other has lines, but no call");
+    replay("calls empty").ok();
+    replay("other").exits(1).complains("there is no call to replay").complains("--sacct");
+    replay("empty").exits(1).complains("there is no call to replay");
+}
+
+#[test]
+fn each_rule_says_what_it_would_refuse_by_itself() {
+    let site = logging("");
+    for options in ["-N4 -t 2-0", "-N4", "-t 2-0", "-q x"] {
+        site.run(&format!("links/salloc {options}")).ok();
+    }
+    let policy = rules(
+        "when.nodes = '> 2'; refuse = 'no' | name = 'short'; when.time = '> 1d'; refuse = 'no' | \
+        name = 'trial'; dry_run = true; refuse = 'no' | \
+        when = { nodes = 4, workdir = '/*', cwd = '$UNLOGGED/*' }; refuse = 'no'",
+    );
+    assert_eq!(counts(&site, &policy), [3, 0, 0, 1, 0]);
+    let policy = &policy[..policy.rfind("[[rule]]").unwrap()];
+    assert_eq!(counts(&site, policy), [3, 0, 0, 1, 0]);
+    site.run("hpcshim replay -p new.toml calls")
+        .prints("(short)  1 call by 1 user: 1 newly refused; by itself it would refuse 2\n")
+        .prints("(trial)  1 call by 1 user; without dry_run it would refuse 4\n");
+    let json = site.run("hpcshim replay --json -p new.toml calls").json();
+    let row = |it: &Value| json!([it["name"], it["calls"], it["refused"], it["would_refuse"]]);
+    assert_eq!(
+        json["rules"].as_array().unwrap().iter().map(row).collect::<Value>(),
+        json!([[null, 2, 2, 2], ["short", 1, 1, 2], ["trial", 1, 0, 4]])
+    );
+}
+
+#[test]
+fn the_report_is_the_same_on_one_core_and_on_all() {
+    let site = logging("");
+    site.run("links/salloc -N 1").ok();
+    let mut line: Value = serde_json::from_str(&site.read("calls")).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let vary = |number: usize| {
+        line["time"] = json!(number.to_string());
+        line["uid"] = json!(random.u32(..500));
+        line["args"][1] = json!(random.u32(1..200).to_string());
+        // These give more rows than the report has room for.
+        line["refusal"] = json!(random.bool().then(|| format!("old:{}: no", random.u32(..300))));
+        line["refusal_kind"] = json!("rule");
+        format!("{line}\n")
+    };
+    site.write("calls", &(0..2000).map(vary).collect::<String>());
+    let policy = "when.nodes = 77; refuse = 'no' | when.nodes = '> 190'; submit.set.qos = 'big'";
+    site.write("new.toml", &format!("{BASE}{}", rules(policy)));
+    let replay = "hpcshim replay --json -p new.toml calls";
+    let core = nix::sched::sched_getcpu().unwrap();
+    let alone = site.run(&format!("/usr/bin/taskset -c {core} tools/{replay}")).json();
+    assert_eq!(alone["calls"], 2000);
+    assert_eq!(alone["others"][100]["place"], "elsewhere");
+    for _ in 0..3 {
+        assert_eq!(site.run(replay).json(), alone);
+    }
 }

@@ -1,12 +1,12 @@
 //! The caller in a line of the log. No fact comes from whoever runs `replay`.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::base::user;
-use crate::execute::log::line::Line;
+use crate::execute::log::line::{Line, LoggedRequest};
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Caller, Facts, Force, JobOption, ScriptState, ValueSource};
 use crate::profile::fact::{Fact, FactValue, JobFact};
@@ -19,19 +19,30 @@ pub struct LoggedCaller<'l> {
     pub names: &'l NameCache,
     /// The expander over `environment`.
     pub expander: Expander<'l>,
+    /// False if no value of the job can be hidden, which spares each test a search for one.
+    pub may_hide_value: bool,
 }
 
 /// The name service's answers so far, for the lines that have only the numbers of a user or group.
+///
+/// The lock is held during a lookup, because only one thread at a time may wait for a child.
 #[derive(Default)]
-pub struct NameCache {
-    users: RefCell<BTreeMap<u32, Option<Word>>>,
-    groups: RefCell<BTreeMap<u32, Option<Word>>>,
+pub struct NameCache(Mutex<Names>);
+
+#[derive(Default)]
+struct Names {
+    users: BTreeMap<u32, Option<Word>>,
+    groups: BTreeMap<u32, Option<Word>>,
 }
 
 impl NameCache {
+    fn lock(&self) -> MutexGuard<'_, Names> {
+        self.0.lock().expect("no worker has panicked")
+    }
+
     pub fn user(&self, line: &Line) -> Option<Word> {
         let look_up = || Some(user::account(line.uid).ok()??.name);
-        let cached = || self.users.borrow_mut().entry(line.uid).or_insert_with(look_up).clone();
+        let cached = || self.lock().users.entry(line.uid).or_insert_with(look_up).clone();
         line.user.clone().map(Word::from).or_else(cached)
     }
 
@@ -39,7 +50,7 @@ impl NameCache {
         if let Some(names) = &line.groups {
             return Some(names.iter().map(|name| name.as_str().into()).collect());
         }
-        let mut known = self.groups.borrow_mut();
+        let known = &mut self.lock().groups;
         let look_up = |id| {
             let user::GroupNames { mut names, failure } = user::group_names(&[id]);
             names.pop().filter(|_| failure.is_none())
@@ -47,6 +58,19 @@ impl NameCache {
         let name = |&id: &u32| known.entry(id).or_insert_with(|| look_up(id)).clone();
         line.gids.as_ref()?.iter().map(name).collect()
     }
+}
+
+/// Whether any value in the line's request has the mark of a hidden one.
+pub fn has_hidden_value(line: &Line) -> bool {
+    let is_hidden = |text: &String| text.as_bytes().find(HIDDEN).is_some();
+    let in_request = |request: &LoggedRequest| match &request.unmerged {
+        Some(unmerged) => {
+            let in_files = unmerged.files.iter().flatten().map(|(_, value, _)| value);
+            in_files.chain(unmerged.variables.values()).any(is_hidden)
+        }
+        None => true,
+    };
+    line.args.iter().any(is_hidden) || line.request.as_ref().is_some_and(in_request)
 }
 
 /// Returns the few of the caller's variables whose values follow from the line.
@@ -119,6 +143,7 @@ impl Caller for LoggedCaller<'_> {
                 (has_script || is_settled_without_script(fact, needs_value, facts))
                     && (fact != JobFact::Workdir || is_given(fact, facts))
                     && (!needs_value
+                        || !self.may_hide_value
                         || !facts.options().iter().any(is_hidden)
                         || !facts.options_behind(fact).any(is_hidden))
             }

@@ -1,77 +1,36 @@
 //! Evaluates one logged call again, and compares the result with what happened to the call.
 
-use std::collections::BTreeMap;
-
 use super::caller::{self, LoggedCaller, NameCache};
 use super::older_lines;
 use super::source::LineSource;
-use crate::base::bytes::{Bytes, Word};
+use crate::admin::replay::rulebook::Rulebook;
+use crate::admin::replay::verdict::{Outcome, Verdict};
+use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind};
 use crate::execute::log::line::Line;
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Change, Forwarding, ScriptState, ValueSource};
 use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
-use crate::profile::{Expander, HookOutputs, ParsedRule, Profile, Settings};
+use crate::profile::{Expander, HookOutputs};
 
-/// The most commands whose settings are cached. A log may name any number of commands, because
-/// `hpcshim run` takes any.
-const MAX_COMMANDS: usize = 1000;
-
-/// How a call would fare under the new profile, compared with how it did fare. The outcomes are in
-/// order of importance.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Outcome {
-    Refused,
-    Allowed,
-    Changed,
-    Unknown,
-    Same,
+/// What all workers share to evaluate the lines of a log.
+pub struct Replayer<'r> {
+    /// The environment of whoever runs `replay`. It serves only to run hooks.
+    pub own_env: &'r Environment<'r>,
+    pub names: &'r NameCache,
 }
 
-/// One call after it has been evaluated again, as the tally wants it.
-pub struct Replayed<'r> {
-    pub line: &'r Line,
-    pub user: Option<Word>,
-    pub evaluation: &'r Evaluation<'r>,
-    pub outcome: Outcome,
-}
-
-/// Evaluates the lines of a log under one profile, and keeps what can be reused between them.
-pub struct Replayer<'p> {
-    profile: &'p Profile<'p>,
-    own_env: &'p Environment<'p>,
-    names: NameCache,
-    /// The settings and the parsed rules of each command in the log, kept so that they are not
-    /// parsed again for every line.
-    commands: BTreeMap<Word, (Box<Settings<'p>>, Vec<ParsedRule<'p>>)>,
-}
-
-impl<'p> Replayer<'p> {
-    pub fn new(profile: &'p Profile<'p>, own_env: &'p Environment<'p>) -> Self {
-        Self { profile, own_env, names: NameCache::default(), commands: BTreeMap::new() }
-    }
-
-    /// Evaluates a line, and passes the result to `take`. The result cannot be returned, because it
-    /// may point into the output of a hook.
-    pub fn replay(&mut self, line: &Line, take: impl FnOnce(&Replayed)) {
-        let (profile, command) = (self.profile, line.command.as_bytes());
-        if self.commands.len() > MAX_COMMANDS {
-            self.commands.clear();
-        }
-        let (settings, rules) =
-            self.commands.entry(command.file_name().to_vec()).or_insert_with(|| {
-                let settings = profile.settings(command.file_name());
-                let mut rules = settings.parsed_rules();
-                rules.iter_mut().for_each(|(_, head)| head.keep_parsed());
-                (settings.into(), rules)
-            });
-
-        let user = self.names.user(line);
-        let env = &caller::environment(line, user.clone());
+impl Replayer<'_> {
+    pub fn replay(&self, line: &Line, rulebook: &mut Rulebook, tries_every_rule: bool) -> Verdict {
+        let (profile, command) = (rulebook.profile, line.command.as_bytes());
+        let (settings, rules) = rulebook.of_command(command);
+        let env = &caller::environment(line, self.names.user(line));
         let args: Vec<&[u8]> = line.args.iter().map(String::as_bytes).collect();
-        let call = Call { purpose: Purpose::Report, ..Call::new(command, &args, env) };
-        let caller = &LoggedCaller { line, names: &self.names, expander: Expander::new(env) };
+        let call =
+            Call { purpose: Purpose::Report, tries_every_rule, ..Call::new(command, &args, env) };
+        let (expander, may_hide_value) = (Expander::new(env), caller::has_hidden_value(line));
+        let caller = &LoggedCaller { line, names: self.names, expander, may_hide_value };
         let source = &mut LineSource {
             caller,
             call,
@@ -81,8 +40,13 @@ impl<'p> Replayer<'p> {
             forwarding: Forwarding::default(),
             is_forwarding_guessed: false,
         };
-        let evaluation = &policy::evaluate(profile, settings.clone(), rules, call, caller, source);
-        take(&Replayed { line, user, evaluation, outcome: outcome(evaluation, source) });
+        let evaluation = &policy::evaluate(profile, settings, rules, call, caller, source);
+        let mut verdict = Verdict::new(evaluation, outcome(evaluation, source));
+        if let (Outcome::Allowed, Some(message)) = (verdict.outcome, &line.refusal) {
+            let place = message.split(": ").next().unwrap_or_default();
+            verdict.cause = Some(format!("formerly {place}"));
+        }
+        verdict
     }
 }
 

@@ -1,0 +1,108 @@
+//! Replays Slurm's accounting, as `sacct -P` exports it.
+//!
+//! Lines become rows (`rows.rs`, `layout.rs`), and rows become calls (`jobs.rs`). For each call,
+//! `request.rs` makes up a command line that asks for what is on record. That goes through the
+//! evaluator like any other, and `caller.rs` tells the evaluator which facts it may rely on.
+
+mod amounts;
+mod caller;
+mod columns;
+mod gaps;
+mod jobs;
+mod layout;
+mod outcome;
+mod request;
+mod rows;
+mod typed;
+
+use std::collections::BTreeMap;
+
+use super::input::Input;
+use super::rulebook::Rulebook;
+use super::tally::{FileCounts, Tally};
+use super::workers;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::base::source::Source;
+use jobs::{Grouper, JobRows};
+use layout::Row;
+use rows::RowReader;
+
+const BATCH_CALLS: usize = 200;
+/// How many calls are held back in the hope that one of them shows that GPUs are tracked.
+const LOOK_AHEAD_CALLS: usize = 10_000;
+
+/// Reads the calls of all files, for the workers to take in turns.
+struct CallReader<'r> {
+    input: Input<'r>,
+    column_names: &'r [String],
+    /// The file that is being read, with its index.
+    current: Option<(usize, RowReader<'r>)>,
+    files: BTreeMap<usize, FileCounts>,
+    grouper: Grouper,
+    /// A job without GPUs looks like one whose GPUs the accounting does not count. This becomes true
+    /// with the first row that counts some.
+    are_gpus_tracked: bool,
+}
+
+pub fn replay(
+    source: &Source,
+    env: &Environment,
+    input: Input,
+    column_names: &[String],
+) -> Result<Tally> {
+    if !column_names.is_empty() && !layout::has_used_column(column_names) {
+        return Err(Error::new("--columns names no column that replay reads")
+            .fix(format!("use sacct's own names, such as {}", columns::USED.join(", "))));
+    }
+    let (current, files, grouper, are_gpus_tracked) = Default::default();
+    let mut reader = CallReader { input, column_names, current, files, grouper, are_gpus_tracked };
+    let next_batch = || Ok(reader.next_calls()?.map(|calls| (calls, reader.are_gpus_tracked)));
+    let replay = |(calls, are_gpus_tracked), rulebook: &mut Rulebook, tally: &mut Tally| {
+        for job in &calls {
+            outcome::replay(job, are_gpus_tracked, rulebook, tally);
+        }
+    };
+    let mut tally = workers::run::<(Vec<JobRows>, bool)>(source, env, next_batch, replay)?;
+    tally.files = reader.files;
+    Ok(tally)
+}
+
+impl CallReader<'_> {
+    fn next_calls(&mut self) -> Result<Option<Vec<JobRows>>> {
+        let mut calls = Vec::new();
+        while calls.len() < if self.are_gpus_tracked { BATCH_CALLS } else { LOOK_AHEAD_CALLS } {
+            let block = self.input.next_block()?;
+            if self.current.as_ref().map(|it| it.0) != block.as_ref().map(|it| it.file) {
+                self.finish_file(&mut calls)?;
+            }
+            let Some(block) = block else {
+                calls.extend(std::iter::from_fn(|| self.grouper.take_open()).take(BATCH_CALLS));
+                break;
+            };
+            let begin = || RowReader::new(self.input.path(block.file), self.column_names);
+            let mut rows = self.current.take().map_or_else(begin, |(_, rows)| rows);
+            for line in block.lines() {
+                let row = rows.add(line)?;
+                calls.extend(self.group(row, &mut rows));
+            }
+            self.current = Some((block.file, rows));
+        }
+        Ok(Some(calls).filter(|calls| !calls.is_empty()))
+    }
+
+    fn finish_file(&mut self, calls: &mut Vec<JobRows>) -> Result<()> {
+        let Some((file, mut rows)) = self.current.take() else { return Ok(()) };
+        let row = rows.finish()?;
+        calls.extend(self.group(row, &mut rows));
+        self.files.extend(rows.counts.map(|counts| (file, counts)));
+        Ok(())
+    }
+
+    fn group(&mut self, row: Option<Row>, rows: &mut RowReader) -> Option<JobRows> {
+        let row = row.filter(|row| !jobs::is_step(row))?;
+        rows.counts.get_or_insert_default().has_call = true;
+        self.are_gpus_tracked = self.are_gpus_tracked || amounts::gpus(&row).is_some();
+        self.grouper.add(row)
+    }
+}
