@@ -1,36 +1,52 @@
 //! `replay` on a short log and on long ones.
+//!
+//! If `HPCSHIM_BASELINE` names another build, such as the musl release build of commit 31af82d,
+//! that replays the same lines, and the table has the ratio. The target for sbatch is at least 4.
 
 use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Instant;
 
 use crate::cases::rules;
-use crate::measure::peak_memory;
+use crate::measure::{peak_memory, use_all_cores};
 use crate::support::Site;
 
 /// A long log has `thousands` thousand lines. Each goes through 30 rules.
 pub fn compare(site: &Site, thousands: usize) {
+    use_all_cores();
     site.write("replayed.toml", &format!("include = 'four.toml'\nlog.file = 'one'\n{}", rules(30)));
     site.run("musl/hpcshim install -p replayed.toml --dir replayed").ok();
     site.run("replayed/sbatch job.sh").ok();
     site.run("replayed/squeue --me").ok();
     let log = site.fill(&site.read("one"));
     let (sbatch, squeue) = log.split_at(log.find('\n').unwrap() + 1);
+    let baseline = std::env::var_os("HPCSHIM_BASELINE");
+    baseline.iter().for_each(|path| site.copy_program(Path::new(path), "baseline/hpcshim"));
 
-    println!("\n| `replay` of | Seconds | Peak memory, KiB |\n| --- | ---: | ---: |");
+    println!("\n| `replay` of | Seconds | Peak memory, KiB | Times as fast as the baseline |");
+    println!("| --- | ---: | ---: | ---: |");
     let many = thousands * 1000;
     for (lines, name, line) in
         [(many / 100, "sbatch", sbatch), (many, "sbatch", sbatch), (many, "squeue", squeue)]
     {
-        let mut command = site.command("musl/hpcshim replay -p replayed.toml -");
-        let start = Instant::now();
-        let mut replay = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-        let mut log = BufWriter::new(replay.stdin.take().unwrap());
-        (0..lines).for_each(|_| log.write_all(line.as_bytes()).unwrap());
-        // It has read all but a pipe's worth by now, and waits for more.
-        let memory = peak_memory(replay.id());
-        drop(log);
-        assert!(replay.wait().unwrap().success());
-        println!("| {lines} calls of {name} | {:.2} | {memory} |", start.elapsed().as_secs_f64());
+        let (seconds, memory) = replay(site, "musl", line, lines);
+        let ratio = baseline.as_ref().map(|_| replay(site, "baseline", line, lines).0 / seconds);
+        let ratio = ratio.map(|ratio| format!("{ratio:.1}")).unwrap_or_default();
+        println!("| {lines} calls of {name} | {seconds:.2} | {memory} | {ratio} |");
     }
+}
+
+/// Returns the seconds and the peak memory that a build needs for so many copies of a line.
+fn replay(site: &Site, build: &str, line: &str, lines: usize) -> (f64, u64) {
+    let mut command = site.command(&format!("{build}/hpcshim replay -p replayed.toml -"));
+    let start = Instant::now();
+    let mut replay = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut log = BufWriter::with_capacity(64 << 10, replay.stdin.take().unwrap());
+    (0..lines).for_each(|_| log.write_all(line.as_bytes()).unwrap());
+    // It has read all but a pipe's worth by now, and waits for more.
+    let memory = peak_memory(replay.id());
+    drop(log);
+    assert!(replay.wait().unwrap().success());
+    (start.elapsed().as_secs_f64(), memory)
 }

@@ -5,7 +5,8 @@ use std::convert::Infallible;
 use hpcshim::profile::expression::parse;
 use hpcshim::profile::fact::FactValue;
 
-/// Returns the value of an expression in which every fact is 3. The outer `None` is a mistake in it.
+/// Returns the value of an expression in which every fact is 3. The outer `None` is a mistake in
+/// it.
 fn value(text: &str) -> Option<Option<FactValue>> {
     let three = |_| Ok::<_, Infallible>(Some(FactValue::Number(3.0)));
     let Ok(value) = parse(text).ok()?.evaluate(&three);

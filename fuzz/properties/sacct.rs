@@ -11,7 +11,8 @@ use super::planning::{CALLER, source};
 const PROFILE: &str = "preset = 'slurm'\nrule = [\n\
     { when = { time = '> 1h', queue = 'gpu' }, refuse = 'No.' },\n\
     { when = [{ mem = '> 1G' }, { cpus-per-gpu = '> 2' }, { max-nodes = 2 }], warn = 'w' },\n\
-    { when = [{ array = '> 2' }, { 'mem-total / cpus' = '> 1G' }, { option.nice = 1 }], warn = 'w' },\n\
+    { when = [{ array = '> 2' }, { option.nice = 1 }], warn = 'w' },\n\
+    { when = { 'mem-total / cpus' = '> 1G' }, warn = 'w' },\n\
     { when = { gpu-type = 'a*', workdir = '/a*' }, submit.set.qos = 'low' },\n]";
 
 /// Each call has one outcome, and no line counts twice.

@@ -7,8 +7,10 @@
 //! One lock guards all of that. Each of `replay`'s threads therefore keeps the small blocks that it
 //! has freed in a cache of its own, and reuses them without the lock.
 
+mod cache;
+
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
@@ -17,17 +19,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use dlmalloc::Dlmalloc;
 use nix::libc;
 
+use cache::{FreeList, in_heap};
+
 const SIZE: usize = 1 << 20;
 /// The size from which a block that does not fit in the arena comes from the C library instead of
 /// dlmalloc. The C library can grow such a block without copying it.
 const LARGE: usize = 256 << 10;
-/// dlmalloc's blocks up to `MAX_CACHED` have a multiple of this size, and this alignment, so that
-/// any block of a size class can stand in for any other.
-const STEP: usize = 16;
-const MAX_CACHED: usize = 4 << 10;
-/// The most blocks of one size class in a thread's cache. Without a limit, a thread that frees what
-/// another has allocated would hoard memory.
-const MAX_IN_CLASS: usize = 256;
 /// The exit status for hpcshim's own errors, which is also used when memory runs out.
 const REFUSED: i32 = 125;
 
@@ -147,82 +144,14 @@ fn get_or_init_heap(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
     heap.get_or_insert_with(Dlmalloc::new)
 }
 
-/// Returns the index of a block's size class, or `None` if such blocks are not cached.
-fn class_of(layout: Layout) -> Option<usize> {
-    (layout.size() <= MAX_CACHED && layout.align() <= STEP).then(|| layout.size().div_ceil(STEP))
-}
-
-/// Returns the size and the alignment under which dlmalloc knows a block.
-fn in_heap(layout: Layout) -> (usize, usize) {
-    class_of(layout).map_or((layout.size(), layout.align()), |class| (class * STEP, STEP))
-}
-
-/// The free blocks of one size class. Each begins with the address of the next.
-struct FreeList {
-    first: Cell<*mut u8>,
-    length: Cell<usize>,
-}
-
-type ThreadCache = [FreeList; MAX_CACHED / STEP + 1];
-
-thread_local! {
-    /// Null outside `with_thread_cache`. This is only a pointer, because the C library would have
-    /// to map a larger thread-local variable at every start.
-    static CACHE: Cell<*const ThreadCache> = const { Cell::new(ptr::null()) };
-}
-
-impl FreeList {
-    /// Returns this thread's list for such blocks. It must not be kept beyond one allocator call.
-    fn of<'c>(layout: Layout) -> Option<&'c Self> {
-        // SAFETY: `with_thread_cache` resets the pointer before the cache ceases to exist.
-        Some(&unsafe { CACHE.get().as_ref() }?[class_of(layout)?])
-    }
-
-    fn pop(&self) -> Option<*mut u8> {
-        let block = Some(self.first.get()).filter(|block| !block.is_null())?;
-        // SAFETY: `push` has written an address to the start of the block, which the list owns.
-        self.first.set(unsafe { block.cast::<*mut u8>().read() });
-        self.length.set(self.length.get() - 1);
-        Some(block)
-    }
-
-    /// # Safety
-    /// The block must be dlmalloc's, of this list's size class, and no longer in use.
-    unsafe fn push(&self, block: *mut u8) {
-        // SAFETY: such a block has the size and the alignment of an address at least.
-        unsafe { block.cast::<*mut u8>().write(self.first.replace(block)) };
-        self.length.set(self.length.get() + 1);
-    }
-}
-
-/// Makes a cache this thread's for as long as the value lives.
-struct CacheInUse<'c>(&'c ThreadCache);
-
-impl Drop for CacheInUse<'_> {
-    fn drop(&mut self) {
-        CACHE.set(ptr::null());
-        for (class, list) in self.0.iter().enumerate() {
-            while let Some(block) = list.pop() {
-                // SAFETY: a list holds only dlmalloc's blocks of its own class.
-                ARENA.locked(|_, heap| unsafe {
-                    get_or_init_heap(heap).free(block, class * STEP, STEP);
-                });
-            }
-        }
-    }
-}
-
 /// The allocator that `entry_point!` installs as the global one.
 pub struct Allocator;
 
 impl Allocator {
     /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.
     pub fn with_thread_cache<T>(work: impl FnOnce() -> T) -> T {
-        let empty = |_| FreeList { first: Cell::new(ptr::null_mut()), length: Cell::new(0) };
-        let cache: ThreadCache = std::array::from_fn(empty);
-        let in_use = CacheInUse(&cache);
-        CACHE.set(in_use.0);
-        work()
+        // SAFETY: the cache gives back only blocks that were freed into it, each with its layout.
+        cache::with(work, |block, layout| unsafe { free_shared(block, layout) })
     }
 }
 
@@ -233,7 +162,7 @@ fn allocate_shared(layout: Layout) -> *mut u8 {
     let (size, align) = in_heap(layout);
     // SAFETY: both allocators get a valid layout, and the global allocator's is never empty.
     or_exit(ARENA.locked(|free_space, heap| unsafe {
-        match CACHE.get().is_null().then(|| free_space.reserve(layout)).flatten() {
+        match (!cache::is_in_use()).then(|| free_space.reserve(layout)).flatten() {
             Some(offset) => ARENA.start().wrapping_add(offset),
             None if size >= LARGE => System.alloc(layout),
             None => get_or_init_heap(heap).malloc(size, align),
@@ -267,10 +196,9 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let has_room = |list: &&FreeList| list.length.get() < MAX_IN_CLASS;
         // SAFETY: the caller gives the block up, and a small one outside the arena is dlmalloc's.
         unsafe {
-            match FreeList::of(layout).filter(has_room) {
+            match FreeList::of(layout).filter(|list| list.has_room()) {
                 Some(list) if ARENA.offset_of(block).is_none() => list.push(block),
                 _ => free_shared(block, layout),
             }
@@ -331,7 +259,7 @@ mod tests {
         let churn = |seed| {
             let mut random = fastrand::Rng::with_seed(seed);
             for _ in 0..5000 {
-                let size = random.usize(1..MAX_CACHED + 100) >> random.u8(..6) | 1;
+                let size = random.usize(1..cache::MAX_CACHED + 100) >> random.u8(..6) | 1;
                 let layout = Layout::from_size_align(size, 1 << random.u8(..7)).unwrap();
                 let (mut live, byte) = (passed.lock().unwrap(), random.u8(..));
                 // SAFETY: each block is used within its size, and is freed once, with its layout.

@@ -1,8 +1,8 @@
 //! `replay`: evaluates recorded calls again under another profile, and submits nothing.
 //!
-//! `input.rs` reads the files in blocks. `log/` or `sacct/` makes calls of those, and evaluates each
-//! to a `Verdict`. `workers.rs` spreads that over the cores, each with a `Tally` of its own, and
-//! `summary.rs` prints their sum.
+//! `input.rs` reads the files in blocks. `log/` or `sacct/` makes calls of those, and evaluates
+//! each to a `Verdict`. `workers.rs` spreads that over the cores, each with a `Tally` of its own,
+//! and `summary.rs` prints their sum.
 
 mod input;
 mod log;

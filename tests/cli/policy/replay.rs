@@ -263,13 +263,14 @@ fn each_rule_says_what_it_would_refuse_by_itself() {
     let policy = rules(
         "when.nodes = '> 2'; refuse = 'no' | name = 'short'; when.time = '> 1d'; refuse = 'no' | \
         name = 'trial'; dry_run = true; refuse = 'no' | \
-        when = { nodes = 4, workdir = '/*', cwd = '$UNLOGGED/*' }; refuse = 'no'",
+        when.cwd = '$UNLOGGED/*'; refuse = 'no'",
     );
-    assert_eq!(counts(&site, &policy), [3, 0, 0, 1, 0]);
+    // The last rule is unknown only for the call that no other rule refuses.
+    assert_eq!(counts(&site, &policy), [3, 0, 0, 0, 1]);
     let policy = &policy[..policy.rfind("[[rule]]").unwrap()];
     assert_eq!(counts(&site, policy), [3, 0, 0, 1, 0]);
     site.run("hpcshim replay -p new.toml calls")
-        .prints("(short)  1 call by 1 user: 1 newly refused; by itself it would refuse 2\n")
+        .prints("(short)   1 call by 1 user: 1 newly refused; by itself it would refuse 2\n")
         .prints("(trial)  1 call by 1 user; without dry_run it would refuse 4\n");
     let json = site.run("hpcshim replay --json -p new.toml calls").json();
     let row = |it: &Value| json!([it["name"], it["calls"], it["refused"], it["would_refuse"]]);

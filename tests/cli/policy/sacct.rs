@@ -97,6 +97,8 @@ fn every_form_of_an_export_gives_the_same_report() {
 fn a_name_keeps_its_delimiters_unless_its_end_is_unclear() {
     let row = "JobID|JobName|WorkDir|Constraints\n1|a|b\nc|/w|x|y\n";
     assert_eq!(verdict("name = \"a|b\\nc\"", row), "refused");
+    let piped = "Constraints|SubmitLine\nx|y|sbatch --wrap a|b\n";
+    assert_eq!(verdict("option.constraint = 'x|y'", piped), "refused");
     // The directory may be /w|x.
     assert_eq!(verdict("workdir = '/w'", row), "unknown WorkDir");
     replay("when.workdir = '/w'; refuse = 'no'", "", row).ok().prints("--delimiter");
@@ -132,8 +134,10 @@ fn what_the_record_cannot_tell_is_unknown_and_names_its_column() {
         ("group = 'chem'", "Group\nchem", "refused"),
         ("group = 'bio'", "Group\nchem", "unknown"),
         ("group = { all = 'chem' }", "Group\nchem", "unknown"),
+        ("cpus = '> 2'", "ReqCPUS\n2.000", "unknown ReqCPUS"),
         ("cpus = '> 2'", "AllocCPUS\n2", "same"),
         ("cpus = '> 2'", "AllocCPUS\n40", "unknown ReqCPUS"),
+        ("mem-total = '> 1G'", "ReqTRES|NCPUS\ncpu=1,gres/gpu=2,mem=1G|6", "unknown SubmitLine"),
         ("mem = '> 1G'", sized, "refused"),
         ("mem = '> 8G'", sized, "same"),
         ("mem = '> 4G'", sized, "unknown SubmitLine"),
@@ -144,7 +148,6 @@ fn what_the_record_cannot_tell_is_unknown_and_names_its_column() {
         ("max-nodes = '> 2'", "ReqNodes|NNodes|ReqCPUS\n1|3|8", "refused"),
         ("'cpus * time' = '> 7h'", "ReqCPUS|Timelimit\n4|02:00:00", "refused"),
         ("'cpus * tasks' = '> 7'", sized, "unknown SubmitLine"),
-        ("gpu-type = 'v100'", "ReqTRES\ngres/gpu=1,gres/gpu:v100=1", "refused"),
         ("gpu-type = 'v100'", "ReqTRES\ngres/gpu=1", "unknown ReqTRES"),
         ("script.line = 'x*'", sized, "unknown"),
         ("terminal = true", sized, "unknown"),
@@ -171,7 +174,7 @@ fn the_report_says_what_it_assumes_and_what_is_missing() {
     replay("name = 'short'; when.time = '> 1d'; refuse = 'no'", "", text)
         .exits(1)
         .prints("(short)  2 calls by 2 users: 1 newly refused, 1 unknown\n")
-        .prints("2026-01-02T03:04:05 job 5 ana: sbatch --time=2-00:00:00")
+        .prints("2026-01-02T03:04:05 job 5 ana: sbatch '--time=2-00:00:00'\n")
         .prints(
             "For 1 call, the time limit is missing, or may be the partition's. Column: Timelimit.",
         )

@@ -127,7 +127,8 @@ fn the_verdict_on_a_record_is_never_the_opposite_of_that_on_the_call() {
     let of_gpus = rows(&site, "--sacct gpus", "", 1);
     for (index, (id, call)) in ids.iter().zip(calls.lines()).enumerate() {
         let export = sacct(&format!("{} -j {id}", forms[index / 2 % 2]));
-        let (logged, recorded) = (rows(&site, "", call, 1), rows(&site, "--sacct gpus", &export, 2));
+        let (logged, recorded) =
+            (rows(&site, "", call, 1), rows(&site, "--sacct gpus", &export, 2));
         for (number, test) in tests.iter().enumerate() {
             let (own, [refused, unknown]) = (logged[number], recorded[number]);
             let [refused, unknown] = [refused - of_gpus[number][0], unknown - of_gpus[number][1]];

@@ -64,29 +64,40 @@ impl Range {
 impl Amounts {
     /// `are_gpus_tracked` says whether other rows show that the accounting counts GPUs.
     pub fn of(row: &Row, are_gpus_tracked: bool) -> Self {
-        let asked = |column, name| row.first_of(&[column]).or(resource(row, "ReqTRES", name));
+        let asked = |column, name| {
+            let texts = [row.get(column), resource(row, "ReqTRES", name)];
+            texts.into_iter().flatten()
+        };
         let granted = |columns, name| {
             let text = resource(row, "AllocTRES", name).or(row.first_of(columns));
             text.and_then(count).filter(|number| number.0 > 0.0)
         };
         let granted_nodes = granted(&["NNodes", "AllocNodes"], "node");
         let granted_cpus = granted(&["NCPUS", "AllocCPUS"], "cpu");
-        let or_up_to = |asked: Option<&[u8]>, granted: Option<Range>| {
-            let asked = asked.and_then(count).filter(|number| number.0 >= 1.0);
+        let or_up_to = |asked: Option<Range>, granted: Option<Range>| {
+            let asked = asked.filter(|number| number.0 >= 1.0);
             asked.or(granted.map(|granted| Range(1.0, granted.1)))
         };
-        let nodes = or_up_to(asked("ReqNodes", "node"), granted_nodes);
-        let mut cpus = or_up_to(asked("ReqCPUS", "cpu"), granted_cpus);
+        let nodes = or_up_to(asked("ReqNodes", "node").find_map(count), granted_nodes);
+        let mut cpus = or_up_to(asked("ReqCPUS", "cpu").find_map(count), granted_cpus);
         let has_resources = row.first_of(&["ReqTRES"]).is_some();
         let gpus = gpus(row).or((has_resources && are_gpus_tracked).then_some(0.0));
 
-        // In 22.05, ReqCPUS leaves `--cpus-per-gpu` out, and so is the number of tasks.
+        let mut memory = asked("ReqMem", "mem").find_map(memory);
+
+        // In 22.05, ReqCPUS leaves `--cpus-per-gpu` out, and so is the number of tasks. ReqMem then
+        // lacks the memory of the other CPUs.
         if let (Some(Range(least, most)), Some(gpus @ 1.0..)) = (&mut cpus, gpus) {
-            let unbounded = if *least <= gpus { f64::INFINITY } else { *most };
-            let granted = resource(row, "AllocTRES", "cpu").and_then(count);
-            *most = granted.map_or(unbounded, |granted| granted.1.max(*most));
+            let is_waiting = row.get("AllocTRES").is_some_and(<[u8]>::is_empty);
+            *most = match granted_cpus {
+                Some(granted) if !is_waiting => granted.1.max(*most),
+                _ if is_waiting || *least <= gpus => f64::INFINITY,
+                _ => *most,
+            };
+            if let Some(Memory::Total(total)) = &mut memory {
+                total.1 *= *most / *least;
+            }
         }
-        let memory = asked("ReqMem", "mem").and_then(memory);
         Self { nodes, granted_nodes: granted_nodes.map_or(1.0, |it| it.0), cpus, gpus, memory }
     }
 
@@ -150,10 +161,14 @@ pub fn gpu_types(row: &Row) -> Vec<Word> {
     typed.collect()
 }
 
-/// sacct writes 2048 nodes as `2K`.
+/// sacct writes 2048 nodes as `2K`. It never writes `2.000`, which a spreadsheet may mean as 2000.
 fn count(text: &[u8]) -> Option<Range> {
     let (number, unit) = units::split_number(text)?;
-    if unit.is_empty() { Some(Range::exactly(number)) } else { scaled(number, unit) }
+    match unit {
+        [] if text.contains(&b'.') => None,
+        [] => Some(Range::exactly(number)),
+        _ => scaled(number, unit),
+    }
 }
 
 /// Zero stands for all of a node's memory, or for none at all.

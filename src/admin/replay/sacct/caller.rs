@@ -67,7 +67,8 @@ impl RecordedCaller<'_> {
             // The user may be in other groups too, so only a match is certain.
             Fact::Group => {
                 let group = self.fact(fact).ok_or(gap("Group", "the group is not on record"))?;
-                // With a further group that has no name, a test with `all` fails, as it may in fact.
+                // With a further group that has no name, a test with `all` fails, as it may in
+                // fact.
                 let groups =
                     FactValue::List(group.texts().map(Word::from).chain([vec![]]).collect());
                 let matches = |test: &Test| {
@@ -135,7 +136,7 @@ impl Question<'_> {
             JobFact::CpusPerGpu => self.within(cpus?.divided_by(gpus?), CPUS),
             JobFact::GpuType => {
                 let why = "a GPU's type shows only if AccountingStorageTRES lists it";
-                need(!amounts::gpu_types(self.of.row).is_empty(), gap("ReqTRES", why))?;
+                need(matches!(self.facts.get(self.fact), Ok(Some(_))), gap("ReqTRES", why))?;
                 self.has_own_size()
             }
             JobFact::Mem => self.memory("--mem", amounts.memory_per_node()),
@@ -143,11 +144,7 @@ impl Question<'_> {
             JobFact::MemTotal => self.memory("", amounts.memory_in_total()),
             JobFact::Exclusive => self.given("--exclusive"),
             JobFact::Option("constraint") => self.given("--constraint"),
-            JobFact::Option(name) => {
-                let key = format!("--{name}");
-                let is_own = self.of.typed.value(key.as_bytes()).is_some();
-                need(self.is_set(&key) || is_own && self.of.has_recorded(&key), OPTION)
-            }
+            JobFact::Option(name) => self.option(&format!("--{name}")),
             JobFact::Resource(name) => self.resource(name),
             JobFact::ScriptArgs | JobFact::ScriptLine => {
                 Err(never("sacct does not have the script"))
@@ -177,6 +174,14 @@ impl Question<'_> {
         self.test.is_some_and(Test::asks_only_if_given)
     }
 
+    /// The made-up request may spell a value otherwise than the user did, or have an option only to
+    /// give the job its size.
+    fn option(&self, key: &str) -> Result<(), Gap> {
+        let made_up = self.facts.options().get(key).ok_or(OPTION)?;
+        let is_as_typed = self.of.typed.value(key.as_bytes()) == Some(&made_up.value);
+        need(self.is_set(key) || is_as_typed, OPTION)
+    }
+
     /// `key` is the option that gives the fact directly.
     fn memory(&self, key: &str, range: Option<Range>) -> Result<(), Gap> {
         let is_users = self.facts.options().get(key).is_some_and(is_recorded);
@@ -187,8 +192,8 @@ impl Question<'_> {
         need(self.of.amounts.memory.is_some(), MEMORY)?;
         need(options.all(is_recorded), BY_PROFILE)?;
         need(self.of.has_typed(MEMORY_KEYS) || !self.asks_only_if_given(), FILLED_IN)?;
-        self.of.amounts.nodes.ok_or(NODES)?;
-        self.within(range.ok_or(CPUS)?, SPREAD)
+        let lacking = if self.of.amounts.nodes.is_none() { NODES } else { CPUS };
+        self.within(range.ok_or(lacking)?, SPREAD)
     }
 
     /// A licence shows in ReqTRES if it is tracked. A generic resource shows only as a total.

@@ -72,6 +72,7 @@ const SHAPES: [(Shape, &str); 8] = [
     (Shape::Resources, "reqtres alloctres"),
     (Shape::List, "partition nodelist flags reqgres allocgres qosreq"),
 ];
+const SUBMITTERS: &str = "sbatch srun salloc scrontab";
 const NO_NUMBER: &str = "Unknown None UNLIMITED Partition_Limit INVALID";
 
 #[derive(Clone, Copy)]
@@ -108,8 +109,11 @@ impl Shape {
         let fits = match self {
             Self::Text | Self::List | Self::Name => true,
             Self::Path => *first == b'/',
-            Self::CommandLine => first.is_ascii_alphabetic() || b"/.~".contains(first),
-            Self::JobId => first.is_ascii_digit() && !field.contains(&b' '),
+            Self::CommandLine => {
+                let program = field.words().next().unwrap_or_default().file_name();
+                SUBMITTERS.as_bytes().words().any(|name| program.starts_with(name))
+            }
+            Self::JobId => first.is_ascii_digit() && field.is_alphanumeric_or(b"_+.[]-:,%"),
             Self::Number => first.is_ascii_digit() || field.is_one_of(NO_NUMBER),
             Self::State => first.is_ascii_uppercase(),
             Self::Resources => field.contains(&b'='),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::columns::{Column, USED};
+use super::columns::{Column, Shape, USED};
 use crate::base::bytes::{Bytes, Word};
 
 /// The delimiters that are tried on a file without a header. Those that occur in values come last.
@@ -41,7 +41,8 @@ impl Row {
 }
 
 impl Layout {
-    /// Returns `None` if the line is no header. The delimiter is what follows the first name.
+    /// Returns `None` if the line has more than names. The delimiter is what follows the first
+    /// name.
     pub fn of_header(line: &[u8]) -> Option<Self> {
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'%';
         let after_name =
@@ -53,8 +54,11 @@ impl Layout {
         }
         let names = split(line, &delimiter, true);
         let layout = Self::new(delimiter, names.iter().map(|name| &name[..]));
-        let are_names = names.iter().all(|name| name.is_alphanumeric_or(b"%_- "));
-        (are_names && layout.reads_a_column()).then_some(layout)
+        let is_name = |name: &[u8]| {
+            name.is_alphanumeric_or(b"%_- ") && !name.first().is_some_and(u8::is_ascii_digit)
+        };
+        let are_names = names.iter().all(|name| is_name(name));
+        are_names.then_some(layout)
     }
 
     /// Returns the layout of a file whose columns were named by the user, from one of its lines.
@@ -72,14 +76,8 @@ impl Layout {
         Self { delimiter, columns: names.map(Column::named).collect() }
     }
 
-    fn reads_a_column(&self) -> bool {
-        self.columns.iter().any(|column| column.used.is_some())
-    }
-
-    /// Whether a later header is credible. A line of a job's script may be the word `user`.
-    pub fn can_be_followed_by(&self, next: &Self) -> bool {
-        let used = |it: &Self| it.columns.iter().filter(|column| column.used.is_some()).count();
-        used(next) >= used(self).min(3)
+    pub fn used_count(&self) -> usize {
+        self.columns.iter().filter(|column| column.used.is_some()).count()
     }
 
     /// Whether a line has no value at all, as a spreadsheet writes an empty row.
@@ -144,7 +142,9 @@ impl Layout {
             self.columns[at].shape.can_go_on_with(&fields[at + shift], &self.delimiter)
         };
         if surplus == 0 {
-            return (0..count).all(|at| begins(at, 0)).then(|| (0..=count).map(Some).collect());
+            // A site may have given the client another name.
+            let fits = |at: usize| self.columns[at].shape == Shape::CommandLine || begins(at, 0);
+            return (0..count).all(fits).then(|| (0..=count).map(Some).collect());
         }
         // A column's shift is the number of surplus fields before it. `reached[at][shift]` says
         // whether the columns before `at` can take that many.
@@ -208,7 +208,7 @@ pub fn is_underline(line: &[u8]) -> bool {
     line.starts_with(b"---") && line.iter().all(|byte| b"- ".contains(byte))
 }
 
-/// Whether any of these names is that of a column which is read.
-pub fn has_used_column(names: &[String]) -> bool {
-    names.iter().any(|name| Column::named(name.as_bytes()).used.is_some())
+/// Returns how many of these names are those of columns which are read.
+pub fn used_count(names: &[String]) -> usize {
+    names.iter().filter(|name| Column::named(name.as_bytes()).used.is_some()).count()
 }

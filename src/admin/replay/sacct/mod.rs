@@ -40,8 +40,8 @@ struct CallReader<'r> {
     current: Option<(usize, RowReader<'r>)>,
     files: BTreeMap<usize, FileCounts>,
     grouper: Grouper,
-    /// A job without GPUs looks like one whose GPUs the accounting does not count. This becomes true
-    /// with the first row that counts some.
+    /// A job without GPUs looks like one whose GPUs the accounting does not count. This becomes
+    /// true with the first row that counts some.
     are_gpus_tracked: bool,
 }
 
@@ -51,7 +51,7 @@ pub fn replay(
     input: Input,
     column_names: &[String],
 ) -> Result<Tally> {
-    if !column_names.is_empty() && !layout::has_used_column(column_names) {
+    if !column_names.is_empty() && layout::used_count(column_names) == 0 {
         return Err(Error::new("--columns names no column that replay reads")
             .fix(format!("use sacct's own names, such as {}", columns::USED.join(", "))));
     }

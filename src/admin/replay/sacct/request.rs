@@ -62,7 +62,9 @@ impl<'r> Component<'r> {
     fn add_typed(&mut self) {
         for option in self.typed.options.iter() {
             let key = &option.key[..];
-            let is_taken = key.starts_with(b"--") && key != b"--chdir" && !key.is_one_of(SIZE_KEYS);
+            let is_taken = key.starts_with(b"--")
+                && !key.is_one_of("--chdir --job-name")
+                && !key.is_one_of(SIZE_KEYS);
             if let Some(value) = self.typed.value(key).filter(|_| is_taken) {
                 self.words.push(if value.is_empty() { key.into() } else { assignment(key, value) });
                 self.recorded.push(key.into());
@@ -108,11 +110,10 @@ impl<'r> Component<'r> {
         self.tasks = typed_tasks.filter(|&tasks| tasks >= nodes && cpus % tasks == 0.0);
         let tasks = self.tasks.unwrap_or(cpus);
         let most_nodes = self.amounts.granted_nodes.floor().max(nodes);
-        let mut words = vec![
-            format!("--nodes={nodes}-{most_nodes}"),
-            format!("--ntasks={tasks}"),
-            format!("--cpus-per-task={}", cpus / tasks),
-        ];
+        let mut words = Vec::new();
+        words.extend(self.amounts.nodes.map(|_| format!("--nodes={nodes}-{most_nodes}")));
+        words.extend(self.amounts.cpus.map(|_| format!("--ntasks={tasks}")));
+        words.extend((cpus > tasks).then(|| format!("--cpus-per-task={}", cpus / tasks)));
         let types = amounts::gpu_types(self.row);
         match self.amounts.gpus {
             Some(1.0..) if !types.is_empty() => {

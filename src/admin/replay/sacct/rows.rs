@@ -46,9 +46,12 @@ impl<'r> RowReader<'r> {
         // Exports that were joined with cat have a header each.
         if self.may_be_header(row.as_ref())
             && let Some(layout) = Layout::of_header(line)
-            && self.layout.as_ref().is_none_or(|old| old.can_be_followed_by(&layout))
+            && self.is_credible(&layout)
         {
-            self.layout = Some(layout);
+            // Whatever stands before the first header is a title.
+            if self.layout.replace(layout).is_none() {
+                self.text.clear();
+            }
             return Ok(self.take_row());
         }
         let Some(layout) = &self.layout else { return self.look_for_layout(line) };
@@ -88,8 +91,16 @@ impl<'r> RowReader<'r> {
             Some(row) => ["User", "Account", "Partition", "JobName", "QOS"]
                 .iter()
                 .any(|name| row.get(name) == Some(name.as_bytes())),
-            None => self.row.is_some() || self.text.is_empty(),
+            None => self.row.is_some() || self.text.is_empty() || self.layout.is_none(),
         }
+    }
+
+    /// A job's name, or a line of its commands, may be a word such as `user`. So a header must have
+    /// several names of columns, unless the file is not expected to.
+    fn is_credible(&self, header: &Layout) -> bool {
+        let named = || layout::used_count(self.names);
+        let expected = self.layout.as_ref().map_or_else(named, Layout::used_count);
+        header.used_count() >= expected.clamp(1, 3)
     }
 
     fn look_for_layout(&mut self, line: &[u8]) -> Result<Option<Row>> {
@@ -107,6 +118,9 @@ impl<'r> RowReader<'r> {
             };
             for text in [line, &joined] {
                 if let Some(layout) = Layout::of_names(self.names, text) {
+                    if text == line {
+                        self.take_row();
+                    }
                     (self.row, self.text) = (layout.row(text), text.into());
                     (self.layout, self.first_line) = (Some(layout), self.line_number);
                     return Ok(None);

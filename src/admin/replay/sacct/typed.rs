@@ -54,8 +54,8 @@ impl Typed {
         Some(Self { options, doubtful })
     }
 
-    /// Returns an option's value, unless a later word may have overridden it. That is any word which
-    /// begins like the option's long name, or which is its short one.
+    /// Returns an option's value, unless a later word may have overridden it. That is any word
+    /// which begins like the option's long name, or which is its short one.
     pub fn value(&self, key: &[u8]) -> Option<&[u8]> {
         let option = self.options.get(key)?;
         let short = SHORT.iter().find(|(long, _)| long.as_bytes() == key).map(|it| it.1.as_bytes());
