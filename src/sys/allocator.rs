@@ -3,6 +3,11 @@
 //! The first mebibyte comes from a static arena, which needs no system call. After that, dlmalloc
 //! takes over and reuses freed memory. musl's own allocator is avoided because it would map and
 //! unmap pages for each log line that `replay` reads.
+//!
+//! One lock guards all of that. Each of `replay`'s threads therefore keeps the small blocks that it
+//! has freed in a cache of its own, and reuses them without the lock.
+
+mod cache;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
@@ -13,6 +18,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use dlmalloc::Dlmalloc;
 use nix::libc;
+
+use cache::{FreeList, in_heap};
 
 const SIZE: usize = 1 << 20;
 /// The size from which a block that does not fit in the arena comes from the C library instead of
@@ -57,8 +64,8 @@ static ARENA: Arena = Arena {
 };
 
 impl Arena {
-    /// Runs `work` with exclusive access to the allocator's state. Only the unit tests have
-    /// threads, so a spin lock is enough.
+    /// Runs `work` with exclusive access to the allocator's state. Threads seldom get past their
+    /// caches, so a spin lock is enough.
     fn locked<T>(&self, work: impl FnOnce(&mut FreeSpace, &mut Option<Dlmalloc>) -> T) -> T {
         while self.is_locked.swap(true, Acquire) {
             std::thread::yield_now();
@@ -140,32 +147,62 @@ fn get_or_init_heap(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
 /// The allocator that `entry_point!` installs as the global one.
 pub struct Allocator;
 
+impl Allocator {
+    /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.
+    pub fn with_thread_cache<T>(work: impl FnOnce() -> T) -> T {
+        // SAFETY: the cache gives back only blocks that were freed into it, each with its layout.
+        cache::with(work, |block, layout| unsafe { free_shared(block, layout) })
+    }
+}
+
+/// Allocates under the lock. A thread with a cache passes over the arena, whose blocks have no size
+/// classes and so could not be cached.
+#[inline(never)]
+fn allocate_shared(layout: Layout) -> *mut u8 {
+    let (size, align) = in_heap(layout);
+    // SAFETY: both allocators get a valid layout, and the global allocator's is never empty.
+    or_exit(ARENA.locked(|free_space, heap| unsafe {
+        match (!cache::is_in_use()).then(|| free_space.reserve(layout)).flatten() {
+            Some(offset) => ARENA.start().wrapping_add(offset),
+            None if size >= LARGE => System.alloc(layout),
+            None => get_or_init_heap(heap).malloc(size, align),
+        }
+    }))
+}
+
+/// # Safety
+/// The block must have been allocated with this layout, and be no longer in use.
+#[inline(never)]
+unsafe fn free_shared(block: *mut u8, layout: Layout) {
+    let (size, align) = in_heap(layout);
+    // SAFETY: for a block outside the arena, the size tells which allocator it came from.
+    ARENA.locked(|free_space, heap| unsafe {
+        match ARENA.offset_of(block) {
+            Some(start) => free_space.release(start..start + layout.size()),
+            None if size >= LARGE => System.dealloc(block, layout),
+            None => get_or_init_heap(heap).free(block, size, align),
+        }
+    })
+}
+
 // SAFETY: a block from the arena is aligned, lies inside the arena, and overlaps no live block,
 // because the free ranges only grow by blocks that their owners have freed. Every other block is
-// managed by dlmalloc or the C library.
+// managed by dlmalloc or the C library, and is in at most one thread's cache after it is freed.
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: dlmalloc and System require of `layout` what the caller has already guaranteed.
-        or_exit(ARENA.locked(|free_space, heap| unsafe {
-            match free_space.reserve(layout) {
-                Some(offset) => ARENA.start().wrapping_add(offset),
-                None if layout.size() >= LARGE => System.alloc(layout),
-                None => get_or_init_heap(heap).malloc(layout.size(), layout.align()),
-            }
-        }))
+        FreeList::of(layout).and_then(FreeList::pop).unwrap_or_else(|| allocate_shared(layout))
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: for a block outside the arena, the size tells which allocator it came from.
-        ARENA.locked(|free_space, heap| unsafe {
-            match ARENA.offset_of(block) {
-                Some(start) => free_space.release(start..start + layout.size()),
-                None if layout.size() >= LARGE => System.dealloc(block, layout),
-                None => get_or_init_heap(heap).free(block, layout.size(), layout.align()),
+        // SAFETY: the caller gives the block up, and a small one outside the arena is dlmalloc's.
+        unsafe {
+            match FreeList::of(layout).filter(|list| list.has_room()) {
+                Some(list) if ARENA.offset_of(block).is_none() => list.push(block),
+                _ => free_shared(block, layout),
             }
-        })
+        }
     }
 
     #[inline(never)]
@@ -214,5 +251,38 @@ mod tests {
         }
         assert!(reused > 1000);
         assert_eq!(free_space.reserve(Layout::new::<[u8; SIZE + 1]>()), None);
+    }
+
+    #[test]
+    fn blocks_keep_their_bytes_when_they_pass_between_threads_with_caches() {
+        let passed = std::sync::Mutex::new(Vec::<(usize, Layout, u8)>::new());
+        let churn = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            for _ in 0..5000 {
+                let size = random.usize(1..cache::MAX_CACHED + 100) >> random.u8(..6) | 1;
+                let layout = Layout::from_size_align(size, 1 << random.u8(..7)).unwrap();
+                let (mut live, byte) = (passed.lock().unwrap(), random.u8(..));
+                // SAFETY: each block is used within its size, and is freed once, with its layout.
+                unsafe {
+                    let block = Allocator.alloc(layout);
+                    assert_eq!(block.addr() % layout.align(), 0);
+                    block.write_bytes(byte, size);
+                    live.push((block.expose_provenance(), layout, byte));
+                    while live.len() > random.usize(..200) {
+                        let index = random.usize(..live.len());
+                        let (address, layout, byte) = live.swap_remove(index);
+                        let block = ptr::with_exposed_provenance_mut::<u8>(address);
+                        let bytes = std::slice::from_raw_parts(block, layout.size());
+                        assert!(bytes.iter().all(|&it| it == byte));
+                        Allocator.dealloc(block, layout);
+                    }
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| Allocator::with_thread_cache(|| churn(1)));
+            scope.spawn(|| Allocator::with_thread_cache(|| churn(2)));
+            churn(3);
+        });
     }
 }
