@@ -6,7 +6,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::unistd::{getgid, getgroups, getuid};
+use nix::unistd::{getgid, getgroups};
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::children::output_within;
@@ -33,10 +33,6 @@ pub struct GroupNames {
     pub names: Vec<Word>,
     /// Why the groups that are given by number could not be looked up, if they could not.
     pub failure: Option<Error>,
-}
-
-pub fn own_account() -> Option<Account> {
-    account(getuid().as_raw()).ok().flatten()
 }
 
 pub fn account(uid: u32) -> Result<Option<Account>> {

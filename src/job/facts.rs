@@ -17,7 +17,9 @@ use super::unreadable::{Parsed, Unreadable};
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::Error;
 use crate::profile::fact::{Fact, FactValue, JobFact, Measure, NAMED, SCRIPT, UNREADABLE};
-use crate::profile::{Certainty, Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text};
+use crate::profile::{
+    Certainty, Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text,
+};
 
 /// Whoever makes a call: the user of this process, or the user in a line of the log.
 ///
@@ -88,7 +90,7 @@ impl<'f> Facts<'f> {
                 keys.find_map(|key| options.value(key)).map(text)
             }
             JobFact::Name => semantics.name(options).map(text),
-            JobFact::Time => number(semantics.time(options)?),
+            JobFact::Time => number(self.job.time(self.component)?),
             JobFact::Array => number(semantics.array(options)?),
             JobFact::Nodes => Some(count(|size| size.nodes)?),
             JobFact::MaxNodes => Some(FactValue::Number(self.size().max_nodes()?)),

@@ -8,6 +8,7 @@ use super::options::JobOptions;
 use super::request::Request;
 use super::semantics::Semantics;
 use super::size::Size;
+use super::unreadable::Parsed;
 use crate::profile::ResourceNames;
 
 /// A request together with the result of merging its sources: the values that win.
@@ -22,8 +23,14 @@ pub struct Job {
     /// Each component's options including those from other components. This is empty for a job
     /// with one component, where it would only repeat `own`.
     with_shared: Vec<JobOptions>,
-    /// Each component's size, kept from the first test that needed it.
-    sizes: Vec<OnceCell<Size>>,
+    kept: Vec<KeptFacts>,
+}
+
+/// The facts of one component that are slow to compute, kept from the first test that needed each.
+#[derive(Clone, Default)]
+struct KeptFacts {
+    size: OnceCell<Size>,
+    time: OnceCell<Parsed<f64>>,
 }
 
 impl Job {
@@ -71,7 +78,12 @@ impl Job {
     /// Returns a component's size. The result is cached, so `names` must be the same in each call.
     pub(super) fn size(&self, component: usize, names: &ResourceNames) -> &Size {
         let compute = || self.semantics.size(&self.components()[component], names);
-        self.sizes[component].get_or_init(compute)
+        self.kept[component].size.get_or_init(compute)
+    }
+
+    pub(super) fn time(&self, component: usize) -> Parsed<f64> {
+        let compute = || self.semantics.time(&self.components()[component]);
+        self.kept[component].time.get_or_init(compute).clone()
     }
 
     fn new(semantics: &'static dyn Semantics, request: Request, own: Vec<JobOptions>) -> Self {
@@ -88,7 +100,7 @@ impl Job {
                 with_shared.push(inherit(&with_shared[with_shared.len() - 1], options, semantics));
             }
         }
-        Self { semantics, request, sizes: vec![OnceCell::new(); own.len()], own, with_shared }
+        Self { semantics, request, kept: vec![KeptFacts::default(); own.len()], own, with_shared }
     }
 }
 

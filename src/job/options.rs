@@ -32,6 +32,7 @@ pub struct JobOptions {
     /// A removed option leaves a gap, so that the indices of the others stay valid.
     in_order: Vec<Option<Rc<JobOption>>>,
     /// The index of each key. A script may have thousands of keys, so a search would be too slow.
+    /// This is empty up to `MAX_SEARCHED` options.
     indices: BTreeMap<Rc<[u8]>, usize>,
 }
 
@@ -102,14 +103,30 @@ impl JobOption {
     }
 }
 
+/// Up to this many options are searched one by one, which is faster than to keep `indices`.
+const MAX_SEARCHED: usize = 32;
+
 impl JobOptions {
     /// Adds the option as the strongest, in place of any option with the same key.
     pub fn put(&mut self, option: impl Into<Rc<JobOption>>) {
         let option = option.into();
-        if let Some(index) = self.indices.insert(option.key[..].into(), self.in_order.len()) {
+        if let Some(index) = self.index_of(&option.key) {
             self.in_order[index] = None;
         }
         self.in_order.push(Some(option));
+        if self.in_order.len() > MAX_SEARCHED {
+            let first = if self.indices.is_empty() { 0 } else { self.in_order.len() - 1 };
+            let added = (first..).zip(&self.in_order[first..]);
+            let keys = added.filter_map(|(index, it)| Some((it.as_ref()?.key[..].into(), index)));
+            self.indices.extend(keys);
+        }
+    }
+
+    fn index_of(&self, key: &[u8]) -> Option<usize> {
+        match self.indices.is_empty() {
+            true => self.in_order.iter().position(|it| it.as_ref().is_some_and(|it| it.key == key)),
+            false => self.indices.get(key).copied(),
+        }
     }
 
     /// Adds an option whose repetitions accumulate: its value is appended to the earlier one.
@@ -124,16 +141,18 @@ impl JobOptions {
     }
 
     pub fn remove(&mut self, key: &[u8]) -> Option<JobOption> {
-        self.in_order[*self.indices.get(key)?].take().map(Rc::unwrap_or_clone)
+        let index = self.index_of(key)?;
+        self.in_order[index].take().map(Rc::unwrap_or_clone)
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&JobOption> {
-        self.in_order[*self.indices.get(key.as_ref())?].as_deref()
+        self.in_order[self.index_of(key.as_ref())?].as_deref()
     }
 
     /// Gives access to an option's value and source. The caller must not change its key.
     pub fn get_mut(&mut self, key: &[u8]) -> Option<&mut JobOption> {
-        self.in_order[*self.indices.get(key)?].as_mut().map(Rc::make_mut)
+        let index = self.index_of(key)?;
+        self.in_order[index].as_mut().map(Rc::make_mut)
     }
 
     /// Returns the value of a key, unless the key is missing or its value is empty.

@@ -101,7 +101,8 @@ pub trait Semantics: Sync {
 
     /// Returns the script's path, unless it is standard input, and the script's arguments. This is
     /// asked only if the client reads a script.
-    fn script_and_args(&self, request: &Request, options: &JobOptions) -> (Option<Word>, Vec<Word>);
+    fn script_and_args(&self, request: &Request, options: &JobOptions)
+    -> (Option<Word>, Vec<Word>);
 
     /// Returns the commands from which the client makes a script, as it does of `sbatch --wrap`.
     fn inline_script(&self, request: &Request, options: &JobOptions) -> Option<Word>;
@@ -175,7 +176,13 @@ pub trait Semantics: Sync {
 
     /// Spells a time in seconds or a size in bytes, rounded up, as the value of an `option.NAME` or
     /// a `resource.NAME`. `fact` is `None` for a word of `args`.
-    fn spell_quantity(&self, fact: Option<JobFact>, measure: Measure, amount: f64, options: &JobOptions) -> Word;
+    fn spell_quantity(
+        &self,
+        fact: Option<JobFact>,
+        measure: Measure,
+        amount: f64,
+        options: &JobOptions,
+    ) -> Word;
 
     /// Whether any text at all stays one plain value under this key, as it does in a comment. It
     /// does not where a comma makes a list, or a bracket an array.

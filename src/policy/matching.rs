@@ -27,7 +27,7 @@ impl<'p> Evaluator<'_, 'p> {
             return add_callers_rules(&mut self.draft.settings, rules, caller, says_where);
         }
         // The target decides how the request is parsed, even if only a later rule gives it.
-        if rules.iter().any(|(rule, _)| rule.has("target")) {
+        if rules.iter().any(|(_, head)| head.sets_target) {
             let mut ahead = self.draft.settings.clone();
             add_callers_rules(&mut ahead, rules, caller, |rule| rule.has("target"))?;
             self.draft.set_program(program_name(&ahead, call.command, call.env));
@@ -36,7 +36,8 @@ impl<'p> Evaluator<'_, 'p> {
         self.results.reserve_exact(rules.len());
         let mut verdict = Ok(());
         for (rule, head) in rules {
-            let (at, name, why) = (rule.at, head.name.as_ref().and(rule.name()), String::new());
+            let (at, name, why) =
+                (rule.at, head.name.as_ref().and_then(|_| rule.name()), String::new());
             self.results.push(RuleResult { at, name, outcome: RuleOutcome::NotReached, why });
             if self.is_stopped || verdict.is_err() && !call.tries_every_rule {
                 continue;
@@ -64,8 +65,11 @@ impl<'p> Evaluator<'_, 'p> {
     fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<()> {
         // The request is parsed only if the cheaper tests leave the answer open.
         let needs_job = head.tests_job() || head.facts().any(|fact| fact == Fact::Submits);
-        let state = if needs_job { JobState::NotParsed } else { JobState::Absent };
-        let mut truth = self.test(rule, head, state)?;
+        let mut truth = match (needs_job, head.has_cheap_test) {
+            (false, _) => self.test(rule, head, JobState::Absent)?,
+            (true, true) => self.test(rule, head, JobState::NotParsed)?,
+            (true, false) => Truth::Unknown,
+        };
         let (mut job, mut of_components) = (None, Vec::new());
         if needs_job && truth != Truth::No {
             job = self.current_job().map_err(|error| error.at(rule.at))?;

@@ -33,13 +33,16 @@ pub struct Rule<'p> {
 }
 
 /// The parsed part of a rule that is no setting: its name, conditions, warning, hook and `stop`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct RuleHead<'p> {
     keys: HeadKeys<'p>,
     /// The facts that the expressions in the rule's messages and values name.
     facts_in_texts: Vec<Fact<'p>>,
     pub has_expressions: bool,
     tests_job: bool,
+    /// Whether some test can be answered without the parsed request and the name service.
+    pub has_cheap_test: bool,
+    pub sets_target: bool,
 }
 
 table! {
@@ -104,8 +107,7 @@ impl<'p> Rule<'p> {
         keys.add_table(self.table);
         let exceptions = keys.unless.iter_mut().flat_map(|unless| &mut unless.tables).flatten();
         exceptions.for_each(|test| test.certainty = Certainty::Must);
-        let (facts_in_texts, has_expressions, tests_job) = Default::default();
-        let mut head = RuleHead { keys, facts_in_texts, has_expressions, tests_job };
+        let mut head = RuleHead { keys, sets_target: self.has("target"), ..RuleHead::default() };
         if self.table.may_have_expression() {
             // An invalid expression gets here only under the bypass, where no rule acts.
             for expression in expressions_in(self.table).unwrap_or_default() {
@@ -114,7 +116,9 @@ impl<'p> Rule<'p> {
             }
         }
         let tests_job = head.facts().any(|fact| matches!(fact, Fact::Job(_)));
-        RuleHead { tests_job, ..head }
+        let is_cheap = |test: &Test| !test.facts().iter().any(|fact| fact.is_expensive());
+        let has_cheap_test = head.tests().any(is_cheap);
+        RuleHead { tests_job, has_cheap_test, ..head }
     }
 
     pub fn name(&self) -> Option<&'p str> {

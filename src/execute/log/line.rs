@@ -53,7 +53,7 @@ pub struct Line {
     #[serde(skip_deserializing)]
     pub job: Option<Value>,
     pub request: Option<LoggedRequest>,
-    #[serde(default)]
+    #[serde(skip_deserializing)]
     pub rules: Vec<MatchedRule>,
     pub changes: Option<Vec<String>>,
 }

@@ -32,7 +32,9 @@ pub fn is_expression(name: &[u8]) -> bool {
 pub fn must_satisfy(pattern: &[u8], expression: &[u8]) -> bool {
     let has_any = |text: &[u8], bytes: &[u8]| text.iter().any(|byte| bytes.contains(byte));
     let is_covered = |alternative: &[u8]| {
-        !has_any(pattern, b"?[") && !has_any(alternative, b"![") && matches_pattern(pattern, alternative)
+        !has_any(pattern, b"?[")
+            && !has_any(alternative, b"![")
+            && matches_pattern(pattern, alternative)
     };
     pattern == expression || pattern == b"*" || expression.fields(b'|').all(is_covered)
 }

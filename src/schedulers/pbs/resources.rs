@@ -59,7 +59,6 @@ fn combined(dialect: &Dialect, mut values: Vec<&[u8]>) -> Option<Word> {
     Some(values.join(&b'+'))
 }
 
-/// Whether a pattern matches a fact's whole text, or one item of it where it is a list.
 pub fn items(dialect: &Dialect, fact: JobFact, value: &[u8]) -> Vec<Word> {
     let separator = match fact {
         JobFact::Option("W" | "M" | "u" | "S") => b',',
@@ -75,7 +74,8 @@ pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], name: &[u8]) ->
     let ignores_case = matches!(fact, JobFact::Resource(resource)
         if dialect.resource_key(resource.as_bytes()).is_one_of("place host"));
     matches_pattern(pattern, name)
-        || ignores_case && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
+        || ignores_case
+            && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }
 
 pub fn measure_of(dialect: &Dialect, fact: JobFact, names: &ResourceNames) -> Option<Measure> {

@@ -149,7 +149,8 @@ fn a_value_has_each_schedulers_spelling() {
         ("lsf", "bsub -R rusage[mem=2G] app", "submit.set.option.M = '${{ mem }}'", "-M 2048 app"),
     ] {
         let command = call.split(' ').next().unwrap();
-        let profile = format!("preset = '{preset}'\nenv.LSF_UNIT_FOR_LIMITS = 'MB'\n{}", rules(rule));
+        let profile =
+            format!("preset = '{preset}'\nenv.LSF_UNIT_FOR_LIMITS = 'MB'\n{}", rules(rule));
         let args = Site::linked(command, &profile).run(&format!("links/{call}")).seen().args();
         assert!(args.ends_with(expected), "{preset}: {args}");
     }

@@ -4,6 +4,7 @@ mod facts;
 mod held;
 mod policy;
 mod rollout;
+mod sacct;
 mod values;
 
 use std::sync::Once;
