@@ -184,7 +184,7 @@ fn the_report_says_what_it_assumes_and_what_is_missing() {
 #[test]
 fn an_export_that_cannot_be_read_says_why() {
     for (options, text, cause) in [
-        ("", &ROWS[0].as_bytes()[..], "has no header"),
+        ("", ROWS[0].as_bytes(), "has no header"),
         ("--columns JobID,User", ROWS[0].as_bytes(), "do not fit the 2 --columns"),
         ("--columns a,b", ROWS[0].as_bytes(), "names no column"),
         ("", b"JobID    User\n-------- ----\n1        ana\n", "--parsable2"),

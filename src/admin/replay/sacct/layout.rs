@@ -152,10 +152,11 @@ impl Layout {
         reached[0][0] = true;
         for at in 0..count {
             let mut is_open = false;
-            for shift in 0..=surplus {
-                is_open = is_open && goes_on(at, shift) || reached[at][shift] && begins(at, shift);
-                reached[at + 1][shift] = is_open;
-            }
+            let ends_with = |(shift, &is_reached): (usize, &bool)| {
+                is_open = is_open && goes_on(at, shift) || is_reached && begins(at, shift);
+                is_open
+            };
+            reached[at + 1] = reached[at].iter().enumerate().map(ends_with).collect();
         }
         // Going back, `completes[shift]` says whether the columns from `at` on can take the rest.
         let mut completes: Vec<bool> = (0..=surplus).map(|shift| shift == surplus).collect();

@@ -126,7 +126,10 @@ impl<'r> RowReader<'r> {
                     return Ok(None);
                 }
             }
-            (self.text, self.first_line) = (joined, 1);
+            if self.text.is_empty() {
+                self.first_line = self.line_number;
+            }
+            self.text = joined;
         }
         if self.line_number > MAX_PREAMBLE_LINES { Err(self.no_layout()) } else { Ok(None) }
     }
