@@ -8,7 +8,8 @@ use super::scope::Scope;
 use crate::base::bytes::{Word, assignment, name_of};
 use crate::job::{Decision, Forwarding, JobOption, JobOptions, License, ValueSource};
 
-/// Decides a request for each licence under its full name, followed by any that may outrank it.
+/// Adds a request for each licence under its full name, and then repeats each of the user's
+/// requests that may be for the same licence and must win.
 ///
 /// Only the server knows a resource's short name. `-l cgw=5` may well mean five of clcgridworker,
 /// which an added `clcgridworker=1` would override. So a user's request is repeated after the
@@ -52,7 +53,8 @@ pub fn add_licenses<'p>(
     }
 }
 
-/// Decides one more `-v`, with each forwarded variable that the user's items lack or get wrong.
+/// Adds one more `-v`, with each forwarded variable that the user's lists lack or whose value must
+/// be merged with the site's.
 pub fn forward<'p>(forwarding: &Forwarding<'p>, user_items: &[Word], decision: &mut Decision<'p>) {
     let last: BTreeMap<_, _> = user_items.iter().map(|item| (name_of(item), item)).collect();
     let mut items = Vec::new();

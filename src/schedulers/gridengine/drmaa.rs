@@ -48,8 +48,9 @@ pub fn build_defaults(input: &mut DrmaaInput) -> Result<Option<DrmaaDefaults>> {
     Ok(Some(replacement))
 }
 
-/// Returns the line that must be appended to the cell's defaults for the rules to hold. Returns
-/// `None` if the defaults end with it already, as when one wrapped program starts another.
+/// Returns the line that must be appended to the cell's defaults for the licences and the forwarded
+/// variables to reach each job. Returns `None` if the defaults end with it already, as when one
+/// wrapped program starts another.
 fn line_to_add(defaults: &[u8], input: &mut DrmaaInput) -> Option<Word> {
     let mut merger = Merger::default();
     merger.add_source(parse_lines(defaults, b"", &CELL_FILE, &|_| Word::new(), 0));

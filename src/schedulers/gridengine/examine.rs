@@ -52,8 +52,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues: Some(queues), resources, ..Catalogue::default() }
 }
 
-/// Returns a limit from the output of `qconf -sq`. Where hosts differ, as in `4G,[@big=64G]`, that
-/// is the largest. A backslash continues a line.
+/// Returns a limit from the output of `qconf -sq`, in which a backslash continues a line. If the
+/// limit differs between hosts, as in `4G,[@big=64G]`, returns the largest value.
 fn limit(configuration: &[u8], name: &[u8]) -> Option<f64> {
     let mut lines = configuration.fields(b'\n').skip_while(|it| it.words().next() != Some(name));
     let mut list = lines.next()?.trim_ascii().strip_prefix(name)?.to_vec();
@@ -67,8 +67,8 @@ fn limit(configuration: &[u8], name: &[u8]) -> Option<f64> {
     list.fields(b',').map(value).try_fold(0.0, |most: f64, value| Some(most.max(value?)))
 }
 
-/// The columns of `qconf -sc` are name, short name, type, relation, requestable, consumable,
-/// default and urgency.
+/// Asks the master for the definitions of all resources. The columns of `qconf -sc` are name, short
+/// name, type, relation, requestable, consumable, default and urgency.
 fn complexes(doctor: &mut dyn Doctor) -> Option<Vec<Complex>> {
     let parse = |line: &[u8]| match line.words().collect::<Vec<_>>()[..] {
         [name, short_name, _, _, _, consumable, ..] if !name.starts_with(b"#") => Some(Complex {
@@ -86,8 +86,8 @@ fn complex_named(name: &[u8], doctor: &mut dyn Doctor) -> Option<Complex> {
     complexes(doctor)?.into_iter().find(|it| it.name == name || it.short_name == name)
 }
 
-/// Compares `resource_names` with the master's definitions. The generic checks report a name for
-/// GPUs or memory that has none.
+/// Compares `resource_names` with the master's definitions. A resource for GPUs or memory that the
+/// master does not define is skipped here, because the checks that all schedulers share report it.
 fn check_resource_names(names: &ResourceNames, doctor: &mut dyn Doctor) {
     let gpus_are_per_slot = Resource::of_list(&names.gpus).is_per_task(names);
     for (key, list, is_per_slot) in
@@ -143,7 +143,8 @@ fn check_counting(
         "Grid Engine counts {full_name} for each {counted_for}, but the profile counts it {}",
         if is_per_slot { "for each slot" } else { "once" }
     );
-    // Without any name in the list, memory counts for each slot. `slots` is always right there.
+    // An empty `per_task` makes memory count for each slot. To turn that off, the list needs some
+    // name, and `slots` is always a correct one.
     let fix = match (is_per_slot, names.per_task.len()) {
         (false, 0) => {
             format!("list {full_name} in resource_names.per_task, and the memory if it counts so")
@@ -188,7 +189,7 @@ fn check_values(settings: &Settings, doctor: &mut dyn Doctor) {
     }
 }
 
-/// `qconf -spl` fails if there is none.
+/// Whether the cluster has a parallel environment. `qconf -spl` fails if it has none.
 fn has_parallel_environments(doctor: &mut dyn Doctor) -> bool {
     let answer = doctor.run(&[b"qconf", b"-spl"]);
     answer.is_some_and(|it| it.status.success() && !it.stdout.is_empty())

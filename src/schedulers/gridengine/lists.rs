@@ -1,12 +1,14 @@
-//! The options that a repetition adds to rather than replaces (common/parse_job_cull.c,
+//! The options whose values accumulate when the option is repeated (common/parse_job_cull.c,
 //! `cull_parse_job_parameter`). `-l`, `-q` and `-v` have rules of their own, in `merge.rs`.
 
 use crate::base::bytes::{Bytes, Word, name_of};
 use crate::job::Force;
 
-/// Lists of independent items: `-hold_jid 1 -hold_jid 2` waits for both jobs.
+/// The options that take a list of independent items: `-hold_jid 1 -hold_jid 2` waits for both
+/// jobs.
 pub const OF_ITEMS: &str = "-ac -hold_jid -hold_jid_ad";
-/// Lists with one item for each host: `-M a@x -M b@y` mails both, but `-M a@x -M b@x` only b.
+/// The options that take a list with one item for each host: `-M a@x -M b@y` mails both, but
+/// `-M a@x -M b@x` only b.
 pub const BY_HOST: &str = "-M -o -e -i -S";
 
 pub fn items(list: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {

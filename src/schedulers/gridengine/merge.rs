@@ -11,7 +11,8 @@ use crate::base::bytes::{Bytes, Word, name_of};
 use crate::grammar::variable_list;
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
 
-/// The key of the queues that follow `-soft`. They are no fact, but must outlive an added `-q`.
+/// The key of the queues that follow `-soft`. No rule can test them, but they are kept so that
+/// `write.rs` can repeat them when the site's `-q` would discard them.
 pub const SOFT_QUEUES: &[u8] = b"-q:soft";
 const QUEUE_KEYS: &str = "-q -q:master -q:slave -q:soft";
 
@@ -25,7 +26,7 @@ pub struct Merger {
     /// need not grant them.
     pub options: JobOptions,
     /// Every `-v`. Their lists accumulate, while `options` has only the last of them.
-    lists: Vec<Rc<JobOption>>,
+    variable_lists: Vec<Rc<JobOption>>,
     /// Whether the source that is being added has had a `-q` yet.
     source_has_queues: bool,
 }
@@ -62,12 +63,12 @@ impl Merger {
     /// Returns a list of options that, added as one source, gives the same result again.
     pub fn into_options(self) -> Vec<Rc<JobOption>> {
         let others = self.options.iter_rc().filter(|option| option.key != b"-v");
-        others.cloned().chain(self.lists).collect()
+        others.cloned().chain(self.variable_lists).collect()
     }
 
     /// Returns the items of every `-v`, from weakest to strongest.
     pub fn variables(&self) -> Vec<Word> {
-        self.lists.iter().flat_map(|list| variable_list::split(&list.value)).collect()
+        self.variable_lists.iter().flat_map(|list| variable_list::split(&list.value)).collect()
     }
 
     fn add(&mut self, option: Rc<JobOption>) {
@@ -75,7 +76,7 @@ impl Merger {
         match key {
             _ if option.is_resource() => {}
             b"-clear" => return *self = Self::default(),
-            b"-v" => self.lists.push(option.clone()),
+            b"-v" => self.variable_lists.push(option.clone()),
             // To the client these two are one option.
             b"-cwd" => _ = self.options.remove(b"-wd"),
             b"-wd" => _ = self.options.remove(b"-cwd"),
@@ -113,8 +114,8 @@ impl Merger {
         self.options.accumulate(&JobOption::new(&list.key[..], &list.value[..], source), b',');
     }
 
-    /// Replaces the items for the hosts that the option names. The list keeps the source of an item
-    /// in a file that `set` might fail to replace, as in `accumulate`.
+    /// Replaces the items for the hosts that the option names. If an item from a file or from the
+    /// script may remain, the whole list keeps that item's source, as in `accumulate`.
     fn add_by_host(&mut self, option: Rc<JobOption>) {
         let (key, value) = (option.key.as_slice(), option.value.as_slice());
         let Some(earlier) = self.options.get(key) else { return self.options.put(option) };
@@ -135,10 +136,10 @@ impl Merger {
     }
 }
 
-/// Returns what an option adds to a job, and keeps track of the mode.
+/// Returns what an option adds to a job, and updates `mode` for the options that follow.
 ///
-/// A hard `-l` becomes one entry for each resource, and a soft `-l` becomes nothing. A request that
-/// is not global gets its scope into its key.
+/// A hard `-l` becomes one entry for each resource, and a soft `-l` becomes nothing. The key of a
+/// request that is not global includes its scope, as in `h_vmem:master`.
 pub fn in_effect(option: Rc<JobOption>, mode: &mut Mode) -> Vec<Rc<JobOption>> {
     mode.advance(&option);
     let entry = |key: Word, value: &[u8]| JobOption::new(key, value, option.source.clone()).into();

@@ -54,8 +54,9 @@ impl JobGrammar for Client {
         }
         // Without an operand qsub reads standard input, and the other clients open a login session.
         let is_login = self.opens_login(&request);
-        // For this the first `-b` and the first `-C` count, even before a `-clear`, and a `-C` of
-        // the defaults does not (clients/common/read_defaults.c, `opt_list_is_X_true` and
+        // When the client decides how to read the script, it uses the first `-b` and the first
+        // `-C`, even before a `-clear`, and it ignores a `-C` in the defaults
+        // (clients/common/read_defaults.c, `opt_list_is_X_true` and
         // `opt_list_append_opts_from_script`).
         let first = |key| first_typed(key, &request.segments[0], &in_named_files);
         let (binary, prefix) = (first(b"-b"), first(b"-C"));

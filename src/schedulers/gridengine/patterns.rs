@@ -6,7 +6,8 @@
 use crate::base::bytes::Bytes;
 use crate::sys::matches_pattern;
 
-/// An expression of this length matches nothing on the server. It also bounds the recursion here.
+/// An expression of this length or more matches nothing on the server. The limit also bounds the
+/// recursion here.
 const MAX_LENGTH: usize = 2048;
 const OPERATORS: &[u8] = b"!|&() ";
 
@@ -66,7 +67,7 @@ enum Share {
 }
 
 /// Parses an expression by recursive descent, and evaluates it on the way. Each method returns
-/// `None` for an error of syntax.
+/// `None` for a syntax error.
 struct Evaluator<'e> {
     pattern: &'e [&'e [u8]],
     rest: &'e [u8],
@@ -159,7 +160,8 @@ fn covers(wide: &[&[u8]], narrow: &[&[u8]]) -> bool {
 /// Whether two patterns can be walked to their ends side by side. A `*` in `one` absorbs any tokens
 /// of `other`, and the reverse holds if `is_mutual`. All other tokens must `agree` in pairs.
 fn align(one: &[&[u8]], other: &[&[u8]], is_mutual: bool, agree: fn(&[u8], &[u8]) -> bool) -> bool {
-    // `reached[n]` says whether the tokens of `one` so far can be aligned with n of `other`.
+    // `reached[n]` says whether the tokens of `one` so far can be aligned with the first n tokens
+    // of `other`.
     let mut reached = vec![false; other.len() + 1];
     reached[0] = true;
     for token in one.iter().copied().map(Some).chain([None]) {

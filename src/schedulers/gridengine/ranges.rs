@@ -1,6 +1,7 @@
 //! Parses the ranges of `-t` and `-pe` (libs/sgeobj/sge_range.c, `range_parse_from_string`).
 
 use super::amount::real;
+use super::lists::items;
 use crate::base::bytes::Bytes;
 use crate::job::indices;
 
@@ -21,10 +22,6 @@ pub fn slot_bounds(list: &[u8]) -> Option<(f64, f64)> {
     let bounds = |item| range(item).filter(|it| it.2.is_empty()).map(|it| (it.0, it.1));
     let all: Vec<_> = items(list).map(bounds).collect::<Option<_>>()?;
     all.into_iter().reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
-}
-
-fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.fields(b',').filter(|item| !item.is_empty())
 }
 
 /// Parses one range into its lower bound, its upper bound and the text that follows them.

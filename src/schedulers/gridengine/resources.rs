@@ -61,7 +61,7 @@ pub fn could_abbreviate(short: &[u8], name: &[u8]) -> bool {
 pub struct Resource<'n>(Vec<&'n [u8]>);
 
 impl<'n> Resource<'n> {
-    /// Returns the resource that has this name, when no names of the site's are at hand.
+    /// Returns the resource that has this name, without consulting the profile's `resource_names`.
     pub fn named(name: &'n [u8]) -> Self {
         Self(built_in(name).map_or(vec![name], |(both, _)| both.to_vec()))
     }
@@ -104,10 +104,11 @@ impl<'n> Resource<'n> {
     }
 
     /// Returns the request that stands for the whole job. Where the master task and the others ask
-    /// for different amounts that is the larger, so that no scope gets round a rule's limit.
+    /// for different amounts it is the larger request, so that a user cannot evade a rule's limit
+    /// with `-scope`.
     pub fn request<'o>(&self, options: &'o JobOptions) -> Option<&'o JobOption> {
         let requests = Scope::ALL.into_iter().filter_map(|scope| self.request_in(scope, options));
-        // A value that is no amount counts as the largest, so that it is not overlooked.
+        // A value that cannot be parsed counts as the largest, so that it is not overlooked.
         let size = |option: &JobOption| amount(&option.value).unwrap_or(f64::INFINITY);
         requests.reduce(|one, other| if size(other) > size(one) { other } else { one })
     }

@@ -53,7 +53,8 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// Moves past an option. `-clear` changes nothing here: `-soft -clear -l a=1` is soft.
+    /// Updates the mode for the options that follow `option`. `-clear` changes nothing here:
+    /// `-soft -clear -l a=1` is soft.
     pub fn advance(&mut self, option: &JobOption) {
         match option.key.as_slice() {
             b"-soft" => self.is_soft = true,

@@ -16,7 +16,7 @@ use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
 use crate::sys::matches_pattern;
 
-/// The options that take a list with commas.
+/// The options that take a comma-separated list.
 const LISTS: &str = "q masterq ac dc sc hold_jid hold_jid_ad M o e i S";
 
 /// The kinds of Grid Engine command that create a job.
@@ -235,7 +235,8 @@ impl Semantics for Client {
         }
     }
 
-    /// The master rejects a space or a slash in a name, an account or a project.
+    /// Only the directory is free text, because the master rejects a space or a slash in a name, an
+    /// account or a project.
     fn is_free_text(&self, key: &[u8]) -> bool {
         key == b"-wd"
     }

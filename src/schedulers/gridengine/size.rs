@@ -1,7 +1,8 @@
 //! Works out a job's slots, nodes, GPUs and memory.
 //!
 //! A slot is a task with one CPU. The parallel environment decides how slots are spread over nodes,
-//! and only the server knows its rule. So the nodes are open unless `-par` overrides that rule.
+//! and only the server knows its rule. So the number of nodes is unknown unless `-par` overrides
+//! that rule.
 
 use super::amount::amount;
 use super::ranges::slot_bounds;
@@ -36,7 +37,8 @@ fn slots(options: &JobOptions) -> Result<Slots, Unreadable> {
     Ok(Slots { fewest, most, on_one_node, has_rule: by_rule.is_some() || most == 1.0 })
 }
 
-/// Returns the number in `-par 4`. The rules `$fill_up` and `$round_robin` leave the nodes open.
+/// Returns the number in `-par 4`. The rules `$fill_up` and `$round_robin` do not fix the number of
+/// slots on a node.
 fn slots_by_par(options: &JobOptions) -> Option<f64> {
     options.value("-par")?.number::<u32>().filter(|&slots| slots > 0).map(f64::from)
 }
@@ -48,7 +50,8 @@ pub fn slots_per_node(options: &JobOptions) -> Option<f64> {
     (!grows).then_some(slots.on_one_node)
 }
 
-/// Whether a request for memory is for each slot. A profile without `per_task` gets the usual case.
+/// Whether a request for memory is for each slot. That is the usual setup, so it is assumed if the
+/// profile has no `per_task`.
 pub fn is_memory_per_slot(names: &ResourceNames) -> bool {
     names.per_task.is_empty() || Resource::of_list(&names.mem).is_per_task(names)
 }
@@ -70,13 +73,15 @@ pub fn size(options: &JobOptions, names: &ResourceNames) -> Size {
         ..Size::default()
     };
 
-    // Each returns the amount for the whole job, and that of the node that gets the most.
+    // `for_each_slot` and `once` take the amounts of the master task and of each other task. They
+    // return the job's total, and the amount on the node that gets the most.
     let for_each_slot = |(master, other): (f64, f64)| {
         let masters_node = master + times(other, on_one_node - 1.0);
         let other_node = if most_nodes > 1.0 { other * on_one_node } else { 0.0 };
         (master + times(other, fewest - 1.0), masters_node.max(other_node))
     };
-    // A consumable of the kind HOST is counted on each node, so this is the least for it too.
+    // A consumable of the kind HOST is counted once on each node, so for such a resource this total
+    // is a lower bound.
     let once = |(master, other): (f64, f64)| (master.max(other), master.max(other));
 
     let gpus = Resource::of_list(&names.gpus);
@@ -112,7 +117,8 @@ fn amounts(resource: &Resource, options: &JobOptions, slots: f64) -> Parsed<(f64
     Ok(master.or(other).map(|_| (master.unwrap_or(0.0), for_others)))
 }
 
-/// Multiplies so that no tasks need nothing, even of an infinite amount.
+/// Multiplies an amount by a number of tasks. Zero tasks give 0 even for an infinite amount, where
+/// the plain product would be NaN.
 fn times(amount: f64, tasks: f64) -> f64 {
     if tasks > 0.0 { amount * tasks } else { 0.0 }
 }

@@ -37,7 +37,8 @@ pub fn translate(
         }
         NamedKey::Mem | NamedKey::MemPerCpu => {
             let name = names.mem.first().ok_or("resource_names.mem too, such as \"h_vmem\"")?;
-            // `all` has no spelling: the master rejects INFINITY for a consumable.
+            // The profile's `all` cannot be translated, because the master rejects INFINITY for a
+            // consumable.
             let bytes = amount(value).filter(|it| it.is_finite()).or(units::size(value));
             let key = match (key, is_memory_per_slot(names)) {
                 (NamedKey::Mem, true) => PER_NODE,
@@ -159,6 +160,8 @@ fn resource_key<'k>(key: &'k [u8], names: &'k ResourceNames) -> &'k [u8] {
     name.map_or(key, |name| name.bytes())
 }
 
+/// Returns the changes that give an option its value and remove the options that would add to it,
+/// or else the reason why the job cannot get that value.
 fn option_changes(
     key: &[u8],
     value: &[u8],
@@ -166,8 +169,8 @@ fn option_changes(
     options: &JobOptions,
 ) -> Result<Vec<KeyChange>, String> {
     let change = |value: &[u8]| vec![(key.to_vec(), Some(value.to_vec()))];
-    // The master rejects these options in a job that is no array, or that is not parallel. Such a
-    // job has nothing for them to apply to.
+    // The master rejects these options in a job that is not an array, or that is not parallel. They
+    // would mean nothing to such a job, so it is left unchanged.
     if key.is_one_of("-tc -hold_jid_ad") && options.get("-t").is_none()
         || key.is_one_of("-masterq -par") && options.get("-pe").is_none()
     {
@@ -180,7 +183,8 @@ fn option_changes(
     if key == b"-q" && Resource::named(b"qname").request(options).is_some() {
         return Err("Grid Engine would keep the queue of -l q= beside it".into());
     }
-    // qsub would print a warning in front of the job's id, where a program expects the id alone.
+    // If an option of a `-@` file were repeated, qsub would print a warning in front of the job's
+    // id, where a calling program expects the id alone.
     let is_in_options_file =
         |own: &JobOption| matches!(own.source, ValueSource::OptionsFile(_)) && own.value != value;
     let may_be_repeated = key.is_one_of("-q -m -masterq -par -wd") || key.is_one_of(BY_HOST);
@@ -202,7 +206,8 @@ fn option_changes(
             continue;
         }
         // A `-q` of the command line replaces every `-q` of the script and of the defaults, and a
-        // `-par` replaces one in its own scope. Anything else can only be removed if it is typed.
+        // `-par` replaces one in its own scope. Anything else can only be removed if it is on the
+        // command line.
         let is_replaced = match key {
             b"-q" => {
                 option.key != b"-masterq" && !matches!(option.source, ValueSource::OptionsFile(_))
@@ -220,6 +225,7 @@ fn option_changes(
     Ok(changes)
 }
 
+/// Returns the changes that give a resource its value, whichever name or scope the job uses for it.
 fn resource_changes(
     name: &[u8],
     value: &[u8],

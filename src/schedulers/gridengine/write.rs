@@ -13,7 +13,7 @@ use crate::job::{Change, Request, Segment, ValueSource};
 pub fn write(changes: &[Change], request: &mut Request) {
     let is_value = |change: &&Change| matches!(change.source, ValueSource::SiteValue { .. });
     let values: Vec<_> = changes.iter().filter(is_value).collect();
-    let has_licenses = ends_with(&license_list(changes), &request.segments[0]);
+    let has_licenses = ends_with_licenses(&license_list(changes), &request.segments[0]);
     if !values.is_empty() {
         write_values(&values, request);
     }
@@ -48,8 +48,9 @@ fn license_list(changes: &[Change]) -> Word {
     licenses.map(as_resource).collect::<Vec<_>>().join(&b',')
 }
 
-/// A call that passes through a second link has the licences at its end already.
-fn ends_with(licenses: &[u8], segment: &Segment) -> bool {
+/// Whether the options already end with `-hard -l LICENCES`, as they do when the call has passed
+/// through another link before.
+fn ends_with_licenses(licenses: &[u8], segment: &Segment) -> bool {
     matches!(&segment.options[..], [.., hard, list]
         if hard.key == b"-hard" && list.key == b"-l" && list.value == licenses)
 }
@@ -88,6 +89,7 @@ fn write_values(values: &[&Change], request: &mut Request) {
     }
 }
 
+/// Appends one option or resource, after any `-scope` or `-hard` that it needs to take effect.
 fn write_value(change: &Change, segment: &mut Segment) {
     let (key, value) = (&change.key, change.new_value());
     enter_scope(Scope::split(key).0, segment);
@@ -106,7 +108,8 @@ fn write_value(change: &Change, segment: &mut Segment) {
     }
 }
 
-/// Adds a `-scope` only if the request has used one, because Grid Engine 8 has no such option.
+/// Switches to a scope for the options that follow. A request without `-scope` never gets one,
+/// which matters because Grid Engine 8 has no such option.
 fn enter_scope(scope: Scope, segment: &mut Segment) {
     if mode_at_end(segment).scope != scope {
         segment.push_short(b"-scope", scope.name());

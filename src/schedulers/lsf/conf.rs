@@ -1,6 +1,6 @@
 //! Reads lsf.conf, which says whose bsub this is and what unit a bare size has.
 //!
-//! The parser puts what it has learnt among the request's options. So the log has it too, and
+//! The parser stores both findings among the request's options. So the log records them too, and
 //! `replay` needs no file.
 
 use std::path::PathBuf;
@@ -16,7 +16,8 @@ const UNIT: &str = "LSF_UNIT_FOR_LIMITS";
 /// The keys of the two variables that stand in for the settings of the same names.
 pub const UNIT_VARIABLE: &str = "$LSF_UNIT_FOR_LIMITS";
 pub const VERSION_VARIABLE: &str = "$LSF_VERSION";
-/// The key that has one of the next three values, unless lsf.conf is that of IBM's LSF.
+/// The key that records what is known of lsf.conf. Its value is `VOLCLAVA`, `UNRECOGNISED` or
+/// `UNREADABLE`. The key is absent if the installation is taken for IBM's LSF.
 const ORIGIN: &str = "lsf.conf";
 const VOLCLAVA: &[u8] = b"volclava";
 const UNRECOGNISED: &[u8] = b"unrecognised";
@@ -34,13 +35,14 @@ pub enum Product {
 /// The text of lsf.conf, which is empty if the file cannot be read.
 pub struct Conf {
     pub text: Word,
-    /// The value for `ORIGIN`.
+    /// The value that the request gets under the key `ORIGIN`, which is `None` for IBM's LSF.
     origin: Option<&'static [u8]>,
 }
 
 impl Conf {
-    /// IBM's installer writes `LSF_VERSION` and `LSF_TOP` into the file. volclava's names itself in
-    /// the heading, and puts `volclava.sh` beside the file.
+    /// Reads lsf.conf and works out which product it belongs to. IBM's installer writes
+    /// `LSF_VERSION` and `LSF_TOP` into the file. volclava's installer writes its own name in the
+    /// heading, and puts `volclava.sh` beside the file.
     pub fn read(context: &ClientContext) -> Self {
         let path = path(context.env);
         let text = context.read_options(path_bytes(&path));
@@ -49,8 +51,8 @@ impl Conf {
             let script = path.with_file_name(format!("{name}.sh"));
             text.find(name.as_bytes()).is_some() || context.resolve(path_bytes(&script)).exists()
         };
-        let is_offline = || !context.is_remote() && is_nowhere(context.env);
-        let origin = if !context.reads_files || is_ibms() || text.is_empty() && is_offline() {
+        let has_no_lsf = || !context.is_remote() && is_absent(context.env);
+        let origin = if !context.reads_files || is_ibms() || text.is_empty() && has_no_lsf() {
             None
         } else if text.is_empty() {
             Some(UNREADABLE)
@@ -66,7 +68,7 @@ impl Conf {
         self.origin == Some(VOLCLAVA)
     }
 
-    /// Returns the entries that carry this file's part in a request.
+    /// Returns the file's origin and unit as options, for the parser to store in the request.
     pub fn as_options(&self) -> impl Iterator<Item = JobOption> {
         let entries = [(ORIGIN, self.origin.map(Word::from)), (UNIT, setting(UNIT, &self.text))];
         let source = || ValueSource::File("lsf.conf");
@@ -78,9 +80,9 @@ pub fn path(env: &Environment) -> PathBuf {
     env.get_nonempty(b"LSF_ENVDIR").unwrap_or(b"/etc").as_path().join("lsf.conf")
 }
 
-/// Whether nothing names an lsf.conf, and /etc has none. No client of this machine could then start,
-/// so the call is only being explained, and is read with the defaults of IBM's LSF.
-pub fn is_nowhere(env: &Environment) -> bool {
+/// Whether LSF_ENVDIR is unset or empty, and /etc has no lsf.conf. No client on this machine could
+/// then start, so the call is only being explained, and is read with the defaults of IBM's LSF.
+pub fn is_absent(env: &Environment) -> bool {
     env.get_nonempty(b"LSF_ENVDIR").is_none() && !path(env).exists()
 }
 
@@ -118,7 +120,7 @@ fn without_comment(line: &[u8]) -> &[u8] {
     &line[..line.iter().position(begins_comment).unwrap_or(line.len())]
 }
 
-/// Whether a key among the options describes the installation, and is no resource of the job.
+/// Whether a key among the options describes the installation, rather than a resource of the job.
 pub fn is_setting(key: &[u8]) -> bool {
     [UNIT, UNIT_VARIABLE, VERSION_VARIABLE, ORIGIN].iter().any(|it| it.as_bytes() == key)
 }
@@ -159,7 +161,8 @@ pub fn rusage_unit(options: &JobOptions) -> Option<f64> {
     Some(unit * scale)
 }
 
-/// volclava takes `KB`, and any name that it does not know, for `MB` (`setUnitForLimits`).
+/// Returns the bytes in a unit such as `GB`. volclava treats `KB`, and any name that it does not
+/// know, as `MB` (`setUnitForLimits`).
 fn unit_named(name: &[u8], product: Product) -> Option<f64> {
     let unit = units::size_unit(name).filter(|&unit| unit >= KIB && name.len() <= 2);
     if product == Product::Volclava { Some(unit.unwrap_or(MIB).max(MIB)) } else { unit }

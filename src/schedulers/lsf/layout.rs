@@ -1,4 +1,5 @@
-//! Works out how a job's tasks lie on hosts, from `-n`, `-nnodes`, `span[...]` and `affinity[...]`.
+//! Works out how a job's tasks are spread over hosts, from `-n`, `-nnodes`, `span[...]` and
+//! `affinity[...]`.
 
 use super::merge;
 use super::numbers::{self, whole};
@@ -6,7 +7,7 @@ use super::requirement::{self, Part};
 use crate::base::bytes::Bytes;
 use crate::job::{JobOptions, Unreadable};
 
-/// How the tasks of a job, or of one part of it, lie on hosts.
+/// How the tasks of a job, or of one part of it, are spread over hosts.
 pub struct Layout {
     pub tasks: f64,
     pub hosts: f64,
@@ -44,7 +45,7 @@ impl Layout {
         }
     }
 
-    /// Returns the least that the fullest host gets of an amount.
+    /// Returns the smallest amount that the fullest host can get.
     pub fn on_host(&self, amount: f64, method: Method) -> f64 {
         match method {
             Method::Task => amount * self.tasks_on_host.0,
@@ -60,7 +61,8 @@ pub fn of_job(options: &JobOptions) -> Result<Layout, Unreadable> {
     of_part(&part, 0.0, options)
 }
 
-/// `counted` is the number of tasks that the requirement's other parts have.
+/// Returns the layout of one part of a requirement. `counted` is the number of tasks that the
+/// requirement's other parts have.
 pub fn of_part(part: &Part, counted: f64, options: &JobOptions) -> Result<Layout, Unreadable> {
     if let Some(file) = options.get("-hostfile") {
         return Err(Unreadable::because(file, "takes the number of tasks from a file"));

@@ -1,4 +1,5 @@
-//! Lets bsub's variables, directives and options override each other as they do in bsub.
+//! Merges the variables, directives and options of a request with the precedence that bsub gives
+//! them.
 
 use super::conf::{self, Product};
 use super::options::{FIRST_WINS_IN_VOLCLAVA, IN_VOLCLAVA};
@@ -51,7 +52,8 @@ pub fn merge(request: &Request) -> JobOptions {
         match (product, merged.get(&option.key).filter(is_contested)) {
             (Product::Ibm, _) | (_, None) => merged.put(option.clone()),
             (Product::Volclava, _) => {}
-            // Either value may win, so both are kept, as in `-W` with the value `10 -W 600`.
+            // The product is unknown, so either value may win. Both are kept, as in `-W` with the
+            // value `10 -W 600`, and `parse_option` reports such a value as unreadable.
             (Product::Unknown, Some(earlier)) if !is_repeated(earlier) => {
                 let value = [&earlier.value[..], &option.spelled()].join(&b' ');
                 merged.put(JobOption::new(&option.key[..], value, option.source.clone()));
@@ -79,7 +81,8 @@ fn is_resource_name(name: &[u8]) -> bool {
     !name.starts_with(b"-") && !conf::is_setting(name)
 }
 
-/// Parses the value of one of the options whose repetitions `merge` may have left undecided.
+/// Parses an option of `FIRST_WINS_IN_VOLCLAVA`. The option is unreadable if it was given two
+/// values and the product is unknown, because either value might win.
 pub fn parse_option<T>(
     key: &str,
     options: &JobOptions,
@@ -93,6 +96,7 @@ pub fn parse_option<T>(
     }
 }
 
+/// Whether `merge` has kept two values in this option, because it could not tell which one wins.
 fn is_repeated(option: &JobOption) -> bool {
     option.value.words().skip(1).any(|word| word == option.key)
 }

@@ -1,12 +1,12 @@
 //! LSF: bsub.
 //!
 //! LSF's source is closed, so this module follows IBM's manual page for bsub, and the source of
-//! volclava 2.2, an open relative. The files and functions that comments name are volclava's. Where
-//! the two differ, `conf.rs` tells them apart.
+//! volclava 2.2, an open-source relative. The files and functions that comments name are
+//! volclava's. The two differ in places, so `conf.rs` finds out which one is installed.
 
 mod conf;
 mod directives;
-mod doctor;
+mod examine;
 mod layout;
 mod merge;
 mod numbers;
@@ -76,8 +76,8 @@ pub static SCHEDULER: Scheduler = Scheduler {
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
     find_configuration,
-    examine: doctor::examine,
-    catalogue: doctor::catalogue,
+    examine: examine::examine,
+    catalogue: examine::catalogue,
     portal: Adapter {
         name: "lsf",
         commands: &["bsub", "bjobs", "bstop", "bresume", "bkill"],

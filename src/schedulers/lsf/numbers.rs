@@ -30,7 +30,8 @@ pub fn time(text: &[u8]) -> Option<f64> {
     Some((whole(hours)? * 60.0 + whole(minutes)?) * 60.0)
 }
 
-/// Spells a site's time for bsub. It may be in bsub's own form, or in a test's, such as `90m`.
+/// Spells a site's time for bsub. It may be in bsub's own form, or in the form of a rule's test,
+/// such as `90m`.
 pub fn spell_time(text: &[u8]) -> Option<Word> {
     if time(text).is_some() {
         return Some(text.to_vec());

@@ -10,7 +10,8 @@ use crate::base::bytes::Bytes;
 
 /// The requirement for some of a job's tasks.
 pub struct Part<'r> {
-    /// How many tasks. A part without a count has all those of `-n` that the other parts leave.
+    /// The number of tasks. A part without a count has all the tasks of `-n` that the other parts
+    /// leave.
     pub tasks: Option<f64>,
     pub text: &'r [u8],
 }

@@ -122,7 +122,7 @@ impl Semantics for Bsub {
         "-R 'span[ptile=N]'"
     }
 
-    /// These options hold a list of names, separated by spaces.
+    /// The options that bsub reads as a list separate their items with spaces.
     fn items(&self, fact: JobFact, value: &[u8]) -> Vec<Word> {
         let is_list = matches!(fact, JobFact::Option("q" | "m" | "a" | "clusters" | "alloc_flags"));
         if is_list { value.words().map(Word::from).collect() } else { Vec::new() }

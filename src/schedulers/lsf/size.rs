@@ -27,19 +27,19 @@ pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
         sizes.reduce(either)
     });
     let mut size = least.unwrap_or_else(|| {
-        let unreadable = reader.requirement();
+        let unreadable = reader.unreadable_requirement();
         let [unreadable_counts, unreadable_gpus] = [unreadable.clone(), unreadable.clone()];
         Size { unreadable_counts, unreadable_gpus, unreadable_mem: unreadable, ..Size::default() }
     });
     size.gpu_types = gpu_types(options);
-    // A limit stands for the memory only if none is reserved.
+    // The limit of `-M` counts as the job's memory only if `rusage` reserves none.
     if size.mem.is_none() && size.unreadable_mem.is_none() {
         let unit = conf::limit_unit(options);
         match merge::parse_option("-M", options, |text| Some(text.to_vec())) {
             Ok(None) => {}
             Ok(Some(text)) => match numbers::bytes(&text, unit) {
                 Some(bytes) => size.mem = Some(bytes),
-                None => size.unreadable_mem = options.get("-M").map(|it| no_size(it, unit)),
+                None => size.unreadable_mem = options.get("-M").map(|it| unreadable_size(it, unit)),
             },
             Err(unreadable) => size.unreadable_mem = Some(unreadable),
         }
@@ -81,7 +81,7 @@ fn gpu_types(options: &JobOptions) -> Vec<Word> {
     distinct.into_iter().map(Word::from).collect()
 }
 
-/// Returns the value of one item of `-gpu`, as `num=2:mode=shared` has two.
+/// Returns the value of the named item in a `-gpu` list such as `num=2:mode=shared`.
 fn gpu_item<'t>(text: &'t [u8], wanted: &[u8]) -> Option<&'t [u8]> {
     let mut items = text.fields(b':').filter_map(|item| item.cut(b'='));
     items.rfind(|(name, _)| name.trim_ascii() == wanted).map(|(_, value)| value.trim_ascii())
@@ -98,8 +98,8 @@ fn either(one: Size, other: Size) -> Size {
     combine(one, other, f64::min, f64::min, f64::max)
 }
 
-/// Combines two sizes, with one function for the totals, one for what a host or a CPU gets, and one
-/// for the most hosts.
+/// Combines two sizes. `total` combines the totals, `each` the amounts per host or per CPU, and
+/// `most` the upper bounds on the number of hosts.
 fn combine(one: Size, other: Size, total: Combiner, each: Combiner, most: Combiner) -> Size {
     let of_given =
         |one: Option<f64>, other: Option<f64>, by| one.into_iter().chain(other).reduce(by);
@@ -125,7 +125,7 @@ fn combine(one: Size, other: Size, total: Combiner, each: Combiner, most: Combin
 type Combiner = fn(f64, f64) -> f64;
 
 /// Says why the size in an option cannot be parsed.
-fn no_size(option: &JobOption, unit: Option<f64>) -> Unreadable {
+fn unreadable_size(option: &JobOption, unit: Option<f64>) -> Unreadable {
     match unit {
         Some(_) => Unreadable::spelling_of(option),
         None => Unreadable::because(option, "has no unit, and hpcshim cannot read one in lsf.conf"),
@@ -139,7 +139,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn requirement(&self) -> Option<Unreadable> {
+    fn unreadable_requirement(&self) -> Option<Unreadable> {
         self.options.get("-R").map(Unreadable::spelling_of)
     }
 
@@ -182,8 +182,9 @@ impl Reader<'_> {
         size
     }
 
-    /// Returns the part's number of GPUs, and what it counts for. `-gpu` and the resources are
-    /// different ways to ask for the same GPUs, so they are not added up.
+    /// Returns the part's number of GPUs, and whether that number is per task, per host or per job.
+    /// `-gpu` and the resources are different ways to ask for the same GPUs, so they are not added
+    /// up.
     fn gpus(&self, part: &Part, layout: &Layout) -> Result<(f64, Method), Unreadable> {
         let parse = |name: &[u8], text: &[u8]| {
             let (amount, method) = self.split(name, text)?;
@@ -211,7 +212,8 @@ impl Reader<'_> {
         Ok(most)
     }
 
-    /// Returns the part's reservation of memory in bytes. Of alternatives, it is the smallest.
+    /// Returns the part's reservation of memory in bytes. If the `rusage` section has alternatives,
+    /// returns the smallest.
     fn memory(&self, part: &Part, layout: &Layout) -> Parsed<(f64, Method)> {
         let (unit, mut last) = (conf::rusage_unit(self.options), None);
         for alternatives in usages(part.text) {
@@ -221,7 +223,7 @@ impl Reader<'_> {
                 let Some((name, text)) = given.next() else { continue };
                 let parse = |(amount, method)| Some((numbers::bytes(amount, unit)?, method));
                 let found = self.split(name, text).and_then(parse);
-                let found = found.ok_or_else(|| no_size(&self.entry(name, text), unit))?;
+                let found = found.ok_or_else(|| unreadable_size(&self.entry(name, text), unit))?;
                 let on_host = |(bytes, method)| layout.on_host(bytes, method);
                 least = least.filter(|&least| on_host(least) <= on_host(found)).or(Some(found));
             }
@@ -253,7 +255,7 @@ impl Reader<'_> {
 /// The names and amounts in one alternative of a `rusage` section.
 type Usage<'r> = Vec<(&'r [u8], &'r [u8])>;
 
-/// Returns the alternatives of each `rusage` section, as `rusage[a=1:b=2 || c=1]` has two.
+/// Returns the alternatives of each `rusage` section. `rusage[a=1:b=2 || c=1]` has two.
 fn usages(text: &[u8]) -> impl Iterator<Item = Vec<Usage<'_>>> {
     fn usage(list: &[u8]) -> Usage<'_> {
         rusage::amounts_in(list, 0..list.len()).map(|it| (it.resource, &list[it.range])).collect()

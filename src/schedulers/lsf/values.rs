@@ -19,17 +19,21 @@ pub const GPU_KEYS: &str = "-gpu ngpus_physical ngpus_excl_p ngpus_excl_t ngpus_
 /// The options that make bsub wait for the job. A job can have one of them, and an array none.
 const WAITING: &str = "-K -I -Ip -Is -IS -ISp -ISs -IX";
 /// The groups of options of which bsub accepts only one.
-const EXCLUSIVE: [&str; 3] = ["-r -rn", "-i -is", WAITING];
+const MUTUALLY_EXCLUSIVE: [&str; 3] = ["-r -rn", "-i -is", WAITING];
 const UNKNOWN_UNIT: &str = "the unit of a size is not known, because lsf.conf cannot be read or \
     does not say; the site can give it as env.LSF_UNIT_FOR_LIMITS";
 
-/// A profile may give both a limit and a reservation of memory, so `-M` has no rival here. It is
-/// `beaten_by` that lets a user's reservation beat a default limit.
+/// Returns the rivals of a key. `-M` has none, because a profile may give both a limit and a
+/// reservation of memory. A user's reservation still beats a default limit, in `beaten_by`.
 pub fn rivals(key: &[u8]) -> &'static str {
     let is_in = |group: &&str| key.is_one_of(group);
     match key {
         PER_NODE | PER_CPU | b"mem" => "mem -M mem-per-node mem-per-cpu",
-        _ => [GPU_KEYS, "-o -oo", "-e -eo"].into_iter().chain(EXCLUSIVE).find(is_in).unwrap_or(""),
+        _ => [GPU_KEYS, "-o -oo", "-e -eo"]
+            .into_iter()
+            .chain(MUTUALLY_EXCLUSIVE)
+            .find(is_in)
+            .unwrap_or(""),
     }
 }
 
@@ -40,7 +44,7 @@ pub fn beaten_by<'o>(
 ) -> Option<&'o JobOption> {
     let key = rusage::canonical(key);
     if let Some(own) = options.get(key) {
-        let leaves_room = match items_of(key) {
+        let leaves_room = match list_syntax(key) {
             Some(list) => value != b"-" && !list.covers(&own.value, value),
             // `-J [1-9]` has an array, but no name.
             None => key == b"-J" && own.value.starts_with(b"["),
@@ -72,7 +76,7 @@ pub fn changes_for(
     let own = options.value(key).unwrap_or_default();
     if conf::product(options) == Product::Volclava {
         match key {
-            // There a job is not rerun unless it, or its queue, asks for that.
+            // volclava has no `-rn`, and reruns a job only if the job or its queue asks for that.
             b"-rn" => return Ok(Vec::new()),
             [b'-', ..] if !key.is_one_of(IN_VOLCLAVA) => {
                 return Err(format!("volclava's bsub has no {}", show(key)));
@@ -82,7 +86,7 @@ pub fn changes_for(
             _ => {}
         }
     }
-    let value = match (key, items_of(key)) {
+    let value = match (key, list_syntax(key)) {
         (b"-J", _) if value.contains(&b'[') => {
             return Err("the brackets would change how often the job runs".into());
         }
@@ -96,7 +100,7 @@ pub fn changes_for(
 }
 
 /// Returns the syntax of an option whose value is a list of separate requests.
-fn items_of(key: &[u8]) -> Option<ItemList> {
+fn list_syntax(key: &[u8]) -> Option<ItemList> {
     // `smt4` and `smt1` are two values of one flag.
     fn flag(item: &[u8]) -> Option<&[u8]> {
         item.split(u8::is_ascii_digit).next()
@@ -113,8 +117,8 @@ fn items_of(key: &[u8]) -> Option<ItemList> {
     }
 }
 
-/// Converts a time or a size that is written as in a test, if this bsub would reject it. volclava
-/// takes no suffix on a size.
+/// Converts a time or a size from the notation of a rule's test, such as `90m` or `4G`, if this
+/// bsub would reject it. volclava takes no suffix on a size.
 fn spell(key: &[u8], value: &[u8], options: &JobOptions) -> Result<Word, String> {
     let converted = match (numbers::measure_of(key), units::size(value)) {
         (Some(Measure::Time), _) => numbers::spell_time(value),
@@ -133,7 +137,7 @@ fn obstacle(key: &[u8], options: &JobOptions) -> Option<String> {
         let is_in_group = |group: &&str| key.is_one_of(group) && other.key.is_one_of(group);
         // With both `-gpu` and a resource for GPUs, the server chooses between them.
         let is_other_way = is_in_group(&GPU_KEYS) && (key == b"-gpu" || other.key == b"-gpu");
-        other.key != key && (EXCLUSIVE.iter().any(is_in_group) || is_other_way)
+        other.key != key && (MUTUALLY_EXCLUSIVE.iter().any(is_in_group) || is_other_way)
     };
     if let Some(other) = options.iter().find(is_opposite) {
         return Some(format!("bsub has no way to take {} back", show(&other.key)));
@@ -209,7 +213,8 @@ fn memory_changes(
     let given = [resource].into_iter().chain(resources.filter(|it| options.get(it).is_some()));
     let mut changes: Vec<_> = given.map(|it| (it.to_vec(), Some(amount.clone()))).collect();
 
-    // The user's limit would let the job use more than that, or kill it before it has as much.
+    // The user's `-M` must follow the site's value. A higher limit would let the job use more
+    // memory than is reserved, and a lower one would kill the job before it has used that much.
     let is_users = |limit: &&JobOption| !matches!(limit.source, ValueSource::SiteValue { .. });
     if let Some(limit) = options.get("-M").filter(is_users).filter(|_| force == Force::Set) {
         let unit = known_unit.and(conf::limit_unit(options)).ok_or(UNKNOWN_UNIT)?;

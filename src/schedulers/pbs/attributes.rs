@@ -1,7 +1,8 @@
 //! The attributes of a job that `-W` sets by name.
 //!
-//! Each attribute has a winner of its own, so the merged options hold each under a key such as
-//! `-W umask`. Under `-W` itself they hold the list of those winners, which is the fact `option.W`.
+//! Each attribute is overridden independently of the others, so the merged options hold each under
+//! a key such as `-W umask`. Under `-W` itself they hold the list of all winning attributes, which
+//! is the fact `option.W`.
 
 use super::lists::Item;
 use crate::base::bytes::{Bytes, Word, assignment};

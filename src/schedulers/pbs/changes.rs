@@ -1,5 +1,6 @@
-//! The part of `set` and `defaults` that PBS and TORQUE share: what beats a default, the options
-//! and attributes, and the check that the changed request is still one that the server takes.
+//! The part of `set` and `defaults` that PBS and TORQUE share. It finds the option that beats a
+//! default, changes options and attributes, and checks that the server would still accept the
+//! changed request.
 
 use std::collections::BTreeSet;
 
@@ -113,7 +114,7 @@ fn without_quotes(dialect: &Dialect, value: &[u8]) -> Word {
 
 fn option_change(dialect: &Dialect, wanted: &Translated, options: &JobOptions) -> Changes {
     let Translated { key, mut value } = wanted.clone();
-    // The queue is one thing, and the server in `-q QUEUE@SERVER` another.
+    // A site's queue that names no server keeps the server of the user's `-q QUEUE@SERVER`.
     if key == b"-q"
         && !value.contains(&b'@')
         && let Some((_, server)) = options.value("-q").and_then(|queue| queue.cut(b'@'))
@@ -171,6 +172,7 @@ fn attribute_changes(
     Ok(changes)
 }
 
+/// Fails if the user's attribute would survive the option `key` at the end of the command line.
 fn check_replaced(dialect: &Dialect, own: Option<&JobOption>, key: &[u8]) -> Result<(), String> {
     match own {
         Some(own) if !(dialect.is_replaced_by)(own, key) => {

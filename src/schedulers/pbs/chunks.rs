@@ -63,7 +63,7 @@ impl<'t> Chunk<'t> {
         named.last().map(|(_, value)| value)
     }
 
-    /// Returns a count in the chunk, `absent` if there is none, or `None` if it is no number.
+    /// Returns a count in the chunk, `absent` if there is none, or `None` if it is not a number.
     pub fn number_or(self, name: &str, absent: f64) -> Option<f64> {
         self.value(name.as_bytes()).map_or(Some(absent), quantities::number)
     }

@@ -32,8 +32,7 @@ pub struct Dialect {
     pub attributes_in: fn(&[u8]) -> Vec<Item>,
     /// Whether the server ignores the case of a resource's name.
     pub ignores_case: bool,
-    /// Lets the options, attributes and resources of the command line and the script override each
-    /// other.
+    /// Merges the options, attributes and resources of the command line with those of the script.
     pub merge: fn(&Request) -> JobOptions,
 
     /// Parses a size into bytes.

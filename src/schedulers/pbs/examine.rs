@@ -24,7 +24,7 @@ const JOB_WIDE: &str = "select place nodes walltime min_walltime max_walltime cp
 /// A resource that the server knows.
 struct Definition {
     name: Word,
-    /// Whether it has the flag `h`.
+    /// Whether the resource has the flag `h`, which means that it belongs inside a chunk.
     is_of_host: bool,
 }
 

@@ -3,8 +3,8 @@
 use crate::job::names_or;
 use crate::profile::ResourceNames;
 
-/// The keys for the profile's `mem` and `mem-per-cpu`. They are no resources: each dialect converts
-/// them, whereas `resource.mem` and `resource.pmem` reach the server as they are written.
+/// The keys for the profile's `mem` and `mem-per-cpu`. They are not resources: each dialect
+/// converts them, whereas `resource.mem` and `resource.pmem` reach the server as they are written.
 pub const MEM_PER_NODE: &[u8] = b"mem/node";
 pub const MEM_PER_CPU: &[u8] = b"mem/cpu";
 

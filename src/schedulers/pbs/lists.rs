@@ -36,6 +36,15 @@ pub fn skip(list: &[u8], start: usize, is_skipped: impl Fn(&u8) -> bool) -> usiz
 /// Splits a resource list into its items. A comma or white space ends a value unless it is quoted,
 /// so `a=1 b = 2,c` has three items (src/lib/Libcmds/set_resource.c, `set_resources`).
 pub fn resources_in(list: &[u8]) -> Vec<Item> {
+    split_resources(list, |name, rest| {
+        if name == ENDS_LIST { (rest.to_vec(), rest.len()) } else { first_value(rest) }
+    })
+}
+
+/// Splits a resource list into its items. The dialects differ only in where a value ends, so
+/// `read_value` gets an item's name and the text after its `=`, and returns the value and the
+/// number of bytes that the value occupies there.
+pub fn split_resources(list: &[u8], read_value: fn(&[u8], &[u8]) -> (Word, usize)) -> Vec<Item> {
     let (mut items, mut end) = (Vec::new(), 0);
     loop {
         let start = skip(list, end, |&byte| byte == b',' || byte.is_ascii_whitespace());
@@ -47,10 +56,8 @@ pub fn resources_in(list: &[u8]) -> Vec<Item> {
         let mut value = Word::new();
         if list.get(end) == Some(&b'=') {
             end = skip(list, end + 1, u8::is_ascii_whitespace);
-            let rest = &list[end..];
             let length;
-            (value, length) =
-                if name == ENDS_LIST { (rest.to_vec(), rest.len()) } else { first_value(rest) };
+            (value, length) = read_value(&name, &list[end..]);
             end += length;
         }
         items.push(Item { name, value, range: start..end });

@@ -37,8 +37,8 @@ fn options_and_attributes(request: &Request) -> JobOptions {
         }
         is_typed || !typed.contains(name)
     };
-    // A second `-N` changes the attributes that are spelled `Job_Name`, and adds none. So it loses
-    // to an earlier `-W job_name=a` (`process_opts`).
+    // A second `-N` only overwrites the attributes that are spelled exactly `Job_Name`, and qsub
+    // sends no new one. So that `-N` loses to an earlier `-W job_name=a` (`process_opts`).
     let mut is_name_final = false;
     for option in request.segments[0].iter().chain(&request.in_files[0]) {
         if option.key == b"-W" {

@@ -48,7 +48,8 @@ fn nested(options: &JobOptions) -> impl Iterator<Item = (&[u8], &[u8])> {
     resources_in_chunks(options).chain(generic)
 }
 
-/// Makes one value of those of several chunks: the largest of amounts, or else all, joined by `+`.
+/// Combines the values that several chunks give one resource. Returns the largest if all are
+/// amounts, and otherwise all of them, joined by `+`.
 fn combined(dialect: &Dialect, mut values: Vec<&[u8]>) -> Option<Word> {
     let with_amount = values.iter().map(|&value| Some(((dialect.bytes)(value)?, value)));
     if let Some(amounts) = with_amount.collect::<Option<Vec<_>>>() {
@@ -69,7 +70,8 @@ pub fn items(dialect: &Dialect, fact: JobFact, value: &[u8]) -> Vec<Word> {
     value.fields(separator).map(Word::from).collect()
 }
 
-/// PBS takes `place=Scatter:EXCL` (`decode_place`), and a host's name in any case.
+/// Matches a value with a rule's pattern. Case is ignored in a host's name and in `place`, because
+/// PBS accepts `place=Scatter:EXCL` (`decode_place`).
 pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
     let ignores_case = matches!(fact, JobFact::Resource(resource)
         if dialect.resource_key(resource.as_bytes()).is_one_of("place host"));

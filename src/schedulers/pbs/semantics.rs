@@ -72,7 +72,7 @@ impl Semantics for Dialect {
         (self.is_exclusive)(options)
     }
 
-    /// Neither qsub takes arguments behind the script. TORQUE has them in `-F`, which it appends to
+    /// Neither qsub takes arguments after the script. TORQUE has them in `-F`, which it appends to
     /// the line that the job's shell reads (src/resmom/start_exec.c).
     fn script_and_args(
         &self,

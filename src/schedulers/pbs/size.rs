@@ -19,7 +19,8 @@ pub struct Group {
     pub cpus: f64,
 }
 
-/// Returns the option with this key, unless its value is empty. `-l mem=` cancels a directive's.
+/// Returns the option with this key, unless its value is empty. `-l mem=` on the command line
+/// cancels a directive's `mem`.
 pub fn given(options: &JobOptions, key: impl AsRef<[u8]>) -> Option<&JobOption> {
     options.get(key).filter(|option| !option.value.is_empty())
 }
@@ -28,6 +29,7 @@ pub fn total(groups: &[Group], of_each: fn(&Group) -> f64) -> f64 {
     groups.iter().map(|group| group.count * of_each(group)).sum()
 }
 
+/// Returns the new value of a running maximum, which is `None` before the first amount.
 pub fn larger(so_far: Option<f64>, amount: f64) -> Option<f64> {
     Some(amount.max(so_far.unwrap_or(0.0)))
 }
@@ -74,8 +76,9 @@ pub fn groups(options: &JobOptions) -> Result<Vec<Group>, Unreadable> {
     }
 }
 
-/// The server makes 8 chunks of `nodes=4+n7`, but divides the job's memory and CPUs by 5
-/// (`cvt_nodespec_to_select`).
+/// Whether a part of `nodes` without a count follows a part with a count above 1. Such a request
+/// has no clear size: the server makes 8 chunks of `nodes=4+n7`, but divides the job's memory and
+/// CPUs by 5 (`cvt_nodespec_to_select`).
 fn repeats_count(nodes: &[u8]) -> bool {
     let parts = || nodes.fields(b'+').zip(chunks(nodes).map(Chunk::count));
     parts().zip(parts().skip(1)).any(|((_, count), (next, _))| {
@@ -83,7 +86,8 @@ fn repeats_count(nodes: &[u8]) -> bool {
     })
 }
 
-/// In `nodes`, `ppn` counts the processes, and `cpp` or `ncpus` the CPUs of each (`proplist`).
+/// Parses one part of `select` or `nodes`. In `nodes`, `ppn` counts the processes, and `cpp` or
+/// `ncpus` the CPUs of each (`proplist`).
 fn group_of(chunk: Chunk) -> Option<Group> {
     let processes = chunk.number_or("ppn", 1.0)?;
     let cpus = processes * chunk.number_or("cpp", chunk.number_or("ncpus", 1.0)?)?;

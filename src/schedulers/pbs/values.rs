@@ -1,4 +1,5 @@
-//! How a job on PBS gets a resource from `set` or `defaults`, and what PBS takes only apart.
+//! How a job on PBS gets a resource from `set` or `defaults`, and which options and resources PBS
+//! rejects in combination.
 
 use super::chunks::{chunks, resources_in_chunks};
 use super::dialect::Changes;
@@ -35,7 +36,8 @@ pub fn resource_changes(
         (b"nodes", _) if given(options, "ncpus").is_some() => return Err(beside_nodes()),
         (b"ncpus", _) if given(options, "nodes").is_some() => return Err(beside_nodes()),
         (_, Some(list)) if is_of_host(&key, names) || is_in_chunk() => {
-            let edited = chunks(list).map(|chunk| chunk.with(&spelling(wanted), &wanted.value));
+            let edited =
+                chunks(list).map(|chunk| chunk.with(&name_in_chunk(wanted), &wanted.value));
             Translated::new("select", edited.collect::<Vec<_>>().join(&b'+'))
         }
         _ => Translated::new(key, wanted.value.clone()),
@@ -43,9 +45,10 @@ pub fn resource_changes(
     Ok(vec![change.into()])
 }
 
-/// Inside a chunk the case of a name matters: with `NCPUS=4`, a job is accepted but never starts.
-/// A site's own resource may be defined with capitals, so only a built-in name is corrected.
-fn spelling(wanted: &Translated) -> Word {
+/// Returns the name with which to write a resource into a chunk. There the case of a name matters:
+/// with `NCPUS=4`, a job is accepted but never starts. A site's own resource may be defined with
+/// capitals, so only a built-in name is corrected.
+fn name_in_chunk(wanted: &Translated) -> Word {
     let lower = wanted.key.to_ascii_lowercase();
     if lower.is_one_of(OF_HOST) { lower } else { wanted.key.clone() }
 }
@@ -55,8 +58,8 @@ fn beside_nodes() -> String {
 }
 
 /// A job with `min_walltime` shrinks to fit: the scheduler replaces its `walltime` by a time
-/// between that and `max_walltime`. qsub rejects an empty `min_walltime`, so a directive's cannot
-/// be cancelled, and both bounds are brought within the site's time instead.
+/// between that and `max_walltime`. qsub rejects an empty `min_walltime`, so a directive's
+/// `min_walltime` cannot be cancelled, and both bounds are brought within the site's time instead.
 fn time_changes(time: &[u8], options: &JobOptions) -> Vec<(Word, Option<Word>)> {
     let mut keys = vec!["walltime"];
     if let Some(least) = options.value("min_walltime") {
@@ -91,13 +94,14 @@ fn memory_change(
 }
 
 pub fn incompatibilities(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
-    let mut all = of_chunks(options, names);
-    all.extend(of_times_and_arrays(options).map(String::from));
+    let mut all = chunk_incompatibilities(options, names);
+    all.extend(option_incompatibilities(options).map(String::from));
     all
 }
 
-/// The server takes either `select` or the older forms (`req_quejob`).
-fn of_chunks(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
+/// Returns a reason for each job-wide resource that does not fit the job's chunks. The server
+/// accepts either `select` or the older forms, but not both (`req_quejob`).
+fn chunk_incompatibilities(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
     let has = |key| given(options, key).is_some();
     let (has_select, has_nodes) = (has("select"), has("nodes"));
     let why = |key: &[u8]| match key {
@@ -115,9 +119,10 @@ fn of_chunks(options: &JobOptions, names: &ResourceNames) -> Vec<String> {
     job_wide.filter_map(|resource| why(&resource.key)).collect()
 }
 
-/// These are the checks in qsub's `process_opts`, and in the server's `action_min_walltime` and
+/// Returns a reason for each invalid combination of times, arrays and sessions. These are the
+/// checks in qsub's `process_opts`, and in the server's `action_min_walltime` and
 /// `action_max_walltime`.
-fn of_times_and_arrays(options: &JobOptions) -> impl Iterator<Item = &'static str> {
+fn option_incompatibilities(options: &JobOptions) -> impl Iterator<Item = &'static str> {
     let time = |key| options.value(key).and_then(seconds);
     let (least, most, array) = (time("min_walltime"), time("max_walltime"), given(options, "-J"));
     // qsub checks `-m j` at the end of the command line, before it has read a directive's `-J`.

@@ -1,9 +1,10 @@
-//! Works out the changes that give a job one value of `set` or `defaults`, and nothing else.
+//! Works out the changes that give a job one value of `set` or `defaults`, without altering the
+//! rest of what the job asks for.
 
 use super::counts::{Counts, cpus_per_task};
 use super::licenses::Licenses;
 use super::options::Client;
-use super::starts::{self, Starts};
+use super::task_count::{self, TaskCount};
 use super::{clashes, lists, quantity, rivals};
 use crate::base::bytes::Bytes;
 use crate::job::{Force, JobOption, JobOptions, KeyChange, Translated, ValueSource};
@@ -11,8 +12,8 @@ use crate::profile::ResourceNames;
 
 /// The options that say nothing about a job without a GPU, and that Slurm rejects there.
 const PER_GPU_KEYS: &str = "--cpus-per-gpu --mem-per-gpu";
-/// The options by which a site means to give a job other nodes. A script runs once on any nodes,
-/// so only srun's tasks are kept as they were.
+/// The options with which a site deliberately changes a job's nodes. A batch script runs once
+/// however many nodes it gets, so under these options only srun must keep its number of tasks.
 const NODE_CHOOSING_KEYS: &str = "--nodes --nodelist --nodefile --distribution --spread-job \
     --gres --gpus --gpus-per-node --gpus-per-socket --gpus-per-task";
 
@@ -42,15 +43,16 @@ pub fn changes_for(
         changes.push(Translated::new("--time-min", value.clone()).into());
     }
     changes.append(&mut rivals::take_back(&site, force, options)?);
-    if key.is_one_of(starts::KEYS) || key.is_one_of(clashes::OTHER_KEYS) {
+    if key.is_one_of(task_count::KEYS) || key.is_one_of(clashes::OTHER_KEYS) {
         let tasks = tasks_to_spell_out(client, key, &changes, options, names)?;
         changes.extend(tasks.map(KeyChange::from));
     }
     Ok(changes)
 }
 
-/// Makes sure that Slurm accepts the changed request and starts as many tasks for it. Returns the
-/// user's implicit number of tasks if that has to be spelled out.
+/// Checks that Slurm would accept the changed request, and would start as many tasks as before. If
+/// the user's number of tasks was implicit and the change would alter it, returns the option that
+/// spells that number out.
 #[cold]
 fn tasks_to_spell_out(
     client: Client,
@@ -60,34 +62,38 @@ fn tasks_to_spell_out(
     names: &ResourceNames,
 ) -> Result<Option<Translated>, &'static str> {
     let counts = Counts::of(client, options, names);
-    let (starts, old_clashes) =
-        (Starts::of(options, &counts, false), clashes::all(options, &counts));
-    // Returns whether the number of tasks holds, or else the clash.
-    let judge = |changed: &JobOptions| {
+    let (old_tasks, old_clashes) =
+        (TaskCount::of(options, &counts, false), clashes::all(options, &counts));
+    // This closure returns whether a changed request keeps its number of tasks. It fails with the
+    // reason if the change brings about a new clash.
+    let keeps_tasks = |changed: &JobOptions| {
         let new = Counts::of(client, changed, names);
         if let Some(why) = clashes::all(changed, &new).iter().find(|it| !old_clashes.contains(it)) {
             return Err(*why);
         }
         let is_srun = client == Client::Srun;
         let has_other_cpus = cpus_per_task(changed) != cpus_per_task(options);
-        // `-G4` may come to two tasks, but only on two nodes.
-        let gets_total = matches!(starts, Starts::PerNode(..)) && new.fixed_tasks.is_some();
-        Ok(!key.is_one_of(starts::KEYS)
+        // A number of tasks per node must not turn into a fixed total. `-G4` may come to two tasks,
+        // but only if the job gets two nodes.
+        let gets_total = matches!(old_tasks, TaskCount::PerNode(..)) && new.fixed_tasks.is_some();
+        Ok(!key.is_one_of(task_count::KEYS)
             || !is_srun && key.is_one_of(NODE_CHOOSING_KEYS)
-            || !gets_total && starts.allows(&Starts::of(changed, &new, is_srun && has_other_cpus)))
+            || !gets_total
+                && old_tasks.allows(&TaskCount::of(changed, &new, is_srun && has_other_cpus)))
     };
     let changed = with_changes(options, changes);
-    let verdict = judge(&changed);
+    let verdict = keeps_tasks(&changed);
     if verdict == Ok(true) {
         return Ok(None);
     }
-    let can_add = |it: &Translated| key.is_one_of(starts::KEYS) && changed.get(&it.key).is_none();
-    if let Some(tasks) = starts.as_option().filter(can_add) {
+    let can_add =
+        |it: &Translated| key.is_one_of(task_count::KEYS) && changed.get(&it.key).is_none();
+    if let Some(tasks) = old_tasks.as_option().filter(can_add) {
         let spelled_out = with_changes(&changed, &[tasks.clone().into()]);
         // A licence per task is multiplied only by a number of tasks that is spelled out.
         let has_same_licenses =
             Licenses::of(&spelled_out).counts() == Licenses::of(&changed).counts();
-        if has_same_licenses && judge(&spelled_out) == Ok(true) {
+        if has_same_licenses && keeps_tasks(&spelled_out) == Ok(true) {
             return Ok(Some(tasks));
         }
     }

@@ -24,7 +24,7 @@ pub fn all(options: &JobOptions, counts: &Counts) -> Vec<&'static str> {
     checks.filter(|&(clashes, _)| clashes).map(|(_, why)| why).collect()
 }
 
-/// Whether the options clash in one way, and why they would.
+/// The result of one check: whether the options clash, and the reason to report if they do.
 type Check = (bool, &'static str);
 
 fn of_options(options: &JobOptions) -> [Check; 4] {

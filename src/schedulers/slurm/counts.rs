@@ -21,13 +21,13 @@ const COUNT_KEYS: &str =
 /// The counts of one component. `size.rs` makes facts of them, and `set` and `defaults` compare
 /// them before and after a change.
 pub struct Counts {
-    /// The least nodes that the job can get.
+    /// The fewest nodes that the job can get.
     pub nodes: f64,
-    /// The most nodes that the scheduler may choose to give it.
+    /// The most nodes that the scheduler may choose to give the job.
     pub most_nodes: f64,
     /// The range of `--nodes`.
     pub range: Option<(f64, f64)>,
-    /// The nodes that the named hosts and the counts of features need.
+    /// The number of nodes that the named hosts, or the counts in a constraint such as `a*2`, need.
     pub named_nodes: f64,
     /// The value of `--ntasks`, unless the client ignores it.
     pub ntasks: Option<f64>,
@@ -128,8 +128,8 @@ impl Counts {
         self.known_tasks.unwrap_or(self.nodes)
     }
 
-    /// Returns the most nodes over which the least tasks and GPUs may be spread. A job without a
-    /// total of either simply has more of both on more nodes.
+    /// Returns the most nodes over which the job's minimum of tasks and GPUs may be spread. A job
+    /// that fixes neither total is not spread out by more nodes, but gets more tasks and GPUs.
     pub fn spread(&self) -> f64 {
         let has_total = self.fixed_tasks.is_some() || self.asked_gpus.in_all > 0.0;
         if has_total && self.tasks_per_node.is_none() { self.most_nodes } else { self.nodes }

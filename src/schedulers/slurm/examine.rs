@@ -62,7 +62,9 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
         doctor.warn("constraint", problem);
     }
     let Some(answer) = doctor.ask("sinfo -h -a -o %f") else { return };
-    for feature in constraint.features().into_iter().filter(|feature| !lists(&answer, feature)) {
+    for feature in
+        constraint.features().into_iter().filter(|feature| !answer_contains(&answer, feature))
+    {
         let problem = text
             .error(format!("no node has the feature {}", show(feature)))
             .fix("correct the constraint, or add it to the nodes' Features= in slurm.conf");
@@ -101,7 +103,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     }
 }
 
-/// Finds the names in a line such as `GresTypes = gpu,shard`. Without any, it has `(null)`.
+/// Finds the names in a line such as `GresTypes = gpu,shard`. On a cluster without generic
+/// resources, the value is `(null)`.
 fn generic_resources(config: &[u8]) -> Option<Vec<Word>> {
     let mut settings = config.fields(b'\n').filter_map(|line| line.cut(b'='));
     let (_, list) = settings.find(|(key, _)| key.trim_ascii() == b"GresTypes")?;
@@ -110,7 +113,7 @@ fn generic_resources(config: &[u8]) -> Option<Vec<Word>> {
 }
 
 /// Whether sinfo's answer contains the name. Each of its lines is a comma-separated list.
-fn lists(answer: &[u8], name: &[u8]) -> bool {
+fn answer_contains(answer: &[u8], name: &[u8]) -> bool {
     answer.words().flat_map(|list| list.fields(b',')).any(|known| known == name)
 }
 

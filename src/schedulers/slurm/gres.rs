@@ -55,15 +55,15 @@ impl<'t> Item<'t> {
         Self { name: GPU, of_type, count, is_license: false }
     }
 
-    /// Returns what the item is about. A job cannot have both GPUs and shares of one, so those are
-    /// one subject.
+    /// Returns the resource under which this item is compared with others. A job cannot have both
+    /// GPUs and shares of one, so a share counts as `gpu`.
     pub fn subject(self) -> &'t [u8] {
         if GPU_SHARES.contains(&self.name) { GPU } else { self.name }
     }
 }
 
-/// Splits an item before its count, which is 1 if it is omitted. What is no count is a type, as in
-/// `gpu:1g.5gb`.
+/// Splits an item before its count, which is 1 if it is omitted. A last field that is not a count
+/// is a type, as in `gpu:1g.5gb`.
 fn kind_and_count(item: &[u8]) -> (&[u8], f64) {
     let mut parts = item.rsplitn(2, |byte| b":=".contains(byte));
     match parts.next().and_then(quantity::resource_count) {
@@ -100,8 +100,9 @@ pub fn only_type<'o>(name: &[u8], options: &'o JobOptions) -> Option<&'o [u8]> {
     types.pop_first().filter(|_| types.is_empty())
 }
 
-/// Whether an option overrides a variable that asks for the same in another way, as `-c 2` does
-/// `SBATCH_CPUS_PER_GPU`. To Slurm a directive is as explicit as the command line.
+/// Whether an option comes from the command line or a directive, rather than from a variable. Such
+/// an option overrides a variable that asks for the same thing in another way, as `-c 2` overrides
+/// `SBATCH_CPUS_PER_GPU`.
 pub fn is_explicit(option: &JobOption) -> bool {
     !matches!(option.source, ValueSource::Variable(_))
 }

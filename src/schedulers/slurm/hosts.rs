@@ -42,7 +42,7 @@ pub fn read_files(request: &mut Request, context: &ClientContext) {
     }
 }
 
-/// Whether this is no option, but the hosts of a file.
+/// Whether this entry holds the hosts of a file, rather than a real option.
 pub fn is_file_content(option: &JobOption) -> bool {
     option.key.starts_with(FILE_PREFIX)
 }

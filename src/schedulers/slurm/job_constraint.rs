@@ -105,7 +105,7 @@ fn conflict(
         }
         None => "request".into(),
     };
-    // If there are several site_texts, any of them may be the cause.
+    // If the site has several constraints, any of them may be the cause.
     let mut sites = format!("'{}'", show(site.text()));
     if site_texts.len() > 1 {
         let places: Vec<String> = site_texts.iter().map(|text| text.at.to_string()).collect();

@@ -1,7 +1,8 @@
 //! The options whose items `set` and `defaults` judge one by one, and merge with the user's.
 //!
-//! In these lists every item holds, so a site that names one does not mean to drop the others. A
-//! list of alternatives, such as `--partition=a,b`, is one value, and so is `--mail-type`.
+//! Every item of such a list applies to the job, so a site that names one does not mean to drop the
+//! others. A list of alternatives, such as `--partition=a,b`, is one value, and so is
+//! `--mail-type`.
 
 use super::gres::{self, Item};
 use super::hosts;
@@ -27,7 +28,7 @@ pub fn is_emptied(key: &[u8], list: &[u8]) -> bool {
         || key == b"--dependency" && list == b"0"
 }
 
-/// Returns the user's list with the site's items, or else why no list says both.
+/// Returns the user's list with the site's items, or else the reason why one list cannot hold both.
 pub fn merged(site: &Translated, force: Force, options: &JobOptions) -> Result<Word, &'static str> {
     let Translated { key, value: items } = site;
     let user = match options.value(key) {
@@ -52,7 +53,8 @@ pub fn merged(site: &Translated, force: Force, options: &JobOptions) -> Result<W
     }
 }
 
-/// Returns a list of resources without the items whose subject is dropped.
+/// Returns a list of resources without the items for whose `Item::subject` the function
+/// `is_dropped` holds.
 pub fn without(list: &[u8], is_dropped: impl Fn(&[u8]) -> bool) -> Word {
     let kept = list.fields(b',').filter(|item| !is_dropped(Item::parse(item).subject()));
     kept.collect::<Vec<_>>().join(&b',')

@@ -35,8 +35,8 @@ pub fn adds_to(list: &[u8], other: &[u8]) -> bool {
     !events(list).is_subset(&events(other))
 }
 
-/// Returns the option that stands for both. It has the source of the earlier one if that adds an
-/// event, because whether `set` can take the event back depends on where it was asked for.
+/// Merges two `--mail-type` options into one. The result has the source of the earlier one if that
+/// adds an event, because whether `set` can take the event back depends on where it was asked for.
 pub fn joined(earlier: &JobOption, later: &JobOption) -> JobOption {
     if !adds_to(&earlier.value, &later.value) {
         return later.clone();

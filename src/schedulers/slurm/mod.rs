@@ -34,7 +34,7 @@ mod quantity;
 mod rivals;
 mod semantics;
 mod size;
-mod starts;
+mod task_count;
 mod trials;
 mod write;
 

@@ -6,13 +6,14 @@ use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
 use crate::sys::matches_pattern;
 
-/// The controller turns an account and a wckey into lower case (slurmctld/job_mgr.c,
-/// `validate_job_create_req`), and finds a QOS or a cluster in any case (common/assoc_mgr.c). The
-/// others hold keywords, which the clients compare likewise. The names of partitions, reservations,
-/// features, licences and generic resources must match exactly.
+/// The options whose values Slurm matches without regard to case. The controller turns an account
+/// and a wckey into lower case (slurmctld/job_mgr.c, `validate_job_create_req`), and finds a QOS or
+/// a cluster in any case (common/assoc_mgr.c). The other options hold keywords, which the clients
+/// compare likewise. The names of partitions, reservations, features, licences and generic
+/// resources must match exactly.
 const IGNORING_CASE: &str = "account qos wckey cluster clusters mail-type exclusive hint \
     gres-flags distribution dependency profile propagate";
-/// The options that take a list with commas. A job with `--qos=a,b` may run under either.
+/// The options that take a comma-separated list. A job with `--qos=a,b` may run under either.
 const LISTS: &str = "qos partition reservation cluster clusters mail-type hint gres gres-flags \
     tres-per-task licenses resources dependency profile propagate acctg-freq";
 const HOST_LISTS: &str = "nodelist exclude";
@@ -33,7 +34,8 @@ pub fn matches(fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
             && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }
 
-/// Returns the name of the option whose text a fact is, or nothing for any other fact.
+/// Returns the name of the option from which a fact takes its text, or an empty name if the fact is
+/// not the text of one option.
 fn option_behind(fact: JobFact<'_>) -> &[u8] {
     match fact {
         JobFact::Account => b"account",

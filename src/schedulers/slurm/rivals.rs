@@ -1,4 +1,4 @@
-//! Which of the user's options stand in the way of a site's value, and how they are taken back.
+//! Finds the user's options that conflict with a site's value, and removes or overrides them.
 
 use super::gres::{self, CPU, GPU, Item};
 use super::size::{GPU_KEYS, MEMORY_KEYS};
@@ -45,8 +45,9 @@ fn is_about(subject: &[u8], key: &[u8], value: &[u8]) -> bool {
     }
 }
 
-/// Whether another option is a rival of the site's value. A list of resources is one only by its
-/// items: `--tres-per-task=gres/gpu=1` is no rival of `--cpus-per-task`.
+/// Whether another option is a rival of the site's value. A list of resources is a rival only if
+/// one of its items is for the same resource: `--tres-per-task=gres/gpu=1` is not a rival of
+/// `--cpus-per-task`.
 fn is_rival(site: &Translated, option: &JobOption) -> bool {
     let (own, other) = ((&site.key[..], &site.value[..]), (&option.key[..], &option.value[..]));
     let shares_item = |(key, list): (&[u8], &[u8]), (other_key, value)| {
@@ -104,7 +105,8 @@ pub fn take_back(
     let mut changes = Vec::new();
     for rival in options.iter().filter(|it| is_rival(site, it) && !can_stay(&site.key, it)) {
         let key = rival.key.clone();
-        // Only another default can be in the way of a default that nothing has beaten.
+        // Only `set` edits a rival list. A default gets here only if no option of the user's has
+        // beaten it, so its rival can only be another default.
         if force == Force::Set && key.is_one_of(gres::LIST_KEYS) {
             // The list is overridden even if nothing is left of it. To remove it from the command
             // line would let a directive's list count again.
@@ -127,7 +129,8 @@ fn can_stay(key: &[u8], rival: &JobOption) -> bool {
         || rival.key == b"--ntasks-per-gpu"
 }
 
-/// Whether an option on the command line overrides this rival, which is not there.
+/// Whether the site's option on the command line overrides a rival that comes from a directive or a
+/// variable.
 fn is_overridden(key: &[u8], rival: &JobOption) -> bool {
     let is_variable = !gres::is_explicit(rival);
     key.is_one_of("--requeue --no-requeue --bell --no-bell --nodefile")

@@ -113,7 +113,8 @@ fn with_memory(size: Size, options: &JobOptions, counts: &Counts) -> Size {
         // Slurm rejects --mem-per-gpu without a GPU.
         None if counts.gpus == 0.0 => size,
         None => {
-            // `-G2` has one task, but on two nodes it has two.
+            // `-G2` implies one task, but two if the job is spread over two nodes. The memory per
+            // CPU is a lower bound, so it is computed from the larger number of CPUs.
             let most_cpus = size.cpus.max(size.most_nodes * cpus_per_task(options).unwrap_or(1.0));
             let per_cpu = (bytes * counts.gpus / most_cpus).ceil();
             let mem = bytes * counts.gpus_on_fullest_node();

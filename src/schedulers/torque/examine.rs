@@ -35,7 +35,8 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     }
 }
 
-/// A site adds resources of its own in the server's `extra_resc`.
+/// Asks the server for its queues and resources. A site adds resources of its own in the server's
+/// `extra_resc`.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queues = queues(doctor);
     let resources = ask_for_attributes("qstat -Bf", doctor).map(|server| {

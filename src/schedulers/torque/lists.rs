@@ -1,34 +1,22 @@
 //! Splits the lists in `-l` and `-W` as TORQUE does.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::schedulers::pbs::lists::{Item, is_quote, skip};
+use crate::schedulers::pbs::lists::{Item, is_quote, skip, split_resources};
 
 /// Splits a resource list into its items (`add_verify_resources`). Only a comma ends a value, and
 /// not one in brackets, as in `a=n[1,2]`. If a quote comes first, the value is what stands between
 /// it and the next quote of either kind, and another item may follow at once: `a=x'1,2'b=3`.
 pub fn resources_in(list: &[u8]) -> Vec<Item> {
-    let (mut items, mut end) = (Vec::new(), 0);
-    loop {
-        let start = skip(list, end, |&byte| byte == b',' || byte.is_ascii_whitespace());
-        if start == list.len() {
-            return items;
+    split_resources(list, |_, rest| {
+        let stop = skip(rest, 0, |byte| *byte != b',' && !is_quote(byte));
+        if rest.get(stop).is_some_and(is_quote) {
+            let close = skip(rest, stop + 1, |byte| !is_quote(byte));
+            (rest[stop + 1..close].to_vec(), skip(rest, close, is_quote))
+        } else {
+            let length = length_of_bare_value(rest);
+            (rest[..length].to_vec(), length)
         }
-        end = skip(list, start, |byte| !b"=,".contains(byte));
-        let name = list[start..end].words().next().unwrap_or_default().to_vec();
-        let mut value = &list[..0];
-        if list.get(end) == Some(&b'=') {
-            let from = skip(list, end + 1, u8::is_ascii_whitespace);
-            let stop = skip(list, from, |byte| *byte != b',' && !is_quote(byte));
-            if list.get(stop).is_some_and(is_quote) {
-                let close = skip(list, stop + 1, |byte| !is_quote(byte));
-                (value, end) = (&list[stop + 1..close], skip(list, close, is_quote));
-            } else {
-                end = from + length_of_bare_value(&list[from..]);
-                value = &list[from..end];
-            }
-        }
-        items.push(Item { name, value: value.to_vec(), range: start..end });
-    }
+    })
 }
 
 fn length_of_bare_value(text: &[u8]) -> usize {

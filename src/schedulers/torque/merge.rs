@@ -49,8 +49,8 @@ fn put_attributes(list: &JobOption, merged: &mut JobOptions) {
         }
         let Some(key) = attributes::option_for(&item) else { continue };
         let option = JobOption::new(key, item.value, list.source.clone());
-        // qsub takes `account_name` for another attribute than `Account_Name`, and only the server
-        // takes it for the same.
+        // qsub treats `account_name` and `Account_Name` as different attributes, so it does not
+        // join their values. The server ignores the case, and keeps the later value.
         if is_replaced || !item.name[0].is_ascii_uppercase() {
             merged.put(option);
         } else {

@@ -132,8 +132,8 @@ fn typed_prefix<'w>(typed: &Scan<'w>, words: &'w [Word]) -> Option<&'w [u8]> {
     Some(words.get(option.index + 1).map_or(option.value, |word| word))
 }
 
-/// Whether the job asks for whole nodes, from TORQUE itself or from Moab. The `#excl` of `nodes` is
-/// no such request here, but setting `cpuclock` is one (`process_opts`).
+/// Whether the job asks for whole nodes, from TORQUE itself or from Moab. The `#excl` of `nodes`
+/// does not ask for them on TORQUE, but setting `cpuclock` does (`process_opts`).
 fn is_exclusive(options: &JobOptions) -> bool {
     let ends_with = |key: &str, endings: &str| {
         let value = options.value(key).unwrap_or_default().to_ascii_lowercase();

@@ -103,8 +103,8 @@ fn leading_count(value: &[u8]) -> Option<f64> {
     number(value.fields(b':').next()?)
 }
 
-/// Moab may count job-wide GPUs for each task. The server records only the number, and so that is
-/// the least.
+/// Adds the job's GPUs to its size. Moab may multiply a job-wide count by the number of tasks, but
+/// the server records only the count, so that is taken as the lower bound.
 fn add_gpus(
     size: &mut Size,
     options: &JobOptions,
@@ -140,7 +140,8 @@ fn add_gpus(
     Ok(())
 }
 
-/// Returns the resources with the job's total memory, and with that of each process.
+/// Returns the resource that gives the job's total memory, and the one that gives the memory of
+/// each process.
 pub fn memory_options<'o>(
     options: &'o JobOptions,
     names: &ResourceNames,

@@ -1,4 +1,5 @@
-//! How a job on TORQUE gets a resource from `set` or `defaults`, and what TORQUE takes only apart.
+//! How a job on TORQUE gets a resource from `set` or `defaults`, and which options and resources
+//! TORQUE rejects in combination.
 
 use super::size::{self, PER_PROCESS, bytes};
 use crate::base::bytes::{Bytes, show};
@@ -10,9 +11,9 @@ use crate::schedulers::pbs::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
 use crate::schedulers::pbs::quantities::spelled_size;
 use crate::schedulers::pbs::size::given;
 
-/// The resources of which qsub takes only one, and those that it rejects beside `-L`
-/// (`is_resource_request_valid`).
-const EXCLUSIVE: &str = "nodes size ncpus mppwidth";
+/// The resources of which qsub accepts only one (`is_resource_request_valid`).
+const MUTUALLY_EXCLUSIVE: &str = "nodes size ncpus mppwidth";
+/// The resources that qsub rejects beside `-L` (`is_resource_request_valid`).
 const NOT_WITH_TASKS: &str = "nodes size mppwidth ncpus procs mem pmem vmem pvmem hostlist \
     reqattr software geometry opsys tpn trl";
 
@@ -53,9 +54,10 @@ fn is_only_gpus(gres: &[u8]) -> bool {
     gres.fields(b'+').all(|item| item.starts_with(b"gpus:"))
 }
 
-/// `mem` is a total for the job, and `pmem` is for each process. Where a job has both, whichever
-/// comes last limits it (`mom_set_limits`). So the user's other resource gets an empty value, which
-/// also cancels a directive's.
+/// Converts memory per node or per CPU into a resource of TORQUE's. `mem` is a total for the job,
+/// and `pmem` is for each process. Where a job has both, whichever comes last limits it
+/// (`mom_set_limits`). So the user's other resource gets an empty value, which also cancels a
+/// directive's.
 fn memory_changes(wanted: &Translated, options: &JobOptions, names: &ResourceNames) -> Changes {
     let layout = size::layout(options).map_err(|_| "its nodes and CPUs cannot be counted")?;
     let (each, name) = (bytes(&wanted.value).unwrap_or_default(), keys::memory_name(names));
@@ -82,7 +84,7 @@ fn memory_changes(wanted: &Translated, options: &JobOptions, names: &ResourceNam
 pub fn incompatibilities(options: &JobOptions, _: &ResourceNames) -> Vec<String> {
     let has = |key: &&str| options.get(key).is_some();
     let mut all = Vec::new();
-    let mut exclusive = EXCLUSIVE.split(' ').filter(has);
+    let mut exclusive = MUTUALLY_EXCLUSIVE.split(' ').filter(has);
     if let Some(first) = exclusive.next() {
         all.extend(exclusive.map(|other| format!("qsub rejects {first} beside {other}")));
     }
@@ -90,8 +92,8 @@ pub fn incompatibilities(options: &JobOptions, _: &ResourceNames) -> Vec<String>
         let rejected = NOT_WITH_TASKS.split(' ').filter(has);
         all.extend(rejected.map(|key| format!("qsub rejects {key} beside -L")));
     }
-    // A TORQUE with cgroups rejects this (`is_memory_request_valid`). In any other, the smaller
-    // limit would hold.
+    // A TORQUE with cgroups rejects a limit on virtual memory that is below the job's memory
+    // (`is_memory_request_valid`). Without cgroups, the smaller limit would hold.
     let first_of = |keys: [&str; 2]| keys.into_iter().find_map(|key| given(options, key));
     if let (Some(limit), Some(memory)) = (first_of(["vmem", "pvmem"]), first_of(["mem", "pmem"]))
         && bytes(&limit.value).is_some_and(|it| it > 0.0 && Some(it) < bytes(&memory.value))

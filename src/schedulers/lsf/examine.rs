@@ -34,10 +34,11 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     }
 }
 
-/// Warns if the profile needs the unit of a size, which an lsf.conf that cannot be read has.
+/// Warns if the profile tests or sets memory but no variable gives the unit of a size. It is called
+/// only when lsf.conf, which would give that unit, cannot be read.
 fn check_unit(settings: &Settings, env: &Environment, doctor: &mut dyn Doctor) {
     if uses_memory(settings) && env.get_nonempty(b"LSF_UNIT_FOR_LIMITS").is_none() {
-        let result = match settings.remote.is_none() && conf::is_nowhere(env) {
+        let result = match settings.remote.is_none() && conf::is_absent(env) {
             true => "LSF's default units are assumed",
             false => "a default for memory is left out, and a test or a `set` of it is a conflict",
         };
@@ -51,8 +52,9 @@ fn check_unit(settings: &Settings, env: &Environment, doctor: &mut dyn Doctor) {
     }
 }
 
-/// No client starts without `LSF_SERVERDIR` (lsf/lib/lib.initenv.c, `initenv_`), and bsub runs
-/// eauth from there. Queries need no eauth, so they work even if the directory is the wrong one.
+/// Checks `LSF_SERVERDIR`. No client starts without it (lsf/lib/lib.initenv.c, `initenv_`), and
+/// bsub runs eauth from there. Queries need no eauth, so they work even if the directory is the
+/// wrong one.
 fn check_server_directory(conf: &[u8], env: &Environment, doctor: &mut dyn Doctor) {
     let setting =
         |name: &str| env.get(name.as_bytes()).map(Word::from).or_else(|| conf::setting(name, conf));
@@ -148,8 +150,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues, resources, ..Catalogue::default() }
 }
 
-/// Returns the names of the cluster's resources. Each begins a line of `lsinfo -r`. A name that may
-/// have been cut there is in full in `lsinfo -l`.
+/// Returns the names of the cluster's resources. Each begins a line of `lsinfo -r`. If a name may
+/// have been truncated there, the full names are read from `lsinfo -l`.
 fn resources(doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
     let first_word = |line: &[u8]| line.words().next().map(Word::from);
     let mut names: Vec<_> = doctor.ask("lsinfo -r")?.fields(b'\n').filter_map(first_word).collect();

@@ -21,17 +21,20 @@ const SPARE_CPU_KEYS: &str = "--mincpus --core-spec --thread-spec --sockets-per-
 
 /// How many tasks a request starts.
 #[derive(PartialEq)]
-pub enum Starts {
+pub enum TaskCount {
+    /// A fixed number of tasks for the whole job.
     InAll(f64),
-    /// So many on each node, with the least and the most nodes that the scheduler may choose.
+    /// The number of tasks on each node, and the fewest and the most nodes that the scheduler may
+    /// choose.
     PerNode(f64, (f64, f64)),
-    /// As many as the CPUs hold. That depends on the least and the most nodes, the CPUs of a task,
-    /// and the options that add CPUs.
+    /// As many tasks as the job's CPUs can hold. The fields are what that number depends on: the
+    /// fewest and the most nodes, the CPUs of a task, and the options that add CPUs.
     ByCpus((f64, f64), f64, Vec<Word>),
 }
 
-impl Starts {
-    /// `may_get_whole_nodes` says to reckon with a partition that hands out whole nodes unasked.
+impl TaskCount {
+    /// Works out the number of tasks. If `may_get_whole_nodes` is set, the partition is assumed to
+    /// allocate whole nodes even to a job that does not ask for them.
     pub fn of(options: &JobOptions, counts: &Counts, may_get_whole_nodes: bool) -> Self {
         if let Some(tasks) = counts.fixed_tasks {
             return Self::InAll(tasks);
@@ -51,7 +54,7 @@ impl Starts {
         }
     }
 
-    /// Whether every number that `changed` may come to is one that this request may come to.
+    /// Whether each number of tasks that is possible under `changed` is possible under `self` too.
     pub fn allows(&self, changed: &Self) -> bool {
         let is_within = |(least, most): (f64, f64), it: (f64, f64)| least <= it.0 && it.1 <= most;
         match (self, changed) {
