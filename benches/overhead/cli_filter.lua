@@ -1,4 +1,4 @@
--- config/policies/clamped-time.toml and gpu-queue-needs-a-gpu.toml, for Slurm's cli_filter/lua.
+-- A clamp of the time, and config/policies/gpu-queue-needs-a-gpu.toml, for Slurm's cli_filter/lua.
 
 local LONGEST_MINUTES = 7 * 24 * 60
 local GPU_OPTIONS = { "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task" }
@@ -29,7 +29,8 @@ function slurm_cli_pre_submit(options)
         options["time"] = "7-00:00:00"
         slurm.log_info("The time limit was cut to 7 days.")
     end
-    if string.find(options["partition"] or "", "^gpu") and not has_gpu(options) then
+    if string.find(options["partition"] or "", "^gpu") and not has_gpu(options)
+        and not options["exclusive"] then
         slurm.log_error("The gpu queues are for jobs with a GPU.")
         return slurm.ERROR
     end

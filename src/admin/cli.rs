@@ -134,7 +134,7 @@ A case:
     #[command(after_help = "Examples:
   hpcshim replay -p new.toml /var/log/hpcshim/*.jsonl
   hpcshim replay --json -p new.toml calls.jsonl.gz
-  sacct -aXP -S now-365days -o ALL | hpcshim replay --sacct -p new.toml -")]
+  hpcshim replay --sacct -p new.toml last-year.sacct")]
     Replay {
         #[command(flatten)]
         profile: ProfileChoice,

@@ -23,7 +23,7 @@ use crate::policy::{Call, Evaluation, Machine, Notice, Purpose, Reading, RuleRes
 use crate::profile::fact::UNREADABLE;
 use crate::profile::{is_given, lookup};
 
-/// The most rules that did not match which the text lists without `--all`.
+/// Without `--all`, the rules that did not match are only counted if there are more than this.
 const MAX_OTHER_RULES: usize = 3;
 
 /// The title and the lines of one part of the text report.
@@ -86,8 +86,9 @@ fn identity(options: &ExplainOptions) -> Result<Identity> {
     Ok(Identity { account: Some(account), groups: Some(groups) })
 }
 
-/// Returns the caller's variables with those of another account, as entries to inherit. If they
-/// were set as changes, the report would show them as the profile's doing.
+/// Returns the caller's environment as `NAME=value` entries, with the `USER`, `LOGNAME` and `HOME`
+/// of another account. A new `Environment` is built from these, because the report would show any
+/// edit of the old one as a change that the profile made.
 fn variables_of(account: &Account, env: &Environment) -> Vec<CString> {
     let Account { name, home } = account;
     let mut env = env.clone();

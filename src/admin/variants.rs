@@ -67,12 +67,12 @@ pub fn invalid_tests(command: &Command) -> Vec<Error> {
         for test in head.tests() {
             errors.extend(error_of(test.facts()).map(|error| error.at(test.at())));
         }
-        errors.extend(error_of(head.facts_in_texts()).map(|error| error.at(rule.at)));
+        errors.extend(error_of(head.facts_in_templates()).map(|error| error.at(rule.at)));
     }
     errors
 }
 
-/// Reads the list of each test `file` in the profile.
+/// Reads the file of each `{ file = PATH }` test in the profile.
 pub fn read_lists(profile: &Profile, env: &Environment) -> Vec<Result<Rc<Source>, Error>> {
     let (rules, expander) = (profile.all_rules(), Expander::new(env));
     let files_of = |rule: &Rule| {

@@ -91,8 +91,8 @@ pub fn run(command: &mut Command, limits: Limits) -> RunResult {
     run_concurrently([command], limits).remove(0)
 }
 
-/// Runs `command` like `run`, for a caller that has something of its own to clean up before a signal
-/// may end this process.
+/// Runs `command` like `run`, for a caller that has postponed termination itself, because it has
+/// something of its own to clean up before a signal ends this process.
 #[cold]
 pub fn run_postponing(
     command: &mut Command,

@@ -69,14 +69,14 @@ pub enum LicenseTotal {
     Total(u64),
 }
 
-/// The queues, accounts and resources that exist in the real scheduler. `Scheduler::catalogue` makes it, and
-/// `doctor` validates the profile's names and limits against it. A list is `None` if the scheduler
-/// could not be asked for it.
+/// The queues, accounts and resources that exist in the real scheduler. `Scheduler::catalogue`
+/// makes it, and `doctor` validates the profile's names and limits against it. A list is `None` if
+/// the scheduler could not be asked for it.
 #[derive(Default)]
 pub struct Catalogue {
     pub queues: Option<Vec<Queue>>,
     pub accounts: Option<Vec<Word>>,
-    /// Every name that `resource.NAME` can give a value, with short names.
+    /// The name and any short name of each resource that a job can request.
     pub resources: Option<Vec<Word>>,
     pub resource_names_ignore_case: bool,
 }

@@ -24,8 +24,8 @@ pub struct ClientContext<'s> {
     pub program: Option<&'s [u8]>,
     /// The directory in which the program starts, if that is not the current directory.
     pub directory: Option<&'s [u8]>,
-    /// Whether this machine's files belong to the call. They do not if it comes from a log, or is
-    /// a case of `test`.
+    /// Whether the parser may read this machine's files. It may not for a call that is replayed or
+    /// made up, such as a case of `test`.
     pub reads_files: bool,
     /// The long options that the site has added to the client.
     pub site_options: &'s [Named<'s, Takes>],

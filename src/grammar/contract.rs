@@ -32,9 +32,10 @@ pub trait JobGrammar: Semantics + SecretFinder {
     /// option cannot simply be inserted into a request that has been parsed already.
     fn affects_parsing(&self, option: &JobOption) -> bool;
 
-    /// Whether a file of the installation decides what a value means, and the client reads none of
-    /// the user's. Even a made-up job must then be parsed with this machine's files.
-    fn needs_installation(&self) -> bool {
+    /// Whether the meaning of a value depends on a file of the scheduler's installation, such as
+    /// lsf.conf. `doctor` then reads this machine's files even for a job that it makes up. This
+    /// must be false for a client that also reads the user's own files.
+    fn reads_site_config(&self) -> bool {
         false
     }
 }

@@ -21,15 +21,16 @@ use crate::profile::{
     Certainty, Directory, Expander, Notation, ResourceNames, Settings, Takes, Test, Text,
 };
 
-/// Whoever makes a call: the user of this process, or the user in a line of the log.
+/// Whoever makes a call: the user of this process, or the user in a line of the log, a row of sacct
+/// or a case of `test`.
 ///
 /// The evaluator asks for each fact only when a rule needs it, because some facts are slow to get.
 pub trait Caller {
     /// Returns a fact of the caller, such as `user` or `cwd`, or `None` if the fact is absent.
     fn fact(&self, fact: Fact) -> Option<FactValue>;
 
-    /// Returns the error of the name service, if the value that `fact` has returned has a number in
-    /// place of a name because of one.
+    /// Returns the name service's error, if a failed lookup has left a numeric ID in place of a
+    /// name in the value of this fact.
     fn failed_lookup(&self, _fact: Fact) -> Option<&Error> {
         None
     }
@@ -180,7 +181,7 @@ impl<'f> Facts<'f> {
         })
     }
 
-    /// Iterates over the facts that have a name of their own, leaving out the alias `partition`, and
+    /// Iterates over the job's facts in `NAMED`. It leaves out the alias `partition`, and
     /// `script.line`, which is never shown.
     pub fn named(&self) -> impl Iterator<Item = (Fact<'static>, Parsed<FactValue>)> {
         NAMED.iter().filter(|(name, _)| !["partition", "script.line"].contains(name)).filter_map(

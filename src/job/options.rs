@@ -103,7 +103,7 @@ impl JobOption {
     }
 }
 
-/// Up to this many options are searched one by one, which is faster than to keep `indices`.
+/// Up to this many options, a linear search is faster than maintaining `indices`.
 const MAX_SEARCHED: usize = 32;
 
 impl JobOptions {

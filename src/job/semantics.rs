@@ -128,7 +128,8 @@ pub trait Semantics: Sync {
         false
     }
 
-    /// Returns how a user fixes the number of nodes, for a refusal that has assumed the fewest.
+    /// Returns the syntax with which a user requests a number of nodes. A refusal suggests it if a
+    /// ratio was computed for the fewest nodes.
     fn how_to_name_nodes(&self) -> &'static str;
 
     // Testing a fact.
@@ -143,8 +144,8 @@ pub trait Semantics: Sync {
         matches_pattern(pattern, name)
     }
 
-    /// Whether the pattern matches every name that `name` can stand for. That differs from `matches`
-    /// only where a request may have a pattern of its own.
+    /// Whether the pattern matches every name that `name` can stand for. This differs from
+    /// `matches` only if the request itself has a pattern, as in Grid Engine's `-q 'gpu*'`.
     fn matches_certainly(&self, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
         self.matches(fact, pattern, name)
     }
@@ -191,8 +192,8 @@ pub trait Semantics: Sync {
     /// Returns why a profile must not give this key a value, if it must not.
     fn objection(&self, key: &[u8], force: Force) -> Option<&'static str>;
 
-    /// Returns when a job gets its value for this key. A value whose effect depends on another has
-    /// a higher rank than that one.
+    /// Returns the order in which the site's values are applied, lowest first. A key whose effect
+    /// depends on another key must have the higher rank.
     fn rank(&self, _key: &[u8]) -> u8 {
         0
     }
@@ -201,8 +202,8 @@ pub trait Semantics: Sync {
     /// meaning it would change.
     fn rivals(&self, key: &[u8]) -> &'static str;
 
-    /// Returns the option that beats the wanted value as a default: one of the same key, or a
-    /// rival. A list of items beats it only if it leaves no item to add.
+    /// Returns the job's option that would override `wanted` as a default: one with the same key,
+    /// or a rival. An option that holds a list does so only if it covers every item of `wanted`.
     fn beaten_by<'o>(
         &self,
         wanted: &Translated,

@@ -10,8 +10,8 @@ pub struct Size {
     pub nodes: f64,
     /// The most nodes over which the scheduler may spread these CPUs and GPUs. It equals `nodes` if
     /// the request fixes their number.
-    pub most_nodes: f64,
-    /// The top of a range, as in `-N 1-8`, if the job may grow beyond `most_nodes` by getting more
+    pub spread_nodes: f64,
+    /// The top of a range, as in `-N 1-8`, if the job may grow beyond `spread_nodes` by getting more
     /// tasks or CPUs too. It is infinite for a range without a top.
     pub nodes_if_grown: Option<f64>,
     pub tasks: f64,
@@ -37,7 +37,7 @@ pub struct Size {
 
 impl Size {
     pub fn leaves_nodes_open(&self) -> bool {
-        self.most_nodes > self.nodes.max(1.0)
+        self.spread_nodes > self.nodes.max(1.0)
     }
 
     /// Returns one of `nodes`, `tasks` and `cpus` as a fact, which is at least 1.
@@ -52,13 +52,13 @@ impl Size {
     }
 
     pub(super) fn max_nodes(&self) -> Result<f64, Unreadable> {
-        self.count(|size| size.nodes_if_grown.unwrap_or(0.0).max(size.most_nodes).max(size.nodes))
+        self.count(|size| size.nodes_if_grown.unwrap_or(0.0).max(size.spread_nodes).max(size.nodes))
     }
 
     /// The fullest node has the fewest GPUs when they are spread evenly over the most nodes.
     pub(super) fn gpus_per_node(&self) -> Result<f64, Unreadable> {
         let nodes =
-            if self.has_gpus_per_node { self.nodes } else { self.most_nodes.max(self.nodes) };
+            if self.has_gpus_per_node { self.nodes } else { self.spread_nodes.max(self.nodes) };
         let even_share = (self.gpu_count()? / nodes.max(1.0)).ceil();
         Ok(self.gpus_on_fullest_node.unwrap_or(even_share))
     }
@@ -94,7 +94,7 @@ impl Size {
         match (&self.unreadable_mem, self.mem, self.mem_per_cpu) {
             (Some(unreadable), ..) => Err(unreadable.clone()),
             (None, None, Some(per_cpu)) => {
-                Ok(Some(per_cpu * self.cpus_on_each_of(self.most_nodes.max(self.nodes))?.ceil()))
+                Ok(Some(per_cpu * self.cpus_on_each_of(self.spread_nodes.max(self.nodes))?.ceil()))
             }
             (None, per_node, _) => Ok(per_node),
         }
@@ -120,7 +120,7 @@ impl Default for Size {
     fn default() -> Self {
         Self {
             nodes: 1.0,
-            most_nodes: 1.0,
+            spread_nodes: 1.0,
             nodes_if_grown: None,
             tasks: 1.0,
             cpus: 1.0,

@@ -71,7 +71,8 @@ pub fn run<'p>(
         // The exit statuses 126 and 127 would suggest that the command itself could not be run.
         words => words.map_err(|error| error.status(Status::Refused))?,
     };
-    // This is dropped after the links, so that a signal cannot leave their directory behind.
+    // This is declared before `links`, and so is dropped after it. A signal therefore cannot end
+    // the process while the temporary directory of links exists.
     let termination = PostponedTermination::begin();
     let links = Links::for_profile(profile, input.command).map_err(|error| error.at(at))?;
     let mut command = Command::new(words[0].as_path());

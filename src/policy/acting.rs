@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::call::{Call, HookOutput};
-use super::compute::{self, ComputedValues};
+use super::compute::{self, Computation};
 use super::draft::Draft;
 use super::dry_run;
 use super::evaluation::{Notice, RuleOutcome};
@@ -13,9 +13,9 @@ use crate::base::bytes::{Bytes, show, show_lines};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::job::{Facts, Job, Reasons, Semantics};
 use crate::profile::fact::{Fact, FactValue};
-use crate::profile::{Computed, Rule, RuleHead, Text};
+use crate::profile::{ComputedValues, Rule, RuleHead, Text};
 
-/// What a rule has matched.
+/// The job, and those of its components, that a rule has matched.
 pub struct Match {
     /// The job as the rule's tests saw it, if the rule needed one.
     pub job: Option<Rc<Job>>,
@@ -30,8 +30,8 @@ impl Match {
 }
 
 impl<'p> Evaluator<'_, 'p> {
-    /// Does what a rule that has matched says. An error is its refusal, which under `dry_run` is left
-    /// to the caller to turn into a warning.
+    /// Applies a rule that has matched. An error is the rule's refusal. Under `dry_run`,
+    /// `try_rules` turns that error into a warning.
     pub fn apply_rule(
         &mut self,
         rule: &Rule<'p>,
@@ -53,7 +53,7 @@ impl<'p> Evaluator<'_, 'p> {
             settle_conflict(conflict, &self.draft.settings, &mut Reasons::unwanted())?;
         }
         if head.dry_run {
-            let none = Computed::default();
+            let none = ComputedValues::default();
             let computed = computed.get(matched.first_component()).unwrap_or(&none);
             let effects = dry_run::effects(rule, head, computed, warning.as_deref());
             if !effects.is_empty() {
@@ -64,7 +64,7 @@ impl<'p> Evaluator<'_, 'p> {
             return Ok(());
         }
         self.is_stopped |= head.stop;
-        if let Some(text) = warning.filter(|_| self.is_warned(head)) {
+        if let Some(text) = warning.filter(|_| self.shows_warning(head)) {
             let name = rule.name().map(|name| format!(" (rule {name})")).unwrap_or_default();
             self.notices.push(Notice::warning(&(text + &name)));
         }
@@ -106,16 +106,16 @@ impl<'p> Evaluator<'_, 'p> {
         compute::message(text, &self.subjects(&matched.job)[matched.first_component()])
     }
 
-    /// Works out the rule's computed values for each component, or once if it treats all alike. Also
-    /// returns the conflicts that this has met.
+    /// Computes the rule's `${{ }}` values for each component, or only once if the rule does not
+    /// tell components apart. Also returns a conflict for each value that cannot be written.
     #[inline(never)]
-    fn compute(&self, rule: &Rule, matched: &Match) -> Result<(Vec<Computed>, Vec<Error>)> {
+    fn compute(&self, rule: &Rule, matched: &Match) -> Result<(Vec<ComputedValues>, Vec<Error>)> {
         let semantics = self.draft.role().job_grammar().map(|it| it as &dyn Semantics);
         let (mut all, mut conflicts) = (Vec::new(), Vec::new());
         let subjects = self.subjects(&matched.job);
         for (index, subject) in subjects.iter().enumerate().take(matched.components.len().max(1)) {
             let mut computed = match matched.components.get(index) {
-                Some(false) => ComputedValues::default(),
+                Some(false) => Computation::default(),
                 _ => compute::values(rule, subject, &self.draft.settings, semantics)?,
             };
             all.push(computed.values);
@@ -125,14 +125,14 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// Whether the caller gets to see the rule's warning, or the warning of its dry run.
-    fn is_warned(&self, head: &RuleHead) -> bool {
+    fn shows_warning(&self, head: &RuleHead) -> bool {
         head.warn.as_ref().is_none_or(|warning| !warning.needs_terminal)
             || self.draft.caller.fact(Fact::Terminal) == Some(FactValue::Switch(true))
     }
 
     #[cold]
     fn warn_of_dry_run(&mut self, rule: &Rule, head: &RuleHead, would: &str) {
-        if self.is_warned(head) {
+        if self.shows_warning(head) {
             let text = format!("{}: in this dry run, the rule would {would}", rule.label());
             self.notices.push(Notice::warning(&text));
         }

@@ -28,8 +28,8 @@ pub struct Call<'a> {
     pub machine: Machine,
     pub purpose: Purpose,
     pub wants_reasons: bool,
-    /// Whether the rules after a refusal are tried too, to learn which of them would refuse the call
-    /// by themselves. The verdict is still the first refusal.
+    /// Whether the rules after a refusal are tried too, to learn which of them would refuse the
+    /// call by themselves. The verdict is still the first refusal.
     pub tries_every_rule: bool,
     /// Whether the "real" program was a wrapper script that has executed this same link again. The
     /// call then has the profile's arguments and variables already.

@@ -10,7 +10,7 @@ use crate::base::units;
 use crate::job::{Force, Semantics};
 use crate::profile::fact::{FactValue, JobFact, Measure, UNREADABLE};
 use crate::profile::template::{self, Usage};
-use crate::profile::{Computed, EntryValue, RequestKey, Rule, Settings, Text, expression};
+use crate::profile::{ComputedValues, EntryValue, RequestKey, Rule, Settings, Text, expression};
 
 /// Besides letters and digits, the bytes that no scheduler takes for a separator, a pattern or a
 /// quote inside a value.
@@ -18,8 +18,8 @@ const PLAIN_PUNCTUATION: &[u8] = b"_.-/@";
 
 /// The values that one rule's expressions come to, for one component of the job.
 #[derive(Default)]
-pub struct ComputedValues {
-    pub values: Computed,
+pub struct Computation {
+    pub values: ComputedValues,
     /// One conflict for each value that is left out because it cannot be written exactly.
     pub conflicts: Vec<Error>,
 }
@@ -60,7 +60,7 @@ pub fn values(
     subject: &Subject,
     settings: &Settings,
     semantics: Option<&dyn Semantics>,
-) -> Result<ComputedValues> {
+) -> Result<Computation> {
     let mut own = Settings::default();
     own.add_rule(rule, LAST_FILE_LAYER + 1);
     let mut wanted = Vec::new();
@@ -77,7 +77,7 @@ pub fn values(
         wanted.push((arg, Target::Argument { previous }));
     }
 
-    let mut computed = ComputedValues::default();
+    let mut computed = Computation::default();
     for (template, target) in wanted {
         match (Speller { subject, settings, semantics, template, target }).value() {
             Ok(Some(value)) => computed.values.add(template, value),
@@ -139,6 +139,9 @@ impl Speller<'_> {
                     _ => Err(conflict("it must be more than zero", "ask for more")),
                 }
             }
+            &Some(FactValue::Number(number)) if number < 0.0 && self.begins_argument(before) => {
+                Err(conflict("that would be taken for an option", "ask for more"))
+            }
             &Some(FactValue::Number(number)) => match self.spell(number, expression.measure) {
                 Some(spelled) => Ok(Some(spelled)),
                 None => Err(conflict("that cannot be written there", "ask for a definite amount")),
@@ -187,14 +190,14 @@ impl Speller<'_> {
         let is_plain = |byte: &u8| {
             byte.is_ascii_alphanumeric() || !byte.is_ascii() || PLAIN_PUNCTUATION.contains(byte)
         };
-        let is_argument = matches!(self.target, Target::Argument { .. });
-        if is_argument && before.is_empty() && text.starts_with(b"-") {
+        if self.begins_argument(before) && text.starts_with(b"-") {
             return false;
         }
         let Some(semantics) = self.semantics else { return true };
         let key = match self.target {
             Target::Entry(RequestKey::Named(key), _) => {
-                // Only the key is of interest here, and `1` is a valid value for those of a text.
+                // Only the translated key is needed. `1` is a placeholder that every key for a text
+                // accepts.
                 let translated = semantics.translate(key, b"1", &self.settings.resource_names);
                 translated.ok().flatten().map(|translated| translated.key).unwrap_or_default()
             }
@@ -206,6 +209,10 @@ impl Speller<'_> {
             },
         };
         text.iter().all(is_plain) || semantics.is_free_text(&key)
+    }
+
+    fn begins_argument(&self, before: &[u8]) -> bool {
+        matches!(self.target, Target::Argument { .. }) && before.is_empty()
     }
 
     fn label(&self) -> String {

@@ -91,7 +91,7 @@ impl<'s> Subject<'s> {
         if is_read { self.deciding_facts(head) } else { String::new() }
     }
 
-    /// Returns each test that keeps a condition from holding, with the facts that it has met.
+    /// Returns each test that keeps a condition from holding, with a description of its facts.
     #[cold]
     pub fn unmet_tests<'c, 'p>(
         &self,
@@ -147,7 +147,7 @@ impl<'s> Subject<'s> {
             }
             _ => test.holds(value.as_ref(), expander)?,
         };
-        // The name that the test looks for may be just the one that is missing.
+        // If a lookup has failed, the name that it missed may be the one that would have matched.
         if !holds {
             self.check_lookup(test.fact).map_err(at)?;
         }
@@ -158,7 +158,8 @@ impl<'s> Subject<'s> {
         if let JobState::Component { facts, .. } = &self.job { Some(facts) } else { None }
     }
 
-    /// For a test or an expression without a value: fails if one of its facts can never have one.
+    /// Tells an absent value from a mistake in the profile. Fails if one of these facts can never
+    /// have a value, as `gpus` cannot on Grid Engine without `resource_names`.
     pub fn check_absent(&self, named: &[Fact]) -> Result<()> {
         named.iter().try_for_each(|fact| match (fact, self.facts()) {
             (&Fact::Job(fact), Some(facts)) => {

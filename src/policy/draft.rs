@@ -15,7 +15,7 @@ use crate::base::error::Result;
 use crate::base::source::LAST_FILE_LAYER;
 use crate::grammar::{JobGrammar, ParseError};
 use crate::job::{Caller, Decision, Job, Reasons, Request};
-use crate::profile::{Computed, Rule, Settings};
+use crate::profile::{ComputedValues, Rule, Settings};
 use crate::sys::matches_pattern;
 
 /// A call as the layers so far leave it.
@@ -79,7 +79,7 @@ impl<'d, 'p> Draft<'d, 'p> {
     /// Adds a rule's settings as one more layer. If the rule tests a heterogeneous job, `matched`
     /// says for each component whether it passed. Otherwise `matched` is empty. `computed` has the
     /// values of the rule's expressions, for each component or once for all, if it has any.
-    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool], computed: &[Computed]) {
+    pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool], computed: &[ComputedValues]) {
         let layer = LAST_FILE_LAYER + 1 + self.layers.len() as u32;
         if !matched.is_empty() && self.component_settings.is_empty() {
             let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };

@@ -1,8 +1,8 @@
-//! Words what a rule with `dry_run` would have done.
+//! Describes what a rule with `dry_run` would have done.
 
 use crate::base::bytes::show;
 use crate::base::source::LAST_FILE_LAYER;
-use crate::profile::{Computed, EntryValue, Rule, RuleHead, Settings};
+use crate::profile::{ComputedValues, EntryValue, Rule, RuleHead, Settings};
 
 /// Returns each effect of a rule that does not refuse, as the rest of "the rule would ...".
 /// `warning` is the text of its `warn`.
@@ -10,7 +10,7 @@ use crate::profile::{Computed, EntryValue, Rule, RuleHead, Settings};
 pub fn effects(
     rule: &Rule,
     head: &RuleHead,
-    computed: &Computed,
+    computed: &ComputedValues,
     warning: Option<&str>,
 ) -> Vec<String> {
     let (mut own, layer) = (Settings::default(), LAST_FILE_LAYER + 1);

@@ -15,7 +15,7 @@ use crate::profile::fact::Fact;
 use crate::profile::{ParsedRule, Rule, RuleHead, rule_label};
 
 impl<'p> Evaluator<'_, 'p> {
-    /// An error is the first refusal.
+    /// Tries the rules in order, and applies each one that matches. An error is the first refusal.
     #[inline(never)]
     pub fn try_rules(&mut self, rules: &[ParsedRule<'p>]) -> Result<()> {
         let (call, caller) = (self.draft.call, self.draft.caller);
@@ -108,13 +108,14 @@ impl<'p> Evaluator<'_, 'p> {
     /// without its facts, but not without knowing whether there is a job.
     #[inline(never)]
     fn knows_values(&self, rule: &Rule, head: &RuleHead, job: &Option<Rc<Job>>) -> bool {
-        let knows = |subject: Subject| subject.knows_all(head.facts_in_texts());
+        let knows = |subject: Subject| subject.knows_all(head.facts_in_templates());
         (job.is_some() || !head.tests_job())
             && (rule.only_refuses_or_warns() || self.subjects(job).into_iter().all(knows))
     }
 
-    /// Tests a rule on each component, and records and returns the best answer. If the components
-    /// of a heterogeneous job may differ in their answers, `of_components` gets each of them.
+    /// Tests a rule on each component, and records and returns the highest `Truth`, because one
+    /// matching component is enough. If the rule tests a heterogeneous job, `of_components` gets
+    /// each component's answer.
     fn test_components(
         &mut self,
         rule: &Rule,

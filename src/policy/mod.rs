@@ -4,9 +4,9 @@
 //! call it. Each passes in its own `Caller` and `CallSource`, which supply information but take no
 //! part in the decision.
 //!
-//! This module starts no program, and reads no file except through a test of the profile. It knows
-//! no scheduler and no option's spelling, and leaves both to the grammar of the command's client and
-//! to its scheduler's `Abilities`.
+//! This module starts no program. It reads only the patterns of a `{ file = PATH }` test, and the
+//! script for a test of `script.line`. It knows no scheduler and no option's spelling, and leaves
+//! both to the grammar of the command's client and to its scheduler's `Abilities`.
 
 mod acting;
 mod assign;

@@ -15,7 +15,7 @@ use crate::base::place::FileId;
 /// What the computed values of one rule came to, by their places in the profile. The evaluator
 /// makes this, and `Settings::fill_in` puts the values where they belong.
 #[derive(Default)]
-pub struct Computed(Vec<((FileId, usize), Word)>);
+pub struct ComputedValues(Vec<((FileId, usize), Word)>);
 
 /// One word of `args` or `args_after`.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ enum State {
     Dropped,
 }
 
-impl Computed {
+impl ComputedValues {
     pub fn add(&mut self, template: &Text, value: Word) {
         self.0.push((template.at.key(), value));
     }

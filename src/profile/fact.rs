@@ -22,7 +22,8 @@ pub enum Fact<'n> {
     Host,
     Submits,
     Job(JobFact<'n>),
-    /// The text of an expression that stands in the place of a fact. Its `Test` has it parsed.
+    /// The text of an expression that stands in the place of a fact. The parsed form is in
+    /// `Test::expression`.
     Expression(&'n str),
     User,
     Group,

@@ -37,7 +37,7 @@ mod typed;
 mod validate;
 
 pub use alternative::is_given;
-pub use computed::{Argument, Computed};
+pub use computed::{Argument, ComputedValues};
 pub use condition::Condition;
 pub use directory::Directory;
 pub use expand::Expander;

@@ -98,6 +98,15 @@ impl<'p> Overlay<'p> {
         self.lower.map_or(0, DeTable::len) + self.upper.map_or(0, DeTable::len)
     }
 
+    /// Returns every key once.
+    pub fn names(self) -> impl Iterator<Item = &'p str> {
+        let of = |table: Option<&'p DeTable<'p>>| {
+            table.into_iter().flatten().map(|(key, _)| key.get_ref().as_ref())
+        };
+        let is_kept = move |name: &&str| self.upper.is_none_or(|upper| !upper.contains_key(*name));
+        of(self.lower).filter(is_kept).chain(of(self.upper))
+    }
+
     /// Returns every key with its effective value, including values of `false`. Unlike in `get`, an
     /// upper value replaces the lower one entirely, even if both are tables.
     pub fn entries(self) -> impl Iterator<Item = Entry<'p>> {

@@ -37,7 +37,7 @@ pub struct Rule<'p> {
 pub struct RuleHead<'p> {
     keys: HeadKeys<'p>,
     /// The facts that the expressions in the rule's messages and values name.
-    facts_in_texts: Vec<Fact<'p>>,
+    facts_in_templates: Vec<Fact<'p>>,
     pub has_expressions: bool,
     tests_job: bool,
     /// Whether some test can be answered without the parsed request and the name service.
@@ -48,7 +48,7 @@ pub struct RuleHead<'p> {
 table! {
     /// The keys of a `RuleHead`.
     HeadKeys {
-        /// What messages, explain, the log, replay and test call the rule. Unique in its file.
+        /// The rule's label in messages, explain, the log, replay and test. Unique in its file.
         name: Option<Text<'p>>,
         /// Change and refuse nothing, and run no hook, but warn of what the rule would do.
         dry_run: bool,
@@ -69,7 +69,7 @@ table! {
 table! {
     /// The long form of `warn`, which is a table.
     WarningTable {
-        /// The line.
+        /// The warning: one line for standard error.
         text: Option<Text<'p>>,
         /// Say it only if standard error is a terminal, so that no program takes it for output.
         terminal: bool,
@@ -112,7 +112,7 @@ impl<'p> Rule<'p> {
             // An invalid expression gets here only under the bypass, where no rule acts.
             for expression in expressions_in(self.table).unwrap_or_default() {
                 head.has_expressions = true;
-                head.facts_in_texts.extend(expression.facts);
+                head.facts_in_templates.extend(expression.facts);
             }
         }
         let tests_job = head.facts().any(|fact| matches!(fact, Fact::Job(_)));
@@ -138,12 +138,13 @@ impl<'p> Rule<'p> {
     /// Iterates over the keys of the rule's settings, as they are written.
     pub fn setting_keys(&self) -> impl Iterator<Item = &'p str> {
         let is_setting = |name: &&str| HeadKeys::KEYS.iter().all(|key| key.name != *name);
-        self.table.entries().map(|entry| entry.name).filter(is_setting)
+        self.table.names().filter(is_setting)
     }
 
     /// Whether the rule has this key, with any value.
     pub fn has(&self, key: &str) -> bool {
-        self.table.get(key).is_some()
+        // A rule has so few keys that this is faster than a lookup.
+        self.table.names().any(|name| name == key)
     }
 
     pub fn refusal(&self) -> Option<Text<'p>> {
@@ -259,7 +260,7 @@ impl<'p> RuleHead<'p> {
     /// Iterates over each fact that the rule names, in a test or in an expression. A fact that is
     /// named twice appears twice.
     pub fn facts(&self) -> impl Iterator<Item = Fact<'p>> {
-        self.tests().flat_map(Test::facts).chain(&self.facts_in_texts).copied()
+        self.tests().flat_map(Test::facts).chain(&self.facts_in_templates).copied()
     }
 
     /// Whether the rule names a fact of the job. Such a rule is skipped unless the call creates a
@@ -269,8 +270,8 @@ impl<'p> RuleHead<'p> {
     }
 
     /// Returns the facts that the expressions in the rule's messages and values name.
-    pub fn facts_in_texts(&self) -> &[Fact<'p>] {
-        &self.facts_in_texts
+    pub fn facts_in_templates(&self) -> &[Fact<'p>] {
+        &self.facts_in_templates
     }
 }
 

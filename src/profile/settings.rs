@@ -2,7 +2,7 @@
 //!
 //! A doc comment on a key is its help in the manual page and the JSON Schema.
 
-use super::computed::{Argument, Computed};
+use super::computed::{Argument, ComputedValues};
 use super::overlay::{Overlay, Value};
 use super::requested::{EntryValue, ValueEntry};
 use super::rule::{ParsedRule, Rule};
@@ -242,7 +242,7 @@ impl<'p> Settings<'p> {
 
     /// Gives the expressions of the rule that was added as `layer` their values.
     #[inline(never)]
-    pub fn fill_in(&mut self, computed: &Computed, layer: u32) {
+    pub fn fill_in(&mut self, computed: &ComputedValues, layer: u32) {
         let Submit { set, defaults, .. } = &mut *self.submit;
         for entry in set.iter_mut().chain(defaults).filter(|entry| entry.at.layer() == layer) {
             if let EntryValue::Computed { template, value } = &mut entry.value {

@@ -32,7 +32,8 @@ pub fn split(text: &str, usage: Usage) -> Result<Option<(&str, &str, &str)>> {
     Ok(Some((&text[..start], inside, after)))
 }
 
-/// Whether a value is a rule's and has an expression, and so can only be worked out when its rule matches.
+/// Whether a value belongs to a rule and has an expression, so that it can be computed only when
+/// the rule matches.
 pub fn is_computed(value: Value) -> bool {
     value.may_have_expression()
         && value.at().layer() > LAST_FILE_LAYER

@@ -123,14 +123,20 @@ macro_rules! table {
             // profile lacks.
             #[inline(never)]
             pub(super) fn add_table(&mut self, table: Overlay<'p>) {
-                $( if let Some(value) = table.get(stringify!($key)) {
-                    if value.clears() {
-                        self.$key = Default::default();
+                for name in table.names() {
+                    match name {
+                        $( stringify!($key) => {
+                            let Some(value) = table.get(name) else { continue };
+                            if value.clears() {
+                                self.$key = Default::default();
+                            }
+                            if !value.is_false() {
+                                table!(@add $($add)?)(&mut self.$key, value);
+                            }
+                        } )+
+                        _ => {}
                     }
-                    if !value.is_false() {
-                        table!(@add $($add)?)(&mut self.$key, value);
-                    }
-                } )+
+                }
             }
         }
 

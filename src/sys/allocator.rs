@@ -64,8 +64,8 @@ static ARENA: Arena = Arena {
 };
 
 impl Arena {
-    /// Runs `work` with exclusive access to the allocator's state. Threads seldom get past their
-    /// caches, so a spin lock is enough.
+    /// Runs `work` with exclusive access to the allocator's state. Most allocations of `replay`'s
+    /// threads come from their own caches, so contention is rare and a spin lock is enough.
     fn locked<T>(&self, work: impl FnOnce(&mut FreeSpace, &mut Option<Dlmalloc>) -> T) -> T {
         while self.is_locked.swap(true, Acquire) {
             std::thread::yield_now();

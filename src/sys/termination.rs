@@ -20,8 +20,8 @@ const TERMINATING: [Signal; 7] = [
     Signal::SIGUSR2,
 ];
 
-/// Blocks the terminating signals for as long as it lives. If one arrives meanwhile, it ends the
-/// process when this value is dropped, so the caller sees the same death as without it.
+/// Blocks the terminating signals for as long as it lives. A signal that arrives meanwhile is
+/// delivered when this value is dropped, so the parent still sees the process die of that signal.
 pub struct PostponedTermination(SigSet);
 
 impl PostponedTermination {
@@ -39,7 +39,7 @@ impl PostponedTermination {
         self.0.iter().any(is_pending)
     }
 
-    /// Keeps a child from inheriting the block.
+    /// Unblocks the postponed signals in a child, which would otherwise inherit the signal mask.
     pub fn exempt(&self, child: &mut Command) {
         let postponed = self.0;
         // SAFETY: between fork and exec, the closure makes one system call and allocates nothing.

@@ -78,7 +78,7 @@ fn tests() -> Value {
     for family in FAMILIES {
         properties.insert(family.into(), json!({ "type": "object", "additionalProperties": test }));
     }
-    // A key that has a character which no name of a fact has is an expression.
+    // A key is an expression if it has an operator, a bracket, a dot or a space.
     let expressions = json!({ "[ ()*+/.]": test });
     json!({
         "type": "object",

@@ -110,7 +110,7 @@ impl Block {
     pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = &self.text[..];
         std::iter::from_fn(move || {
-            // The standard library searches a word at a time here, which `split` does not.
+            // `skip_until` searches several bytes at a time, and so is faster than `split`.
             let (start, length) = (rest, rest.skip_until(b'\n').ok().filter(|&it| it > 0)?);
             Some(start[..length].strip_suffix(b"\n").unwrap_or(&start[..length]))
         })

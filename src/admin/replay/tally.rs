@@ -72,8 +72,8 @@ pub struct Row {
     pub example: Option<(Rank, Example)>,
 }
 
-/// A row's example is the call with the lowest rank: the most important outcome, then one that the
-/// rule would refuse, and then the first.
+/// A row's example is the call with the lowest rank. Calls are ordered by the importance of their
+/// outcome, then by whether the rule would refuse them, and then by their position in the input.
 type Rank = (Outcome, bool, Position);
 /// Where a call stands in the input: the number of its batch, and its number in that.
 pub type Position = (u64, usize);
@@ -89,7 +89,7 @@ pub struct Example {
     pub job: Option<String>,
 }
 
-/// A call, apart from its verdict.
+/// What the tally needs to identify a call: its position, its user, and how to show it.
 pub struct Recorded<'r> {
     pub position: Position,
     /// A number that tells the call's user from the others.

@@ -59,8 +59,9 @@ impl Verdict {
         Self { outcome, rules, cause, gaps: Vec::new() }
     }
 
-    /// Runs `evaluate`, which is told whether to try the rules after a refusal. One of those may
-    /// ask for a variable that the record lacks, and that must not make the refusal unknown.
+    /// Calls `evaluate(true)`, which also tries the rules after a refusal. If one of those needs a
+    /// variable that the record lacks, the refusal would become unknown. The call is then evaluated
+    /// again without them.
     pub fn of_every_rule(mut evaluate: impl FnMut(bool) -> Self) -> Self {
         let verdict = evaluate(true);
         let is_refused = verdict.rules.iter().any(|rule| rule.outcome == RuleOutcome::Refused);

@@ -34,6 +34,12 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
     let settings = Box::new(profile.settings(call.command.file_name()));
     let rules = settings.parsed_rules();
     let caller = &CaseCaller { case, expander: Expander::new(&case.env) };
+    // In a dry run, a list that cannot be read would only cause a warning, and the case would pass.
+    let dry_tests =
+        rules.iter().filter(|(_, head)| head.dry_run).flat_map(|(_, head)| head.tests());
+    for list in dry_tests.flat_map(|test| test.files()).filter(|it| !it.depends_on_caller()) {
+        list.read(&caller.expander)?;
+    }
     let hook_outputs = &HookOutputs::default();
     let source = &mut CaseSource::new(caller, call, profile, hook_outputs);
     let evaluation = &policy::evaluate(profile, settings, &rules, call, caller, source);
@@ -63,7 +69,8 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
 }
 
 impl<'p> Evaluated<'_, 'p> {
-    /// A fault or a conflict also ends the call at some rule, but that rule need not have matched.
+    /// Iterates over the rules that matched. A rule at which a fault or a conflict ended the call
+    /// is recorded as `Refused` even if it did not match, so it is left out.
     fn acting_rules(&self) -> impl Iterator<Item = &RuleResult<'p>> {
         let is_by_rule = matches!(self.refusal_kind, Some(ErrorKind::Rule | ErrorKind::Hook));
         let matched = self.evaluation.rule_results.iter().filter(|result| result.has_matched());
@@ -72,7 +79,7 @@ impl<'p> Evaluated<'_, 'p> {
 
     fn failures(&self) -> Result<Vec<Failure>> {
         let case = self.caller.case;
-        if let Some(happened) = self.pointless_call().or_else(|| self.wrong_verdict()) {
+        if let Some(happened) = self.why_vacuous().or_else(|| self.wrong_verdict()) {
             return Ok(vec![Failure { expected: self.expected_verdict(), happened }]);
         }
         let Ok(accepted) = &self.evaluation.verdict else { return Ok(Vec::new()) };
@@ -91,8 +98,9 @@ impl<'p> Evaluated<'_, 'p> {
         Ok(failures)
     }
 
-    /// Says why the case cannot show what it seems to, whatever the rules are.
-    fn pointless_call(&self) -> Option<String> {
+    /// Returns why the case would test nothing, whatever the rules are: its command is not the
+    /// profile's, the client would reject it, or its script is never read.
+    fn why_vacuous(&self) -> Option<String> {
         let case = self.caller.case;
         let name = case.words[0].file_name();
         let job = self.evaluation.users_job.known();

@@ -1,5 +1,5 @@
-//! `test`: has the evaluator decide each case of some files, and compares the results with what the
-//! cases expect. Nothing is submitted, and nothing is taken from whoever runs the command.
+//! `test`: evaluates each case in the given files, and compares the result with what the case
+//! expects. Nothing is submitted, and no fact comes from the user who runs the command.
 
 pub mod case;
 mod judge;
@@ -19,7 +19,7 @@ use case::Case;
 use result::Coverage;
 
 pub fn report(mut profile: Source, paths: &[PathBuf], format: Format) -> Result<Report> {
-    // A hook runs in the directory of its case, from where a relative path would lead astray.
+    // Running a hook changes to the case's directory, which would break a relative path.
     profile.path = absolute(&profile.path)?;
     let sources = paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
     let roots = sources.iter().map(|source| parse_with_keys(source, case::FILE));

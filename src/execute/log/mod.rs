@@ -73,7 +73,8 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
         args,
         profile: lossy(path_bytes(profile.source().origin(0).file())),
         program: plan.ok().map(|plan| lossy(plan.exec.real_program())),
-        // `replay` looks up a name that is left out here, and would take a number for the name.
+        // After a failed lookup the name is left out, so that `replay` looks it up again instead of
+        // taking the numeric ID for the name.
         user: Some(lossy(&caller.user())).filter(|_| caller.failed_lookup(Fact::User).is_none()),
         home: caller.home().as_deref().map(lossy),
         gids: Some(user::own_group_ids()),

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 
 use crate::profile::fact::Measure;
 
-/// The powers of seconds and of bytes. A step on the way may have both, as in `mem * time / 1G`.
+/// The exponents of seconds and of bytes. An intermediate result may have both, as in
+/// `mem * time / 1G`.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Unit {
     time: i32,

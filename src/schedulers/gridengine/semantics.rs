@@ -154,7 +154,7 @@ impl Semantics for Client {
             JobFact::Queue => "-q q qname -masterq -q:master -q:slave",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
-            JobFact::Time => "h_rt s_rt h_rt:master h_rt:slave",
+            JobFact::Time => "h_rt s_rt h_rt:master h_rt:slave s_rt:master s_rt:slave",
             JobFact::Array => "-t",
             JobFact::Workdir => "-cwd -wd",
             JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode | JobFact::CpusPerGpu => "-pe",

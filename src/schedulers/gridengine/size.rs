@@ -59,10 +59,10 @@ pub fn is_memory_per_slot(names: &ResourceNames) -> bool {
 pub fn size(options: &JobOptions, names: &ResourceNames) -> Size {
     let parsed = slots(options);
     let Slots { fewest, most, on_one_node, has_rule } = *parsed.as_ref().unwrap_or(&ONE_SLOT);
-    let most_nodes = (fewest / on_one_node).ceil();
+    let spread_nodes = (fewest / on_one_node).ceil();
     let mut size = Size {
-        nodes: if has_rule { most_nodes } else { 1.0 },
-        most_nodes,
+        nodes: if has_rule { spread_nodes } else { 1.0 },
+        spread_nodes,
         nodes_if_grown: Some(match options.value("-par") {
             Some(b"$pe_slots") => 1.0,
             _ => (most / slots_by_par(options).unwrap_or(1.0)).ceil(),
@@ -77,7 +77,7 @@ pub fn size(options: &JobOptions, names: &ResourceNames) -> Size {
     // return the job's total, and the amount on the node that gets the most.
     let for_each_slot = |(master, other): (f64, f64)| {
         let masters_node = master + times(other, on_one_node - 1.0);
-        let other_node = if most_nodes > 1.0 { other * on_one_node } else { 0.0 };
+        let other_node = if spread_nodes > 1.0 { other * on_one_node } else { 0.0 };
         (master + times(other, fewest - 1.0), masters_node.max(other_node))
     };
     // A consumable of the kind HOST is counted once on each node, so for such a resource this total

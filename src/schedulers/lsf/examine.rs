@@ -7,8 +7,8 @@ use crate::base::error::Error;
 use crate::base::units;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
 use crate::job::names_or;
+use crate::profile::Settings;
 use crate::profile::fact::{Fact, JobFact};
-use crate::profile::{NamedKey, RequestKey, Settings};
 
 /// `lsinfo -r` cuts a resource's name to this many characters.
 const NAME_WIDTH: usize = 13;
@@ -81,7 +81,7 @@ fn check_per_task(settings: &Settings, doctor: &mut dyn Doctor) {
     if uses_memory(settings) {
         counted.extend(names_or(&names.mem, "mem").map(Word::from));
     }
-    if tests_any(settings, [JobFact::Gpus, JobFact::CpusPerGpu]) {
+    if tests_any(settings, [JobFact::Gpus, JobFact::GpusPerNode, JobFact::CpusPerGpu]) {
         let defined = resources(doctor).unwrap_or_default();
         let gpus = size::gpu_resources(names).map(Word::from);
         counted.extend(gpus.filter(|name| defined.contains(name)));
@@ -111,11 +111,11 @@ fn check_per_task(settings: &Settings, doctor: &mut dyn Doctor) {
 
 fn uses_memory(settings: &Settings) -> bool {
     let mut entries = settings.submit.set.iter().chain(&settings.submit.defaults);
-    entries.any(|it| matches!(it.key, RequestKey::Named(NamedKey::Mem | NamedKey::MemPerCpu)))
-        || tests_any(settings, [JobFact::Mem, JobFact::MemPerCpu])
+    entries.any(|it| it.key.is_memory())
+        || tests_any(settings, [JobFact::Mem, JobFact::MemTotal, JobFact::MemPerCpu])
 }
 
-fn tests_any(settings: &Settings, facts: [JobFact; 2]) -> bool {
+fn tests_any(settings: &Settings, facts: [JobFact; 3]) -> bool {
     let is_wanted = |fact| matches!(fact, Fact::Job(fact) if facts.contains(&fact));
     settings.parsed_rules().iter().any(|(_, head)| head.facts().any(is_wanted))
 }

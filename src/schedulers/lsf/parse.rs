@@ -61,7 +61,7 @@ impl JobGrammar for Bsub {
         })
     }
 
-    fn needs_installation(&self) -> bool {
+    fn reads_site_config(&self) -> bool {
         true
     }
 

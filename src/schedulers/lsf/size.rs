@@ -105,7 +105,7 @@ fn combine(one: Size, other: Size, total: Combiner, each: Combiner, most: Combin
         |one: Option<f64>, other: Option<f64>, by| one.into_iter().chain(other).reduce(by);
     Size {
         nodes: total(one.nodes, other.nodes),
-        most_nodes: most(one.most_nodes, other.most_nodes),
+        spread_nodes: most(one.spread_nodes, other.spread_nodes),
         nodes_if_grown: of_given(one.nodes_if_grown, other.nodes_if_grown, most),
         tasks: total(one.tasks, other.tasks),
         cpus: total(one.cpus, other.cpus),
@@ -155,7 +155,7 @@ impl Reader<'_> {
             size.unreadable_counts = Some(unreadable);
             Layout::ONE_TASK
         });
-        (size.nodes, size.most_nodes) = (layout.hosts, layout.most_hosts);
+        (size.nodes, size.spread_nodes) = (layout.hosts, layout.most_hosts);
         size.nodes_if_grown = Some(layout.hosts_if_grown);
         (size.tasks, size.cpus) = (layout.tasks, layout.tasks * layout.cpus_per_task);
         match self.gpus(part, &layout) {

@@ -39,7 +39,7 @@ pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let groups = groups(options);
     if let Ok(groups) = &groups {
         size.nodes = total(groups, |_| 1.0);
-        size.most_nodes = size.nodes;
+        size.spread_nodes = size.nodes;
         size.tasks = total(groups, |group| group.tasks);
         size.cpus = total(groups, |group| group.cpus);
     }

@@ -28,7 +28,7 @@ pub fn of(client: Client, options: &JobOptions, names: &ResourceNames) -> Size {
     let least_gpus = f64::from(has_shares);
     let size = Size {
         nodes: counts.nodes,
-        most_nodes: counts.spread(),
+        spread_nodes: counts.spread(),
         nodes_if_grown: Some(counts.most_nodes),
         tasks: counts.tasks(),
         cpus: cpus(options, &counts),
@@ -84,7 +84,7 @@ fn cpus_per_gpu(options: &JobOptions) -> f64 {
 fn cpus_on_fullest_node(size: &Size, options: &JobOptions, counts: &Counts) -> f64 {
     let is_overcommitted = options.get("--overcommit").is_some();
     let tasks = if is_overcommitted { 1.0 } else { counts.tasks_on_fullest_node() };
-    (size.cpus / size.most_nodes)
+    (size.cpus / size.spread_nodes)
         .ceil()
         .max(tasks * cpus_per_task(options).unwrap_or(1.0))
         .max(cpus_per_gpu(options) * counts.gpus_on_fullest_node())
@@ -115,7 +115,8 @@ fn with_memory(size: Size, options: &JobOptions, counts: &Counts) -> Size {
         None => {
             // `-G2` implies one task, but two if the job is spread over two nodes. The memory per
             // CPU is a lower bound, so it is computed from the larger number of CPUs.
-            let most_cpus = size.cpus.max(size.most_nodes * cpus_per_task(options).unwrap_or(1.0));
+            let most_cpus =
+                size.cpus.max(size.spread_nodes * cpus_per_task(options).unwrap_or(1.0));
             let per_cpu = (bytes * counts.gpus / most_cpus).ceil();
             let mem = bytes * counts.gpus_on_fullest_node();
             let mem_total = Some(bytes * counts.gpus);

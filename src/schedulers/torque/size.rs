@@ -19,7 +19,7 @@ pub const PER_PROCESS: &str = "pmem pvmem";
 #[derive(Default)]
 pub struct Layout {
     pub nodes: f64,
-    pub most_nodes: f64,
+    pub spread_nodes: f64,
     tasks: f64,
     cpus: f64,
     /// The most CPUs that must be on one node.
@@ -29,8 +29,8 @@ pub struct Layout {
 pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let mut size = Size::default();
     let layout = layout(options);
-    if let Ok(Layout { nodes, most_nodes, tasks, cpus, .. }) = layout {
-        size = Size { nodes, most_nodes, tasks, cpus, ..size };
+    if let Ok(Layout { nodes, spread_nodes, tasks, cpus, .. }) = layout {
+        size = Size { nodes, spread_nodes, tasks, cpus, ..size };
     }
     size.unreadable_gpus = add_gpus(&mut size, options, names).err();
     size.unreadable_mem = add_memory(&mut size, &layout, options, names).err();
@@ -81,9 +81,9 @@ pub fn layout(options: &JobOptions) -> Result<Layout, Unreadable> {
 }
 
 impl Layout {
-    fn add(&mut self, nodes: f64, most_nodes: f64, tasks: f64, cpus_each: f64) {
+    fn add(&mut self, nodes: f64, spread_nodes: f64, tasks: f64, cpus_each: f64) {
         self.nodes += nodes;
-        self.most_nodes += most_nodes;
+        self.spread_nodes += spread_nodes;
         self.tasks += tasks;
         self.cpus += tasks * cpus_each;
     }
@@ -135,7 +135,7 @@ fn add_gpus(
         parse_value(options.get("gres"), |list| list.fields(b'+').map(in_gres).sum())?,
     ];
     size.gpus = counts.into_iter().flatten().fold(0.0, f64::max);
-    let even_share = (size.gpus / size.most_nodes.max(1.0)).ceil();
+    let even_share = (size.gpus / size.spread_nodes.max(1.0)).ceil();
     size.gpus_on_fullest_node = Some(on_one_node.max(even_share));
     Ok(())
 }

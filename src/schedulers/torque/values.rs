@@ -62,7 +62,7 @@ fn memory_changes(wanted: &Translated, options: &JobOptions, names: &ResourceNam
     let layout = size::layout(options).map_err(|_| "its nodes and CPUs cannot be counted")?;
     let (each, name) = (bytes(&wanted.value).unwrap_or_default(), keys::memory_name(names));
     let is_per_node = wanted.key == MEM_PER_NODE;
-    if is_per_node && layout.most_nodes > layout.nodes && given(options, "-L").is_none() {
+    if is_per_node && layout.spread_nodes > layout.nodes && given(options, "-L").is_none() {
         return Err("procs leaves the number of nodes open, unlike nodes=N:ppn=P".into());
     }
     let key = if is_per_node || name.is_one_of(PER_PROCESS) { name } else { b"pmem" };

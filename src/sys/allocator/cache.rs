@@ -31,8 +31,8 @@ pub struct FreeList {
 type ThreadCache = [FreeList; MAX_CACHED / STEP + 1];
 
 thread_local! {
-    /// Null outside `with`. This is only a pointer, because the C library would have
-    /// to map a larger thread-local variable at every start.
+    /// This thread's cache, or null outside `with`. It is only a pointer, because the C library
+    /// would have to map memory for a larger thread-local variable whenever the program starts.
     static CACHE: Cell<*const ThreadCache> = const { Cell::new(ptr::null()) };
 }
 

@@ -88,6 +88,7 @@ fn the_users_text_stays_one_value() {
     for name in ["a,secret", "'a b'", "'$HOME'", "'a\nb'"] {
         site.run(&format!("links/salloc -J {name}")).refuses("might not take that for one value");
     }
+    slurm("args = '${{ cpus - 8 }}'").run("links/salloc").refuses("taken for an option");
     slurm("args = ['--nice', '${{ name }}']").run("links/salloc -J-5").refuses("for one value");
     let site = slurm("submit.on_conflict = 'keep-user'; submit.set.queue = '${{ name }}'");
     assert_eq!(site.run("links/salloc -J a,b").seen().args(), "-J a,b");

@@ -95,3 +95,12 @@ fn a_warning_for_a_terminal_is_said_only_there() {
     let length = nix::unistd::read(&terminal.master, &mut said).unwrap();
     assert_eq!(&said[..length], b"hpcshim: warning: Mind.\r\n");
 }
+
+#[test]
+fn a_case_does_not_pass_a_dry_run_whose_list_is_missing() {
+    let site = site("stop = true");
+    let rule = rules("dry_run = true; unless.user.file = 'gone.txt'; refuse = 'No.'");
+    site.write("profile.toml", &format!("preset = 'slurm'\n{rule}"));
+    site.write("cases.toml", "[[test]]\nname = 'any'\nrun = 'salloc'");
+    site.run("hpcshim test -p profile.toml cases.toml").exits(1).complains("gone.txt does not");
+}

@@ -197,3 +197,11 @@ fn an_export_that_cannot_be_read_says_why() {
     let cut = replay(POLICY, "", export(COLUMNS, &[ROWS[0], "2|bo|tra", ROWS[2]]));
     cut.complains("export:3: the row does not fit").prints("2 calls").prints("1 damaged line");
 }
+
+#[test]
+fn one_cluster_that_counts_gpus_says_nothing_of_another() {
+    let rows = ["1|a|cpu=1,gres/gpu=1,node=1", "2|a|cpu=1,node=1", "3|b|cpu=1,node=1"];
+    let export = export("JobID|Cluster|ReqTRES", &rows);
+    let report = replay("when.gpus = false; refuse = 'no'", "--json", export).json();
+    assert_eq!(numbers(&report), json!([[3, 1, 1, 0], [1]]));
+}

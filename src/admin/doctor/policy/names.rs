@@ -1,4 +1,5 @@
-//! Finds queues, accounts, resources, users and groups that the profile names, but that do not exist.
+//! Finds queues, accounts, resources, users and groups that the profile names, but that do not
+//! exist.
 
 use crate::admin::commands::Command;
 use crate::admin::findings::{Findings, Severity};
@@ -189,7 +190,7 @@ pub fn check_in_name_service(profile: &Profile, findings: &mut Findings) {
                         let fix = format!("write it as `getent {database}` has it");
                         findings.warn(check, name.error(cause).fix(fix));
                     }
-                    // Each further name might wait for the time limit again.
+                    // The check ends here, because each further lookup might time out too.
                     Err(error) => return findings.error(check, error.at(name.at)),
                 }
             }

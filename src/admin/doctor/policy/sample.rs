@@ -61,7 +61,7 @@ impl<'p> CallSource<'p> for SampleSource {
         env: &Environment,
         _: Need,
     ) -> Result<Request, ParseError> {
-        let reads_files = grammar.needs_installation();
+        let reads_files = grammar.reads_site_config();
         let context = ClientContext { reads_files, ..ClientContext::without_files(env, settings) };
         let mut scripts = Scripts::default();
         scripts.skips_stdin = true;

@@ -1,5 +1,5 @@
-//! Finds tests with a unit that a bare number in the request would fail, because hpcshim does not
-//! know that number's unit.
+//! Finds tests such as `resource.scratch = "> 4G"` where hpcshim does not know the unit of a bare
+//! number. A request for `scratch=500` fails such a test, whatever 500 means to the scheduler.
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;

@@ -19,7 +19,8 @@ pub struct LoggedCaller<'l> {
     pub names: &'l NameCache,
     /// The expander over `environment`.
     pub expander: Expander<'l>,
-    /// False if no value of the job can be hidden, which spares each test a search for one.
+    /// Whether the log may have hidden a secret in the job's values. If not, tests skip the search
+    /// for one.
     pub may_hide_value: bool,
 }
 

@@ -50,6 +50,6 @@ fn replay_block(block: &Block, replayer: &Replayer, rulebook: &mut Rulebook, tal
 fn parse(text: &[u8]) -> Option<Line> {
     // syslog puts its own header in front of the JSON object.
     let start = text.iter().position(|&byte| byte == b'{')?;
-    // It is faster to validate the whole line at once than each of its strings.
+    // Validating the whole line as UTF-8 is faster than letting serde validate each string.
     serde_json::from_str(str::from_utf8(&text[start..]).ok()?).ok()
 }

@@ -14,14 +14,15 @@ pub struct Range(pub f64, pub f64);
 /// The totals of one component of a job. Each is `None` if the row does not tell it.
 pub struct Amounts {
     pub nodes: Option<Range>,
-    /// The nodes that the job has got, or else 1.
+    /// The number of nodes that were allocated to the job, or 1 if the row does not tell.
     pub granted_nodes: f64,
     pub cpus: Option<Range>,
     pub gpus: Option<f64>,
     pub memory: Option<Memory>,
 }
 
-/// Since 21.08, ReqMem is a total. Before, it ended in `n` or `c`.
+/// The value of ReqMem. Since Slurm 21.08 it is a total. Earlier releases give it per node or per
+/// CPU, with the suffix `n` or `c`.
 #[derive(Clone, Copy)]
 pub enum Memory {
     Total(Range),
@@ -85,8 +86,8 @@ impl Amounts {
 
         let mut memory = asked("ReqMem", "mem").find_map(memory);
 
-        // In 22.05, ReqCPUS leaves `--cpus-per-gpu` out, and so is the number of tasks. ReqMem then
-        // lacks the memory of the other CPUs.
+        // In Slurm 22.05, ReqCPUS ignores `--cpus-per-gpu` and counts only the tasks, and ReqMem
+        // covers only those CPUs. For a job with GPUs, both may therefore be too low.
         if let (Some(Range(least, most)), Some(gpus @ 1.0..)) = (&mut cpus, gpus) {
             let is_waiting = row.get("AllocTRES").is_some_and(<[u8]>::is_empty);
             *most = match granted_cpus {
@@ -171,7 +172,7 @@ fn count(text: &[u8]) -> Option<Range> {
     }
 }
 
-/// Zero stands for all of a node's memory, or for none at all.
+/// Parses ReqMem. Zero is unknown, because it means either all of a node's memory or no request.
 fn memory(text: &[u8]) -> Option<Memory> {
     let (kind, text): (fn(Range) -> Memory, _) = match text {
         [size @ .., b'n'] => (Memory::PerNode, size),
@@ -182,8 +183,8 @@ fn memory(text: &[u8]) -> Option<Memory> {
     Some(kind(if unit.is_empty() { Range::exactly(number * MIB) } else { scaled(number, unit)? }))
 }
 
-/// sacct shortens a number only to a whole or a half, unless `--units` makes it round to two
-/// decimals.
+/// Returns the range of values that a number with a unit, such as `1.50G`, can stand for. A whole
+/// or a half is taken as exact. Any other fraction was rounded to two decimals by `--units`.
 fn scaled(number: f64, unit: &[u8]) -> Option<Range> {
     let error = if (number * 2.0).fract() == 0.0 { 0.0 } else { 0.005 };
     Some(Range(number - error, number + error).times(Range::exactly(units::size_unit(unit)?)))

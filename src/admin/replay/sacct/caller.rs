@@ -24,7 +24,7 @@ pub struct RecordedCaller<'r> {
     pub command: &'static str,
     pub components: &'r [Component<'r>],
     pub expander: Expander<'r>,
-    /// Each fact that a rule has needed in vain, by its name, and why it is not known.
+    /// The name of each fact that a rule needed but the record lacks, with the reason.
     pub gaps: RefCell<Vec<(String, Gap)>>,
 }
 
@@ -67,8 +67,8 @@ impl RecordedCaller<'_> {
             // The user may be in other groups too, so only a match is certain.
             Fact::Group => {
                 let group = self.fact(fact).ok_or(gap("Group", "the group is not on record"))?;
-                // With a further group that has no name, a test with `all` fails, as it may in
-                // fact.
+                // An empty name stands for the user's other groups, so that a test with `all`
+                // fails, as it might for the real user.
                 let groups =
                     FactValue::List(group.texts().map(Word::from).chain([vec![]]).collect());
                 let matches = |test: &Test| {
@@ -163,8 +163,8 @@ impl Question<'_> {
         need(self.is_set(key) || self.of.has_recorded(key), gap)
     }
 
-    /// A recorded value counts as asked for. But a column that Slurm always fills cannot answer the
-    /// very question whether the user gave a value.
+    /// Checks a fact that Slurm fills in if the user leaves it out. The recorded value is assumed
+    /// to be the user's, but it cannot answer a test of `true` or `false`.
     fn filled_in(&self, key: &str) -> Result<(), Gap> {
         self.given(key)?;
         need(self.is_set(key) || self.of.has_typed(key) || !self.asks_only_if_given(), FILLED_IN)
@@ -174,8 +174,8 @@ impl Question<'_> {
         self.test.is_some_and(Test::asks_only_if_given)
     }
 
-    /// The made-up request may spell a value otherwise than the user did, or have an option only to
-    /// give the job its size.
+    /// An option is known only if the profile set it or SubmitLine shows it. The made-up request
+    /// may spell any other option differently, or have it only to give the job its size.
     fn option(&self, key: &str) -> Result<(), Gap> {
         let made_up = self.facts.options().get(key).ok_or(OPTION)?;
         let is_as_typed = self.of.typed.value(key.as_bytes()) == Some(&made_up.value);

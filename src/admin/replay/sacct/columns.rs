@@ -49,7 +49,7 @@ pub enum Shape {
     /// Names with commas between them.
     List,
     Name,
-    /// The nothing behind the last delimiter of `sacct -p`.
+    /// The empty field after the delimiter with which `sacct -p` ends each row.
     Empty,
 }
 

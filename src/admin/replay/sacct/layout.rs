@@ -41,8 +41,8 @@ impl Row {
 }
 
 impl Layout {
-    /// Returns `None` if the line has more than names. The delimiter is what follows the first
-    /// name.
+    /// Parses a header. Returns `None` if any field cannot be a column's name. The delimiter is
+    /// what follows the first name.
     pub fn of_header(line: &[u8]) -> Option<Self> {
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'%';
         let after_name =
@@ -103,8 +103,9 @@ impl Layout {
         self.columns[0].shape.is_typed_by_user() && text.find(&self.delimiter).is_none()
     }
 
-    /// Returns `None` if the text does not fit the columns. sacct itself quotes nothing, so a quote
-    /// that does not fit as a spreadsheet's is part of a value.
+    /// Returns `None` if the text does not fit the columns. Quotes are first read as a
+    /// spreadsheet's CSV quoting. If the row does not fit that way, they are part of the values,
+    /// because sacct itself quotes nothing.
     pub fn row(&self, text: &[u8]) -> Option<Row> {
         let unquoted = || self.assign(&split(text, &self.delimiter, false));
         self.assign(&split(text, &self.delimiter, true))

@@ -15,12 +15,13 @@ mod request;
 mod rows;
 mod typed;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::Input;
 use super::rulebook::Rulebook;
 use super::tally::{FileCounts, Tally};
 use super::workers;
+use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
@@ -29,7 +30,7 @@ use layout::Row;
 use rows::RowReader;
 
 const BATCH_CALLS: usize = 200;
-/// How many calls are held back in the hope that one of them shows that GPUs are tracked.
+/// The most calls that are buffered while no row has shown that the accounting tracks GPUs.
 const LOOK_AHEAD_CALLS: usize = 10_000;
 
 /// Reads the calls of all files, for the workers to take in turns.
@@ -40,9 +41,9 @@ struct CallReader<'r> {
     current: Option<(usize, RowReader<'r>)>,
     files: BTreeMap<usize, FileCounts>,
     grouper: Grouper,
-    /// A job without GPUs looks like one whose GPUs the accounting does not count. This becomes
-    /// true with the first row that counts some.
-    are_gpus_tracked: bool,
+    /// A job without GPUs looks like one whose GPUs the accounting does not count. A cluster is
+    /// added here with its first row that counts some.
+    clusters_with_gpus: BTreeSet<Word>,
 }
 
 pub fn replay(
@@ -55,15 +56,22 @@ pub fn replay(
         return Err(Error::new("--columns names no column that replay reads")
             .fix(format!("use sacct's own names, such as {}", columns::USED.join(", "))));
     }
-    let (current, files, grouper, are_gpus_tracked) = Default::default();
-    let mut reader = CallReader { input, column_names, current, files, grouper, are_gpus_tracked };
-    let next_batch = || Ok(reader.next_calls()?.map(|calls| (calls, reader.are_gpus_tracked)));
-    let replay = |(calls, are_gpus_tracked), rulebook: &mut Rulebook, tally: &mut Tally| {
-        for job in &calls {
-            outcome::replay(job, are_gpus_tracked, rulebook, tally);
-        }
+    let (current, files, grouper, clusters_with_gpus) = Default::default();
+    let mut reader =
+        CallReader { input, column_names, current, files, grouper, clusters_with_gpus };
+    let next_batch = || {
+        let calls = reader.next_calls()?;
+        Ok(calls.map(|calls| (calls, reader.clusters_with_gpus.clone())))
     };
-    let mut tally = workers::run::<(Vec<JobRows>, bool)>(source, env, next_batch, replay)?;
+    type Batch = (Vec<JobRows>, BTreeSet<Word>);
+    let replay =
+        |(calls, clusters_with_gpus): Batch, rulebook: &mut Rulebook, tally: &mut Tally| {
+            for job in &calls {
+                let are_gpus_tracked = clusters_with_gpus.contains(cluster_of(job.first()));
+                outcome::replay(job, are_gpus_tracked, rulebook, tally);
+            }
+        };
+    let mut tally = workers::run(source, env, next_batch, replay)?;
     tally.files = reader.files;
     Ok(tally)
 }
@@ -71,7 +79,9 @@ pub fn replay(
 impl CallReader<'_> {
     fn next_calls(&mut self) -> Result<Option<Vec<JobRows>>> {
         let mut calls = Vec::new();
-        while calls.len() < if self.are_gpus_tracked { BATCH_CALLS } else { LOOK_AHEAD_CALLS } {
+        while calls.len()
+            < if self.clusters_with_gpus.is_empty() { LOOK_AHEAD_CALLS } else { BATCH_CALLS }
+        {
             let block = self.input.next_block()?;
             if self.current.as_ref().map(|it| it.0) != block.as_ref().map(|it| it.file) {
                 self.finish_file(&mut calls)?;
@@ -102,7 +112,13 @@ impl CallReader<'_> {
     fn group(&mut self, row: Option<Row>, rows: &mut RowReader) -> Option<JobRows> {
         let row = row.filter(|row| !jobs::is_step(row))?;
         rows.counts.get_or_insert_default().has_call = true;
-        self.are_gpus_tracked = self.are_gpus_tracked || amounts::gpus(&row).is_some();
+        if !self.clusters_with_gpus.contains(cluster_of(&row)) && amounts::gpus(&row).is_some() {
+            self.clusters_with_gpus.insert(cluster_of(&row).into());
+        }
         self.grouper.add(row)
     }
+}
+
+fn cluster_of(row: &Row) -> &[u8] {
+    row.get("Cluster").unwrap_or_default()
 }

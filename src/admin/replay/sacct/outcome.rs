@@ -4,7 +4,7 @@ use super::caller::RecordedCaller;
 use super::gaps;
 use super::jobs::JobRows;
 use super::request::Component;
-use super::typed::{self, Typed};
+use super::typed::{self, SubmitLine};
 use crate::admin::replay::rulebook::Rulebook;
 use crate::admin::replay::tally::{Example, Recorded, Tally};
 use crate::admin::replay::verdict::{Gap, Outcome, Verdict};
@@ -26,7 +26,7 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
     // Each component of a heterogeneous job repeats the whole command line.
     let of_whole_job = client.filter(|_| job.components.len() == 1);
     let mut typed =
-        of_whole_job.and_then(|it| Typed::of(row, &rulebook.of_command(it.as_bytes()).0));
+        of_whole_job.and_then(|it| SubmitLine::of(row, &rulebook.of_command(it.as_bytes()).0));
     let components: Vec<_> = (job.components.iter())
         .map(|(_, row)| {
             Component::new(row, job, typed.take().unwrap_or_default(), are_gpus_tracked)
@@ -41,7 +41,7 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
     let verdicts = clients.map(|command| {
         Verdict::of_every_rule(|all| evaluate(command, &args, &components, rulebook, all))
     });
-    let mut verdict = verdicts.reduce(common_ground).expect("there is a client");
+    let mut verdict = verdicts.reduce(merge_verdicts).expect("there is a client");
     if !verdict.gaps.is_empty() && row.is_ambiguous {
         verdict.gaps.push(gaps::AMBIGUOUS);
     }
@@ -68,7 +68,7 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
 }
 
 /// Combines the verdicts for two clients. Whatever differs between them is unknown.
-fn common_ground(mut one: Verdict, mut other: Verdict) -> Verdict {
+fn merge_verdicts(mut one: Verdict, mut other: Verdict) -> Verdict {
     let mut differs = one.outcome != other.outcome;
     if differs {
         (one.outcome, one.cause) = (Outcome::Unknown, None);
@@ -113,7 +113,8 @@ fn evaluate(
     verdict
 }
 
-/// An error means that the outcome is unknown. It has the gap, unless that is a rule's.
+/// An error means that the outcome is unknown. It holds the gap, or `None` if the cause is an
+/// unknown rule, whose gaps `gaps_of_rules` finds.
 fn outcome(evaluation: &Evaluation, caller: &RecordedCaller) -> Result<Outcome, Option<Gap>> {
     if caller.expander.has_missed_variable.get() {
         return Err(Some(gaps::VARIABLE));
@@ -122,7 +123,8 @@ fn outcome(evaluation: &Evaluation, caller: &RecordedCaller) -> Result<Outcome, 
         return Err(None);
     }
     if let Err(refusal) = &evaluation.verdict {
-        // Any conflict but the constraint's may be with an option that was made up.
+        // Only a conflict with `submit.constraint` is certain. Any other may involve an option that
+        // `request.rs` made up and the user never gave.
         let (details, constraints) = (refusal.details(), &evaluation.settings.submit.constraint);
         let is_about = |at: Origin| details.place.as_ref().is_some_and(|place| at.is_at(place));
         let is_certain =

@@ -3,7 +3,7 @@
 use super::amounts::{self, Amounts, Memory, Range};
 use super::jobs::JobRows;
 use super::layout::Row;
-use super::typed::Typed;
+use super::typed::SubmitLine;
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units::{self, MIB};
 
@@ -29,7 +29,7 @@ const YEAR_IN_MINUTES: &[u8] = b"525600";
 pub struct Component<'r> {
     pub row: &'r Row,
     pub amounts: Amounts,
-    pub typed: Typed,
+    pub typed: SubmitLine,
     /// The options of the made-up command line.
     pub words: Vec<Word>,
     /// The keys of those options whose values are the job's own, and do not merely give its size.
@@ -39,7 +39,7 @@ pub struct Component<'r> {
 }
 
 impl<'r> Component<'r> {
-    pub fn new(row: &'r Row, job: &JobRows, typed: Typed, are_gpus_tracked: bool) -> Self {
+    pub fn new(row: &'r Row, job: &JobRows, typed: SubmitLine, are_gpus_tracked: bool) -> Self {
         let amounts = Amounts::of(row, are_gpus_tracked);
         let (words, recorded) = Default::default();
         let mut component = Self { row, amounts, typed, words, recorded, tasks: None };

@@ -85,7 +85,8 @@ impl<'r> RowReader<'r> {
         }
     }
 
-    /// A header fits its own columns if all of them hold names or texts.
+    /// Whether the line is worth parsing as a header. A repeated header can itself parse as a row,
+    /// and then has a column's name as that column's value.
     fn may_be_header(&self, row: Option<&Row>) -> bool {
         match row {
             Some(row) => ["User", "Account", "Partition", "JobName", "QOS"]
@@ -95,8 +96,8 @@ impl<'r> RowReader<'r> {
         }
     }
 
-    /// A job's name, or a line of its commands, may be a word such as `user`. So a header must have
-    /// several names of columns, unless the file is not expected to.
+    /// A job's name, or a line of its commands, may be a word such as `user`. So a header must name
+    /// three known columns, or as many as the current layout or `--columns` has if that is fewer.
     fn is_credible(&self, header: &Layout) -> bool {
         let named = || layout::used_count(self.names);
         let expected = self.layout.as_ref().map_or_else(named, Layout::used_count);

@@ -17,8 +17,8 @@ const FREE_TEXT: &str = "--wrap --comment --export --extra --bb";
 
 /// The options on a job's command line.
 #[derive(Default)]
-pub struct Typed {
-    /// Each option that certainly was one.
+pub struct SubmitLine {
+    /// The options that were parsed before the first doubtful word.
     pub options: JobOptions,
     /// The words that may hold further options, which would override those above.
     doubtful: Vec<Word>,
@@ -30,7 +30,7 @@ pub fn client(row: &Row) -> Option<&'static str> {
     CLIENTS.into_iter().find(|client| program.starts_with(client.as_bytes()))
 }
 
-impl Typed {
+impl SubmitLine {
     pub fn of(row: &Row, settings: &Settings) -> Option<Self> {
         let client = client(row)?.as_bytes();
         let grammar = Role::of(settings, client, client).job_grammar()?;
