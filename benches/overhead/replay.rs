@@ -1,6 +1,6 @@
 //! `replay` on a short log and on long ones.
 //!
-//! If `HPCSHIM_BASELINE` names another build, such as the musl release build of commit 31af82d,
+//! If `HPCSHIM_BASELINE` names another build, such as the musl release build of 0.2.0 (bea7ad8),
 //! that replays the same lines, and the table has the ratio. The target for sbatch is at least 4.
 
 use std::io::{BufWriter, Write};
@@ -27,9 +27,14 @@ pub fn compare(site: &Site, thousands: usize) {
     println!("\n| `replay` of | Seconds | Peak memory, KiB | Times as fast as the baseline |");
     println!("| --- | ---: | ---: | ---: |");
     let many = thousands * 1000;
-    for (lines, name, line) in
-        [(many / 100, "sbatch", sbatch), (many, "sbatch", sbatch), (many, "squeue", squeue)]
-    {
+    // A `%` stands for the line's number, so that no call repeats another.
+    let numbered = &sbatch.replace("job.sh", "job%.sh")[..];
+    for (lines, name, line) in [
+        (many / 100, "sbatch, all different", numbered),
+        (many, "sbatch, all different", numbered),
+        (many, "sbatch, all alike", sbatch),
+        (many, "squeue, all alike", squeue),
+    ] {
         let (seconds, memory) = replay(site, "musl", line, lines);
         let ratio = baseline.as_ref().map(|_| replay(site, "baseline", line, lines).0 / seconds);
         let ratio = ratio.map(|ratio| format!("{ratio:.1}")).unwrap_or_default();
@@ -43,7 +48,10 @@ fn replay(site: &Site, build: &str, line: &str, lines: usize) -> (f64, u64) {
     let start = Instant::now();
     let mut replay = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     let mut log = BufWriter::with_capacity(64 << 10, replay.stdin.take().unwrap());
-    (0..lines).for_each(|_| log.write_all(line.as_bytes()).unwrap());
+    let parts: Vec<&str> = line.split('%').collect();
+    for number in 0..lines {
+        log.write_all(parts.join(&number.to_string()).as_bytes()).unwrap();
+    }
     // It has read all but a pipe's worth by now, and waits for more.
     let memory = peak_memory(replay.id());
     drop(log);

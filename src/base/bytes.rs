@@ -65,9 +65,17 @@ impl Bytes for [u8] {
     }
 
     fn is_one_of(&self, names: &str) -> bool {
-        // The answer is usually no, and a search for a substring finds that out fastest.
-        str::from_utf8(self).is_ok_and(|name| names.contains(name))
-            && names.as_bytes().words().any(|name| name == self)
+        let names = names.as_bytes();
+        let Some(&last) = self.last() else { return false };
+        // Many names begin alike, as options do, so the last byte rules most places out soonest.
+        let is_edge = |at: usize| names.get(at).is_none_or(u8::is_ascii_whitespace);
+        let is_found = (0..).zip(names.windows(self.len())).any(|(at, window): (usize, _)| {
+            window[self.len() - 1] == last
+                && is_edge(at + self.len())
+                && is_edge(at.wrapping_sub(1))
+                && window == self
+        });
+        is_found && !self.iter().any(u8::is_ascii_whitespace)
     }
 
     fn is_alphanumeric_or(&self, others: &[u8]) -> bool {

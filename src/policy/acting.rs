@@ -6,12 +6,12 @@ use super::call::{Call, HookOutput};
 use super::compute::{self, Computation};
 use super::draft::Draft;
 use super::dry_run;
-use super::evaluation::{Notice, RuleOutcome};
+use super::evaluation::{Accepted, Notice, RuleOutcome};
 use super::evaluator::Evaluator;
-use super::submit::settle_conflict;
+use super::submit::{FinalStage, settle_conflict};
 use crate::base::bytes::{Bytes, show, show_lines};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::job::{Facts, Job, Reasons, Semantics};
+use crate::job::{Facts, Forwarding, Job, Reasons, Semantics};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{ComputedValues, Rule, RuleHead, Text};
 
@@ -53,6 +53,9 @@ impl<'p> Evaluator<'_, 'p> {
             settle_conflict(conflict, &self.draft.settings, &mut Reasons::unwanted())?;
         }
         if head.dry_run {
+            if rule.has("submit") && matched.job.is_some() {
+                self.try_settings(rule, matched, &computed)?;
+            }
             let none = ComputedValues::default();
             let computed = computed.get(matched.first_component()).unwrap_or(&none);
             let effects = dry_run::effects(rule, head, computed, warning.as_deref());
@@ -128,6 +131,29 @@ impl<'p> Evaluator<'_, 'p> {
     fn shows_warning(&self, head: &RuleHead) -> bool {
         head.warn.as_ref().is_none_or(|warning| !warning.needs_terminal)
             || self.draft.caller.fact(Fact::Terminal) == Some(FactValue::Switch(true))
+    }
+
+    /// Fails if the rule's `submit` would end the call, as it does in a conflict with the request.
+    /// Nothing of the call changes.
+    #[cold]
+    fn try_settings(
+        &mut self,
+        rule: &Rule<'p>,
+        matched: &Match,
+        computed: &[ComputedValues],
+    ) -> Result<()> {
+        let mut finish = |layer| {
+            let (profile, draft) = (self.profile, &mut self.draft.for_trial(layer));
+            let (source, role) = (&mut *self.source, self.draft.role());
+            let forwarding = Forwarding::default();
+            let stage = FinalStage { profile, draft, source, role, forwarding, records_job: false };
+            stage.apply(&mut Accepted::default()).map(drop)
+        };
+        // A call that fails without the rule does not fail because of it.
+        match finish(None) {
+            Ok(()) => finish(Some((rule, &matched.components, computed))),
+            Err(_) => Ok(()),
+        }
     }
 
     #[cold]

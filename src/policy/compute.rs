@@ -10,7 +10,9 @@ use crate::base::units;
 use crate::job::{Force, Semantics};
 use crate::profile::fact::{FactValue, JobFact, Measure, UNREADABLE};
 use crate::profile::template::{self, Usage};
-use crate::profile::{ComputedValues, EntryValue, RequestKey, Rule, Settings, Text, expression};
+use crate::profile::{
+    ComputedValues, EntryValue, NamedKey, RequestKey, Rule, Settings, Text, expression,
+};
 
 /// Besides letters and digits, the bytes that no scheduler takes for a separator, a pattern or a
 /// quote inside a value.
@@ -139,6 +141,7 @@ impl Speller<'_> {
                     _ => Err(conflict("it must be more than zero", "ask for more")),
                 }
             }
+            Some(_) if self.restates_memory(&value) => Ok(None),
             &Some(FactValue::Number(number)) if number < 0.0 && self.begins_argument(before) => {
                 Err(conflict("that would be taken for an option", "ask for more"))
             }
@@ -209,6 +212,18 @@ impl Speller<'_> {
             },
         };
         text.iter().all(is_plain) || semantics.is_free_text(&key)
+    }
+
+    /// Whether `set` would only give the job the memory that its fact shows already, as a cap such as
+    /// `min(mem, 100G)` does to a job below it. That fact is the least that the job can get, so to
+    /// write it in place of the user's own form would take memory away.
+    fn restates_memory(&self, value: &Option<FactValue>) -> bool {
+        let fact = match self.target {
+            Target::Entry(RequestKey::Named(NamedKey::Mem), Force::Set) => JobFact::Mem,
+            Target::Entry(RequestKey::Named(NamedKey::MemPerCpu), Force::Set) => JobFact::MemPerCpu,
+            _ => return false,
+        };
+        self.subject.facts().is_some_and(|facts| facts.get(fact).is_ok_and(|own| own == *value))
     }
 
     fn begins_argument(&self, before: &[u8]) -> bool {

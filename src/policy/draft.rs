@@ -125,6 +125,21 @@ impl<'d, 'p> Draft<'d, 'p> {
         }
     }
 
+    /// Returns a copy on which a dry run can be tried, with a further layer if one is given. The copy
+    /// keeps the parsed request as it is, so it never has the caller's script read again.
+    pub fn for_trial(&self, layer: Option<(&Rule<'p>, &[bool], &[ComputedValues])>) -> Self {
+        let mut copy = Self {
+            component_settings: self.component_settings.clone(),
+            layers: self.layers.clone(),
+            program: self.program.clone(),
+            ..Self::new(self.settings.clone(), self.call, self.caller)
+        };
+        if let Some((rule, matched, computed)) = layer {
+            copy.add_layer(rule, matched, computed);
+        }
+        Self { parsed: self.parsed.clone(), has_new_args: false, ..copy }
+    }
+
     /// Sets the real program. Everything that was derived under another program is discarded.
     pub fn set_program(&mut self, program: Cow<'p, [u8]>) {
         if program != self.program {

@@ -28,6 +28,7 @@ pub fn evaluate<'p>(
     source: &mut dyn CallSource<'p>,
 ) -> Evaluation<'p> {
     let mut evaluator = Evaluator {
+        profile,
         draft: Draft::new(settings, call, caller),
         source,
         results: Vec::new(),
@@ -38,7 +39,7 @@ pub fn evaluate<'p>(
         is_incomplete: false,
     };
     let tried = if rules.is_empty() { Ok(()) } else { evaluator.try_rules(rules) };
-    let verdict = tried.and_then(|()| evaluator.finish(profile));
+    let verdict = tried.and_then(|()| evaluator.finish());
     let users_job = if evaluator.records_job() {
         evaluator.users_job(if verdict.is_ok() { Need::Record } else { Need::RecordOfRefusal })
     } else {
@@ -58,7 +59,7 @@ pub fn evaluate<'p>(
 
 impl<'p> Evaluator<'_, 'p> {
     /// Applies the final settings, once all rules have been tried.
-    fn finish(&mut self, profile: &'p Profile<'p>) -> Result<Accepted<'p>> {
+    fn finish(&mut self) -> Result<Accepted<'p>> {
         let (records_job, draft) = (self.records_job(), &mut self.draft);
         let call = draft.call;
         let is_bypassed = call.is_bypassed();
@@ -80,7 +81,7 @@ impl<'p> Evaluator<'_, 'p> {
         }
         draft.set_program(program.clone());
         if role.job_grammar().is_some() {
-            let source = &mut *self.source;
+            let (profile, source) = (self.profile, &mut *self.source);
             let stage =
                 submit::FinalStage { profile, draft, source, role, forwarding, records_job };
             self.is_incomplete |= stage.apply(&mut accepted)? == Truth::Unknown;

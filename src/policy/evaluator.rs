@@ -10,6 +10,7 @@ use super::submit::{parse_conflict, settle_conflict};
 use crate::base::error::Result;
 use crate::grammar::ParseError;
 use crate::job::{Facts, Job, JobKind, Reasons};
+use crate::profile::Profile;
 
 /// The state of one call of `evaluate`.
 ///
@@ -17,6 +18,7 @@ use crate::job::{Facts, Job, JobKind, Reasons};
 /// (`acting.rs`), and keeps their results. What the rules do to the settings and to the job
 /// is kept in its `Draft`.
 pub struct Evaluator<'e, 'p> {
+    pub profile: &'p Profile<'p>,
     pub draft: Draft<'e, 'p>,
     pub source: &'e mut dyn CallSource<'p>,
     pub results: Vec<RuleResult<'p>>,

@@ -97,7 +97,8 @@ impl<'p> Evaluator<'_, 'p> {
             return Ok(());
         }
         // A computed value is spelled for the job's scheduler, even if it names no fact of the job.
-        if !needs_job && head.has_expressions && rule.has("submit") {
+        // A dry run needs the job to find conflicts.
+        if !needs_job && (head.has_expressions || head.dry_run) && rule.has("submit") {
             job = self.current_job().map_err(|error| error.at(rule.at))?;
         }
         let components = of_components.iter().map(|&it| it == Truth::Yes).collect();

@@ -13,7 +13,7 @@ use crate::job::{Job, JobOption, JobOptions, Reasons, Request, ValueSource};
 use crate::profile::{Argument, Expander, Settings};
 
 /// The expanded arguments that the profile puts around the user's.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SiteArgs {
     /// The arguments that lead from a `target` to the command, as in `docker exec slurm sbatch`.
     /// The client never sees them.

@@ -4,8 +4,11 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, Result};
 use crate::base::source::Origin;
 use crate::job::{Force, SWITCH_OFF, SWITCH_ON, Semantics, Translated};
+use crate::profile::fact::{JobFact, Measure};
+use crate::profile::template::{self, Usage};
 use crate::profile::{
     EntryValue, Expander, NamedKey, RequestKey, Settings, Submit, Takes, Text, ValueEntry,
+    expression,
 };
 use crate::schedulers;
 
@@ -145,7 +148,10 @@ impl Translator<'_> {
             EntryValue::Switch(true) => SWITCH_ON.to_vec(),
             EntryValue::Switch(false) => SWITCH_OFF.to_vec(),
             EntryValue::Text(text) => self.expander.value(text)?,
-            EntryValue::Computed { value, .. } => value.clone().unwrap_or_default(),
+            EntryValue::Computed { template, value } => {
+                self.check_measure(entry.key, template)?;
+                value.clone().unwrap_or_default()
+            }
         };
         match entry.key {
             // `doctor` knows no job, but must still find a misspelled option.
@@ -170,6 +176,29 @@ impl Translator<'_> {
                     .fix("write one value, without a comma or a bracket"))
             }
             RequestKey::Resource(name) => Ok(Some(Translated::new(name, value))),
+        }
+    }
+
+    /// Fails if an expression gives a time to an option or a resource that takes a size, or the
+    /// reverse. Only the scheduler knows which it takes, so validation cannot find this.
+    #[cold]
+    fn check_measure(&self, key: RequestKey, template: &Text) -> Result<()> {
+        let fact = match key {
+            RequestKey::Option(name) => JobFact::Option(name),
+            RequestKey::Resource(name) => JobFact::Resource(name),
+            RequestKey::Named(_) => return Ok(()),
+        };
+        let Some(("", inside, "")) = template::split(&template.text, Usage::Value)? else {
+            return Ok(());
+        };
+        let wanted = self.semantics.measure_of(fact, &self.settings.resource_names);
+        match (wanted, expression::parse(inside)?.measure) {
+            (Some(wanted), given @ (Measure::Time | Measure::Size)) if given != wanted => {
+                let (wanted, given) = (wanted.noun(), given.noun());
+                Err(Error::new(format!("`{key}` takes {wanted}, but this expression is {given}"))
+                    .fix("give it the right unit"))
+            }
+            _ => Ok(()),
         }
     }
 

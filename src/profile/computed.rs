@@ -29,7 +29,7 @@ enum State {
     Plain,
     /// The word has an expression, and is left out unless it gets a value.
     Computed(Option<Word>),
-    /// The word is an option whose value has been left out.
+    /// The word belongs to an option of which a value has been left out.
     Dropped,
 }
 
@@ -48,14 +48,13 @@ impl ComputedValues {
             arg.state = State::Computed(self.get(&arg.text));
         }
         // Of `["-n", "${{ array }}"]`, a `-n` alone would take the user's first word for its value.
-        for index in 1..args.len() {
-            let (option, value) = (&args[index - 1].text.text, &args[index]);
-            if matches!(value.state, State::Computed(None))
-                && !value.text.text.starts_with('-')
-                && option.starts_with('-')
-                && !option.contains('=')
-            {
-                args[index - 1].state = State::Dropped;
+        // So an option goes together with all of its values, of which Grid Engine's `-pe` has two.
+        let is_option = |arg: &Argument| arg.text.text.starts_with('-');
+        let is_left_out = |arg: &Argument| matches!(arg.state, State::Computed(None));
+        for group in args.chunk_by_mut(|_, next| !is_option(next)) {
+            let takes_values = is_option(&group[0]) && !group[0].text.text.contains('=');
+            if takes_values && group[1..].iter().any(is_left_out) {
+                group.iter_mut().for_each(|arg| arg.state = State::Dropped);
             }
         }
     }

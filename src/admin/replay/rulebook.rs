@@ -12,12 +12,13 @@ const MAX_COMMANDS: usize = 1000;
 /// One worker's profile, with the settings and the parsed rules of each command that it has met.
 pub struct Rulebook<'p> {
     pub profile: &'p Profile<'p>,
+    pub has_hook: bool,
     commands: BTreeMap<Word, (Box<Settings<'p>>, Vec<ParsedRule<'p>>)>,
 }
 
 impl<'p> Rulebook<'p> {
     pub fn new(profile: &'p Profile<'p>) -> Self {
-        Self { profile, commands: BTreeMap::new() }
+        Self { profile, has_hook: has_hook(profile), commands: BTreeMap::new() }
     }
 
     /// Returns the settings and the rules that `policy::evaluate` needs for a command.
@@ -35,4 +36,8 @@ impl<'p> Rulebook<'p> {
         let (settings, rules) = &self.commands[name];
         (settings.clone(), rules)
     }
+}
+
+pub fn has_hook(profile: &Profile) -> bool {
+    profile.all_rules().into_iter().any(|rule| rule.has("hook"))
 }

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-use super::rulebook::Rulebook;
+use super::rulebook::{Rulebook, has_hook};
 use super::tally::Tally;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
@@ -66,7 +66,7 @@ pub fn run<Batch>(
 /// Hooks run one at a time and in the order of the calls, because they may ask the controller or
 /// keep state. Besides, a signal can be postponed for a hook only if there is no other thread.
 fn worker_count(profile: &Profile) -> usize {
-    if profile.all_rules().into_iter().any(|rule| rule.has("hook")) {
+    if has_hook(profile) {
         return 1;
     }
     thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS)

@@ -163,3 +163,27 @@ fn a_comment_takes_any_text_of_the_users() {
     let call = site.bash("links/salloc -J $'a, \"$b\" \\xff'").seen();
     assert_eq!(call.bytes("arg").last().unwrap(), b"--comment=a, \"$b\" \xff");
 }
+
+#[test]
+fn a_cap_leaves_the_memory_of_a_smaller_job_in_its_own_form() {
+    let site = slurm("submit.set.mem = '${{ min(mem, 100G) }}'");
+    assert_eq!(site.run("links/salloc -n4 --mem-per-cpu=8G").seen().args(), "-n4 --mem-per-cpu=8G");
+    assert_eq!(site.run("links/salloc --mem-per-cpu=1T").seen().args(), "--mem=100G");
+}
+
+#[test]
+fn an_option_is_left_out_with_all_of_its_values() {
+    let rule = rules("args = ['-pe', 'smp', '${{ cpus / gpus }}', '-V']");
+    let site =
+        Site::linked("qrsh", &format!("preset = 'gridengine'\nresource_names.gpus = 'g'\n{rule}"));
+    assert_eq!(site.run("links/qrsh").seen().args(), "-V");
+    assert_eq!(site.run("links/qrsh -l g=1").seen().args(), "-pe smp 1 -V -l g=1");
+}
+
+#[test]
+fn doctor_finds_a_time_for_an_option_that_takes_a_size() {
+    let site = slurm("stop = true");
+    let rule = rules("submit.set.option.tmp = '${{ time }}'");
+    site.write("profile.toml", &format!("bin = '@/real'\npreset = 'slurm'\n{rule}"));
+    site.run("hpcshim doctor --offline -p profile.toml").exits(1).prints("takes a size");
+}

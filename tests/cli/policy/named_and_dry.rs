@@ -104,3 +104,21 @@ fn a_case_does_not_pass_a_dry_run_whose_list_is_missing() {
     site.write("cases.toml", "[[test]]\nname = 'any'\nrun = 'salloc'");
     site.run("hpcshim test -p profile.toml cases.toml").exits(1).complains("gone.txt does not");
 }
+
+#[test]
+fn a_dry_run_warns_of_the_conflict_that_its_settings_would_cause() {
+    for (setting, call, cause) in [
+        ("submit.set.mem = '1G'", "sbatch job.sh", "cannot replace your --mem-per-cpu"),
+        ("submit.constraint = '[a|b]'", "sbatch -C [c|d] job.sh", "cannot both hold"),
+    ] {
+        let rule = rules(&format!("dry_run = true; {setting}"));
+        let site =
+            Site::linked("sbatch", &format!("preset = 'slurm'\nlog.file = '@/calls'\n{rule}"));
+        site.write("job.sh", "#!/bin/sh\n#SBATCH --mem-per-cpu=1G\n");
+        let outcome = site.run(&format!("links/{call}"));
+        outcome.exits(0).complains("would end the call").complains(cause);
+        assert_eq!(format!("sbatch {}", Seen::new(&outcome.bytes, "@/").args()), call);
+        let report = site.run("hpcshim replay --json -p links calls").ok().json();
+        assert_eq!(report["rules"][0]["would_refuse"], 1);
+    }
+}

@@ -307,3 +307,20 @@ fn the_report_is_the_same_on_one_core_and_on_all() {
         assert_eq!(site.run(replay).json(), alone);
     }
 }
+
+#[test]
+fn a_repeated_call_is_counted_each_time_and_for_its_own_user() {
+    let site = Site::linked("salloc", "preset = 'slurm'\nlog.file = '@/calls'");
+    site.run("links/salloc -N2").ok();
+    let line: Value = serde_json::from_str(&site.read("calls")).unwrap();
+    let (text, uid) = (site.read("calls"), format!("\"uid\":{},", line["uid"]));
+    let pid = format!("\"pid\":{},", line["pid"]);
+    let others =
+        [(&uid[..], "\"uid\":77777,"), (&pid, "\"pid\":1,"), (&pid, "\"pid\":x,"), ("-N2", "-N1")];
+    site.write("many", &(text.clone() + &others.map(|(old, new)| text.replace(old, new)).concat()));
+    site.write("new.toml", "preset = 'slurm'\nrule = [{ when.nodes = 2, refuse = 'No.' }]");
+    let report = site.run("hpcshim replay --json -p new.toml many").json();
+    let counts =
+        [&report["refused"], &report["same"], &report["damaged"], &report["rules"][0]["users"]];
+    assert_eq!(counts, [3, 1, 1, 2]);
+}

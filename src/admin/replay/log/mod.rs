@@ -5,12 +5,14 @@ mod older_lines;
 mod outcome;
 mod source;
 
+use std::collections::HashMap;
+
 use super::input::{Block, Input};
 use super::rulebook::Rulebook;
 use super::tally::{Example, Recorded, Tally};
 use super::verdict::Verdict;
 use super::workers;
-use crate::base::bytes::lossy;
+use crate::base::bytes::{Bytes, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Source;
@@ -26,25 +28,44 @@ pub fn replay(source: &Source, env: &Environment, mut input: Input) -> Result<Ta
     workers::run(source, env, || input.next_block(), replay)
 }
 
+/// A call that the block repeats, as a loop that polls squeue does, is evaluated only once.
 fn replay_block(block: &Block, replayer: &Replayer, rulebook: &mut Rulebook, tally: &mut Tally) {
+    let mut seen = HashMap::new();
     for (index, text) in block.lines().enumerate().filter(|it| !it.1.trim_ascii().is_empty()) {
+        // A hook may give another answer each time.
+        let key = without_time_and_pid(text).filter(|_| !rulebook.has_hook);
+        let mut evaluate = || {
+            let line = parse(text)?;
+            Some((line.uid, Verdict::of_every_rule(|all| replayer.replay(&line, rulebook, all))))
+        };
+        let result = match key {
+            Some(key) => seen.entry(key).or_insert_with(evaluate),
+            None => &mut evaluate(),
+        };
         let file = tally.files.entry(block.file).or_default();
-        let Some(line) = &parse(text) else {
+        let Some((uid, verdict)) = result else {
             file.damaged += 1;
             continue;
         };
         file.has_call = true;
-        let verdict = Verdict::of_every_rule(|all| replayer.replay(line, rulebook, all));
-        let example = &|| Example {
-            time: line.time.clone(),
-            user: replayer.names.user(line).as_deref().map_or(line.uid.to_string(), lossy),
-            command: line.command.clone(),
-            args: line.args.clone(),
-            job: None,
+        let example = &|| {
+            let line = parse(text).expect("this line has been parsed, or one just like it");
+            let user = replayer.names.user(&line).as_deref().map_or(line.uid.to_string(), lossy);
+            Example { time: line.time, user, command: line.command, args: line.args, job: None }
         };
-        let call = Recorded { position: (block.number, index), user: line.uid.into(), example };
-        tally.add(&call, &verdict);
+        let call = Recorded { position: (block.number, index), user: (*uid).into(), example };
+        tally.add(&call, verdict);
     }
+}
+
+/// Returns the parts of a line that decide its verdict: all but the values of `time` and `pid`.
+/// Returns `None` unless the line begins as hpcshim writes it, with valid values for those two.
+fn without_time_and_pid(text: &[u8]) -> Option<[&[u8]; 2]> {
+    let (time, rest) = text.cut(b'{')?.1.strip_prefix(b"\"time\":\"")?.cut(b'"')?;
+    let (uid, rest) = rest.strip_prefix(b",\"uid\":")?.cut(b',')?;
+    let (pid, rest) = rest.strip_prefix(b"\"pid\":")?.cut(b',')?;
+    let is_pid = matches!(pid, [b'1'..=b'9', ..]) && pid.number::<i32>().is_some();
+    (is_pid && time.is_alphanumeric_or(b"-:.")).then_some([uid, rest])
 }
 
 fn parse(text: &[u8]) -> Option<Line> {
