@@ -11,8 +11,8 @@ pub struct Size {
     /// The most nodes over which the scheduler may spread these CPUs and GPUs. It equals `nodes` if
     /// the request fixes their number.
     pub spread_nodes: f64,
-    /// The top of a range, as in `-N 1-8`, if the job may grow beyond `spread_nodes` by getting more
-    /// tasks or CPUs too. It is infinite for a range without a top.
+    /// The top of a range, as in `-N 1-8`, if the job may grow beyond `spread_nodes` by getting
+    /// more tasks or CPUs too. It is infinite for a range without a top.
     pub nodes_if_grown: Option<f64>,
     pub tasks: f64,
     pub cpus: f64,

@@ -214,9 +214,9 @@ impl Speller<'_> {
         text.iter().all(is_plain) || semantics.is_free_text(&key)
     }
 
-    /// Whether `set` would only give the job the memory that its fact shows already, as a cap such as
-    /// `min(mem, 100G)` does to a job below it. That fact is the least that the job can get, so to
-    /// write it in place of the user's own form would take memory away.
+    /// Whether `set` would only give the job the memory that its fact shows already, as a cap such
+    /// as `min(mem, 100G)` does to a job below it. That fact is the least that the job can get, so
+    /// to write it in place of the user's own form would take memory away.
     fn restates_memory(&self, value: &Option<FactValue>) -> bool {
         let fact = match self.target {
             Target::Entry(RequestKey::Named(NamedKey::Mem), Force::Set) => JobFact::Mem,

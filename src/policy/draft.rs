@@ -125,8 +125,8 @@ impl<'d, 'p> Draft<'d, 'p> {
         }
     }
 
-    /// Returns a copy on which a dry run can be tried, with a further layer if one is given. The copy
-    /// keeps the parsed request as it is, so it never has the caller's script read again.
+    /// Returns a copy on which a dry run can be tried, with a further layer if one is given. The
+    /// copy keeps the parsed request as it is, so it never has the caller's script read again.
     pub fn for_trial(&self, layer: Option<(&Rule<'p>, &[bool], &[ComputedValues])>) -> Self {
         let mut copy = Self {
             component_settings: self.component_settings.clone(),

@@ -63,7 +63,7 @@ fn a_dry_run_changes_nothing_and_runs_no_hook() {
     site.script("hook", ": >ran");
     let call = site.run("links/salloc -n2");
     call.exits(0).complains(
-        "would set time = 2:00:00, and apply its `env`, and run the hook ./hook, and skip the later",
+        "would set time = 2:00:00, and apply its `env`, and run the hook ./hook, and skip",
     );
     let seen = Seen::new(&call.bytes, "@/");
     assert_eq!((seen.args(), seen.var("A")), ("-H -n2".into(), "(unset)".into()));

@@ -83,8 +83,8 @@ pub fn assert_server_facts(site: &Site, scheduler: &str, command: &str, default_
     }
 }
 
-/// Checks each line of a `*-values.jsonl`: the facts under `profile` alone, and then that the line's
-/// own settings give the client the words which the server judged.
+/// Checks each line of a `*-values.jsonl`: the facts under `profile` alone, and then that the
+/// line's own settings give the client the words which the server judged.
 pub fn assert_recorded_values(
     site: &Site,
     profile: &str,

@@ -1,5 +1,5 @@
-//! Each scheduler's less common spellings: the facts that rules see in them, and the jobs that `set`
-//! and `defaults` make of them.
+//! Each scheduler's less common spellings: the facts that rules see in them, and the jobs that
+//! `set` and `defaults` make of them.
 
 mod checks;
 mod gridengine;
