@@ -43,16 +43,27 @@ pub fn changes_for(
         changes.push(Translated::new("--time-min", value.clone()).into());
     }
     changes.append(&mut rivals::take_back(&site, force, options)?);
-    if key.is_one_of(task_count::KEYS) || key.is_one_of(clashes::OTHER_KEYS) {
+    if affects_tasks(client, key, options) || key.is_one_of(clashes::OTHER_KEYS) {
         let tasks = tasks_to_spell_out(client, key, &changes, options, names)?;
         changes.extend(tasks.map(KeyChange::from));
     }
     Ok(changes)
 }
 
+/// Whether a value for this key can alter the number of tasks without naming it.
+fn affects_tasks(client: Client, key: &[u8], options: &JobOptions) -> bool {
+    key.is_one_of(task_count::KEYS)
+        || client == Client::Srun
+            && key.is_one_of(task_count::MEMORY_KEYS)
+            && cpus_per_task(options).is_some()
+}
+
 /// Checks that Slurm would accept the changed request, and would start as many tasks as before. If
-/// the user's number of tasks was implicit and the change would alter it, returns the option that
+/// srun's number of tasks was implicit and the change would alter it, returns the option that
 /// spells that number out.
+///
+/// sbatch and salloc never get such an option, because each step would inherit it. In a job with
+/// `-N2 --ntasks=2`, `srun --ntasks-per-node=4` starts two tasks instead of eight.
 #[cold]
 fn tasks_to_spell_out(
     client: Client,
@@ -64,6 +75,10 @@ fn tasks_to_spell_out(
     let counts = Counts::of(client, options, names);
     let (old_tasks, old_clashes) =
         (TaskCount::of(options, &counts, false), clashes::all(options, &counts));
+    let changed = with_changes(options, changes);
+    let (is_srun, affects_tasks) = (client == Client::Srun, affects_tasks(client, key, options));
+    let has_other_memory =
+        key.is_one_of(task_count::MEMORY_KEYS) && changed.value(key) != options.value(key);
     // This closure returns whether a changed request keeps its number of tasks. It fails with the
     // reason if the change brings about a new clash.
     let keeps_tasks = |changed: &JobOptions| {
@@ -71,23 +86,28 @@ fn tasks_to_spell_out(
         if let Some(why) = clashes::all(changed, &new).iter().find(|it| !old_clashes.contains(it)) {
             return Err(*why);
         }
-        let is_srun = client == Client::Srun;
         let has_other_cpus = cpus_per_task(changed) != cpus_per_task(options);
+        let may_get_spare_cpus = is_srun && (has_other_cpus || has_other_memory);
         // A number of tasks per node must not turn into a fixed total. `-G4` may come to two tasks,
         // but only if the job gets two nodes.
         let gets_total = matches!(old_tasks, TaskCount::PerNode(..)) && new.fixed_tasks.is_some();
-        Ok(!key.is_one_of(task_count::KEYS)
+        Ok(!affects_tasks
             || !is_srun && key.is_one_of(NODE_CHOOSING_KEYS)
-            || !gets_total
-                && old_tasks.allows(&TaskCount::of(changed, &new, is_srun && has_other_cpus)))
+            || !gets_total && old_tasks.allows(&TaskCount::of(changed, &new, may_get_spare_cpus)))
     };
-    let changed = with_changes(options, changes);
     let verdict = keeps_tasks(&changed);
+    if is_srun
+        && verdict.is_ok()
+        && changed.get("--ntasks").is_none()
+        && old_tasks.depends_on_hardware(&counts)
+        && !task_count::are_placed_alike(options, &changed)
+    {
+        return Err("without --ntasks, the job could have another number of tasks on other nodes");
+    }
     if verdict == Ok(true) {
         return Ok(None);
     }
-    let can_add =
-        |it: &Translated| key.is_one_of(task_count::KEYS) && changed.get(&it.key).is_none();
+    let can_add = |it: &Translated| is_srun && affects_tasks && changed.get(&it.key).is_none();
     if let Some(tasks) = old_tasks.as_option().filter(can_add) {
         let spelled_out = with_changes(&changed, &[tasks.clone().into()]);
         // A licence per task is multiplied only by a number of tasks that is spelled out.
@@ -98,10 +118,10 @@ fn tasks_to_spell_out(
         }
     }
     verdict?;
-    // Only a plain srun in the script would notice more CPUs, and the script may have none.
-    let is_same_job =
-        client != Client::Srun && Counts::of(client, &changed, names).tasks() == counts.tasks();
-    if is_same_job { Ok(None) } else { Err("the job would have another number of tasks") }
+    Err(match counts.ntasks {
+        Some(_) => "the job would have another number of tasks",
+        None => "without --ntasks, the job would have another number of tasks",
+    })
 }
 
 fn with_changes(options: &JobOptions, changes: &[KeyChange]) -> JobOptions {

@@ -32,6 +32,13 @@ pub fn is_expression(text: &[u8]) -> bool {
     text.iter().any(|byte| SPECIAL.contains(byte))
 }
 
+/// Yields the name of each feature, without its count, even if the expression is not valid.
+pub fn features(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let operands = text.split(|byte| *byte != b'*' && SPECIAL.contains(byte));
+    let names = operands.filter_map(|operand| operand.split(|byte| *byte == b'*').next());
+    names.filter(|name| !name.is_empty())
+}
+
 pub fn has_alternatives(terms: &[Term]) -> bool {
     terms.iter().any(|term| term.is_alternative)
 }

@@ -1,6 +1,6 @@
 //! How Slurm matches the names in a request, and which unit a bare number has.
 
-use super::{hosts, quantity};
+use super::{expression, hosts, quantity};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units;
 use crate::profile::fact::{JobFact, Measure};
@@ -17,6 +17,9 @@ const IGNORING_CASE: &str = "account qos wckey cluster clusters mail-type exclus
 const LISTS: &str = "qos partition reservation cluster clusters mail-type hint gres gres-flags \
     tres-per-task licenses resources dependency profile propagate acctg-freq";
 const HOST_LISTS: &str = "nodelist exclude";
+const EXPRESSIONS: &str = "constraint prefer";
+/// The keywords of `--export`, which the clients take in any case, unlike the names of variables.
+const EXPORT_KEYWORDS: &str = "ALL NONE NIL";
 /// The options that take a time only as a number of seconds.
 const IN_SECONDS: &str = "immediate wait msg-timeout";
 
@@ -24,12 +27,18 @@ pub fn items(fact: JobFact, value: &[u8]) -> Vec<Word> {
     match option_behind(fact) {
         name if name.is_one_of(LISTS) => value.fields(b',').map(Word::from).collect(),
         name if name.is_one_of(HOST_LISTS) => hosts::expand(value).unwrap_or_default(),
+        name if name.is_one_of(EXPRESSIONS) => {
+            expression::features(value).map(Word::from).collect()
+        }
         _ => Vec::new(),
     }
 }
 
 pub fn matches(fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
     matches_pattern(pattern, name)
+        || option_behind(fact) == b"export"
+            && name.to_ascii_uppercase().is_one_of(EXPORT_KEYWORDS)
+            && pattern.eq_ignore_ascii_case(name)
         || option_behind(fact).is_one_of(IGNORING_CASE)
             && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }

@@ -6,7 +6,7 @@
 //! job of an sbatch or salloc gets the job's options through variables, and does the same.
 
 use super::counts::{Counts, cpus_per_task};
-use super::size;
+use super::{gres, size};
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, JobOptions, Translated};
 
@@ -18,6 +18,11 @@ pub const KEYS: &str = "--nodes --nodelist --nodefile --distribution --spread-jo
 /// The options under which a node may get more CPUs than one task needs.
 const SPARE_CPU_KEYS: &str = "--mincpus --core-spec --thread-spec --sockets-per-node \
     --cores-per-socket --threads-per-core --extra-node-info --hint";
+/// The options for which a partition with MaxMemPerCPU gives a job more CPUs.
+pub const MEMORY_KEYS: &str = "--mem --mem-per-cpu";
+/// The options, other than lists of resources, that decide which nodes a job gets.
+const PLACING_KEYS: &str = "--nodes --nodelist --nodefile --gpus --gpus-per-node \
+    --gpus-per-socket --gpus-per-task --cpus-per-gpu --mem-per-gpu";
 
 /// How many tasks a request starts.
 #[derive(PartialEq)]
@@ -30,6 +35,10 @@ pub enum TaskCount {
     /// As many tasks as the job's CPUs can hold. The fields are what that number depends on: the
     /// fewest and the most nodes, the CPUs of a task, and the options that add CPUs.
     ByCpus((f64, f64), f64, Vec<Word>),
+    /// The job has room for a number of tasks that only its GPUs imply, as in `-G2
+    /// --gpus-per-task=1`. srun starts one task on each node even so. With `--cpus-per-task` it
+    /// starts them all, or fails in 22.05. The fields are that number, and whether a task has CPUs.
+    ByGpus(f64, bool),
 }
 
 impl TaskCount {
@@ -37,7 +46,13 @@ impl TaskCount {
     /// allocate whole nodes even to a job that does not ask for them.
     pub fn of(options: &JobOptions, counts: &Counts, may_get_whole_nodes: bool) -> Self {
         if let Some(tasks) = counts.fixed_tasks {
-            return Self::InAll(tasks);
+            let gpus = &counts.asked_gpus;
+            let is_implied = counts.ntasks.is_none() && counts.tasks_per_node.is_none();
+            return if is_implied && gpus.in_all > 0.0 && gpus.per_task > 0.0 {
+                Self::ByGpus(tasks, cpus_per_task(options).is_some())
+            } else {
+                Self::InAll(tasks)
+            };
         }
         let is_spread = options.get("--spread-job").is_some();
         let nodes = (counts.nodes, if is_spread { f64::INFINITY } else { counts.most_nodes });
@@ -68,12 +83,32 @@ impl TaskCount {
         }
     }
 
+    /// Whether the number follows from the CPUs or GPUs that the chosen nodes have, which only the
+    /// controller knows. `srun -G8` starts two tasks if a node has four GPUs.
+    pub fn depends_on_hardware(&self, counts: &Counts) -> bool {
+        match self {
+            Self::InAll(_) => false,
+            Self::PerNode(..) => counts.asked_gpus.in_all > 0.0,
+            Self::ByCpus(..) | Self::ByGpus(..) => true,
+        }
+    }
+
     /// Returns the option that spells out this number, if one can.
     pub fn as_option(&self) -> Option<Translated> {
         match self {
             Self::InAll(tasks) => Some(Translated::new("--ntasks", tasks.to_string())),
             Self::PerNode(each, _) => Some(Translated::new("--ntasks-per-node", each.to_string())),
-            Self::ByCpus(..) => None,
+            Self::ByCpus(..) | Self::ByGpus(..) => None,
         }
     }
+}
+
+/// Whether two requests agree in the nodes and GPUs that they ask for, and in what each GPU needs.
+pub fn are_placed_alike(one: &JobOptions, other: &JobOptions) -> bool {
+    let gpus = |options| {
+        let items = gres::all_items(options).filter(|item| item.subject() == gres::GPU);
+        items.map(|item| (item.name, item.of_type, item.count))
+    };
+    PLACING_KEYS.split(' ').all(|key| one.value(key) == other.value(key))
+        && gpus(one).eq(gpus(other))
 }

@@ -168,6 +168,14 @@ fn names_lists_and_units_are_tested_as_slurm_reads_them() {
             ("option.reservation = 'b'", "sbatch --reservation=B", "", false),
             ("option.comment = 'b'", "sbatch --comment=a,b", "", false),
             ("option.nodelist = 'gpu07'", "sbatch -w a,gpu[06-08]", "", true),
+            ("option.constraint = 'v100'", "sbatch -C intel18,v100", "", true),
+            ("option.constraint = 'v100'", "sbatch -C 'intel18&v100'", "", true),
+            ("option.constraint = 'v100'", "sbatch -C '[(a|v100)*2&b*1]'", "", true),
+            ("option.constraint = 'v100'", "sbatch -C 'V100&v100s'", "", false),
+            ("option.constraint = '2'", "sbatch -C 'a*2'", "", false),
+            ("option.prefer = 'v100'", "sbatch --prefer='a|v100'", "", true),
+            ("option.export = 'NONE'", "sbatch --export=none", "", true),
+            ("option.export = 'PATH'", "sbatch --export=path", "", false),
             ("option.mail-type = 'ALL'", "sbatch --mail-type=end", "#SBATCH --mail-type=all", true),
             ("option.mail-type = 'END'", "sbatch", "#PBS -m be", true),
             ("option.exclude = true", "sbatch --exclude=", "", false),
@@ -200,10 +208,8 @@ fn no_value_changes_how_often_srun_starts_its_program() {
         (exclusive, "srun -N2-4 -c2 app", "", "-N2-4 -c2 --exclusive --ntasks-per-node=1 app"),
         (exclusive, "srun -n3 -c2 app", "", "-n3 -c2 --exclusive app"),
         (exclusive, "srun app", "", "--exclusive app"),
-        (exclusive, "sbatch", "#SBATCH -c8", "--exclusive --ntasks=1"),
         (cpus, "srun app", "", "--cpus-per-task=4 --ntasks=1 app"),
         (cpus, "sbatch", "", "--cpus-per-task=4"),
-        (cpus, "sbatch --exclusive", "", "--exclusive --cpus-per-task=4 --ntasks=1"),
         ("defaults.option.mincpus = 6", "srun -c1 app", "", "-c1 --mincpus=6 --ntasks=1 app"),
         ("defaults.option.gpus = 2", "srun app", "", "--gpus=2 --ntasks=1 app"),
         ("defaults.option.gpus = 8", "sbatch", "", "--gpus=8"),
@@ -211,6 +217,52 @@ fn no_value_changes_how_often_srun_starts_its_program() {
         ("defaults.option.extra-node-info = '2:1:1'", "sbatch -G2", "", "-G2"),
         ("set.option.nodes = 1", "srun -N2 app", "", "-N2 --nodes=1 --ntasks=2 app"),
         ("set.option.ntasks = 4", "srun -n2 app", "", "-n2 --ntasks=4 app"),
+    ]);
+}
+
+#[test]
+fn no_step_inherits_a_number_of_tasks_that_the_user_did_not_give() {
+    let exclusive = "defaults.option.exclusive = true";
+    let cpus = "defaults.option.cpus-per-task = 1";
+    assert_values(&[
+        (cpus, "sbatch -N2 --exclusive", "", "-N2 --exclusive"),
+        (cpus, "salloc -N2 --exclusive", "", "-N2 --exclusive"),
+        (cpus, "sbatch -n8 --exclusive", "", "-n8 --exclusive --cpus-per-task=1"),
+        (cpus, "sbatch", "", "--cpus-per-task=1"),
+        (exclusive, "sbatch", "", "--exclusive"),
+        (exclusive, "sbatch", "#SBATCH -c8", ""),
+        (exclusive, "sbatch -N2-4 -c8", "", "-N2-4 -c8"),
+        (exclusive, "sbatch -n1", "#SBATCH -c8", "-n1 --exclusive"),
+    ]);
+}
+
+#[test]
+fn memory_that_may_bring_more_cpus_starts_no_more_tasks() {
+    let mem = "defaults.mem = '8G'";
+    assert_values(&[
+        (mem, "srun -p pc -c1 app", "", "-p pc -c1 --mem=8G --ntasks=1 app"),
+        ("set.mem-per-cpu = '4G'", "srun -c1 app", "", "-c1 --mem-per-cpu=4G --ntasks=1 app"),
+        (mem, "srun app", "", "--mem=8G app"),
+        (mem, "srun -n2 -c1 app", "", "-n2 -c1 --mem=8G app"),
+        (mem, "srun --exclusive -c4 app", "", "--exclusive -c4 --mem=8G app"),
+        (mem, "sbatch -c1", "", "-c1 --mem=8G"),
+    ]);
+}
+
+#[test]
+fn a_default_is_left_out_if_only_the_controller_knows_the_number_of_tasks() {
+    let (cpus, gpu) = ("defaults.option.cpus-per-task = 2", "defaults.resource.gpu = 1");
+    let per_gpu = "defaults.option.cpus-per-gpu = 30";
+    assert_values(&[
+        (cpus, "srun -G2 --gpus-per-task=1 app", "", "-G2 --gpus-per-task=1 app"),
+        (cpus, "sbatch -G2 --gpus-per-task=1", "", "-G2 --gpus-per-task=1"),
+        (cpus, "sbatch -n2 --gpus-per-task=1", "", "-n2 --gpus-per-task=1 --cpus-per-task=2"),
+        (gpu, "srun --exclusive -c4 app", "", "--exclusive -c4 app"),
+        (gpu, "srun --exclusive app", "", "--exclusive --gres=gpu:1 app"),
+        (per_gpu, "srun -G2 app", "", "-G2 app"),
+        (per_gpu, "srun -N1 -G2 app", "", "-N1 -G2 --cpus-per-gpu=30 app"),
+        (per_gpu, "sbatch -G2", "", "-G2 --cpus-per-gpu=30"),
+        ("defaults.option.mem-per-gpu = '40G'", "srun -G2 app", "", "-G2 app"),
     ]);
 }
 
@@ -285,6 +337,8 @@ fn a_value_of_set_that_cannot_hold_is_a_conflict() {
         ("mail-type = 'NONE'", "sbatch", "--mail-type=ALL", "would send the mail of both"),
         ("option.cpus-per-task = 4", "srun --exclusive -c2 app", "", "another number of tasks"),
         ("resource.gpu = 2", "srun -G1 --ntasks-per-gpu=2 app", "", "another number of tasks"),
+        ("option.cpus-per-task = 4", "sbatch --exclusive", "", "another number of tasks"),
+        ("resource.gpu = 1", "srun --gpus=8 app", "", "another number of tasks"),
         ("resource.gpu = 0", "sbatch -G1 --mem-per-gpu=1G", "", "would have no GPU"),
         ("option.nodes = 4", "sbatch -n2", "", "more nodes than tasks"),
         ("option.dependency = 'singleton'", "sbatch -d after:1?after:2", "", "dependencies with ?"),

@@ -142,6 +142,10 @@ fn generated_requests_under_each_value() {
         for rule in
             rules.iter().flat_map(|it| [2 * accepted, 2 * accepted + 1].map(|at| it[at % it.len()]))
         {
+            // A value for memory may spell out srun's number of tasks.
+            if !is_clear && request.client == "srun" && rule.setting.field == "memory" {
+                continue;
+            }
             rule.install(&site);
             let verdict = match Held::through_link(&site, &request).map(record) {
                 Ok(wrapped) => rule.judge(&request, [&plain, &direct, &wrapped]),
@@ -159,7 +163,7 @@ fn generated_requests_under_each_value() {
     assert!(outcomes["given"] > 4 * outcomes["refused"]);
 
     // Some values show only in a job that asks for mail or for GPUs, which chance may not bring.
-    let request = Request::plain("--mail-type=END -G1");
+    let request = Request::plain("--mail-type=END -n1 -G1");
     request.write_files(&site, "");
     let direct = record(Held::directly(&site, &request, "").unwrap());
     for rule in rules.iter().flatten().filter(|it| it.table == "set") {

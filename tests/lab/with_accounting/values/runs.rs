@@ -116,7 +116,7 @@ fn whole_nodes_start_no_further_tasks() {
     open_cluster();
     let site = linked("slurm", "submit.defaults.option.exclusive = true");
     for (call, tasks) in
-        [("srun -c 1", 1), ("srun -N2 -c 2", 2), ("srun -N2-2 -n3", 3), ("salloc -Q -c 1 srun", 1)]
+        [("srun -c 1", 1), ("srun -N2 -c 2", 2), ("srun -N2-2 -n3", 3), ("salloc -Q srun", 1)]
     {
         let output =
             site.bash(&format!("{call} printenv SLURM_JOB_CPUS_PER_NODE")).ok().stdout.clone();
