@@ -187,9 +187,13 @@ impl Semantics for Dialect {
     }
 
     /// `select` comes before `place` and the resources of its chunks, and `min_walltime` before
-    /// `max_walltime`.
+    /// `max_walltime`. TORQUE's `gpus` comes after the `nodes` into which it is written.
     fn rank(&self, key: &[u8]) -> u8 {
-        u8::from(!self.resource_key(key).is_one_of("select min_walltime"))
+        match self.resource_key(key).as_slice() {
+            b"select" | b"min_walltime" => 0,
+            b"gpus" => 2,
+            _ => 1,
+        }
     }
 
     fn rivals(&self, key: &[u8]) -> &'static str {

@@ -4,6 +4,7 @@
 //! of running jobs instead.
 
 mod examine;
+mod gpus;
 mod lists;
 mod merge;
 mod size;

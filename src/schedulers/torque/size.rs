@@ -99,7 +99,7 @@ fn cpus_of_task(request: Chunk) -> Option<f64> {
 }
 
 /// Parses the count in `gpus=1:shared` or `ncpus=4:gpus=2`.
-fn leading_count(value: &[u8]) -> Option<f64> {
+pub fn leading_count(value: &[u8]) -> Option<f64> {
     number(value.fields(b':').next()?)
 }
 

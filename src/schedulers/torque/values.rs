@@ -1,11 +1,11 @@
 //! How a job on TORQUE gets a resource from `set` or `defaults`, and which options and resources
 //! TORQUE rejects in combination.
 
+use super::gpus;
 use super::size::{self, PER_PROCESS, bytes};
 use crate::base::bytes::{Bytes, show};
 use crate::job::{Force, JobOptions, Translated};
 use crate::profile::ResourceNames;
-use crate::schedulers::pbs::chunks::resources_in_chunks;
 use crate::schedulers::pbs::dialect::Changes;
 use crate::schedulers::pbs::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
 use crate::schedulers::pbs::quantities::spelled_size;
@@ -19,7 +19,7 @@ const NOT_WITH_TASKS: &str = "nodes size mppwidth ncpus procs mem pmem vmem pvme
 
 pub fn resource_changes(
     wanted: &Translated,
-    _: Force,
+    force: Force,
     options: &JobOptions,
     names: &ResourceNames,
 ) -> Changes {
@@ -29,11 +29,8 @@ pub fn resource_changes(
         b"-L" if options.value("-L").is_some_and(|own| own != value) => {
             return Err("qsub adds the tasks of every -L together".into());
         }
-        b"gpus" if resources_in_chunks(options).any(|(name, _)| name == b"gpus") => {
-            return Err("the request counts its GPUs by node or by task".into());
-        }
-        b"gpus" if options.value("gres").is_some_and(is_only_gpus) => "",
-        b"gpus" | b"gres" | b"ncpus" => keys::rivals(&key),
+        b"gpus" => return gpus::changes(&value, force, options),
+        b"gres" | b"ncpus" => keys::rivals(&key),
         b"nodes" | b"procs" => "nodes ncpus procs",
         _ => "",
     };
@@ -48,10 +45,6 @@ pub fn resource_changes(
         value = [&value, gpus].join(&b':');
     }
     Ok(vec![(key, Some(value))])
-}
-
-fn is_only_gpus(gres: &[u8]) -> bool {
-    gres.fields(b'+').all(|item| item.starts_with(b"gpus:"))
 }
 
 /// Converts memory per node or per CPU into a resource of TORQUE's. `mem` is a total for the job,

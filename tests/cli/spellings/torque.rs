@@ -135,6 +135,40 @@ fn a_value_leaves_the_rest_of_the_request_alone() {
 }
 
 #[test]
+fn gpus_go_into_each_part_of_nodes() {
+    let (default, set) = ("defaults.resource.gpus = 1", "set.resource.gpus = 1");
+    for (entry, own, expected) in [
+        (default, "nodes=1:ppn=2", "nodes=1:ppn=2:gpus=1"),
+        (default, "nodes=2+n1:ib#excl", "nodes=2:gpus=1+n1:ib:gpus=1#excl"),
+        (default, "nodes=1+1:gpus=2", "nodes=1+1:gpus=2"),
+        (set, "nodes=1:ppn=2:gpus=1", "nodes=1:ppn=2:gpus=1"),
+        (set, "nodes=1:ppn=2:gpus=4", "nodes=1:ppn=2:gpus=1"),
+        (set, "nodes=1:gpus=4:shared+1", "nodes=1:gpus=1:shared+1:gpus=1"),
+        (set, "nodes=1+1#gpus=2", "nodes=1+1#gpus=1"),
+        (set, "nodes=1,gpus=4", "nodes=1:gpus=1,gpus=1"),
+        (set, "nodes=1,gres=matlab", "nodes=1:gpus=1,gres=matlab"),
+        (set, "ncpus=4:gpus=2", "ncpus=4:gpus=1"),
+        ("set.resource.gpus = 0", "nodes=1:gpus=2:shared:ib+1", "nodes=1:ib+1"),
+        ("set.resource.gpus = '1:shared'", "nodes=1:gpus=2:exclusive", "nodes=1:gpus=1:shared"),
+    ] {
+        let [own, expected] = [own, expected].map(|list| format!("-l {list} job.sh"));
+        assert_values(PROFILE, &[(entry, &own, "", &expected)]);
+    }
+    let both = "defaults.resource = { gpus = 1, nodes = 2 }";
+    assert_values(
+        PROFILE,
+        &[
+            (default, "job.sh", "#PBS -l nodes=1:ppn=2", "-l nodes=1:ppn=2:gpus=1 job.sh"),
+            (both, "job.sh", "", "-l nodes=2:gpus=1 job.sh"),
+            (set, "-l nodes=1,gres=matlab+gpus:2 job.sh", "", "refused: meaning of gres"),
+            (default, "job.sh", "#PBS -L tasks=2", "job.sh"),
+            (set, "job.sh", "#PBS -L tasks=2:gpus=1", "job.sh"),
+            (set, "job.sh", "#PBS -L tasks=2", "refused: each -L counts its own GPUs"),
+        ],
+    );
+}
+
+#[test]
 fn doctor_compares_the_profile_with_the_servers_resources_and_limits() {
     let qstat = "[ $1 = -Qf ] && printf 'Queue: batch\\n    queue_type = Execution\\n'\n\
         [ $1 = -Bf ] && printf '    %s\\n' 'default_queue = batch' 'extra_resc = own,more' \
