@@ -11,9 +11,10 @@ use crate::base::bytes::{Bytes, Word, name_of};
 use crate::grammar::variable_list;
 use crate::job::{JobOption, JobOptions, Request, ValueSource};
 
-/// The key of the queues that follow `-soft`. No rule can test them, but they are kept so that
-/// `write.rs` can repeat them when the site's `-q` would discard them.
+/// The keys of `-soft -q QUEUES` and of `-soft -l qname=QUEUES`. The scheduler puts the job into
+/// such a queue if it can, so these are the only soft requests that count.
 pub const SOFT_QUEUES: &[u8] = b"-q:soft";
+pub const SOFT_QNAME: &[u8] = b"-l:soft:qname";
 const QUEUE_KEYS: &str = "-q -q:master -q:slave -q:soft";
 
 /// The state of a merge, to which the sources of a request are added from weakest to strongest.
@@ -22,8 +23,8 @@ const QUEUE_KEYS: &str = "-q -q:master -q:slave -q:soft";
 /// the command line, and `drmaa.rs` to evaluate the cell's defaults alone.
 #[derive(Clone, Default)]
 pub struct Merger {
-    /// The winning options and hard resources. Soft resources are left out, because the scheduler
-    /// need not grant them.
+    /// The winning options and hard resources. Soft resources other than the queue are left out,
+    /// because the scheduler need not grant them.
     pub options: JobOptions,
     /// Every `-v`. Their lists accumulate, while `options` has only the last of them.
     variable_lists: Vec<Rc<JobOption>>,
@@ -138,13 +139,12 @@ impl Merger {
 
 /// Returns what an option adds to a job, and updates `mode` for the options that follow.
 ///
-/// A hard `-l` becomes one entry for each resource, and a soft `-l` becomes nothing. The key of a
-/// request that is not global includes its scope, as in `h_vmem:master`.
+/// A hard `-l` becomes one entry for each resource, and a soft `-l` one for its queue alone. The
+/// key of a request that is not global includes its scope, as in `h_vmem:master`.
 pub fn in_effect(option: Rc<JobOption>, mode: &mut Mode) -> Vec<Rc<JobOption>> {
     mode.advance(&option);
     let entry = |key: Word, value: &[u8]| JobOption::new(key, value, option.source.clone()).into();
     match option.key.as_slice() {
-        b"-l" if mode.is_soft => Vec::new(),
         b"-q" if mode.is_soft => vec![entry(SOFT_QUEUES.to_vec(), &option.value)],
         key @ (b"-q" | b"-par") if mode.scope != Scope::Global => {
             vec![entry(mode.scope.key(key), &option.value)]
@@ -158,7 +158,11 @@ pub fn in_effect(option: Rc<JobOption>, mode: &mut Mode) -> Vec<Rc<JobOption>> {
             // `centry_list_parse_from_string`).
             let mut last_values = BTreeMap::new();
             last_values.extend(items.clone());
-            let once = |(name, _)| Some(entry(mode.scope.key(name), last_values.remove(name)?));
+            let key = |name: &[u8]| match mode.is_soft {
+                true => name.is_one_of("q qname").then(|| SOFT_QNAME.to_vec()),
+                false => Some(mode.scope.key(name)),
+            };
+            let once = |(name, _)| Some(entry(key(name)?, last_values.remove(name)?));
             items.filter_map(once).collect()
         }
         _ => vec![option],

@@ -5,12 +5,12 @@ use super::merge::Merger;
 use super::options::{NOT_FOR_BATCH, NOT_FOR_LOGIN, NOT_FOR_XTERM, ONLY_FOR_BATCH};
 use super::resources::{self, Resource};
 use super::scope::Scope;
-use super::{additions, lists, options, patterns, ranges, size, values, write};
+use super::{additions, lists, options, patterns, queues, ranges, size, values, write};
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::units;
 use crate::job::{
     Change, Decision, Exports, Force, Forwarding, JobOption, JobOptions, KeyChange, License,
-    Parsed, Request, ScriptState, Semantics, Size, Translated, Workdir, parse_value, queue_names,
+    Parsed, Request, ScriptState, Semantics, Size, Translated, Workdir, parse_value,
 };
 use crate::profile::fact::{JobFact, Measure};
 use crate::profile::{NamedKey, ResourceNames, Takes};
@@ -86,12 +86,7 @@ impl Semantics for Client {
     }
 
     fn queues(&self, options: &JobOptions) -> Option<Vec<Word>> {
-        let as_resource = Resource::named(b"qname");
-        let in_scope =
-            |scope: Scope| [options.get(scope.key(b"-q")), as_resource.request_in(scope, options)];
-        let requests = Scope::ALL.into_iter().flat_map(in_scope).chain([options.get("-masterq")]);
-        let references = requests.flatten().flat_map(|request| lists::items(&request.value));
-        queue_names(references.flat_map(patterns::queue_alternatives))
+        queues::named(options)
     }
 
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
@@ -151,7 +146,7 @@ impl Semantics for Client {
 
     fn keys_behind(&self, fact: JobFact) -> &'static str {
         match fact {
-            JobFact::Queue => "-q q qname -masterq -q:master -q:slave",
+            JobFact::Queue => "-q q qname -masterq -q:master -q:slave -q:soft -l:soft:qname",
             JobFact::Account => "-A",
             JobFact::Name => "-N",
             JobFact::Time => "h_rt s_rt h_rt:master h_rt:slave s_rt:master s_rt:slave",

@@ -2,6 +2,7 @@
 
 use super::amount::amount;
 use super::lists::{self, BY_HOST, OF_ITEMS};
+use super::queues;
 use super::resources::{Resource, could_abbreviate, is_built_in, is_listed};
 use super::scope::Scope;
 use super::size::{is_memory_per_slot, slots_per_node};
@@ -111,8 +112,14 @@ pub fn beaten_by<'o>(
 
 /// Returns the user's request that a default would undercut, although the two are no rivals and a
 /// site may give both. A default for `s_rt` would end a job before the user's `h_rt`, and one for
-/// `qname` or `-masterq` might leave none of the user's queues.
+/// `qname` or `-masterq` might leave none of the user's queues. Any default for the queue might
+/// shut out a soft one.
 fn counterpart<'o>(key: &[u8], options: &'o JobOptions) -> Option<&'o JobOption> {
+    if key.is_one_of("-q q qname -masterq")
+        && let Some(soft) = queues::soft_requests(options).next()
+    {
+        return Some(soft);
+    }
     let other = match key {
         [b'h', b'_', limit @ ..] if is_built_in(key) => [b"s_", limit].concat(),
         [b's', b'_', limit @ ..] if is_built_in(key) => [b"h_", limit].concat(),

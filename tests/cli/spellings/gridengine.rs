@@ -139,6 +139,40 @@ fn a_request_matches_each_name_that_it_could_get() {
 }
 
 #[test]
+fn a_soft_queue_is_named_if_the_job_can_land_there() {
+    let tests = "queue = 'gpu.q', gpus = false";
+    assert_tests(
+        "qsub",
+        &format!("{PRESET}\n{NAMES}"),
+        &[
+            (tests, "qsub -soft -q gpu.q job.sh", "", true),
+            (tests, "qsub job.sh", "#$ -soft -q g*", true),
+            (tests, "qsub -soft -l a=x,q=gpu.q job.sh", "", true),
+            (tests, "qsub -soft -l qname=all.q job.sh", "#$ -soft -l q=gpu.q", false),
+            (tests, "qsub -q all.q -soft -q gpu.q job.sh", "", false),
+            (tests, "qsub -l q=all.q -soft -q gpu.q job.sh", "", false),
+            (tests, "qsub -q *.q -soft -q all.q job.sh", "", true),
+            (tests, "qsub -pe p 2 -masterq all.q -soft -q gpu.q job.sh", "", true),
+            (tests, "qsub -soft -q gpu.q job.sh", "#$ -q all.q", true),
+        ],
+    );
+}
+
+#[test]
+fn a_soft_queue_beats_a_default() {
+    for entry in ["queue", "resource.qname", "option.masterq"] {
+        assert_requests(
+            &site(NAMES, &format!("submit.defaults.{entry} = 'all.q'")),
+            &[
+                ("qsub -soft -q gpu.q job.sh", "", "-soft -q gpu.q job.sh"),
+                ("qsub job.sh", "#$ -pe p 2 -soft -q gpu.q", "job.sh"),
+                ("qsub job.sh", "#$ -pe p 2 -soft -l q=gpu.q", "job.sh"),
+            ],
+        );
+    }
+}
+
+#[test]
 fn built_in_resources_have_short_names_and_units() {
     assert_tests(
         "qsub",

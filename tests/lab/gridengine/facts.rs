@@ -34,7 +34,11 @@ fn facts_on_record(record: &Record, gpus: &str, memory: &str) -> Value {
     let text = |key, usual: &[&str]| record.get(key).filter(|it| !usual.contains(it));
     let (slots, most_slots) = record.slots();
     let tasks = record.numbers("ja_structure");
-    let lists = ["hard_queue_list", "master_hard_queue_list", "l qname"];
+    let mut lists = vec!["hard_queue_list", "l qname"];
+    if lists.iter().all(|key| record.get(key).is_none()) {
+        lists.extend(["soft_queue_list", "soft qname"]);
+    }
+    lists.push("master_hard_queue_list");
     let references = lists.iter().filter_map(|key| record.get(key)).flat_map(|it| it.split(' '));
     let queues: BTreeSet<_> =
         references.flat_map(|it| it.split('@').next().unwrap().split('|')).collect();

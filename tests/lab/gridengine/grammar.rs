@@ -86,7 +86,9 @@ pub fn option(random: &mut Rng) -> String {
         }
         9 | 10 => format!("-pe {} {}", one_of(random, "smp; smp; s*"), range(random, false)),
         11 => format!("-t {}", range(random, true)),
-        12 => one_of(random, "-soft -q long -hard; -soft -l a=x -hard; -soft -l h_rt=5; -soft"),
+        12 => {
+            one_of(random, "-soft -q long -hard; -soft -l a=x,q=gpu -hard; -soft -l h_rt=5; -soft")
+        }
         13 => one_of(random, "-hard; -clear; -@ more; -@ more; -b n"),
         14 => one_of(random, "-pe smp 2 -masterq gpu; -pe smp 3 -masterq l*; -t 1-4 -tc 2"),
         15 | 16 => one_of(random, "-A chem; -A bio; -N one; -N two; -cwd; -wd /tmp; -wd /var/tmp"),

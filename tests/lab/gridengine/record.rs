@@ -10,7 +10,8 @@ const IGNORED: [&str; 5] = ["job_number", "exec_file", "submission_time", "nurg"
 
 /// A job's attributes by their names in `qstat -xml`, without `JB_`. The values inside a list are
 /// separated by spaces. Each hard resource is an attribute `l NAME`, with `per-slot NAME` if the
-/// master counts it so. Each variable is `v NAME`, and each entry of the context is `ac NAME`.
+/// master counts it so. Each soft resource is `soft NAME`, each variable is `v NAME`, and each
+/// entry of the context is `ac NAME`.
 #[derive(Clone)]
 pub struct Record(pub BTreeMap<String, String>);
 
@@ -50,6 +51,12 @@ impl Record {
                         if inside(entry, "CE_consumable") == "1" {
                             record.insert(format!("per-slot {name}"), "true".into());
                         }
+                    }
+                }
+                "soft_resource_list" => {
+                    for entry in entries("</qstat_l_requests>") {
+                        let key = format!("soft {}", inside(entry, "CE_name"));
+                        record.insert(key, texts(inside(entry, "CE_stringval")));
                     }
                 }
                 "env_list" | "context" => {

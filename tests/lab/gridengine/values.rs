@@ -91,6 +91,11 @@ impl Effect {
         let has_any = |keys: &[&str]| keys.iter().any(|key| job.get(key).is_some());
         let attribute = self.attributes.first().map_or("", |(key, _)| key);
         match (self.option, attribute) {
+            ("-q" | "-masterq", _) | (_, "l qname")
+                if has_any(&["soft_queue_list", "soft qname"]) =>
+            {
+                true
+            }
             ("-q", _) => has_any(&["hard_queue_list", "master_hard_queue_list", "l qname"]),
             ("-masterq", _) | (_, "l qname") => has_any(&[attribute, "hard_queue_list"]),
             (_, "l h_rt" | "l s_rt") => has_any(&["l h_rt", "l s_rt"]),
