@@ -292,6 +292,9 @@ impl Notation for SchedulersNotation<'_> {
         let semantics = self.facts.job.semantics;
         match certainty {
             Certainty::Might => semantics.matches(self.fact, pattern, name),
+            Certainty::Must if semantics.is_only_preferred(self.fact, self.facts.options()) => {
+                false
+            }
             Certainty::Must => semantics.matches_certainly(self.fact, pattern, name),
         }
     }

@@ -150,6 +150,12 @@ pub trait Semantics: Sync {
         self.matches(fact, pattern, name)
     }
 
+    /// Whether the job gets the fact's value only if that is convenient, as with Grid Engine's
+    /// `-soft -q long`. No pattern matches such a value certainly.
+    fn is_only_preferred(&self, _fact: JobFact, _options: &JobOptions) -> bool {
+        false
+    }
+
     /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to hold one.
     fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure>;
 

@@ -16,6 +16,11 @@ pub fn named(options: &JobOptions) -> Option<Vec<Word>> {
     queue_names(references.flat_map(patterns::queue_alternatives))
 }
 
+/// Whether the job has a soft queue, and may yet land in one that it has not named.
+pub fn are_only_preferred(options: &JobOptions) -> bool {
+    soft_requests(options).next().is_some() && !is_confined(options)
+}
+
 pub fn soft_requests(options: &JobOptions) -> impl Iterator<Item = &JobOption> {
     [SOFT_QUEUES, SOFT_QNAME].into_iter().filter_map(|key| options.get(key))
 }

@@ -204,6 +204,10 @@ impl Semantics for Client {
         }
     }
 
+    fn is_only_preferred(&self, fact: JobFact, options: &JobOptions) -> bool {
+        fact == JobFact::Queue && queues::are_only_preferred(options)
+    }
+
     fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure> {
         let JobFact::Resource(name) = fact else { return None };
         resources::measure_of(name.as_bytes(), names)

@@ -159,6 +159,14 @@ fn a_soft_queue_is_named_if_the_job_can_land_there() {
 }
 
 #[test]
+fn a_soft_queue_earns_no_exemption() {
+    let site = site(NAMES, "[[rule]]\nunless.queue = 'long'\nrefuse = 'Use long.'");
+    let soft = site.run("links/qsub -soft -q long -b y true");
+    assert!(soft.exits(125).stderr.contains("Use long."));
+    assert_requests(&site, &[("qsub -q long job.sh", "#$ -soft -l q=a", "-q long job.sh")]);
+}
+
+#[test]
 fn a_soft_queue_beats_a_default() {
     for entry in ["queue", "resource.qname", "option.masterq"] {
         assert_requests(

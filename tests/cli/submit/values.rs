@@ -26,7 +26,7 @@ fn one_text_serves_every_scheduler() {
             (
                 "qsub -soft -q wish job.sh",
                 "#$ -A mine",
-                "-soft -q wish -hard -l h_rt=1:30:00 -q q job.sh",
+                "-soft -q wish -hard -l h_rt=1:30:00 job.sh",
             ),
             ("qsub -l q=mine job.sh", "", "-l q=mine -l h_rt=1:30:00 -A a job.sh"),
         ],
