@@ -182,7 +182,8 @@ mod tests {
     fn a_test_that_can_never_hold_is_an_error() {
         let tests = "gpu = 1; 'env.' = 1; script.lines = 'a'; 'cpus * time' = '> 4'; \
             queue = { all = [] }; queue = { any = 'a' }; nodes = { all = 1 }; \
-            queue = { all = { all = 'a' } }; user = { file = 1 }; user = { file = 'a', all = 'b' }; \
+            queue = { all = { all = 'a' } }; user = { file = 1 }; \
+            user = { file = 'a', all = 'b' }; \
             env = true; nodes = 'a*'; nodes = false; \
             nodes = '< 1'; cpus = '> 8, < 2'; \
             time = '> 60'; time = 60; mem = '> 4'; mem = 'unlimited'; account = 12; \

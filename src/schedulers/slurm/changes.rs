@@ -24,6 +24,9 @@ pub fn changes_for(
     options: &JobOptions,
     names: &ResourceNames,
 ) -> Result<Vec<KeyChange>, String> {
+    if rivals::is_label(&wanted.key) {
+        return Ok(vec![wanted.clone().into()]);
+    }
     let mut site = rivals::as_option(wanted, options);
     if site.key.is_one_of(PER_GPU_KEYS) && Counts::of(client, options, names).gpus == 0.0 {
         return if force == Force::Set { Ok(Vec::new()) } else { Err("the job has no GPU".into()) };

@@ -1,6 +1,8 @@
 //! `doctor`'s checks for Slurm: whether the features and licences that the profile names exist,
 //! whether a variable overrides users' directives, and whether the client has unknown options.
 
+use std::collections::BTreeMap;
+
 use super::constraint::SiteConstraint;
 use super::options::{Client, Lookup, OptionTable};
 use super::{merge, quantity};
@@ -85,7 +87,8 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         })
     };
     let partitions = doctor.ask("scontrol -a -o show partitions");
-    let queues = partitions.map(|it| it.fields(b'\n').filter_map(queue).collect());
+    let mut queues: Option<Vec<_>> =
+        partitions.map(|it| it.fields(b'\n').filter_map(queue).collect());
     // Without an accounting database, Slurm accepts any account. An empty list proves nothing
     // either, because the user may not be allowed to see the accounts.
     let config = doctor.ask("scontrol show config");
@@ -95,11 +98,31 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
         if has_database { doctor.ask("sacctmgr -nP show accounts format=account") } else { None };
     let accounts: Option<Vec<_>> =
         answer.map(|answer| answer.words().map(<[u8]>::to_vec).collect());
+    queues.iter_mut().for_each(|queues| limit_memory_to_nodes(queues, doctor));
     Catalogue {
         queues,
         accounts: accounts.filter(|names| !names.is_empty()),
         resources: config.and_then(|config| generic_resources(&config)),
         resource_names_ignore_case: false,
+    }
+}
+
+/// Whatever a partition's `MaxMemPerNode` is, Slurm rejects more memory than its largest node has.
+/// scontrol prints each node as a line such as `NodeName=n1 RealMemory=64000 Partitions=main,long`.
+fn limit_memory_to_nodes(queues: &mut [Queue], doctor: &mut dyn Doctor) {
+    let Some(nodes) = doctor.run(&[b"scontrol", b"-a", b"-o", b"show", b"nodes"]) else { return };
+    let mut largest = BTreeMap::new();
+    for line in nodes.stdout.fields(b'\n') {
+        let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));
+        let Some(memory) = value("RealMemory=").and_then(quantity::memory) else { continue };
+        for name in value("Partitions=").unwrap_or_default().fields(b',') {
+            largest.entry(name).and_modify(|most| *most = memory.max(*most)).or_insert(memory);
+        }
+    }
+    for queue in queues {
+        if let Some(&memory) = largest.get(&queue.name[..]) {
+            queue.max_mem = Some(memory.min(queue.max_mem.unwrap_or(memory)));
+        }
     }
 }
 

@@ -79,9 +79,11 @@ pub fn is_none(list: &[u8]) -> bool {
 
 /// Yields the items that an option asks for, which are none unless it is a list of resources.
 pub fn items<'v>(key: &[u8], value: &'v [u8]) -> impl Iterator<Item = Item<'v>> + use<'v> {
-    let has_names = key.is_one_of(LIST_KEYS);
-    let list =
-        if has_names && !is_none(value) || key.is_one_of(GPU_ONLY_KEYS) { value } else { b"" };
+    // This is asked of every option, and its first letters rule most of them out.
+    let may_have_items = key.starts_with(b"--g") || key.starts_with(b"--tres");
+    let has_names = may_have_items && key.is_one_of(LIST_KEYS);
+    let has_items = has_names && !is_none(value) || may_have_items && key.is_one_of(GPU_ONLY_KEYS);
+    let list = if has_items { value } else { b"" };
     let parse = if has_names { Item::parse } else { Item::of_gpus };
     list.fields(b',').filter(|item| !item.is_empty()).map(parse)
 }

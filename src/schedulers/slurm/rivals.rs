@@ -36,6 +36,12 @@ pub fn of(key: &[u8]) -> &'static str {
     }
 }
 
+/// Whether a key only names or labels a job. Most of a site's values are of this kind, and need
+/// none of the checks for lists, sizes and tasks.
+pub fn is_label(key: &[u8]) -> bool {
+    matches!(key, b"--partition" | b"--qos" | b"--account" | b"--job-name" | b"--comment")
+}
+
 /// Whether an option asks for this resource, in whichever way.
 fn is_about(subject: &[u8], key: &[u8], value: &[u8]) -> bool {
     match key {
@@ -64,6 +70,9 @@ fn is_rival(site: &Translated, option: &JobOption) -> bool {
 
 /// Returns the option that beats the site's value as a default.
 pub fn beaten_by<'o>(site: &Translated, options: &'o JobOptions) -> Option<&'o JobOption> {
+    if is_label(&site.key) {
+        return options.get(&site.key).or_else(|| options.strongest(of(&site.key)));
+    }
     let (own, rival) = (options.get(&site.key), options.iter().rfind(|it| is_rival(site, it)));
     if !site.key.is_one_of(lists::KEYS) {
         return own.or(rival);

@@ -6,6 +6,8 @@ use crate::support::Site;
 const SCONTROL: &str = "case $* in *partitions) echo 'PartitionName=main Default=YES \
     MaxTime=1-00:00:00 MaxMemPerNode=UNLIMITED
     PartitionName=debug Default=NO MaxTime=00:30:00 MaxMemPerNode=1000';; \
+    *nodes) echo 'NodeName=a RealMemory=8192 Partitions=main,debug
+    NodeName=b RealMemory=4096 Partitions=main';; \
     *config) echo accounting_storage/slurmdbd;; esac";
 
 /// Each finding about the profile's own lines, as `CHECK:LINE`. The text begins on line 3.
@@ -191,9 +193,12 @@ fn the_administrators_own_variables_hide_no_limit() {
 #[test]
 fn the_printed_rule_cures_a_default_above_a_queues_limit() {
     let site = site();
-    for (default, is_error) in
-        [("time = '1:00:00'", false), ("time = '2d'", true), ("mem = '2G'", false)]
-    {
+    for (default, is_error) in [
+        ("time = '1:00:00'", false),
+        ("time = '2d'", true),
+        ("mem = '5G'", false),
+        ("mem = '9G'", true),
+    ] {
         let mut text = format!("submit.defaults.{default}\n");
         assert!(findings(&site, &text).starts_with("queue-limit:3"));
         let json = site.run("hpcshim doctor --json -p profile.toml").exits(is_error.into()).json();
