@@ -123,9 +123,9 @@ fn what_the_record_cannot_tell_is_unknown_and_names_its_column() {
     let line = |words: &str| format!("JobName|Partition|SubmitLine\nx|a|{words}");
     for (rule, export, expected) in [
         ("time = '> 1d'", "JobID\n1", "unknown Timelimit"),
-        ("time = '> 1d'", "Timelimit\nPartition_Limit", "unknown Timelimit"),
-        ("time = '> 1d'", "Timelimit\nUNLIMITED", "unknown Timelimit"),
-        ("time = '> 1d'", "Timelimit\n365-00:00:00", "unknown Timelimit"),
+        ("time = '> 1d'", "Timelimit\nPartition_Limit", "unknown"),
+        ("time = '> 1d'", "Timelimit\nUNLIMITED", "unknown"),
+        ("time = '> 1d'", "Timelimit\n365-00:00:00", "unknown"),
         ("time = '> 1h'", "Timelimit\n1:30", "unknown Timelimit"),
         ("time = '> 1h'", "TimelimitRaw\n61", "refused"),
         ("gpus = false", sized, "unknown ReqTRES"),
@@ -168,6 +168,77 @@ fn what_the_record_cannot_tell_is_unknown_and_names_its_column() {
 }
 
 #[test]
+fn a_recorded_request_that_may_be_too_low_is_unknown() {
+    let row = |asked: &str, granted: &str, typed: &str| {
+        format!(
+            "ReqTRES|AllocTRES|Timelimit|SubmitLine\n{asked}|{granted}|00:10:00|sbatch {typed} j"
+        )
+    };
+    let (one, six) = ("cpu=1,mem=1G,node=1", "cpu=6,node=1");
+    let (three, spread) = ("cpu=3,mem=1G,node=1", "cpu=4,node=2");
+    for (rule, export, expected) in [
+        ("cpus = '> 4'", row(one, six, "--mincpus=6"), "unknown"),
+        ("cpus = '> 4'", row(one, six, ""), "unknown"),
+        ("cpus = '> 4'", row(one, "", "--mincpus=6"), "unknown"),
+        ("cpus = '> 4'", row(one, "", "--comment=x --mincpus=6"), "unknown"),
+        ("cpus = '> 4'", row(one, six, "-n1 --mincpus=6"), "same"),
+        ("cpus = '> 6'", row(one, six, "--mincpus=6"), "same"),
+        ("nodes = '> 1'", row(three, spread, "-n3 --ntasks-per-node=2"), "unknown"),
+        ("nodes = '> 1'", row(three, spread, ""), "unknown"),
+        ("nodes = '> 1'", row(three, "", "-n3 --ntasks-per-node=2"), "unknown"),
+        ("nodes = '> 1'", row(three, "", "-N1 --ntasks-per-node=3"), "same"),
+        ("nodes = '> 2'", row(three, spread, ""), "same"),
+        ("mem-total = '> 1G'", row(three, spread, "-n3"), "unknown SubmitLine"),
+        ("mem-total = '> 4G'", row(one, six, ""), "unknown SubmitLine"),
+        ("mem-total = '> 4G'", row(one, "cpu=6,mem=1G,node=1", ""), "same"),
+        ("time = '> 1h'", row(one, one, "--time-min=10"), "unknown"),
+        ("time = '> 1h'", row(one, one, "-t 120 --time-min=10"), "refused"),
+        ("mem = 'all'", row(one, one, ""), "unknown SubmitLine"),
+        ("mem = 'all'", row(one, one, "--mem=0"), "refused"),
+        ("mem = 'all'", row(one, one, "--mem=1G"), "same"),
+    ] {
+        assert_eq!(verdict(rule, &export), expected, "{rule}\n{export}");
+    }
+}
+
+#[test]
+fn memory_may_be_per_gpu_in_an_export_without_the_requested_gpus() {
+    let row = |granted: &str| format!("NNodes|NCPUS|ReqMem|AllocTRES\n1|1|6G|{granted}");
+    assert_eq!(verdict("mem = '> 4G'", &row("cpu=1,gres/gpu=2,node=1")), "unknown SubmitLine");
+    assert_eq!(verdict("mem = '> 4G'", &row("")), "unknown SubmitLine");
+    assert_eq!(verdict("mem = '> 2G'", &row("cpu=1,gres/gpu=2,node=1")), "refused");
+    assert_eq!(verdict("mem = '> 4G'", &row("cpu=1,node=1")), "refused");
+}
+
+#[test]
+fn a_value_that_the_export_has_is_not_called_missing() {
+    for (test, export, advice) in [
+        ("cpus = 4", "NCPUS\n8", "CPUs is not on record. Column: ReqCPUS."),
+        ("cpus = 4", "ReqCPUS|ReqTRES|AllocTRES\n1|gres/gpu=2|", "or --cpus-per-gpu.\n"),
+        ("cpus = 4", "ReqCPUS\n2.000", "CPUs is unreadable"),
+        ("nodes = 4", "ReqNodes\n2.000", "nodes is unreadable"),
+        ("mem = '4G'", "ReqMem\n1,5G", "memory is unreadable"),
+        ("time = '1h'", "JobID\n1", "limit is not on record. Column: Timelimit."),
+        ("time = '1h'", "Timelimit\n1:00:00 AM", "limit is unreadable"),
+    ] {
+        replay(&format!("when.{test}; refuse = 'no'"), "", export).ok().prints(advice);
+    }
+}
+
+#[test]
+fn a_spreadsheets_total_is_no_call() {
+    for export in [
+        "User,ReqCPUS\nana,4\nTotal,4\n",
+        "User,JobID,ReqCPUS\nana,7,4\n\"ana Total\",1,4\nGrand Total,1,4\n",
+        "JobID,ReqCPUS,JobName\n7,4,a\nTotal,4,\n",
+        "JobName,ReqCPUS\nTotal,4\n",
+    ] {
+        let report = replay("when.cpus = 4; refuse = 'no'", "--json", export).json();
+        assert_eq!(numbers(&report), json!([[1, 1, 0, 0], [1]]), "{export}");
+    }
+}
+
+#[test]
 fn the_report_says_what_it_assumes_and_what_is_missing() {
     let text =
         "JobID|User|Submit|Timelimit\n5|ana|2026-01-02T03:04:05|2-00:00:00\n6|bo||UNLIMITED\n";
@@ -175,9 +246,7 @@ fn the_report_says_what_it_assumes_and_what_is_missing() {
         .exits(1)
         .prints("(short)  2 calls by 2 users: 1 newly refused, 1 unknown\n")
         .prints("2026-01-02T03:04:05 job 5 ana: sbatch '--time=2-00:00:00'\n")
-        .prints(
-            "For 1 call, the time limit is missing, or may be the partition's. Column: Timelimit.",
-        )
+        .prints("For 1 call, the time limit may be the partition's, or lowered under --time-min.\n")
         .prints("A recorded value counts as asked for");
 }
 

@@ -63,7 +63,7 @@ const TESTS: &str = "queue = 'gpu'; queue = { all = ['main', 'long'] }; account 
     script.line = 'true'; option.nice = '> 0'; option.no-requeue = true; option.ntasks = true; \
     option.constraint = '*amr*'; option.time = '5'; resource.clcgridworker = 2; \
     resource.gpu = '> 1'; terminal = true; 'cpus * time' = '> 5h'; 'mem-total / cpus' = '> 250M'; \
-    'tasks - gpus' = '> 0'; 'max(nodes, gpus)' = '> 2'";
+    'tasks - gpus' = '> 0'; 'max(nodes, gpus)' = '> 2'; mem = 'all'";
 
 /// Submits the jobs through the links, and returns each one's id by its line in the log.
 fn submit_all(site: &Site) -> Vec<String> {
@@ -86,6 +86,11 @@ fn submit_all(site: &Site) -> Vec<String> {
     submit(format!("links/sbatch --parsable {named} -p main : {named} -p gpu -G2 -n2"), "plain");
     submit(format!("links/sbatch --parsable {named} -p long,gpu"), "plain");
     submit(format!("links/sbatch --parsable {named} -p main --mem=0"), "plain");
+    for size in ["--mincpus=6", "-n3 --ntasks-per-node=2"] {
+        for hold in ["", "-H"] {
+            submit(format!("links/sbatch --parsable {named} -p main {hold} {size}"), "plain");
+        }
+    }
     for client in ["srun", "salloc"] {
         let line = format!("links/{client} {named} -p main -n2 /usr/bin/printenv SLURM_JOB_ID");
         ids.push(site.run(&line).exits(0).stdout.lines().next().unwrap().to_owned());

@@ -2,6 +2,7 @@
 //! requests that differ in a fact leave the same record.
 
 use super::layout::Row;
+use super::typed::SubmitLine;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, MIB};
 use crate::profile::Test;
@@ -18,6 +19,8 @@ pub struct Amounts {
     pub granted_nodes: f64,
     pub cpus: Option<Range>,
     pub gpus: Option<f64>,
+    /// The most GPUs for each of which the job may have asked for memory.
+    most_gpus: f64,
     pub memory: Option<Memory>,
 }
 
@@ -64,11 +67,7 @@ impl Range {
 
 impl Amounts {
     /// `are_gpus_tracked` says whether other rows show that the accounting counts GPUs.
-    pub fn of(row: &Row, are_gpus_tracked: bool) -> Self {
-        let asked = |column, name| {
-            let texts = [row.get(column), resource(row, "ReqTRES", name)];
-            texts.into_iter().flatten()
-        };
+    pub fn of(row: &Row, typed: &SubmitLine, are_gpus_tracked: bool) -> Self {
         let granted = |columns, name| {
             let text = resource(row, "AllocTRES", name).or(row.first_of(columns));
             text.and_then(count).filter(|number| number.0 > 0.0)
@@ -79,27 +78,48 @@ impl Amounts {
             let asked = asked.filter(|number| number.0 >= 1.0);
             asked.or(granted.map(|granted| Range(1.0, granted.1)))
         };
-        let nodes = or_up_to(asked("ReqNodes", "node").find_map(count), granted_nodes);
-        let mut cpus = or_up_to(asked("ReqCPUS", "cpu").find_map(count), granted_cpus);
+        let mut nodes = or_up_to(asked_nodes(row), granted_nodes);
+        let mut cpus = or_up_to(asked_cpus(row), granted_cpus);
         let has_resources = row.first_of(&["ReqTRES"]).is_some();
         let gpus = gpus(row).or((has_resources && are_gpus_tracked).then_some(0.0));
 
-        let mut memory = asked("ReqMem", "mem").find_map(memory);
+        // Until a job starts, NNodes and NCPUS only repeat the request.
+        let is_waiting = row.get("AllocTRES").is_some_and(<[u8]>::is_empty);
+        let may_hide_gpus = is_waiting && !has_resources || typed.may_have("--mem-per-gpu");
+        let most_gpus = (gpus.or(resource(row, "AllocTRES", "gres/gpu").and_then(units::decimal)))
+            .unwrap_or(if may_hide_gpus { f64::INFINITY } else { 0.0 });
 
-        // In Slurm 22.05, ReqCPUS ignores `--cpus-per-gpu` and counts only the tasks, and ReqMem
-        // covers only those CPUs. For a job with GPUs, both may therefore be too low.
-        if let (Some(Range(least, most)), Some(gpus @ 1.0..)) = (&mut cpus, gpus) {
-            let is_waiting = row.get("AllocTRES").is_some_and(<[u8]>::is_empty);
-            *most = match granted_cpus {
-                Some(granted) if !is_waiting => granted.1.max(*most),
-                _ if is_waiting || *least <= gpus => f64::INFINITY,
-                _ => *most,
-            };
-            if let Some(Memory::Total(total)) = &mut memory {
-                total.1 *= *most / *least;
-            }
+        // The recorded request may be too low, but the allocation never is. Without an allocation,
+        // a count has no upper bound if there is a sign of an option that the record ignores.
+        let raise = |count: &mut Range, granted: Option<Range>, has_sign: bool| match granted {
+            Some(granted) if !is_waiting => count.1 = count.1.max(granted.1),
+            _ if has_sign => count.1 = f64::INFINITY,
+            _ => {}
+        };
+        // Slurm 22.05 records one node for `-n3 --ntasks-per-node=2`.
+        let has_fixed_nodes = typed.value(b"--nodes").and_then(units::decimal).is_some();
+        if let Some(nodes) = nodes.as_mut().filter(|_| !has_fixed_nodes) {
+            raise(nodes, granted_nodes, typed.may_have("--ntasks-per-node --gpus-per-node"));
         }
-        Self { nodes, granted_nodes: granted_nodes.map_or(1.0, |it| it.0), cpus, gpus, memory }
+        // ReqCPUS ignores `--mincpus`, which adds CPUs unless the tasks are counted. In Slurm 22.05
+        // it ignores `--cpus-per-gpu` too.
+        let has_tasks = typed.value(b"--ntasks").is_some();
+        let has_gpus = most_gpus >= 1.0 || typed.may_have("--cpus-per-gpu");
+        if let Some(cpus) = cpus.as_mut().filter(|_| has_gpus || !has_tasks) {
+            let has_sign = typed.may_have("--mincpus --cpus-per-gpu")
+                || gpus.is_some_and(|gpus| gpus >= 1.0 && is_waiting || cpus.0 <= gpus);
+            raise(cpus, granted_cpus, has_sign);
+        }
+
+        // A total in ReqMem covers only the nodes and CPUs that the record counts.
+        let mut memory = asked(row, "ReqMem", "mem").find_map(memory);
+        if let Some(Memory::Total(total)) = &mut memory {
+            let ratios = [nodes, cpus].into_iter().flatten().map(|count| count.1 / count.0);
+            let most = total.1 * ratios.fold(1.0, f64::max);
+            total.1 = granted_memory(row).map_or(most, |granted| granted.1.clamp(total.1, most));
+        }
+        let granted_nodes = granted_nodes.map_or(1.0, |it| it.0);
+        Self { nodes, granted_nodes, cpus, gpus, most_gpus, memory }
     }
 
     pub fn memory_in_total(&self) -> Option<Range> {
@@ -117,7 +137,7 @@ impl Amounts {
             return Some(each);
         }
         let (total, nodes, cpus) = (self.memory_in_total()?, self.nodes?, self.cpus?);
-        let parts = cpus.1.max(nodes.1).max(self.gpus.unwrap_or(0.0));
+        let parts = cpus.1.max(nodes.1).max(self.most_gpus);
         Some(if parts == nodes.0 {
             total.divided_by(nodes)
         } else {
@@ -131,7 +151,7 @@ impl Amounts {
             return Some(each);
         }
         let Range(least, most) = self.memory_in_total()?.divided_by(self.cpus?);
-        Some(Range((least / self.gpus.unwrap_or(1.0).max(1.0)).ceil(), most.ceil()))
+        Some(Range((least / self.most_gpus.max(1.0)).ceil(), most.ceil()))
     }
 
     /// `-N1 -G4` has four on a node, and `-G4` may have one on each of four.
@@ -148,6 +168,24 @@ pub fn resources<'r>(row: &'r Row, column: &str) -> impl Iterator<Item = (&'r [u
 
 fn resource<'r>(row: &'r Row, column: &str, name: &str) -> Option<&'r [u8]> {
     resources(row, column).find(|it| it.0 == name.as_bytes()).map(|(_, amount)| amount)
+}
+
+/// Iterates over the texts that tell an amount of the request: its own column, and ReqTRES.
+fn asked<'r>(row: &'r Row, column: &str, name: &str) -> impl Iterator<Item = &'r [u8]> {
+    [row.get(column), resource(row, "ReqTRES", name)].into_iter().flatten()
+}
+
+pub fn asked_nodes(row: &Row) -> Option<Range> {
+    asked(row, "ReqNodes", "node").find_map(count)
+}
+
+pub fn asked_cpus(row: &Row) -> Option<Range> {
+    asked(row, "ReqCPUS", "cpu").find_map(count)
+}
+
+fn granted_memory(row: &Row) -> Option<Range> {
+    let Memory::Total(total) = memory(resource(row, "AllocTRES", "mem")?)? else { return None };
+    Some(total)
 }
 
 /// Returns the number of GPUs, if the row counts them without regard to their type.

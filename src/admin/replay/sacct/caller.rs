@@ -174,6 +174,14 @@ impl Question<'_> {
         self.test.is_some_and(Test::asks_only_if_given)
     }
 
+    /// Whether the test tells all of a node's memory from any size, as `mem = "all"` does.
+    fn singles_out_all(&self) -> bool {
+        self.test.is_some_and(|test| {
+            let holds = |size| test.holds_without_variables(Some(&FactValue::Number(size)));
+            holds(f64::INFINITY) != holds(f64::MAX)
+        })
+    }
+
     /// An option is known only if the profile set it or SubmitLine shows it. The made-up request
     /// may spell any other option differently, or have it only to give the job its size.
     fn option(&self, key: &str) -> Result<(), Gap> {
@@ -192,6 +200,7 @@ impl Question<'_> {
         need(self.of.amounts.memory.is_some(), MEMORY)?;
         need(options.all(is_recorded), BY_PROFILE)?;
         need(self.of.has_typed(MEMORY_KEYS) || !self.asks_only_if_given(), FILLED_IN)?;
+        need(self.of.has_typed(MEMORY_KEYS) || !self.singles_out_all(), gaps::ALL_MEMORY)?;
         let lacking = if self.of.amounts.nodes.is_none() { NODES } else { CPUS };
         self.within(range.ok_or(lacking)?, SPREAD)
     }

@@ -52,7 +52,8 @@ impl Grouper {
     pub fn add(&mut self, row: Row) -> Option<JobRows> {
         let id = row.first_of(&["JobID", "JobIDRaw"]).unwrap_or_default().to_vec();
         let (base, suffix) = id.split_at(id.iter().take_while(|it| it.is_ascii_digit()).count());
-        // Ids repeat between clusters, and after they have wrapped around.
+        // Ids repeat between clusters, and after they have wrapped around. Submit cannot tell one
+        // user's two jobs apart, because a requeued job gets a new time too.
         let [cluster, user] = [&["Cluster"][..], &["User", "UID"]].map(|it| row.first_of(it));
         let key = fingerprint(&[Some(base), cluster, user].map(|it| it.unwrap_or_default().into()));
         let mut begin = || {

@@ -85,6 +85,15 @@ impl Layout {
         line.iter().all(|byte| self.delimiter.contains(byte) || b"\" \t".contains(byte))
     }
 
+    /// Whether a line is a spreadsheet's sum, which begins with a label such as `Grand Total`.
+    pub fn is_total(&self, line: &[u8]) -> bool {
+        let first = &line[..line.find(&self.delimiter).unwrap_or(line.len())];
+        let label = first.split(|byte| b"\" :".contains(byte)).rfind(|word| !word.is_empty());
+        label.is_some_and(|word| word.is_one_of("Total Totals TOTAL Subtotal Sum"))
+            && !self.columns[0].shape.is_typed_by_user()
+            && split(line, &self.delimiter, true).len() == self.columns.len()
+    }
+
     /// Whether a line that follows a complete row can only be more of that row's last value.
     pub fn continues_last_value(&self, line: &[u8]) -> bool {
         if !self.columns.last().is_some_and(|it| it.shape.is_typed_by_user()) {

@@ -45,6 +45,9 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
     if !verdict.gaps.is_empty() && row.is_ambiguous {
         verdict.gaps.push(gaps::AMBIGUOUS);
     }
+    for gap in &mut verdict.gaps {
+        *gap = gaps::for_row(*gap, row);
+    }
     verdict.gaps.sort();
     verdict.gaps.dedup();
 

@@ -21,9 +21,8 @@ pub const SIZE_KEYS: &str = "--nodes --nodelist --nodefile --ntasks --ntasks-per
     --mincpus --overcommit --extra-node-info --sockets-per-node --cores-per-socket \
     --threads-per-core --gres --gpus --gpus-per-node --gpus-per-socket --gpus-per-task \
     --tres-per-task --mem-per-gpu";
-/// The limit that the backfill scheduler gives a job that has none.
-const YEAR: &[u8] = b"365-00:00:00";
-const YEAR_IN_MINUTES: &[u8] = b"525600";
+/// The limits of a job without `--time`. The backfill scheduler gives a year to one that has none.
+const DEFAULT_LIMITS: &str = "UNLIMITED Partition_Limit 365-00:00:00 525600";
 
 /// One component of a recorded job.
 pub struct Component<'r> {
@@ -40,7 +39,7 @@ pub struct Component<'r> {
 
 impl<'r> Component<'r> {
     pub fn new(row: &'r Row, job: &JobRows, typed: SubmitLine, are_gpus_tracked: bool) -> Self {
-        let amounts = Amounts::of(row, are_gpus_tracked);
+        let amounts = Amounts::of(row, &typed, are_gpus_tracked);
         let (words, recorded) = Default::default();
         let mut component = Self { row, amounts, typed, words, recorded, tasks: None };
         component.add_typed();
@@ -78,7 +77,8 @@ impl<'r> Component<'r> {
             self.record(key, row.first_of(columns));
         }
         self.record("--chdir", row.first_of(&["WorkDir"]));
-        self.record("--time", time_limit(row));
+        // The backfill scheduler may lower a job's limit as far as `--time-min`.
+        self.record("--time", time_limit(row).filter(|_| !self.typed.may_have("--time-min")));
         self.record("--constraint", row.get("Constraints"));
         match &job.array {
             Some(indices) => {
@@ -139,13 +139,19 @@ impl<'r> Component<'r> {
     }
 }
 
-/// Returns the job's limit, unless it is one that a job without `--time` gets too. sacct always
-/// writes the seconds, so `1:30` is a spreadsheet's work, and may mean hours or minutes.
+/// Returns the job's limit, unless it is one that a job without `--time` gets too.
 fn time_limit(row: &Row) -> Option<&[u8]> {
+    readable_time_limit(row).filter(|limit| !limit.is_one_of(DEFAULT_LIMITS))
+}
+
+/// Returns the limit if it is in one of sacct's forms. sacct always writes the seconds, so `1:30`
+/// is a spreadsheet's work, and may mean hours or minutes.
+pub fn readable_time_limit(row: &Row) -> Option<&[u8]> {
     let is_clock = |text: &&[u8]| {
         text.fields(b':').count() == 3 && text.iter().all(|it| b"0123456789:-".contains(it))
     };
     let minutes = row.get("TimelimitRaw").filter(|text| text.number::<u32>().is_some());
-    let limit = row.get("Timelimit").filter(is_clock).or(minutes);
-    limit.filter(|&limit| limit != YEAR && limit != YEAR_IN_MINUTES)
+    let word =
+        row.first_of(&["Timelimit", "TimelimitRaw"]).filter(|it| it.is_one_of(DEFAULT_LIMITS));
+    row.get("Timelimit").filter(is_clock).or(minutes).or(word)
 }

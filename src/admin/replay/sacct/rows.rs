@@ -58,6 +58,9 @@ impl<'r> RowReader<'r> {
         if layout.is_blank(line) && (self.row.is_some() || self.text.is_empty()) {
             return Ok(None);
         }
+        if layout.is_total(line) && (self.row.is_some() || self.text.is_empty()) {
+            return Ok(self.take_row());
+        }
         let is_continued = match (&self.row, &row) {
             _ if self.text.is_empty() => false,
             (Some(_), Some(_)) => false,

@@ -54,6 +54,12 @@ impl SubmitLine {
         Some(Self { options, doubtful })
     }
 
+    /// Whether one of these long options was typed, even if among the doubtful words.
+    pub fn may_have(&self, keys: &str) -> bool {
+        let is_named = |word: &Word| word.fields(b'=').next().is_some_and(|it| it.is_one_of(keys));
+        self.options.iter().any(|it| it.key.is_one_of(keys)) || self.doubtful.iter().any(is_named)
+    }
+
     /// Returns an option's value, unless a later word may have overridden it. That is any word
     /// which begins like the option's long name, or which is its short one.
     pub fn value(&self, key: &[u8]) -> Option<&[u8]> {
