@@ -126,9 +126,9 @@ fn the_verdict_on_a_record_is_never_the_opposite_of_that_on_the_call() {
 
     let forms = [format!("-PX --delimiter=\x1f -o {FORMAT}"), "-p -o ALL".into()];
     let (mut counts, mut opposites) = (BTreeMap::<_, usize>::new(), Vec::new());
-    // A job without GPUs is known as such only beside one that has some. That one is read first,
-    // from a file of its own, and its verdicts are subtracted.
-    site.write("gpus", "JobID|ReqTRES\n0|cpu=1,gres/gpu=1,node=1\n");
+    // A job without GPUs is known as such only beside one of its cluster that has some. That one is
+    // read first, from a file of its own, and its verdicts are subtracted.
+    site.write("gpus", "JobID|Cluster|ReqTRES\n0|lab|cpu=1,gres/gpu=1,node=1\n");
     let of_gpus = rows(&site, "--sacct gpus", "", 1);
     for (index, (id, call)) in ids.iter().zip(calls.lines()).enumerate() {
         let export = sacct(&format!("{} -j {id}", forms[index / 2 % 2]));
