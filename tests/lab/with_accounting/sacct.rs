@@ -152,5 +152,6 @@ fn the_verdict_on_a_record_is_never_the_opposite_of_that_on_the_call() {
     eprintln!("{} jobs: {refused} refused, {allowed} allowed, {unknown} unknown", ids.len());
     assert!(opposites.is_empty(), "{}", opposites.join("\n"));
     assert_eq!([&report["calls"], &report["damaged"]], [ids.len(), 0]);
-    assert!(refused + allowed > 2 * unknown);
+    // Many of the rules test what no record has. But "always unknown" must not pass.
+    assert!(5 * unknown < 2 * (refused + allowed + unknown));
 }

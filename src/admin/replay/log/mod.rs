@@ -5,7 +5,7 @@ mod older_lines;
 mod outcome;
 mod source;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::input::{Block, Input};
 use super::rulebook::Rulebook;
@@ -30,7 +30,7 @@ pub fn replay(source: &Source, env: &Environment, mut input: Input) -> Result<Ta
 
 /// A call that the block repeats, as a loop that polls squeue does, is evaluated only once.
 fn replay_block(block: &Block, replayer: &Replayer, rulebook: &mut Rulebook, tally: &mut Tally) {
-    let mut seen = HashMap::new();
+    let mut seen = BTreeMap::new();
     for (index, text) in block.lines().enumerate().filter(|it| !it.1.trim_ascii().is_empty()) {
         // A hook may give another answer each time.
         let key = without_time_and_pid(text).filter(|_| !rulebook.has_hook);
