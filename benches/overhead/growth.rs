@@ -12,20 +12,23 @@ struct Input {
     in_profile: &'static str,
     /// Repeated in the script.
     in_script: &'static str,
+    /// Repeated in the file of a test `file`.
+    in_list: &'static str,
     presets: &'static str,
 }
 
 /// It has the job read, tested and changed, and the log then works out every fact.
 const POLICY: &str = "bin = '@/slurm/bin'\nlog.file = '/dev/null'\n\
-    rule = [{ when = { resource.x = false }, submit.defaults.queue = 'a' }]\n\
+    rule = [{ when.resource.x = false, unless.user.file = 'LIST', submit.defaults.queue = 'a' }]\n\
     submit.licenses.worker = 1\n";
 
-const INPUTS: [Input; 9] = [
+const INPUTS: [Input; 10] = [
     in_profile("licences in the profile", "submit.licenses.lN = 2\n", "slurm pbs gridengine lsf"),
     Input {
         in_script: "#PBS -l lN=1\n",
         ..in_profile("the same, which the script asks for too", "submit.licenses.lN = 2\n", "pbs")
     },
+    Input { in_list: "projectN\n", ..in_profile("names in a list", "", "slurm") },
     in_script("`#PBS -l` lines", "#PBS -l rN=1\n", "pbs"),
     in_script("`#PBS -l` lines that add up", "#PBS -l naccelerators=1\n", "slurm"),
     in_script("`#PBS -W` lines", "#PBS -W aN=1\n", "pbs"),
@@ -36,11 +39,11 @@ const INPUTS: [Input; 9] = [
 ];
 
 const fn in_profile(name: &'static str, text: &'static str, presets: &'static str) -> Input {
-    Input { name, count: 10_000, in_profile: text, in_script: "", presets }
+    Input { name, count: 10_000, in_profile: text, in_script: "", in_list: "", presets }
 }
 
 const fn in_script(name: &'static str, text: &'static str, presets: &'static str) -> Input {
-    Input { name, count: 200_000, in_profile: "", in_script: text, presets }
+    Input { name, count: 200_000, in_profile: "", in_script: text, in_list: "", presets }
 }
 
 pub fn compare(site: &Site, rounds: usize) {
@@ -65,6 +68,8 @@ impl Input {
         };
         let name = format!("growth-{preset}-{count}");
         let profile = format!("preset = '{preset}'\n{POLICY}{}", repeated(self.in_profile));
+        site.write(&format!("{name}.txt"), &repeated(self.in_list));
+        let profile = profile.replace("LIST", &format!("{name}.txt"));
         site.write(&format!("{name}.toml"), &profile);
         site.run(&format!("musl/hpcshim install -p {name}.toml --dir {name}")).ok();
         let command = match preset {
