@@ -30,7 +30,7 @@ function slurm_cli_pre_submit(options)
         slurm.log_info("The time limit was cut to 7 days.")
     end
     if string.find(options["partition"] or "", "^gpu") and not has_gpu(options)
-        and not options["exclusive"] then
+        and options["exclusive"] ~= "exclusive" then
         slurm.log_error("The gpu queues are for jobs with a GPU.")
         return slurm.ERROR
     end
