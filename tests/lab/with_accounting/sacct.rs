@@ -118,7 +118,11 @@ fn the_verdict_on_a_record_is_never_the_opposite_of_that_on_the_call() {
         let states = sacct(&format!("-nPX {all} -o JobID,State"));
         let base = |line: &str| line.split(['|', '_', '+']).next().unwrap().to_owned();
         let seen: Vec<_> = states.lines().map(base).collect();
-        ids.iter().all(|id| seen.contains(id)) && states.matches("COMPLETED").count() > 20
+        // The components of a heterogeneous job are first recorded as plain jobs.
+        let has_components = states.contains("+0|") && states.contains("+1|");
+        has_components
+            && ids.iter().all(|id| seen.contains(id))
+            && states.matches("COMPLETED").count() > 20
     });
     let tests: Vec<&str> = TESTS.split("; ").collect();
     let rule = |test: &&str| format!("[[rule]]\nwhen = {{ {test} }}\nrefuse = 'no'\n");
