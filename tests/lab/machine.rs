@@ -195,8 +195,9 @@ fn replay_shows_its_progress_on_a_terminal_alone() {
     let site = Site::linked("squeue", "links = 'squeue'\nlog.file = 'calls'");
     site.run("links/squeue").ok();
     site.write("many", &site.read("calls").repeat(50_000));
-    let replay = "hpcshim replay -p profile.toml many";
-    site.run(replay).ok().prints("50000 calls").lacks("%");
+    // Progress appears only after a while, so the replay is made to wait for its first input.
+    let replay = "sleep 1 | hpcshim replay -p profile.toml - many";
+    site.bash(replay).ok().prints("50000 calls").lacks("%");
     site.run(&format!("/usr/bin/script -qec '{replay}' /dev/null"))
         .ok()
         .prints("%")
