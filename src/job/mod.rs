@@ -27,8 +27,8 @@ pub use options::{Force, JobOption, JobOptions, ValueSource};
 pub use reasons::{Reason, Reasons};
 pub use request::{JobKind, MAX_COMPONENTS, Request, ScriptState, Segment};
 pub use semantics::{
-    KeyChange, SWITCH_OFF, SWITCH_ON, Semantics, Translated, Workdir, mail_letters, names_or,
-    queue_names, yes_or_no,
+    KeyChange, SWITCH_OFF, SWITCH_ON, Semantics, Translated, Workdir, mail_letters,
+    matches_in_any_case, names_or, queue_names, yes_or_no,
 };
 pub use size::Size;
 pub use unreadable::{Parsed, Unreadable, parse_value};

@@ -300,6 +300,12 @@ pub fn names_or<'n>(given: &'n [Text], usual: &'n str) -> impl Iterator<Item = &
     given.iter().map(|name| name.bytes()).chain(usual)
 }
 
+/// Whether a shell pattern matches a name as it is written, or with both in lower case.
+pub fn matches_in_any_case(pattern: &[u8], name: &[u8]) -> bool {
+    matches_pattern(pattern, name)
+        || matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
+}
+
 /// Returns the queues of a list without their `@SERVER` or `@HOST`, unless the list names none.
 pub fn queue_names<'t>(list: impl Iterator<Item = &'t [u8]>) -> Option<Vec<Word>> {
     let names = list.filter_map(|queue| queue.fields(b'@').next()).filter(|name| !name.is_empty());

@@ -29,7 +29,7 @@ impl<'p> ListFile<'p> {
 
     /// Whether the path has a `$` or a `~`, and so may expand differently for each caller.
     pub fn depends_on_caller(&self) -> bool {
-        self.path.text.contains(['$', '~'])
+        self.path.depends_on_caller()
     }
 
     /// Whether `passes` holds for any of the file's patterns.

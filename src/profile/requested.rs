@@ -86,7 +86,7 @@ impl ValueEntry<'_> {
     /// Whether the value has a `$` or a `~`, and so may expand differently for each caller.
     pub fn depends_on_caller(&self) -> bool {
         match &self.value {
-            EntryValue::Text(text) => text.text.contains(['$', '~']),
+            EntryValue::Text(text) => text.depends_on_caller(),
             EntryValue::Switch(_) => false,
             EntryValue::Computed { .. } => true,
         }

@@ -28,6 +28,11 @@ impl<'p> Text<'p> {
         }
     }
 
+    /// Whether the text has a `$` or a `~`, and so may expand differently for each caller.
+    pub fn depends_on_caller(&self) -> bool {
+        self.text.contains(['$', '~'])
+    }
+
     /// Makes `path`, the expansion of this text, absolute. A relative path is resolved against the
     /// real directory of the file that holds the text. An empty path stays empty.
     pub fn absolute(&self, path: Word) -> Result<Word> {

@@ -7,6 +7,7 @@ use super::dialect::Dialect;
 use super::quantities;
 use crate::base::bytes::{Bytes, Word};
 use crate::job::JobOptions;
+use crate::job::matches_in_any_case;
 use crate::profile::ResourceNames;
 use crate::profile::fact::{JobFact, Measure};
 use crate::sys::matches_pattern;
@@ -75,9 +76,10 @@ pub fn items(dialect: &Dialect, fact: JobFact, value: &[u8]) -> Vec<Word> {
 pub fn matches(dialect: &Dialect, fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
     let ignores_case = matches!(fact, JobFact::Resource(resource)
         if dialect.resource_key(resource.as_bytes()).is_one_of("place host"));
-    matches_pattern(pattern, name)
-        || ignores_case
-            && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
+    match ignores_case {
+        true => matches_in_any_case(pattern, name),
+        false => matches_pattern(pattern, name),
+    }
 }
 
 pub fn measure_of(dialect: &Dialect, fact: JobFact, names: &ResourceNames) -> Option<Measure> {
