@@ -3,6 +3,7 @@
 use super::{expression, hosts, quantity};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units;
+use crate::job::matches_in_any_case;
 use crate::profile::fact::{JobFact, Measure};
 use crate::sys::matches_pattern;
 
@@ -39,8 +40,7 @@ pub fn matches(fact: JobFact, pattern: &[u8], name: &[u8]) -> bool {
         || option_behind(fact) == b"export"
             && name.to_ascii_uppercase().is_one_of(EXPORT_KEYWORDS)
             && pattern.eq_ignore_ascii_case(name)
-        || option_behind(fact).is_one_of(IGNORING_CASE)
-            && matches_pattern(&pattern.to_ascii_lowercase(), &name.to_ascii_lowercase())
+        || option_behind(fact).is_one_of(IGNORING_CASE) && matches_in_any_case(pattern, name)
 }
 
 /// Returns the name of the option from which a fact takes its text, or an empty name if the fact is
