@@ -16,6 +16,7 @@ pub mod policy;
 pub mod presets;
 pub mod profile;
 pub mod schedulers;
+pub mod server;
 pub mod shim;
 #[allow(unsafe_code)]
 pub mod sys;

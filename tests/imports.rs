@@ -11,7 +11,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// A module imports only from the lines below its own.
 const LAYERS: [&str; 13] = [
     "admin",
-    "shim",
+    "shim server",
     "execute",
     "plan",
     "policy",

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueHint};
+use clap::{Args, Parser, ValueEnum, ValueHint};
 
 use crate::base::environment::Environment;
 use crate::base::error::Result;
@@ -143,6 +143,23 @@ A case:
         #[command(flatten)]
         input: ReplayInput,
     },
+    /// Print the scheduler's own hook, with which the server applies a profile to every job
+    ///
+    /// Standard error says how to install it, and names each rule or key that cannot act there.
+    #[command(after_help = "Examples:
+  hpcshim enforce -p /etc/hpcshim/site.toml > job_submit.lua
+  hpcshim enforce --on-error accept -p /etc/hpcshim/site.toml > hpcshim.jsv")]
+    Enforce {
+        #[command(flatten)]
+        profile: ProfileChoice,
+        /// What becomes of a job if the profile is broken, or hpcshim gives no answer in time
+        #[arg(long, value_enum, default_value = "refuse")]
+        on_error: OnError,
+    },
+    /// Answer the job that a hook from enforce sends to standard input
+    // Installed hooks call this, so its arguments must keep their meaning in every release.
+    #[command(hide = true)]
+    Judge { preset: String, profile: PathBuf },
     /// Inspect an installation and print a working profile
     #[command(after_help = "Examples:\n  hpcshim init /opt/slurm > slurm.toml")]
     Init {
@@ -209,6 +226,12 @@ A case:
         #[arg(long, value_hint = ValueHint::DirPath)]
         dir: PathBuf,
     },
+}
+
+#[derive(ValueEnum, Clone, Copy, PartialEq)]
+pub enum OnError {
+    Refuse,
+    Accept,
 }
 
 #[derive(Args)]

@@ -15,7 +15,7 @@ use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
-use crate::base::user::{self, Account};
+use crate::base::user::{self, Account, NO_UID};
 use crate::grammar::Input;
 use crate::job::{Caller, Facts, JobKind, Reason};
 use crate::plan::{self, Identity, Plan, PlannedCall, Prelude};
@@ -79,7 +79,9 @@ fn identity(options: &ExplainOptions) -> Result<Identity> {
     let fix = "correct the name, or give the user's groups with --group";
     let account = match user::account_named(name)? {
         Some(account) => account,
-        None if groups.is_some() => Account { name: name.into(), home: [b"/home/", name].concat() },
+        None if groups.is_some() => {
+            Account { name: name.into(), uid: NO_UID, home: [b"/home/", name].concat() }
+        }
         None => return Err(Error::new(format!("there is no user {}", show(name))).fix(fix)),
     };
     let groups = groups.map_or_else(|| user::groups_of(name).map_err(|it| it.fix(fix)), Ok)?;
@@ -90,7 +92,7 @@ fn identity(options: &ExplainOptions) -> Result<Identity> {
 /// of another account. A new `Environment` is built from these, because the report would show any
 /// edit of the old one as a change that the profile made.
 fn variables_of(account: &Account, env: &Environment) -> Vec<CString> {
-    let Account { name, home } = account;
+    let Account { name, home, .. } = account;
     let mut env = env.clone();
     for (variable, value) in [("USER", name), ("LOGNAME", name), ("HOME", home)] {
         env.set(variable.as_bytes(), Some(value.clone()));

@@ -5,8 +5,10 @@
 
 mod capture;
 mod cli;
+mod clients;
 mod commands;
 mod doctor;
+mod enforce;
 mod explain;
 mod findings;
 mod generate;
@@ -29,6 +31,7 @@ use clap::Parser;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
+use crate::server::{self, Server};
 use crate::shim;
 use crate::sys::{Process, without_write_signals};
 use cli::{Cli, Subcommand};
@@ -57,7 +60,10 @@ pub fn main(process: &Process, called: &Invocation) -> u8 {
             shim::begin(&env).and_then(|()| shim::run(&profile.read(&env)?, name, &args, &env));
         return error.report();
     }
-    let printed = shim::begin(&env).and_then(|()| {
+    // A trace would get into the answer that the server's hook reads.
+    let no_variables = &Environment::new(&[]);
+    let is_for_hook = matches!(subcommand, Subcommand::Judge { .. });
+    let printed = shim::begin(if is_for_hook { no_variables } else { &env }).and_then(|()| {
         let report = report(subcommand, called, &env)?;
         report.print()?;
         report.error.as_ref().map(Error::report);
@@ -94,6 +100,12 @@ fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Res
         }
         Subcommand::Replay { profile, format, input } => {
             replay::report(&profile.read(env)?, &input, format, env)
+        }
+        Subcommand::Enforce { profile, on_error } => {
+            enforce::report(profile.read(env)?, on_error, called, env)
+        }
+        Subcommand::Judge { preset, profile } => {
+            server::serve(Server::named(&preset)?, &profile, env).map(Report::fine)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),

@@ -26,6 +26,8 @@ pub struct Report {
     pub is_fine: bool,
     /// The warnings for standard error, which are printed before the text.
     pub warnings: Vec<Error>,
+    /// What to do with the text. It is printed on standard error, after the warnings.
+    pub instructions: &'static str,
     /// An error for standard error, which is printed after the text.
     pub error: Option<Error>,
 }
@@ -33,7 +35,13 @@ pub struct Report {
 impl Report {
     /// Returns a successful report with this text.
     pub fn fine(text: impl Into<Word>) -> Self {
-        Self { text: text.into(), is_fine: true, warnings: Vec::new(), error: None }
+        Self {
+            text: text.into(),
+            is_fine: true,
+            warnings: Vec::new(),
+            instructions: "",
+            error: None,
+        }
     }
 
     pub fn lines(lines: &[String]) -> Self {
@@ -50,6 +58,7 @@ impl Report {
         for warning in &self.warnings {
             let _ = Stderr.write_all(format!("hpcshim: warning: {warning}\n").as_bytes());
         }
+        let _ = Stderr.write_all(self.instructions.as_bytes());
         let write = || io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush());
         match without_write_signals(write) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -1,4 +1,4 @@
-//! Starts child processes and waits for them. No other module of hpcshim does so.
+//! Starts other programs and waits for them. No other module of hpcshim does so.
 //!
 //! Waiting works even if the caller has ignored or blocked SIGCHLD, and the state of that signal is
 //! restored afterwards. No child outlives this process.

@@ -4,6 +4,7 @@
 pub mod bytes;
 pub mod children;
 pub mod content;
+pub mod deadline;
 pub mod disk;
 pub mod elf;
 pub mod environment;

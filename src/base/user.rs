@@ -22,9 +22,13 @@ const UNKNOWN_KEY: i32 = 2;
 const NAME: usize = 0;
 const ID: usize = 2;
 
+/// The uid that stands for a user who is known only by name. No account can have it.
+pub const NO_UID: u32 = u32::MAX;
+
 #[derive(Clone)]
 pub struct Account {
     pub name: Word,
+    pub uid: u32,
     pub home: Word,
 }
 
@@ -46,7 +50,8 @@ pub fn account_named(name: &[u8]) -> Result<Option<Account>> {
 /// A passwd line is `NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL`.
 fn parse_account(line: Word) -> Option<Account> {
     let mut fields = line.fields(b':');
-    Some(Account { name: fields.next()?.to_vec(), home: fields.nth(4)?.to_vec() })
+    let (name, uid) = (fields.next()?.to_vec(), fields.nth(1)?.number()?);
+    Some(Account { name, uid, home: fields.nth(2)?.to_vec() })
 }
 
 /// Returns the names of the groups that a user gets on logging in, with the primary group first.

@@ -5,6 +5,7 @@ use super::doctor::{Catalogue, Doctor, SubmitCommand};
 use super::drmaa::Drmaa;
 use super::installation::{Configuration, Installation, Programs};
 use super::portal::Adapter;
+use super::server::Enforcement;
 use super::trial::Trials;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
@@ -91,6 +92,7 @@ pub struct Scheduler {
     pub job_id_variable: &'static str,
     pub abilities: Abilities,
     pub drmaa: Drmaa,
+    pub enforcement: Enforcement,
     /// Returns the variables by which the clients find an installation's configuration. `init`
     /// writes them into the profile.
     pub find_configuration: fn(&Installation) -> Configuration,
@@ -112,6 +114,8 @@ pub struct Abilities {
 /// The functions with which a scheduler merges `submit.constraint` into a request. The texts that
 /// they get are the constraints of all layers, which must hold together.
 pub struct Constraints {
+    /// The NAME of the fact `option.NAME` that holds a job's constraint.
+    pub option: &'static str,
     /// Returns an error if the texts are invalid, or cannot hold together.
     pub validate: fn(&[Text]) -> Result<()>,
     /// Decides the changes for a job, given the texts for each of its components.

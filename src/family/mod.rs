@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod drmaa;
 mod installation;
 pub mod portal;
+pub mod server;
 pub mod trial;
 
 pub use description::{

@@ -35,6 +35,11 @@ pub trait Caller {
         None
     }
 
+    /// Whether the job comes from a server's hook, and not from a link.
+    fn is_server(&self) -> bool {
+        false
+    }
+
     fn current_directory(&self) -> Option<Word>;
 
     fn home(&self) -> Option<Word>;

@@ -77,7 +77,7 @@ pub fn run<'p>(
     let links = Links::for_profile(profile, input.command).map_err(|error| error.at(at))?;
     let mut command = Command::new(words[0].as_path());
     command.args(words[1..].iter().map(|word| OsStr::from_bytes(word)));
-    command.stdin(stream_of(&input.to_json(call.purpose))?);
+    command.stdin(stream_of(&input.to_json(call))?);
     command
         .env_clear()
         .envs(call.env.variables().map(|(name, value)| (name.as_path(), value.as_path())));
@@ -86,8 +86,7 @@ pub fn run<'p>(
     command.env("PATH", search_path.as_path()).env(IN_HOOK, "1");
 
     let (name, limit) = (show(&words[0]), hook.timeout()?);
-    let refused =
-        |why: &str| Error::new(format!("{} is refused: {why}", show(input.command))).at(at);
+    let refused = |why: &str| call.refusal(why).at(at);
     let limits = Limits { time: limit, output: MAX_OUTPUT, leftovers: Leftovers::AreRefused };
     let RunResult { status, stdout, stderr } =
         children::run_postponing(&mut command, limits, &termination);
@@ -171,7 +170,7 @@ fn describe_failure(error: RunError, limit: Duration) -> (String, &'static str) 
 }
 
 impl HookInput<'_> {
-    fn to_json(&self, purpose: Purpose) -> Word {
+    fn to_json(&self, call: Call) -> Word {
         let components: Vec<Value> = self.components.iter().map(|facts| facts.to_json()).collect();
         let (path, args) = self.components[0].script_and_args().unzip();
         let object = json!({
@@ -184,7 +183,9 @@ impl HookInput<'_> {
             "script": self.script.map(lossy),
             "script_path": path.flatten().as_deref().map(lossy),
             "script_args": args.map(|args| args.iter().map(|arg| lossy(arg)).collect::<Value>()),
-            "dry_run": purpose != Purpose::Run,
+            "via": call.via(),
+            "modifies": call.modifies(),
+            "dry_run": call.purpose != Purpose::Run,
         });
         format!("{object}\n").into_bytes()
     }

@@ -289,6 +289,7 @@ impl Caller for ProcessCaller<'_> {
             Fact::Host => FactValue::Text(self.host()?),
             Fact::User => FactValue::Text(self.user()),
             Fact::Group => FactValue::List(self.groups().to_vec()),
+            Fact::Via | Fact::Modifies => return None,
             Fact::Submits | Fact::Job(_) | Fact::Expression(_) => return None,
         })
     }

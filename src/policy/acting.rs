@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::call::{Call, HookOutput};
+use super::call::HookOutput;
 use super::compute::{self, Computation};
 use super::draft::Draft;
 use super::dry_run;
 use super::evaluation::{Accepted, Notice, RuleOutcome};
 use super::evaluator::Evaluator;
 use super::submit::{FinalStage, settle_conflict};
-use crate::base::bytes::{Bytes, show, show_lines};
+use crate::base::bytes::show_lines;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::job::{Facts, Forwarding, Job, Reasons, Semantics};
 use crate::profile::fact::{Fact, FactValue};
@@ -40,7 +40,8 @@ impl<'p> Evaluator<'_, 'p> {
     ) -> Result<()> {
         if let Some(message) = rule.refusal() {
             let message = self.message(&message, head, matched)?;
-            return Err(refusal(self.draft.call, &message, &self.deciding_facts()).at(rule.at));
+            let text = show_lines(message.trim_end().as_bytes()) + &self.deciding_facts();
+            return Err(self.draft.call.refusal(text).at(rule.at).kind(ErrorKind::Rule));
         }
         let warning = head.warn.as_ref().map(|it| self.message(&it.text, head, matched));
         let warning = warning.transpose()?;
@@ -71,7 +72,9 @@ impl<'p> Evaluator<'_, 'p> {
             let name = rule.name().map(|name| format!(" (rule {name})")).unwrap_or_default();
             self.notices.push(Notice::warning(&(text + &name)));
         }
-        let Some(hook) = &head.hook else { return Ok(()) };
+        // The server waits for a hook, and runs it with its own rights.
+        let may_run = self.draft.call.server.is_none() || head.asks_for_server();
+        let Some(hook) = head.hook.as_ref().filter(|_| may_run) else { return Ok(()) };
 
         let by_hook = |error: Error| error.kind(ErrorKind::Hook);
         let output = match self.current_job().map_err(|error| error.at(rule.at))? {
@@ -92,6 +95,27 @@ impl<'p> Evaluator<'_, 'p> {
             self.notices.push(Notice::FromHook(stderr));
         }
         layer.map_or(Ok(()), |it| self.apply_rule(&it, &it.head(), matched).map_err(by_hook))
+    }
+
+    /// Adds the settings of a rule that has matched a changed job, although the change does not
+    /// concern it. The rule says nothing and sets nothing, but it may exempt the job from others.
+    #[cold]
+    pub fn add_unconcerned(
+        &mut self,
+        rule: &Rule<'p>,
+        head: &RuleHead,
+        matched: &Match,
+    ) -> Result<()> {
+        let (computed, _) =
+            if head.has_expressions { self.compute(rule, matched)? } else { Default::default() };
+        let layer = self.draft.next_layer();
+        self.draft.change.iter_mut().for_each(|change| change.unconcerned_layers.push(layer));
+        self.draft.add_layer(rule, &matched.components, &computed);
+        self.is_stopped |= head.stop;
+        if !head.stop {
+            self.record(RuleOutcome::Unconcerned, String::new());
+        }
+        Ok(())
     }
 
     /// Returns the facts because of which the current rule has matched, in brackets.
@@ -169,11 +193,4 @@ impl<'p> Evaluator<'_, 'p> {
         let cause = &refusal.details().cause;
         self.warn_of_dry_run(rule, head, &format!("end the call with: {cause}"));
     }
-}
-
-#[cold]
-fn refusal(call: Call, message: &str, facts: &str) -> Error {
-    let command = show(call.command.file_name());
-    let message = show_lines(message.trim_end().as_bytes());
-    Error::new(format!("{command} is refused: {message}{facts}")).kind(ErrorKind::Rule)
 }

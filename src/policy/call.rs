@@ -1,14 +1,18 @@
 //! The evaluator's input: a call, and the source that can tell more about it.
 
-use crate::base::bytes::{Bytes, Word};
+use std::fmt::Display;
+
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::source::{Origin, Source};
 use crate::grammar::{JobGrammar, ParseError};
 use crate::job::{Facts, Forwarding, Reasons, Request};
 use crate::presets;
+use crate::profile::fact::{VIA_LINK, VIA_SERVER};
 use crate::profile::{Hook, Profile, Rule, Settings};
 
+use super::on_server::ServerCall;
 use super::role::Role;
 
 /// This variable is set for a hook, so that a link which the hook calls does not run it again.
@@ -34,6 +38,8 @@ pub struct Call<'a> {
     /// Whether the "real" program was a wrapper script that has executed this same link again. The
     /// call then has the profile's arguments and variables already.
     pub is_repeat: bool,
+    /// What the server has said, if the call stands for a job in a server's hook.
+    pub server: Option<&'a ServerCall<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -146,6 +152,7 @@ impl<'a> Call<'a> {
             wants_reasons: false,
             tries_every_rule: false,
             is_repeat: false,
+            server: None,
         }
     }
 
@@ -156,6 +163,27 @@ impl<'a> Call<'a> {
     /// Whether the rules and the log apply. They do not under the bypass, or in a hook's own calls.
     pub fn obeys_rules(&self) -> bool {
         !self.is_bypassed() && self.env.get(IN_HOOK.as_bytes()).is_none()
+    }
+
+    /// Returns the value of the fact `via`.
+    pub fn via(&self) -> &'static str {
+        if self.server.is_some() { VIA_SERVER } else { VIA_LINK }
+    }
+
+    /// Returns the value of the fact `modifies`.
+    pub fn modifies(&self) -> bool {
+        self.server.is_some_and(|server| server.job.is_change())
+    }
+
+    /// Returns a refusal, which names what is refused and gives the profile's message.
+    #[cold]
+    pub fn refusal(&self, message: impl Display) -> Error {
+        let subject = match self.server {
+            None => show(self.command.file_name()).to_string(),
+            Some(_) if self.modifies() => "the change".into(),
+            Some(_) => "the job".into(),
+        };
+        Error::new(format!("{subject} is refused: {message}"))
     }
 
     /// Parses the profile. Under the bypass, a broken profile still says where the program is.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::conditions::Subject;
+use super::on_server::unknown_variable;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::LAST_FILE_LAYER;
@@ -77,6 +78,12 @@ pub fn values(
     for (index, arg) in own.args.iter().enumerate().filter(|(_, arg)| arg.is_computed()) {
         let previous = index.checked_sub(1).map_or("", |before| &own.args[before].text);
         wanted.push((arg, Target::Argument { previous }));
+    }
+
+    if subject.caller.is_server() {
+        wanted.retain(|(template, target)| {
+            matches!(target, Target::Entry(..)) && unknown_variable(template).is_none()
+        });
     }
 
     let mut computed = Computation::default();

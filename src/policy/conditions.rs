@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::source::LAST_FILE_LAYER;
 use crate::job::{Caller, Facts, JobOption, Parsed, Semantics, ValueSource, lacks_resource_name};
 use crate::profile::expression::Expression;
-use crate::profile::fact::{Fact, FactValue, JobFact, UNREADABLE};
+use crate::profile::fact::{Fact, FactValue, JobFact, UNREADABLE, VIA_LINK};
 use crate::profile::{Condition, ParsedRule, Rule, RuleHead, Settings, Test, is_given};
 
 /// The answer to a test. The order matters: `and` takes the lesser of two answers, and `or` takes
@@ -131,7 +131,7 @@ impl<'s> Subject<'s> {
     }
 
     /// A test is unknown if the source cannot answer it, or if its fact is unreadable.
-    fn passes(&self, test: &Test) -> Result<Truth> {
+    pub fn passes(&self, test: &Test) -> Result<Truth> {
         if !self.can_answer(test) {
             return Ok(Truth::Unknown);
         }
@@ -188,6 +188,7 @@ impl<'s> Subject<'s> {
 
     fn knows(&self, fact: Fact, test: Option<&Test>) -> bool {
         match (fact, &self.job) {
+            (Fact::Via | Fact::Modifies, _) => true,
             (fact, JobState::NotParsed) if fact.is_expensive() => false,
             (Fact::Submits | Fact::Job(_), JobState::Unknown) => false,
             (Fact::Job(_), _) => self.caller.knows(fact, test, self.facts()),
@@ -210,6 +211,10 @@ impl<'s> Subject<'s> {
     fn value_of(&self, fact: Fact) -> Parsed<FactValue> {
         match (fact, self.facts()) {
             (Fact::Submits, facts) => Ok(Some(FactValue::Switch(facts.is_some()))),
+            (Fact::Via, _) if !self.caller.is_server() => {
+                Ok(Some(FactValue::Text(VIA_LINK.into())))
+            }
+            (Fact::Modifies, _) if !self.caller.is_server() => Ok(Some(FactValue::Switch(false))),
             (Fact::Job(fact), Some(facts)) => facts.get(fact),
             (Fact::Job(_), None) => Ok(None),
             (fact, _) => Ok(self.caller.fact(fact)),
@@ -289,7 +294,12 @@ impl<'s> Subject<'s> {
             let secret_keys = facts.job.semantics.secret_keys();
             is_secret =
                 facts.options_behind(job_fact).any(|option| option.key.is_one_of(secret_keys));
-            let of_value = facts.options_behind(job_fact).filter(|_| value.is_some());
+            // A server is not told where the user has written a value.
+            let has_source = |option: &&JobOption| {
+                value.is_some()
+                    && !(self.caller.is_server() && option.source == ValueSource::CommandLine)
+            };
+            let of_value = facts.options_behind(job_fact).filter(has_source);
             sources = join_distinct(of_value.map(|option| source_of(option, values)), " and ");
             if value.is_some() && facts.assumes_fewest_nodes(job_fact) {
                 let how = facts.job.semantics.how_to_name_nodes();

@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use super::assign::assign;
 use super::call::{Call, CallSource, Need};
+use super::job_change::JobChange;
+use super::on_server::drop_settings_of_link;
 use super::role::{Role, program_name};
 use super::site_args::{self, SiteArgs};
 use super::values::{SiteValue, read_values};
@@ -35,6 +37,8 @@ pub struct Draft<'d, 'p> {
     pub component_settings: Vec<Settings<'p>>,
     /// The rules that have matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
+    /// On a server, the job before and after a change, if the call is one.
+    pub change: Option<Box<JobChange<'d>>>,
     /// The name of the real program, which determines the grammar.
     program: Cow<'p, [u8]>,
     /// The result of `job_grammar`, kept because every rule that tests the job asks for it.
@@ -57,7 +61,10 @@ pub struct Draft<'d, 'p> {
 }
 
 impl<'d, 'p> Draft<'d, 'p> {
-    pub fn new(settings: Box<Settings<'p>>, call: Call<'p>, caller: &'d dyn Caller) -> Self {
+    pub fn new(mut settings: Box<Settings<'p>>, call: Call<'p>, caller: &'d dyn Caller) -> Self {
+        if call.server.is_some() {
+            drop_settings_of_link(&mut settings);
+        }
         Self {
             program: program_name(&settings, call.command, call.env),
             grammar: None,
@@ -66,6 +73,7 @@ impl<'d, 'p> Draft<'d, 'p> {
             settings,
             component_settings: Vec::new(),
             layers: Vec::new(),
+            change: None,
             env: None,
             parsed: None,
             has_new_args: false,
@@ -80,7 +88,7 @@ impl<'d, 'p> Draft<'d, 'p> {
     /// says for each component whether it passed. Otherwise `matched` is empty. `computed` has the
     /// values of the rule's expressions, for each component or once for all, if it has any.
     pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool], computed: &[ComputedValues]) {
-        let layer = LAST_FILE_LAYER + 1 + self.layers.len() as u32;
+        let layer = self.next_layer();
         if !matched.is_empty() && self.component_settings.is_empty() {
             let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };
             self.component_settings = vec![shared; matched.len()];
@@ -106,6 +114,9 @@ impl<'d, 'p> Draft<'d, 'p> {
             self.settings.fill_in(computed, layer);
         }
         self.layers.push(*rule);
+        if self.call.server.is_some() {
+            drop_settings_of_link(&mut self.settings);
+        }
 
         let changes_parse = rule.has("args_after")
             || rule.has("remote")
@@ -125,12 +136,17 @@ impl<'d, 'p> Draft<'d, 'p> {
         }
     }
 
+    pub fn next_layer(&self) -> u32 {
+        LAST_FILE_LAYER + 1 + self.layers.len() as u32
+    }
+
     /// Returns a copy on which a dry run can be tried, with a further layer if one is given. The
     /// copy keeps the parsed request as it is, so it never has the caller's script read again.
     pub fn for_trial(&self, layer: Option<(&Rule<'p>, &[bool], &[ComputedValues])>) -> Self {
         let mut copy = Self {
             component_settings: self.component_settings.clone(),
             layers: self.layers.clone(),
+            change: self.change.clone(),
             program: self.program.clone(),
             ..Self::new(self.settings.clone(), self.call, self.caller)
         };
@@ -213,6 +229,12 @@ impl<'d, 'p> Draft<'d, 'p> {
                 read_values(&own.submit, &self.settings, grammar, self.caller.expander())
             };
             self.values = settings.iter().map(read).collect::<Result<_>>()?;
+            if let Some(server) = self.call.server {
+                self.values[0].retain(|value| {
+                    (server.hook.objection)(&value.translated.key, value.force).is_none()
+                        && self.change.as_ref().is_none_or(|it| it.takes(value, &self.settings))
+                });
+            }
         }
         Ok(())
     }

@@ -5,11 +5,13 @@ use super::conditions::Truth;
 use super::draft::Draft;
 use super::evaluation::{Accepted, Evaluation, UsersJob};
 use super::evaluator::Evaluator;
+use super::job_change::JobChange;
+use super::on_server::{CallerOnServer, ServerCall};
 use super::role::{Role, program_name};
 use super::site_args::SiteArgs;
 use super::submit;
-use crate::base::bytes::show;
 use crate::base::error::{ErrorKind, Result};
+use crate::family::server::ExistingJob;
 use crate::grammar::ParseError;
 use crate::job::{Caller, Job, JobKind, Reasons, Request};
 use crate::profile::{ParsedRule, Profile, Settings};
@@ -27,6 +29,8 @@ pub fn evaluate<'p>(
     caller: &dyn Caller,
     source: &mut dyn CallSource<'p>,
 ) -> Evaluation<'p> {
+    let on_server = call.server.map(|server| CallerOnServer { caller, server });
+    let caller = on_server.as_ref().map_or(caller, |it| it as &dyn Caller);
     let mut evaluator = Evaluator {
         profile,
         draft: Draft::new(settings, call, caller),
@@ -38,7 +42,9 @@ pub fn evaluate<'p>(
         may_be_refused: false,
         is_incomplete: false,
     };
-    let tried = if rules.is_empty() { Ok(()) } else { evaluator.try_rules(rules) };
+    let begun = call.server.map_or(Ok(()), |server| evaluator.begin_change(server));
+    let tried =
+        if rules.is_empty() { begun } else { begun.and_then(|()| evaluator.try_rules(rules)) };
     let verdict = tried.and_then(|()| evaluator.finish());
     let users_job = if evaluator.records_job() {
         evaluator.users_job(if verdict.is_ok() { Need::Record } else { Need::RecordOfRefusal })
@@ -58,6 +64,29 @@ pub fn evaluate<'p>(
 }
 
 impl<'p> Evaluator<'_, 'p> {
+    /// If a server's call is a change, parses the job as it is and as it would be.
+    #[cold]
+    fn begin_change(&mut self, server: &'p ServerCall<'p>) -> Result<()> {
+        let (draft, source) = (&mut self.draft, &mut *self.source);
+        let Some(grammar) = draft.job_grammar()?.filter(|_| server.job.is_change()) else {
+            return Ok(());
+        };
+        // The rules and the final stage deal with a request that cannot be parsed.
+        let Ok(after) = draft.request(grammar, source, Need::Decision)?.cloned() else {
+            return Ok(());
+        };
+        let before = match &server.job.existing {
+            ExistingJob::Known(words) => {
+                source.parse(grammar, words, &draft.settings, draft.call.env, Need::Decision).ok()
+            }
+            _ => None,
+        };
+        let (caller, unconcerned_layers) = (draft.caller, Vec::new());
+        let change = JobChange { server, caller, grammar, before, after, unconcerned_layers };
+        (draft.change, draft.settings.refuse) = (Some(change.into()), None);
+        Ok(())
+    }
+
     /// Applies the final settings, once all rules have been tried.
     fn finish(&mut self) -> Result<Accepted<'p>> {
         let (records_job, draft) = (self.records_job(), &mut self.draft);
@@ -66,8 +95,8 @@ impl<'p> Evaluator<'_, 'p> {
         if is_bypassed {
             draft.settings.submit = Default::default();
         } else if let Some(message) = &draft.settings.refuse {
-            let cause = format!("{} is refused: {}", show(call.command), message.text.trim_end());
-            return Err(message.error(cause).kind(ErrorKind::Rule));
+            let refusal = call.refusal(message.text.trim_end());
+            return Err(refusal.at(message.at).kind(ErrorKind::Rule));
         }
         let program = program_name(&draft.settings, call.command, call.env);
         let role = Role::of(&draft.settings, call.command, &program);

@@ -89,6 +89,10 @@ pub enum RuleOutcome {
     NotMatched,
     /// The rule tests a fact of the job, and the call creates no job.
     NoJob,
+    /// The call is a change of a job, and touches no fact that the rule tests or sets.
+    Unconcerned,
+    /// The rule depends on something that the server is not told, and so does not act there.
+    Untold,
     /// An earlier rule has `stop`, or has ended the call.
     NotReached,
     /// The call's source does not know enough to tell.
@@ -202,6 +206,12 @@ impl RuleResult<'_> {
             RuleOutcome::WouldRefuse | RuleOutcome::WouldApply => "matches, in a dry run",
             RuleOutcome::NotMatched => "does not match",
             RuleOutcome::NoJob => "is skipped: the call creates no job",
+            RuleOutcome::Unconcerned => {
+                "is skipped: the change touches nothing that it tests or sets"
+            }
+            RuleOutcome::Untold => {
+                "is skipped: it depends on something that the server is not told"
+            }
             RuleOutcome::NotReached => "is not reached",
             RuleOutcome::Unknown => "may match",
         };

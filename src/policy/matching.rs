@@ -27,7 +27,7 @@ impl<'p> Evaluator<'_, 'p> {
             return add_callers_rules(&mut self.draft.settings, rules, caller, says_where);
         }
         // The target decides how the request is parsed, even if only a later rule gives it.
-        if rules.iter().any(|(_, head)| head.sets_target) {
+        if rules.iter().any(|(_, head)| head.sets_target) && call.server.is_none() {
             let mut ahead = self.draft.settings.clone();
             add_callers_rules(&mut ahead, rules, caller, |rule| rule.has("target"))?;
             self.draft.set_program(program_name(&ahead, call.command, call.env));
@@ -63,6 +63,11 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// Tries one rule, and applies it if it matches.
     fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<()> {
+        let is_concerned = self.draft.change.is_none() || self.is_concerned(rule, head)?;
+        if !is_concerned && (rule.only_refuses_or_warns() || head.dry_run) {
+            self.set_outcome(RuleOutcome::Unconcerned);
+            return Ok(());
+        }
         // The request is parsed only if the cheaper tests leave the answer open.
         let needs_job = head.tests_job() || head.facts().any(|fact| fact == Fact::Submits);
         let mut truth = match (needs_job, head.has_cheap_test) {
@@ -87,6 +92,13 @@ impl<'p> Evaluator<'_, 'p> {
             truth = Truth::Unknown;
             self.set_outcome(RuleOutcome::Unknown);
         }
+        if truth == Truth::Unknown
+            && let Some(server) = self.draft.call.server
+            && !server.can_evaluate(head, &self.draft.settings.resource_names)
+        {
+            self.record(RuleOutcome::Untold, String::new());
+            return Ok(());
+        }
         if !head.dry_run && (truth == Truth::Unknown || of_components.contains(&Truth::Unknown)) {
             self.may_be_refused |= rule.refusal().is_some();
             // If the rule has settings, the job that later rules would see is unknown too.
@@ -102,7 +114,19 @@ impl<'p> Evaluator<'_, 'p> {
             job = self.current_job().map_err(|error| error.at(rule.at))?;
         }
         let components = of_components.iter().map(|&it| it == Truth::Yes).collect();
-        self.apply_rule(rule, head, &Match { job, components })
+        let matched = &Match { job, components };
+        if !is_concerned {
+            return self.add_unconcerned(rule, head, matched);
+        }
+        self.apply_rule(rule, head, matched)
+    }
+
+    /// Whether the rule judges the change that a server's call asks for.
+    #[cold]
+    fn is_concerned(&mut self, rule: &Rule, head: &RuleHead) -> Result<bool> {
+        let job = self.current_job().map_err(|error| error.at(rule.at))?;
+        let Draft { change, settings, .. } = &self.draft;
+        Ok(change.as_ref().zip(job).is_none_or(|(it, job)| it.concerns(rule, head, &job, settings)))
     }
 
     /// Whether the source knows the facts from which a rule computes its values. A message can do

@@ -18,7 +18,9 @@ mod dry_run;
 mod evaluate;
 mod evaluation;
 mod evaluator;
+mod job_change;
 mod matching;
+pub mod on_server;
 mod role;
 mod site_args;
 mod submit;
@@ -26,7 +28,7 @@ mod values;
 pub mod variables;
 
 pub use call::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading};
-pub use conditions::{JobState, Subject, add_callers_rules, check_fact};
+pub use conditions::{JobState, Subject, Truth, add_callers_rules, check_fact};
 pub use evaluate::evaluate;
 pub use evaluation::{
     Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, differences,

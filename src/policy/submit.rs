@@ -37,6 +37,12 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let client = self.role.submits_to(&self.draft.settings).zip(self.role.job_grammar());
         let (scheduler, grammar) = client.expect("the role is a client's");
         let constraints = constraints_of(scheduler, &self.draft.settings.submit)?;
+        if let Some(change) = &self.draft.change {
+            change.drop_untouched(&mut self.draft.settings, constraints);
+        }
+        if self.draft.call.server.is_some_and(|server| server.job.is_later_component) {
+            self.draft.settings.submit.licenses.clear();
+        }
         self.draft.update_values(grammar)?;
         let licenses = read_licenses(&self.draft.settings.submit, scheduler)?;
 
@@ -93,6 +99,7 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let for_job = self.first_setting();
         // A step gets nothing from `[submit]`, so no setting is lost if it cannot be parsed.
         let must_be_parsed = self.draft.settings.remote.is_some()
+            || call.server.is_some()
             || forwarded.is_some()
             || for_job.is_some() && !is_step;
         let need = match () {

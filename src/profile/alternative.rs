@@ -2,7 +2,7 @@
 
 use super::comparison::{Comparisons, begins_with_operator};
 use super::expand::Expander;
-use super::fact::{Fact, FactValue, JobFact, Measure};
+use super::fact::{Fact, FactValue, Measure};
 use super::list_file::ListFile;
 use super::notation::{Certainty, Notation};
 use super::overlay::Value;
@@ -124,7 +124,7 @@ impl Matcher<'_> {
     fn matches(&self, pattern: &Text, value: &FactValue, certainty: Certainty) -> Result<bool> {
         let expanded;
         let mut bytes = pattern.bytes();
-        if matches!(self.fact, Fact::Cwd | Fact::Job(JobFact::Workdir)) {
+        if self.fact.is_path() {
             expanded = self.expander.value(pattern)?;
             bytes = &expanded;
         }

@@ -1,7 +1,7 @@
 //! Expands `~`, `$VAR`, `${VAR}`, `${VAR:-fallback}` and `${VAR:+text}` in a profile's strings. The
 //! values come from the caller's environment, and no shell is run.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::template::{self, Usage};
 use super::text::Text;
@@ -22,13 +22,23 @@ const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 /// `Expander` for the caller's environment, and expand each string when they need its value. A
 /// hook's output is never expanded.
 pub struct Expander<'a> {
-    caller: &'a Environment<'a>,
+    variables: Variables<'a>,
     /// The number of bytes that expansions may still produce.
     budget: Cell<usize>,
     /// Whether any string has referred to an unset variable, with or without a fallback. `replay`
     /// then treats the outcome of the call as unknown.
     pub has_missed_variable: Cell<bool>,
 }
+
+/// Where an `Expander` finds the value of a variable.
+#[derive(Clone, Copy)]
+enum Variables<'a> {
+    Of(&'a Environment<'a>),
+    OnDemand(LookUp<'a>),
+}
+
+/// Returns the value of the variable with this name, or `None` if it is not set.
+pub type LookUp<'a> = &'a dyn Fn(&[u8]) -> Option<Word>;
 
 /// Spells the result of an expression. It gets the expression, and the text that precedes it.
 pub type ResultOf<'r> = &'r dyn Fn(&str, &[u8]) -> Result<Word>;
@@ -42,7 +52,16 @@ enum Consumer {
 
 impl<'a> Expander<'a> {
     pub fn new(caller: &'a Environment<'a>) -> Self {
-        Self { caller, budget: Cell::new(MAX_BYTES), has_missed_variable: Cell::new(false) }
+        Self::with(Variables::Of(caller))
+    }
+
+    /// Returns an expander for variables whose values are slow to find out.
+    pub fn on_demand(look_up: LookUp<'a>) -> Self {
+        Self::with(Variables::OnDemand(look_up))
+    }
+
+    fn with(variables: Variables<'a>) -> Self {
+        Self { variables, budget: Cell::new(MAX_BYTES), has_missed_variable: Cell::new(false) }
     }
 
     /// Expands a variable's value, an argument or a pattern.
@@ -94,6 +113,18 @@ impl<'a> Expander<'a> {
         expansion.text(text.bytes(), 0).map_err(|error| error.at(text.at))?;
         Ok(expansion)
     }
+}
+
+/// Returns the name of each variable that a text needs if all of them are set. `~` needs `HOME`.
+pub fn variables_in(text: &Text) -> Vec<Word> {
+    let names = RefCell::new(Vec::new());
+    let note = |name: &[u8]| {
+        names.borrow_mut().push(name.to_vec());
+        Some("set".into())
+    };
+    // A malformed text is reported when it is really expanded.
+    let _ = Expander::on_demand(&note).computed(text, &|_, _| Ok(Word::new()));
+    names.into_inner()
 }
 
 /// The state of expanding one string.
@@ -203,7 +234,11 @@ impl Expansion<'_> {
     }
 
     fn look_up(&self, name: &[u8]) -> Option<Word> {
-        match self.expander.caller.get(name) {
+        let value = match self.expander.variables {
+            Variables::Of(caller) => caller.get(name).map(<[u8]>::to_vec),
+            Variables::OnDemand(look_up) => look_up(name),
+        };
+        match value {
             // Shells set HOSTNAME without exporting it, so fall back to the system's host name.
             None if name == b"HOSTNAME" => {
                 nix::unistd::gethostname().ok().map(|name| name.into_encoded_bytes())
@@ -212,7 +247,7 @@ impl Expansion<'_> {
                 self.expander.has_missed_variable.set(true);
                 None
             }
-            value => value.map(<[u8]>::to_vec),
+            value => value,
         }
     }
 

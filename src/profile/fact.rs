@@ -16,6 +16,8 @@ use crate::base::units;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact<'n> {
     Command,
+    Via,
+    Modifies,
     Env(&'n str),
     Terminal,
     Cwd,
@@ -103,10 +105,16 @@ impl FactValue {
 /// The word that stands in messages and in JSON for a value that is given, but cannot be parsed.
 pub const UNREADABLE: &str = "unreadable";
 
+/// The two values of the fact `via`.
+pub const VIA_LINK: &str = "link";
+pub const VIA_SERVER: &str = "server";
+
 /// The name of each fact in a profile, apart from the facts in `FAMILIES`.
-pub const NAMED: [(&str, Fact); 31] = [
+pub const NAMED: [(&str, Fact); 33] = [
     ("command", Fact::Command),
     ("submits", Fact::Submits),
+    ("via", Fact::Via),
+    ("modifies", Fact::Modifies),
     ("user", Fact::User),
     ("group", Fact::Group),
     ("host", Fact::Host),
@@ -170,7 +178,9 @@ impl<'n> Fact<'n> {
     pub fn measure(self) -> Measure {
         use JobFact::*;
         match self {
-            Self::Terminal | Self::Submits | Self::Job(Interactive | Exclusive) => Measure::Switch,
+            Self::Terminal | Self::Submits | Self::Modifies => Measure::Switch,
+            Self::Job(Interactive | Exclusive) => Measure::Switch,
+            Self::Via => Measure::Text,
             Self::Env(_) | Self::Expression(_) | Self::Job(Option(_) | Resource(_)) => {
                 Measure::Open
             }
@@ -192,12 +202,18 @@ impl<'n> Fact<'n> {
         matches!(self, Self::Submits | Self::Job(_) | Self::User | Self::Group)
     }
 
+    /// Whether the fact is a directory, so that a pattern for it may use `~` and variables.
+    pub fn is_path(self) -> bool {
+        matches!(self, Self::Cwd | Self::Job(JobFact::Workdir))
+    }
+
     /// Whether every call that has the fact has it given and not zero.
     pub fn is_always_given(self) -> bool {
         use JobFact::{Cpus, MaxNodes, Nodes, Tasks};
         matches!(
             self,
             Self::Command
+                | Self::Via
                 | Self::User
                 | Self::Group
                 | Self::Host

@@ -18,10 +18,14 @@ const MAX_DEPTH: usize = 8;
 const MAX_FILES: usize = 64;
 const MAX_BYTES: usize = 4 << 20;
 
+/// Gets an item of `include` before it is expanded or opened. An error keeps it from being read.
+pub type CheckInclude<'c> = &'c dyn Fn(&Text) -> Result<()>;
+
 /// The context that the caller supplies for reading included files.
 pub struct Reader<'r> {
     /// The environment against which the included paths are expanded.
     pub env: &'r Environment<'r>,
+    pub check: CheckInclude<'r>,
     pub parse: &'r dyn Fn(&'static Source) -> Result<File<'static>>,
     /// Receives the error for an include that cannot be followed.
     pub on_error: OnError<'r>,
@@ -77,6 +81,7 @@ impl Walk<'_> {
     /// Reads the file that one item of `include` names. Returns `None` if the item expands to an
     /// empty string, or if the file has already been included.
     fn read(&mut self, text: &Text) -> Result<Option<Source>> {
+        (self.reader.check)(text)?;
         let mut path = PathBuf::from(Expander::new(self.reader.env).path(text)?.as_path());
         if path.as_os_str().is_empty() {
             return Ok(None);

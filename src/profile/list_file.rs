@@ -13,7 +13,7 @@ use crate::base::source::Source;
 /// that does not reach the test pays nothing for a long list.
 #[derive(Clone)]
 pub struct ListFile<'p> {
-    path: Text<'p>,
+    pub path: Text<'p>,
     /// The file once it has been read, unless its path may differ from one caller to the next.
     source: OnceCell<Rc<Source>>,
 }

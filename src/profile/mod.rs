@@ -40,7 +40,7 @@ pub use alternative::is_given;
 pub use computed::{Argument, ComputedValues};
 pub use condition::Condition;
 pub use directory::Directory;
-pub use expand::Expander;
+pub use expand::{Expander, variables_in};
 pub use file::parse_with_keys;
 pub use hook_output::HookOutputs;
 pub use idle_false::IdleFalse;

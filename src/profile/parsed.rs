@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::file::File;
 use super::idle_false::{self, IdleFalse};
-use super::include::{self, Reader};
+use super::include::{self, CheckInclude, Reader};
 use super::overlay::Overlay;
 use super::rule::Rule;
 use super::salvage;
@@ -40,7 +40,17 @@ impl<'s> Profile<'s> {
     /// are the values that the key `preset` may have. `env` is used to expand the paths in
     /// `include`.
     pub fn parse(source: &'s Source, env: &Environment, presets: &[&str]) -> Result<Self> {
-        Self::parse_with(source, env, presets, &Err)
+        Self::parse_with(source, env, presets, &|_| Ok(()), &Err)
+    }
+
+    /// Works like `parse`, but opens only the includes that pass `check`.
+    pub fn parse_checked(
+        source: &'s Source,
+        env: &Environment,
+        presets: &[&str],
+        check: CheckInclude,
+    ) -> Result<Self> {
+        Self::parse_with(source, env, presets, check, &Err)
     }
 
     /// Returns an error for each invalid key, type and include, up to `MAX_ERRORS`. `parse` stops
@@ -55,7 +65,7 @@ impl<'s> Profile<'s> {
             errors.push(error);
             Ok(())
         };
-        let _ = Profile::parse_with(source, env, presets, &keep);
+        let _ = Profile::parse_with(source, env, presets, &|_| Ok(()), &keep);
         errors.into_inner()
     }
 
@@ -63,13 +73,14 @@ impl<'s> Profile<'s> {
         source: &'s Source,
         env: &Environment,
         presets: &[&str],
+        check: CheckInclude,
         on_error: OnError,
     ) -> Result<Self> {
         let own = File::parse(source, presets, on_error)?;
         let mut included = Vec::new();
         if own.root.contains_key(INCLUDE_KEY.name) {
             let parse = |source| File::parse(source, presets, on_error);
-            included = include::files_below(&own, &Reader { env, parse: &parse, on_error })?;
+            included = include::files_below(&own, &Reader { env, check, parse: &parse, on_error })?;
         }
         Ok(Self { included, own })
     }
@@ -91,7 +102,7 @@ impl<'s> Profile<'s> {
             Ok(())
         };
         let parse = |source| salvage::parse(source, presets, &name);
-        let reader = Reader { env, parse: &parse, on_error: &on_error };
+        let reader = Reader { env, check: &|_| Ok(()), parse: &parse, on_error: &on_error };
         let profile = Self { included: include::files_below(&own, &reader)?, own };
 
         // A file that could not be read may have said where the program is. So unless another file

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::fact::Measure;
+use super::fact::{JobFact, Measure};
 use super::overlay::{Entry, Overlay, Value};
 use super::shape::{Key, Names, Shape};
 use super::template::is_computed;
@@ -82,7 +82,15 @@ impl NamedKey {
     }
 }
 
-impl ValueEntry<'_> {
+impl<'p> ValueEntry<'p> {
+    /// Returns the value as it is written, unless it is a switch.
+    pub fn text(&self) -> Option<&Text<'p>> {
+        match &self.value {
+            EntryValue::Text(text) | EntryValue::Computed { template: text, .. } => Some(text),
+            EntryValue::Switch(_) => None,
+        }
+    }
+
     /// Whether the value has a `$` or a `~`, and so may expand differently for each caller.
     pub fn depends_on_caller(&self) -> bool {
         match &self.value {
@@ -93,7 +101,24 @@ impl ValueEntry<'_> {
     }
 }
 
-impl RequestKey<'_> {
+impl<'p> RequestKey<'p> {
+    /// Returns the fact that shows this key's value. A named key without a fact of its own is
+    /// taken for the option of the same name.
+    pub fn fact(self) -> JobFact<'p> {
+        match self {
+            Self::Named(NamedKey::Queue | NamedKey::Partition) => JobFact::Queue,
+            Self::Named(NamedKey::Account) => JobFact::Account,
+            Self::Named(NamedKey::Qos) => JobFact::Qos,
+            Self::Named(NamedKey::Name) => JobFact::Name,
+            Self::Named(NamedKey::Time) => JobFact::Time,
+            Self::Named(NamedKey::Mem) => JobFact::Mem,
+            Self::Named(NamedKey::MemPerCpu) => JobFact::MemPerCpu,
+            Self::Named(key) => JobFact::Option(key.name()),
+            Self::Option(name) => JobFact::Option(name),
+            Self::Resource(name) => JobFact::Resource(name),
+        }
+    }
+
     /// Whether the two keys set the same thing, as `queue` and `partition` do.
     pub fn is_same(self, other: Self) -> bool {
         let is_queue = |key| matches!(key, Self::Named(NamedKey::Queue | NamedKey::Partition));

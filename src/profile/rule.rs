@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::condition::Condition;
-use super::fact::Fact;
+use super::fact::{Fact, VIA_SERVER};
 use super::notation::Certainty;
 use super::overlay::{Overlay, Value};
 use super::rule_expressions::expressions_in;
@@ -267,6 +267,23 @@ impl<'p> RuleHead<'p> {
     /// job.
     pub fn tests_job(&self) -> bool {
         self.tests_job
+    }
+
+    /// Whether the rule's tests of `via` let it match if that fact has this value.
+    pub fn allows_via(&self, via: &str) -> bool {
+        let may_hold = |table: &Vec<Test>| table.iter().all(|test| test.allows_via(via));
+        let must_hold =
+            |table: &Vec<Test>| table.iter().all(|test| test.fact == Fact::Via) && may_hold(table);
+        self.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
+            && self.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))
+    }
+
+    /// Whether the rule can match on the server only by a table of `when` that tests `via`. Only
+    /// such a rule runs its hook there.
+    pub fn asks_for_server(&self) -> bool {
+        let tests_via = |table: &Vec<Test>| table.iter().any(|test| test.fact == Fact::Via);
+        self.allows_via(VIA_SERVER)
+            && self.when.as_ref().is_some_and(|when| when.tables.iter().all(tests_via))
     }
 
     /// Returns the facts that the expressions in the rule's messages and values name.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::alternative::{Alternative, Matcher};
 use super::expand::Expander;
 use super::expression::Expression;
-use super::fact::{Fact, FactValue, Measure};
+use super::fact::{Fact, FactValue, Measure, VIA_LINK, VIA_SERVER};
 use super::list_file::ListFile;
 use super::notation::{Certainty, Notation, Plain};
 use super::overlay::Value;
@@ -75,6 +75,12 @@ impl<'p> Test<'p> {
 
     pub fn files(&self) -> impl Iterator<Item = ListFile<'p>> + use<'p> {
         self.leaves().filter_map(|it| if let Alternative::File(it) = it { Some(it) } else { None })
+    }
+
+    /// Returns the texts whose variables are expanded when the test is evaluated.
+    pub fn expanded_texts(&self) -> impl Iterator<Item = Text<'p>> + use<'p> {
+        let is_path = self.fact.is_path();
+        self.patterns().filter(move |_| is_path).chain(self.files().map(|file| file.path))
     }
 
     /// Evaluates the test. `actual` is the fact's value, or `None` if the fact is absent.
@@ -176,7 +182,15 @@ impl<'p> Test<'p> {
                 Some(_) => {}
             }
         }
+        if self.fact == Fact::Via && !(self.allows_via(VIA_LINK) || self.allows_via(VIA_SERVER)) {
+            return Err(self.never_holds("no value passes it", "write \"link\" or \"server\""));
+        }
         Ok(())
+    }
+
+    /// Whether the test can hold if the fact `via` has this value. Any test of another fact can.
+    pub fn allows_via(&self, via: &str) -> bool {
+        self.fact != Fact::Via || self.holds_without_variables(Some(&FactValue::Text(via.into())))
     }
 
     #[cold]

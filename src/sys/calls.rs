@@ -13,6 +13,7 @@ use nix::NixPath;
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+use nix::unistd::{ForkResult, Pid};
 
 /// Returns whether a shell pattern matches the whole of `text`. A `*` also matches slashes.
 pub fn matches_pattern(pattern: &[u8], text: &[u8]) -> bool {
@@ -137,6 +138,17 @@ pub fn prepare_child(command: &mut Command) {
     };
     // SAFETY: between fork and exec, the closure only makes two system calls and allocates nothing.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// Splits this process in two. Returns the child's pid in the parent, and `None` in the child.
+///
+/// Only `replay` starts threads, and it must not call this.
+pub fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the process has one thread, so the child inherits no lock that another thread holds.
+    Ok(match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Some(child),
+        ForkResult::Child => None,
+    })
 }
 
 pub(super) fn is_pending(signal: Signal) -> bool {

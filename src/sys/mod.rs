@@ -8,7 +8,7 @@ mod termination;
 
 pub use allocator::Allocator;
 pub use calls::{
-    is_open, matches_pattern, now, prepare_child, real_path, replace_inherited,
+    fork, is_open, matches_pattern, now, prepare_child, real_path, replace_inherited,
     without_child_signal, without_write_signals,
 };
 pub use start::{MARK, Process, has_gained_rights};

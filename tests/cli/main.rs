@@ -8,6 +8,7 @@ mod call;
 mod doctor;
 mod policy;
 mod profile;
+mod server;
 mod shared;
 mod spellings;
 mod submit;

@@ -20,6 +20,7 @@ mod trials;
 mod variables;
 
 use super::cli::Format;
+use super::clients::Clients;
 use super::commands::{self, Command};
 use super::findings::{Findings, Severity};
 use super::output::{Report, count};
@@ -111,7 +112,9 @@ fn check(
         Machine::Offline => TrialResults::default(),
     };
     let variants = LinkedCommand::all(&variants, &profile, variant_env);
-    scheduler::check(&linked, &variants, &trial_results, &profile, env, findings);
+    let clients = &mut Clients::new(&profile, env, findings);
+    clients.has_given_up = trial_results.has_failed_query;
+    scheduler::check(&linked, &variants, &profile, env, clients);
     for command in &candidates {
         variables::check(&command.settings, env, findings);
     }

@@ -52,6 +52,7 @@ impl Caller for CaseCaller<'_> {
             Fact::Host => FactValue::Text(case.host.into()),
             Fact::User => FactValue::Text(case.user.into()),
             Fact::Group if !case.groups.is_empty() => FactValue::List(case.groups.clone()),
+            Fact::Via | Fact::Modifies => return None,
             Fact::Group | Fact::Submits | Fact::Job(_) | Fact::Expression(_) => return None,
         })
     }

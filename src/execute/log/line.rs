@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::base::bytes::{Bytes, Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::ErrorKind;
+use crate::family::server::KnownFacts;
 use crate::grammar::secrets::{HIDDEN, hidden_value};
 use crate::job::{
     Decision, Forwarded, Forwarding, Job, JobKind, JobOption, JobOptions, Reasons, ScriptState,
@@ -15,7 +16,7 @@ use crate::job::{
 };
 use crate::profile::Settings;
 
-/// The record of one call, which a link writes and `replay` reads.
+/// The record of one call, which a link or a server's hook writes and `replay` reads.
 ///
 /// A line of release 0.1 ends after `refusal`. A line of release 0.2 lacks `refusal_kind`, and its
 /// request lacks `unmerged`.
@@ -48,6 +49,12 @@ pub struct Line {
     /// For each variable that a rule tests, whether it is given.
     #[serde(default)]
     pub env: BTreeMap<String, bool>,
+    #[serde(skip_deserializing)]
+    pub via: &'static str,
+    #[serde(default)]
+    pub modifies: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<LoggedServerCall>,
     /// Whether the call creates a job, or `None` if its request or its script could not be read.
     pub submits: Option<bool>,
     #[serde(skip_deserializing)]
@@ -56,6 +63,16 @@ pub struct Line {
     #[serde(skip_deserializing)]
     pub rules: Vec<MatchedRule>,
     pub changes: Option<Vec<String>>,
+}
+
+/// What `replay` needs of a server's `Description`, besides the command and the arguments.
+#[derive(Serialize, Deserialize)]
+pub struct LoggedServerCall {
+    pub preset: String,
+    pub known: KnownFacts,
+    pub later_component: bool,
+    /// For a change, the arguments that describe the job before it, if the server has told them.
+    pub before: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]

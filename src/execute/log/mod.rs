@@ -12,14 +12,16 @@ use serde_json::Value;
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::user;
+use crate::family::server::ExistingJob;
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Caller, Facts, ScriptState};
-use crate::plan::PlannedCall;
-use crate::policy::{Call, RuleOutcome, RuleResult, UsersJob};
+use crate::plan::{Exec, PlannedCall};
+use crate::policy::{Call, Evaluation, RuleOutcome, RuleResult, UsersJob};
+use crate::presets::Preset;
 use crate::profile::fact::Fact;
-use crate::profile::{Expander, Profile, Settings, Socket, is_given};
+use crate::profile::{Expander, Log, Profile, Settings, Socket, is_given};
 use crate::sys;
-use line::{Line, LoggedRequest, MatchedRule};
+use line::{Line, LoggedRequest, LoggedServerCall, MatchedRule};
 use redact::Redactor;
 
 /// Writes a call's line to the log file and to syslog, as configured. Nothing is logged under the
@@ -29,10 +31,29 @@ pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
     if !call.obeys_rules() || planned.plan.as_ref().is_ok_and(|plan| plan.is_repeat) {
         return;
     }
-    let line = line_for(profile, planned, call);
-    let Ok(mut json) = serde_json::to_vec(&line) else { return };
+    let PlannedCall { caller, evaluation, plan } = planned;
+    let exec = plan.as_ref().map(|plan| &plan.exec);
+    let mut line = line_for(profile, evaluation, call, caller, exec.map(Some));
+    (line.uid, line.gids) = (getuid().as_raw(), Some(user::own_group_ids()));
+    write(&line, &evaluation.settings.log, &Expander::new(call.env));
+}
 
-    let (log, expander) = (&planned.evaluation.settings.log, Expander::new(call.env));
+/// Writes the line for a job that a server's hook has judged. `uid` is that of the fact `user`.
+#[cold]
+pub fn record_on_server(
+    profile: &Profile,
+    evaluation: &Evaluation,
+    call: Call,
+    caller: &dyn Caller,
+    uid: u32,
+) {
+    let line =
+        line_for(profile, evaluation, call, caller, evaluation.verdict.as_ref().map(|_| None));
+    write(&Line { uid, ..line }, &evaluation.settings.log, caller.expander());
+}
+
+fn write(line: &Line, log: &Log, expander: &Expander) {
+    let Ok(mut json) = serde_json::to_vec(line) else { return };
     if let Some(Socket(text)) = &log.syslog
         && let Ok(socket) = expander.path(text)
     {
@@ -46,9 +67,20 @@ pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
     }
 }
 
-fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
-    let PlannedCall { caller, evaluation, plan } = planned;
-    let (settings, plan) = (&evaluation.settings, plan.as_ref());
+/// Returns the line without the numeric IDs. `outcome` has what an accepted call executes, which on
+/// a server is nothing.
+fn line_for(
+    profile: &Profile,
+    evaluation: &Evaluation,
+    call: Call,
+    caller: &dyn Caller,
+    outcome: Result<Option<&Exec>, &Error>,
+) -> Line {
+    let (settings, exec) = (&evaluation.settings, outcome.ok().flatten());
+    let texts = |fact| {
+        let value = caller.fact(fact).filter(|_| caller.failed_lookup(fact).is_none())?;
+        Some(value.texts().map(lossy).collect::<Vec<_>>())
+    };
     let redactor = Redactor::new(settings, call.command, &Expander::new(call.env));
     let typed: Vec<Word> = call.args.iter().map(|arg| arg.to_vec()).collect();
     let args = redactor.words(&typed);
@@ -62,27 +94,42 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
     };
     Line {
         time: humantime::format_rfc3339_millis(sys::now()).to_string(),
-        uid: getuid().as_raw(),
+        uid: user::NO_UID,
         pid: getpid().as_raw(),
-        host: caller.host().as_deref().map(lossy),
+        host: texts(Fact::Host).map(|it| it.concat()),
         cwd: caller.current_directory().as_deref().map(lossy),
         command: lossy(call.command),
-        final_args: plan.ok().map(|plan| redactor.words(plan.exec.client_args())),
-        refusal: plan.err().map(|error| redact::in_message(message(error), &typed, &args)),
-        refusal_kind: plan.err().map(|error| error.details().kind),
+        final_args: exec.map(|exec| redactor.words(exec.client_args())),
+        refusal: outcome.err().map(|error| redact::in_message(message(error), &typed, &args)),
+        refusal_kind: outcome.err().map(|error| error.details().kind),
         args,
         profile: lossy(path_bytes(profile.source().origin(0).file())),
-        program: plan.ok().map(|plan| lossy(plan.exec.real_program())),
+        program: exec.map(|exec| lossy(exec.real_program())),
         // After a failed lookup the name is left out, so that `replay` looks it up again instead of
         // taking the numeric ID for the name.
-        user: Some(lossy(&caller.user())).filter(|_| caller.failed_lookup(Fact::User).is_none()),
+        user: texts(Fact::User).map(|it| it.concat()),
         home: caller.home().as_deref().map(lossy),
-        gids: Some(user::own_group_ids()),
-        groups: job
-            .map(|_| caller.groups().iter().map(|name| lossy(name)).collect())
-            .filter(|_| caller.failed_lookup(Fact::Group).is_none()),
-        terminal: Some(caller.has_terminal()),
-        env: tested_variables(settings, caller),
+        gids: None,
+        groups: job.and_then(|_| texts(Fact::Group)),
+        terminal: caller.fact(Fact::Terminal).as_ref().map(is_given),
+        env: if call.server.is_none() {
+            tested_variables(settings, caller)
+        } else {
+            BTreeMap::new()
+        },
+        via: call.via(),
+        modifies: call.modifies(),
+        server: call.server.zip(Preset::for_command(settings, call.command, call.command)).map(
+            |(server, preset)| LoggedServerCall {
+                preset: preset.name().into(),
+                known: server.job.known.clone(),
+                later_component: server.job.is_later_component,
+                before: match &server.job.existing {
+                    ExistingJob::Known(words) => Some(redactor.words(words)),
+                    _ => None,
+                },
+            },
+        ),
         submits: if let UsersJob::None = evaluation.users_job {
             Some(false)
         } else {
@@ -96,7 +143,7 @@ fn line_for(profile: &Profile, planned: &PlannedCall, call: Call) -> Line {
             .filter(|it| it.has_matched())
             .map(matched_rule)
             .collect(),
-        changes: plan.ok().and_then(|_| evaluation.change_summary()),
+        changes: outcome.ok().and_then(|_| evaluation.change_summary()),
     }
 }
 

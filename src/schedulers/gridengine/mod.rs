@@ -25,6 +25,7 @@ use std::path::Path;
 
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::server::Enforcement;
 use crate::family::trial::{Diagnosis, Trial, TrialKind, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
@@ -112,6 +113,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "JOB_ID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsDefaults { build_defaults: drmaa::build_defaults, forwards: true },
+    enforcement: Enforcement::Impossible("its hook is not written yet"),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

@@ -24,6 +24,7 @@ use std::path::{Path, PathBuf};
 use crate::base::bytes::{Bytes, Word};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::server::Enforcement;
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
@@ -75,6 +76,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "LSB_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
+    enforcement: Enforcement::Impossible("its hook is not written yet"),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

@@ -22,6 +22,7 @@ mod write;
 use crate::base::bytes::{Bytes, Word};
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::server::Enforcement;
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Programs, Scheduler,
@@ -78,6 +79,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "PBS_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
+    enforcement: Enforcement::Impossible("its hook is not written yet"),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

@@ -40,6 +40,7 @@ mod write;
 
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable};
+use crate::family::server::Enforcement;
 use crate::family::{
     Abilities, Configuration, Constraints, Family, Helper, Installation, Launcher, Licensing,
     Scheduler, Starts,
@@ -76,6 +77,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: options::JOB_ID,
     abilities: Abilities {
         constraints: Some(Constraints {
+            option: "constraint",
             validate: |layers| SiteConstraint::of_layers(layers).map(drop),
             add_to_job: job_constraint::add_to_job,
             step_repeats_job: job_constraint::step_repeats_job,
@@ -84,6 +86,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         licensing: Licensing::Counted,
     },
     drmaa: Drmaa::ReadsDefaults { build_defaults: drmaa::build_defaults, forwards: false },
+    enforcement: Enforcement::Impossible("its hook is not written yet"),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

@@ -20,6 +20,7 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
+use crate::family::server::Enforcement;
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{
     Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
@@ -68,6 +69,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "PBS_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::ByQueue { route } },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
+    enforcement: Enforcement::Impossible("its submit filter sees neither DRMAA nor qalter"),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

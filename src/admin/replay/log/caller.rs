@@ -106,6 +106,7 @@ impl Caller for LoggedCaller<'_> {
             Fact::Host => line.host.clone().map(|host| FactValue::Text(host.into())),
             Fact::User => self.names.user(line).map(FactValue::Text),
             Fact::Group => self.names.groups(line).map(FactValue::List),
+            Fact::Via | Fact::Modifies => None,
             Fact::Submits | Fact::Job(_) | Fact::Expression(_) => None,
         }
     }

@@ -9,10 +9,13 @@ use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind};
 use crate::execute::log::line::Line;
+use crate::family::server::{Description, ExistingJob, ServerHook};
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Change, Forwarding, ScriptState, ValueSource};
+use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
 use crate::profile::{Expander, HookOutputs};
+use crate::server::Server;
 
 /// What all workers share to evaluate the lines of a log.
 pub struct Replayer<'r> {
@@ -27,8 +30,10 @@ impl Replayer<'_> {
         let (settings, rules) = rulebook.of_command(command);
         let env = &caller::environment(line, self.names.user(line));
         let args: Vec<&[u8]> = line.args.iter().map(String::as_bytes).collect();
-        let call =
-            Call { purpose: Purpose::Report, tries_every_rule, ..Call::new(command, &args, env) };
+        let on_server = described_on_server(line);
+        let server = on_server.as_ref().map(|(hook, job)| ServerCall { hook, job });
+        let (purpose, server) = (Purpose::Report, server.as_ref());
+        let call = Call { purpose, tries_every_rule, server, ..Call::new(command, &args, env) };
         let (expander, may_hide_value) = (Expander::new(env), caller::has_hidden_value(line));
         let caller = &LoggedCaller { line, names: self.names, expander, may_hide_value };
         let source = &mut LineSource {
@@ -48,6 +53,26 @@ impl Replayer<'_> {
         }
         verdict
     }
+}
+
+/// If a server's hook has written the line, returns that hook and what the evaluator needs of its
+/// description of the job.
+fn described_on_server(line: &Line) -> Option<(&'static ServerHook, Description)> {
+    let logged = line.server.as_ref()?;
+    let server = Server::named(&logged.preset).ok()?;
+    let existing = match &logged.before {
+        Some(words) => ExistingJob::Known(words.iter().map(|it| it.as_str().into()).collect()),
+        None if line.modifies => ExistingJob::Unknown,
+        None => ExistingJob::None,
+    };
+    let job = Description {
+        command: server.launchers().find(|name| *name == line.command)?,
+        is_later_component: logged.later_component,
+        known: logged.known.clone(),
+        existing,
+        ..Description::default()
+    };
+    Some((server.hook, job))
 }
 
 fn outcome<'l>(evaluation: &Evaluation<'l>, source: &mut LineSource<'_, 'l>) -> Outcome {

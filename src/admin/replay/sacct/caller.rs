@@ -36,6 +36,7 @@ impl Caller for RecordedCaller<'_> {
             Fact::User => column("User").map(FactValue::Text),
             Fact::Group => column("Group").map(|name| FactValue::List(vec![name])),
             Fact::Env(_) | Fact::Terminal | Fact::Cwd | Fact::Host => None,
+            Fact::Via | Fact::Modifies => None,
             Fact::Submits | Fact::Job(_) | Fact::Expression(_) => None,
         }
     }
@@ -63,6 +64,8 @@ impl RecordedCaller<'_> {
     fn check(&self, fact: Fact, test: Option<&Test>, facts: Option<&Facts>) -> Result<(), Gap> {
         match fact {
             Fact::Command | Fact::Submits | Fact::Expression(_) => Ok(()),
+            // Every job is replayed as a new one that comes through a link.
+            Fact::Via | Fact::Modifies => Ok(()),
             Fact::User => need(self.fact(fact).is_some(), gap("User", "the user is not on record")),
             // The user may be in other groups too, so only a match is certain.
             Fact::Group => {

@@ -1,0 +1,109 @@
+//! Works out which rules and settings judge a change of a job that exists.
+//!
+//! The job may be older than the profile, or an administrator may have changed it. So a user who
+//! renames it must not be refused, or have it changed, because of something else in it.
+
+use super::on_server::ServerCall;
+use super::values::SiteValue;
+use crate::base::source::{LAST_FILE_LAYER, Origin};
+use crate::family::Constraints;
+use crate::grammar::JobGrammar;
+use crate::job::{Caller, Facts, Force, Job, Request};
+use crate::profile::fact::{Fact, JobFact};
+use crate::profile::{Rule, RuleHead, Settings};
+
+/// A job before and after a user's change, without anything from the profile.
+#[derive(Clone)]
+pub struct JobChange<'d> {
+    pub server: &'d ServerCall<'d>,
+    pub caller: &'d dyn Caller,
+    pub grammar: &'static dyn JobGrammar,
+    /// This is `None` if the server tells only the change.
+    pub before: Option<Request>,
+    pub after: Request,
+    /// The layers of the rules that have matched, although the change does not concern them. They
+    /// are still added, because they may stop later rules or override earlier values.
+    pub unconcerned_layers: Vec<u32>,
+}
+
+impl JobChange<'_> {
+    /// Whether the rule tests or sets a fact that differs in the changed job, or that an earlier
+    /// rule has made differ in the `current` one. A rule that tests `modifies` and no fact of the
+    /// job is about every change.
+    pub fn concerns(&self, rule: &Rule, head: &RuleHead, current: &Job, all: &Settings) -> bool {
+        let mut own = Settings::default();
+        own.add_rule(rule, LAST_FILE_LAYER + 1);
+        let submit = &own.submit;
+        let has_effect = !(submit.set.is_empty() && submit.constraint.is_empty())
+            || !submit.licenses.is_empty()
+            || head.hook.is_some()
+            || rule.refusal().is_some();
+        // A change gets no defaults, so a warning that tells of them would be untrue.
+        if !has_effect && !submit.defaults.is_empty() {
+            return false;
+        }
+        let mut named: Vec<Fact> = head.tests().flat_map(|test| test.facts()).copied().collect();
+        if !submit.set.is_empty() {
+            named.extend(head.facts_in_templates());
+        }
+        let of_job = |fact: &Fact<'_>| matches!(fact, Fact::Job(_));
+        if named.contains(&Fact::Modifies) && !named.iter().any(of_job) {
+            return true;
+        }
+        named.extend(submit.set.iter().map(|entry| Fact::Job(entry.key.fact())));
+        named.into_iter().any(|fact| {
+            matches!(fact, Fact::Job(fact)
+                if self.touches(fact, all) || self.differs_in(current, fact, all))
+        })
+    }
+
+    /// Whether a value of `set` or `defaults` is given to the changed job.
+    pub fn takes(&self, value: &SiteValue, settings: &Settings) -> bool {
+        let value_in = |request: &Request| {
+            self.grammar.merge(request)[0].get(&value.translated.key).map(|it| it.value.clone())
+        };
+        value.force == Force::Set
+            && (self.is_from_concerned_rule(value.at)
+                || self.touches(value.key.fact(), settings)
+                || self.before.as_ref().and_then(value_in) != value_in(&self.after))
+    }
+
+    /// Removes the constraint and each licence, unless the change touches it or concerns its rule.
+    pub fn drop_untouched(&self, settings: &mut Settings, constraints: Option<&Constraints>) {
+        let is_touched = |it: &Constraints| self.touches(JobFact::Option(it.option), settings);
+        let is_concerned =
+            settings.submit.constraint.iter().any(|text| self.is_from_concerned_rule(text.at));
+        if !is_concerned && !constraints.is_some_and(is_touched) {
+            settings.submit.constraint.0.clear();
+        }
+        let mut licenses = std::mem::take(&mut settings.submit.licenses);
+        licenses.retain(|license| {
+            self.is_from_concerned_rule(license.name.at)
+                || self.touches(JobFact::Resource(&license.name.text), settings)
+        });
+        settings.submit.licenses = licenses;
+    }
+
+    fn is_from_concerned_rule(&self, at: Origin) -> bool {
+        at.layer() > LAST_FILE_LAYER && !self.unconcerned_layers.contains(&at.layer())
+    }
+
+    fn touches(&self, fact: JobFact, settings: &Settings) -> bool {
+        self.differs_in(&Job::merge(self.grammar, self.after.clone()), fact, settings)
+    }
+
+    /// Whether a fact of this job is not what it was before the change.
+    fn differs_in(&self, job: &Job, fact: JobFact, settings: &Settings) -> bool {
+        let Some(before) = &self.before else {
+            return self.server.knows(Fact::Job(fact), &settings.resource_names);
+        };
+        let value_in = |job| {
+            let facts = Facts { job, component: 0, settings, caller: self.caller };
+            // Two unreadable values are told apart by their spellings.
+            let spellings =
+                || facts.options_behind(fact).map(|it| it.spelled()).collect::<Vec<_>>();
+            facts.get(fact).map_err(|_| spellings())
+        };
+        value_in(&Job::merge(self.grammar, before.clone())) != value_in(job)
+    }
+}

@@ -1,0 +1,182 @@
+//! Evaluates a job that a server has described.
+
+use std::rc::Rc;
+
+use crate::base::bytes::Word;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::source::Origin;
+use crate::family::Scheduler;
+use crate::family::server::{Description, Enforcement, ServerHook};
+use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
+use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
+use crate::plan::hook::{self, HookInput};
+use crate::policy::on_server::ServerCall;
+use crate::policy::{self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, Role};
+use crate::presets::{self, Preset};
+use crate::profile::fact::Fact;
+use crate::profile::{Hook, HookOutputs, Profile, Settings};
+
+/// The script that is parsed in place of the job's, whose directives the server has merged already.
+const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
+
+/// A scheduler whose server has a hook.
+#[derive(Clone, Copy)]
+pub struct Server {
+    pub scheduler: &'static Scheduler,
+    pub hook: &'static ServerHook,
+}
+
+/// The evaluation of one job on the server.
+pub struct Judged<'j> {
+    pub call: Call<'j>,
+    pub evaluation: Evaluation<'j>,
+    /// The kind of error that has ended the call, if one has. Unlike the error's own kind, this
+    /// is `Fault` for a rule's hook that gave no answer.
+    pub refusal_kind: Option<ErrorKind>,
+}
+
+/// The `CallSource` for a job in a server's hook. It opens no file of the user's.
+struct ServerSource<'s, 'p> {
+    job: &'p Description,
+    caller: &'s dyn Caller,
+    profile: &'p Profile<'p>,
+    /// The call with this process's own variables. A rule's hook must not get the owner's `HOME`,
+    /// from which it might load the owner's code.
+    call_for_hooks: Call<'p>,
+    hook_outputs: &'p HookOutputs<'p>,
+    has_broken_hook: bool,
+}
+
+impl Server {
+    pub fn of(scheduler: &'static Scheduler) -> Result<Self> {
+        match scheduler.enforcement {
+            Enforcement::Hook(hook) => Ok(Self { scheduler, hook }),
+            Enforcement::Impossible(why) => {
+                let title = scheduler.family.title;
+                Err(Error::new(format!("{title} cannot enforce a profile on the server: {why}"))
+                    .fix("use links, and set the limits that must hold in the server's queues"))
+            }
+        }
+    }
+
+    /// Returns the server of the scheduler with this value of `preset`.
+    pub fn named(preset: &str) -> Result<Self> {
+        let found = Preset::all().find(|known| known.name() == preset).and_then(Preset::scheduler);
+        Self::of(found.ok_or_else(|| Error::new(format!("there is no scheduler {preset}")))?)
+    }
+
+    /// Returns the server of the last scheduler that the profile names.
+    pub fn of_profile(profile: &Profile) -> Result<Self> {
+        let preset = Preset::last_scheduler(&profile.common_settings());
+        Self::of(preset.and_then(Preset::scheduler).ok_or_else(|| {
+            let choices = presets::scheduler_choices(|it| it.family.name, "or");
+            Error::new("the profile names no scheduler").fix(format!("set `preset` to {choices}"))
+        })?)
+    }
+
+    /// Returns the names of the commands that a `Description` can stand for.
+    pub fn launchers(self) -> impl Iterator<Item = &'static str> {
+        self.scheduler.family.launchers.iter().flat_map(|launcher| launcher.names.split(' '))
+    }
+
+    /// Evaluates a job, and lends the result to `report`. `own_env` is this process's environment.
+    pub fn judge<T>(
+        self,
+        job: &Description,
+        caller: &dyn Caller,
+        profile: &Profile,
+        purpose: Purpose,
+        own_env: &Environment,
+        report: impl FnOnce(&Judged) -> Result<T>,
+    ) -> Result<T> {
+        let command = job.command.as_bytes();
+        let settings = Box::new(profile.settings(command));
+        let submits_to = Role::of(&settings, command, command).submits_to(&settings);
+        let family = &self.scheduler.family;
+        if submits_to.is_none_or(|scheduler| scheduler.family.name != family.name) {
+            let cause = format!("the profile's {} is not that of {}", job.command, family.title);
+            return Err(Error::new(cause).fix(format!("set preset = \"{}\"", family.name)));
+        }
+        let mut env = Environment::new(&[]);
+        job.variables.iter().for_each(|(name, value)| env.set(&name[..], Some(value.clone())));
+        let args: Vec<&[u8]> = job.args.iter().map(Word::as_slice).collect();
+        let call = Call {
+            purpose,
+            wants_reasons: purpose == Purpose::Report,
+            server: Some(&ServerCall { hook: self.hook, job }),
+            ..Call::new(command, &args, &env)
+        };
+        let source = &mut ServerSource {
+            job,
+            caller,
+            profile,
+            call_for_hooks: Call { env: own_env, ..call },
+            hook_outputs: &HookOutputs::default(),
+            has_broken_hook: false,
+        };
+        let rules = settings.parsed_rules();
+        let evaluation = policy::evaluate(profile, settings, &rules, call, caller, source);
+        let refusal_kind = match source.has_broken_hook {
+            true => Some(ErrorKind::Fault),
+            false => evaluation.verdict.as_ref().err().map(|error| error.details().kind),
+        };
+        report(&Judged { call, evaluation, refusal_kind })
+    }
+}
+
+impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
+    /// A link passes on what its client would reject. Here the client has accepted the request
+    /// already, so a request that cannot be parsed is refused, whatever the reason.
+    fn parse(
+        &mut self,
+        grammar: &dyn JobGrammar,
+        words: &[Word],
+        settings: &Settings<'p>,
+        env: &Environment,
+        _: Need,
+    ) -> Result<Request, ParseError> {
+        let reads_files = grammar.reads_site_config();
+        let context = ClientContext { reads_files, ..ClientContext::without_files(env, settings) };
+        let scripts = &mut Scripts::given(Rc::new(EMPTY_SCRIPT.into()));
+        let request = grammar.parse(words, &context, scripts).map_err(|_| {
+            let error = self.call_for_hooks.refusal("the site's rules cannot read its request");
+            error.fix("ask your administrator").kind(ErrorKind::Conflict)
+        })?;
+        let script_content = self.job.script.clone().map(Into::into);
+        Ok(Request { script: scripts.state, script_content, ..request })
+    }
+
+    fn run_hook(
+        &mut self,
+        hook: &Hook,
+        at: Origin<'p>,
+        components: &[Facts],
+    ) -> Result<Option<HookOutput<'p>>> {
+        let (call, user) = (self.call_for_hooks, self.caller.fact(Fact::User));
+        let input = HookInput {
+            command: call.command,
+            args: call.args,
+            user: user.iter().flat_map(|name| name.texts()).next().unwrap_or_default(),
+            cwd: self.caller.current_directory(),
+            components,
+            script: self.job.script.as_deref(),
+        };
+        let output = match self.caller.failed_lookup(Fact::User) {
+            Some(error) => Err(error.clone().at(at)),
+            None => hook::run(hook, at, &input, self.profile, self.hook_outputs, call),
+        };
+        self.has_broken_hook =
+            output.as_ref().is_err_and(|error| error.details().kind == ErrorKind::Fault);
+        output.map(Some)
+    }
+
+    fn prepare(
+        &mut self,
+        _: &Settings<'p>,
+        _: Role,
+        _: &mut Reasons<'p>,
+    ) -> Result<Forwarding<'p>> {
+        Ok(Forwarding::default())
+    }
+}

@@ -1,0 +1,12 @@
+//! Judges the jobs that a scheduler's own hook hands over.
+//!
+//! `serve.rs` answers the printed hook. `explain` and `test` make up a job in the same form, and
+//! pass it to the same function in `judge.rs`.
+
+mod judge;
+mod owner;
+mod serve;
+pub mod trust;
+
+pub use judge::{Judged, Server};
+pub use serve::{PROBE_ANSWER, serve};

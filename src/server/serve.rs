@@ -1,0 +1,155 @@
+//! Answers a printed hook: reads one job from standard input, and returns the verdict on it.
+
+use std::io::{Read, stdin};
+use std::path::Path;
+use std::time::Duration;
+
+use nix::unistd::{geteuid, getuid};
+
+use super::judge::{Judged, Server};
+use super::owner::{ServerUser, Submitter};
+use super::trust::Trust;
+use crate::base::bytes::{Bytes, Word, show_lines, show_path};
+use crate::base::deadline::{self, Reply};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::execute::log;
+use crate::family::server::{Acceptance, HookUser, PROBE_QUEUE, Submission, Verdict};
+use crate::policy::{Notice, Purpose};
+use crate::presets;
+use crate::profile::{Expander, Profile, lookup};
+
+/// The time that one job may take. With the start of the program and the end of a late worker, the
+/// server then has its answer within two seconds.
+const TIME_LIMIT: Duration = Duration::from_millis(1500);
+
+/// The refusal of `doctor`'s job, which the path of the profile follows.
+pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
+
+/// One run of the printed hook.
+struct Dialogue<'d> {
+    server: Server,
+    input: Word,
+    profile_path: &'d Path,
+    env: &'d Environment<'d>,
+    /// This is taken when the answer has been sent.
+    reply: Option<Reply>,
+}
+
+/// Returns the answer to the job on standard input. An error is a fault, to which the printed hook
+/// applies `--on-error`.
+#[cold]
+pub fn serve(server: Server, profile_path: &Path, env: &Environment) -> Result<Word> {
+    deadline::within(TIME_LIMIT, too_slow, |reply| {
+        let reply = Some(reply);
+        let mut dialogue = Dialogue { server, input: Word::new(), profile_path, env, reply };
+        if let Err(error) = dialogue.run() {
+            dialogue.answer(Err(error));
+        }
+    })
+}
+
+fn too_slow() -> Error {
+    Error::new("the site's rules gave no answer within 1.5 seconds")
+        .fix("try again; the profile's disk, the name service or a rule's hook may hang")
+}
+
+impl Dialogue<'_> {
+    fn run(&mut self) -> Result<()> {
+        let read = stdin().read_to_end(&mut self.input);
+        read.map_err(|error| Error::io("read", "standard input".as_ref(), error))?;
+        let Submission { job, owner, asked_by } = &(self.server.hook.read)(&self.input, self.env)?;
+        let (owner, other) = (&ServerUser::new(owner), &ServerUser::new(asked_by));
+        let asked_by = if job.is_change() { other } else { owner };
+        // This comes before the profile is read, so that root can mend jobs while that is broken.
+        if job.is_change() && asked_by.is_root() {
+            self.answer(Ok(Verdict::Accept(Acceptance::default())));
+            return Ok(());
+        }
+
+        let is_servers_uid = &|uid| [getuid(), geteuid()].iter().any(|own| own.as_raw() == uid);
+        let has_servers_rights = matches!(self.server.hook.user, HookUser::Server(_));
+        let trust = Some(Trust { is_servers_uid }).filter(|_| has_servers_rights);
+        trust.map_or(Ok(()), |trust| trust.check_path(self.profile_path))?;
+        let source = &lookup::for_admin(Some(self.profile_path), self.env)?;
+        let profile = &match trust {
+            Some(trust) => trust.parse(source)?,
+            None => Profile::parse(source, self.env, presets::NAMES)?,
+        };
+        trust.map_or(Ok(()), |it| it.check_settings(&profile.settings(job.command.as_ref())))?;
+
+        let variable = |name: &[u8]| owner.variable(name);
+        let caller = &Submitter { job, owner, asked_by, expander: Expander::on_demand(&variable) };
+        // The exact test needs the parsed job, but a rule's hook must be told of a dry run earlier.
+        let may_be_probe = job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some());
+        let (server, env) = (self.server, self.env);
+        let is_probe = |judged: &Judged| {
+            let job = judged.evaluation.users_job.known();
+            job.and_then(|job| job.semantics.queues(&job.own[0])) == Some(vec![PROBE_QUEUE.into()])
+        };
+        if may_be_probe {
+            let try_probe = |judged: &Judged| Ok(is_probe(judged).then(|| verdict(judged)));
+            if let Some(verdict) =
+                server.judge(job, caller, profile, Purpose::Report, env, try_probe)?
+            {
+                let path = show_path(source.origin(0).file());
+                self.answer(verdict.map(|_| Verdict::Refuse(format!("{PROBE_ANSWER}{path}"))));
+                return Ok(());
+            }
+        }
+        server.judge(job, caller, profile, Purpose::Run, env, |judged| {
+            // A variable with a fallback hides a failed lookup from the evaluator.
+            let has_missed_owner = caller.expander.has_missed_variable.get();
+            owner.failed_lookup().filter(|_| has_missed_owner).cloned().map_or(Ok(()), Err)?;
+            self.answer(Ok(verdict(judged)?));
+            // The answer has gone, so a log on a dead disk can delay the job, but not stop it.
+            if judged.evaluation.settings.log.is_on() {
+                log::record_on_server(
+                    profile,
+                    &judged.evaluation,
+                    judged.call,
+                    caller,
+                    asked_by.uid(),
+                );
+            }
+            Ok(())
+        })
+    }
+
+    /// Sends the answer. An error is sent as a fault, unless the user's request has caused it.
+    fn answer(&mut self, verdict: Result<Verdict>) {
+        let write = |verdict| (self.server.hook.write)(&self.input, &verdict);
+        let answer = verdict.and_then(write).or_else(|error| match error.details().kind {
+            ErrorKind::Fault => Err(error),
+            _ => write(refusal(&error)),
+        });
+        if let Some(reply) = self.reply.take() {
+            reply.send(answer);
+        }
+    }
+}
+
+/// Returns what becomes of the job. An error is a fault.
+fn verdict(judged: &Judged) -> Result<Verdict> {
+    let accepted = match (&judged.evaluation.verdict, judged.refusal_kind) {
+        (Ok(accepted), _) => accepted,
+        (Err(fault), Some(ErrorKind::Fault)) => return Err(fault.clone().kind(ErrorKind::Fault)),
+        (Err(error), _) => return Ok(refusal(error)),
+    };
+    let (Some(requested), Some(result)) = (&accepted.job, accepted.final_job()) else {
+        return Err(Error::new("the server's request creates no job"));
+    };
+    let text = |notice: &Notice| match notice {
+        Notice::Warning(text) => format!("hpcshim: warning: {text}"),
+        Notice::FromHook(bytes) => show_lines(bytes.trim_ascii_end()),
+    };
+    Ok(Verdict::Accept(Acceptance {
+        requested: requested.own[0].clone(),
+        result: result.own[0].clone(),
+        warnings: judged.evaluation.notices.iter().map(text).collect(),
+    }))
+}
+
+fn refusal(error: &Error) -> Verdict {
+    Verdict::Refuse(format!("hpcshim: {error}"))
+}
