@@ -93,6 +93,7 @@ pub enum Subcommand {
   hpcshim explain sbatch job.sh
   hpcshim explain -p slurm.toml sbatch -C intel18 job.sh
   hpcshim explain --user ana -p slurm.toml sbatch job.sh
+  hpcshim explain --via server -p slurm.toml sbatch job.sh
   hpcshim explain --json -p /opt/hpcshim/foobar sbatch < job.sh")]
     Explain {
         #[command(flatten)]
@@ -267,6 +268,18 @@ pub struct ExplainOptions {
     /// List every rule that did not match, however many there are
     #[arg(long)]
     pub all: bool,
+    /// Decide as a link does, or as the server's hook does for a call of the real client
+    #[arg(long, value_enum, default_value = "link")]
+    pub via: Via,
+    /// Decide as the server's hook does for a change that turns this call's job into COMMAND's
+    #[arg(long, value_name = "CALL")]
+    pub modifies: Option<OsString>,
+}
+
+#[derive(ValueEnum, Clone, Copy, PartialEq)]
+pub enum Via {
+    Link,
+    Server,
 }
 
 #[derive(Args, Default)]

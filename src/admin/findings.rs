@@ -32,6 +32,14 @@ struct Finding {
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
+/// Something that a report says although it is no problem.
+pub struct Remark {
+    /// The key of the JSON output that gets `value`.
+    pub key: &'static str,
+    pub value: serde_json::Value,
+    pub sentence: &'static str,
+}
+
 impl Severity {
     pub fn error_if(is_error: bool) -> Self {
         if is_error { Self::Error } else { Self::Warning }
@@ -62,22 +70,32 @@ impl Findings {
 
     /// Formats the findings as text or JSON, errors first. `checked` describes what was examined,
     /// and ends the summary line of the text.
-    pub fn report(mut self, checked: &str, format: Format) -> Report {
+    pub fn report(self, checked: &str, format: Format) -> Report {
+        self.report_with(None, checked, format)
+    }
+
+    /// Works like `report`, and puts a remark in front of the summary line.
+    pub fn report_with(mut self, remark: Option<Remark>, checked: &str, format: Format) -> Report {
         self.0.sort_by_key(|finding| finding.severity);
         let errors = self.0.iter().filter(|finding| finding.severity == Severity::Error).count();
         let warnings = self.0.len() - errors;
         let report = if format.json {
-            Report::json(&serde_json::json!({
+            let mut json = serde_json::json!({
                 "ok": errors == 0,
                 "errors": errors,
                 "warnings": warnings,
                 "findings": self.0,
-            }))
+            });
+            if let Some(remark) = remark {
+                json[remark.key] = remark.value;
+            }
+            Report::json(&json)
         } else {
             let total = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
             let last =
                 format!("{} in {checked}.", paint(if errors == 0 { GOOD } else { BAD }, total));
-            Report::lines(&[self.paragraphs(), vec![last]].concat())
+            let remark = Vec::from_iter(remark.map(|remark| remark.sentence.to_string()));
+            Report::lines(&[self.paragraphs(), remark, vec![last]].concat())
         };
         Report { is_fine: errors == 0, ..report }
     }

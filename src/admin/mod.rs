@@ -3,6 +3,7 @@
 //! Each subcommand has a module that returns a `Report`, and `main` prints that report. No other
 //! module of the library imports this one.
 
+mod as_server;
 mod capture;
 mod cli;
 mod clients;
@@ -10,6 +11,7 @@ mod commands;
 mod doctor;
 mod enforce;
 mod explain;
+mod find_profile;
 mod findings;
 mod generate;
 mod init;
@@ -20,6 +22,7 @@ mod links;
 mod ood;
 mod output;
 pub mod replay;
+mod sample;
 mod test;
 mod variants;
 

@@ -77,6 +77,10 @@ impl<'p> Reasons<'p> {
         }
     }
 
+    pub fn as_slice(&self) -> &[Reason<'p>] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
     pub fn into_vec(self) -> Vec<Reason<'p>> {
         self.0.unwrap_or_default()
     }

@@ -14,7 +14,7 @@ use crate::plan::hook::{self, HookInput};
 use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, Role};
 use crate::presets::{self, Preset};
-use crate::profile::fact::Fact;
+use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Hook, HookOutputs, Profile, Settings};
 
 /// The script that is parsed in place of the job's, whose directives the server has merged already.
@@ -91,7 +91,7 @@ impl Server {
         report: impl FnOnce(&Judged) -> Result<T>,
     ) -> Result<T> {
         let command = job.command.as_bytes();
-        let settings = Box::new(profile.settings(command));
+        let mut settings = Box::new(profile.settings(command));
         let submits_to = Role::of(&settings, command, command).submits_to(&settings);
         let family = &self.scheduler.family;
         if submits_to.is_none_or(|scheduler| scheduler.family.name != family.name) {
@@ -115,6 +115,11 @@ impl Server {
             hook_outputs: &HookOutputs::default(),
             has_broken_hook: false,
         };
+        // The real hook lets root's changes through before it even reads the profile.
+        let is_root = || caller.fact(Fact::User) == Some(FactValue::Text("root".into()));
+        if purpose == Purpose::Report && job.is_change() && is_root() {
+            (settings.rule, settings.submit) = Default::default();
+        }
         let rules = settings.parsed_rules();
         let evaluation = policy::evaluate(profile, settings, &rules, call, caller, source);
         let refusal_kind = match source.has_broken_hook {
@@ -136,8 +141,7 @@ impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
         env: &Environment,
         _: Need,
     ) -> Result<Request, ParseError> {
-        let reads_files = grammar.reads_site_config();
-        let context = ClientContext { reads_files, ..ClientContext::without_files(env, settings) };
+        let context = ClientContext::without_files(env, settings);
         let scripts = &mut Scripts::given(Rc::new(EMPTY_SCRIPT.into()));
         let request = grammar.parse(words, &context, scripts).map_err(|_| {
             let error = self.call_for_hooks.refusal("the site's rules cannot read its request");

@@ -16,13 +16,14 @@ mod policy;
 mod repair;
 mod rules;
 mod scheduler;
+mod server;
 mod trials;
 mod variables;
 
 use super::cli::Format;
 use super::clients::Clients;
 use super::commands::{self, Command};
-use super::findings::{Findings, Severity};
+use super::findings::{Findings, Remark, Severity};
 use super::output::{Report, count};
 use super::variants;
 use crate::base::environment::Environment;
@@ -43,7 +44,14 @@ pub fn report(
     let mut findings = Findings::default();
     let env = commands::env_for_checks(caller);
     match source.and_then(|source| check(&source, machine, &env, &mut findings)) {
-        Ok(checked) => findings.report(&checked, format),
+        Ok(Checked { what, hook }) => {
+            let state = hook.map(|state| Remark {
+                key: "server_hook",
+                value: serde_json::json!(state),
+                sentence: state.sentence(),
+            });
+            findings.report_with(state, &what, format)
+        }
         Err(error) => {
             findings.error("profile", error);
             findings.report("the profile", format)
@@ -51,14 +59,20 @@ pub fn report(
     }
 }
 
-/// Runs every check, and returns a description of what was checked for the report's summary. An
-/// error means that the profile is too broken to go on.
+/// What the end of the report says.
+struct Checked {
+    /// A description of what was checked.
+    what: String,
+    hook: Option<server::HookState>,
+}
+
+/// Runs every check. An error means that the profile is too broken to go on.
 fn check(
     source: &Source,
     machine: Machine,
     env: &Environment,
     findings: &mut Findings,
-) -> Result<String> {
+) -> Result<Checked> {
     for error in Profile::errors(source, env, presets::NAMES) {
         findings.error("profile", error);
     }
@@ -115,11 +129,15 @@ fn check(
     let clients = &mut Clients::new(&profile, env, findings);
     clients.has_given_up = trial_results.has_failed_query;
     scheduler::check(&linked, &variants, &profile, env, clients);
+    clients.is_command_usable = machine == Machine::Real
+        && linked.iter().any(|it| it.command.starts_batch_jobs() && it.plan.is_some());
+    let hook = server::check(&profile, env, clients);
     for command in &candidates {
         variables::check(&command.settings, env, findings);
     }
     if machine == Machine::Offline {
-        return Ok(format!("{}, without a look at this machine", count(linked.len(), "command")));
+        let what = format!("{}, without a look at this machine", count(linked.len(), "command"));
+        return Ok(Checked { what, hook: None });
     }
 
     for command in &candidates {
@@ -130,5 +148,6 @@ fn check(
     access::check(&linked, &profile, source, env, findings);
     links::check(&linked, source, env, findings);
     hiding::check(&linked, &profile, env, findings);
-    Ok(format!("{} and {}", count(linked.len(), "command"), count(files, "ELF file")))
+    let what = format!("{} and {}", count(linked.len(), "command"), count(files, "ELF file"));
+    Ok(Checked { what, hook })
 }

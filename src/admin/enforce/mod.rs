@@ -1,15 +1,20 @@
 //! `enforce`: prints the hook through which a scheduler's server applies a profile.
 
+mod judged_twice;
+mod unable;
+
 use std::cell::{OnceCell, RefCell};
-use std::path::{self, PathBuf};
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
 
 use nix::unistd::getuid;
 
 use super::cli::OnError;
 use super::clients::Clients;
-use super::commands::env_for_checks;
+use super::commands::{Command, env_for_checks};
 use super::findings::Findings;
 use super::output::Report;
+use super::{sample, variants};
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
@@ -17,10 +22,11 @@ use crate::base::invocation::Invocation;
 use crate::base::source::Source;
 use crate::base::user;
 use crate::family::server::{HookSetup, HookUser};
-use crate::presets;
-use crate::profile::Profile;
+use crate::policy::on_server::drop_settings_of_link;
+use crate::profile::{Expander, Profile};
 use crate::server::Server;
 use crate::server::trust::Trust;
+use crate::{policy, presets};
 
 pub fn report(
     mut source: Source,
@@ -35,7 +41,14 @@ pub fn report(
     let env = &env_for_checks(env);
     let profile = &Profile::parse(&source, env, presets::NAMES)?;
     let server = Server::of_profile(profile)?;
-    let warnings = Vec::from_iter(check_owners(server, profile, &binary, env)?);
+    let mut warnings = Vec::from_iter(check_owners(server, profile, &binary, env)?);
+    let launchers = &launchers(server, profile, env);
+    launchers.iter().try_for_each(|command| check_usable(server, command, profile, env))?;
+    warnings.append(&mut unable::find(server, launchers, profile));
+    warnings.append(&mut rules_that_judge_twice(server, profile, env));
+    // The commands share most of a profile, and so have the same warnings.
+    let mut seen = BTreeSet::new();
+    warnings.retain(|warning| seen.insert(warning.to_string()));
 
     let preset = server.scheduler.family.name.as_bytes();
     let words = [path_bytes(&binary), b"judge", preset, path_bytes(&source.path)];
@@ -47,6 +60,36 @@ pub fn report(
     Ok(Report { warnings, instructions, ..Report::fine((server.hook.print)(&setup)) })
 }
 
+/// Returns a warning for each rule that may refuse or change a job which a link has made.
+pub fn rules_that_judge_twice(server: Server, profile: &Profile, env: &Environment) -> Vec<Error> {
+    let of_command = |command: &Command| judged_twice::find(server, command, profile);
+    launchers(server, profile, env).iter().flat_map(of_command).collect()
+}
+
+fn launchers<'p>(server: Server, profile: &'p Profile, env: &Environment) -> Vec<Command<'p>> {
+    server.launchers().map(|name| Command::new(profile, name, env)).collect()
+}
+
+/// Fails if the profile has a mistake that the hook would meet as a fault, in any of its rules.
+fn check_usable(
+    server: Server,
+    command: &Command,
+    profile: &Profile,
+    env: &Environment,
+) -> Result<()> {
+    let Some(grammar) = command.role().job_grammar() else { return Ok(()) };
+    variants::invalid_tests(command).into_iter().next().map_or(Ok(()), Err)?;
+    let owner = sample::owners_variables();
+    for variant in [command].into_iter().chain(&variants::of(command, profile, env)) {
+        let mut settings = variant.settings.clone();
+        drop_settings_of_link(&mut settings);
+        policy::validate_constraint(&settings.submit, server.scheduler)?;
+        policy::read_licenses(&settings.submit, server.scheduler)?;
+        policy::read_values(&settings.submit, &settings, grammar, &Expander::new(&owner))?;
+    }
+    Ok(())
+}
+
 fn absolute(path: std::io::Result<PathBuf>) -> Result<PathBuf> {
     path.and_then(path::absolute).map_err(|error| Error::io("find", ".".as_ref(), error))
 }
@@ -56,7 +99,7 @@ fn absolute(path: std::io::Result<PathBuf>) -> Result<PathBuf> {
 fn check_owners(
     server: Server,
     profile: &Profile,
-    binary: &std::path::Path,
+    binary: &Path,
     env: &Environment,
 ) -> Result<Option<Error>> {
     let HookUser::Server(ask_for_name) = server.hook.user else { return Ok(None) };

@@ -6,6 +6,7 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::{DEFAULT_PATH, Environment};
 use crate::base::error::{Error, Result};
 use crate::base::source::{Origin, Source};
+use crate::profile::fact::{VIA_LINK, VIA_SERVER};
 use crate::profile::schema::{Key, Names, Shape};
 use crate::profile::{Condition, Overlay, Value};
 
@@ -30,6 +31,13 @@ const CASE: &[Key] = &[
     key("cwd", Shape::Text, "The working directory. Omitted: the home directory."),
     key("terminal", Shape::Boolean, "Whether standard error is a terminal."),
     key("env", Shape::Map(Names::Variables, &WORD), "The caller's variables."),
+    key("via", Shape::Text, "link (the default), or server for a call that only the hook judges."),
+    key(
+        "modifies",
+        Shape::List(&WORD),
+        "The call that made a job. The server's hook then judges a change that turns this job \
+            into that of run.",
+    ),
     key(
         "refused",
         Shape::AnyOf(&[Shape::Boolean, Shape::Text]),
@@ -56,6 +64,9 @@ pub struct Case<'c> {
     pub cwd: Word,
     pub has_terminal: bool,
     pub env: Environment<'c>,
+    pub is_via_server: bool,
+    /// The call that made the job which the case changes, in the same form as `words`.
+    pub modifies: Option<Vec<Word>>,
     pub refused: Refused<'c>,
     pub gets: Option<Condition<'c>>,
     pub warns: Option<bool>,
@@ -93,6 +104,21 @@ impl<'c> Case<'c> {
         if text("cwd").is_some_and(|cwd| !cwd.starts_with('/')) {
             return Err(mistake("cwd", "`cwd` is not an absolute path", "begin it with a slash"));
         }
+        let modifies = given("modifies").map(words_of_call).transpose()?;
+        if modifies.as_ref().is_some_and(Vec::is_empty) {
+            let fix = "write the call that made the job, such as \"sbatch -t 60 job.sh\"";
+            return Err(mistake("modifies", "`modifies` has no call", fix));
+        }
+        let is_via_server = match (text("via"), &modifies) {
+            (None | Some(VIA_LINK), None) => false,
+            (Some(VIA_SERVER), _) | (None, Some(_)) => true,
+            (Some(VIA_LINK), Some(_)) => {
+                return Err(mistake("via", "only a server judges a change", "remove `via`"));
+            }
+            _ => {
+                return Err(mistake("via", "there is no such way", "write \"link\" or \"server\""));
+            }
+        };
         let refused = match given("refused") {
             Some(value) => value.as_str().map_or(Refused::Yes, Refused::ByRule),
             None => Refused::No,
@@ -122,6 +148,8 @@ impl<'c> Case<'c> {
             cwd,
             has_terminal: given("terminal").is_some(),
             env,
+            is_via_server,
+            modifies,
             refused,
             gets: given("gets").map(Condition::parse).transpose()?,
             warns: table.get("warns").and_then(Value::boolean),

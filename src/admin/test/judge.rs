@@ -2,9 +2,10 @@
 
 use super::case::{Case, Refused};
 use super::result::{ActingRule, CaseResult, Coverage, Entry, Failure};
-use super::source::{CaseCaller, CaseSource};
+use super::source::{CaseCaller, CaseSource, scripts_of};
+use crate::admin::as_server::DirectClient;
 use crate::admin::explain::{facts_after_rules, notices};
-use crate::base::bytes::{Bytes, Word, lossy, shell_word, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::source::Source;
 use crate::grammar::ParseError;
@@ -40,6 +41,9 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
     for list in dry_tests.flat_map(|test| test.files()).filter(|it| !it.depends_on_caller()) {
         list.read(&caller.expander)?;
     }
+    if case.is_via_server {
+        return run_on_server(caller, profile, coverage);
+    }
     let hook_outputs = &HookOutputs::default();
     let source = &mut CaseSource::new(caller, call, profile, hook_outputs);
     let evaluation = &policy::evaluate(profile, settings, &rules, call, caller, source);
@@ -50,25 +54,59 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
         false => refusal.map(|error| error.details().kind),
     };
     let parse_error = source.parse_error.as_ref();
-    let evaluated = Evaluated { caller, profile, evaluation, parse_error, refusal_kind };
-    let acting: Vec<&RuleResult> = evaluated.acting_rules().collect();
-    coverage.add(profile, &acting);
-    let acting_rule =
-        |it: &&RuleResult| ActingRule { rule: Entry::new(it.at, it.name), text: it.text() };
-    let words: Vec<String> = case.words.iter().map(|word| lossy(&shell_word(word))).collect();
-    Ok(CaseResult {
-        case: Entry::new(case.at, Some(case.name)),
-        run: words.join(" "),
-        failures: evaluated.failures()?,
-        refusal: refusal.map(ToString::to_string),
-        refusal_kind,
-        warnings: if refusal.is_none() { notices(evaluation) } else { Vec::new() },
-        rules: acting.iter().map(acting_rule).collect(),
-        result: facts_after_rules(evaluation, caller),
-    })
+    Evaluated { caller, profile, evaluation, parse_error, refusal_kind }.result(coverage)
+}
+
+/// The server judges each component of a heterogeneous job alone. The result is that of the first
+/// component that is refused, or else of the first that passes.
+fn run_on_server(
+    caller: &CaseCaller,
+    profile: &Profile,
+    coverage: &mut Coverage,
+) -> Result<CaseResult> {
+    let case = caller.case;
+    let scripts = &|| scripts_of(case);
+    let client = DirectClient { profile, env: &case.env, reads_files: false, scripts };
+    let (server, components) = match client.submit(&case.words, case.modifies.as_deref()) {
+        Ok(submitted) => submitted,
+        Err(why) => {
+            let failure = Failure::new("a job for the server's hook", why.to_string());
+            return Ok(CaseResult { failures: vec![failure], ..CaseResult::of(case) });
+        }
+    };
+    let mut results = Vec::new();
+    for job in &components {
+        let result = server.judge(job, caller, profile, Purpose::Report, &case.env, |judged| {
+            let (evaluation, refusal_kind) = (&judged.evaluation, judged.refusal_kind);
+            Evaluated { caller, profile, evaluation, parse_error: None, refusal_kind }
+                .result(coverage)
+        })?;
+        if result.refusal.is_some() {
+            return Ok(result);
+        }
+        results.push(result);
+    }
+    Ok(results.remove(results.iter().position(CaseResult::has_passed).unwrap_or(0)))
 }
 
 impl<'p> Evaluated<'_, 'p> {
+    fn result(&self, coverage: &mut Coverage) -> Result<CaseResult> {
+        let acting: Vec<&RuleResult> = self.acting_rules().collect();
+        coverage.add(self.profile, &acting);
+        let acting_rule =
+            |it: &&RuleResult| ActingRule { rule: Entry::new(it.at, it.name), text: it.text() };
+        let refusal = self.evaluation.verdict.as_ref().err();
+        Ok(CaseResult {
+            failures: self.failures()?,
+            refusal: refusal.map(ToString::to_string),
+            refusal_kind: self.refusal_kind,
+            warnings: if refusal.is_none() { notices(self.evaluation) } else { Vec::new() },
+            rules: acting.iter().map(acting_rule).collect(),
+            result: facts_after_rules(self.evaluation, self.caller),
+            ..CaseResult::of(self.caller.case)
+        })
+    }
+
     /// Iterates over the rules that matched. A rule at which a fault or a conflict ended the call
     /// is recorded as `Refused` even if it did not match, so it is left out.
     fn acting_rules(&self) -> impl Iterator<Item = &RuleResult<'p>> {
@@ -111,6 +149,7 @@ impl<'p> Evaluated<'_, 'p> {
         {
             Some(format!("{} itself would reject this call", show(name)))
         } else if case.script.is_some()
+            && !case.is_via_server
             && job.is_some_and(|job| job.request.script == ScriptState::NotUsed)
         {
             Some(format!("this call of {} does not read the case's script", show(name)))

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::base::bytes::{lossy, path_bytes, show};
+use super::case::Case;
+use crate::base::bytes::{lossy, path_bytes, shell_word, show};
 use crate::base::error::ErrorKind;
 use crate::base::source::Origin;
 use crate::policy::RuleResult;
@@ -52,6 +53,21 @@ pub struct Failure {
 pub struct Coverage(Vec<(usize, Entry, bool)>);
 
 impl CaseResult {
+    /// Returns the result of a case in which nothing has happened yet.
+    pub fn of(case: &Case) -> Self {
+        let words: Vec<String> = case.words.iter().map(|word| lossy(&shell_word(word))).collect();
+        Self {
+            case: Entry::new(case.at, Some(case.name)),
+            run: words.join(" "),
+            failures: Vec::new(),
+            refusal: None,
+            refusal_kind: None,
+            warnings: Vec::new(),
+            rules: Vec::new(),
+            result: None,
+        }
+    }
+
     pub fn has_passed(&self) -> bool {
         self.failures.is_empty()
     }

@@ -41,6 +41,11 @@ pub struct CaseSource<'s, 'p> {
     pub has_broken_hook: bool,
 }
 
+/// Returns a reader that finds the case's script under any name.
+pub fn scripts_of(case: &Case) -> Scripts {
+    Scripts::given(Rc::new(case.script.unwrap_or(EMPTY_SCRIPT).into()))
+}
+
 impl Caller for CaseCaller<'_> {
     fn fact(&self, fact: Fact) -> Option<FactValue> {
         let case = self.case;
@@ -77,7 +82,7 @@ impl<'s, 'p> CaseSource<'s, 'p> {
         profile: &'p Profile<'p>,
         hook_outputs: &'p HookOutputs<'p>,
     ) -> Self {
-        let scripts = Scripts::given(Rc::new(caller.case.script.unwrap_or(EMPTY_SCRIPT).into()));
+        let scripts = scripts_of(caller.case);
         let (parse_error, has_broken_hook) = (None, false);
         Self { caller, call, profile, hook_outputs, scripts, parse_error, has_broken_hook }
     }

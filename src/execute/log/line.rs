@@ -69,6 +69,7 @@ pub struct Line {
 #[derive(Serialize, Deserialize)]
 pub struct LoggedServerCall {
     pub preset: String,
+    pub variables: BTreeMap<String, String>,
     pub known: KnownFacts,
     pub later_component: bool,
     /// For a change, the arguments that describe the job before it, if the server has told them.

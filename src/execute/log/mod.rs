@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::user;
-use crate::family::server::ExistingJob;
+use crate::family::server::{Description, ExistingJob};
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Caller, Facts, ScriptState};
 use crate::plan::{Exec, PlannedCall};
@@ -119,17 +119,7 @@ fn line_for(
         },
         via: call.via(),
         modifies: call.modifies(),
-        server: call.server.zip(Preset::for_command(settings, call.command, call.command)).map(
-            |(server, preset)| LoggedServerCall {
-                preset: preset.name().into(),
-                known: server.job.known.clone(),
-                later_component: server.job.is_later_component,
-                before: match &server.job.existing {
-                    ExistingJob::Known(words) => Some(redactor.words(words)),
-                    _ => None,
-                },
-            },
-        ),
+        server: call.server.and_then(|server| server_call(server.job, settings, &redactor)),
         submits: if let UsersJob::None = evaluation.users_job {
             Some(false)
         } else {
@@ -145,6 +135,25 @@ fn line_for(
             .collect(),
         changes: outcome.ok().and_then(|_| evaluation.change_summary()),
     }
+}
+
+#[cold]
+fn server_call(
+    job: &Description,
+    settings: &Settings,
+    redactor: &Redactor,
+) -> Option<LoggedServerCall> {
+    let command = job.command.as_bytes();
+    Some(LoggedServerCall {
+        preset: Preset::for_command(settings, command, command)?.name().into(),
+        variables: job.variables.iter().map(|(name, value)| (lossy(name), lossy(value))).collect(),
+        known: job.known.clone(),
+        later_component: job.is_later_component,
+        before: match &job.existing {
+            ExistingJob::Known(words) => Some(redactor.words(words)),
+            ExistingJob::None | ExistingJob::Unknown => None,
+        },
+    })
 }
 
 /// Returns the job's facts as JSON, with the value hidden for each option that may hold a secret.

@@ -1,9 +1,9 @@
 //! Finds a time or a size from the profile that exceeds a queue's limit. The scheduler may accept
 //! such a job, and then never start it.
 
-use super::sample::{SampleFact, facts_of_sample};
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
+use crate::admin::sample::{SampleFact, facts_of_sample};
 use crate::base::bytes::show;
 use crate::base::environment::Environment;
 use crate::base::error::Error;

@@ -6,7 +6,6 @@ mod limits;
 mod loopholes;
 mod names;
 mod order;
-mod sample;
 mod skipped;
 mod units;
 

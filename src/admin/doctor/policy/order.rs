@@ -6,9 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use super::sample::{SampleFact, facts_of_sample};
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
+use crate::admin::sample::{SampleFact, facts_of_sample};
 use crate::admin::variants::rules_for;
 use crate::base::environment::Environment;
 use crate::base::error::Error;

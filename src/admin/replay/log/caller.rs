@@ -89,7 +89,8 @@ pub fn environment(line: &Line, user: Option<Word>) -> Environment<'static> {
         env.set(name.as_bytes(), value);
     }
     let unmerged = line.request.iter().flat_map(|request| &request.unmerged);
-    for (name, value) in unmerged.flat_map(|unmerged| &unmerged.variables) {
+    let of_server = line.server.iter().flat_map(|server| &server.variables);
+    for (name, value) in unmerged.flat_map(|unmerged| &unmerged.variables).chain(of_server) {
         env.set(name.clone().into_bytes(), Some(value.as_str().into()));
     }
     env

@@ -1,6 +1,6 @@
 //! Evaluates a sample job, to see what the profile would give it.
 
-use crate::admin::commands::Command;
+use super::commands::Command;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
@@ -20,7 +20,7 @@ pub struct SampleFact<'p> {
 }
 
 /// The `CallSource` for a sample job: its script is empty, and every hook accepts it.
-struct SampleSource;
+pub struct SampleSource;
 
 /// Evaluates a call of the command with these arguments under `settings`, including their rules.
 /// Returns the wanted facts of the job that the scheduler would get. All are absent if the job is
@@ -50,6 +50,11 @@ pub fn facts_of_sample<'p, const N: usize>(
         });
         Some(SampleFact { value: facts.get(fact).ok()??, given_by })
     })
+}
+
+/// Returns the variables that a server knows of the owner of a sample job.
+pub fn owners_variables() -> Environment<'static> {
+    Environment::new(&[c"USER=someone", c"LOGNAME=someone", c"HOME=/home/someone"])
 }
 
 impl<'p> CallSource<'p> for SampleSource {

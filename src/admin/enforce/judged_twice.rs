@@ -1,0 +1,245 @@
+//! Finds the rules that may refuse or change, on the server, what a link has made of a job.
+//!
+//! In a link, a rule does not see the values of later rules, nor any constraint or licence. The
+//! server then judges the job again, and takes all of those for the user's own. So each such
+//! addition is given to a sample job, to see what the tests of the earlier rules make of it.
+
+use crate::admin::commands::Command;
+use crate::admin::sample::{SampleSource, owners_variables};
+use crate::admin::variants::rules_for;
+use crate::base::error::Error;
+use crate::base::source::{LAST_FILE_LAYER, Origin};
+use crate::job::{Facts, Job};
+use crate::plan::ProcessCaller;
+use crate::policy::on_server::is_told;
+use crate::policy::{self, Call, JobState, Purpose, Subject, Truth};
+use crate::profile::fact::{Fact, FactValue, JobFact, Measure, VIA_LINK, VIA_SERVER};
+use crate::profile::template::{self, Usage};
+use crate::profile::{
+    EntryValue, ParsedRule, Profile, Rule, RuleHead, Settings, Submit, Test, ValueEntry, expression,
+};
+use crate::server::Server;
+
+/// Counts, seconds or bytes, from the smallest to the largest that a job may ask for.
+const SAMPLE_AMOUNTS: [f64; 6] = [1.0, 3.0, 1e3, 1e5, 1e9, 1e13];
+
+/// What one layer adds to a job in a link.
+struct Addition<'a, 'p> {
+    at: Origin<'p>,
+    /// The head of the layer's rule, unless the layer is one of the profile's files.
+    head: Option<&'a RuleHead<'p>>,
+    settings: Settings<'p>,
+    /// A job that asks for nothing, after this addition.
+    job: Job,
+}
+
+/// Makes sample jobs for one command.
+struct Sampler<'p> {
+    call: Call<'p>,
+    caller: &'p ProcessCaller<'p>,
+    profile: &'p Profile<'p>,
+    /// The command's settings that only say how to read a job.
+    bare: Settings<'p>,
+}
+
+pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> {
+    let env = owners_variables();
+    let call = Call { purpose: Purpose::Report, ..Call::new(command.name.as_bytes(), &[], &env) };
+    let Settings { preset, spank_options, resource_names, submit, .. } =
+        profile.settings(call.command);
+    let bare = Settings { preset, spank_options, resource_names, ..Settings::default() };
+    let sampler = Sampler { call, caller: &ProcessCaller::new(call), profile, bare };
+    let Some(plain) = &sampler.job(&sampler.bare) else { return Vec::new() };
+    let rules: Vec<ParsedRule> =
+        rules_for(command).into_iter().filter(|it| !it.1.dry_run).collect();
+
+    // Each addition is paired with the number of rules, from the top, that do not see it.
+    let mut additions =
+        Vec::from_iter(sampler.final_stage(&submit, None).map(|it| (usize::MAX, it)));
+    for (index, (rule, head)) in rules.iter().enumerate().filter(|it| it.1.1.allows_via(VIA_LINK)) {
+        let own = sampler.settings_of(rule);
+        additions.extend(sampler.final_stage(&own.submit, Some(head)).map(|it| (usize::MAX, it)));
+        additions.extend(sampler.values(own, rule, head).map(|it| (index + 1, it)));
+    }
+
+    let (mut found, mut earlier_values) = (Vec::new(), submit.set.clone());
+    for (index, (rule, head)) in rules.iter().enumerate() {
+        let own = sampler.settings_of(rule);
+        let is_overridden =
+            |earlier: &ValueEntry| own.submit.set.iter().any(|it| it.key.is_same(earlier.key));
+        let judge = SecondJudge {
+            rule,
+            head,
+            own: &own.submit,
+            shields: head.stop || earlier_values.iter().any(is_overridden),
+        };
+        earlier_values.extend(own.submit.set.iter().cloned());
+        let is_told = |fact| is_told(server.hook, fact, &sampler.bare.resource_names);
+        if head.allows_via(VIA_SERVER) && head.facts().all(is_told) {
+            let mut unseen = additions.iter().filter(|(blind_rules, _)| index < *blind_rules);
+            found.extend(
+                unseen.find_map(|(_, addition)| judge.objection(addition, plain, &sampler)),
+            );
+        }
+    }
+    found
+}
+
+/// A rule that is tried again on the server.
+struct SecondJudge<'j, 'p> {
+    rule: &'j Rule<'p>,
+    head: &'j RuleHead<'p>,
+    own: &'j Submit<'p>,
+    /// Whether other rules change the job if this one no longer matches.
+    shields: bool,
+}
+
+impl SecondJudge<'_, '_> {
+    fn objection(&self, addition: &Addition, plain: &Job, sampler: &Sampler) -> Option<Error> {
+        let is_own = addition.head.is_some_and(|head| std::ptr::eq(head, self.head));
+        let acts = !is_own && (self.rule.refusal().is_some() || self.own.first_setting().is_some());
+        let conditions = [(&self.head.when, true), (&self.head.unless, false)];
+        let mut tests = conditions.into_iter().flat_map(|(condition, matches_if)| {
+            condition.iter().flat_map(|it| it.tests()).map(move |test| (test, matches_if))
+        });
+        let tested = tests.find(|&(test, matches_if)| {
+            acts && addition.may_turn(test, matches_if, plain, sampler)
+                || self.shields && addition.may_turn(test, !matches_if, plain, sampler)
+        });
+        let computed = || {
+            let is_added = |fact: Fact| addition.affects(fact, plain, sampler);
+            self.own.set.iter().find_map(|entry| unstable_input(entry, is_own, &is_added))
+        };
+        let fact = tested.map(|(test, _)| test.fact).or_else(computed)?;
+        let verb = if self.rule.refusal().is_some() { "refuse" } else { "change" };
+        let cause = format!(
+            "on the server, this rule may {verb} a job that a link has let through: \
+             it uses `{fact}`, which the link has changed by then, at {}",
+            addition.at
+        );
+        let fix =
+            "add via = \"link\" to its `when`, or write it so that it accepts the link's result";
+        Some(Error::new(cause).at(self.rule.at).relabel(|_| self.rule.label()).fix(fix))
+    }
+}
+
+/// Returns a fact because of which a computed value may come out differently the second time.
+/// `is_own` says that the added values are those of the entry's own rule.
+fn unstable_input<'e>(
+    entry: &'e ValueEntry,
+    is_own: bool,
+    is_added: &dyn Fn(Fact) -> bool,
+) -> Option<Fact<'e>> {
+    let EntryValue::Computed { template, .. } = &entry.value else { return None };
+    let (mut rest, own_fact) = (&*template.text, Fact::Job(entry.key.fact()));
+    while let Ok(Some((before, inside, after))) = template::split(rest, Usage::Value) {
+        let parsed = expression::parse(inside).ok()?;
+        let apply = |amount: f64| {
+            let value_of = |fact| {
+                Ok::<_, ()>(Some(FactValue::Number(if fact == own_fact { amount } else { 2.0 })))
+            };
+            if let Ok(Some(FactValue::Number(result))) = parsed.evaluate(&value_of) {
+                result
+            } else {
+                amount
+            }
+        };
+        // A cap such as `min(time, 7d)` leaves its own result as it is.
+        let is_cap = is_own
+            && before.is_empty()
+            && after.is_empty()
+            && parsed.measure != Measure::Text
+            && SAMPLE_AMOUNTS.into_iter().all(|amount| apply(apply(amount)) == apply(amount));
+        let is_unstable = |&fact: &Fact| is_added(fact) && !(is_cap && fact == own_fact);
+        if let Some(fact) = parsed.facts.iter().copied().find(is_unstable) {
+            return Some(fact);
+        }
+        rest = after;
+    }
+    None
+}
+
+impl Addition<'_, '_> {
+    /// Whether the addition may give a test this answer, where the user's request had the other.
+    fn may_turn(&self, test: &Test, answer: bool, plain: &Job, sampler: &Sampler) -> bool {
+        let Submit { set, defaults, .. } = &*self.settings.submit;
+        let gives = |job| {
+            let job = JobState::Component { facts: sampler.facts(job), values: &[] };
+            let truth = Subject { caller: sampler.caller, job }.passes(test);
+            truth.is_ok_and(|truth| truth == if answer { Truth::Yes } else { Truth::No })
+        };
+        let is_computed = |entry: &ValueEntry| matches!(entry.value, EntryValue::Computed { .. });
+        // The sample shows neither a computed value, nor the other facts in an expression.
+        let is_any_value = test.expression.is_some() || set.iter().chain(defaults).any(is_computed);
+        // A default is given only to a job that lacks the value, as the plain sample does.
+        let is_default = set.is_empty() && !defaults.is_empty() && self.settings.args.is_empty();
+        let implies_test = |table: &Vec<Test>| table.iter().any(|own| own.implies(test));
+        let when = self.head.and_then(|head| head.when.as_ref());
+        let had_passed = when.is_some_and(|when| when.tables.iter().all(implies_test));
+        test.facts().iter().any(|&fact| self.affects(fact, plain, sampler))
+            && !(answer && had_passed)
+            && (is_any_value || gives(&self.job) && !(is_default && gives(plain)))
+    }
+
+    fn affects(&self, fact: Fact, plain: &Job, sampler: &Sampler) -> bool {
+        let Fact::Job(fact) = fact else { return false };
+        let value_in = |job| sampler.facts(job).get(fact).ok();
+        self.settings.submit.set.iter().any(|entry| entry.key.fact() == fact)
+            || fact != JobFact::ScriptLine && value_in(plain) != value_in(&self.job)
+    }
+}
+
+impl<'p> Sampler<'p> {
+    fn settings_of(&self, rule: &Rule<'p>) -> Settings<'p> {
+        let mut settings = self.bare.clone();
+        settings.add_rule(rule, LAST_FILE_LAYER + 1);
+        settings
+    }
+
+    /// Returns the addition of a layer's constraint and licences, if it has any.
+    fn final_stage<'a>(
+        &self,
+        submit: &Submit<'p>,
+        head: Option<&'a RuleHead<'p>>,
+    ) -> Option<Addition<'a, 'p>> {
+        let mut settings = self.bare.clone();
+        settings.submit.constraint = submit.constraint.clone();
+        settings.submit.licenses = submit.licenses.clone();
+        let at = settings.submit.first_setting()?;
+        Some(Addition { at, head, job: self.job(&settings)?, settings })
+    }
+
+    /// Returns the addition of a rule's other settings. `own` is the result of `settings_of`.
+    fn values<'a>(
+        &self,
+        mut own: Settings<'p>,
+        rule: &Rule<'p>,
+        head: &'a RuleHead<'p>,
+    ) -> Option<Addition<'a, 'p>> {
+        let submit = &mut *own.submit;
+        (submit.constraint, submit.licenses) = Default::default();
+        for entry in submit.set.iter_mut().chain(&mut submit.defaults) {
+            if let EntryValue::Computed { value, .. } = &mut entry.value {
+                *value = Some("2".into());
+            }
+        }
+        Some(Addition { at: rule.at, head: Some(head), job: self.job(&own)?, settings: own })
+    }
+
+    fn job(&self, settings: &Settings<'p>) -> Option<Job> {
+        let Self { call, caller, profile, .. } = *self;
+        let evaluation = policy::evaluate(
+            profile,
+            settings.clone().into(),
+            &[],
+            call,
+            caller,
+            &mut SampleSource,
+        );
+        evaluation.verdict.ok()?.final_job()
+    }
+
+    fn facts<'f>(&'f self, job: &'f Job) -> Facts<'f> {
+        Facts { job, component: 0, settings: &self.bare, caller: self.caller }
+    }
+}
