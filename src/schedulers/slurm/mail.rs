@@ -18,7 +18,7 @@ pub fn is_valid(list: &[u8]) -> bool {
 }
 
 /// Returns the events of a list. `NONE` cancels the others in its own list.
-fn events(list: &[u8]) -> BTreeSet<Word> {
+pub fn events(list: &[u8]) -> BTreeSet<Word> {
     let mut events = BTreeSet::new();
     for name in list.to_ascii_uppercase().fields(b',').filter(|name| name.is_one_of(TYPES)) {
         match name {

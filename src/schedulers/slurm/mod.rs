@@ -33,6 +33,7 @@ mod pbs_resources;
 mod quantity;
 mod rivals;
 mod semantics;
+mod server;
 mod size;
 mod task_count;
 mod trials;
@@ -86,7 +87,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         licensing: Licensing::Counted,
     },
     drmaa: Drmaa::ReadsDefaults { build_defaults: drmaa::build_defaults, forwards: false },
-    enforcement: Enforcement::Impossible("its hook is not written yet"),
+    enforcement: Enforcement::Hook(&server::HOOK),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

@@ -1,0 +1,117 @@
+//! Works out which fields the hook must write, so that a job gets the profile's changes.
+
+use super::super::counts;
+use super::fields::{self, CPUS_ARE_GIVEN, Fields, MEMORY, TASKS_ARE_GIVEN};
+use super::modification::NOT_IN_RECORD;
+use super::protocol::Question;
+use super::{client, table, tres};
+use crate::base::bytes::{Bytes, show};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::family::server::Acceptance;
+
+/// The fields from which a client derives a job's tasks and CPUs.
+const SHAPING: &str = "cpus_per_task cpus_per_tres num_tasks tres_per_job tres_per_task";
+/// The fields that decide where a job can start, and that mean nothing once it has.
+const FOR_WAITING_JOBS: &str = "features prefer licenses";
+/// The bits of `job_state` that hold the state itself, which is 0 for a pending job.
+const STATE_BITS: u64 = 0xff;
+
+pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<Fields> {
+    let changed_keys = acceptance.changes();
+    if changed_keys.is_empty() {
+        return Ok(Fields::default());
+    }
+    for (key, value) in &changed_keys {
+        if let (Some(row), Some(value)) = (table::row_of(key), value)
+            && row.field_value(value).is_none()
+        {
+            return Err(conflict(format!("the site's {}={} is invalid", row.key, show(value))));
+        }
+    }
+    let prefix = tres::prefix_in(&question.job);
+    let [old, new] =
+        [&acceptance.requested, &acceptance.result].map(|it| client::fields_for(it, prefix));
+    let mut changes = old.changes_to(&new);
+    // The value that marks the memory as not given is too large for a number of Lua's.
+    if MEMORY.iter().any(|field| changes.has(field) && changes.text(field).is_none()) {
+        return Err(conflict("the site's memory cannot replace yours on the server".into()));
+    }
+    match &question.record {
+        Some(record) => limit_to_modification(record, &question.job, &new, &mut changes)?,
+        None => add_derived_counts(&question.job, acceptance, &new, &mut changes),
+    }
+    add_cpus_to_list(&question.job, &new, &mut changes);
+    // Under this other name for the field, the plugin adds its release's prefix by itself.
+    if let Some(list) = changes.remove("tres_per_node") {
+        let items: Vec<_> = list.fields(b',').map(tres::without_prefix).collect();
+        changes.set("gres", items.join(&b','));
+    }
+    Ok(changes)
+}
+
+/// A user can bring these errors about, so they must refuse the job even under `--on-error accept`.
+fn conflict(cause: String) -> Error {
+    Error::new(cause).kind(ErrorKind::Conflict)
+}
+
+/// Leaves out what would make the controller reject a change that is in order: a field whose
+/// present value is not known, and a constraint or a licence for a job that has started.
+fn limit_to_modification(
+    record: &Fields,
+    change: &Fields,
+    new: &Fields,
+    changes: &mut Fields,
+) -> Result<()> {
+    let has_started = record.number("job_state").is_some_and(|state| state & STATE_BITS != 0);
+    let names: Vec<String> = changes.iter().map(|(field, _)| field.into()).collect();
+    for field in &names {
+        let is_in = |list| field.as_bytes().is_one_of(list);
+        if !change.has(field) && (is_in(NOT_IN_RECORD) || has_started && is_in(FOR_WAITING_JOBS)) {
+            changes.remove(field);
+        } else if !new.has(field) && record.text(field).is_some() {
+            // The plugin turns an empty text into no change at all.
+            let cause = format!("the site's values cannot replace this job's {field}");
+            return Err(conflict(cause).fix("submit a new job"));
+        }
+    }
+    Ok(())
+}
+
+/// Replaces the counts that the client has derived from a field which now changes.
+fn add_derived_counts(job: &Fields, acceptance: &Acceptance, new: &Fields, changes: &mut Fields) {
+    if !changes.iter().any(|(field, _)| field.as_bytes().is_one_of(SHAPING)) {
+        return;
+    }
+    let mut flags = job.number("bitflags").unwrap_or(0);
+    for (field, flag) in [("num_tasks", TASKS_ARE_GIVEN), ("cpus_per_task", CPUS_ARE_GIVEN)] {
+        if new.has(field) && changes.has(field) {
+            flags |= flag;
+        } else if !new.has(field) && job.has(field) {
+            // The controller derives the count again.
+            changes.set(field, fields::missing_value(field));
+            flags &= !flag;
+        }
+    }
+    changes.set_number("bitflags", flags);
+
+    let cpus = new.count("cpus_per_task").unwrap_or(1);
+    if changes.has("cpus_per_task") && job.count("pn_min_cpus") < new.count("cpus_per_task") {
+        changes.set_number("pn_min_cpus", cpus);
+    }
+    // A client sends fewer CPUs than tasks only under --overcommit, which leaves that total alone.
+    if job.has_flag(TASKS_ARE_GIVEN) && job.count("min_cpus") < job.count("num_tasks") {
+        return;
+    }
+    let per_node = counts::number(&acceptance.result, "--ntasks-per-node").unwrap_or(1.0) as u64;
+    let by_nodes = job.count("min_nodes").unwrap_or(1).saturating_mul(per_node);
+    let total = new.count("num_tasks").unwrap_or(by_nodes).saturating_mul(cpus);
+    changes.set_number("min_cpus", total.min(i32::MAX as u64));
+}
+
+/// Keeps the item for CPUs in `tres_per_task`, from which newer releases tell a job's steps.
+fn add_cpus_to_list(job: &Fields, new: &Fields, changes: &mut Fields) {
+    let is_affected = changes.has("cpus_per_task") || changes.has("tres_per_task");
+    if is_affected && !tres::is_old_release(job) {
+        changes.set("tres_per_task", tres::per_task_with_cpus(new));
+    }
+}

@@ -1,0 +1,88 @@
+//! Slurm's hook: a `job_submit.lua` that hands each job, and each `scontrol update`, to hpcshim.
+//!
+//! `protocol.rs` parses what the Lua sends into `Fields`. `request.rs` describes those as a call of
+//! a client, after `modification.rs` has applied any change to the job's record. `client.rs` goes
+//! the other way, from options to fields, and `changes.rs` makes the answer from that.
+
+mod abilities;
+mod changes;
+mod client;
+mod examine;
+mod fields;
+mod modification;
+mod protocol;
+mod request;
+mod table;
+mod tres;
+
+use crate::base::bytes::{Bytes, Word, shell_word};
+use crate::base::environment::Environment;
+use crate::base::error::Result;
+use crate::family::server::{HookSetup, HookUser, ServerHook, Submission, User, Verdict};
+use protocol::Question;
+
+pub static HOOK: ServerHook = ServerHook {
+    print,
+    instructions: "\
+        Save the output as job_submit.lua, beside slurm.conf on each controller.\n\
+        Add lua to JobSubmitPlugins in slurm.conf, as its last entry, and restart slurmctld.\n\
+        If you have a job_submit.lua already, the output's first lines say how to call it from \
+        yours.",
+    user: HookUser::Server(examine::slurm_user),
+    read,
+    write,
+    describe: client::describe,
+    describe_change: client::describe_change,
+    is_told: abilities::is_told,
+    objection: abilities::objection,
+    shows_warnings: true,
+    examine: examine::examine,
+    probe: examine::PROBE,
+};
+
+const LUA: &str = include_str!("job_submit.lua");
+
+fn print(setup: &HookSetup) -> Word {
+    let words: Vec<Word> = setup.command.iter().map(|word| shell_word(word)).collect();
+    let lines = LUA.lines().map(|line| match line.strip_suffix(" -- set by enforce") {
+        Some(it) if it.starts_with("local COMMAND") => {
+            format!("local COMMAND = {}\n", lua_string(&words.join(&b' ')))
+        }
+        Some(_) => format!("local ACCEPTS_ON_ERROR = {}\n", setup.accepts_on_error),
+        None => format!("{line}\n"),
+    });
+    lines.collect::<String>().into()
+}
+
+/// Quotes any bytes for Lua. A decimal escape is the only kind that every version of Lua has.
+fn lua_string(text: &[u8]) -> String {
+    let escaped = text.iter().map(|&byte| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+fn read(input: &[u8], _: &Environment) -> Result<Submission> {
+    let Question { uid, job, record } = Question::parse(input)?;
+    request::check_hosts(&job)?;
+    // root may submit a job for another user.
+    let owner = record.as_ref().unwrap_or(&job).text("user_id").and_then(Bytes::number);
+    let owner = User::Id(owner.unwrap_or(uid));
+    let job = match record {
+        Some(record) => modification::describe(&record, &job),
+        None => request::describe(request::client_of(&job), &job, Vec::new()),
+    };
+    let asked_by = if job.is_change() { User::Id(uid) } else { owner.clone() };
+    Ok(Submission { job, owner, asked_by })
+}
+
+fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
+    match verdict {
+        Verdict::Refuse(message) => Ok(protocol::refusal(message)),
+        Verdict::Accept(acceptance) => {
+            let changes = changes::fields_to_write(&Question::parse(input)?, acceptance)?;
+            protocol::acceptance(&acceptance.warnings.join("\n"), &changes)
+        }
+    }
+}
