@@ -146,6 +146,8 @@ fn check_variables(noun: &str, text: &Text) -> Result<()> {
 fn foreign_owner(path: &Path, uid: u32) -> Error {
     let owner = user::account(uid).ok().flatten().map_or(uid.to_string(), |it| lossy(&it.name));
     let path = show_path(path);
-    Error::new(format!("{path} belongs to {owner}, who could so act with the server's rights"))
-        .fix("give it to root or to the server's user, or move the file elsewhere")
+    Error::new(format!(
+        "{path} belongs to {owner}, who could use it to act with the server's rights"
+    ))
+    .fix("give it to root or to the server's user, or move the file elsewhere")
 }

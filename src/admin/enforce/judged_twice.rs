@@ -16,7 +16,8 @@ use crate::policy::{self, Call, JobState, Purpose, Subject, Truth};
 use crate::profile::fact::{Fact, FactValue, JobFact, Measure, VIA_LINK, VIA_SERVER};
 use crate::profile::template::{self, Usage};
 use crate::profile::{
-    EntryValue, ParsedRule, Profile, Rule, RuleHead, Settings, Submit, Test, ValueEntry, expression,
+    EntryValue, ParsedRule, Profile, RequestKey, Rule, RuleHead, Settings, Submit, Test,
+    ValueEntry, expression,
 };
 use crate::server::Server;
 
@@ -62,18 +63,14 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
         additions.extend(sampler.values(own, rule, head).map(|it| (index + 1, it)));
     }
 
-    let (mut found, mut earlier_values) = (Vec::new(), submit.set.clone());
+    let mut found = Vec::new();
+    let mut earlier_values: Vec<_> = submit.set.iter().map(|entry| (entry.key, None)).collect();
     for (index, (rule, head)) in rules.iter().enumerate() {
         let own = sampler.settings_of(rule);
-        let is_overridden =
-            |earlier: &ValueEntry| own.submit.set.iter().any(|it| it.key.is_same(earlier.key));
-        let judge = SecondJudge {
-            rule,
-            head,
-            own: &own.submit,
-            shields: head.stop || earlier_values.iter().any(is_overridden),
-        };
-        earlier_values.extend(own.submit.set.iter().cloned());
+        let is_set = |key: RequestKey| own.submit.set.iter().any(|it| it.key.is_same(key));
+        let overridden = earlier_values.iter().filter(|(key, _)| is_set(*key)).map(|it| it.1);
+        let judge = SecondJudge { rule, head, own: &own.submit, overridden: overridden.collect() };
+        earlier_values.extend(own.submit.set.iter().map(|entry| (entry.key, Some(head))));
         let is_told = |fact| is_told(server.hook, fact, &sampler.bare.resource_names);
         if head.allows_via(VIA_SERVER) && head.facts().all(is_told) {
             let mut unseen = additions.iter().filter(|(blind_rules, _)| index < *blind_rules);
@@ -90,11 +87,16 @@ struct SecondJudge<'j, 'p> {
     rule: &'j Rule<'p>,
     head: &'j RuleHead<'p>,
     own: &'j Submit<'p>,
-    /// Whether other rules change the job if this one no longer matches.
-    shields: bool,
+    /// The earlier layers whose `set` this rule overrides, each as in `Addition::head`.
+    overridden: Vec<Option<&'j RuleHead<'p>>>,
 }
 
 impl SecondJudge<'_, '_> {
+    /// Whether other layers would change the job, if this test kept the rule from matching again.
+    fn shields_job(&self, test: &Test) -> bool {
+        self.head.stop || self.overridden.iter().any(|&earlier| !requires(earlier, test))
+    }
+
     fn objection(&self, addition: &Addition, plain: &Job, sampler: &Sampler) -> Option<Error> {
         let is_own = addition.head.is_some_and(|head| std::ptr::eq(head, self.head));
         let acts = !is_own && (self.rule.refusal().is_some() || self.own.first_setting().is_some());
@@ -104,7 +106,7 @@ impl SecondJudge<'_, '_> {
         });
         let tested = tests.find(|&(test, matches_if)| {
             acts && addition.may_turn(test, matches_if, plain, sampler)
-                || self.shields && addition.may_turn(test, !matches_if, plain, sampler)
+                || self.shields_job(test) && addition.may_turn(test, !matches_if, plain, sampler)
         });
         let computed = || {
             let is_added = |fact: Fact| addition.affects(fact, plain, sampler);
@@ -121,6 +123,14 @@ impl SecondJudge<'_, '_> {
             "add via = \"link\" to its `when`, or write it so that it accepts the link's result";
         Some(Error::new(cause).at(self.rule.at).relabel(|_| self.rule.label()).fix(fix))
     }
+}
+
+/// Whether a rule matches only the jobs that pass this test.
+fn requires(head: Option<&RuleHead>, test: &Test) -> bool {
+    let implies =
+        |own: &Test| own.implies(test) || own.fact == test.fact && own.text() == test.text();
+    let when = head.and_then(|head| head.when.as_ref());
+    when.is_some_and(|when| when.tables.iter().all(|table| table.iter().any(implies)))
 }
 
 /// Returns a fact because of which a computed value may come out differently the second time.
@@ -173,11 +183,8 @@ impl Addition<'_, '_> {
         let is_any_value = test.expression.is_some() || set.iter().chain(defaults).any(is_computed);
         // A default is given only to a job that lacks the value, as the plain sample does.
         let is_default = set.is_empty() && !defaults.is_empty() && self.settings.args.is_empty();
-        let implies_test = |table: &Vec<Test>| table.iter().any(|own| own.implies(test));
-        let when = self.head.and_then(|head| head.when.as_ref());
-        let had_passed = when.is_some_and(|when| when.tables.iter().all(implies_test));
         test.facts().iter().any(|&fact| self.affects(fact, plain, sampler))
-            && !(answer && had_passed)
+            && !(answer && requires(self.head, test))
             && (is_any_value || gives(&self.job) && !(is_default && gives(plain)))
     }
 
