@@ -15,7 +15,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::execute::log;
 use crate::family::server::{Acceptance, HookUser, PROBE_QUEUE, Submission, Verdict};
-use crate::policy::{Notice, Purpose};
+use crate::policy::{Evaluation, Notice, Purpose};
 use crate::presets;
 use crate::profile::{Expander, Profile, lookup};
 
@@ -80,20 +80,14 @@ impl Dialogue<'_> {
 
         let variable = |name: &[u8]| owner.variable(name);
         let caller = &Submitter { job, owner, asked_by, expander: Expander::on_demand(&variable) };
-        // The exact test needs the parsed job, but a rule's hook must be told of a dry run earlier.
-        let may_be_probe = job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some());
         let (server, env) = (self.server, self.env);
-        let is_probe = |judged: &Judged| {
-            let job = judged.evaluation.users_job.known();
-            job.and_then(|job| job.semantics.queues(&job.own[0])) == Some(vec![PROBE_QUEUE.into()])
-        };
-        if may_be_probe {
-            let try_probe = |judged: &Judged| Ok(is_probe(judged).then(|| verdict(judged)));
+        // Only the parsed job tells for certain, but a rule's hook must know of a dry run earlier.
+        if job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some()) {
+            let report = |judged: &Judged| verdict_on_probe(judged, profile, &caller.expander);
             if let Some(verdict) =
-                server.judge(job, caller, profile, Purpose::Report, env, try_probe)?
+                server.judge(job, caller, profile, Purpose::Report, env, report)?
             {
-                let path = show_path(source.origin(0).file());
-                self.answer(verdict.map(|_| Verdict::Refuse(format!("{PROBE_ANSWER}{path}"))));
+                self.answer(Ok(verdict));
                 return Ok(());
             }
         }
@@ -148,6 +142,28 @@ fn verdict(judged: &Judged) -> Result<Verdict> {
         result: result.own[0].clone(),
         warnings: judged.evaluation.notices.iter().map(text).collect(),
     }))
+}
+
+/// Returns the refusal by which `doctor` knows that the hook works, or `None` if the job is not its
+/// probe. The log is tried too, because a line that cannot be written is lost without a word.
+fn verdict_on_probe(
+    judged: &Judged,
+    profile: &Profile,
+    expander: &Expander,
+) -> Result<Option<Verdict>> {
+    let Evaluation { users_job, settings, .. } = &judged.evaluation;
+    let queues = users_job.known().and_then(|job| job.semantics.queues(&job.own[0]));
+    if queues != Some(vec![PROBE_QUEUE.into()]) {
+        return Ok(None);
+    }
+    verdict(judged)?;
+    if let Some(text) = &settings.log.file {
+        let path = expander.path(text)?;
+        let unwritable = |error| Error::io("write the log", path.as_path(), error).at(text.at);
+        log::sink::append(path.as_path(), b"").map_err(unwritable)?;
+    }
+    let path = show_path(profile.source().origin(0).file());
+    Ok(Some(Verdict::Refuse(format!("{PROBE_ANSWER}{path}"))))
 }
 
 fn refusal(error: &Error) -> Verdict {

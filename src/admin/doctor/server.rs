@@ -71,7 +71,7 @@ fn probe(server: Server, profile: &Profile, clients: &mut Clients) -> HookState 
     let Some(message) = ours.map(<[u8]>::trim_ascii_end) else { return HookState::NotInstalled };
     let Some(path) = message.strip_prefix(PROBE_ANSWER.as_bytes()) else {
         let cause = format!("the server's hook fails: {}", show(message));
-        let fix = "mend that on the server's host; until then --on-error decides about each job";
+        let fix = "mend that on the server's host";
         clients.error("server-hook", Error::new(cause).fix(fix));
         return HookState::Broken;
     };

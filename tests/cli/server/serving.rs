@@ -73,6 +73,17 @@ fn a_fault_is_no_answer_and_a_refusal_by_a_hook_is_one() {
 }
 
 #[test]
+fn doctors_job_is_always_refused_and_finds_a_log_that_cannot_be_written() {
+    let site = slurm_site("log.file = 'calls'");
+    ask(&site, "job.partition=hpcshim-doctor").ok().prints("refuse\0hpcshim: the hook works");
+    assert_eq!(site.read("calls"), "");
+    ask(&site, "job.name=hpcshim-doctor").ok().prints("accept\0");
+    let site = slurm_site("log.file = 'profile.toml/calls'");
+    ask(&site, "job.partition=hpcshim-doctor").exits(1).complains("cannot write the log");
+    ask(&site, "").ok().prints("accept\0");
+}
+
+#[test]
 fn root_can_change_a_job_while_the_profile_is_broken() {
     let site = slurm_site("broken");
     let change = format!("job.time_limit=9 record.user_id={UID} record.time_limit=5");
