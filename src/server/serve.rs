@@ -13,11 +13,12 @@ use crate::base::bytes::{Bytes, Word, show_lines, show_path};
 use crate::base::deadline::{self, Reply};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::source::Source;
 use crate::execute::log;
 use crate::family::server::{Acceptance, HookUser, PROBE_QUEUE, Submission, Verdict};
-use crate::policy::{Evaluation, Notice, Purpose};
+use crate::policy::{Notice, Purpose};
 use crate::presets;
-use crate::profile::{Expander, Profile, lookup};
+use crate::profile::{Expander, Profile};
 
 /// The time that one job may take. With the start of the program and the end of a late worker, the
 /// server then has its answer within two seconds.
@@ -54,6 +55,10 @@ fn too_slow() -> Error {
         .fix("try again; the profile's disk, the name service or a rule's hook may hang")
 }
 
+fn is_own_uid(uid: u32) -> bool {
+    [getuid(), geteuid()].iter().any(|own| own.as_raw() == uid)
+}
+
 impl Dialogue<'_> {
     fn run(&mut self) -> Result<()> {
         let read = stdin().read_to_end(&mut self.input);
@@ -67,23 +72,37 @@ impl Dialogue<'_> {
             return Ok(());
         }
 
-        let is_servers_uid = &|uid| [getuid(), geteuid()].iter().any(|own| own.as_raw() == uid);
         let has_servers_rights = matches!(self.server.hook.user, HookUser::Server(_));
-        let trust = Some(Trust { is_servers_uid }).filter(|_| has_servers_rights);
+        let trust = has_servers_rights.then_some(Trust { is_servers_uid: &is_own_uid });
         trust.map_or(Ok(()), |trust| trust.check_path(self.profile_path))?;
-        let source = &lookup::for_admin(Some(self.profile_path), self.env)?;
+        let source = &Source::read(self.profile_path)?.ok_or_else(|| {
+            Error::new(format!("the profile {} does not exist", show_path(self.profile_path)))
+                .fix("tell your administrator")
+        })?;
         let profile = &match trust {
             Some(trust) => trust.parse(source)?,
             None => Profile::parse(source, self.env, presets::NAMES)?,
         };
-        trust.map_or(Ok(()), |it| it.check_settings(&profile.settings(job.command.as_ref())))?;
+        if let Some(trust) = trust {
+            trust.check_lists_and_hooks(&profile.settings(job.command.as_bytes()))?;
+        }
+        let check_log = |judged: &Judged| {
+            trust.map_or(Ok(()), |trust| trust.check_log(&judged.evaluation.settings.log))
+        };
 
         let variable = |name: &[u8]| owner.variable(name);
         let caller = &Submitter { job, owner, asked_by, expander: Expander::on_demand(&variable) };
         let (server, env) = (self.server, self.env);
         // Only the parsed job tells for certain, but a rule's hook must know of a dry run earlier.
         if job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some()) {
-            let report = |judged: &Judged| verdict_on_probe(judged, profile, &caller.expander);
+            let report = |judged: &Judged| {
+                is_probe(judged)
+                    .then(|| {
+                        check_log(judged)?;
+                        verdict_on_probe(judged, profile, &caller.expander)
+                    })
+                    .transpose()
+            };
             if let Some(verdict) =
                 server.judge(job, caller, profile, Purpose::Report, env, report)?
             {
@@ -97,14 +116,9 @@ impl Dialogue<'_> {
             owner.failed_lookup().filter(|_| has_missed_owner).cloned().map_or(Ok(()), Err)?;
             self.answer(Ok(verdict(judged)?));
             // The answer has gone, so a log on a dead disk can delay the job, but not stop it.
-            if judged.evaluation.settings.log.is_on() {
-                log::record_on_server(
-                    profile,
-                    &judged.evaluation,
-                    judged.call,
-                    caller,
-                    asked_by.uid(),
-                );
+            let Judged { call, evaluation, .. } = judged;
+            if evaluation.settings.log.is_on() && check_log(judged).is_ok() {
+                log::record_on_server(profile, evaluation, *call, caller, asked_by.uid());
             }
             Ok(())
         })
@@ -144,26 +158,22 @@ fn verdict(judged: &Judged) -> Result<Verdict> {
     }))
 }
 
-/// Returns the refusal by which `doctor` knows that the hook works, or `None` if the job is not its
-/// probe. The log is tried too, because a line that cannot be written is lost without a word.
-fn verdict_on_probe(
-    judged: &Judged,
-    profile: &Profile,
-    expander: &Expander,
-) -> Result<Option<Verdict>> {
-    let Evaluation { users_job, settings, .. } = &judged.evaluation;
-    let queues = users_job.known().and_then(|job| job.semantics.queues(&job.own[0]));
-    if queues != Some(vec![PROBE_QUEUE.into()]) {
-        return Ok(None);
-    }
+fn is_probe(judged: &Judged) -> bool {
+    let job = judged.evaluation.users_job.known();
+    job.and_then(|job| job.semantics.queues(&job.own[0])) == Some(vec![PROBE_QUEUE.into()])
+}
+
+/// Returns the refusal by which `doctor` knows that the hook works. The log is tried too, because a
+/// line that cannot be written is lost without a word.
+fn verdict_on_probe(judged: &Judged, profile: &Profile, expander: &Expander) -> Result<Verdict> {
     verdict(judged)?;
-    if let Some(text) = &settings.log.file {
+    if let Some(text) = &judged.evaluation.settings.log.file {
         let path = expander.path(text)?;
         let unwritable = |error| Error::io("write the log", path.as_path(), error).at(text.at);
         log::sink::append(path.as_path(), b"").map_err(unwritable)?;
     }
     let path = show_path(profile.source().origin(0).file());
-    Ok(Some(Verdict::Refuse(format!("{PROBE_ANSWER}{path}"))))
+    Ok(Verdict::Refuse(format!("{PROBE_ANSWER}{path}")))
 }
 
 fn refusal(error: &Error) -> Verdict {

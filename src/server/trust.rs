@@ -39,16 +39,21 @@ impl Trust<'_> {
 
     /// Checks each list, hook and log that any job could make the server open.
     pub fn check_profile(self, profile: &Profile, server: Server) -> Result<()> {
-        server
-            .launchers()
-            .try_for_each(|name| self.check_settings(&profile.settings(name.as_ref())))
+        for settings in server.launchers().map(|name| profile.settings(name.as_bytes())) {
+            self.check_lists_and_hooks(&settings)?;
+            self.check_log(&settings.log)?;
+            for rule in settings.rule.iter().filter(|rule| rule.head().allows_via(VIA_SERVER)) {
+                let mut own = Settings::default();
+                own.add_rule(rule, LAST_FILE_LAYER + 1);
+                self.check_log(&own.log)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Works like `check_profile`, for the settings of one command.
-    pub fn check_settings(self, settings: &Settings) -> Result<()> {
-        self.check_log(&settings.log)?;
-        for (rule, head) in settings.parsed_rules().iter().filter(|it| it.1.allows_via(VIA_SERVER))
-        {
+    /// Checks what the rules of one command may open while they decide about a job.
+    pub fn check_lists_and_hooks(self, settings: &Settings) -> Result<()> {
+        for (_, head) in settings.parsed_rules().iter().filter(|it| it.1.allows_via(VIA_SERVER)) {
             for list in head.tests().flat_map(|test| test.files()) {
                 self.check_text("list", &list.path, None)?;
             }
@@ -60,11 +65,6 @@ impl Trust<'_> {
                     false => check_variables("hook", word)?,
                 }
             }
-            if rule.has("log") {
-                let mut own = Settings::default();
-                own.add_rule(rule, LAST_FILE_LAYER + 1);
-                self.check_log(&own.log)?;
-            }
         }
         Ok(())
     }
@@ -75,7 +75,7 @@ impl Trust<'_> {
         self.check_behind_links(path, 0)
     }
 
-    fn check_log(self, log: &Log) -> Result<()> {
+    pub fn check_log(self, log: &Log) -> Result<()> {
         let mut paths = log.file.iter().chain(log.syslog.iter().map(|socket| &socket.0));
         paths.try_for_each(|text| self.check_text("log", text, None))
     }

@@ -63,7 +63,7 @@ fn a_fault_is_no_answer_and_a_refusal_by_a_hook_is_one() {
     }
     for (profile, cause) in [
         ("preset = 'slurm'\nrule = 1", "profile.toml:2"),
-        ("preset = 'slurm'\nlog.file = '~/calls'", "depends on the job's owner"),
+        ("preset = 'slurm'\ninclude = '~/mine.toml'", "depends on the job's owner"),
         ("preset = 'slurm'\n[[rule]]\nwhen.user = { file = 'gone' }", "gone does not exist"),
     ] {
         site.write("profile.toml", profile);
@@ -81,6 +81,10 @@ fn doctors_job_is_always_refused_and_finds_a_log_that_cannot_be_written() {
     let site = slurm_site("log.file = 'profile.toml/calls'");
     ask(&site, "job.partition=hpcshim-doctor").exits(1).complains("cannot write the log");
     ask(&site, "").ok().prints("accept\0");
+    let site = slurm_site("log.file = '@/calls-$USER'");
+    ask(&site, "job.partition=hpcshim-doctor").fails(1, "depends on the job's owner");
+    ask(&site, "").ok().prints("accept\0");
+    assert!(!site.path(&format!("calls-{UID}")).exists());
 }
 
 #[test]
