@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::bytes::{Bytes, Word, assignment, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::units::{self, KIB, MIB};
 use crate::grammar::ClientContext;
@@ -22,6 +22,9 @@ const ORIGIN: &str = "lsf.conf";
 const VOLCLAVA: &[u8] = b"volclava";
 const UNRECOGNISED: &[u8] = b"unrecognised";
 const UNREADABLE: &[u8] = b"unreadable";
+/// The names of `stand_ins`. No shell can export such a name, so no user has one by chance.
+const ORIGIN_STAND_IN: &[u8] = b"file:lsf.conf";
+const UNIT_STAND_IN: &[u8] = b"file:LSF_UNIT_FOR_LIMITS";
 
 /// The implementation of LSF that is installed.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +47,9 @@ impl Conf {
     /// `LSF_VERSION` and `LSF_TOP` into the file. volclava's installer writes its own name in the
     /// heading, and puts `volclava.sh` beside the file.
     pub fn read(context: &ClientContext) -> Self {
+        if let Some(conf) = Self::from_stand_ins(context.env) {
+            return conf;
+        }
         let path = path(context.env);
         let text = context.read_options(path_bytes(&path));
         let is_ibms = || ["LSF_VERSION", "LSF_TOP"].iter().any(|it| setting(it, &text).is_some());
@@ -64,6 +70,25 @@ impl Conf {
         Self { text, origin }
     }
 
+    /// Reads the lsf.conf of a client that runs here with this environment.
+    pub fn of_this_host(env: &Environment) -> Self {
+        let (program, site_options) = (Some(&b""[..]), &[]);
+        Self::read(&ClientContext {
+            env,
+            program,
+            directory: None,
+            reads_files: true,
+            site_options,
+        })
+    }
+
+    fn from_stand_ins(env: &Environment) -> Option<Self> {
+        let origin = env.get(ORIGIN_STAND_IN)?;
+        let origin = [VOLCLAVA, UNRECOGNISED, UNREADABLE].into_iter().find(|&it| it == origin);
+        let text = env.get(UNIT_STAND_IN).map(|unit| assignment(UNIT.as_bytes(), unit));
+        Some(Self { text: text.unwrap_or_default(), origin })
+    }
+
     pub fn is_volclava(&self) -> bool {
         self.origin == Some(VOLCLAVA)
     }
@@ -74,6 +99,14 @@ impl Conf {
         let source = || ValueSource::File("lsf.conf");
         entries.into_iter().filter_map(move |(key, it)| Some(JobOption::new(key, it?, source())))
     }
+}
+
+/// Returns the variables that stand in for lsf.conf when an esub's job is parsed. `options` must
+/// include those of `Conf::as_options`.
+pub fn stand_ins(options: &JobOptions) -> Vec<(Word, Word)> {
+    let origin = (ORIGIN_STAND_IN, options.value(ORIGIN).unwrap_or_default());
+    let unit = options.get(UNIT).map(|option| (UNIT_STAND_IN, &option.value[..]));
+    [origin].into_iter().chain(unit).map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 pub fn path(env: &Environment) -> PathBuf {

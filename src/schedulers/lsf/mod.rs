@@ -15,6 +15,7 @@ mod parse;
 mod requirement;
 mod rusage;
 mod semantics;
+mod server;
 mod size;
 mod values;
 mod write;
@@ -76,7 +77,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "LSB_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
-    enforcement: Enforcement::Impossible("its hook is not written yet"),
+    enforcement: Enforcement::Hook(&server::HOOK),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

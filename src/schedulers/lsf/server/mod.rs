@@ -1,0 +1,48 @@
+//! The esub, through which LSF's library hands hpcshim each new job and each bmod.
+//!
+//! It runs in the client, as the user, and sees the options after bsub has merged them with the
+//! script's directives. Only volclava has run it. For IBM's LSF it follows the manual.
+
+mod fields;
+mod installed;
+mod parameters;
+mod read;
+mod write;
+
+use crate::base::bytes::{Bytes, Word, shell_word};
+use crate::family::server::{HookSetup, HookUser, PROBE_QUEUE, ServerHook};
+
+const ESUB: &str = include_str!("esub.sh");
+
+const INSTRUCTIONS: &str = "\
+Save this as $LSF_SERVERDIR/esub, with mode 755. It acts at once, and no daemon needs a restart.
+If you have an esub already, save it as esub.hpcshim, and add hpcshim to LSB_ESUB_METHOD in lsf.conf.
+Every user must be able to run hpcshim and to read the profile, on every submission host.
+bswitch runs no esub, and a user who sets LSF_SERVERDIR can skip it: keep hard limits in lsb.queues.
+On IBM's LSF, a rule that tests gpus, gpus-per-node, gpu-type or cpus-per-gpu does not act.";
+
+pub static HOOK: ServerHook = ServerHook {
+    print,
+    instructions: INSTRUCTIONS,
+    user: HookUser::Owner,
+    read: read::read,
+    write: write::write,
+    describe: read::describe,
+    describe_change: read::describe_change,
+    is_told: read::is_told,
+    objection: write::objection,
+    shows_warnings: true,
+    examine: installed::examine,
+    probe: &["bsub", "-q", PROBE_QUEUE, "true"],
+};
+
+fn print(setup: &HookSetup) -> Word {
+    let command: Vec<Word> = setup.command.iter().map(|word| shell_word(word)).collect();
+    let on_error = if setup.accepts_on_error { "accept" } else { "refuse" };
+    let lines = ESUB.as_bytes().fields(b'\n').map(|line| match line {
+        _ if line.ends_with(b"# COMMAND") => [b"set -- ", &command.join(&b' ')[..]].concat(),
+        _ if line.ends_with(b"# ON-ERROR") => format!("on_error={on_error}").into(),
+        _ => line.to_vec(),
+    });
+    lines.collect::<Vec<_>>().join(&b'\n')
+}
