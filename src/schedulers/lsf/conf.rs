@@ -47,8 +47,8 @@ impl Conf {
     /// `LSF_VERSION` and `LSF_TOP` into the file. volclava's installer writes its own name in the
     /// heading, and puts `volclava.sh` beside the file.
     pub fn read(context: &ClientContext) -> Self {
-        if let Some(conf) = Self::from_stand_ins(context.env) {
-            return conf;
+        if !context.reads_files {
+            return Self::from_stand_ins(context.env);
         }
         let path = path(context.env);
         let text = context.read_options(path_bytes(&path));
@@ -58,7 +58,7 @@ impl Conf {
             text.find(name.as_bytes()).is_some() || context.resolve(path_bytes(&script)).exists()
         };
         let has_no_lsf = || !context.is_remote() && is_absent(context.env);
-        let origin = if !context.reads_files || is_ibms() || text.is_empty() && has_no_lsf() {
+        let origin = if is_ibms() || text.is_empty() && has_no_lsf() {
             None
         } else if text.is_empty() {
             Some(UNREADABLE)
@@ -82,11 +82,12 @@ impl Conf {
         })
     }
 
-    fn from_stand_ins(env: &Environment) -> Option<Self> {
-        let origin = env.get(ORIGIN_STAND_IN)?;
-        let origin = [VOLCLAVA, UNRECOGNISED, UNREADABLE].into_iter().find(|&it| it == origin);
+    /// Returns what the variables of `stand_ins` say. Without them, IBM's defaults apply.
+    fn from_stand_ins(env: &Environment) -> Self {
         let text = env.get(UNIT_STAND_IN).map(|unit| assignment(UNIT.as_bytes(), unit));
-        Some(Self { text: text.unwrap_or_default(), origin })
+        let mut origins = [VOLCLAVA, UNRECOGNISED, UNREADABLE].into_iter();
+        let origin = origins.find(|&origin| env.get(ORIGIN_STAND_IN) == Some(origin));
+        Self { text: text.unwrap_or_default(), origin }
     }
 
     pub fn is_volclava(&self) -> bool {
@@ -101,12 +102,11 @@ impl Conf {
     }
 }
 
-/// Returns the variables that stand in for lsf.conf when an esub's job is parsed. `options` must
-/// include those of `Conf::as_options`.
+/// Returns the variables that stand in for lsf.conf when an esub's job is parsed, which is done
+/// without reading a file. `options` must include those of `Conf::as_options`.
 pub fn stand_ins(options: &JobOptions) -> Vec<(Word, Word)> {
-    let origin = (ORIGIN_STAND_IN, options.value(ORIGIN).unwrap_or_default());
-    let unit = options.get(UNIT).map(|option| (UNIT_STAND_IN, &option.value[..]));
-    [origin].into_iter().chain(unit).map(|(name, value)| (name.into(), value.into())).collect()
+    let with_value = |(name, key): (&[u8], _)| Some((name.into(), options.get(key)?.value.clone()));
+    [(ORIGIN_STAND_IN, ORIGIN), (UNIT_STAND_IN, UNIT)].into_iter().filter_map(with_value).collect()
 }
 
 pub fn path(env: &Environment) -> PathBuf {

@@ -71,7 +71,7 @@ case $on_error in
     accept) outcome='goes ahead unchecked' status=0 ;;
     *) outcome='is refused' status=$LSB_SUB_ABORT_VALUE ;;
 esac
-report="hpcshim: the site's policy could not be applied, so the request $outcome$IFS$complaints"
+report="hpcshim: the request $outcome, as the site's rules failed: ${complaints#hpcshim: }"
 # An esub cannot write to the server's log, so the reason goes to this host's syslog.
 printf '%s\n' "$report" | PATH=$PATH:/usr/bin:/bin logger -t esub -p user.err >/dev/null 2>&1
 printf '%s\n' "$report" >&2

@@ -10,7 +10,7 @@ use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::family::doctor::Doctor;
 
-const CHECK: &str = "server";
+const CHECK: &str = "server-hook";
 
 pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
     let variable = |name| doctor.client_variable("bsub", name);

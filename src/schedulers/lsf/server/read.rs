@@ -21,7 +21,8 @@ const COMMAND: &[u8] = b"job";
 const GPU_FACTS: &str = "gpus gpus-per-node gpu-type cpus-per-gpu";
 
 /// The facts that a change shows if it has all of these options. bmod replaces the whole of `-R`.
-const SHOWN_BY: [(&str, &str); 9] = [
+const SHOWN_BY: [(&str, &str); 10] = [
+    ("-J", "name"),
     ("-q", "queue"),
     ("-P", "account"),
     ("-W", "time"),
@@ -42,7 +43,12 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
     let mut args = Vec::new();
     let session = SESSIONS.iter().find(|field| parameters.given(field.variable).is_some());
     let session = session.filter(|_| parameters.given("LSB_SUB_INTERACTIVE").is_some());
-    for field in fields::independent().chain(session) {
+    let is_change = parameters.is_change();
+    let name = parameters.given("LSB_SUB_JOB_NAME").unwrap_or_default();
+    // `bmod -J %2` only limits how many elements of an array run at once (`modifyJob`).
+    let is_limit = is_change && name.strip_prefix(b"%").and_then(numbers::whole).is_some();
+    let fields = || fields::independent().filter(|field| field.option != "-J" || !is_limit);
+    for field in fields().chain(session) {
         if let Some(value) = option_value(field, &parameters)? {
             args.push(field.option.into());
             args.extend((field.form != Form::Flag).then_some(value));
@@ -52,7 +58,6 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
 
     // The default queue is applied after the esub has run. bsub has applied the default project
     // already, and its library never does.
-    let is_change = parameters.is_change();
     let counts = |key: &str| conf::is_setting(key.as_bytes()) || !is_change && key != "-P";
     let variables = merge::VARIABLES.iter().filter(|(_, key)| counts(key));
     let variables = variables
@@ -69,9 +74,8 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
         ..Description::default()
     };
     if is_change {
-        let shown = fields::independent().filter(|field| parameters.get(field.variable).is_some());
+        let shown = fields().filter(|field| parameters.get(field.variable).is_some());
         let shown: Vec<&str> = shown.map(|field| field.option).collect();
-        let name = parameters.given("LSB_SUB_JOB_NAME").unwrap_or_default();
         job.known = known_of_change(&shown, &name, conf.is_volclava());
         job.existing = ExistingJob::Unknown;
     }
@@ -134,12 +138,9 @@ fn known_of_change(shown: &[&str], name: &[u8], is_volclava: bool) -> KnownFacts
     let facts = SHOWN_BY.iter().filter(|(options, _)| are_shown(options));
     let mut facts: Vec<&str> = facts.flat_map(|(_, facts)| facts.split(' ')).collect();
     facts.retain(|fact| is_volclava || !fact.as_bytes().is_one_of(GPU_FACTS));
-    // An array keeps its indices under a new name, and `-J %2` only limits how many of them run.
-    let shows_name = are_shown("-J") && !name.starts_with(b"%");
-    facts.extend(shows_name.then_some("name"));
+    // An array keeps its indices under a new name.
     facts.extend(name.contains(&b'[').then_some("array"));
-    let options = shown.iter().filter(|&&option| option != "-J" || shows_name);
-    let options = options.map(|option| format!("option.{}", &option[1..]));
+    let options = shown.iter().map(|option| format!("option.{}", &option[1..]));
     KnownFacts::Only(facts.into_iter().map(String::from).chain(options).collect())
 }
 
