@@ -16,7 +16,7 @@ const ESUB: &str = include_str!("esub.sh");
 
 const INSTRUCTIONS: &str = "\
 Save this as $LSF_SERVERDIR/esub, with mode 755. It acts at once, and no daemon needs a restart.
-If you have an esub already, save it as esub.hpcshim, and add hpcshim to LSB_ESUB_METHOD in lsf.conf.
+If you have an esub already, name this esub.hpcshim, and add hpcshim to LSB_ESUB_METHOD in lsf.conf.
 Every user must be able to run hpcshim and to read the profile, on every submission host.
 bswitch runs no esub, and a user who sets LSF_SERVERDIR can skip it: keep hard limits in lsb.queues.
 On IBM's LSF, a rule that tests gpus, gpus-per-node, gpu-type or cpus-per-gpu does not act.";
