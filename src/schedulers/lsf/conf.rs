@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::base::bytes::{Bytes, Word, assignment, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::units::{self, KIB, MIB};
 use crate::grammar::ClientContext;
@@ -22,6 +22,9 @@ const ORIGIN: &str = "lsf.conf";
 const VOLCLAVA: &[u8] = b"volclava";
 const UNRECOGNISED: &[u8] = b"unrecognised";
 const UNREADABLE: &[u8] = b"unreadable";
+/// The names of `stand_ins`. No shell can export such a name, so no user has one by chance.
+const ORIGIN_STAND_IN: &[u8] = b"file:lsf.conf";
+const UNIT_STAND_IN: &[u8] = b"file:LSF_UNIT_FOR_LIMITS";
 
 /// The implementation of LSF that is installed.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +47,9 @@ impl Conf {
     /// `LSF_VERSION` and `LSF_TOP` into the file. volclava's installer writes its own name in the
     /// heading, and puts `volclava.sh` beside the file.
     pub fn read(context: &ClientContext) -> Self {
+        if !context.reads_files {
+            return Self::from_stand_ins(context.env);
+        }
         let path = path(context.env);
         let text = context.read_options(path_bytes(&path));
         let is_ibms = || ["LSF_VERSION", "LSF_TOP"].iter().any(|it| setting(it, &text).is_some());
@@ -52,7 +58,7 @@ impl Conf {
             text.find(name.as_bytes()).is_some() || context.resolve(path_bytes(&script)).exists()
         };
         let has_no_lsf = || !context.is_remote() && is_absent(context.env);
-        let origin = if !context.reads_files || is_ibms() || text.is_empty() && has_no_lsf() {
+        let origin = if is_ibms() || text.is_empty() && has_no_lsf() {
             None
         } else if text.is_empty() {
             Some(UNREADABLE)
@@ -62,6 +68,26 @@ impl Conf {
             Some(UNRECOGNISED)
         };
         Self { text, origin }
+    }
+
+    /// Reads the lsf.conf of a client that runs here with this environment.
+    pub fn of_this_host(env: &Environment) -> Self {
+        let (program, site_options) = (Some(&b""[..]), &[]);
+        Self::read(&ClientContext {
+            env,
+            program,
+            directory: None,
+            reads_files: true,
+            site_options,
+        })
+    }
+
+    /// Returns what the variables of `stand_ins` say. Without them, IBM's defaults apply.
+    fn from_stand_ins(env: &Environment) -> Self {
+        let text = env.get(UNIT_STAND_IN).map(|unit| assignment(UNIT.as_bytes(), unit));
+        let mut origins = [VOLCLAVA, UNRECOGNISED, UNREADABLE].into_iter();
+        let origin = origins.find(|&origin| env.get(ORIGIN_STAND_IN) == Some(origin));
+        Self { text: text.unwrap_or_default(), origin }
     }
 
     pub fn is_volclava(&self) -> bool {
@@ -74,6 +100,13 @@ impl Conf {
         let source = || ValueSource::File("lsf.conf");
         entries.into_iter().filter_map(move |(key, it)| Some(JobOption::new(key, it?, source())))
     }
+}
+
+/// Returns the variables that stand in for lsf.conf when an esub's job is parsed, which is done
+/// without reading a file. `options` must include those of `Conf::as_options`.
+pub fn stand_ins(options: &JobOptions) -> Vec<(Word, Word)> {
+    let with_value = |(name, key): (&[u8], _)| Some((name.into(), options.get(key)?.value.clone()));
+    [(ORIGIN_STAND_IN, ORIGIN), (UNIT_STAND_IN, UNIT)].into_iter().filter_map(with_value).collect()
 }
 
 pub fn path(env: &Environment) -> PathBuf {
