@@ -58,6 +58,12 @@ impl Doctor for Clients<'_> {
         self.answers.get(&question).cloned()
     }
 
+    fn client_variable(&self, client: &str, name: &str) -> Option<Word> {
+        let command = plan::client_command(self.profile, &[client.as_bytes()], self.env).ok()?;
+        let (_, value) = command.get_envs().find(|(found, _)| *found == name)?;
+        Some(value?.as_encoded_bytes().to_vec())
+    }
+
     fn give_up(&mut self, words: &[&[u8]], why: &[u8]) {
         self.has_given_up = true;
         let cause = format!(

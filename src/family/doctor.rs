@@ -27,6 +27,8 @@ pub trait Doctor {
     /// Runs a client and returns its output, whatever its exit status. Returns `None` if the client
     /// cannot be run or times out. The caller need not report that.
     fn run(&mut self, words: &[&[u8]]) -> Option<Output>;
+    /// Returns a variable of the environment in which a client runs.
+    fn client_variable(&self, client: &str, name: &str) -> Option<Word>;
     /// Reports that the scheduler could not be queried. No further client is run after this.
     fn give_up(&mut self, words: &[&[u8]], why: &[u8]);
     /// Records an error. `check` is the finding's stable name, which docs/diagnosing.md lists.

@@ -3,8 +3,10 @@
 //! The job may be older than the profile, or an administrator may have changed it. So a user who
 //! renames it must not be refused, or have it changed, because of something else in it.
 
-use super::on_server::ServerCall;
+use super::on_server::{ServerCall, is_told, unknown_variable_in_test};
 use super::values::SiteValue;
+use crate::base::bytes::Bytes;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::family::Constraints;
 use crate::grammar::JobGrammar;
@@ -34,7 +36,8 @@ impl JobChange<'_> {
         let mut own = Settings::default();
         own.add_rule(rule, LAST_FILE_LAYER + 1);
         let submit = &own.submit;
-        let has_effect = !(submit.set.is_empty() && submit.constraint.is_empty())
+        let has_effect = !submit.set.is_empty()
+            || !submit.constraint.is_empty()
             || !submit.licenses.is_empty()
             || head.hook.is_some()
             || rule.refusal().is_some();
@@ -82,6 +85,39 @@ impl JobChange<'_> {
                 || self.touches(JobFact::Resource(&license.name.text), settings)
         });
         settings.submit.licenses = licenses;
+    }
+
+    /// Refuses a change that may take away a licence of this rule, when the change does not show
+    /// whether the rule matches the job. `bmod -Rn` drops all resources, and names no queue.
+    pub fn check_licenses_are_kept(
+        &self,
+        rule: &Rule,
+        head: &RuleHead,
+        current: &Job,
+        settings: &Settings,
+    ) -> Result<()> {
+        let names = &settings.resource_names;
+        let acts_on_new_jobs = !head.dry_run
+            && head.facts().all(|fact| is_told(self.server.hook, fact, names))
+            && head.tests().all(|test| unknown_variable_in_test(test).is_none());
+        let mut own = Settings::default();
+        own.add_rule(rule, LAST_FILE_LAYER + 1);
+        for license in own.submit.licenses.iter().filter(|_| acts_on_new_jobs) {
+            let (name, count) = (&license.name.text, license.value.0);
+            let kept = self.grammar.resource(name.as_bytes(), &current.own[0], names);
+            let is_kept = kept.and_then(|it| it.number()).is_some_and(|it: f64| it >= count as f64);
+            if !is_kept && self.touches(JobFact::Resource(name), settings) {
+                let unknown = head.facts().filter(|&fact| !self.server.knows(fact, names));
+                let unknown: Vec<String> = unknown.map(|fact| fact.to_string()).collect();
+                let cause = format!("the change may take the site's licence {name} from the job");
+                let fix = format!(
+                    "keep {name}={count} among its resources, or give its {} in the same command",
+                    unknown.join(" and ")
+                );
+                return Err(Error::new(cause).at(rule.at).fix(fix).kind(ErrorKind::Conflict));
+            }
+        }
+        Ok(())
     }
 
     fn is_from_concerned_rule(&self, at: Origin) -> bool {

@@ -97,6 +97,9 @@ impl<'p> Evaluator<'_, 'p> {
             && !server.can_evaluate(head, &self.draft.settings.resource_names)
         {
             self.record(RuleOutcome::Untold, String::new());
+            if let (Some(change), Some(job)) = (&self.draft.change, &job) {
+                change.check_licenses_are_kept(rule, head, job, &self.draft.settings)?;
+            }
             return Ok(());
         }
         if !head.dry_run && (truth == Truth::Unknown || of_components.contains(&Truth::Unknown)) {

@@ -114,26 +114,31 @@ impl Dialogue<'_> {
             // A variable with a fallback hides a failed lookup from the evaluator.
             let has_missed_owner = caller.expander.has_missed_variable.get();
             owner.failed_lookup().filter(|_| has_missed_owner).cloned().map_or(Ok(()), Err)?;
-            self.answer(Ok(verdict(judged)?));
+            let unwritable = self.answer(Ok(verdict(judged)?));
             // The answer has gone, so a log on a dead disk can delay the job, but not stop it.
             let Judged { call, evaluation, .. } = judged;
             if evaluation.settings.log.is_on() && check_log(judged).is_ok() {
-                log::record_on_server(profile, evaluation, *call, caller, asked_by.uid());
+                let refusal = evaluation.verdict.as_ref().err().or(unwritable.as_ref());
+                log::record_on_server(profile, evaluation, refusal, *call, caller, asked_by.uid());
             }
             Ok(())
         })
     }
 
     /// Sends the answer. An error is sent as a fault, unless the user's request has caused it.
-    fn answer(&mut self, verdict: Result<Verdict>) {
+    /// Returns the error, which may also be that the verdict cannot be written for this job.
+    fn answer(&mut self, verdict: Result<Verdict>) -> Option<Error> {
         let write = |verdict| (self.server.hook.write)(&self.input, &verdict);
-        let answer = verdict.and_then(write).or_else(|error| match error.details().kind {
+        let written = verdict.and_then(write);
+        let error = written.as_ref().err().cloned();
+        let answer = written.or_else(|error| match error.details().kind {
             ErrorKind::Fault => Err(error),
             _ => write(refusal(&error)),
         });
         if let Some(reply) = self.reply.take() {
             reply.send(answer);
         }
+        error
     }
 }
 

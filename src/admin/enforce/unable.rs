@@ -7,10 +7,12 @@ use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::family::server::ServerHook;
 use crate::grammar::JobGrammar;
-use crate::job::Force;
+use crate::job::{Force, SWITCH_ON};
 use crate::policy::on_server::{is_told, unknown_variable, unknown_variable_in_test};
 use crate::profile::fact::VIA_SERVER;
-use crate::profile::{Profile, RequestKey, Rule, RuleHead, Settings, ValueEntry, rule_label};
+use crate::profile::{
+    EntryValue, Profile, RequestKey, Rule, RuleHead, Settings, ValueEntry, rule_label,
+};
 use crate::server::Server;
 
 const KEEP_LINKS: &str = "keep the links for this";
@@ -125,9 +127,11 @@ impl Check<'_, '_> {
         if let Some(name) = entry.text().and_then(unknown_variable) {
             return Some(format!("only a link knows the user's ${}", show(&name)));
         }
+        // LSF has one option for `requeue = true`, and another for false.
+        let one = if matches!(entry.value, EntryValue::Switch(true)) { SWITCH_ON } else { b"1" };
         let key = match entry.key {
             // Only the key is wanted, so the value is one that the key accepts on every scheduler.
-            RequestKey::Named(key) => [&b"1"[..], b"END"].into_iter().find_map(|value| {
+            RequestKey::Named(key) => [one, b"END"].into_iter().find_map(|value| {
                 Some(self.grammar.translate(key, value, &self.settings.resource_names).ok()??.key)
             })?,
             RequestKey::Option(name) => self.grammar.option_key(name.as_bytes()),

@@ -43,12 +43,12 @@ pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
 pub fn record_on_server(
     profile: &Profile,
     evaluation: &Evaluation,
+    refusal: Option<&Error>,
     call: Call,
     caller: &dyn Caller,
     uid: u32,
 ) {
-    let line =
-        line_for(profile, evaluation, call, caller, evaluation.verdict.as_ref().map(|_| None));
+    let line = line_for(profile, evaluation, call, caller, refusal.map_or(Ok(None), Err));
     write(&Line { uid, ..line }, &evaluation.settings.log, caller.expander());
 }
 

@@ -3,6 +3,7 @@
 mod changes;
 mod enforce;
 mod evaluation;
+mod lsf;
 mod serving;
 
 use crate::support::Site;
