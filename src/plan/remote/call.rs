@@ -14,10 +14,12 @@ use crate::plan::edits::Edits;
 use crate::plan::planned::{ClientCall, Launch};
 use crate::plan::program::ProgramSearch;
 use crate::policy::{Call, Reading, Role};
+use crate::profile::Profile;
 
 /// An accepted call whose program is on a remote host. The planner makes it, and `Host` builds the
 /// setup script from it.
 pub struct RemoteCall<'f, 'p> {
+    pub profile: &'f Profile<'p>,
     pub call: Call<'p>,
     pub search: &'f ProgramSearch<'p>,
     pub role: Role<'f>,

@@ -1,7 +1,9 @@
 //! The remote host, and the ssh command that reaches it.
 
 use super::call::{RemoteCall, gets_terminal, unique_name, variables_to_send};
-use super::script::{self, DirectoryNeed, SetupScript};
+use super::hops::Hops;
+use super::script::{DirectoryNeed, SetupScript};
+use super::transport;
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show};
 use crate::base::content;
 use crate::base::environment::Environment;
@@ -14,6 +16,21 @@ use crate::plan::guard::Guard;
 use crate::plan::planned::{ClientCall, Exec, Prelude, RealProgram};
 use crate::plan::program::ProgramSearch;
 use crate::profile::{Directory, Expander, Located, Remote};
+
+/// The options that keep ssh, and a configuration that was written for logging in, from disturbing
+/// a call.
+const SSH_OPTIONS: [&str; 7] = [
+    // At its default level, ssh would print banners and "Connection closed".
+    "-oLogLevel=ERROR",
+    // A local command would print into the program's output.
+    "-oPermitLocalCommand=no",
+    // An older ssh lacks the options below. A list of their names would replace the user's own.
+    "-oIgnoreUnknown=*",
+    "-oRemoteCommand=none",
+    "-oSessionType=default",
+    "-oStdinNull=no",
+    "-oForkAfterAuthentication=no",
+];
 
 /// The settings of `[remote]`, expanded and validated. The planner uses them to turn an accepted
 /// call into an Exec of ssh.
@@ -84,21 +101,21 @@ impl<'p> Host<'p> {
 
         let needs_input = !self.takes_no_input && remote.needs_input(&client);
         let has_terminal = needs_input && client.launch.as_ref().is_some_and(gets_terminal);
-        let setup = self.setup(remote, &client, has_terminal)?;
+        let setup = self.setup(remote, &client, has_terminal)?.into_text();
         let (argv, inputs, prelude) = if needs_input {
             let file = unique_name();
-            let argv = self.argv("-T", script::command_to_deposit(&file));
-            let prelude = Prelude { argv, input: setup.into_text() };
+            let argv = self.argv("-T", transport::command_to_deposit(&file));
+            let prelude = Prelude { argv, input: transport::input_to_deposit(&setup) };
             let options = if has_terminal { "-t -enone" } else { "-T" };
-            (self.argv(options, script::command_to_collect(&file)), Vec::new(), Some(prelude))
+            (self.argv(options, transport::command_to_collect(&file)), Vec::new(), Some(prelude))
         } else {
-            let mut bytes = setup.as_line();
+            let mut bytes = transport::input_to_read_line(&setup);
             for Input { content, .. } in &client.inputs {
                 let unsent = |error| content::cannot_hand_on("the script", error);
                 bytes.extend_from_slice(&content.whole().map_err(unsent)?);
             }
             let input = Input { descriptor: 0, content: bytes.into(), is_file: false };
-            (self.argv("-T", script::command_to_read_line()), vec![input], None)
+            (self.argv("-T", transport::command_to_read_line()), vec![input], None)
         };
         let client = RealProgram::Remote { args: client.args };
         Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
@@ -136,6 +153,9 @@ impl<'p> Host<'p> {
             }
             (None, None) => {}
         }
+        setup.record_hops(
+            &Hops::after(remote.profile, remote.call.env).map_err(|it| it.at(self.at))?,
+        );
         if remote.call.is_bypassed() {
             setup.find_under(remote.edits, remote.search);
         } else {
@@ -147,6 +167,8 @@ impl<'p> Host<'p> {
             // added.
             if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
                 setup.put_in_front(name, value);
+            } else if name == b"PATH" {
+                setup.take_callers_path(value);
             } else {
                 setup.export(name, value);
             }
@@ -160,10 +182,9 @@ impl<'p> Host<'p> {
     }
 
     /// Returns the `argv` of ssh. ssh keeps the first value of an option, so the profile's options
-    /// come first and win. At its default log level, ssh would print banners and "Connection
-    /// closed".
+    /// come first and win.
     fn argv(&self, options: &str, command: Word) -> Vec<Word> {
-        let options = options.split(' ').chain(["-oLogLevel=ERROR", "--"]).map(Word::from);
+        let options = options.split(' ').chain(SSH_OPTIONS).chain(["--"]).map(Word::from);
         self.ssh.iter().cloned().chain(options).chain([self.name.clone(), command]).collect()
     }
 

@@ -5,9 +5,11 @@
 //! itself, a separate connection first stores the script in a private file on the remote host.
 
 mod call;
+mod hops;
 mod host;
 mod limits;
 mod script;
+mod transport;
 
 pub use call::{RemoteCall, path_for_script};
 pub use host::{Host, directory_seen_from};

@@ -1,13 +1,10 @@
 //! Generates the shell script that runs on the remote host. The script consists of the functions in
-//! `shell/functions.sh`, followed by calls to them in which every value is quoted.
-//!
-//! The remote login shell may be of any family, such as csh or fish. It therefore only sees
-//! single-quoted words of printable ASCII without `'` or `!`, which all shells parse in the same
-//! way. /bin/sh then decodes the script from those words.
+//! `shell/functions.sh` and `shell/search.sh`, followed by calls to them in which every value is
+//! quoted.
 
-use std::io::Write;
-
+use super::hops::Hops;
 use super::limits::{self, Limit};
+use super::transport::{encode, without_comments};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
@@ -17,10 +14,7 @@ use crate::policy::variables::{Action, Edit};
 use crate::profile::Directory;
 
 const FUNCTIONS: &str = include_str!("shell/functions.sh");
-const DECODE: &str = include_str!("shell/decode.sh");
-const DEPOSIT: &str = include_str!("shell/deposit.sh");
-const COLLECT: &str = include_str!("shell/collect.sh");
-const READ_SETUP: &str = include_str!("shell/read_setup.sh");
+const SEARCH: &str = include_str!("shell/search.sh");
 
 /// A builder for the setup script, which does everything on the remote host up to and including
 /// starting the program.
@@ -42,7 +36,8 @@ pub enum DirectoryNeed {
 
 impl SetupScript {
     pub fn new(host: &[u8]) -> Self {
-        Self { text: without_comments(FUNCTIONS), host: show(host).to_string() }
+        let text = [FUNCTIONS, SEARCH].map(without_comments).concat();
+        Self { text, host: show(host).to_string() }
     }
 
     /// Arranges for the program to receive SIGHUP when the ssh connection closes.
@@ -149,6 +144,28 @@ impl SetupScript {
         self.edit_list(name, &ListEdit { front, ..ListEdit::default() });
     }
 
+    /// Gives the program the caller's PATH. A link keeps the remote host's entries behind those,
+    /// because it may have to find the real program among them.
+    pub fn take_callers_path(&mut self, path: &[u8]) {
+        self.add_line(b"if [ \"$hpcshim_is_link\" ]; then");
+        self.put_in_front(b"PATH", path);
+        self.add_line(b"else");
+        self.export(b"PATH", path);
+        self.add_line(b"fi");
+    }
+
+    /// Tells `find` which links to pass over, and `execute` what to hand on to any other.
+    pub fn record_hops(&mut self, hops: &Hops) {
+        self.add_line(format!("hpcshim_hops={}", hops.value()).as_bytes());
+        let mut line = Word::from("hpcshim_has_same_includes() { hpcshim_files_agree");
+        for (path, checksum) in &hops.included {
+            line.extend(
+                [b" ", &shell_word(path)[..], b" ", checksum.to_string().as_bytes()].concat(),
+            );
+        }
+        self.add_line(&[&line[..], b"; }"].concat());
+    }
+
     /// Finds the program like `find`, using the PATH that results from `edits`. The original PATH
     /// is then restored for the program itself.
     pub fn find_under(&mut self, edits: &Edits, search: &ProgramSearch) {
@@ -175,7 +192,9 @@ impl SetupScript {
         let status = (Status::NotFound as u8).to_string();
         let cause = format!("{} was not found", show(name));
         let message = self.message(&cause, "set `bin` to its directory there");
-        attempts.push(command("hpcshim_fail", &[status.as_bytes(), &message]));
+        let cause = format!("{cause}, except as a link of a profile that has been applied,");
+        let of_loop = self.message(&cause, "set `bin` to the real program's directory there");
+        attempts.push(command("hpcshim_not_found", &[status.as_bytes(), &message, &of_loop]));
         self.add_line(&attempts.join(&b" || "[..]));
     }
 
@@ -199,18 +218,10 @@ impl SetupScript {
 
     /// Starts the program that `find` has located. This must be the last step.
     pub fn execute(&mut self, args: &[Word]) {
+        self.add_command("hpcshim_export_hops", &[]);
         self.add_command("hpcshim_exec", &args.iter().map(Word::as_slice).collect::<Vec<_>>());
     }
 
-    /// Returns the script encoded as one line, which `command_to_read_line` expects at the start of
-    /// its input.
-    pub fn as_line(&self) -> Word {
-        let mut line = encode(&self.text);
-        line.push(b'\n');
-        line
-    }
-
-    /// Returns the script as plain text, which `command_to_deposit` expects as its whole input.
     pub fn into_text(self) -> Word {
         self.text
     }
@@ -227,31 +238,6 @@ impl SetupScript {
     fn message(&self, cause: &str, fix: &str) -> Word {
         format!("hpcshim: {cause} on {}. Fix: {fix}", self.host).into_bytes()
     }
-}
-
-// The three remote commands that ssh can be given.
-
-/// Returns the command that runs the setup script from the first line of standard input.
-pub fn command_to_read_line() -> Word {
-    ssh_command(READ_SETUP, b"")
-}
-
-/// Returns the command that stores the setup script from standard input under the name `file`.
-pub fn command_to_deposit(file: &[u8]) -> Word {
-    ssh_command(DEPOSIT, file)
-}
-
-/// Returns the command that runs and deletes the setup script stored under the name `file`.
-pub fn command_to_collect(file: &[u8]) -> Word {
-    ssh_command(COLLECT, file)
-}
-
-/// Builds a command that makes any login shell run `script` in /bin/sh. `argument` becomes the
-/// script's `$2`. It is not quoted here, so it must not contain special characters.
-fn ssh_command(script: &str, argument: &[u8]) -> Word {
-    let (decode, script) = (without_comments(DECODE), encode(&without_comments(script)));
-    [b"exec /bin/sh -c '", decode.trim_ascii_end(), b"' hpcshim '", &script, b"' ", argument]
-        .concat()
 }
 
 /// Quotes a variable's name according to the rules of `env -S`.
@@ -276,27 +262,6 @@ fn command(function: &str, args: &[&[u8]]) -> Word {
     text
 }
 
-/// Strips comment lines, blank lines and indentation, because the script is sent with every call.
-fn without_comments(file: &str) -> Word {
-    let lines = file.lines().map(str::trim_ascii);
-    let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    code.flat_map(|line| [line, "\n"]).collect::<String>().into_bytes()
-}
-
-/// Escapes `text` so that `printf %b` restores it. The result is printable ASCII without `'` or
-/// `!`.
-fn encode(text: &[u8]) -> Word {
-    let mut encoded = Word::with_capacity(text.len() * 5 / 4);
-    for &byte in text {
-        if matches!(byte, b' '..=b'~') && !matches!(byte, b'\'' | b'!' | b'\\') {
-            encoded.push(byte);
-        } else {
-            write!(encoded, "\\0{byte:03o}").expect("a Vec takes any write");
-        }
-    }
-    encoded
-}
-
 /// Converts an fnmatch(3) pattern into a portable shell pattern. Not every shell accepts `[^a]`, so
 /// it is rewritten as `[!a]`.
 fn shell_pattern(pattern: &[u8]) -> Word {
@@ -319,18 +284,6 @@ mod tests {
 
     use super::*;
     use crate::base::bytes::{Bytes, lossy};
-    use crate::plan::remote::call::unique_name;
-
-    #[test]
-    fn the_login_shell_sees_nothing_that_it_would_read_in_its_own_way() {
-        let name = unique_name();
-        for command in
-            [command_to_read_line(), command_to_deposit(&name), command_to_collect(&name)]
-        {
-            assert!(command.iter().all(|byte| matches!(byte, b' '..=b'~') && *byte != b'!'));
-            assert_eq!(command.iter().filter(|&&byte| byte == b'\'').count(), 4);
-        }
-    }
 
     #[test]
     fn the_far_shell_edits_a_list_as_this_host_does() {

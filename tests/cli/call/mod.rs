@@ -6,5 +6,6 @@ mod finding;
 mod lookup;
 mod promises;
 mod remote;
+mod remote_links;
 mod scope;
 mod sizes;

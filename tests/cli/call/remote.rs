@@ -210,5 +210,6 @@ fn the_layers_add_up_there_too() {
     let seen = site.run("links/squeue").seen();
     assert_eq!(seen.var("LD_LIBRARY_PATH"), "/group:/site:/far/lib:/far/conda");
     assert_eq!(seen.var("A"), "(unset)");
-    assert!(site.read("ssh-args").starts_with("-y\n-T\n-oLogLevel=ERROR\n--\nlogin2\n"));
+    let args = site.read("ssh-args");
+    assert!(args.starts_with("-y\n-T\n-oLogLevel=ERROR\n") && args.contains("\n--\nlogin2\n"));
 }

@@ -12,6 +12,7 @@ hpcshim_split=
 hpcshim_unset=
 hpcshim_count=0
 hpcshim_script=
+hpcshim_program=
 
 # Arguments: STATUS MESSAGE
 # Prints the message and exits with the status.
@@ -44,10 +45,12 @@ hpcshim_place_script() {
 
 # Arguments: MESSAGE
 # Imports the variables of a login shell, discarding whatever its start-up files print. csh only
-# acts as a login shell if -l is its only option, so the command is passed on standard input.
+# acts as a login shell if -l is its only option, so the command is passed on standard input. The
+# empty lines before it are for a start-up file that asks a question.
 hpcshim_log_in() {
     hpcshim_login=$(
-        echo "exec /bin/sh -c 'echo hpcshim_variables; export -p'" | "${SHELL:-/bin/sh}" -l 2>/dev/null
+        printf '\n\n\n\n\n\n\n\n%s\n' "exec /bin/sh -c 'echo hpcshim_variables; export -p'" |
+            "${SHELL:-/bin/sh}" -l 2>/dev/null
     )
     case $hpcshim_login in
         *hpcshim_variables*) eval "${hpcshim_login#*hpcshim_variables}" ;;
@@ -159,35 +162,6 @@ hpcshim_edit_list() {
     else
         export "$hpcshim_name=${hpcshim_new#?}"
     fi
-}
-
-# Arguments: PATH
-# Selects this file as the real program if it is executable. A symlink beside an hpcshim.toml is
-# skipped, because on a shared disk it would run hpcshim, and so ssh, again.
-hpcshim_try() {
-    if [ -h "$1" ] && [ -e "${1%/*}/hpcshim.toml" ]; then return 1; fi
-    [ -f "$1" ] && [ -x "$1" ] && hpcshim_program=$1
-}
-
-# Arguments: NAME
-# Searches PATH for the real program.
-hpcshim_try_on_path() {
-    IFS=:
-    # shellcheck disable=SC2086 # It is meant to be split.
-    set -- "$1" $PATH
-    unset IFS
-    hpcshim_name=$1
-    shift
-    for hpcshim_directory; do
-        if hpcshim_try "${hpcshim_directory:-.}/$hpcshim_name"; then return 0; fi
-    done
-    return 1
-}
-
-# Arguments: PATH
-# Selects a program whose exact path the profile gives, provided that it exists.
-hpcshim_take() {
-    [ -e "$1" ] && hpcshim_program=$1
 }
 
 # Arguments: ARGUMENT...

@@ -1,0 +1,85 @@
+//! `HPCSHIM_HOPS`, which lets a call go through the remote host's own links without ever looping.
+//!
+//! The setup script passes over a link whose profile has been applied already. It recognises such a
+//! profile by a checksum of its text, because neither a path nor a device number means the same on
+//! two hosts. Any other link, and any script, may lead to ssh again, and so gets this variable. Its
+//! value is `PID:COUNT:CHECKSUM...`: the remote shell's pid, the number of connections so far, and
+//! the files that have been applied.
+
+use nix::errno::Errno;
+use nix::sys::signal::kill;
+use nix::unistd::{Pid, getpid, getppid};
+
+use crate::base::bytes::{Word, path_bytes};
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result};
+use crate::profile::Profile;
+
+const VARIABLE: &[u8] = b"HPCSHIM_HOPS";
+const MAX_COUNT: u32 = 8;
+
+/// What the remote host must know of the way that a call has come.
+pub struct Hops {
+    /// The number of ssh connections, including the one that is about to be made.
+    count: u32,
+    /// The checksum of each file of each profile that has been applied to the call.
+    applied: Vec<u32>,
+    /// The path and the checksum of each file that this host's profile includes.
+    pub included: Vec<(Word, u32)>,
+}
+
+impl Hops {
+    /// Adds this call's profile and connection to those that the caller's variable records.
+    pub fn after(profile: &Profile, env: &Environment) -> Result<Self> {
+        let (count, mut applied) = so_far(env).unwrap_or_default();
+        if count >= MAX_COUNT {
+            let cause =
+                format!("the call has gone through ssh {MAX_COUNT} times, so it is in a loop");
+            return Err(Error::new(cause).fix("set `bin` to the real program's directory there"));
+        }
+        let mut included = Vec::new();
+        for file in profile.files() {
+            let checksum = checksum(file.text());
+            applied.push(checksum);
+            if !file.is_same_file(profile.source()) {
+                included.push((path_bytes(file.origin(0).file()).to_vec(), checksum));
+            }
+        }
+        Ok(Self { count: count + 1, applied, included })
+    }
+
+    /// Returns the variable's value without the pid, which only the remote shell knows.
+    pub fn value(&self) -> String {
+        let checksums = self.applied.iter().map(|checksum| format!(":{checksum}"));
+        self.count.to_string() + &checksums.collect::<String>()
+    }
+}
+
+/// Returns the count and the checksums of the caller's variable, as far as they concern this call.
+/// A job inherits the variable, and its own calls must start afresh.
+fn so_far(env: &Environment) -> Option<(u32, Vec<u32>)> {
+    let fields = str::from_utf8(env.get(VARIABLE)?).ok()?.split(':');
+    let fields: Vec<u32> = fields.map(|field| field.parse().ok()).collect::<Option<_>>()?;
+    let &[pid, count, ref applied @ ..] = fields.as_slice() else { return None };
+    let shell = Pid::from_raw(pid.try_into().ok().filter(|&pid| pid > 0)?);
+    // The shell becomes the program, or stays as its parent to remove a script that was sent.
+    if shell == getpid() || shell == getppid() {
+        return Some((count, applied.to_vec()));
+    }
+    (kill(shell, None) != Err(Errno::ESRCH)).then_some((count, Vec::new()))
+}
+
+/// Returns what `tr -d '\r' | cksum` prints first for this text. Carriage returns are left out
+/// because a profile loses some of them when it is read.
+fn checksum(text: &str) -> u32 {
+    const POLYNOMIAL: u32 = 0x04c1_1db7;
+    let add = |sum: u32, byte: u8| {
+        (0..8).fold(sum ^ u32::from(byte) << 24, |sum, _| (sum << 1) ^ ((sum >> 31) * POLYNOMIAL))
+    };
+    let bytes = || text.bytes().filter(|&byte| byte != b'\r');
+    let (mut sum, mut length) = (bytes().fold(0, add), bytes().count());
+    while length != 0 {
+        (sum, length) = (add(sum, length as u8), length >> 8);
+    }
+    !sum
+}
