@@ -28,11 +28,24 @@ const LOADER_DIAGNOSES: [Diagnosis; 2] = [
         "see which with hpcshim libs, and correct libraries.path or libraries.preload",
     ),
 ];
-const SSH_DIAGNOSIS: Diagnosis = Diagnosis::broken(
-    "ssh: |Permission denied (|Host key verification failed",
-    "ssh cannot log in to the remote host without asking",
-    "check remote.host and remote.ssh, and that your key is known there",
-);
+/// The messages of ssh, and of the script that it runs on the remote host.
+const REMOTE_DIAGNOSES: [Diagnosis; 3] = [
+    Diagnosis::broken(
+        "ssh: |Permission denied (|Host key verification failed",
+        "ssh cannot log in to the remote host without asking",
+        "check remote.host and remote.ssh, and that your key is known there",
+    ),
+    Diagnosis::broken(
+        "hpcshim: a start-up file",
+        "a start-up file there takes the input that is meant for the command",
+        "let it read, or start another shell, only in an interactive shell",
+    ),
+    Diagnosis::broken(
+        "hpcshim: the job cannot start in",
+        "the remote host lacks the job's directory",
+        "run doctor in a directory that both hosts have, or set remote.cwd",
+    ),
+];
 
 /// One failed trial, with the cause and the fix if a `Diagnosis` matches its output. The `trials`
 /// module groups the failures that have the same cause, and reports each group once.
@@ -71,18 +84,15 @@ impl Failure {
             it.pattern.split('|').any(|pattern| output.find(pattern.as_bytes()).is_some())
         };
         let known = is_remote
-            .then_some(&SSH_DIAGNOSIS)
+            .then_some(&REMOTE_DIAGNOSES)
             .into_iter()
+            .flatten()
             .chain(&LOADER_DIAGNOSES)
             .chain(diagnoses)
             .find(matches_output);
-        let lines = output.fields(b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric));
-        let first_lines = lines
-            .take(MAX_LINES)
-            .map(|it| it[..it.len().min(MAX_LINE_BYTES)].trim_ascii().to_vec());
         Some(Self {
             verb,
-            first_lines: first_lines.collect(),
+            first_lines: first_lines(output),
             kind: known.map_or(FailureKind::Broken, |it| it.kind),
             cause: known.map(|it| it.cause),
             fix: known.map_or("call it yourself; hpcshim explain shows what it gets", |it| it.fix),
@@ -94,6 +104,16 @@ impl Failure {
     pub fn blame_profile(&mut self) {
         self.cause = Some("what the profile adds to a job keeps it from starting");
         self.fix = "see what that is with hpcshim explain, and correct `submit` or `args`";
+    }
+
+    /// Names a profile on the remote host as the cause, unless another cause is known. A site's
+    /// rule may well refuse the trial and accept real work.
+    pub fn blame_remote_links(&mut self) {
+        if self.cause.is_none() {
+            self.kind = FailureKind::OnlyThisCall;
+            self.cause = Some("the remote host's own links refuse it");
+            self.fix = "nothing, if real calls have what that host asks for";
+        }
     }
 
     pub fn is_silent_hang(&self) -> bool {
@@ -116,11 +136,28 @@ impl Failure {
             text += &format!(", like {}", names.join(", "));
         }
         text.extend(self.cause.map(|cause| format!(": {cause}")));
-        text.extend(self.first_lines.iter().map(|line| format!("\n  | {}", show(line))));
+        text.extend(self.first_lines.iter().map(quoted));
         let check = if self.kind == FailureKind::ServerIsDown { "server-down" } else { "client" };
         let severity = Severity::error_if(self.kind != FailureKind::OnlyThisCall);
         findings.add(severity, check, Error::new(text).fix(self.fix));
     }
+}
+
+/// Returns the first lines of a program's output, as they are appended to a finding.
+pub fn quoted_lines(output: &[u8]) -> String {
+    first_lines(output).iter().map(quoted).collect()
+}
+
+fn first_lines(output: &[u8]) -> Vec<Word> {
+    let lines = output.fields(b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric));
+    lines
+        .take(MAX_LINES)
+        .map(|it| it[..it.len().min(MAX_LINE_BYTES)].trim_ascii().to_vec())
+        .collect()
+}
+
+fn quoted(line: &Word) -> String {
+    format!("\n  | {}", show(line))
 }
 
 /// Returns only the command if the label is a command line in backticks, and otherwise the whole

@@ -1,14 +1,17 @@
 //! Checks that a search of PATH finds the links, and that one link directory does not hide the
-//! settings of another.
+//! settings of another, whether by a link of the same name or by a `target`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
 use super::linked::LinkedCommand;
+use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::admin::links::directory_of;
 use crate::admin::links::on_path::{self, LinkDirectory};
+use crate::admin::variants::{self, rules_for};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -22,6 +25,13 @@ pub fn check(
     env: &Environment,
     findings: &mut Findings,
 ) {
+    for LinkedCommand { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
+        check_target(command, profile, env, findings);
+        if command.settings.rule.iter().any(|rule| rule.has("target")) {
+            let variants = variants::of(command, profile, env);
+            variants.iter().for_each(|variant| check_target(variant, profile, env, findings));
+        }
+    }
     let Some(directory) = directory_of(profile.source()) else { return };
     let names: Vec<&str> = linked.iter().map(|linked| linked.command.name.as_str()).collect();
     let position_on_path =
@@ -71,6 +81,60 @@ pub fn check(
     }
 }
 
+/// Warns if a command runs a program of another name that links on PATH wrap, and loses their
+/// settings. The search for a target never takes a link.
+fn check_target(command: &Command, profile: &Profile, env: &Environment, findings: &mut Findings) {
+    let (name, settings) = (command.name.as_str(), &command.settings);
+    let (Some(target), None) = (&settings.target, &settings.remote) else { return };
+    let Ok(program) = str::from_utf8(command.role().program) else { return };
+    for other in on_path::with_any_of(&[program], env) {
+        // Links that have the command's own name are compared by that name. They may also belong to
+        // the profile that this one is about to replace.
+        let builds_on_this = Profile::parse(&other.profile, env, presets::NAMES)
+            .is_ok_and(|theirs| has_file(&theirs, profile.source()));
+        if builds_on_this || on_path::is_link(&other.path.join(name)) {
+            continue;
+        }
+        let links = show_path(&other.path);
+        let cause = format!("{name} runs {program} without its link in {links}");
+        let error = if !has_file(profile, &other.profile) {
+            target
+                .error(format!("{cause}, so that the settings of that link are lost"))
+                .fix(include_fix(profile.source(), &other.path))
+        } else if let Some(at) = setting_by_name(program, command, profile, &other.profile, env) {
+            target
+                .error(format!("{cause}, and {at} applies only to the name {program}"))
+                .fix(format!("name the command {program} too, or have that setting cover {name}"))
+        } else {
+            continue;
+        };
+        findings.warn("hidden-profile", error);
+    }
+}
+
+/// Returns the place of a table or a rule that the included profile `theirs` has for `program`, and
+/// that `command` does not get because of its different name.
+fn setting_by_name(
+    program: &str,
+    command: &Command,
+    profile: &Profile,
+    theirs: &Source,
+    env: &Environment,
+) -> Option<String> {
+    let theirs = Profile::parse(theirs, env, presets::NAMES).ok()?;
+    if theirs.commands().iter().all(|table| table.text != command.name)
+        && let Some(table) = theirs.commands().iter().find(|table| table.text == program)
+    {
+        return Some(table.at.to_string());
+    }
+    let own: BTreeSet<_> = rules_for(command).iter().map(|(rule, _)| rule.at.key()).collect();
+    let of_program = rules_for(&Command::new(profile, program, env));
+    let mut places = of_program.iter().map(|(rule, _)| rule.at);
+    places
+        .find(|at| !own.contains(&at.key()) && has_file(&theirs, at.source()))
+        .map(|at| at.to_string())
+}
+
 /// Whether `file` is the profile's own file or one that it includes.
 fn has_file(profile: &Profile, file: &Source) -> bool {
     profile.files().any(|own| own.is_same_file(file))
@@ -85,11 +149,12 @@ fn loss_error(front: &Path, profile: &Source, behind: &Path, other: &LinkDirecto
         other.shared.join(" "),
         show_path(behind)
     );
+    Error::new(cause).fix(include_fix(profile, behind))
+}
+
+fn include_fix(profile: &Source, links: &Path) -> String {
     let file = show_path(profile.origin(0).file());
-    Error::new(cause).fix(format!(
-        "to keep them, put this at the top of {file}:\n{}",
-        on_path::include_line(behind)
-    ))
+    format!("to keep them, put this at the top of {file}:\n{}", on_path::include_line(links))
 }
 
 /// Returns the program that a search of PATH finds for this name.

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use super::failure::Failure;
 use super::linked::LinkedCommand;
+use super::login::{self, NO_OP_PROGRAM};
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::children::{self, Leftovers, Limits};
 use crate::base::environment::Environment;
-use crate::base::error::Result;
+use crate::base::error::{Result, Status};
 use crate::base::list::PRELOAD;
 use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind};
 use crate::plan::{self, Exec, Plan};
@@ -24,8 +25,6 @@ use crate::profile::Profile;
 /// only then print the reason.
 const LIMITS: Limits =
     Limits { time: Duration::from_secs(15), output: 16 << 20, leftovers: Leftovers::AreKilled };
-/// A program that every host has, and that does nothing.
-const NO_OP_PROGRAM: &[u8] = b"/bin/true";
 
 /// What the trials have shown about the real programs. The checks of the libraries and of the
 /// scheduler run afterwards, and use this to avoid false errors and needless waits.
@@ -50,6 +49,8 @@ struct Attempt<'a> {
     /// The same request without the profile's additions, if the profile adds anything. It is run if
     /// `process` fails, to see whether the additions are the cause.
     plain: Option<Process>,
+    /// Whether the attempt only logs in to a remote host, and so should print nothing.
+    is_login: bool,
 }
 
 /// Runs a trial of each command that has one, and reports the failures.
@@ -73,10 +74,9 @@ pub fn check(
             None => attempts.extend(Attempt::of_library(command, plan)),
         }
     }
-    let is_remote = |command: &Command| command.settings.remote.is_some();
-    if !attempts.iter().any(|attempt| is_remote(attempt.command)) {
-        let remote = linked.iter().find(|it| it.plan.is_some() && is_remote(it.command));
-        attempts.extend(remote.and_then(|it| Attempt::of_login(it.command, profile, env)));
+    for (command, process) in login::calls(linked, profile, env) {
+        let label = "the login to the remote host".into();
+        attempts.push(Attempt { is_login: true, ..Attempt::new(label, command, process) });
     }
     run_attempts(attempts, findings)
 }
@@ -110,7 +110,16 @@ fn trial_key(command: &Command, exec: &Exec) -> (Word, Vec<Word>) {
 impl<'a> Attempt<'a> {
     fn new(label: String, command: &'a Command<'a>, process: Process) -> Self {
         let kind = TrialKind::Start;
-        Self { label, command, kind, diagnoses: &[], prelude: None, process, plain: None }
+        Self {
+            label,
+            command,
+            kind,
+            diagnoses: &[],
+            prelude: None,
+            process,
+            plain: None,
+            is_login: false,
+        }
     }
 
     /// Plans a trial of a client or a launcher. Returns `None` if the profile's arguments or values
@@ -172,17 +181,6 @@ impl<'a> Attempt<'a> {
         noop.env(PRELOAD.as_path(), preload.as_path()).stdin(Stdio::null());
         Some(Self::new(format!("the DRMAA library of {}", command.name), command, noop))
     }
-
-    /// Plans a trial of the login alone, for a profile in which no remote command has a trial of
-    /// its own.
-    fn of_login(command: &'a Command<'a>, profile: &Profile, env: &Environment) -> Option<Self> {
-        let mut settings = profile.settings(command.name.as_bytes());
-        (settings.target, settings.args, settings.args_after) = Default::default();
-        let call = Call { reading: Reading::Nothing, ..Call::new(NO_OP_PROGRAM, &[], env) };
-        let process =
-            plan::plan_without_rules(profile, &settings, call).ok()?.exec.to_command().ok()?;
-        Some(Self::new("the login to the remote host".into(), command, process))
-    }
 }
 
 /// Runs the attempts concurrently, and reports one finding for each distinct cause of failure.
@@ -195,15 +193,27 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
     let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
     let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
     let rehearsals_passed = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
+    let remote =
+        || attempts.iter().zip(&ended).filter(|(it, _)| it.command.settings.remote.is_some());
+    let logins_passed = remote().all(|(it, ended)| !it.is_login || ended.is_success());
+    let remote_client_passed = remote().any(|(it, ended)| !it.is_login && ended.is_success());
 
     let (mut results, mut failures) =
         (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
         let is_remote = attempt.command.settings.remote.is_some();
+        if attempt.is_login {
+            let stderr = if ended.is_success() { &ended.stderr[..] } else { b"" };
+            login::check_output(attempt.command, &ended.stdout, stderr, findings);
+        } else if attempt.prelude.is_some() && !logins_passed && !ended.is_success() {
+            // The second connection only says that the first has failed, and the login says why.
+            continue;
+        }
         let Some(mut failure) = Failure::of(ended, attempt.diagnoses, is_remote) else {
             // Other trials do not prove that everything loads. For example, srun opens its MPI
             // plugin only for a real step.
-            if attempt.kind == TrialKind::Query || attempt.command.starts_batch_jobs() {
+            let is_proof = attempt.kind == TrialKind::Query || attempt.command.starts_batch_jobs();
+            if is_proof && !attempt.is_login {
                 results.loaded.insert(attempt.command.name.clone());
             }
             continue;
@@ -213,6 +223,12 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
             failure.kind = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
             results.has_failed_query = true;
+        }
+        // A profile that is broken there would have failed every client.
+        let is_refused =
+            matches!(ended.status, Ok(it) if it.code() == Some(Status::Refused as i32));
+        if is_remote && is_refused && logins_passed && remote_client_passed {
+            failure.blame_remote_links();
         }
         if failure.kind != FailureKind::ServerIsDown
             && ended.status.is_ok()

@@ -150,3 +150,17 @@ fn no_trial_is_made_that_the_profile_would_turn_into_real_work() {
         assert!(!site.path("seen").exists(), "{}", site.read("seen"));
     }
 }
+
+#[test]
+fn what_the_far_login_prints_is_named() {
+    let site = Site::new();
+    site.write("profile.toml", "links = ['a', 'b']\nremote = { host = 'far', ssh = ['@/ssh'] }");
+    let doctor = |start_up: &str| {
+        site.script("ssh", &format!("{start_up}\nfor last; do :; done; exec sh -c \"$last\""));
+        site.run(DOCTOR)
+    };
+    doctor("").ok().lacks("login");
+    doctor("echo Welcome").exits(1).prints("such as a job's id\n  | Welcome").prints("1 error,");
+    doctor("echo stty: no >&2").ok().prints("standard error of every command\n  | stty: no");
+    doctor("read answer").exits(1).prints("a start-up file there takes the input");
+}
