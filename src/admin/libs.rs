@@ -6,17 +6,19 @@ use std::path::Path;
 use serde_json::{Value, json};
 use termtree::Tree;
 
-use super::cli::{CommandWords, Format};
+use super::cli::{CommandWords, Format, ProfileChoice};
 use super::commands;
+use super::find_profile::find_profile;
 use super::linker::{
     self, Library, LoadReason, Plugin, PluginNeed, SearchPlace, State, Suite, System,
 };
+use super::links::is_link;
 use super::output::{BAD, FAINT, Report, count, paint};
-use crate::base::bytes::{Bytes, lossy, path_bytes, show, show_path};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
-use crate::profile::Profile;
+use crate::profile::{Profile, lookup};
 use crate::{plan, presets};
 
 /// How much of the tree is drawn.
@@ -29,16 +31,23 @@ pub enum Detail {
 }
 
 pub fn report(
-    source: &Source,
+    choice: &ProfileChoice,
     words: &CommandWords,
     format: Format,
     detail: Detail,
     env: &Environment,
 ) -> Result<Report> {
+    let mut warnings = Vec::new();
+    let (source, command) = &profile_for(choice, words.split().0, env, &mut warnings)?;
     let profile = Profile::parse(source, env, presets::NAMES)?;
-    let (command, _) = words.split();
+    warnings.extend(other_names(&profile, command, env));
     let call = commands::dry_call(command, &[], env);
-    let settings = plan::settings_without_job(&profile, call)?;
+    let mut settings = plan::settings_without_job(&profile, call)?;
+    // These keys change no library of the command, and would be errors for an mpirun or a qsub
+    // whose family the profile does not name.
+    let drmaa = settings.submit.drmaa.take();
+    (settings.forward, settings.submit) = Default::default();
+    settings.submit.drmaa = drmaa;
     let plan = plan::plan_without_rules(&profile, &settings, call)?;
     let Some(survey) = linker::survey(&System::probe(), &plan) else {
         return Err(Error::new(format!(
@@ -63,7 +72,42 @@ pub fn report(
         let tree = draw(&survey.root, detail).to_string().trim_end().to_owned();
         Report::lines(&[vec![tree], suite_origins(&survey.root), problems].concat())
     };
-    Ok(Report { is_fine, ..report })
+    Ok(Report { is_fine, warnings, ..report })
+}
+
+/// Finds the profile and the command's name as `explain` does. Where there is no profile at all, an
+/// empty one shows the program as the caller's own environment would load it.
+fn profile_for(
+    choice: &ProfileChoice,
+    command: &[u8],
+    env: &Environment,
+    warnings: &mut Vec<Error>,
+) -> Result<(Source, Word)> {
+    if choice.profile.is_some() {
+        return Ok((choice.read(env)?, command.to_vec()));
+    }
+    let has_link = match command.contains(&b'/') {
+        true => is_link(command.as_path()),
+        false => env.search_path().any(|it| is_link(&it.as_path().join(command.as_path()))),
+    };
+    if has_link || lookup::by_environment(env)?.is_some() {
+        return find_profile(command, env, warnings);
+    }
+    Ok((Source::new("/dev/null".into(), String::new()), command.to_vec()))
+}
+
+/// Returns a warning if the profile wraps the program only under other names, whose own settings
+/// the tree then lacks.
+fn other_names(profile: &Profile, program: &[u8], env: &Environment) -> Option<Error> {
+    let commands = commands::candidates(profile, env).ok()?;
+    if commands.iter().any(|command| command.name.as_bytes() == program) {
+        return None;
+    }
+    let runs_it = commands.iter().filter(|command| command.role().program == program);
+    let names: Vec<&str> = runs_it.map(|command| command.name.as_str()).collect();
+    let fix = format!("ask for {} to see what that loads", names.first()?);
+    let cause = format!("the profile wraps {} only as {}", show(program), names.join(" and "));
+    Some(Error::new(cause).fix(fix))
 }
 
 fn draw(library: &Library, detail: Detail) -> Tree<String> {
