@@ -19,6 +19,7 @@ use crate::profile::{Expander, Profile, Rule, Settings, check_name};
 ///
 /// `candidates` makes one for each name that may get a link, and `variants::of` makes more that
 /// have one rule applied. `install`, `init` and `doctor` plan them to find the profile's errors.
+#[derive(Clone)]
 pub struct Command<'p> {
     pub name: String,
     /// Whether the profile names the command itself. A command that only comes from a preset gets a
@@ -100,10 +101,13 @@ impl<'p> Command<'p> {
     /// Whether an error from `plan` only means that this installation lacks one of its preset's
     /// commands.
     pub fn is_absent(&self, error: &Error) -> bool {
-        // Under `[remote]`, the program that was not found is ssh, and not the command.
-        !self.is_named
-            && self.settings.remote.is_none()
-            && error.details().status == Status::NotFound
+        self.link_depends_on_program() && error.details().status == Status::NotFound
+    }
+
+    /// Whether the command gets a link only if its program is installed. Under `[remote]` that
+    /// cannot be seen.
+    pub fn link_depends_on_program(&self) -> bool {
+        !self.is_named && self.settings.remote.is_none()
     }
 
     /// Returns whether the command gets a link, or the error with which a call of it would fail. A

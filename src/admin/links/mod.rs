@@ -4,8 +4,10 @@
 //! Either subcommand can be killed at any point and run again, and the wrapped commands can be
 //! called while it runs.
 
+mod checked;
 mod disk;
 mod manifest;
+mod manuals;
 mod modulefile;
 pub mod on_path;
 mod relative;
@@ -17,15 +19,14 @@ use std::path::{Path, PathBuf};
 pub use manifest::{Manifest, ManifestEntry};
 pub use on_path::is_link;
 
+use super::commands;
 use super::output::{Report, count};
-use super::{commands, variants};
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result, Status};
+use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
 use crate::base::source::Source;
-use crate::policy::Machine;
 use crate::presets;
 use crate::profile::{Profile, lookup};
 use disk::{lock, remove};
@@ -52,7 +53,9 @@ pub fn install(
 ) -> Result<Report> {
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let mut warnings = Vec::new();
-    let names = checked_names(&profile, &commands::env_for_checks(env), &mut warnings)?;
+    let env = &commands::env_for_checks(env);
+    let linked = checked::commands(&profile, env, &mut warnings)?;
+    let names: Vec<String> = linked.iter().map(|command| command.name.clone()).collect();
     let directory = &absolute(&order.directory)?;
 
     let target =
@@ -64,7 +67,8 @@ pub fn install(
     }
     let modulefile = order.modulefile.as_deref();
     if let Some(path) = modulefile {
-        wanted.push(WantedFile::file(absolute(path)?, modulefile::text(path, directory)?));
+        let text = modulefile::text(path, directory, &manuals::of(&linked, &profile, env))?;
+        wanted.push(WantedFile::file(absolute(path)?, text));
     }
 
     let report = if order.is_check {
@@ -141,46 +145,6 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
         count(removed, "file"),
         show_path(directory)
     )]))
-}
-
-/// Returns the names of the commands to link, or an error if any of them would not work.
-///
-/// If the profile names a command whose program does not exist, that is only a warning, because the
-/// program may be missing while an image is being built.
-fn checked_names(
-    profile: &Profile,
-    env: &Environment,
-    warnings: &mut Vec<Error>,
-) -> Result<Vec<String>> {
-    let mut linked = Vec::new();
-    for mut command in commands::candidates(profile, env)? {
-        let gets_link = match command.gets_link(profile, env) {
-            Err(error) if error.details().status == Status::NotFound => {
-                if warnings.iter().all(|known| known.details().cause != error.details().cause) {
-                    warnings.push(error.fix("put the program there before its link is called"));
-                }
-                command.machine = Machine::Offline;
-                command.gets_link(profile, env)?
-            }
-            outcome => outcome?,
-        };
-        if gets_link {
-            linked.push(command);
-        }
-    }
-    commands::check_linked(profile, &linked)?;
-    // The variants that rules produce are planned offline, because a rule may be meant for programs
-    // that only another host has.
-    let env = &variants::environment(profile, env);
-    variants::read_lists(profile, env).into_iter().try_for_each(|list| list.map(drop))?;
-    for command in &linked {
-        variants::invalid_tests(command).into_iter().try_for_each(Err)?;
-        for mut variant in variants::of(command, profile, env) {
-            variant.machine = Machine::Offline;
-            variant.gets_link(profile, env)?;
-        }
-    }
-    Ok(linked.into_iter().map(|command| command.name).collect())
 }
 
 /// Returns the report of a completed install, which includes how to put the links on PATH.

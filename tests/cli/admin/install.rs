@@ -107,3 +107,55 @@ fn a_modulefile_is_made_and_removed_like_a_link() {
     site.run("hpcshim uninstall --dir links").ok();
     assert_eq!(site.list("modules"), ["theirs"]);
 }
+
+#[test]
+fn a_variable_that_only_callers_have_is_a_warning() {
+    let site = Site::new();
+    site.probes("sbatch srun");
+    let head = "preset = 'slurm'\nbin = 'real'\n";
+    for line in [
+        "command.srun.args = ['-n', '$NP']",
+        "command.srun.args_after = '$NP'",
+        "env.X.prepend = '$NP'",
+        "libraries.path = '$NP/lib'",
+        "libraries.preload = { dir = '$NP', names = ['a.so', 'b.so'] }",
+        "submit.defaults.time = '$NP'",
+        "submit.set.account = '$NP'",
+        "remote.host = '$NP'",
+        "command.solve.target = '$NP/solver'",
+        "rule = [{ when.gpus = true, args = '--comment=$NP' }]",
+        "rule = [{ when.queue = { file = '$NP/queues' }, refuse = 'No.' }]",
+    ] {
+        site.write("profile.toml", &format!("{head}{line}"));
+        let warning = "@/profile.toml:3: the variable NP is not set";
+        let installed = site.run(INSTALL);
+        assert_eq!(installed.exits(0).stderr.matches(warning).count(), 1, "{line}");
+        site.run("hpcshim doctor --offline -p profile.toml").ok().prints(warning);
+    }
+    site.install(head);
+    site.write("profile.toml", &format!("{head}command.srun.args = ['-n', '$NP']"));
+    assert_eq!(site.run("NP=4 links/srun app").seen().args(), "-n 4 app");
+    site.run("links/srun app").refuses("NP is not set");
+    site.run("hpcshim doctor -p profile.toml").exits(1);
+
+    site.write("profile.toml", &format!("{head}command.srun.args = ['$NP', '$(id)']"));
+    site.run(INSTALL).fails(1, "no shell runs here");
+    site.write("profile.toml", "preset = 'slurm'\nbin = '$NP/bin'");
+    site.run(INSTALL).fails(1, "NP is not set");
+}
+
+#[test]
+fn a_modulefile_has_only_the_manuals_that_the_profile_hides() {
+    let site = Site::new();
+    site.script("opt/bin/a", "");
+    site.write("opt/share/man/man1/a.1.gz", "");
+    site.write("opt/man/man1/another.1", "");
+    for (profile, has_manual) in
+        [("bin = 'opt/bin'", true), ("env.PATH.prepend = '@/opt/bin'", true), ("", false)]
+    {
+        site.write("profile.toml", &format!("links = 'a'\n{profile}"));
+        site.run(&format!("PATH=@/opt/bin {INSTALL} --modulefile module")).ok();
+        let text = site.read("module");
+        assert_eq!(text.ends_with("MANPATH \"@/opt/share/man\"\n"), has_manual, "{text}");
+    }
+}

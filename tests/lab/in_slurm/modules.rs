@@ -1,7 +1,7 @@
 //! `capture` and `install --modulefile` with Lmod and Environment Modules.
 
 use super::{job_output, profile, site};
-use crate::support::{Site, must};
+use crate::support::{PROBE, Site, must};
 use crate::{installed, lab};
 
 /// Each system's directory, for `MODULESHOME`.
@@ -102,6 +102,32 @@ fn a_captured_module_does_for_another_caller_what_the_module_does() {
             let theirs = site.run(&format!("{modules} {caller} {load}")).stdout;
             let ours = site.run(&format!("{caller} hpcshim run -p captured.toml {show}")).stdout;
             assert!(ours == theirs && ours.contains("-L/a"), "{ours}{theirs}{}", captured.stdout);
+        }
+    }
+}
+
+#[test]
+fn a_modulefile_keeps_the_real_programs_manual_and_the_systems() {
+    let site = site();
+    site.copy_program(&PROBE, "lsf/linux/bin/bsub");
+    site.write("lsf/man/man1/bsub.1", ".TH BSUB 1\n");
+    site.write("system/man1/other.1", ".TH OTHER 1\n");
+    site.write("home/.manpath", "MANDATORY_MANPATH @/system\n");
+    site.write("profile.toml", "preset = 'lsf'\nbin = 'lsf/linux/bin'");
+    let [lmod, environment_modules] = module_systems(&site);
+    for (home, file, name) in
+        [(&lmod, "a", "a"), (&lmod, "b.lua", "b"), (&environment_modules, "c", "c")]
+    {
+        let install = "hpcshim install -p profile.toml";
+        site.run(&format!("{install} --dir links-{name} --modulefile modules/{file}")).ok();
+        for before in ["unset MANPATH", "export MANPATH=/own:"] {
+            let text = format!(
+                "export MODULEPATH=@/modules; . {home}/init/bash; {before}; module load {name}; \
+                    /usr/bin/man -w bsub other; module unload {name}; /usr/bin/man -w bsub other"
+            );
+            let other = "@/system/man1/other.1\n";
+            let expected = format!("@/lsf/man/man1/bsub.1\n{other}{other}");
+            assert_eq!(site.bash(&text).stdout, expected, "{file} after {before}");
         }
     }
 }

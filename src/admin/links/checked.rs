@@ -1,0 +1,86 @@
+//! Plans each command of a profile before `install` makes its link.
+//!
+//! What only the installer lacks is a warning: a program may be missing while an image is being
+//! built, and a variable may be one that only callers have.
+
+use crate::admin::commands::{self, Command};
+use crate::admin::doctor::repair::remove_setting;
+use crate::admin::variants;
+use crate::base::environment::Environment;
+use crate::base::error::{Error, Result, Status};
+use crate::policy::Machine;
+use crate::profile::Profile;
+
+/// Returns the commands to link, or an error if any of them would not work.
+pub fn commands<'p>(
+    profile: &'p Profile<'p>,
+    env: &Environment,
+    warnings: &mut Vec<Error>,
+) -> Result<Vec<Command<'p>>> {
+    let mut linked = Vec::new();
+    for command in commands::candidates(profile, env)? {
+        if gets_link(command.clone(), profile, env, warnings)? {
+            linked.push(command);
+        }
+    }
+    commands::check_linked(profile, &linked)?;
+    // The variants that rules produce are planned offline, because a rule may be meant for programs
+    // that only another host has.
+    let env = &variants::environment(profile, env);
+    for error in variants::read_lists(profile, env).into_iter().filter_map(Result::err) {
+        if !error.details().is_unset_variable {
+            return Err(error);
+        }
+        warn_of_variable(error, warnings);
+    }
+    for command in &linked {
+        variants::invalid_tests(command).into_iter().try_for_each(Err)?;
+        for mut variant in variants::of(command, profile, env) {
+            variant.machine = Machine::Offline;
+            gets_link(variant, profile, env, warnings)?;
+        }
+    }
+    Ok(linked)
+}
+
+/// Plans the command again after each warning, so that a warning cannot hide an error.
+fn gets_link(
+    mut command: Command,
+    profile: &Profile,
+    env: &Environment,
+    warnings: &mut Vec<Error>,
+) -> Result<bool> {
+    loop {
+        let error = match command.gets_link(profile, env) {
+            Ok(gets_link) => return Ok(gets_link),
+            Err(error) => error,
+        };
+        let details = error.details();
+        if details.status == Status::NotFound && command.machine == Machine::Real {
+            if warnings.iter().all(|known| known.details().cause != details.cause) {
+                warnings.push(error.fix("put the program there before its link is called"));
+            }
+            command.machine = Machine::Offline;
+        } else if let (true, Some(place)) = (details.is_unset_variable, &details.place) {
+            let is_removed = remove_setting(&mut command.settings, place);
+            if !is_removed && command.link_depends_on_program() {
+                return Err(error);
+            }
+            warn_of_variable(error, warnings);
+            if !is_removed {
+                return Ok(true);
+            }
+        } else {
+            return Err(error);
+        }
+    }
+}
+
+fn warn_of_variable(error: Error, warnings: &mut Vec<Error>) {
+    let otherwise = error.details().fix.as_deref().unwrap_or_default();
+    let fix = format!("nothing, if every caller has it. Or else {otherwise}");
+    let warning = error.fix(fix);
+    if warnings.iter().all(|known| known.to_string() != warning.to_string()) {
+        warnings.push(warning);
+    }
+}
