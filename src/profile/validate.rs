@@ -23,7 +23,8 @@ pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 /// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    Validator { source, root, top: schema::PROFILE, presets, parent: None, name: "", on_error }
+    let (top, within) = (schema::PROFILE, Within::File);
+    Validator { source, root, top, within, presets, parent: None, name: "", on_error }
         .table(root, schema::PROFILE)?;
     check_rule_names(Overlay::new(source, root)).or_else(on_error)
 }
@@ -57,14 +58,15 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
         .filter(|key| !schema::NOT_FROM_HOOK.contains(&key.name))
         .copied()
         .collect();
-    let top = schema::PROFILE;
-    Validator { source, root, top, presets: &[], parent: None, name: "", on_error: &Err }
+    let (top, within) = (&keys[..], Within::HookOutput);
+    Validator { source, root, top, within, presets: &[], parent: None, name: "", on_error: &Err }
         .table(root, &keys)
 }
 
 /// Validates a file that is no profile, and has the keys `top`. Stops at the first error.
 pub fn other_file(source: &Source, root: &DeTable, top: &[Key]) -> Result<()> {
-    Validator { source, root, top, presets: &[], parent: None, name: "", on_error: &Err }
+    let within = Within::File;
+    Validator { source, root, top, within, presets: &[], parent: None, name: "", on_error: &Err }
         .table(root, top)
 }
 
@@ -73,12 +75,21 @@ pub fn other_file(source: &Source, root: &DeTable, top: &[Key]) -> Result<()> {
 struct Validator<'a> {
     source: &'a Source,
     root: &'a DeTable<'a>,
-    /// The keys at the top level of the file, among which a misplaced key is looked for.
+    /// The keys at the top level of `within`, among which a misplaced key is looked for.
     top: &'a [Key],
+    within: Within,
     presets: &'a [&'a str],
     parent: Option<&'a Validator<'a>>,
     name: &'a str,
     on_error: OnError<'a>,
+}
+
+/// What a key is a part of, which decides where a misplaced one can be moved.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    File,
+    Rule,
+    HookOutput,
 }
 
 impl Validator<'_> {
@@ -127,7 +138,8 @@ impl Validator<'_> {
         match (value.get_ref(), shape) {
             (_, Shape::Condition) => Condition::validate(typed()),
             (DeValue::Table(table), Shape::Rule) => {
-                self.table(table, schema::RULE)?;
+                let (top, within) = (schema::RULE, Within::Rule);
+                Validator { top, within, ..*self }.table(table, top)?;
                 Rule::read(typed()).map_or(Ok(()), |rule| rule.validate())
             }
             (DeValue::Array(items), Shape::List(item)) => {
@@ -178,14 +190,33 @@ impl Validator<'_> {
             }
             None => format!("remove it, or use one of {}", names.join(", ")),
         };
+        let name = self.name;
+        let is_in = |keys: &[Key]| keys.iter().any(|key| key.name == name);
         // In TOML a key belongs to the last [table] header above it, which is easy to overlook.
-        if self.top.iter().any(|key| key.name == self.name) {
-            fix = format!("move `{}` to the top of the file, above the first [table]", self.name);
-        } else if let Some(table) =
-            self.top.iter().find(|table| table.shape.keys().iter().any(|key| key.name == self.name))
+        if is_in(self.top) {
+            fix = match self.within {
+                Within::File => {
+                    format!("move `{name}` to the top of the file, above the first [table]")
+                }
+                Within::Rule => format!("move `{name}` directly below its rule's header"),
+                Within::HookOutput => format!("have the hook print `{name}` above any [table]"),
+            };
+        } else if let Some(table) = self.top.iter().find(|table| is_in(table.shape.keys())) {
+            let place = match (self.within, &table.shape) {
+                (Within::Rule, _) => format!("the rule's `{}`", table.name),
+                (_, Shape::Map(..)) => format!("[{}.NAME]", table.name),
+                _ => format!("[{}]", table.name),
+            };
+            fix = format!("it belongs in {place}. Or {fix}");
+        } else if self.within == Within::Rule && is_in(schema::PROFILE) {
+            fix = format!(
+                "a rule cannot set `{name}`. Remove it, or if it is meant for every call, \
+                 write it above the file's first [table]"
+            );
+        } else if self.within == Within::HookOutput
+            && (is_in(schema::PROFILE) || is_in(schema::RULE))
         {
-            let name = if matches!(table.shape, Shape::Map(..)) { ".NAME" } else { "" };
-            fix = format!("it belongs in [{}{name}]. Or {fix}", table.name);
+            fix = format!("a hook cannot set `{name}`, so do not let it print that");
         }
         Error::new(format!("unknown key `{self}`")).fix(fix)
     }

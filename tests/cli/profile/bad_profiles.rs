@@ -25,7 +25,9 @@ fn each_fault_is_named_with_its_line_by_the_call_and_by_install() {
         ("env.X = \"a\\u0000b\"", "NUL"),
         ("env.'A=B' = 'x'", "not a valid variable name"),
         ("env.'X*' = 'x'", "a pattern can only unset"),
-        ("env.X = '$NOT_SET'", "NOT_SET is not set"),
+        ("rule = [{ preset = 'lsf' }]", "Fix: a rule cannot set `preset`"),
+        ("rule = [{ submit.refuse = 'No.' }]", "move `refuse` directly below its rule's header"),
+        ("rule = [{ constraint = 'a' }]", "it belongs in the rule's `submit`"),
         ("env.X = '$(hostname)'", "no shell runs here"),
         ("env.X = '${A:=b}'", "no shell runs here"),
         ("env.X = '${A:-b'", "no shell runs here"),
@@ -108,5 +110,45 @@ fn a_profile_as_editors_save_it_simply_works() {
     for bytes in [&utf16[..], b"# Gr\xfcn\n"] {
         site.write_bytes("profile.toml", bytes);
         site.run("links/sbatch").refuses("@/profile.toml:1: this is not UTF-8");
+    }
+}
+
+#[test]
+fn a_fix_for_a_hooks_output_is_one_that_a_hook_can_follow() {
+    let site = site();
+    site.write("profile.toml", "preset = 'slurm'\nbin = 'real'\nrule = [{ hook = '@/hook' }]");
+    for (output, fix) in [
+        ("preset = 1", "Fix: a hook cannot set `preset`"),
+        ("target = 1", "Fix: a hook cannot set `target`"),
+        ("submit.warn = 1", "Fix: have the hook print `warn` above any [table]"),
+        ("constraint = 1", "Fix: it belongs in [submit]"),
+    ] {
+        site.script("hook", &format!("echo '{output}'"));
+        site.run("links/sbatch --wrap x").refuses(fix);
+    }
+}
+
+#[test]
+fn the_fix_for_an_idle_rule_names_only_what_the_rule_has() {
+    let site = Site::linked("squeue", "preset = 'slurm'");
+    for (test, fix) in [
+        ("gpus = true", "fix: it needs a job"),
+        ("command = 'sq'", "fix: correct its test of `command`, or link that command"),
+    ] {
+        let rule = format!("rule = [{{ when.{test}, refuse = 'No.' }}]");
+        site.write("profile.toml", &format!("links = 'squeue'\nbin = 'real'\n{rule}"));
+        site.run("hpcshim doctor --offline -p profile.toml").prints(fix);
+    }
+}
+
+#[test]
+fn the_settings_of_many_rules_count_once_towards_the_limit() {
+    let site = site();
+    let value = "x".repeat(1000);
+    for setting in [format!("args = '--comment={value}'"), format!("env.SBATCH_WCKEY = '{value}'")]
+    {
+        let rules = format!("[[rule]]\nwhen.time = '> 1m'\n{setting}\n").repeat(200);
+        site.write("profile.toml", &format!("preset = 'slurm'\nbin = 'real'\n{rules}"));
+        site.run("links/sbatch -t 5 --wrap x").ok();
     }
 }

@@ -30,10 +30,7 @@ pub fn check(
     let mut places = Places::default();
     for rule in profile.all_rules() {
         let cause = "this rule can match no call of the commands that get a link";
-        places.record(rule.at, false, || {
-            Error::new(cause)
-                .fix("correct its test of `command`, or link a command that creates jobs")
-        });
+        places.record(rule.at, false, || Error::new(cause).fix(fix_for_idle(&rule.head())));
     }
     for command in commands {
         for (rule, head) in rules_for(command) {
@@ -92,6 +89,17 @@ impl Places {
         } else {
             self.0.entry(at.key()).or_insert_with(|| Some(problem().at(at)));
         }
+    }
+}
+
+/// Returns the fix for a rule that matches no command, which names only what the rule has.
+fn fix_for_idle(head: &RuleHead) -> &'static str {
+    let tests = |wanted: Fact| head.tests().any(|test| test.fact == wanted);
+    match (tests(Fact::Command), head.tests_job() || tests(Fact::Submits)) {
+        (true, true) => "correct its test of `command`, or link a command that creates jobs",
+        (true, false) => "correct its test of `command`, or link that command",
+        (false, true) => "it needs a job, so give it to a command that creates jobs, and link that",
+        (false, false) => "link a command that it is meant for, or remove it",
     }
 }
 
