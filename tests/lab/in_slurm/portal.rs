@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{administer, by_hand, cancel_all, linked, records};
+use super::{administer, by_hand, cancel_all, linked, profile, records, site};
 use crate::support::{Outcome, Site};
 use crate::{eventually, lab};
 
@@ -130,10 +130,20 @@ fn compare(sides: &mut [Portal; 2], call: &Call) {
 #[test]
 fn a_step_in_the_portals_job_needs_the_libraries_forwarded() {
     let srun = format!("{}/bin/srun /bin/echo ran 2>&1", crate::lab("LAB_PREFIX"));
-    for (more, works) in [("", false), ("forward = ['LD_LIBRARY_PATH']", true)] {
-        let site = linked("ondemand", more);
+    let site = site();
+    for (key, works) in [("# forward = ", false), ("forward = ", true)] {
+        site.install(&profile("ondemand").replace("forward = ", key));
         let job = format!("sbatch --parsable --export=NONE --wrap '{srun}'");
         assert_eq!(super::job_output(&site, &job) == "ran\n", works);
         assert_eq!(site.run("hpcshim ood -p links").ok().stdout.contains("forward ="), !works);
     }
+}
+
+#[test]
+fn a_task_in_the_portals_job_gets_the_scripts_variables_only_on_request() {
+    let site = linked("ondemand", "");
+    let task = format!("{}/bin/srun /bin/sh -c 'echo task:$OWN'", crate::lab("LAB_PREFIX"));
+    site.script("job.sh", &format!("export OWN=1\n{task}\nexport SLURM_EXPORT_ENV=ALL\n{task}"));
+    let output = super::job_output(&site, "sbatch --parsable --export=NONE job.sh");
+    assert_eq!(output, "task:\ntask:1\n");
 }
