@@ -192,8 +192,9 @@ A case:
     },
     /// Show which copy of each library a command and its plugins load, and why
     #[command(after_help = "Examples:
-  hpcshim libs -p slurm.toml sbatch
-  hpcshim libs -p ucx.toml mpirun-ucx")]
+  hpcshim libs ./solver
+  hpcshim libs mpirun-ucx
+  hpcshim libs -p slurm.toml sbatch")]
     Libs {
         #[command(flatten)]
         profile: ProfileChoice,

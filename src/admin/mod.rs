@@ -117,7 +117,7 @@ fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Res
         }
         Subcommand::Libs { profile, format, all, command } => {
             let detail = if all { libs::Detail::All } else { libs::Detail::Relevant };
-            libs::report(&profile.read(env)?, &command, format, detail, env)
+            libs::report(&profile, &command, format, detail, env)
         }
         Subcommand::Ood { profile, check: Some(file), .. } => ood::check(&file, &profile, env),
         Subcommand::Ood { profile, bin_overrides, .. } => {

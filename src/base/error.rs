@@ -49,13 +49,16 @@ pub struct Details {
     pub place: Option<Place>,
     pub cause: String,
     pub fix: Option<String>,
+    /// Whether a string needs a variable that is not set, which another caller may well have.
+    pub is_unset_variable: bool,
 }
 
 impl Error {
     #[cold]
     pub fn new(cause: impl Into<String>) -> Self {
         let (kind, cause) = (ErrorKind::Fault, cause.into());
-        Self(Box::new(Details { kind, status: Status::Refused, place: None, cause, fix: None }))
+        let (status, is_unset_variable) = (Status::Refused, false);
+        Self(Box::new(Details { kind, status, place: None, cause, fix: None, is_unset_variable }))
     }
 
     /// Returns an error whose cause reads "cannot VERB PATH: REASON".
@@ -101,6 +104,11 @@ impl Error {
 
     pub fn status(mut self, status: Status) -> Self {
         self.0.status = status;
+        self
+    }
+
+    pub fn of_unset_variable(mut self) -> Self {
+        self.0.is_unset_variable = true;
         self
     }
 

@@ -154,7 +154,7 @@ fn plan_accepted<'p>(
         }
         Destination::Remote(host) => {
             let (search, edits, env, forwarding) = (&search, &edits, &env, &forwarding);
-            let remote = RemoteCall { call, search, role, edits, env, forwarding, listed };
+            let remote = RemoteCall { profile, call, search, role, edits, env, forwarding, listed };
             host.plan(&remote, client, &mut reasons)?
         }
     };

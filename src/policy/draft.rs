@@ -186,7 +186,8 @@ impl<'d, 'p> Draft<'d, 'p> {
         if self.env.is_none() {
             let is_read = |name: &[u8]| grammar.key_of_variable(name).is_some();
             let expander = self.caller.expander();
-            self.env = Some(client_environment(&self.settings, self.call, expander, &is_read)?);
+            let env = || client_environment(&self.settings, self.call, expander, &is_read);
+            self.env = Some(expander.provisionally(env)?);
         }
         Ok(self.env.as_ref().expect("it has just been computed"))
     }
@@ -201,7 +202,8 @@ impl<'d, 'p> Draft<'d, 'p> {
     ) -> Result<Result<&Request, &ParseError>> {
         if self.parsed.is_none() || self.has_new_args {
             let (settings, expander) = (&self.settings, self.caller.expander());
-            let args = SiteArgs::of(settings, self.call, expander, &mut Reasons::unwanted())?;
+            let args = || SiteArgs::of(settings, self.call, expander, &mut Reasons::unwanted());
+            let args = expander.provisionally(args)?;
             let updated = self.parsed.take().and_then(|(earlier, request)| {
                 let mut request = request.ok()?;
                 args.insert_added(&earlier, &mut request, grammar, settings).then_some(request)

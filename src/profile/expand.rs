@@ -64,6 +64,14 @@ impl<'a> Expander<'a> {
         Self { variables, budget: Cell::new(MAX_BYTES), has_missed_variable: Cell::new(false) }
     }
 
+    /// Runs expansions whose results will be replaced, so that they do not add up to `MAX_BYTES`.
+    pub fn provisionally<T>(&self, expand: impl FnOnce() -> T) -> T {
+        let budget = self.budget.get();
+        let result = expand();
+        self.budget.set(budget);
+        result
+    }
+
     /// Expands a variable's value, an argument or a pattern.
     pub fn value(&self, text: &Text) -> Result<Word> {
         self.expand(text, Consumer::Program)
@@ -147,6 +155,7 @@ impl Expansion<'_> {
         if rest == b"~" || rest.starts_with(b"~/") {
             let home = self.look_up(b"HOME").filter(|home| !home.is_empty()).ok_or_else(|| {
                 Error::new("`~` needs the variable HOME, which is not set")
+                    .of_unset_variable()
                     .fix("set it, or write the full path")
             })?;
             self.push(&home)?;
@@ -226,7 +235,7 @@ impl Expansion<'_> {
         }
         let value = self.look_up(name).ok_or_else(|| {
             let name = show(name);
-            Error::new(format!("the variable {name} is not set")).fix(format!(
+            Error::new(format!("the variable {name} is not set")).of_unset_variable().fix(format!(
                 "set it, give a fallback as ${{{name}:-value}}, or write $$ for a dollar sign"
             ))
         })?;

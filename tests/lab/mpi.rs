@@ -36,7 +36,7 @@ pub fn ranks(call: &Outcome) -> Vec<String> {
 #[test]
 fn every_rank_gets_the_new_ucx() {
     let site = site();
-    site.install(&example("ucx"));
+    site.install(&example("ucx").replace("include = ", "# "));
     let preload =
         site.run("hpcshim explain --json -p links mpirun-ucx").json()["env"]["LD_PRELOAD"].take();
     let exported = site.bash(&format!("LD_PRELOAD={preload} mpirun -H node1,node2 ./probe"));

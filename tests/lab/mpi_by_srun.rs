@@ -14,11 +14,11 @@ fn every_rank_gets_the_new_ucx_whatever_is_exported() {
         .filter(|name| name.starts_with("OMPI_"));
     // The lab hides libmunge from the ranks too.
     let settings = settings.chain(["LD_LIBRARY_PATH"]).collect::<Vec<_>>().join(",");
-    // The researcher's profile skips the site's links, so it needs the site's settings as well.
-    let ucx = example("ucx");
-    let (common, commands) = ucx.split_at(ucx.find("[command").unwrap());
+    site.write("site.toml", &profile("slurm"));
+    site.run("hpcshim install -p site.toml --dir site-links").ok();
     site.install(
-        &format!("{}links = ['sbatch']\n{common}{commands}", profile("slurm"))
+        &example("ucx")
+            .replace("/opt/hpcshim/alpha", "site-links")
             .replace("\"UCX_TLS\"", &format!("\"{}\"", settings.replace(',', "\", \""))),
     );
 

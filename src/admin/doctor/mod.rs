@@ -12,8 +12,9 @@ mod libraries;
 mod linked;
 mod links;
 mod log;
+mod login;
 mod policy;
-mod repair;
+pub mod repair;
 mod rules;
 mod scheduler;
 mod server;
@@ -105,6 +106,9 @@ fn check(
         match list {
             Ok(list) if machine == Machine::Real => access::check_readable(&list.path, findings),
             Ok(_) => {}
+            Err(error) if machine == Machine::Offline && error.details().is_unset_variable => {
+                findings.warn("profile", error)
+            }
             Err(error) => findings.error("profile", error),
         }
     }

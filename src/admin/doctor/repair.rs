@@ -4,10 +4,11 @@
 //! the command is planned again. The profile's files are not changed.
 
 use crate::admin::commands::Command;
-use crate::admin::findings::Findings;
+use crate::admin::findings::{Findings, Severity};
 use crate::base::environment::Environment;
 use crate::base::place::Place;
 use crate::base::source::Origin;
+use crate::policy::Machine;
 use crate::profile::{
     Argument, EntryValue, LicenseCount, Located, Named, Preload, Profile, Settings, Text,
     ValueEntry, Variable, VariableSetting,
@@ -27,7 +28,10 @@ pub fn plan_until_valid(
             Err(error) => error,
         };
         let place = error.details().place.clone();
-        findings.error("plan", error);
+        // Offline, the variables are not those of a caller.
+        let is_for_callers =
+            command.machine == Machine::Offline && error.details().is_unset_variable;
+        findings.add(Severity::error_if(!is_for_callers), "plan", error);
         // The search ends at a setting that cannot be removed, such as `target`, `bin` or `remote`.
         // Without those there would be nothing left to plan.
         if !place.is_some_and(|place| remove_setting(&mut command.settings, &place)) {
@@ -37,7 +41,7 @@ pub fn plan_until_valid(
 }
 
 /// Removes the setting that is written at `place`, and returns whether there was one.
-fn remove_setting(settings: &mut Settings, place: &Place) -> bool {
+pub fn remove_setting(settings: &mut Settings, place: &Place) -> bool {
     let Settings { args, args_after, forward, env, libraries, submit, .. } = settings;
     // In `forward = "A"`, the key's value and its only item have the same place. The error may be
     // about the key as a whole, so the key's own origin is cleared before any item is removed.

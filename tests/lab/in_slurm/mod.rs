@@ -10,6 +10,7 @@ mod rules;
 mod set_ups;
 mod ssh;
 mod ssh_as_local;
+mod ssh_far_side;
 mod wrapper;
 
 use std::collections::BTreeMap;
