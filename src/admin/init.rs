@@ -19,7 +19,7 @@ use crate::base::list::{LIBRARY_PATH, PRELOAD};
 use crate::base::place::FileId;
 use crate::base::source::Source;
 use crate::family::{Configuration, Family, Installation};
-use crate::mpi::openmpi;
+use crate::mpi;
 use crate::presets::{self, Preset};
 use crate::profile::{Profile, lookup, toml_text};
 
@@ -126,7 +126,7 @@ fn configuration_lines(preset: Preset, installation: &Installation) -> Result<St
 }
 
 /// Returns the profile for a prefix that has no known programs, or an error if it has no UCX
-/// either. UCX has no launcher of its own, so the profile preloads it for the Open MPI on PATH.
+/// either. UCX has no launcher of its own, so the profile preloads it for the MPI on PATH.
 fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Report> {
     let library = files.iter().find(|path| path.ends_with("libucp.so.0"));
     let Some(directory) = library.and_then(|library| library.parent()) else {
@@ -138,11 +138,11 @@ fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Rep
     let names = toml_text::list(UCX.stems.iter().map(|stem| format!("{stem}.so.0")));
     let directory = toml_text::value(path_bytes(directory));
     Ok(Report::lines(&[
-        format!("# The UCX in {}, under the Open MPI on PATH.", show_path(prefix)),
+        format!("# The UCX in {}, under the MPI on PATH.", show_path(prefix)),
         format!(
             "{}preset = \"{}\"\n",
-            include_lines(&openmpi::FAMILY, caller),
-            openmpi::FAMILY.name
+            include_lines(&mpi::any::FAMILY, caller),
+            mpi::any::FAMILY.name
         ),
         "# Preloaded, because an RPATH in Open MPI would beat a library path.".into(),
         format!("libraries.preload = [{{ dir = {directory}, names = {names} }}]"),

@@ -3,6 +3,7 @@
 use super::context::ClientContext;
 use super::parse_error::ParseError;
 use super::patch::Patch;
+use super::prefix::Prefix;
 use super::script::Scripts;
 use super::secrets::{Secret, SecretFinder};
 use crate::base::bytes::Word;
@@ -38,12 +39,29 @@ pub trait JobGrammar: Semantics + SecretFinder {
     fn reads_site_config(&self) -> bool {
         false
     }
+
+    /// Returns the grammar of the client's programs, if the client starts them itself as srun does.
+    fn tasks(&self) -> Option<&'static dyn TasksGrammar> {
+        None
+    }
+}
+
+/// Finds the programs that a scheduler's client starts as tasks.
+pub trait TasksGrammar {
+    /// Returns the patch that puts its prefix in front of each program, or else a conflict.
+    /// `prefixes` has an entry for each component, or one for all of them.
+    fn add_prefixes(
+        &self,
+        prefixes: &[Option<Prefix>],
+        words: &[Word],
+        context: &ClientContext,
+    ) -> Result<Result<Patch>, ParseError>;
 }
 
 /// Parses the calls of an MPI launcher, such as mpirun.
 ///
 /// Such a launcher asks for no job, so no rule and no key of `[submit]` applies to its arguments.
-/// The only thing that is ever added to them is the forwarded variables.
+/// All that is ever added to them is the forwarded variables and `args_before_program`.
 pub trait RanksGrammar: SecretFinder + Sync {
     fn parse<'w>(
         &self,
@@ -61,6 +79,10 @@ pub trait RanksRequest {
     /// uses. The error is a conflict. A call may pass through two links, so forwarding the same
     /// variables a second time must change nothing.
     fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)>;
+
+    /// Extends the patch from `forward` so that each program has the prefix in front of it. The
+    /// error is a conflict.
+    fn add_prefix(&self, prefix: &Prefix, patch: Patch, context: &ClientContext) -> Result<Patch>;
 }
 
 impl Grammar {

@@ -11,17 +11,24 @@ pub struct ValuePosition {
     pub start: usize,
 }
 
-/// A set of edits to the command line of an MPI launcher, or to one line of its app file.
+/// A set of edits to the command line of a launcher, or to one line of its file of programs.
 ///
 /// All indices refer to the words as they were parsed, so the order in which edits are added does
 /// not matter. The launcher's module makes the patch, and the planner applies it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Patch {
     replaced: Vec<(ValuePosition, Word)>,
     /// Each word is inserted before the word at its index, in the order of this list.
     inserted: Vec<(usize, Word)>,
-    /// The names of files that must be replaced, each with the content of its replacement.
-    files: Vec<(ValuePosition, Rc<Word>)>,
+    file: Option<FileCopy>,
+}
+
+/// An edited copy of a file that the command line names, which the launcher gets instead.
+#[derive(Clone)]
+pub struct FileCopy {
+    name: ValuePosition,
+    /// The words of each line, with the edits to them.
+    lines: Vec<(Vec<Word>, Patch)>,
 }
 
 impl ValuePosition {
@@ -49,24 +56,44 @@ impl Patch {
         self.inserted.extend(words.into_iter().map(|word| (index, word.into())));
     }
 
-    pub fn replace_file(&mut self, name: ValuePosition, content: Rc<Word>) {
-        self.files.push((name, content));
+    /// Adds the edits of another patch for the same words. Where both insert at one index, its
+    /// words come last.
+    pub fn append(&mut self, mut later: Self) {
+        self.replaced.append(&mut later.replaced);
+        self.inserted.append(&mut later.inserted);
+        self.file = later.file.or(self.file.take());
+    }
+
+    /// Returns the copy of the launcher's file, which `make` supplies if there is none yet.
+    pub fn copy_file(&mut self, make: impl FnOnce() -> FileCopy) -> &mut FileCopy {
+        self.file.get_or_insert_with(make)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.replaced.is_empty() && self.inserted.is_empty() && self.files.is_empty()
+        self.replaced.is_empty() && self.inserted.is_empty() && self.file.is_none()
     }
 
-    /// Gives each replaced file its new name. `provide` returns a path at which the program will
-    /// find the content.
-    pub fn provide_files(&mut self, mut provide: impl FnMut(Rc<Word>) -> Word) {
-        for (name, content) in std::mem::take(&mut self.files) {
-            self.replace(name, provide(content));
+    /// Yields each inserted word and each new value.
+    pub fn new_words(&self) -> impl Iterator<Item = &Word> {
+        self.replaced.iter().map(|(_, value)| value).chain(self.inserted.iter().map(|(_, it)| it))
+    }
+
+    pub fn adds_empty_word(&self) -> bool {
+        self.replaced.iter().any(|(position, value)| position.start == 0 && value.is_empty())
+            || self.inserted.iter().any(|(_, word)| word.is_empty())
+    }
+
+    /// Gives the copied file, if there is one, its new name. `provide` returns a path at which the
+    /// program will find the content.
+    pub fn provide_file(&mut self, provide: impl FnOnce(Rc<Word>) -> Word) {
+        if let Some(file) = self.file.take() {
+            let content = file.lines().flat_map(|line| line.into_iter().chain([b'\n'])).collect();
+            self.replace(file.name, provide(Rc::new(content)));
         }
     }
 
     pub fn applied_to(mut self, mut words: Vec<Word>) -> Vec<Word> {
-        debug_assert!(self.files.is_empty(), "call provide_files first");
+        debug_assert!(self.file.is_none(), "call provide_file first");
         for (ValuePosition { index, start }, value) in self.replaced {
             words[index].truncate(start);
             words[index].extend_from_slice(&value);
@@ -87,6 +114,23 @@ impl Patch {
     }
 }
 
+impl FileCopy {
+    /// `name` is the position of the file's name on the command line.
+    pub fn new(name: ValuePosition, lines: Vec<Vec<Word>>) -> Self {
+        Self { name, lines: lines.into_iter().map(|words| (words, Patch::default())).collect() }
+    }
+
+    /// Adds one of `edits` to each line.
+    pub fn edit_lines(&mut self, edits: Vec<Patch>) {
+        self.lines.iter_mut().zip(edits).for_each(|((_, patch), edit)| patch.append(edit));
+    }
+
+    /// Yields each edited line, with spaces between its words and no line break.
+    pub fn lines(&self) -> impl Iterator<Item = Word> {
+        self.lines.iter().map(|(words, patch)| patch.clone().applied_to(words.clone()).join(&b' '))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -98,9 +142,9 @@ mod tests {
         patch.insert(3, ["end"]);
         patch.insert(1, ["one", "two"]);
         patch.replace(ValuePosition::ending(&words, 0, b"old"), "new");
-        patch.replace_file(ValuePosition::whole(1), Rc::new("copy".into()));
+        patch.copy_file(|| FileCopy::new(ValuePosition::whole(1), vec![vec!["copy".into()]]));
         patch.insert(1, ["three"]);
-        patch.provide_files(|content| [b"/", &content[..]].concat());
+        patch.provide_file(|content| [b"/", content.trim_ascii()].concat());
         assert_eq!(patch.applied_to(words).join(&b' '), b"-lnew one two three /copy last end");
     }
 }

@@ -104,7 +104,7 @@ pub fn forwarded_to_ranks(grammar: &dyn RanksGrammar, line: &str, file: &str) ->
         let Ok((mut patch, _)) = grammar.parse(words, context).unwrap().forward(&v(false)) else {
             return "conflict".into();
         };
-        patch.provide_files(|content| [b"<", content.trim_ascii(), b">"].concat());
+        patch.provide_file(|content| [b"<", content.trim_ascii(), b">"].concat());
         lossy(&patch.applied_to(words.to_vec()).join(&b' '))
     })
 }

@@ -1,73 +1,123 @@
 //! Files that hold a launcher's arguments, one program on each line: Open MPI's `--app` and Hydra's
 //! `-configfile`.
 
-use std::rc::Rc;
-
 use crate::base::bytes::{Bytes, Word};
-use crate::base::error::Result;
-use crate::grammar::{ClientContext, Patch, ValuePosition};
-use crate::job::Forwarding;
+use crate::grammar::{ClientContext, FileCopy, Patch, ValuePosition};
+
+/// The fix for any conflict with such a file.
+pub const FIX: &str = "give the programs on the command line";
+
+/// Whose file it is. None of the formats has quoting, but each splits its lines in its own way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// Only a space separates words, a colon is a plain argument, and `#` or `//` begins a comment
+    /// anywhere (orted_submit.c, `parse_appfile`).
+    OpenMpi4,
+    /// Only a space separates words, and there are no comments (PRRTE's tools/prte/prte.c).
+    OpenMpi5,
+    /// Any whitespace separates words. MPICH has comments only on lines of their own
+    /// (`HYDU_parse_hostfile`), and Intel MPI anywhere.
+    Hydra,
+}
 
 /// The content of a file of arguments, split into lines and words.
 ///
 /// The parsers of mpirun and Hydra read one if the command line names it. The user's file is never
-/// changed: if a line needs a forwarded variable, the launcher gets an edited copy.
+/// changed: if a line needs an edit, the launcher gets a copy.
 pub struct AppFile {
     /// The position of the file's name on the command line.
     name: ValuePosition,
-    /// The words of each line, without comments and empty lines. The format has no quoting.
+    pub dialect: Dialect,
     pub lines: Vec<Vec<Word>>,
+    /// Whether the file is a pipe or the like, which only one process can read.
+    pub is_stream: bool,
+}
+
+impl Dialect {
+    /// Returns the words of each line that is not empty or a comment. A comment behind a program
+    /// stays among its words, so that the launcher decides what it is.
+    pub fn lines(self, text: &[u8]) -> Vec<Vec<Word>> {
+        let mut lines: Vec<Vec<Word>> = Vec::new();
+        for line in text.fields(b'\n').map(<[u8]>::trim_ascii_start) {
+            let is_comment =
+                line.starts_with(b"#") || self == Self::OpenMpi4 && line.starts_with(b"//");
+            if line.is_empty() || is_comment {
+                continue;
+            }
+            let words = line.split(|&byte| self.is_separator(byte)).filter(|it| !it.is_empty());
+            let mut words: Vec<Word> = words.map(<[u8]>::to_vec).collect();
+            match lines.last_mut() {
+                // Hydra joins a line whose last word is a backslash with the next line.
+                Some(before)
+                    if self == Self::Hydra && before.last().is_some_and(|it| it == b"\\") =>
+                {
+                    before.pop();
+                    before.append(&mut words);
+                }
+                _ => lines.push(words),
+            }
+        }
+        lines
+    }
+
+    fn is_separator(self, byte: u8) -> bool {
+        byte == b' ' || self == Self::Hydra && byte.is_ascii_whitespace()
+    }
+
+    /// Returns the most bytes that a line may have. The launcher reads the rest as another line.
+    fn longest_line(self) -> usize {
+        match self {
+            Self::OpenMpi4 => 8182,
+            Self::OpenMpi5 => 1022,
+            Self::Hydra => 16382,
+        }
+    }
+
+    /// Returns why a word cannot be written into such a file, if it cannot.
+    fn objection_to(self, word: &[u8]) -> Option<&'static str> {
+        if word.iter().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
+            Some("a value has a space or a #, which the launcher's file cannot hold")
+        } else if self == Self::OpenMpi4 && word.find(b"//").is_some() {
+            Some("a value has a //, which begins a comment in the launcher's file")
+        } else {
+            None
+        }
+    }
 }
 
 impl AppFile {
-    pub fn read(words: &[Word], name: ValuePosition, context: &ClientContext) -> Self {
-        let mut lines = Vec::new();
-        for line in context.read_options(name.of(words)).fields(b'\n') {
-            let line = line.cut(b'#').map_or(line, |(before, _)| before).trim_ascii();
-            if !line.is_empty() && !line.starts_with(b"//") {
-                lines.push(line.words().map(<[u8]>::to_vec).collect());
-            }
-        }
-        Self { name, lines }
+    pub fn read(
+        words: &[Word],
+        name: ValuePosition,
+        dialect: Dialect,
+        context: &ClientContext,
+    ) -> Self {
+        let lines = dialect.lines(&context.read_options(name.of(words)));
+        let is_stream = lines.is_empty()
+            && context.reads_files
+            && context.resolve(name.of(words)).metadata().is_ok_and(|it| !it.is_file());
+        Self { name, dialect, lines, is_stream }
     }
 
-    /// Joins each line whose last word is a backslash with the next line, as Hydra does.
-    pub fn with_lines_continued(self) -> Self {
-        let mut lines: Vec<Vec<Word>> = Vec::new();
-        for mut line in self.lines {
-            match lines.last_mut() {
-                Some(before) if before.last().is_some_and(|word| word == b"\\") => {
-                    before.pop();
-                    before.append(&mut line);
-                }
-                _ => lines.push(line),
-            }
-        }
-        Self { lines, ..self }
-    }
-
-    /// Applies one of `patches` to each line, and makes `patch` point the command line to the
-    /// edited copy. Does nothing if no line changes.
-    pub fn rewrite(
-        &self,
-        patches: Vec<Patch>,
-        forwarding: &Forwarding,
-        patch: &mut Patch,
-    ) -> Result<()> {
-        if patches.iter().all(Patch::is_empty) {
+    /// Adds one of `edits` to each line of the copy that `patch` gives the launcher. There is no
+    /// copy if no line changes. The error says why the file cannot hold the edits.
+    pub fn rewrite(&self, edits: Vec<Patch>, patch: &mut Patch) -> Result<(), &'static str> {
+        if edits.iter().all(Patch::is_empty) {
             return Ok(());
         }
-        let mut text = Word::new();
-        for (words, line_patch) in self.lines.iter().zip(patches) {
-            let words = line_patch.applied_to(words.clone());
-            if words.iter().flatten().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
-                let why = "a value has a space or a #, which the launcher's file cannot hold";
-                return Err(forwarding.conflict(why, "give the programs on the command line"));
-            }
-            text.extend(words.join(&b' '));
-            text.push(b'\n');
+        if let Some(why) =
+            edits.iter().flat_map(Patch::new_words).find_map(|it| self.dialect.objection_to(it))
+        {
+            return Err(why);
         }
-        patch.replace_file(self.name, Rc::new(text));
+        if edits.iter().any(Patch::adds_empty_word) {
+            return Err("a value is empty, which the launcher's file cannot hold");
+        }
+        let copy = patch.copy_file(|| FileCopy::new(self.name, self.lines.clone()));
+        copy.edit_lines(edits);
+        if copy.lines().any(|line| line.len() > self.dialect.longest_line()) {
+            return Err("a line of the launcher's file would be longer than the launcher reads");
+        }
         Ok(())
     }
 }

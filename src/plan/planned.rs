@@ -1,7 +1,7 @@
 //! The result of planning: everything that `execve` needs, and the reasons for it.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -9,12 +9,13 @@ use std::rc::Rc;
 
 use super::command_scope::LoaderOptions;
 use crate::base::bytes::Word;
-use crate::base::content;
+use crate::base::content::{self, Content};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::family::drmaa::Tree;
-use crate::grammar::Input;
+use crate::grammar::{Input, Patch};
 use crate::job::{Exports, Reason};
+use crate::sys;
 
 /// A complete description of how an accepted call is run.
 ///
@@ -91,6 +92,25 @@ pub enum RealProgram {
     Remote {
         args: Vec<Word>,
     },
+}
+
+impl ClientCall {
+    /// Edits the arguments from the index `start` on, to which the patch's indices are relative.
+    pub fn apply(&mut self, mut patch: Patch, start: usize) {
+        patch.provide_file(|content| self.provide_file(content));
+        let own = self.args.split_off(start);
+        self.args.append(&mut patch.applied_to(own));
+    }
+
+    /// Arranges for the program to find `content` on a free descriptor, and returns a path to it.
+    pub fn provide_file(&mut self, content: Rc<Word>) -> Word {
+        let is_free = |&number: &RawFd| {
+            !sys::is_open(number) && self.inputs.iter().all(|input| input.descriptor != number)
+        };
+        let descriptor = (3..).find(is_free).expect("not every number is open");
+        self.inputs.push(Input { descriptor, content: Content::InMemory(content), is_file: true });
+        format!("/dev/fd/{descriptor}").into_bytes()
+    }
 }
 
 impl Exec<'_> {

@@ -1,12 +1,11 @@
 //! The steps that lead from a call to its Plan: evaluate the profile, finish the arguments and the
 //! environment, and work out how the program is started on this host or on a remote one.
 
-use std::os::fd::RawFd;
 use std::process::Command;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::guard::Guard;
+use super::launch::LauncherCall;
 use super::local::LocalCall;
 use super::planned::{ClientCall, Launch, Plan};
 use super::remote::{self, RemoteCall};
@@ -14,14 +13,11 @@ use super::source::{Destination, Identity, Prepared, ProcessCaller, ProcessSourc
 use super::{drmaa, forward};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::children::output_within;
-use crate::base::content::Content;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::grammar::{Grammar, Input};
 use crate::job::{Caller, Job, JobKind, Reasons};
 use crate::policy::{self, Accepted, Call, Evaluation, Machine, Reading, Role};
 use crate::profile::{ParsedRule, Profile, Settings};
-use crate::sys;
 
 /// The result of planning a call, with what the log and `explain` want to know about it.
 pub struct PlannedCall<'p> {
@@ -98,7 +94,12 @@ fn plan_under<'p>(
 
     let mut evaluation = policy::evaluate(profile, settings, rules, call, &caller, &mut source);
     let plan = match &mut evaluation.verdict {
-        Ok(accepted) => plan_accepted(accepted, &evaluation.settings, &mut source),
+        Ok(accepted) => plan_accepted(
+            accepted,
+            &evaluation.settings,
+            &evaluation.component_settings,
+            &mut source,
+        ),
         Err(refusal) => Err(refusal.clone()),
     };
     PlannedCall { caller, evaluation, plan }
@@ -108,6 +109,7 @@ fn plan_under<'p>(
 fn plan_accepted<'p>(
     accepted: &mut Accepted<'p>,
     settings: &Settings<'p>,
+    component_settings: &[Settings<'p>],
     source: &mut ProcessSource<'_, 'p>,
 ) -> Result<Plan<'p>> {
     let ProcessSource { profile, call, caller, guard, .. } = *source;
@@ -123,7 +125,16 @@ fn plan_accepted<'p>(
         exports: job.exports(),
     });
     let target_arg_count = accepted.site_args.for_target.len();
-    forward_to_ranks(&mut client, target_arg_count, role, settings, source, &mut reasons)?;
+    let launcher = LauncherCall {
+        role,
+        settings,
+        component_settings,
+        source,
+        client: &mut client,
+        start: target_arg_count,
+        reasons: &mut reasons,
+    };
+    launcher.edit()?;
     let missing_script = source.script.missing.take();
     let mut script = std::mem::take(&mut source.script);
     let has_name = |job: Job| job.semantics.name(&job.own[0]).is_some();
@@ -163,47 +174,6 @@ fn plan_accepted<'p>(
     Ok(Plan { exec, tree, drmaa_library, is_repeat, missing_script, reasons })
 }
 
-/// Adds the forwarded variables to the arguments of an MPI launcher. The launcher's own arguments
-/// begin at `start`.
-fn forward_to_ranks<'p>(
-    client: &mut ClientCall,
-    start: usize,
-    role: Role,
-    settings: &Settings<'p>,
-    source: &mut ProcessSource<'_, 'p>,
-    reasons: &mut Reasons<'p>,
-) -> Result<()> {
-    let Some(Grammar::Ranks(grammar)) = role.launcher.map(|known| known.launcher.grammar) else {
-        return Ok(());
-    };
-    let forwarding = source.prepared.as_ref().map(|it| it.forwarding.clone()).unwrap_or_default();
-    if source.call.reading == Reading::Nothing || forwarding.is_empty() && settings.remote.is_none()
-    {
-        return Ok(());
-    }
-    let parsed = source.in_context(settings, |context, _| {
-        let request = grammar.parse(&client.args[start..], context)?;
-        Ok((request.exports(), request.forward(&forwarding)))
-    });
-    let (exports, forwarded) = match parsed {
-        Ok(parsed) => parsed,
-        Err(why) => {
-            let at = forwarding.variables.first().map(|variable| variable.at);
-            return policy::settle_parse_error(why, role, settings, at, reasons);
-        }
-    };
-    client.launch = Some(Launch { is_batch: false, wants_terminal: false, exports });
-    let (mut patch, means) = match forwarded {
-        Ok(forwarded) => forwarded,
-        Err(conflict) => return policy::settle_conflict(conflict, settings, reasons),
-    };
-    forwarding.explain(means, reasons);
-    patch.provide_files(|content| provide_file(content, &mut client.inputs));
-    let own = client.args.split_off(start);
-    client.args.append(&mut patch.applied_to(own));
-    Ok(())
-}
-
 /// Arranges for the client to read the same script that hpcshim has read, by refilling a descriptor
 /// or by naming a copy. The client's own arguments begin at `start`.
 fn restore_script(
@@ -227,25 +197,15 @@ fn restore_script(
         client.args[index] = remote::path_for_script(&client.args[index]);
         client.sent_script = Some((client.args[index].clone(), text));
     } else {
-        client.args[index] = provide_file(text, &mut client.inputs);
+        client.args[index] = client.provide_file(text);
         client.args.splice(start..start, scripts.naming_option.take());
     }
     Ok(())
 }
 
-/// Arranges for the program to find `content` on a free descriptor, and returns a path to it.
-fn provide_file(content: Rc<Word>, inputs: &mut Vec<Input>) -> Word {
-    let is_free = |&number: &RawFd| {
-        !sys::is_open(number) && inputs.iter().all(|input| input.descriptor != number)
-    };
-    let descriptor = (3..).find(is_free).expect("not every number is open");
-    inputs.push(Input { descriptor, content: Content::InMemory(content), is_file: true });
-    format!("/dev/fd/{descriptor}").into_bytes()
-}
-
 /// Returns the command with which hpcshim itself queries a scheduler's client. The client runs as
-/// its link would run it, but `refuse` is ignored. The profile's `args` are kept only if they are
-/// needed to reach the client, as when the target is docker.
+/// its link would run it, but without `refuse` and `args_before_program`. The profile's `args`
+/// are kept only if they are needed to reach the client, as when the target is docker.
 #[cold]
 pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> Result<Command> {
     let call = Call { reading: Reading::Nothing, ..Call::new(words[0], &words[1..], env) };
@@ -257,7 +217,7 @@ pub fn client_command(profile: &Profile, words: &[&[u8]], env: &Environment) -> 
 #[cold]
 pub fn command_without_args(profile: &Profile, call: Call) -> Result<Command> {
     let mut settings = settings_without_job(profile, call)?;
-    settings.refuse = None;
+    (settings.refuse, settings.args_before_program) = Default::default();
     let program = policy::program_name(&settings, call.command, call.env);
     if !policy::is_indirect_target(&program, call.command) {
         (settings.args, settings.args_after) = (Vec::new(), Vec::new());

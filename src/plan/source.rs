@@ -191,6 +191,10 @@ impl<'p> CallSource<'p> for ProcessSource<'_, 'p> {
             None => Destination::Local(search.find_on(call.machine, &env, self.guard, reasons)?),
             Some(remote) => Destination::Remote(Host::new(remote, expander)?),
         };
+        let role = match &destination {
+            Destination::Local(program) => role.with_program_at(&program.path),
+            Destination::Remote(_) => role.with_program_at(search.name.file_name()),
+        };
         let mut forwarding = Forwarding::default();
         if is_bypassed {
             env = call.env.clone();

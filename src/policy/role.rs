@@ -5,9 +5,10 @@ use std::borrow::Cow;
 
 use crate::base::bytes::{Bytes, show};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Status};
 use crate::family::{Helper, Scheduler, Starts};
-use crate::grammar::JobGrammar;
+use crate::grammar::{Grammar, JobGrammar};
+use crate::mpi;
 use crate::presets::{KnownLauncher, Preset};
 use crate::profile::{Expander, Settings, Text};
 
@@ -64,6 +65,60 @@ impl<'n> Role<'n> {
             forwards_all: preset.is_some_and(Preset::is_mpi),
             program,
         }
+    }
+
+    /// Returns the role once the program has been found. Under `preset = "mpi"`, that program
+    /// decides whose launcher the command is. Under any other preset nothing changes.
+    pub fn with_program_at(self, path: &[u8]) -> Self {
+        if !self.has_unknown_mpi() {
+            return self;
+        }
+        let Some(family) = mpi::any::family_of(path) else { return self };
+        let known = KnownLauncher { preset: Preset::Mpi(family), launcher: &family.launchers[0] };
+        Self { preset: Some(known.preset), launcher: Some(known), ..self }
+    }
+
+    /// Whether the command is a launcher of `preset = "mpi"` whose MPI is not known.
+    pub fn has_unknown_mpi(&self) -> bool {
+        self.launcher.is_some_and(|known| std::ptr::eq(known.preset.family(), &mpi::any::FAMILY))
+    }
+
+    /// Whether an error in planning only means that no MPI's module is loaded yet. mpirun and
+    /// mpiexec need their links all the same, because a caller will load one.
+    pub fn awaits_module(&self, settings: &Settings, error: &Error) -> bool {
+        error.details().status == Status::NotFound
+            && self.has_unknown_mpi()
+            && self.program.is_one_of(mpi::any::COMMON_NAMES)
+            && settings.remote.is_none()
+            && settings.target.as_ref().is_none_or(|target| !target.text.contains('/'))
+            && self.preset.is_some_and(|preset| !preset.has_bin(settings))
+    }
+
+    /// Whether the command starts programs itself, as srun and the MPI launchers do.
+    pub fn starts_programs(&self) -> bool {
+        self.launcher.is_some_and(|known| match known.launcher.grammar {
+            Grammar::Job(grammar) => grammar.tasks().is_some(),
+            Grammar::Ranks(_) => true,
+        })
+    }
+
+    /// Returns whether `args_before_program` applies to the command. Fails if it does not, although
+    /// it was clearly meant to.
+    pub fn takes_prefix(&self, settings: &Settings) -> Result<bool> {
+        if self.starts_programs() {
+            return Ok(true);
+        }
+        let prefix = &settings.args_before_program;
+        let Some(first) = prefix.first() else { return Ok(false) };
+        if KnownLauncher::all_named(self.program).any(|namesake| namesake.preset.is_mpi()) {
+            return Err(self.ambiguous_family_error().at(first.at));
+        }
+        let Some(at) = prefix.own else { return Ok(false) };
+        let cause = format!(
+            "{} is not srun or an MPI launcher, so `args_before_program` would be ignored",
+            show(self.program)
+        );
+        Err(Error::new(cause).at(at).fix("move it to the launcher's table, or set `target` to one"))
     }
 
     /// Returns `submit.drmaa` if this command submits through that library. The scheduler's own

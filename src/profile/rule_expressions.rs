@@ -18,9 +18,10 @@ pub fn expressions_in(rule: Overlay<'_>) -> Result<Vec<Expression<'_>>> {
     for arg in rule.get("args").into_iter().flat_map(Value::items) {
         add_expressions(arg, Usage::Value, None, &mut found)?;
     }
-    let mut after = rule.get("args_after").into_iter().flat_map(Value::items);
+    let plain = ["args_after", "args_before_program"].into_iter().filter_map(|key| rule.get(key));
+    let mut plain = plain.flat_map(Value::items);
     if let Some(arg) =
-        after.find(|arg| matches!(split(arg.as_written(), Usage::Value), Ok(Some(_))))
+        plain.find(|arg| matches!(split(arg.as_written(), Usage::Value), Ok(Some(_))))
     {
         return Err(misplaced().at(arg.at()));
     }

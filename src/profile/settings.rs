@@ -28,6 +28,9 @@ table! {
         args: Vec<Argument<'p>> where only Command,
         /// Arguments behind the user's.
         args_after: Vec<Argument<'p>> where only Command,
+        /// For srun and the MPI launchers: words between the launcher's options and each program,
+        /// such as a container's or a profiler's command.
+        args_before_program: Inheritable<'p, Vec<Scalar<'p>>>,
         /// Run nothing: print this message and exit 125.
         refuse: Option<Text<'p>> where only Command,
         /// The family of commands: which links to make, and how each command reads its arguments.

@@ -74,6 +74,7 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
     let Settings {
         args,
         args_after,
+        args_before_program,
         forward,
         spank_options,
         libraries,
@@ -104,6 +105,8 @@ fn uses<'c>(command: &'c Command) -> Vec<KeyUse<'c>> {
     };
     add("args", args.first().map(|text| text.at), None);
     add("args_after", args_after.first().map(|text| text.at), None);
+    let by_prefix = unless(command.role().starts_programs(), "is not srun or an MPI launcher");
+    add("args_before_program", args_before_program.first().map(|text| text.at), by_prefix);
     // `env.PATH` always has an effect, because it is used to find the program even under
     // HPCSHIM_BYPASS.
     for name in env.iter().map(|variable| &variable.name).filter(|name| name.text != "PATH") {

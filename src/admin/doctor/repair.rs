@@ -9,7 +9,7 @@ use crate::base::environment::Environment;
 use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::profile::{
-    Argument, EntryValue, LicenseCount, Located, Named, Preload, Profile, Settings, Text,
+    Argument, EntryValue, LicenseCount, Located, Named, Preload, Profile, Scalar, Settings, Text,
     ValueEntry, Variable, VariableSetting,
 };
 
@@ -38,12 +38,15 @@ pub fn plan_until_valid(
 
 /// Removes the setting that is written at `place`, and returns whether there was one.
 fn remove_setting(settings: &mut Settings, place: &Place) -> bool {
-    let Settings { args, args_after, forward, env, libraries, submit, .. } = settings;
+    let Settings { args, args_after, args_before_program, forward, env, libraries, submit, .. } =
+        settings;
     // In `forward = "A"`, the key's value and its only item have the same place. The error may be
     // about the key as a whole, so the key's own origin is cleared before any item is removed.
     clear(&mut forward.own, place)
         || clear(&mut submit.own, place)
+        || clear(&mut args_before_program.own, place)
         || remove(forward, place)
+        || remove_prefix(args_before_program, place)
         || remove(args, place)
         || remove(args_after, place)
         || remove(env, place)
@@ -67,6 +70,16 @@ fn remove(list: &mut Vec<impl WrittenAt>, place: &Place) -> bool {
     let before = list.len();
     list.retain(|item| !item.is_written_at(place));
     list.len() < before
+}
+
+/// Removes all of `args_before_program` if one of its words is at `place`. The other words alone
+/// might begin with an option, and cause an error that the profile does not have.
+fn remove_prefix(words: &mut Vec<Scalar>, place: &Place) -> bool {
+    let is_at_fault = words.iter().any(|word| word.at.is_at(place));
+    if is_at_fault {
+        words.clear();
+    }
+    is_at_fault
 }
 
 /// Removes the preload at `place`. Of several names in `{ dir, names }`, only the faulty one is

@@ -5,18 +5,20 @@
 //! own. Intel's `-envexcl` overrides even that, so the forwarded names are removed from its list.
 
 use super::hydra_options::{self, HydraOption, HydraSegment, OptionValue, VariableOption};
+use super::hydra_programs;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
-use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest};
+use crate::grammar::{ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest};
 use crate::job::{Exports, Forwarding};
-use crate::mpi::app_file::AppFile;
+use crate::mpi::app_file::{self, AppFile, Dialect};
 
 /// The grammar of Hydra's command line.
 pub struct Hydra;
 
 /// A parsed call, with the positions at which variables can be added or edited.
-struct ParsedHydra {
+struct ParsedHydra<'w> {
+    words: &'w [Word],
     /// The segments of the command line, one for each program.
     typed: Vec<HydraSegment>,
     config_file: Option<AppFile>,
@@ -33,16 +35,16 @@ impl RanksGrammar for Hydra {
         let typed = hydra_options::read(words)?;
         let asks_for_help = named(&typed, "h help version info").next().is_some();
         // Intel MPI prints its version for -V, where MPICH uses -v.
-        if typed.is_empty() || asks_for_help || words == [b"-V"] {
+        if asks_for_help || words == [b"-V"] {
             return Err(ParseError::NoJob);
         }
         let config_name = values(&typed, "configfile").last();
-        let config_file = config_name
-            .map(|name| AppFile::read(words, name.position, context).with_lines_continued());
+        let config_file =
+            config_name.map(|name| AppFile::read(words, name.position, Dialect::Hydra, context));
 
         let lines = config_file.iter().flat_map(|file| &file.lines);
         let in_file = lines.map(|line| hydra_options::read(line)).collect::<Result<_, _>>()?;
-        Ok(Box::new(ParsedHydra { typed, config_file, in_file }))
+        Ok(Box::new(ParsedHydra { words, typed, config_file, in_file }))
     }
 }
 
@@ -88,7 +90,7 @@ fn add_exports(segments: &[HydraSegment], exports: &mut Exports) {
     }
 }
 
-impl RanksRequest for ParsedHydra {
+impl RanksRequest for ParsedHydra<'_> {
     fn exports(&self) -> Exports {
         let mut exports = Exports { all: true, ..Exports::default() };
         for segments in [&self.typed].into_iter().chain(&self.in_file) {
@@ -100,7 +102,8 @@ impl RanksRequest for ParsedHydra {
     fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
         let mut patch = Patch::default();
         for variable in &forwarding.variables {
-            if self.users_global(&variable.name).is_none() {
+            // Without any argument, Hydra prints its usage.
+            if self.users_global(&variable.name).is_none() && !self.words.is_empty() {
                 patch.insert(0, [&b"-genv"[..], &variable.name, &variable.value]);
             }
         }
@@ -108,13 +111,19 @@ impl RanksRequest for ParsedHydra {
         if let Some(file) = &self.config_file {
             let patches =
                 self.in_file.iter().map(|line| self.patch_for(line, forwarding, Patch::default()));
-            file.rewrite(patches.collect(), forwarding, &mut patch)?;
+            file.rewrite(patches.collect(), &mut patch)
+                .map_err(|why| forwarding.conflict(why, app_file::FIX))?;
         }
         Ok((patch, "-genv"))
     }
+
+    fn add_prefix(&self, prefix: &Prefix, patch: Patch, context: &ClientContext) -> Result<Patch> {
+        let file = self.config_file.as_ref().map(|file| (file, &self.in_file[..]));
+        hydra_programs::add_prefix(prefix, (self.words, &self.typed), file, patch, context)
+    }
 }
 
-impl ParsedHydra {
+impl ParsedHydra<'_> {
     /// Returns the value of the user's last `-genv` for this variable, in the command line or the
     /// file.
     fn users_global(&self, name: &[u8]) -> Option<&[u8]> {

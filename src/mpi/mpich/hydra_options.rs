@@ -10,10 +10,11 @@ use crate::grammar::{ParseError, ValuePosition};
 const FLAGS: &str = "aps check check-mpi check_mpi dac debug disable-auto-cleanup \
     disable-hostname-propagation disable-x enable-auto-cleanup enable-hostname-propagation \
     enable-x envall envnone genvall genvnone h help hybrid-hosts ilp64 info l mps noconf nolocal \
-    ordered-output pmi-port pmi_args prepend-rank prepend-timestamp print-all-exitcodes \
+    ordered-output pmi-port prepend-rank prepend-timestamp print-all-exitcodes \
     print-rank-map profile prot report-bindings rr silent-abort skip-launch-node trace \
     trace-imbalance v verbose version";
-const TAKES_VALUE: &str = "bind-to binding bootstrap bootstrap-exec configfile cpu-bind demux env \
+const TAKES_VALUE: &str = "bind-to binding bootstrap bootstrap-exec bootstrap-exec-args \
+    configfile cpu-bind demux env \
     envexcl envlist errfile errfile-pattern f g gdb-args genv genvexcl genvlist \
     gpu-subdevs-per-proc gpus-per-proc grr gtool gtoolfile gwdir host hostfile hostlist hosts \
     hosts-group iface launcher launcher-exec localhost machine machinefile machinelist machines \
@@ -28,6 +29,10 @@ pub struct HydraSegment {
     /// The index of the segment's first argument.
     pub start: usize,
     pub options: Vec<HydraOption>,
+    /// The index of the program. It cannot be relied on if there is an `unknown_option`.
+    pub program: Option<usize>,
+    /// The index of the first option behind which it is unclear where the next one begins.
+    pub unknown_option: Option<usize>,
 }
 
 /// One option as it was given on the command line.
@@ -58,14 +63,19 @@ pub struct VariableOption {
 pub fn read(words: &[Word]) -> Result<Vec<HydraSegment>, ParseError> {
     let (mut segments, mut index) = (Vec::new(), 0);
     while index < words.len() {
-        let mut segment = HydraSegment { start: index, options: Vec::new() };
+        let mut segment = HydraSegment { start: index, ..HydraSegment::default() };
         while let Some(option) = read_option(words, index) {
+            // MPICH takes a value that is attached to a flag for the next argument (`match_arg`).
+            if option.last.is_none() || option.value.is_some() && option.name.is_one_of(FLAGS) {
+                segment.unknown_option.get_or_insert(index);
+            }
             index = match option.last {
                 Some(last) => last + 1,
                 None => end_of_unknown(words, index)?,
             };
             segment.options.push(option);
         }
+        segment.program = words.get(index).filter(|word| *word != b":").map(|_| index);
         index = end_of_segment(words, index) + 1;
         segments.push(segment);
     }
@@ -106,6 +116,9 @@ pub fn read_option(words: &[Word], index: usize) -> Option<HydraOption> {
     if let Some(attached) = attached {
         (option.value, option.last) =
             (Some(value_at(ValuePosition::ending(words, index, attached))), Some(index));
+    } else if option.name == b"pmi_args" {
+        // A program that was started without mpiexec calls it with this option and four values.
+        option.last = Some((index + 4).min(words.len() - 1));
     } else if option.name.is_one_of(FLAGS) {
         option.last = Some(index);
     } else if option.name.is_one_of(TAKES_VALUE) && index + 1 < words.len() {

@@ -2,6 +2,7 @@
 
 mod hydra;
 mod hydra_options;
+mod hydra_programs;
 mod mpirun_rsh;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};

@@ -3,21 +3,35 @@
 use crate::base::bytes::{Bytes, Word, assignment, name_of, show};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
-use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest, ValuePosition};
+use crate::grammar::{
+    ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest, ValuePosition,
+};
 use crate::job::{Exports, Forwarding};
 
+const FLAGS: &str = "debug dpm export export-all fastssh legacy rsh show ssh startedByTv tv xterm";
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
+
+/// What a word may hold besides letters and digits. mpirun_rsh pastes the variables and the program,
+/// unquoted, into a command line for a remote shell.
+const PLAIN: &[u8] = b"_-+=:,./@%^";
 
 /// The grammar of mpirun_rsh's command line.
 pub struct MpirunRsh;
 
-/// A parsed call, of which only the user's `NAME=VALUE` words matter for forwarding.
-struct Assignments<'w> {
+/// A parsed call.
+struct ParsedMpirunRsh<'w> {
     /// The index of the first assignment, or of the program if there is none.
     start: usize,
-    words: &'w [Word],
+    assignments: &'w [Word],
+    /// The program and its arguments.
+    command: &'w [Word],
     /// Whether the call has `-export` or `-export-all`.
     exports_all: bool,
+    has_config_file: bool,
+    unknown_option: Option<&'w Word>,
+    /// How many more words the command may get. With more, mpirun_rsh would take its first words
+    /// for hosts, where it now takes the hosts from the scheduler or from ~/.mpirun_hosts.
+    spare_words: usize,
 }
 
 impl RanksGrammar for MpirunRsh {
@@ -26,8 +40,8 @@ impl RanksGrammar for MpirunRsh {
         words: &'w [Word],
         _: &ClientContext,
     ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
-        let mut exports_all = false;
-        let (mut index, mut ranks, mut has_host_file) = (0, 0, false);
+        let (mut exports_all, mut has_config_file, mut unknown_option) = (false, false, None);
+        let (mut index, mut ranks, mut has_host_file) = (0, 0_usize, false);
         while let Some([b'-', option @ ..]) = words.get(index).map(Word::as_slice) {
             let option = option.strip_prefix(b"-").unwrap_or(option);
             match option {
@@ -37,7 +51,9 @@ impl RanksGrammar for MpirunRsh {
                 }
                 b"hostfile" | b"ppn" => has_host_file = true,
                 b"export" | b"export-all" => exports_all = true,
-                _ => {}
+                b"config" => has_config_file = true,
+                _ if option.is_one_of(FLAGS) || option.is_one_of(TAKES_VALUE) => {}
+                _ => unknown_option = unknown_option.or(words.get(index)),
             }
             index += if option.is_one_of(TAKES_VALUE) { 2 } else { 1 };
         }
@@ -45,11 +61,24 @@ impl RanksGrammar for MpirunRsh {
             return Err(ParseError::NoJob);
         }
         // Without a host file, one host follows for each rank: `-np 2 node1 node2 A=1 app`.
-        if !has_host_file && words.len() - index > ranks && !is_assignment(&words[index]) {
-            index += ranks;
+        let mut spare_words = usize::MAX;
+        if !has_host_file && words.get(index).is_some_and(|word| !is_assignment(word)) {
+            match ranks.checked_sub(words.len() - index) {
+                None => index += ranks,
+                Some(spare) => spare_words = spare,
+            }
         }
         let count = words[index..].iter().take_while(|word| is_assignment(word)).count();
-        Ok(Box::new(Assignments { start: index, words: &words[index..index + count], exports_all }))
+        let (assignments, command) = words[index..].split_at(count);
+        Ok(Box::new(ParsedMpirunRsh {
+            start: index,
+            assignments,
+            command,
+            exports_all,
+            has_config_file,
+            unknown_option,
+            spare_words,
+        }))
     }
 }
 
@@ -66,35 +95,58 @@ fn is_assignment(word: &[u8]) -> bool {
     word.contains(&b'=')
 }
 
-impl RanksRequest for Assignments<'_> {
+impl RanksRequest for ParsedMpirunRsh<'_> {
     fn exports(&self) -> Exports {
         let mut exports = Exports { all: self.exports_all, ..Exports::default() };
-        self.words.iter().for_each(|word| exports.add(word));
+        self.assignments.iter().for_each(|word| exports.add(word));
         exports
     }
 
     fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
         let mut patch = Patch::default();
         let mut written = Vec::new();
-        for (index, word) in (self.start..).zip(self.words) {
+        for (index, word) in (self.start..).zip(self.assignments) {
             if let Some(merged) = forwarding.merged_item(word) {
                 patch.replace(ValuePosition::whole(index), merged.clone());
                 written.push(merged);
             }
         }
-        for variable in forwarding.missing_from(self.words) {
+        for variable in forwarding.missing_from(self.assignments) {
             let word = assignment(&variable.name, &variable.value);
-            patch.insert(self.start + self.words.len(), [word.clone()]);
+            patch.insert(self.start + self.assignments.len(), [word.clone()]);
             written.push(word);
         }
-        // mpirun_rsh pastes these words, unquoted, into a command line for a remote shell.
-        if let Some(word) = written.iter().find(|word| !word.is_alphanumeric_or(b"_-+=:,./@%^")) {
+        if let Some(word) = written.iter().find(|word| !word.is_alphanumeric_or(PLAIN)) {
             let why =
                 format!("mpirun_rsh would let a shell read the value of {}", show(name_of(word)));
             let fix = "use a value without spaces or shell syntax, or use mpiexec";
             return Err(forwarding.conflict(why, fix));
         }
         Ok((patch, "NAME=VALUE"))
+    }
+
+    fn add_prefix(&self, prefix: &Prefix, mut patch: Patch, _: &ClientContext) -> Result<Patch> {
+        if let Some(option) = self.unknown_option {
+            return Err(prefix.unknown_option(option));
+        }
+        if self.has_config_file {
+            return Err(prefix.conflict("the programs are in the file of -config", "use mpiexec"));
+        }
+        if self.command.is_empty() || !prefix.is_missing_from(self.command) {
+            return Ok(patch);
+        }
+        let is_plain = |word: &Word| !word.is_empty() && word.is_alphanumeric_or(PLAIN);
+        if !prefix.words.iter().all(is_plain) || is_assignment(&prefix.words[0]) {
+            let why = "mpirun_rsh would let a shell read these words";
+            return Err(prefix.conflict(why, "put them into a script, or use mpiexec"));
+        }
+        // A forwarded variable in front of the program shows mpirun_rsh that no hosts are listed.
+        if prefix.words.len() > self.spare_words && patch.is_empty() {
+            let why = "mpirun_rsh would take these words for the names of hosts";
+            return Err(prefix.conflict(why, "name the hosts with -hostfile, or use mpiexec"));
+        }
+        patch.insert(self.start + self.assignments.len(), prefix.words.clone());
+        Ok(patch)
     }
 }
 

@@ -6,19 +6,23 @@
 
 use super::env_list::{self, EnvList};
 use super::parameter_file::ParameterFile;
+use super::programs;
 use super::segment::{self, MpirunOption, MpirunSegment};
 use crate::base::bytes::{Bytes, Word, name_of};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
-use crate::grammar::{ClientContext, ParseError, Patch, RanksGrammar, RanksRequest, ValuePosition};
+use crate::grammar::{
+    ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest, ValuePosition,
+};
 use crate::job::{Exports, Forwarding};
-use crate::mpi::app_file::AppFile;
+use crate::mpi::app_file::{self, AppFile, Dialect};
 
 /// The grammar of mpirun's command line.
 pub struct Mpirun;
 
 /// A parsed call, with the positions at which variables can be added or edited.
-struct ParsedMpirun {
+struct ParsedMpirun<'w> {
+    words: &'w [Word],
     segments: Vec<MpirunSegment>,
     app_file: Option<AppFile>,
     /// The segments on each line of `app_file`.
@@ -45,10 +49,8 @@ impl RanksGrammar for Mpirun {
             return Err(ParseError::NoJob);
         }
         let app_name = segments.iter().find_map(|segment| segment.app_file);
-        let app_file = app_name.map(|name| AppFile::read(words, name, context));
-        let lines = app_file.iter().flat_map(|file| &file.lines);
-        let app_segments: Vec<Vec<MpirunSegment>> =
-            lines.map(|line| segment::read(line)).collect::<Result<_, _>>()?;
+        let app_file = app_name.map(|name| AppFile::read(words, name, dialect(context), context));
+        let app_segments = app_file.as_ref().map_or(Ok(Vec::new()), segments_in)?;
         let every_segment = segments.iter().chain(app_segments.iter().flatten());
         let exported: Vec<Word> = every_segment.flat_map(exported_by).collect();
 
@@ -69,12 +71,20 @@ impl RanksGrammar for Mpirun {
         // Open MPI 5 applies the first program's `-x` to the others too.
         let mut global = Vec::new();
         let has_several = segments.len() + app_segments.len() > 1;
-        if has_several && !exported.is_empty() && context.program.is_some_and(is_version_5) {
+        if has_several && !exported.is_empty() && dialect(context) == Dialect::OpenMpi5 {
             let first_of_file = app_segments.iter().flatten().take(1);
             global = segments[..1].iter().chain(first_of_file).flat_map(exported_by).collect();
         }
-        let parsed =
-            ParsedMpirun { segments, app_file, app_segments, exported, global, common, list };
+        let parsed = ParsedMpirun {
+            words,
+            segments,
+            app_file,
+            app_segments,
+            exported,
+            global,
+            common,
+            list,
+        };
         Ok(Box::new(parsed))
     }
 }
@@ -98,12 +108,24 @@ fn exported_by(segment: &MpirunSegment) -> Vec<Word> {
     segment.exports.iter().map(|export| export.item.clone()).collect()
 }
 
-/// Whether this mpirun belongs to Open MPI 5, which has prted in place of the orted beside it.
-fn is_version_5(mpirun: &[u8]) -> bool {
-    mpirun.as_path().canonicalize().is_ok_and(|real| !real.with_file_name("orted").exists())
+/// Returns the segments on each line of an app file.
+fn segments_in(file: &AppFile) -> Result<Vec<Vec<MpirunSegment>>, ParseError> {
+    let of_line = |line: &Vec<Word>| match file.dialect {
+        Dialect::OpenMpi4 => Ok(vec![MpirunSegment::read(line, 0)?]),
+        _ => segment::read(line),
+    };
+    file.lines.iter().map(of_line).collect()
 }
 
-impl RanksRequest for ParsedMpirun {
+/// Tells the releases apart. Open MPI 5 has prted in place of the orted beside mpirun.
+fn dialect(context: &ClientContext) -> Dialect {
+    match context.program.and_then(|mpirun| mpirun.as_path().canonicalize().ok()) {
+        Some(real) if !real.with_file_name("orted").exists() => Dialect::OpenMpi5,
+        _ => Dialect::OpenMpi4,
+    }
+}
+
+impl RanksRequest for ParsedMpirun<'_> {
     fn exports(&self) -> Exports {
         let mut exports = Exports::default();
         let listed = self.list.iter().flat_map(|list| &list.items);
@@ -118,14 +140,24 @@ impl RanksRequest for ParsedMpirun {
         }
         let mut patch = self.patch_for(&self.segments, forwarding);
         if let Some(file) = &self.app_file {
+            if file.is_stream && !forwarding.is_empty() {
+                let why = "the file of --app is not a regular file, and can be read only once";
+                return Err(forwarding.conflict(why, app_file::FIX));
+            }
             let patches = self.app_segments.iter().map(|line| self.patch_for(line, forwarding));
-            file.rewrite(patches.collect(), forwarding, &mut patch)?;
+            file.rewrite(patches.collect(), &mut patch)
+                .map_err(|why| forwarding.conflict(why, app_file::FIX))?;
         }
         Ok((patch, "-x"))
     }
+
+    fn add_prefix(&self, prefix: &Prefix, patch: Patch, _: &ClientContext) -> Result<Patch> {
+        let app_file = self.app_file.as_ref().map(|file| (file, &self.app_segments[..]));
+        programs::add_prefix(prefix, (self.words, &self.segments), app_file, patch)
+    }
 }
 
-impl ParsedMpirun {
+impl ParsedMpirun<'_> {
     /// Returns the edits that the command line, or one line of an app file, needs.
     fn patch_for(&self, segments: &[MpirunSegment], forwarding: &Forwarding) -> Patch {
         let mut patch = Patch::default();
@@ -172,7 +204,7 @@ mod tests {
             ("-n 2 app -x V=x", "", "-x V -n 2 app -x V=x"),
             ("--oversubscribe -x V=x app", "", "--oversubscribe -x V=site:x app"),
             ("one : -xV=x two", "", "-x V one : -xV=site:x two"),
-            ("--app job", "-n 1 app # note", "--app <-x V -n 1 app>"),
+            ("--app job", "-n 1 app # note", "--app <-x V -n 1 app # note>"),
             ("--tune job app", "-x V=x", "-x V=site:x --tune job app"),
             (
                 "--tune job app",

@@ -28,6 +28,9 @@ const TAKES_VALUE: &str = "H N add-host add-hostfile app-pmix-prefix arch bind-t
     runtime-options set-env spawn-timeout sstore-load stdin stream-buffering timeout tmpdir \
     unset-env wd wdir with-ft xml-file xterm";
 const SETS_PARAMETER: &str = "mca gmca omca gomca pmixmca gpmixmca prtemca";
+const TAKES_TWO_VALUES: &str = "append-env prepend-env";
+/// The options that copy the program's file, or say where it is.
+const ACTS_ON_PROGRAM: &str = "path preload-binary s";
 const NAMES_PARAMETER_FILES: &str = "tune am amca";
 const ASKS_FOR_HELP: &str = "h help V version";
 
@@ -41,7 +44,14 @@ pub struct MpirunSegment {
     pub parameters: Vec<usize>,
     /// The position of the file name given to `--app`.
     pub app_file: Option<ValuePosition>,
+    pub app_file_count: usize,
     pub parameter_files: Vec<Word>,
+    /// The index of the program. It cannot be relied on if there is an `unknown_option`.
+    pub program: Option<usize>,
+    /// The first option that may or may not take the next argument as its value.
+    pub unknown_option: Option<Word>,
+    /// The first option that is one of `ACTS_ON_PROGRAM`, as it was typed.
+    pub option_for_program: Option<Word>,
     pub asks_for_help: bool,
 }
 
@@ -60,6 +70,8 @@ pub enum MpirunOption {
     Parameter,
     AppFile(ValuePosition),
     ParameterFiles(ValuePosition),
+    /// One of `ACTS_ON_PROGRAM`, with the index of its last argument.
+    ForProgram(usize),
     /// An option that only needs to be skipped, with the index of its last argument.
     Other(usize),
     Unknown,
@@ -80,10 +92,13 @@ pub fn read(words: &[Word]) -> Result<Vec<MpirunSegment>, ParseError> {
 
 impl MpirunSegment {
     /// Parses the segment that begins at the index `start` and extends to the end of `words`.
-    fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
+    pub fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
         while let Some(option) = read_option(words, index) {
+            if matches!(option, MpirunOption::Unknown) {
+                segment.unknown_option.get_or_insert_with(|| words[index].clone());
+            }
             let last = match option {
                 MpirunOption::Help => return Ok(Self { asks_for_help: true, ..segment }),
                 MpirunOption::Export(position) => {
@@ -98,7 +113,14 @@ impl MpirunSegment {
                     }
                     index + 2
                 }
-                MpirunOption::AppFile(position) => segment.app_file.insert(position).index,
+                MpirunOption::AppFile(position) => {
+                    segment.app_file_count += 1;
+                    segment.app_file.insert(position).index
+                }
+                MpirunOption::ForProgram(last) => {
+                    segment.option_for_program.get_or_insert_with(|| words[index].clone());
+                    last
+                }
                 MpirunOption::ParameterFiles(position) => {
                     segment
                         .parameter_files
@@ -119,10 +141,12 @@ impl MpirunSegment {
                 {
                     return Err(ParseError::UnknownOption(words[index].clone()));
                 }
-                MpirunOption::Unknown => break,
+                MpirunOption::Unknown => return Ok(segment),
             };
             index = last + 1;
         }
+        index += usize::from(words.get(index).is_some_and(|word| word == b"--"));
+        segment.program = (index < words.len()).then_some(index);
         Ok(segment)
     }
 }
@@ -131,7 +155,12 @@ impl MpirunSegment {
 fn is_interpreted(words: &[Word], index: usize) -> bool {
     !matches!(
         read_option(words, index),
-        None | Some(MpirunOption::Help | MpirunOption::Other(_) | MpirunOption::Unknown)
+        None | Some(
+            MpirunOption::Help
+                | MpirunOption::ForProgram(_)
+                | MpirunOption::Other(_)
+                | MpirunOption::Unknown
+        )
     )
 }
 
@@ -149,6 +178,17 @@ pub fn read_option(words: &[Word], index: usize) -> Option<MpirunOption> {
         (Some(b"app"), Some(position)) => MpirunOption::AppFile(position),
         (Some(name), Some(position)) if name.is_one_of(NAMES_PARAMETER_FILES) => {
             MpirunOption::ParameterFiles(position)
+        }
+        (Some(name), _) if name.is_one_of(ACTS_ON_PROGRAM) => {
+            let value = value.filter(|_| name.is_one_of(TAKES_VALUE));
+            MpirunOption::ForProgram(value.map_or(index, |position| position.index))
+        }
+        // In Open MPI 5 the first of two values may be attached, as in `--mca=btl self`.
+        (Some(name), Some(first))
+            if name.is_one_of(TAKES_TWO_VALUES)
+                || name.is_one_of(SETS_PARAMETER) && first.index == index =>
+        {
+            MpirunOption::Other(first.index + 1)
         }
         (Some(name), Some(position)) if name.is_one_of(TAKES_VALUE) => {
             MpirunOption::Other(position.index)
@@ -168,8 +208,15 @@ pub fn read_option(words: &[Word], index: usize) -> Option<MpirunOption> {
 /// Resolves an option's name, which may be abbreviated. Open MPI 5 accepts any unambiguous prefix,
 /// such as `--oversub`.
 fn full_name(typed: &[u8]) -> Option<&'static [u8]> {
-    let tables =
-        [FLAGS, TAKES_VALUE, SETS_PARAMETER, NAMES_PARAMETER_FILES, ASKS_FOR_HELP, "x app"];
+    let tables = [
+        FLAGS,
+        TAKES_VALUE,
+        TAKES_TWO_VALUES,
+        SETS_PARAMETER,
+        NAMES_PARAMETER_FILES,
+        ASKS_FOR_HELP,
+        "x app",
+    ];
     let names = || tables.iter().flat_map(|table| table.as_bytes().words());
     if let Some(exact) = names().find(|name| *name == typed) {
         return Some(exact);

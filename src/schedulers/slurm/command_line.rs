@@ -86,6 +86,17 @@ impl<'w> CommandLine<'w> {
         }
     }
 
+    /// Returns, for each segment, the index of its program if it names one. `words` are those that
+    /// were parsed.
+    pub fn programs(&self, words: &[Word]) -> Vec<Option<usize>> {
+        let program = |segment: &ParsedSegment| {
+            let end = segment.words.end;
+            let index = end + usize::from(words.get(end)? == b"--");
+            (words.get(index)? != b":").then_some(index)
+        };
+        self.segments.iter().map(program).collect()
+    }
+
     /// Returns the last value of an option, whichever segment has it.
     pub fn last(&self, name: &str) -> Option<&'w [u8]> {
         self.segments.iter().rev().find_map(|segment| segment.last(name)).map(|it| it.value)

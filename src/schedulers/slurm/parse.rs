@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use super::command_line::{self, CommandLine, LongOption};
 use super::options::{Client, JOB_ID, OptionTable, key_of};
+use super::tasks::SrunTasks;
 use super::{directives, foreign, hosts};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;
 use crate::grammar::outline::DirectiveScope;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
-use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts};
+use crate::grammar::{ClientContext, JobGrammar, Operand, ParseError, Scripts, TasksGrammar};
 use crate::job::{JobKind, JobOption, MAX_COMPONENTS, Request, Segment, ValueSource};
 
 /// The part of a script in which sbatch looks for directives, including foreign ones.
@@ -57,6 +58,10 @@ impl JobGrammar for Client {
     fn affects_parsing(&self, option: &JobOption) -> bool {
         option.key.is_one_of("--chdir --external --jobid --no-allocate --pty --wrap")
             || hosts::file_name(option).is_some()
+    }
+
+    fn tasks(&self) -> Option<&'static dyn TasksGrammar> {
+        (*self == Self::Srun).then_some(&SrunTasks)
     }
 }
 

@@ -1,0 +1,43 @@
+//! The words that a profile puts in front of each program that a launcher starts.
+
+use std::fmt::Display;
+
+use crate::base::bytes::{Word, show};
+use crate::base::error::Error;
+use crate::base::source::Origin;
+
+/// The expanded `args_before_program`, such as `apptainer exec IMAGE`.
+///
+/// The planner makes it, and the launcher's grammar finds the places for it. It has at least one
+/// word, its first word is no option, and none of its words is a lone colon.
+#[derive(Clone)]
+pub struct Prefix<'p> {
+    pub words: Vec<Word>,
+    pub at: Origin<'p>,
+}
+
+impl Prefix<'_> {
+    /// Whether a program with its arguments still lacks the prefix. A call may pass through two
+    /// links, as when Intel MPI's mpirun calls mpiexec.hydra, and must get the prefix only once.
+    pub fn is_missing_from(&self, command: &[Word]) -> bool {
+        !command.starts_with(&self.words)
+    }
+
+    /// Returns the conflict that the prefix has no certain place in this call.
+    #[cold]
+    pub fn conflict(&self, why: impl Display, fix: &str) -> Error {
+        let words = self.words.join(&b' ');
+        let cause = format!("'{}' cannot go in front of the program: {why}", show(&words));
+        Error::new(cause).at(self.at).fix(fix)
+    }
+
+    /// Returns the conflict for an option that may or may not take the next word as its value.
+    #[cold]
+    pub fn unknown_option(&self, option: &[u8]) -> Error {
+        let why = format!(
+            "the option {} is unknown, so it is unclear which word is the program",
+            show(option)
+        );
+        self.conflict(why, "correct its spelling, or call the real program with HPCSHIM_BYPASS=1")
+    }
+}

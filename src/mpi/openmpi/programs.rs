@@ -1,0 +1,78 @@
+//! Puts the profile's `args_before_program` in front of each program of an mpirun call.
+
+use super::segment::MpirunSegment;
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::Result;
+use crate::grammar::{Patch, Prefix};
+use crate::mpi::app_file::{self, AppFile};
+
+/// Adds the prefix to the command line, or else to the app file that it names. `in_file` has the
+/// segments on each line of that file.
+pub fn add_prefix(
+    prefix: &Prefix,
+    (words, segments): (&[Word], &[MpirunSegment]),
+    app_file: Option<(&AppFile, &[Vec<MpirunSegment>])>,
+    mut patch: Patch,
+) -> Result<Patch> {
+    let in_file = app_file.iter().flat_map(|(_, lines)| lines.iter().flatten());
+    for segment in segments.iter().chain(in_file.clone()) {
+        check_options(prefix, segment)?;
+    }
+    let Some((file, lines)) = app_file else {
+        patch.append(patch_for(prefix, words, segments)?);
+        return Ok(patch);
+    };
+    // Open MPI 4 ignores a program beside `--app`, and Open MPI 5 hands it the file's first line as
+    // arguments. They also differ over a second `--app`.
+    let file_count: usize = segments.iter().chain(in_file).map(|it| it.app_file_count).sum();
+    if segments.len() > 1 || segments[0].program.is_some() || file_count > 1 {
+        let why = "releases of Open MPI read --app beside another program or file differently";
+        return Err(prefix.conflict(why, "put all the programs into one file"));
+    }
+    if lines.is_empty() {
+        return Err(prefix.conflict("the file of --app cannot be read, or is empty", app_file::FIX));
+    }
+    // Open MPI 5 appends the file's first line to the command line.
+    check_repetition(prefix, words)?;
+    let edits = file.lines.iter().zip(lines).map(|(words, line)| patch_for(prefix, words, line));
+    file.rewrite(edits.collect::<Result<_>>()?, &mut patch)
+        .map_err(|why| prefix.conflict(why, app_file::FIX))?;
+    Ok(patch)
+}
+
+/// Returns the edits for the command line, or for one line of an app file.
+fn patch_for(prefix: &Prefix, words: &[Word], segments: &[MpirunSegment]) -> Result<Patch> {
+    let mut patch = Patch::default();
+    for segment in segments {
+        let Some(index) = segment.program else { continue };
+        if !prefix.is_missing_from(&words[index..]) {
+            continue;
+        }
+        if words[index].file_name() == b"java" {
+            let why = "mpirun adds its class path and libraries only if java is the first word";
+            return Err(prefix.conflict(why, "start java from a script that names them"));
+        }
+        check_repetition(prefix, &words[segment.start..index])?;
+        patch.insert(index, prefix.words.clone());
+    }
+    Ok(patch)
+}
+
+fn check_options(prefix: &Prefix, segment: &MpirunSegment) -> Result<()> {
+    if let Some(option) = &segment.unknown_option {
+        return Err(prefix.unknown_option(option));
+    }
+    let Some(option) = &segment.option_for_program else { return Ok(()) };
+    let why = format!("{} would act on the first of these words instead", show(option));
+    Err(prefix.conflict(why, "leave the option out, and name the program by a path on the nodes"))
+}
+
+/// Open MPI 5 takes the first word that equals the program's name for the program, even if that
+/// word is an option's value (schizo_ompi.c, `parse_cli`).
+fn check_repetition(prefix: &Prefix, options: &[Word]) -> Result<()> {
+    if !options.contains(&prefix.words[0]) {
+        return Ok(());
+    }
+    let why = format!("mpirun would take the option value {} for it", show(&prefix.words[0]));
+    Err(prefix.conflict(why, "spell that value in another way, such as with ./ in front"))
+}

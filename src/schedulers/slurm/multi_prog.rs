@@ -1,0 +1,87 @@
+//! The file of `srun --multi-prog`, in which each line has some ranks and then their program.
+//!
+//! The format is that of slurmd/slurmstepd/multi_prog.c, `multi_prog_get_argv`.
+
+use crate::base::bytes::{Bytes, Word, show};
+use crate::base::error::Result;
+use crate::grammar::{ClientContext, FileCopy, Patch, Prefix, ValuePosition};
+
+/// slurmstepd silently drops the words of a task beyond this many (`MAX_ARGC`).
+const MOST_WORDS: usize = 127;
+const FIX: &str = "give the programs on the command line, with a : between them";
+
+/// Makes `patch` give srun a copy of the file, in which each program has the prefix. `name` is the
+/// position of the file's name in `words`.
+pub fn add_prefix(
+    prefix: &Prefix,
+    words: &[Word],
+    name: ValuePosition,
+    context: &ClientContext,
+    patch: &mut Patch,
+) -> Result<()> {
+    let text = context.read_options(name.of(words));
+    if text.is_empty() {
+        let why = format!("the file of --multi-prog, {}, cannot be read", show(name.of(words)));
+        return Err(prefix.conflict(why, "name a regular file that has the programs"));
+    }
+    if prefix.words.iter().any(|word| word.is_empty() || word.contains(&b'\n')) {
+        let why = "the file of --multi-prog cannot hold an empty word or a line break";
+        return Err(prefix.conflict(why, FIX));
+    }
+    let mut escaped = Word::new();
+    prefix.words.iter().for_each(|word| push_escaped(word, &mut escaped));
+    // Each task also gets the arguments that follow the file's name.
+    let further_words = prefix.words.len() + words.len() - name.index - 1;
+
+    let (mut lines, mut is_changed) = (Vec::new(), false);
+    for entry in entries(&text) {
+        let mut line = entry.to_vec();
+        if let Some(start) =
+            start_of_program(entry).filter(|&it| !entry[it..].starts_with(&escaped))
+        {
+            if entry[start..].words().count() + further_words > MOST_WORDS {
+                let why = format!("under --multi-prog a task has at most {MOST_WORDS} words");
+                return Err(prefix.conflict(why, FIX));
+            }
+            line.splice(start..start, escaped.iter().copied());
+            is_changed = true;
+        }
+        lines.push(vec![line]);
+    }
+    if is_changed {
+        patch.copy_file(|| FileCopy::new(name, lines));
+    }
+    Ok(())
+}
+
+/// Splits the file into its lines, each together with those that a final backslash joins to it.
+/// slurmstepd skips empty lines before it looks for the continuation.
+fn entries(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut is_continued = false;
+    text.strip_suffix(b"\n").unwrap_or(text).split(move |&byte| {
+        if byte != b'\n' {
+            is_continued = byte == b'\\';
+        }
+        byte == b'\n' && !is_continued
+    })
+}
+
+/// Returns the offset of the word behind the ranks, or `None` for a comment or a line without one.
+fn start_of_program(entry: &[u8]) -> Option<usize> {
+    let from_ranks = entry.trim_ascii_start();
+    let end_of_ranks = from_ranks.iter().position(u8::is_ascii_whitespace)?;
+    let program = from_ranks[end_of_ranks..].trim_ascii_start();
+    (!from_ranks.starts_with(b"#") && !program.is_empty()).then(|| entry.len() - program.len())
+}
+
+/// Appends a word and a space. A backslash keeps `%t` from becoming the rank, and a quote or a
+/// space from ending the word.
+fn push_escaped(word: &[u8], line: &mut Word) {
+    for &byte in word {
+        if matches!(byte, b'\\' | b'%' | b'\'' | b' ' | b'\t'..=b'\r') {
+            line.push(b'\\');
+        }
+        line.push(byte);
+    }
+    line.push(b' ');
+}
