@@ -1,5 +1,8 @@
 //! Inside `ucx-lab`: real launchers, with ranks on pretend remote hosts.
 
+mod modules;
+pub mod programs;
+
 use crate::support::{Outcome, Site};
 use crate::{example, installed, lab};
 

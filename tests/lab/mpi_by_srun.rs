@@ -1,5 +1,8 @@
 //! Inside `ucx-lab` and `slurm-lab`: a researcher's profile on top of the site's links.
 
+mod containers;
+mod programs;
+
 use crate::example;
 use crate::in_slurm::{job_output, profile};
 use crate::mpi::{ranks, site};

@@ -11,8 +11,8 @@ use crate::job::{Exports, Forwarding};
 const FLAGS: &str = "debug dpm export export-all fastssh legacy rsh show ssh startedByTv tv xterm";
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 
-/// What a word may hold besides letters and digits. mpirun_rsh pastes the variables and the program,
-/// unquoted, into a command line for a remote shell.
+/// What a word may hold besides letters and digits. mpirun_rsh pastes the variables and the
+/// program, unquoted, into a command line for a remote shell.
 const PLAIN: &[u8] = b"_-+=:,./@%^";
 
 /// The grammar of mpirun_rsh's command line.

@@ -45,7 +45,7 @@ fn an_app_file_is_replaced_by_a_copy() {
     site.write("apps", "# two programs\n-np 1 one\n-x L=/own two # last\n");
     let seen = site.run("links/mpirun --app apps").seen();
     assert_eq!(seen.args(), "--app /dev/fd/3");
-    assert_eq!(seen.one("file"), "-x L -np 1 one\n-x L=/site:/own two\n");
+    assert_eq!(seen.one("file"), "-x L -np 1 one\n-x L=/site:/own two # last\n");
 }
 
 #[test]
