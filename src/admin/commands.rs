@@ -114,6 +114,7 @@ impl<'p> Command<'p> {
     /// command that the profile refuses still gets a link, so that its callers see the refusal.
     pub fn gets_link(&self, profile: &Profile, env: &Environment) -> Result<bool> {
         match self.plan(profile, env) {
+            Err(error) if self.role().awaits_module(&self.settings, &error) => Ok(true),
             Err(error) if self.is_absent(&error) => Ok(false),
             Err(error) if self.settings.refuse.is_none() => Err(error),
             _ => Ok(true),

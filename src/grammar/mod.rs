@@ -7,6 +7,7 @@ pub mod getopt;
 pub mod outline;
 mod parse_error;
 mod patch;
+mod prefix;
 mod script;
 pub mod secrets;
 #[cfg(test)]
@@ -14,7 +15,8 @@ pub mod testing;
 pub mod variable_list;
 
 pub use context::ClientContext;
-pub use contract::{Grammar, JobGrammar, RanksGrammar, RanksRequest};
+pub use contract::{Grammar, JobGrammar, RanksGrammar, RanksRequest, TasksGrammar};
 pub use parse_error::ParseError;
-pub use patch::{Patch, ValuePosition};
+pub use patch::{FileCopy, Patch, ValuePosition};
+pub use prefix::Prefix;
 pub use script::{Input, Operand, Scripts};

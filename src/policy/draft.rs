@@ -31,9 +31,9 @@ pub struct Draft<'d, 'p> {
     pub caller: &'d dyn Caller,
     /// The sum of the profile's files and of the rules that have matched.
     pub settings: Box<Settings<'p>>,
-    /// The `submit` and `args` of each component of a heterogeneous job. This stays empty until a
-    /// rule that tests the job has matched, because only such a rule can treat components
-    /// differently.
+    /// The `submit`, `args` and `args_before_program` of each component of a heterogeneous job.
+    /// This stays empty until a rule that tests the job has matched, because only such a rule can
+    /// treat components differently.
     pub component_settings: Vec<Settings<'p>>,
     /// The rules that have matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
@@ -90,7 +90,9 @@ impl<'d, 'p> Draft<'d, 'p> {
     pub fn add_layer(&mut self, rule: &Rule<'p>, matched: &[bool], computed: &[ComputedValues]) {
         let layer = self.next_layer();
         if !matched.is_empty() && self.component_settings.is_empty() {
-            let shared = Settings { submit: self.settings.submit.clone(), ..Settings::default() };
+            let mut shared =
+                Settings { submit: self.settings.submit.clone(), ..Settings::default() };
+            shared.args_before_program = self.settings.args_before_program.clone();
             self.component_settings = vec![shared; matched.len()];
         }
         // A rule's `args` go either to the components that matched, or to the whole call.

@@ -54,6 +54,7 @@ pub fn evaluate<'p>(
     let Evaluator { draft, results, notices, may_be_refused, is_incomplete, .. } = evaluator;
     Evaluation {
         settings: draft.settings,
+        component_settings: draft.component_settings,
         layers: draft.layers,
         rule_results: results,
         notices,

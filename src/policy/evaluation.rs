@@ -14,8 +14,8 @@ use crate::job::{Change, Job, JobOption, Reasons};
 use crate::profile::{Rule, Settings, rule_label};
 
 /// The keys of a rule that change how the command runs, as opposed to what the job asks for.
-const KEYS_OF_COMMAND: [&str; 6] =
-    ["target", "args_after", "forward", "libraries", "env", "remote"];
+const KEYS_OF_COMMAND: [&str; 7] =
+    ["target", "args_after", "args_before_program", "forward", "libraries", "env", "remote"];
 
 /// What a profile makes of one call.
 ///
@@ -24,6 +24,8 @@ const KEYS_OF_COMMAND: [&str; 6] =
 pub struct Evaluation<'p> {
     /// The settings of the profile's files, with each rule that matched on top.
     pub settings: Box<Settings<'p>>,
+    /// The settings of each component, if a rule has told those of a heterogeneous job apart.
+    pub component_settings: Vec<Settings<'p>>,
     /// The rules that matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
     /// One result for each rule, in the order of the rules.

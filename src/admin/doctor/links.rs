@@ -109,6 +109,7 @@ fn check_jobs_path(
     // would give them, so bypassing the links is harmless.
     let is_fatal = settings.libraries.scope_at(Scope::Command).is_some()
         || settings.submit.first_setting().is_some()
+        || !settings.args_before_program.is_empty()
         || !settings.forward.is_empty();
     let cause = format!(
         "the profile puts {} ahead of the links on PATH, which hides them from a job's own calls",

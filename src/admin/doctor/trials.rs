@@ -64,7 +64,7 @@ pub fn check(
     let mut seen = BTreeSet::new();
     for LinkedCommand { command, plan } in linked {
         let Some(plan) = plan else { continue };
-        match trial_of(command) {
+        match trial_of(command, &plan.exec) {
             // An MPI has several names for one launcher, which needs to be tried only once.
             Some(_) if !seen.insert(trial_key(command, &plan.exec)) => {}
             Some((trial, diagnoses)) => match Attempt::of_client(command, trial, profile, env) {
@@ -82,8 +82,8 @@ pub fn check(
 }
 
 /// Returns the trial for the command's program, and the diagnoses of its family.
-fn trial_of(command: &Command) -> Option<(&'static Trial, &'static [Diagnosis])> {
-    let role = command.role();
+fn trial_of(command: &Command, exec: &Exec) -> Option<(&'static Trial, &'static [Diagnosis])> {
+    let role = command.role().with_program_at(exec.real_program());
     let trials = &role.preset?.family().trials;
     let for_name = |name: &[u8]| trials.calls.iter().find(|trial| name.is_one_of(trial.names));
     // A target with an unknown name may be any program, for which the trial might not be harmless.

@@ -104,6 +104,7 @@ impl Check<'_, '_> {
         let of_link: [(&str, Option<Origin>); _] = [
             ("args", args.first().map(|arg| arg.at)),
             ("args_after", args_after.first().map(|arg| arg.at)),
+            ("args_before_program", settings.args_before_program.first().map(|arg| arg.at)),
             ("env", env.first().map(|variable| variable.name.at)),
             ("forward", forward.first().map(|text| text.at)),
             ("libraries", library.chain(libraries.preload.iter().map(|it| it.at())).next()),

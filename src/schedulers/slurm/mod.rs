@@ -26,6 +26,7 @@ mod licenses;
 mod lists;
 mod mail;
 mod merge;
+mod multi_prog;
 mod notation;
 mod options;
 mod parse;
@@ -36,6 +37,7 @@ mod semantics;
 mod server;
 mod size;
 mod task_count;
+mod tasks;
 mod trials;
 mod write;
 

@@ -8,7 +8,7 @@ mod modules;
 pub mod portal;
 mod rules;
 mod set_ups;
-mod ssh;
+pub mod ssh;
 mod ssh_as_local;
 mod ssh_far_side;
 mod wrapper;
