@@ -14,6 +14,7 @@ pub mod qstat;
 pub mod quantities;
 mod resources;
 mod semantics;
+mod server;
 pub mod size;
 mod values;
 pub mod variables;
@@ -79,7 +80,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "PBS_JOBID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsNoDefaults { native_specification },
-    enforcement: Enforcement::Impossible("its hook is not written yet"),
+    enforcement: Enforcement::Hook(&server::HOOK),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

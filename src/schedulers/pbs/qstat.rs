@@ -23,17 +23,21 @@ pub fn queues(doctor: &mut dyn Doctor) -> Option<Vec<Queue>> {
     Some(blocks.filter_map(queue).collect())
 }
 
-/// Runs qstat and returns its lines, such as `resources_available.clc = 4`. qstat wraps a long line
-/// and begins each continuation with a tab, so those are joined again.
+/// Runs qstat and returns its lines, such as `resources_available.clc = 4`.
 pub fn ask_for_attributes(question: &str, doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
+    Some(unwrapped_lines(&doctor.ask(question)?))
+}
+
+/// qstat and qmgr wrap a long line and begin each continuation with a tab. This joins them again.
+pub fn unwrapped_lines(output: &[u8]) -> Vec<Word> {
     let mut lines: Vec<Word> = Vec::new();
-    for line in doctor.ask(question)?.fields(b'\n') {
+    for line in output.fields(b'\n') {
         match (line.strip_prefix(b"\t"), lines.last_mut()) {
             (Some(rest), Some(last)) => last.extend_from_slice(rest),
             _ => lines.push(line.to_vec()),
         }
     }
-    Some(lines)
+    lines
 }
 
 pub fn values<'a>(attributes: &'a [Word], name: &[u8]) -> impl Iterator<Item = &'a [u8]> {

@@ -1,0 +1,93 @@
+//! What the printed hook sends. Every later hpcshim must still read each version of this.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::base::error::{Error, ErrorKind, Result};
+
+pub const VERSION: u32 = 1;
+
+/// qsub sends each of these with every job (`set_opt_defaults`), and always a `Variable_List`.
+const SENT_BY_QSUB: [&str; 7] =
+    ["Checkpoint", "Hold_Types", "Join_Path", "Keep_Files", "Mail_Points", "Priority", "Rerunable"];
+
+/// One request to the server. The fields have the names that they have in `pbs.event()`.
+#[derive(Deserialize)]
+pub struct Event {
+    version: u32,
+    #[serde(rename = "event")]
+    pub kind: EventKind,
+    pub requestor: String,
+    /// The new job, the attributes that qalter changes, or the moved job with its new queue.
+    pub job: Attributes,
+    /// The job that qalter changes.
+    pub job_o: Option<Attributes>,
+    /// The queue from which qmove takes the job.
+    pub src_queue: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum EventKind {
+    QueueJob,
+    ModifyJob,
+    MoveJob,
+}
+
+/// The attributes of a job. PBS gives a hook only those that are UTF-8. An empty value unsets.
+#[derive(Clone, Default, Deserialize)]
+pub struct Attributes {
+    #[serde(rename = "Resource_List", default, deserialize_with = "texts_in")]
+    pub resources: BTreeMap<String, String>,
+    #[serde(flatten, deserialize_with = "texts_in")]
+    pub others: BTreeMap<String, String>,
+}
+
+/// Keeps the members of an object that are texts, and so not lists such as `resources_used`. Any
+/// other shape gives no member, because a user must not be able to cause a fault.
+fn texts_in<'d, D: serde::Deserializer<'d>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let serde_json::Value::Object(members) = Deserialize::deserialize(from)? else {
+        return Ok(BTreeMap::new());
+    };
+    Ok(members.into_iter().filter_map(|(name, it)| Some((name, it.as_str()?.into()))).collect())
+}
+
+impl Attributes {
+    /// Returns an attribute, unless it is missing or empty.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.others.get(name).map(String::as_str).filter(|text| !text.is_empty())
+    }
+}
+
+impl Event {
+    pub fn parse(input: &[u8]) -> Result<Self> {
+        let event: Self = serde_json::from_slice(input)
+            .map_err(|why| Error::new(format!("cannot read what the hook of PBS sent: {why}")))?;
+        if event.version != VERSION {
+            let cause = format!("the hook has the unknown version {}", event.version);
+            return Err(Error::new(cause).fix("install the hook that this hpcshim prints"));
+        }
+        Ok(event)
+    }
+
+    /// Refuses a new job that has visibly lost something on its way to the hook. PBS leaves out
+    /// what is not UTF-8, and then makes the job anew from what the hook has seen.
+    pub fn check_new_job(&self) -> Result<()> {
+        let has = |name: &str| self.job.others.contains_key(name);
+        if !has("queue") {
+            return Err(conflict("the name of the job's queue is not UTF-8"));
+        }
+        if SENT_BY_QSUB.into_iter().all(has) && !has("Variable_List") {
+            let cause = "one of the job's variables, or its directory, is not UTF-8, \
+                so PBS would drop all of its variables";
+            return Err(conflict(cause).fix("leave that variable out, or change the directory"));
+        }
+        Ok(())
+    }
+}
+
+/// Returns an error that refuses the request even under `--on-error accept`.
+pub fn conflict(cause: impl Into<String>) -> Error {
+    Error::new(cause).kind(ErrorKind::Conflict)
+}
