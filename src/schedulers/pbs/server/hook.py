@@ -4,10 +4,12 @@ It hands each job to hpcshim and applies the answer. The policy is in the profil
 """
 
 # The servers of PBS embed Python 3.6 or later.
+import contextlib
 import json
 import os
 import signal
 import subprocess
+import time
 from typing import Any, Dict, Optional
 
 import pbs
@@ -116,7 +118,17 @@ def apply(answer: Dict[str, Any], job: Any) -> Optional[str]:
 
 
 def log(message: str) -> None:
-    pbs.logmsg(pbs.LOG_WARNING, " ".join(message.split()))
+    """Writes one line to the server's log. A failure to do so must not decide about a job."""
+    line = " ".join(message.split())
+    with contextlib.suppress(Exception):
+        try:
+            pbs.logmsg(pbs.LOG_WARNING, line)
+        except SystemError:
+            # That call always fails in OpenPBS 23.06 if it is built with Python 3.10 or later.
+            path = os.path.join(pbs.pbs_conf["PBS_HOME"], "server_logs", time.strftime("%Y%m%d"))
+            start = time.strftime("%m/%d/%Y %H:%M:%S;0006;Server;Hook;hpcshim;")
+            with open(path, "ab") as file:
+                file.write(f"{start}{line}\n".encode())
 
 
 def refusal(event: Any) -> Optional[str]:
