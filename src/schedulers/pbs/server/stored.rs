@@ -48,7 +48,8 @@ fn altered(old: &Attributes, change: &Attributes) -> Result<Change> {
     let is_size = |name: &str| name == "nodes" || is_total(name, old);
     let sizes: Vec<_> = change.resources.iter().filter(|(name, _)| is_size(name)).collect();
     let is_job_wide = !sizes.is_empty() && !change.resources.contains_key("select");
-    let before = if is_job_wide { without(old, |name| name == "select") } else { as_select(old) };
+    let in_one_form = if is_job_wide { as_job_wide } else { as_select };
+    let before = in_one_form(old);
 
     let mut after = before.clone();
     // The server derives `ncpus` anew from new `nodes`.
@@ -61,9 +62,7 @@ fn altered(old: &Attributes, change: &Attributes) -> Result<Change> {
     let is_changed = |name: &str| !["id", "Variable_List", "queue"].contains(&name);
     let others: Vec<_> = change.others.iter().filter(|(name, _)| is_changed(name)).collect();
     after.others.extend(others.iter().map(|&(name, value)| (name.clone(), value.clone())));
-    if !is_job_wide {
-        after = as_select(&after);
-    }
+    let after = in_one_form(&after);
 
     // An unchanged job could otherwise get a time, say, that only the smaller one may have.
     let may_be_ignored =
@@ -77,6 +76,14 @@ fn altered(old: &Attributes, change: &Attributes) -> Result<Change> {
 fn as_select(job: &Attributes) -> Attributes {
     let has_select = job.resources.contains_key("select");
     without(job, |name| has_select && (name == "nodes" || is_total(name, job)))
+}
+
+/// Beside `nodes`, the server keeps a total such as `ngpus` but no longer allocates it.
+fn as_job_wide(job: &Attributes) -> Attributes {
+    let has_nodes = job.resources.contains_key("nodes");
+    let is_unused =
+        |name: &str| has_nodes && is_total(name, job) && !["ncpus", "mem"].contains(&name);
+    without(job, |name| name == "select" || is_unused(name))
 }
 
 /// Returns the job without some resources, and without `nodect`, which no request can have.
