@@ -56,7 +56,7 @@ fn possible_changes(event: &Event, accepted: &Acceptance) -> Result<Vec<KeyChang
     }
     // A hook can set only the queue of a job that moves, and anything else of one that is altered.
     let (command, other) = match event.kind {
-        EventKind::MoveJob => ("qmove", "qalter"),
+        EventKind::Move => ("qmove", "qalter"),
         _ => ("qalter", "qmove"),
     };
     let impossible = changes.iter().filter(|(key, _)| (key == b"-q") != (command == "qmove"));

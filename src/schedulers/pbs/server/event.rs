@@ -28,11 +28,13 @@ pub struct Event {
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
 pub enum EventKind {
-    QueueJob,
-    ModifyJob,
-    MoveJob,
+    #[serde(rename = "queuejob")]
+    Queue,
+    #[serde(rename = "modifyjob")]
+    Modify,
+    #[serde(rename = "movejob")]
+    Move,
 }
 
 /// The attributes of a job. PBS gives a hook only those that are UTF-8. An empty value unsets.

@@ -23,16 +23,16 @@ pub struct Change {
 /// Returns the change that an event asks for, or `None` for a new job.
 pub fn change(event: &Event) -> Result<Option<Change>> {
     match (event.kind, &event.job_o) {
-        (EventKind::QueueJob, _) => Ok(None),
-        (EventKind::MoveJob, _) => {
+        (EventKind::Queue, _) => Ok(None),
+        (EventKind::Move, _) => {
             let after = as_select(&event.job);
             let mut before = after.clone();
             before.others.insert("queue".into(), event.src_queue.clone().unwrap_or_default());
             Ok(Some(Change { before, after, may_be_ignored: false }))
         }
-        (EventKind::ModifyJob, Some(old)) => altered(old, &event.job).map(Some),
+        (EventKind::Modify, Some(old)) => altered(old, &event.job).map(Some),
         // PBS would still apply the rest of the change, which cannot be judged without the job.
-        (EventKind::ModifyJob, None) => Err(conflict(
+        (EventKind::Modify, None) => Err(conflict(
             "there is no such job, or the change has a misspelled attribute or is not UTF-8",
         )),
     }
