@@ -4,6 +4,7 @@ mod changes;
 mod enforce;
 mod evaluation;
 mod lsf;
+mod pbs;
 mod serving;
 
 use crate::support::Site;
