@@ -13,6 +13,8 @@ pub struct Held<'s> {
     site: &'s Site,
     id: String,
     client: Child,
+    /// What the client printed, up to the line with the job's id.
+    pub printed: String,
 }
 
 impl<'s> Held<'s> {
@@ -33,12 +35,11 @@ impl<'s> Held<'s> {
             .stderr(writer)
             .spawn()
             .unwrap();
-        let mut held = Self { site, id: String::new(), client };
+        let mut held = Self { site, id: String::new(), client, printed: String::new() };
         let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
-        let mut printed = String::new();
-        let line = (lines.by_ref().inspect(|line| printed += line))
+        let line = (lines.by_ref().inspect(|line| held.printed += &format!("{line}\n")))
             .find(|it| it.contains("Submitted batch") || it.contains(" queued and "));
-        let line = line.ok_or(printed)?;
+        let line = line.ok_or_else(|| held.printed.clone())?;
         held.id = line.split(' ').find(|word| word.parse::<u32>().is_ok()).unwrap().to_owned();
         // A client that could not write would end, and take its job along.
         std::thread::spawn(move || lines.count());
@@ -46,7 +47,12 @@ impl<'s> Held<'s> {
     }
 
     pub fn record(&self) -> Record {
-        records(self.site, &self.id).remove(0)
+        self.records().remove(0)
+    }
+
+    /// The record of each component.
+    pub fn records(&self) -> Vec<Record> {
+        records(self.site, &self.id)
     }
 
     /// What the job gets on the idle cluster. `None` if no node there can run it.

@@ -1,5 +1,6 @@
 //! Inside `slurm-lab --accounting`.
 
+mod agreement;
 mod facts;
 mod held;
 mod policy;

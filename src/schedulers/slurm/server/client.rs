@@ -58,6 +58,12 @@ pub fn describe_change(before: &Job, after: &Job) -> Option<Description> {
     for (field, value) in old.changes_to(&new).iter() {
         change.receive(field.as_bytes(), value);
     }
+    // The hook can judge either of these counts only together with the other.
+    if ["num_tasks", "cpus_per_task", "ntasks_per_node"].iter().any(|field| change.has(field)) {
+        let size = after.semantics.size(&after.components()[0], &ResourceNames::default());
+        change.set_number("num_tasks", size.tasks as u64);
+        change.set_number("cpus_per_task", new.count("cpus_per_task").unwrap_or(1));
+    }
     let size = before.semantics.size(&before.components()[0], &ResourceNames::default());
     Some(modification::describe(&record_of(old, &size), &change))
 }

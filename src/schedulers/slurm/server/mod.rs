@@ -27,7 +27,7 @@ pub static HOOK: ServerHook = ServerHook {
         Save the output as job_submit.lua, beside slurm.conf on each controller.\n\
         Add lua to JobSubmitPlugins in slurm.conf, as its last entry, and restart slurmctld.\n\
         If you have a job_submit.lua already, the output's first lines say how to call it from \
-        yours.",
+        yours.\n",
     user: HookUser::Server(examine::slurm_user),
     read,
     write,

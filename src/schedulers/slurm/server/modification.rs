@@ -3,7 +3,7 @@
 //! The plugin shows only a part of a record (lua/slurm_lua.c, `slurm_lua_job_record_field`), with
 //! the controller's defaults filled in. Of the job's tasks and CPUs it shows just the totals.
 
-use super::super::gres::{CPU, Item};
+use super::super::gres::Item;
 use super::super::options::Client;
 use super::fields::Fields;
 use super::table::{NICE_OFFSET, ROWS};
@@ -22,6 +22,10 @@ const NOT_CHANGES: &str = "array_inx bitflags het_job_offset script";
 /// The facts that depend on the number of tasks if each task has resources of its own.
 const FACTS_OF_RESOURCES: &str = "gpus gpus-per-node cpus-per-gpu resource.*";
 
+/// A value that the grammar cannot parse. It makes the job's size unreadable, which refuses the
+/// change only if a rule needs that size, and the user reads it in the refusal.
+const HIDDEN_SIZE: &str = "unknown unless NumTasks and CPUsPerTask are given together";
+
 /// Returns the job as the change would leave it.
 pub fn describe(record: &Fields, change: &Fields) -> Description {
     let client =
@@ -34,12 +38,19 @@ pub fn describe(record: &Fields, change: &Fields) -> Description {
     if let (Some(start), Some(end)) = (record.count("start_time"), change.count("end_time")) {
         after.set_number("time_limit", end.saturating_sub(start).div_ceil(60).max(1));
     }
-    let cpus = CpusPerTask::of(record, change);
-    update_cpus(&before, change, cpus, &mut after);
+    update_total(&before, change, &mut after);
+    let is_hidden = hides_size(&before, change);
+    if is_hidden {
+        after.set("cpus_per_task", HIDDEN_SIZE);
+        after.set("tres_per_task", tres::per_task_without_cpus(&after));
+    }
 
-    let existing = ExistingJob::Known(request::describe(client, &before, Vec::new()).args);
-    let unknown = unknown_facts(&after, change, cpus);
-    Description { existing, ..request::describe(client, &after, unknown) }
+    let mut job = request::describe(client, &after, unknown_facts(&after, change));
+    if is_hidden {
+        job.args.insert(0, format!("--cpus-per-task={HIDDEN_SIZE}").into());
+    }
+    job.existing = ExistingJob::Known(request::describe(client, &before, Vec::new()).args);
+    job
 }
 
 /// Returns the request that would give a job this record.
@@ -48,12 +59,12 @@ fn as_request(record: &Fields) -> Fields {
     if let Some(name) = job.remove("resv_name") {
         job.set("reservation", name);
     }
+    let has_memory_per_gpu = record.text("mem_per_tres").is_some();
     let defaults = [
         ("time_min", record.number("time_min") == Some(0)),
         ("nice", record.number("nice") == Some(NICE_OFFSET as u64)),
         ("wckey", record.text("wckey").is_some_and(|key| key.starts_with(b"*"))),
-        ("min_mem_per_node", record.text("mem_per_tres").is_some()),
-        ("min_mem_per_cpu", record.text("mem_per_tres").is_some()),
+        ("min_mem_per_node", has_memory_per_gpu && record.count("min_mem_per_node").is_none()),
     ];
     for (field, _) in defaults.iter().filter(|(_, is_default)| *is_default) {
         job.remove(field);
@@ -65,14 +76,13 @@ fn as_request(record: &Fields) -> Fields {
         job.set("array_inx", index);
     }
 
-    let per_task = || tres::items(record, "tres_per_task");
     if let Some(cpus) = tres::cpus_per_task(record) {
-        let others: Vec<_> = per_task().filter(|item| Item::parse(item).name != CPU).collect();
-        job.set("tres_per_task", others.join(&b','));
+        job.set("tres_per_task", tres::per_task_without_cpus(record));
         job.set_number("cpus_per_task", cpus);
     }
     // The record's licences include those for each task, which a change can take away.
-    let names: Vec<_> = per_task().filter(|item| item.starts_with(b"license")).collect();
+    let per_task = tres::items(record, "tres_per_task");
+    let names: Vec<_> = per_task.filter(|item| item.starts_with(b"license")).collect();
     if let Some(list) = record.text("licenses").filter(|_| !names.is_empty()) {
         let is_own = |it: &&[u8]| names.iter().all(|n| Item::parse(n).name != Item::parse(it).name);
         let own: Word = list.fields(b',').filter(is_own).collect::<Vec<_>>().join(&b',');
@@ -81,54 +91,37 @@ fn as_request(record: &Fields) -> Fields {
     job
 }
 
-/// The bounds of the CPUs that each task had before the change. Older releases do not show that
-/// number, but it is never more than the least that a node must have.
-#[derive(Clone, Copy)]
-struct CpusPerTask {
-    least: u64,
-    most: u64,
+/// Whether a change alters the job's tasks or CPUs without giving both factors of their total.
+///
+/// The record shows neither factor reliably, and the controller does not keep its total up to date
+/// (slurmctld/job_mgr.c, `_update_job`). So `CPUsPerTask=8` and then `NumTasks=8` would each look
+/// like eight CPUs, and `NumCPUs=1` would hide any number of them.
+fn hides_size(before: &Fields, change: &Fields) -> bool {
+    let nodes = change.count("min_nodes").or(before.count("min_nodes")).unwrap_or(1);
+    let total = change.count("min_cpus").or(change.count("pn_min_cpus").map(|it| it * nodes));
+    let lowers_total = total.is_some() && total < before.count("min_cpus");
+    let cpus = tres::cpus_per_task(change);
+    let gives_factor = change.has("num_tasks") || change.has("ntasks_per_node") || cpus.is_some();
+    (lowers_total || gives_factor) && !(change.has("num_tasks") && cpus.is_some())
 }
 
-impl CpusPerTask {
-    fn of(record: &Fields, change: &Fields) -> Self {
-        let shown = tres::cpus_per_task(record);
-        let bound = record.count("pn_min_cpus").filter(|_| tres::is_old_release(change));
-        Self { least: shown.unwrap_or(1), most: shown.or(bound).unwrap_or(1) }
-    }
-}
-
-/// Recomputes the job's total of CPUs, as the controller will (slurmctld/job_mgr.c, `_update_job`).
-/// Where the record leaves a doubt, the larger total counts, so that no limit is evaded.
-fn update_cpus(before: &Fields, change: &Fields, old: CpusPerTask, after: &mut Fields) {
-    let new = tres::cpus_per_task(change);
-    if let Some(cpus) = new {
+/// Replaces the record's total of CPUs if the change makes that obsolete.
+fn update_total(before: &Fields, change: &Fields, after: &mut Fields) {
+    if let Some(cpus) = tres::cpus_per_task(change) {
         after.set_number("cpus_per_task", cpus);
-    }
-    if change.has("min_cpus") {
-        return;
-    }
-    let mut total = before.count("min_cpus").unwrap_or(1);
-    if let Some(tasks) = change.count("num_tasks") {
-        let cpus = new.unwrap_or(old.most);
-        after.set_number("cpus_per_task", cpus);
-        return after.set_number("min_cpus", tasks.saturating_mul(cpus));
-    }
-    // If a node needs more CPUs than a task does, the job has counted its tasks per node.
-    if let (Some(nodes), Some(new_nodes)) = (before.count("min_nodes"), change.count("min_nodes"))
-        && before.count("pn_min_cpus") > Some(old.most)
-    {
-        total = total.div_ceil(nodes).saturating_mul(new_nodes);
-    }
-    if let Some(cpus) = new {
-        total = total.div_ceil(old.least).saturating_mul(cpus);
-        if !change.has("pn_min_cpus") {
-            after.remove("pn_min_cpus");
+        for field in ["min_cpus", "pn_min_cpus"].into_iter().filter(|it| !change.has(it)) {
+            after.remove(field);
         }
+    } else if let Some(total) = before.count("min_cpus").filter(|_| !change.has("min_cpus"))
+        && let (Some(old), Some(new)) = (before.count("min_nodes"), change.count("min_nodes"))
+        // The job has counted its CPUs per node, rather than its tasks in all.
+        && (total <= old * before.count("pn_min_cpus").unwrap_or(1))
+    {
+        after.set_number("min_cpus", total.div_ceil(old) * new);
     }
-    after.set_number("min_cpus", total);
 }
 
-fn unknown_facts(after: &Fields, change: &Fields, cpus: CpusPerTask) -> Vec<String> {
+fn unknown_facts(after: &Fields, change: &Fields) -> Vec<String> {
     let is_missing = |field: &str| field.as_bytes().is_one_of(NOT_IN_RECORD) && !change.has(field);
     let keys = ROWS.iter().filter(|row| is_missing(row.field)).map(|row| row.key);
     let mut unknown: Vec<_> = keys.map(|key| key.replacen("--", "option.", 1)).collect();
@@ -136,12 +129,10 @@ fn unknown_facts(after: &Fields, change: &Fields, cpus: CpusPerTask) -> Vec<Stri
     if is_missing("shared") {
         unknown.push("exclusive".into());
     }
-    if cpus.least != cpus.most && !change.has("cpus_per_task") {
-        unknown.push("option.cpus-per-task".into());
-    }
-    let changes_size = change.has("num_tasks") || change.has("tres_per_task");
-    if cpus.least != cpus.most && !changes_size {
-        unknown.push("tasks".into());
+    // An older release does not show whether a node's CPUs are those of one task or of several.
+    let has_several_cpus = after.count("pn_min_cpus") > Some(1);
+    if tres::is_old_release(change) && has_several_cpus && !after.has("cpus_per_task") {
+        unknown.extend(["tasks", "option.cpus-per-task"].map(String::from));
         if after.text("tres_per_task").is_some() {
             unknown.extend(FACTS_OF_RESOURCES.split(' ').map(String::from));
         }

@@ -5,15 +5,16 @@
 //! from REST or DRMAA may hold any numbers, so a count is left out only if it really follows.
 
 use super::super::counts::Counts;
+use super::super::hosts;
 use super::super::options::Client;
-use super::super::{hosts, size};
+use super::super::size::{self, MEMORY_KEYS};
 use super::fields::{CPUS_ARE_GIVEN, Fields, TASKS_ARE_GIVEN};
 use super::table::ROWS;
 use super::tres;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::family::server::{Description, KnownFacts};
-use crate::job::{JobOption, JobOptions, ValueSource};
+use crate::job::{JobOption, JobOptions, Size, ValueSource};
 use crate::profile::ResourceNames;
 
 /// What `sbatch --wrap` puts before the command (sbatch/sbatch.c, `_script_wrap`).
@@ -90,8 +91,31 @@ fn options_for(client: Client, job: &Fields) -> JobOptions {
     }
     add_nodes(job, &mut options);
     add_cpus_per_task(client, job, &mut options);
+    keep_larger(client, "--cpus-per-task --cpus-per-gpu", |size| Some(size.cpus), &mut options);
     add_tasks(client, job, &mut options);
+    keep_larger(client, MEMORY_KEYS, |size| size.mem, &mut options);
     options
+}
+
+/// Keeps only the one of several rival options that asks for the most. A client would reject them
+/// together, but REST and scontrol do not.
+fn keep_larger(
+    client: Client,
+    keys: &str,
+    amount: fn(&Size) -> Option<f64>,
+    options: &mut JobOptions,
+) {
+    if options.iter().filter(|option| option.key.is_one_of(keys)).count() < 2 {
+        return;
+    }
+    let rivals: Vec<_> = keys.split(' ').filter_map(|key| options.remove(key.as_bytes())).collect();
+    let amount_with = |rival: &JobOption| {
+        let mut options = options.clone();
+        options.put(rival.clone());
+        amount(&size::of(client, &options, &ResourceNames::default())).unwrap_or(0.0)
+    };
+    let largest = rivals.into_iter().max_by(|a, b| amount_with(a).total_cmp(&amount_with(b)));
+    options.extend(largest);
 }
 
 fn option(key: &str, value: impl Into<Word>) -> JobOption {

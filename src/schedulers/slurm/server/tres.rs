@@ -50,6 +50,11 @@ pub fn cpus_per_task(fields: &Fields) -> Option<u64> {
     counts.max().filter(|&count| count > 0)
 }
 
+pub fn per_task_without_cpus(fields: &Fields) -> Word {
+    let others = items(fields, "tres_per_task").filter(|item| Item::parse(item).name != CPU);
+    others.collect::<Vec<_>>().join(&b',')
+}
+
 /// Returns the list for `tres_per_task` as newer releases have it, with an item for the CPUs.
 pub fn per_task_with_cpus(fields: &Fields) -> Word {
     let cpus = fields.count("cpus_per_task").map(|cpus| format!("cpu={cpus}"));
@@ -71,8 +76,7 @@ pub fn options_for(fields: &Fields) -> Vec<(&'static str, Word)> {
         per_node.extend(others);
     }
     options.push(("--gres", per_node.join(&b',')));
-    let per_task = items(fields, "tres_per_task").filter(|item| Item::parse(item).name != CPU);
-    options.push(("--tres-per-task", per_task.collect::<Vec<_>>().join(&b',')));
+    options.push(("--tres-per-task", per_task_without_cpus(fields)));
     for (key, field) in [("--cpus-per-gpu", "cpus_per_tres"), ("--mem-per-gpu", "mem_per_tres")] {
         let most = items(fields, field).map(|item| Item::parse(item).count as u64).max();
         options.extend(most.map(|most| (key, most.to_string().into())));

@@ -90,6 +90,11 @@ impl Request {
         }
     }
 
+    /// Makes the request heterogeneous, by adding a component with these options.
+    pub fn add_component(&mut self, options: &str) {
+        self.options += &format!(" -H : {options}");
+    }
+
     /// Writes the files that the request names. `commands` are the rest of its script.
     pub fn write_files(&self, site: &Site, commands: &str) {
         site.write("hosts", HOSTS);

@@ -1,9 +1,9 @@
 //! Generated requests go to Slurm directly, and again under one value of `set` or `defaults`. The
 //! two jobs must differ by that value alone.
 
-mod fields;
+pub mod fields;
 mod runs;
-mod settings;
+pub mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
