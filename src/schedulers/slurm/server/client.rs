@@ -12,28 +12,21 @@ use super::request::{self, WRAP_HEADER};
 use super::{table, tres};
 use crate::base::bytes::{Bytes, Word};
 use crate::family::server::Description;
-use crate::job::{Job, JobKind, JobOptions, Size};
+use crate::job::{Job, JobKind, JobOption, JobOptions, Size};
 use crate::profile::ResourceNames;
 
 /// Returns the fields that hold the options themselves, without any that a client derives.
 pub fn fields_for(options: &JobOptions, prefix: &str) -> Fields {
     let mut fields = Fields::default();
-    for option in options.iter() {
-        if let Some(row) = table::row_of(&option.key)
-            && let Some(value) = row.field_value(&option.value)
-        {
-            fields.set(row.field, value);
-        }
-    }
+    options.iter().for_each(|option| _ = add_field(option, &mut fields));
     tres::add_fields(options, prefix, &mut fields);
     // An option overrides a variable that asks for the same thing in another way.
     let memory = options.iter().filter(|option| option.key.is_one_of(MEMORY_KEYS));
-    match memory.max_by_key(|option| is_explicit(option)) {
-        Some(option) if option.key == b"--mem-per-gpu" => {
-            MEMORY.iter().for_each(|field| _ = fields.remove(field));
+    if let Some(winner) = memory.max_by_key(|option| is_explicit(option)) {
+        MEMORY.iter().for_each(|field| _ = fields.remove(field));
+        if add_field(winner, &mut fields) {
+            fields.remove("mem_per_tres");
         }
-        Some(_) => _ = fields.remove("mem_per_tres"),
-        None => {}
     }
     if let Some(cpus) = counts::cpus_per_task(options) {
         fields.set_number("cpus_per_task", cpus as u64);
@@ -43,6 +36,13 @@ pub fn fields_for(options: &JobOptions, prefix: &str) -> Fields {
         fields.set_number("num_tasks", tasks as u64);
     }
     fields
+}
+
+/// Sets the option's field, and returns whether the table has one for it.
+fn add_field(option: &JobOption, fields: &mut Fields) -> bool {
+    let Some(row) = table::row_of(&option.key) else { return false };
+    row.field_value(&option.value).into_iter().for_each(|value| fields.set(row.field, value));
+    true
 }
 
 /// Returns what the hook would read if a client submitted this component of a job.

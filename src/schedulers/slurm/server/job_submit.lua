@@ -111,7 +111,12 @@ local function apply(job, record, uid)
     if answer[3] ~= "" then
         slurm.log_user("%s", answer[3])
     end
-    return answer[2] == "accept" and slurm.SUCCESS or slurm.ESLURM_ACCESS_DENIED
+    if answer[2] == "accept" then
+        return slurm.SUCCESS
+    end
+    -- scrontab and slurmrestd do not show the message, so an administrator must be able to find it.
+    slurm.log_info("%s (uid %.0f)", answer[3], uid)
+    return slurm.ESLURM_ACCESS_DENIED
 end
 
 -- An error must not reach Slurm, because some releases then accept the job and others refuse it.

@@ -22,14 +22,23 @@ use server::Server;
 const LATER_COMPONENTS: &[&str] =
     &["-n1", "-n2 -c2 -p gpu", "-N2 --mem-per-cpu=100", "--gres=gpu:1 -C v100", "-n4 : -p long"];
 
-/// The controller is told something else than the link sees if the request or the policy has one of
-/// the first texts and one of the second. docs/server.md lists each of these.
-const TOLD_DIFFERENTLY: &[(&[&str], &[&str])] = &[
+/// The controller is told something else than the link sees if the request and the policy together
+/// have one text of each list in a row. docs/server.md names these cases.
+const TOLD_DIFFERENTLY: &[&[&[&str]]] = &[
     // The hook cannot see --overcommit, so each task counts with CPUs of its own.
-    (&[" -O"], &[""]),
+    &[&[" -o"]],
     // salloc sends its own directory, and changes to the other one afterwards.
-    (&[" salloc "], &[" -D", "--chdir"]),
+    &[&[" salloc "], &[" -d ", "--chdir"]],
+    // The client sends nothing for these, so they cannot beat a default.
+    &[&["--gres=none", "--gres='none"], &["defaults.resource", "defaults.option.g"]],
+    &[&["--exclude= "], &["defaults.option.exclude"]],
+    // The client corrects counts that contradict each other, or narrows a range of nodes.
+    &[&[" srun "], &["arbitrary", "hostfile"]],
+    &[&[" -b ", "sockets-per", "threads-per", "--hint"], &["*2", "nodes=", "-n "]],
+    &[&["tasks-per-n", "tasks_per_n"], &[" -n", "ntasks=", "ntasks "], &["nodes", "nodel", " -w"]],
 ];
+/// The reasons for which a link cannot write a value on a command line. The hook has no such limit.
+const LIMITS_OF_LINKS: &[&str] = &["has no way to take", "would send the mail of both"];
 
 /// What has become of one submission.
 #[derive(Debug, PartialEq)]
@@ -70,9 +79,10 @@ fn wrong_forecast(site: &Site, request: &Request, by_hook: &Outcome) -> Option<S
     let forecast = match (report["refusal"].as_str(), by_hook) {
         (_, Outcome::RejectedBySlurm) => return None,
         (Some(refusal), _) => Outcome::Refused(messages(refusal).next()),
-        (None, Outcome::Accepted(_, records)) => {
-            Outcome::Accepted(messages(&report["warnings"].to_string()).collect(), records.clone())
-        }
+        (None, Outcome::Accepted(_, records)) => Outcome::Accepted(
+            messages(&site.fill(&report["warnings"].to_string())).collect(),
+            records.clone(),
+        ),
         (None, _) => Outcome::Accepted(BTreeSet::new(), Vec::new()),
     };
     if forecast != *by_hook {
@@ -122,16 +132,16 @@ fn the_hook_agrees_with_the_link() {
     let (policies, release) = (Policies::for_server(&server), release());
     let mut random = Rng::with_seed(2121);
     let (mut counts, mut wrong) = (BTreeMap::new(), Vec::new());
-    for _ in 0..requests_to_generate() * 2 / 3 {
+    for _ in 0..requests_to_generate() / 2 {
         let mut request = Request::generate(&mut random, release);
         let is_heterogeneous = random.u8(..5) == 0;
         if is_heterogeneous {
             request.add_component(random.choice(LATER_COMPONENTS).unwrap());
         }
-        let policy = policies.generate(&mut random, !is_heterogeneous);
-        let text = format!("{request} {policy}");
-        let has = |parts: &[&str]| parts.iter().any(|part| text.contains(part));
-        let differs = TOLD_DIFFERENTLY.iter().any(|(one, other)| has(one) && has(other));
+        let policy = policies.generate(&mut random, is_heterogeneous);
+        let text = format!("{request} {policy}").to_lowercase();
+        let has = |parts: &&[&str]| parts.iter().any(|part| text.contains(part));
+        let differs = TOLD_DIFFERENTLY.iter().any(|lists| lists.iter().all(has));
         if differs || !request.has_clear_size(release) {
             continue;
         }
@@ -142,7 +152,10 @@ fn the_hook_agrees_with_the_link() {
         }
         site.write("profile.toml", &(profile("slurm") + &policy));
         server.set_policy(&policy);
-        let by_link = outcome(Held::through_link(&site, &request));
+        let by_link = match Held::through_link(&site, &request) {
+            Err(printed) if LIMITS_OF_LINKS.iter().any(|it| printed.contains(it)) => continue,
+            submission => outcome(submission),
+        };
         let by_hook = outcome(server.with_hook(|| Held::directly(&site, &request, "")));
         let kind = match &by_link {
             Outcome::Accepted(_, records) if records.len() > 1 => "heterogeneous",

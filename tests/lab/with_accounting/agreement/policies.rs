@@ -52,6 +52,7 @@ const ADDITIONS: &[&str] = &[
     "submit.licenses.clcgridworker = 1",
     "submit.licenses.other = 3",
 ];
+const INHERITED: &str = "account qos name time time-min requeue wckey comment nice exclude";
 
 pub struct Policies {
     /// The lines of `set` and `defaults` that `enforce` does not name as unable to act.
@@ -70,10 +71,10 @@ impl Policies {
         Self { values }
     }
 
-    /// `shows_facts` adds the warning with the job's facts.
-    pub fn generate(&self, random: &mut Rng, shows_facts: bool) -> String {
+    pub fn generate(&self, random: &mut Rng, is_heterogeneous: bool) -> String {
         let mut policy = String::new();
-        if shows_facts {
+        // A link warns once for a whole job, and the hook once for each component.
+        if !is_heterogeneous {
             let facts = FACTS.split(' ').map(|fact| format!("{fact}=${{{{ {fact} }}}}"));
             let facts = facts.collect::<Vec<_>>().join(" ");
             policy += &format!("[[rule]]\nwhen.submits = true\nwarn = '<<{facts}>>'\n");
@@ -87,6 +88,16 @@ impl Policies {
                 2 | 3 => random.choice(ADDITIONS).unwrap().to_string(),
                 _ => random.choice(&self.values).unwrap().clone(),
             };
+            if is_heterogeneous {
+                // Only the first component brings the script to the hook.
+                tests.retain(|test| !test.starts_with("script."));
+                // A link cannot give one component alone an option that the others inherit.
+                if action.contains(".mem") {
+                    continue;
+                } else if INHERITED.split(' ').any(|key| action.contains(&format!(".{key} "))) {
+                    tests.drain(..tests.len() - 1);
+                }
+            }
             policy += &format!("[[rule]]\nwhen = {{ {} }}\n{action}\n", tests.join(", "));
         }
         policy
