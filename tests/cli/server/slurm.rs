@@ -116,6 +116,6 @@ fn the_printed_hook_quotes_its_command_for_the_shell_and_for_lua() {
     let site = Site::new();
     site.write("a \"b\\\n$c.toml", "preset = 'slurm'");
     let printed = site.run_with("hpcshim enforce --on-error accept -p", &["a \"b\\\n$c.toml"]);
-    printed.exits(0).prints(" judge slurm '@/a \\034b\\092\\010$c.toml'\"\n");
+    printed.exits(0).prints(r#" judge slurm \034@/a \092\034b\092\092\010\034'$c.toml'""#);
     printed.prints("\nlocal ACCEPTS_ON_ERROR = true\n").lacks("set by enforce");
 }

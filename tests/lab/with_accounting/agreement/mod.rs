@@ -26,16 +26,17 @@ const LATER_COMPONENTS: &[&str] =
 /// have one text of each list in a row. docs/server.md names these cases.
 const TOLD_DIFFERENTLY: &[&[&[&str]]] = &[
     // The hook cannot see --overcommit, so each task counts with CPUs of its own.
-    &[&[" -o"]],
+    &[&[" -O"]],
     // salloc sends its own directory, and changes to the other one afterwards.
-    &[&[" salloc "], &[" -d ", "--chdir"]],
+    &[&[" salloc "], &[" -D", "--chdir"]],
     // The client sends nothing for these, so they cannot beat a default.
     &[&["--gres=none", "--gres='none"], &["defaults.resource", "defaults.option.g"]],
     &[&["--exclude= "], &["defaults.option.exclude"]],
-    // The client corrects counts that contradict each other, or narrows a range of nodes.
+    // The client settles counts that contradict each other, or narrows a range of nodes.
     &[&[" srun "], &["arbitrary", "hostfile"]],
-    &[&[" -b ", "sockets-per", "threads-per", "--hint"], &["*2", "nodes=", "-n "]],
-    &[&["tasks-per-n", "tasks_per_n"], &[" -n", "ntasks=", "ntasks "], &["nodes", "nodel", " -w"]],
+    &[&[" -B ", "sockets-per", "threads-per", "--hint"], &["*2", "--nodes", "-N 2-"]],
+    &[&["tasks-per-n"], &[" -n", "ntasks=", "ntasks "], &[" -N", "--node", " -w", " -F"]],
+    &[&["cpus-per-gpu", "cpus_per_gpu"], &["gpus-per-n", "gpus_per_n"], &["--gres", "_gres"]],
 ];
 /// The reasons for which a link cannot write a value on a command line. The hook has no such limit.
 const LIMITS_OF_LINKS: &[&str] = &["has no way to take", "would send the mail of both"];
@@ -48,6 +49,15 @@ enum Outcome {
     /// A rule's message, or none for a conflict between the policy and the request.
     Refused(Option<String>),
     RejectedBySlurm,
+}
+
+fn is_told_differently(request: &Request, policy: &str) -> bool {
+    let text = format!("{request} {policy}");
+    // Case matters only in a short option.
+    let has = |part: &&str| {
+        text.contains(part) || !part.starts_with(" -") && text.to_lowercase().contains(part)
+    };
+    TOLD_DIFFERENTLY.iter().any(|lists| lists.iter().all(|parts| parts.iter().any(has)))
 }
 
 /// Returns the policy's own texts, which stand between `<<` and `>>`.
@@ -139,10 +149,7 @@ fn the_hook_agrees_with_the_link() {
             request.add_component(random.choice(LATER_COMPONENTS).unwrap());
         }
         let policy = policies.generate(&mut random, is_heterogeneous);
-        let text = format!("{request} {policy}").to_lowercase();
-        let has = |parts: &&[&str]| parts.iter().any(|part| text.contains(part));
-        let differs = TOLD_DIFFERENTLY.iter().any(|lists| lists.iter().all(has));
-        if differs || !request.has_clear_size(release) {
+        if is_told_differently(&request, &policy) || !request.has_clear_size(release) {
             continue;
         }
         request.write_files(&site, "sleep 1");
