@@ -19,8 +19,10 @@ pub const BINARY: &str = "bin/hpcshim";
 pub const PROFILE: &str = "etc/policy.toml";
 /// The time within which a server must have its answer, whatever has gone wrong.
 pub const DEADLINE: Duration = Duration::from_secs(2);
-/// Only a profile that tests a group needs the name service for an account that is in /etc.
-pub const GROUP_RULE: &str = "[[rule]]\nwhen = { group = 'nogroup' }\nrefuse = 'Not for you.'\n";
+/// Only a profile that tests a group needs the name service for an account that is in /etc. The
+/// rule also tests the queue, so that it judges a change of the queue too.
+pub const GROUP_RULE: &str =
+    "[[rule]]\nwhen = [{ group = 'nogroup' }, { queue = 'closed' }]\nrefuse = 'Not for you.'\n";
 
 const NAME_SERVICE: [&str; 2] = ["/usr/bin/getent", "/usr/bin/id"];
 
@@ -141,7 +143,14 @@ impl Drop for SetAside {
 }
 
 /// A mount point, which is unmounted when this is dropped.
-struct Mounted(PathBuf);
+pub struct Mounted(PathBuf);
+
+impl Mounted {
+    pub fn tmpfs(directory: &str, options: &str) -> Self {
+        must(Command::new("mount").args(["-t", "tmpfs", "-o", options, "empty", directory]));
+        Self(directory.into())
+    }
+}
 
 impl Drop for Mounted {
     fn drop(&mut self) {

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod enforced;
 mod faults;
 mod gridengine;
 mod in_slurm;
