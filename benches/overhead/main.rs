@@ -4,6 +4,7 @@
 mod support;
 
 mod cases;
+mod controller;
 mod doctor;
 mod growth;
 mod measure;
@@ -17,8 +18,17 @@ use support::Site;
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let [musl, default, rounds] = words.as_slice() else { return eprintln!("Use benches/run.") };
-    let rounds: usize = rounds.parse().unwrap();
+    match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["controller", binary, rounds] => {
+            let prefix = std::env::var("LAB_PREFIX").expect("this needs tests/lab/slurm-lab");
+            controller::compare(Path::new(binary), &prefix, rounds.parse().unwrap());
+        }
+        [musl, default, rounds] => compare_wrappers(musl, default, rounds.parse().unwrap()),
+        _ => eprintln!("Use benches/run."),
+    }
+}
+
+fn compare_wrappers(musl: &str, default: &str, rounds: usize) {
     let mut site = Site::new();
     site.copy_program(Path::new(musl), "musl/hpcshim");
     site.copy_program(Path::new(default), "default/hpcshim");

@@ -14,6 +14,14 @@ pub fn compare(site: &Site, prefix: &str, rounds: usize) {
     beside_no_wrapper(site, prefix, &four_lines, rounds);
 }
 
+/// The policy that the two Lua files here also state.
+pub fn two_rules() -> String {
+    // The shipped clamp acts only at a terminal, and the timed calls have none.
+    let clamp = "[[rule]]\nwhen = { time = '> 7d' }\nsubmit.set.time = '7d'\n\
+        warn = 'The time limit was cut to 7 days.'\n";
+    clamp.to_owned() + &example("policies/gpu-queue-needs-a-gpu")
+}
+
 fn link(site: &Site, name: &str, profile: &str) -> String {
     site.write(&format!("{name}.toml"), profile);
     site.run(&format!("musl/hpcshim install -p {name}.toml --dir {name}")).ok();
@@ -24,10 +32,7 @@ fn beside_lua(site: &Site, prefix: &str, four_lines: &str, rounds: usize) {
     let conf = fs::read_to_string(format!("{prefix}/etc/slurm.conf")).unwrap();
     site.write("lua/slurm.conf", &format!("{conf}CliFilterPlugins=lua\n"));
     site.write("lua/cli_filter.lua", include_str!("cli_filter.lua"));
-    // The shipped clamp acts only at a terminal, and the timed calls have none.
-    let clamp = "[[rule]]\nwhen = { time = '> 7d' }\nsubmit.set.time = '7d'\n\
-        warn = 'The time limit was cut to 7 days.'\n";
-    let policy = clamp.to_owned() + &example("policies/gpu-queue-needs-a-gpu");
+    let policy = two_rules();
     let direct = |etc: &str| {
         format!("LD_LIBRARY_PATH={prefix}/lib SLURM_CONF={etc}/slurm.conf {prefix}/bin/sbatch")
     };
