@@ -44,6 +44,15 @@ fn only_the_changed_fields_are_written() {
 }
 
 #[test]
+fn a_default_for_a_tasks_cpus_updates_what_the_client_has_derived() {
+    let policy = "submit.defaults.option.cpus-per-task = 4\nsubmit.set.option.mincpus = 8";
+    assert_eq!(
+        answer(policy, &format!("{BATCH} job.num_tasks=3 job.min_cpus=3 job.bitflags=16384")),
+        "accept||bitflags|49152|cpus_per_task|4|min_cpus|12|pn_min_cpus|8|tres_per_task|cpu=4"
+    );
+}
+
+#[test]
 fn a_value_for_each_gpu_has_the_releases_prefix() {
     let policy = "submit.defaults.option.mem-per-gpu = '1G'";
     for (fields, expected) in [

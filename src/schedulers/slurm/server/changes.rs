@@ -95,7 +95,8 @@ fn add_derived_counts(job: &Fields, acceptance: &Acceptance, new: &Fields, chang
     changes.set_number("bitflags", flags);
 
     let cpus = new.count("cpus_per_task").unwrap_or(1);
-    if changes.has("cpus_per_task") && job.count("pn_min_cpus") < new.count("cpus_per_task") {
+    let on_node = changes.count("pn_min_cpus").or(job.count("pn_min_cpus"));
+    if changes.has("cpus_per_task") && on_node < new.count("cpus_per_task") {
         changes.set_number("pn_min_cpus", cpus);
     }
     // A client sends fewer CPUs than tasks only under --overcommit, which leaves that total alone.

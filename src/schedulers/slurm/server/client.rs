@@ -136,6 +136,10 @@ fn add_derived_counts(client: Client, options: &JobOptions, fields: &mut Fields)
     for (field, count) in names.into_iter().zip(counts::layout(options)) {
         count.into_iter().for_each(|count| fields.set_number(field, count as u64));
     }
+    let hint = options.value("--hint").unwrap_or_default().to_ascii_lowercase();
+    if hint.is_one_of("nomultithread compute_bound memory_bound") {
+        fields.set_number("threads_per_core", 1);
+    }
     fields.remove("num_tasks");
     if let Some(tasks) = counts.ntasks.or(counts.fixed_tasks) {
         fields.set_number("num_tasks", tasks as u64);

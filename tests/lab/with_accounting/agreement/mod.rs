@@ -34,7 +34,8 @@ const TOLD_DIFFERENTLY: &[&[&[&str]]] = &[
     &[&["--exclude= "], &["defaults.option.exclude"]],
     // The client settles counts that contradict each other, or narrows a range of nodes.
     &[&[" srun "], &["arbitrary", "hostfile"]],
-    &[&[" -B ", "sockets-per", "threads-per", "--hint"], &["*2", "--nodes", "-N 2-"]],
+    &[&[" -B ", "sockets-per", "threads-per", "--hint"], &["*2", "--node", " -w", "hosts"]],
+    &[&["-N 2-6:2"]],
     &[&["tasks-per-n"], &[" -n", "ntasks=", "ntasks "], &[" -N", "--node", " -w", " -F"]],
     &[&["cpus-per-gpu", "cpus_per_gpu"], &["gpus-per-n", "gpus_per_n"], &["--gres", "_gres"]],
 ];
@@ -52,7 +53,8 @@ enum Outcome {
 }
 
 fn is_told_differently(request: &Request, policy: &str) -> bool {
-    let text = format!("{request} {policy}");
+    let values: String = policy.lines().filter(|line| line.starts_with("submit.")).collect();
+    let text = format!("{request} {values}");
     // Case matters only in a short option.
     let has = |part: &&str| {
         text.contains(part) || !part.starts_with(" -") && text.to_lowercase().contains(part)

@@ -91,10 +91,12 @@ impl Policies {
             if is_heterogeneous {
                 // Only the first component brings the script to the hook.
                 tests.retain(|test| !test.starts_with("script."));
-                // A link cannot give one component alone an option that the others inherit.
+                // A link cannot give one component alone an option that the others inherit, and the
+                // hook cannot go back to give the first component a licence for a later one.
+                let is_inherited = |key| action.contains(&format!(".{key} "));
                 if action.contains(".mem") {
                     continue;
-                } else if INHERITED.split(' ').any(|key| action.contains(&format!(".{key} "))) {
+                } else if INHERITED.split(' ').any(is_inherited) || action.contains("licenses") {
                     tests.drain(..tests.len() - 1);
                 }
             }
