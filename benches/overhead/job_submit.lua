@@ -1,5 +1,7 @@
 -- A clamp of the time, and config/policies/gpu-queue-needs-a-gpu.toml, for Slurm's job_submit/lua.
 
+-- luacheck: read globals slurm, globals slurm_job_submit slurm_job_modify
+
 local LONGEST_MINUTES = 7 * 24 * 60
 local GPU_FIELDS = { "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }
 
