@@ -144,7 +144,7 @@ fn the_hook_agrees_with_the_link() {
     let (policies, release) = (Policies::for_server(&server), release());
     let mut random = Rng::with_seed(2121);
     let (mut counts, mut wrong) = (BTreeMap::new(), Vec::new());
-    for _ in 0..requests_to_generate() / 2 {
+    for _ in 0..requests_to_generate() {
         let mut request = Request::generate(&mut random, release);
         let is_heterogeneous = random.u8(..5) == 0;
         if is_heterogeneous {
