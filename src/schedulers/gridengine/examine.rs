@@ -3,6 +3,7 @@
 
 use super::amount::amount;
 use super::resources::{Resource, could_abbreviate, is_built_in};
+use super::server;
 use super::size::is_memory_per_slot;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
@@ -30,6 +31,7 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     if command.client.is_some() {
         check_resource_names(&command.settings.resource_names, doctor);
         check_values(command.settings, doctor);
+        server::check_later_changes(command, doctor);
     }
 }
 

@@ -17,6 +17,7 @@ mod ranges;
 mod resources;
 mod scope;
 mod semantics;
+mod server;
 mod size;
 mod values;
 mod write;
@@ -113,7 +114,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: "JOB_ID",
     abilities: Abilities { constraints: None, licensing: Licensing::Counted },
     drmaa: Drmaa::ReadsDefaults { build_defaults: drmaa::build_defaults, forwards: true },
-    enforcement: Enforcement::Impossible("its hook is not written yet"),
+    enforcement: Enforcement::Hook(&server::HOOK),
     find_configuration,
     examine: examine::examine,
     catalogue: examine::catalogue,

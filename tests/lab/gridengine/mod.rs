@@ -7,6 +7,7 @@ mod grammar;
 mod policy;
 mod record;
 mod request;
+mod server;
 mod values;
 
 use crate::support::Site;
