@@ -82,6 +82,13 @@ impl Request {
         self.typed.contains("-@") && (self.typed.contains("-clear") || self.more.contains("-clear"))
     }
 
+    /// Returns the call and its script, unless qsub would read options from some other file.
+    pub fn without_files(&self, last: &str) -> Option<(String, &str)> {
+        let Self { typed, ending, script, defaults, .. } = self;
+        let has_files = !defaults.is_empty() || typed.contains("-@") || script.contains("-@");
+        (!has_files).then(|| (format!("qsub {typed} {last} {ending}"), &script[..]))
+    }
+
     pub fn direct(&self, site: &Site, last: &str) -> Outcome {
         self.call(site, &real("qsub"), last)
     }

@@ -34,6 +34,12 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
 
 /// Returns the lines that repeat what is `CONFIRMED`.
 pub fn confirmations(job: &Parameters) -> Result<Lines> {
+    let bound = |name| job.get(name).map(Bytes::number::<u32>);
+    match (job.get("pe_name"), bound("pe_min"), bound("pe_max")) {
+        (None, None, None) => {}
+        (Some(_), Some(min), Some(max)) if min <= max => {}
+        _ => return Err(refusal("the job's parallel environment has no valid range of slots")),
+    }
     let confirmed = job.by_name.iter().filter(|(name, _)| name.is_one_of(CONFIRMED));
     confirmed.map(|(name, value)| Ok((name.clone(), line(name, Some(value))?))).collect()
 }
@@ -74,7 +80,9 @@ fn is_valid(name: &[u8], value: &[u8]) -> bool {
         value.fields(b',').all(is_item) && !value.iter().any(|byte| bytes.contains(byte))
     };
     let is_within = |range: std::ops::RangeInclusive<i32>| {
-        value.number::<i32>().is_some_and(|it| range.contains(&it) && it.to_string().as_bytes() == value)
+        // Only plain decimals pass, because qmaster would read `08` as an invalid octal number.
+        let number = value.number::<i32>().filter(|number| number.to_string().as_bytes() == value);
+        number.is_some_and(|number| range.contains(&number))
     };
     match name {
         b"h" => value.is_one_of("u n"),

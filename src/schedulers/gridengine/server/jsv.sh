@@ -35,7 +35,7 @@ read_job() {
 }
 
 # Prints what hpcshim says about $job. hpcshim has a deadline of its own, but may not even start.
-# The deadline here is on the reader, because a process that waits for a disk cannot always be killed.
+# This deadline is on the reader, because a process that waits for a disk may survive SIGKILL.
 ask_hpcshim() {
     exec 4< <(exec "${judge[@]}" < <(printf '%s\n%s' "$format" "$job") 2>&1 3>&-)
     timeout --foreground -s KILL 1.8 head -c 65536 <&4 || { kill -KILL $!; echo 'timed out'; }
@@ -53,9 +53,9 @@ send_changes() {
         # shellcheck disable=SC2206
         lines=(${BASH_REMATCH[2]})
     fi
-    # qmaster would take a line that arrives in two parts for two lines, and overflows on a long one.
+    # A longer line could arrive in two parts, or overflow qmaster's buffer.
     for line in "${lines[@]}" "$result"; do
-        ((${#line} < 4096)) || lines=() result=
+        ((${#line} < 4096)) || lines=() result='' remarks='a line of the answer is too long'
     done
 
     remarks=${remarks:0:1000}

@@ -58,13 +58,13 @@ fn is_told(fact: Fact, _: &ResourceNames) -> bool {
 }
 
 fn objection(key: &[u8], force: Force) -> Option<&'static str> {
-    let is_writable = key.is_one_of("-h -notify -pe")
+    let is_writable = key.is_one_of("-h -notify")
         || parameters::OF_OPTIONS.iter().any(|(_, option)| option.as_bytes() == key);
     match key {
         _ if !key.starts_with(b"-") => None,
         b"-cwd" => Some("qmaster does not tell from which directory a job was submitted"),
         b"-r" => Some("qmaster takes a verifier's \"no\" for the queue's default"),
-        b"-pe" if force == Force::Set => Some("a verifier cannot remove a job's further ranges"),
+        b"-pe" => Some("qmaster takes a verifier's range of slots for its two ends alone"),
         _ if !is_writable => Some("a verifier cannot give a job this option"),
         _ if force == Force::Default && key.is_one_of(read::AMBIGUOUS) => {
             Some("qmaster does not tell whether the user has given this option; `set` works")

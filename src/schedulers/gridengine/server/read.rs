@@ -24,7 +24,10 @@ pub fn read(input: &[u8], _: &Environment) -> Result<Submission> {
 }
 
 pub fn describe(job: &Job, _: usize) -> Description {
-    description(&spell::of_job(job))
+    let mut described = description(&spell::of_job(job));
+    // A real client sends its directory instead. Here only the evaluator's caller knows that.
+    described.args.splice(..0, job.components()[0].get("-cwd").map(|_| "-cwd".into()));
+    described
 }
 
 fn description(job: &Parameters) -> Description {
@@ -79,6 +82,9 @@ fn options(job: &Parameters, client: &str) -> Vec<Word> {
         let Some(value) = job.get(name).filter(is_own) else { continue };
         match key {
             "-q:slave" => args.extend(in_scope(Scope::Slave, "-q", value)),
+            // The client leaves a relative path as it is, and the job looks for it in a spool
+            // directory. So it starts only if enough `..` lead from there to the root.
+            "-wd" if !value.starts_with(b"/") => args.extend([key.into(), [b"/", value].concat()]),
             _ if key.as_bytes().is_one_of(AMBIGUOUS) => {}
             _ => args.extend([key.into(), value.into()]),
         }

@@ -5,7 +5,7 @@ use super::super::ranges::slot_bounds;
 use super::super::resources::full_name;
 use super::super::scope::Scope;
 use super::parameters::{OF_OPTIONS, Parameters};
-use crate::base::bytes::{Bytes, Word, assignment, path_bytes};
+use crate::base::bytes::{Bytes, Word, assignment};
 use crate::job::{Job, JobKind, JobOptions, ScriptState};
 
 /// The parameter that lists the hard resources of each scope.
@@ -48,15 +48,10 @@ pub fn of_options(options: &JobOptions) -> Parameters {
     job
 }
 
-/// Returns what qmaster would tell of a job that a client has submitted.
+/// Returns what qmaster would tell of a job that a client has submitted, but for its `-cwd`.
 pub fn of_job(job: &Job) -> Parameters {
     let options = &job.components()[0];
     let mut told = of_options(options);
-    if options.get("-cwd").is_some()
-        && let Ok(directory) = std::env::current_dir()
-    {
-        told.set("cwd", path_bytes(&directory));
-    }
     if let Ok(Some(elements)) = job.semantics.array(options)
         && options.value("-t").is_some_and(|range| !range.is_one_of("1 1-1 1-1:1"))
     {

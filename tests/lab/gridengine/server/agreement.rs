@@ -8,8 +8,9 @@ use super::super::policy::as_manager;
 use super::super::record::Record;
 use super::super::request::{Request, id_and_warnings};
 use super::hook::{Hook, policy, user};
-use crate::requests_to_generate;
+use crate::faults::PROFILE;
 use crate::support::{Outcome, Site};
+use crate::{lab, requests_to_generate};
 
 const TESTS: &str = "queue = 'gpu'; queue = false; queue = { all = 'long' }; time = '> 30s'; \
     time = false; account = 'chem'; account = false; name = 'one'; name = false; tasks = '> 3'; \
@@ -43,11 +44,11 @@ fn generate_policy(random: &mut Rng) -> String {
             0 | 1 => format!("refuse = 'Rule {index}.'"),
             2..=4 => format!("submit.set.{}", one_of(random, VALUES)),
             5 => format!("submit.set.{}", one_of(random, ONLY_FOR_SET)),
-            6 => one_of(random, "submit.defaults.option.pe = 'smp 2-5'; submit.licenses.card = 2"),
+            6 => "submit.licenses.card = 2".into(),
             _ => format!("submit.defaults.{}", one_of(random, VALUES)),
         };
         let (kind, test) = (one_of(random, "when; unless"), one_of(random, TESTS));
-        text += &format!("[[rule]]\n{kind} = {{ {test} }}\n{action}\n");
+        text += &format!("[[rule]]\nname = 'Rule {index}.'\n{kind} = {{ {test} }}\n{action}\n");
     }
     policy(&text)
 }
@@ -57,7 +58,8 @@ fn generate(site: &Site, number: usize) -> (Request, String) {
     let mut random = Rng::with_seed(2100 + number as u64);
     let option = |random: &mut Rng| match random.u8(..12) {
         0 => one_of(random, "-t 2-9:3; -t 1-4 -tc 2; -l clcgw=2; -l clcgridworker=0"),
-        _ => grammar::option(random),
+        // A link must take `cd` for a short name of clcgridworker too. The server knows better.
+        _ => grammar::option(random).replace("cd=", "card="),
     };
     (Request::generate(site, &mut random, option), generate_policy(&mut random))
 }
@@ -75,9 +77,36 @@ fn cause(message: &str) -> &str {
     message.find("Rule ").map_or(other, |start| &message[start..start + 7])
 }
 
+/// Returns a case for `hpcshim test` that expects what the real qmaster has done.
+fn case_for(request: &Request, verdict: &Verdict, site: &Site) -> Option<String> {
+    let (call, script) = request.without_files("-h")?;
+    let expected = match verdict.as_ref().map_err(|message| cause(message)) {
+        Err("qmaster") => return None,
+        Err("a conflict") => "refused = true".into(),
+        Err(rule) => format!("refused = '{rule}'"),
+        Ok(job) => {
+            let or_false =
+                |value: Option<&str>| value.map_or("false".into(), |it| format!("'{it}'"));
+            let account = or_false(job.get("account").filter(|&account| account != "sge"));
+            let has_time = job.get("l h_rt").or(job.get("l s_rt")).is_some_and(|it| it != "0");
+            let workdir = job.get("cwd").map_or(String::new(), |it| format!(", workdir = '{it}'"));
+            format!(
+                "gets = {{ account = {account}, time = {has_time}, tasks = {}{workdir} }}",
+                job.slots().0
+            )
+        }
+    };
+    let cwd = site.fill("@/");
+    Some(format!(
+        "[[test]]\nname = 'case'\nvia = 'server'\nrun = {call:?}\nscript = {script:?}\n\
+         user = 'griduser'\ngroups = ['griduser']\ncwd = '{cwd}'\nenv.HOME = '{}'\n{expected}",
+        lab("LAB_TMP")
+    ))
+}
+
 #[test]
 fn generated_requests_and_policies() {
-    let (site, cases) = (user(), requests_to_generate() * 2 / 3);
+    let (site, cases) = (user(), requests_to_generate() / 2);
     let through_link = |number| {
         let (request, policy) = generate(&site, number);
         // qmaster rejects an invalid request before it asks the hook, whatever that would change.
@@ -90,12 +119,22 @@ fn generated_requests_and_policies() {
     as_manager("qdel -u '*'");
 
     let hook = Hook::install("", "refuse");
-    let (mut accepted, mut refused, mut arrays, mut wrong) = (0, 0, 0, Vec::new());
+    let (mut accepted, mut refused, mut arrays, mut tested, mut wrong) = (0, 0, 0, 0, Vec::new());
     for (number, expected) in expected {
         let (request, policy) = generate(&site, number);
         hook.files.replace_profile(&policy);
-        let problems = match (verdict(&site, &request.direct(&site, "-h")), expected) {
-            (_, Err(link)) if ABOUT_FILES.iter().any(|text| link.contains(text)) => continue,
+        let actual = verdict(&site, &request.direct(&site, "-h"));
+        let test = case_for(&request, &actual, &site).map(|case| {
+            hook.files.site.write("cases.toml", &case);
+            hook.files.site.run(&format!("hpcshim test -p {PROFILE} cases.toml"))
+        });
+        tested += usize::from(test.is_some());
+        let mut problems = match (actual, expected) {
+            (_, Err(link)) if ABOUT_FILES.iter().any(|text| link.contains(text)) => Vec::new(),
+            // qmaster tells the hook of `-t 1` as of a job that is no array.
+            (_, Ok(link)) if link.is_array() && link.get("ja_structure") == Some("1 1 1") => {
+                Vec::new()
+            }
             (Ok(job), Ok(expected)) => {
                 accepted += 1;
                 arrays += usize::from(job.is_array());
@@ -103,16 +142,19 @@ fn generated_requests_and_policies() {
             }
             (Err(server), Err(link)) if cause(&server) == cause(&link) => {
                 refused += 1;
-                continue;
+                Vec::new()
             }
             (server, link) => vec![format!("server: {:?}, link: {:?}", server.err(), link.err())],
         };
+        let failed = test.filter(|test| !test.status.success());
+        problems.extend(failed.map(|test| format!("test: {}{}", test.stdout, test.stderr)));
         if !problems.is_empty() {
             let rules = policy.split_once("}\n").unwrap().1;
             wrong.push(format!("{number}: {}\n{request}\n{rules}", problems.join("; ")));
         }
     }
     eprintln!("of {cases}: {accepted} accepted, with {arrays} arrays, and {refused} refused");
+    eprintln!("`hpcshim test` was given {tested}");
     assert!(wrong.is_empty(), "{} cases differ:\n{}", wrong.len(), wrong.join("\n"));
-    assert!(accepted * 3 > cases && refused * 20 > cases && arrays > 0);
+    assert!(accepted * 3 > cases && refused * 20 > cases && arrays > 0 && tested * 5 > cases);
 }

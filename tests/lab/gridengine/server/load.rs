@@ -68,7 +68,8 @@ fn two_thousand_jobs_from_eight_clients_are_each_judged_as_themselves() {
     };
     let all_clients = |jobs: usize| {
         std::thread::scope(|scope| {
-            let clients: Vec<_> = (0..CLIENTS).map(|it| scope.spawn(move || client(it, jobs))).collect();
+            let clients: Vec<_> =
+                (0..CLIENTS).map(|it| scope.spawn(move || client(it, jobs))).collect();
             for minutes in [2, 1].into_iter().cycle() {
                 if clients.iter().all(|client| client.is_finished()) {
                     break;

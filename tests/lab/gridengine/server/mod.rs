@@ -48,8 +48,8 @@ fn each_client_is_recognised() {
     for (inherited, client, args, message) in [
         ("", "qsub", "-b y true", "by qsub."),
         ("", "qrsh", "true", "by qrsh."),
-        ("", "qrsh", "-v QRSH_COMMAND=other,QRSH_PORT= 'tr\tue' a", "by qrsh."),
-        ("", "qrsh", "-b n -C x job.sh a b", "two."),
+        ("", "qrsh", "-N a -v QRSH_COMMAND=other,QRSH_PORT= 'tr\tue' a", "by qrsh."),
+        ("", "qrsh", "-b n job.sh a b", "two."),
         ("", "qrsh", "", "by qrsh."),
         ("", "qlogin", "", "by qlogin."),
         ("", "qsh", "-display gridlab:0", "by qsh."),
@@ -64,9 +64,9 @@ fn qresub_is_judged_and_qalter_cannot_drop_the_licence() {
     let site = user();
     let earlier = submit(&site, &["-l", "h_rt=7200"]).ok().stdout.trim().to_owned();
     let _hook = Hook::install(POLICY, "refuse");
-    site.run(&format!("{} {earlier}", real("qresub"))).exits(1).complains("more than an hour");
+    site.run(&format!("{} {earlier}", real("qresub"))).exits(20).prints("more than an hour");
 
-    let id = submit(&site, &["-clear", "-terse", "-h"]).ok().stdout.trim().to_owned();
+    let id = submit(&site, &["-l", "h_rt=9"]).ok().stdout.trim().to_owned();
     site.run(&format!("{} -l h_rt=5 {id}", real("qalter"))).exits(1);
     assert_eq!(Record::take(&site, &id).get("l clcgridworker"), Some("1"));
 }
@@ -84,7 +84,8 @@ fn the_script_runs_as_the_user_in_its_url() {
     let (hook, site) = (Hook::install(rule, "refuse"), user());
     hook.files.site.script("ids", "echo $(/usr/bin/id -run) $(/usr/bin/id -un) >&2; exit 1");
     submit(&site, &[""; 0]).exits(1).complains("root root");
-    configure("jsv_url", &hook.files.site.fill("script:daemon@@/jsv"));
+    // The quotes keep the test's helpers from taking `@/` for their own directory.
+    configure("jsv_url", &hook.files.site.fill("script:daemon@''@/jsv"));
     submit(&site, &[""; 0]).exits(1).complains("daemon daemon");
 }
 
@@ -94,9 +95,9 @@ fn doctor_sees_whether_the_hook_works_and_what_undermines_it() {
     let doctor = || hook.files.site.run("hpcshim doctor -p etc/policy.toml");
     let allowed = "jsv_allowed_mod has";
     doctor().exits(0).prints(&format!("{allowed} p,")).lacks(&format!("{allowed} N,"));
-    doctor().lacks("l_hard").lacks("jsv_timeout");
+    doctor().prints("is installed, and works").lacks("l_hard").lacks("jsv_timeout");
 
-    configure("jsv_allowed_mod", "ac,h,i,e,o,j,M,N,w,js,m,notify,R,r,S,hold_jid,hold_jid_ad,l_hard");
+    configure("jsv_allowed_mod", "ac,h,i,e,o,j,M,N,w,js,m,R,r,S,hold_jid,hold_jid_ad,l_hard");
     configure("qmaster_params", "jsv_timeout=1");
     doctor().prints(&format!("{allowed} l_hard,")).prints("jsv_timeout=1");
 

@@ -14,9 +14,11 @@ const RULES: &str = "[[rule]]\nwhen = { user = 'griduser', time = false }\nrefus
 /// Returns qstat's bytes about a job, without the lines that differ between any two jobs.
 fn shown(site: &Site, id: &str) -> Vec<u8> {
     let all = site.run(&format!("{} -j {}", real("qstat"), id.trim())).ok().bytes.clone();
-    let varying = ["job_number", "submission_time", "hard resource_list", "scheduling info", " "];
+    let varying = ["job_number", "exec_file", "submission_time", "hard resource_list"];
     let is_kept = |line: &&[u8]| !varying.iter().any(|start| line.starts_with(start.as_bytes()));
-    all.split_inclusive(|&byte| byte == b'\n').filter(is_kept).flatten().copied().collect()
+    let lines = all.split_inclusive(|&byte| byte == b'\n');
+    let lines = lines.take_while(|line| !line.starts_with(b"scheduling info"));
+    lines.filter(is_kept).flatten().copied().collect()
 }
 
 #[test]
@@ -70,14 +72,13 @@ fn awkward_texts_arrive_unchanged() {
 #[test]
 fn the_rules_see_a_text_as_it_is_and_can_hand_it_on() {
     let rules = "[[rule]]\nwhen.workdir = \"/a\\n  b\"\nrefuse = \"Not %s\\nthere.\"
-        [[rule]]\nwhen.name = true\nsubmit.set.account = '${{ name }}'";
+        [[rule]]\nsubmit.set.option.wd = '${{ workdir }}/work'";
     let (hook, site) = (Hook::install(rules, "accept"), user());
     submit(&site, &["-wd", "/a\n  b"]).exits(1).complains("Not %s there.");
-    let id = submit(&site, &["-N", "$(x)%s;`y`"]).ok().stdout.clone();
-    assert_eq!(Record::take(&site, id.trim()).get("account"), Some("$(x)%s;`y`"));
+    let id = submit(&site, &["-wd", "/$(x) %s;`y`"]).ok().stdout.clone();
+    assert_eq!(Record::take(&site, id.trim()).get("cwd"), Some("/$(x) %s;`y`/work"));
+    submit(&site, &["-wd", "/a\nRESULT STATE ACCEPT"]).exits(1).complains("newline");
 
-    hook.files.replace_profile(&policy("[[rule]]\nsubmit.set.option.o = '${{ workdir }}'"));
-    submit(&site, &["-wd", "/a\nRESULT STATE ACCEPT"]).exits(1).complains("hpcshim: ");
     let message = format!("[[rule]]\nrefuse = 'Long{}'", "é".repeat(20_000));
     hook.files.replace_profile(&policy(&message));
     submit(&site, &[""; 0]).exits(1).complains("Longéé");
@@ -93,6 +94,7 @@ fn a_line_of_the_protocol_in_a_text_gets_round_no_rule() {
         ("-ac", format!("a=\n{rest}"), "its parameter A"),
         ("-wd", "/\nENV ADD a b".into(), "its parameter"),
         ("-wd", "/\nPARAM tc x".into(), "tc cannot be x"),
+        ("-o", "/\nPARAM pe_min 9".into(), "no valid range"),
         ("-wd", format!("/\n{rest}\nBEGIN"), "the line BEGIN"),
         ("-wd", format!("/\n{rest}\nBEGIN\nSTART\nPARAM USER root\nBEGIN"), "the line BEGIN"),
         ("-wd", "/\nBEGIN\nQUIT".into(), "the line BEGIN"),
@@ -104,7 +106,7 @@ fn a_line_of_the_protocol_in_a_text_gets_round_no_rule() {
         }
     }
     // Here qmaster sends the very bytes of a job with that request, so the job gets the request.
-    let id = submit(&site, &["-i", &format!("/dev/null\n{rest}")]).ok().stdout.clone();
+    let id = submit(&site, &["-i", "/dev/null\nPARAM l_hard h_rt=5"]).ok().stdout.clone();
     let job = Record::take(&site, id.trim());
     assert_eq!([job.get("l h_rt"), job.get("l clcgridworker")], [Some("5"), Some("1")]);
 }
