@@ -106,9 +106,11 @@ fn a_line_of_the_protocol_in_a_text_gets_round_no_rule() {
         }
     }
     // Here qmaster sends the very bytes of a job with that request, so the job gets the request.
-    let id = submit(&site, &["-i", "/dev/null\nPARAM l_hard h_rt=5"]).ok().stdout.clone();
+    let forged = ["-i", "/dev/null\nPARAM l_hard h_rt=5", "-o", "/dev/null\nPARAM q_hard long"];
+    let id = submit(&site, &forged).ok().stdout.clone();
     let job = Record::take(&site, id.trim());
     assert_eq!([job.get("l h_rt"), job.get("l clcgridworker")], [Some("5"), Some("1")]);
+    assert_eq!(job.get("hard_queue_list"), Some("long"));
 }
 
 #[test]
