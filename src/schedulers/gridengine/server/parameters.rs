@@ -1,5 +1,5 @@
-//! A job as qmaster tells it to a verifier: one line `PARAM NAME VALUE` for each attribute, and then
-//! the job's variables (libs/sgeobj/sge_jsv_script.c, `jsv_handle_started_command`).
+//! A job as qmaster tells it to a verifier: one line `PARAM NAME VALUE` for each attribute, and
+//! then the job's variables (libs/sgeobj/sge_jsv_script.c, `jsv_handle_started_command`).
 
 use std::collections::BTreeMap;
 

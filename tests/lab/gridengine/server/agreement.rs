@@ -1,5 +1,5 @@
-//! Generated requests and policies give the same verdict and the same job, through a link to a plain
-//! qmaster as directly to one with the hook.
+//! Generated requests and policies give the same verdict and the same job, through a link to a
+//! plain qmaster as directly to one with the hook.
 
 use fastrand::Rng;
 
