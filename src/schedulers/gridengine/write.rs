@@ -138,6 +138,7 @@ mod tests {
             ("job", "#$ -l clc=5", "-hard -l clc=5 job"),
             ("-hard -l clc=2 job", "", "-hard -l clc=2 job"),
             ("-l cc=5,mem=9 job", "", "-l cc=5,mem=9 -hard -l clc=2,cc=5 job"),
+            ("-l cc=5,cache=7 job", "", "-l cc=5,cache=7 -hard -l clc=2,cc=5,cache=7 job"),
             ("-l cc=5,cc=1 job", "", "-l cc=5,cc=1 -hard -l clc=2 job"),
         ];
         for (line, script, expected) in cases {

@@ -2,6 +2,7 @@
 
 use std::sync::Once;
 
+use super::record::Record;
 use crate::policy::{self, Dialect};
 use crate::support::Site;
 use crate::{lab, users_site};
@@ -74,4 +75,25 @@ fn replay_needs_no_script() {
 fn doctor_knows_which_queues_exist() {
     let site = site_with(policy::include);
     site.run("hpcshim doctor -p links").exits(1).prints("no queue bigmem").prints("1 error,");
+}
+
+/// `cd` is short for card, but for all that a link knows it could be short for clcgridworker.
+#[test]
+fn a_short_name_that_resembles_a_licence_lowers_no_other_request() {
+    let site = site_with(|_| "");
+    let [clc, card] = ["clcgridworker = 1", "card = 2"];
+    for (first, second, requests, cards) in [
+        (clc, "gpu = 1", "-l cd=42 -l card=53", "53"),
+        (clc, card, "-l cd=62", "62"),
+        (card, clc, "-l cd=62", "62"),
+        (card, clc, "-l cd=1", "2"),
+        (card, clc, "-l cd=42 -l card=53", "53"),
+    ] {
+        let settings = format!("submit.licenses.{first}\n[[rule]]\nsubmit.licenses.{second}");
+        site.write("profile.toml", &profile(&settings));
+        let id = site.bash(&format!("qsub -terse -h {requests} -b y true")).ok().stdout.clone();
+        let job = Record::take(&site, id.trim());
+        let counts = [job.get("l card"), job.get("l clcgridworker")];
+        assert_eq!(counts, [Some(cards), Some("1")], "{first}, {second}: {requests}");
+    }
 }

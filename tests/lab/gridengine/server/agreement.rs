@@ -58,8 +58,7 @@ fn generate(site: &Site, number: usize) -> (Request, String) {
     let mut random = Rng::with_seed(2100 + number as u64);
     let option = |random: &mut Rng| match random.u8(..12) {
         0 => one_of(random, "-t 2-9:3; -t 1-4 -tc 2; -l clcgw=2; -l clcgridworker=0"),
-        // A link must take `cd` for a short name of clcgridworker too. The server knows better.
-        _ => grammar::option(random).replace("cd=", "card="),
+        _ => grammar::option(random),
     };
     (Request::generate(site, &mut random, option), generate_policy(&mut random))
 }
