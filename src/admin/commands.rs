@@ -104,8 +104,8 @@ impl<'p> Command<'p> {
         self.link_depends_on_program() && error.details().status == Status::NotFound
     }
 
-    /// Whether the command gets a link only if its program is installed. Under `[remote]` that
-    /// cannot be seen.
+    /// Whether the command gets a link only if its program is installed. That is never so under
+    /// `[remote]`, because `install` cannot see which programs the remote host has.
     pub fn link_depends_on_program(&self) -> bool {
         !self.is_named && self.settings.remote.is_none()
     }

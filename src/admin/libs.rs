@@ -43,8 +43,9 @@ pub fn report(
     warnings.extend(other_names(&profile, command, env));
     let call = commands::dry_call(command, &[], env);
     let mut settings = plan::settings_without_job(&profile, call)?;
-    // These keys change no library of the command, and would be errors for an mpirun or a qsub
-    // whose family the profile does not name.
+    // `forward` and `submit` do not change which libraries are loaded, except for `submit.drmaa`.
+    // They are dropped because planning would fail on them for an mpirun or a qsub whose family the
+    // profile does not name.
     let drmaa = settings.submit.drmaa.take();
     (settings.forward, settings.submit) = Default::default();
     settings.submit.drmaa = drmaa;
@@ -96,8 +97,8 @@ fn profile_for(
     Ok((Source::new("/dev/null".into(), String::new()), command.to_vec()))
 }
 
-/// Returns a warning if the profile wraps the program only under other names, whose own settings
-/// the tree then lacks.
+/// Returns a warning if the profile wraps the program only under other names, such as `mpirun-ucx`
+/// for mpirun. The tree is then drawn without the settings of those commands.
 fn other_names(profile: &Profile, program: &[u8], env: &Environment) -> Option<Error> {
     let commands = commands::candidates(profile, env).ok()?;
     if commands.iter().any(|command| command.name.as_bytes() == program) {

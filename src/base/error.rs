@@ -49,7 +49,8 @@ pub struct Details {
     pub place: Option<Place>,
     pub cause: String,
     pub fix: Option<String>,
-    /// Whether a string needs a variable that is not set, which another caller may well have.
+    /// Whether the cause is that a value in the profile uses a variable that is not set. `install`
+    /// and `doctor --offline` only warn of that, because real callers may have the variable.
     pub is_unset_variable: bool,
 }
 

@@ -40,7 +40,8 @@ pub trait JobGrammar: Semantics + SecretFinder {
         false
     }
 
-    /// Returns the grammar of the client's programs, if the client starts them itself as srun does.
+    /// Returns the grammar that finds the tasks' programs among the client's arguments. Only a
+    /// client that starts tasks itself, as srun does, has one.
     fn tasks(&self) -> Option<&'static dyn TasksGrammar> {
         None
     }
@@ -48,8 +49,9 @@ pub trait JobGrammar: Semantics + SecretFinder {
 
 /// Finds the programs that a scheduler's client starts as tasks.
 pub trait TasksGrammar {
-    /// Returns the patch that puts its prefix in front of each program, or else a conflict.
-    /// `prefixes` has an entry for each component, or one for all of them.
+    /// Returns the patch that puts each component's prefix in front of that component's program.
+    /// `prefixes` has an entry for each component, or one for all of them. The outer error means
+    /// that the call cannot be parsed, and the inner error is a conflict.
     fn add_prefixes(
         &self,
         prefixes: &[Option<Prefix>],

@@ -56,8 +56,8 @@ impl Patch {
         self.inserted.extend(words.into_iter().map(|word| (index, word.into())));
     }
 
-    /// Adds the edits of another patch for the same words. Where both insert at one index, its
-    /// words come last.
+    /// Adds the edits of `later`, which must be a patch for the same words. Where both patches
+    /// insert at one index, the words of `later` come last.
     pub fn append(&mut self, mut later: Self) {
         self.replaced.append(&mut later.replaced);
         self.inserted.append(&mut later.inserted);
@@ -120,7 +120,7 @@ impl FileCopy {
         Self { name, lines: lines.into_iter().map(|words| (words, Patch::default())).collect() }
     }
 
-    /// Adds one of `edits` to each line.
+    /// Adds further edits to the lines. `edits` has one patch for each line, in order.
     pub fn edit_lines(&mut self, edits: Vec<Patch>) {
         self.lines.iter_mut().zip(edits).for_each(|((_, patch), edit)| patch.append(edit));
     }

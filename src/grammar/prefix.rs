@@ -8,8 +8,8 @@ use crate::base::source::Origin;
 
 /// The expanded `args_before_program`, such as `apptainer exec IMAGE`.
 ///
-/// The planner makes it, and the launcher's grammar finds the places for it. It has at least one
-/// word, its first word is no option, and none of its words is a lone colon.
+/// The planner makes it, and the launcher's grammar finds where to insert it. It has at least one
+/// word, its first word does not begin with a dash, and none of its words is a lone colon.
 #[derive(Clone)]
 pub struct Prefix<'p> {
     pub words: Vec<Word>,
@@ -23,7 +23,7 @@ impl Prefix<'_> {
         !command.starts_with(&self.words)
     }
 
-    /// Returns the conflict that the prefix has no certain place in this call.
+    /// Returns the conflict for a call into which the prefix cannot safely be inserted.
     #[cold]
     pub fn conflict(&self, why: impl Display, fix: &str) -> Error {
         let words = self.words.join(&b' ');

@@ -17,8 +17,9 @@ use crate::job::{Exports, Forwarding};
 /// The names that every MPI gives its launcher.
 pub const COMMON_NAMES: &str = "mpirun mpiexec";
 
-/// The family's launcher stands in until the program has been found. It remains only for a program
-/// that `family_of` cannot place.
+/// The family behind `preset = "mpi"`. Its launcher is a placeholder, which `Role::with_program_at`
+/// replaces with Open MPI's or Hydra once the program has been found. The placeholder remains only
+/// if `family_of` does not recognise the program.
 pub static FAMILY: Family = Family {
     name: "mpi",
     title: "MPI",
@@ -81,7 +82,7 @@ struct UnknownLauncher;
 
 /// A call of such a launcher.
 struct UnknownCall {
-    /// Says which program it is, and that it cannot be placed.
+    /// The reason why nothing can be added to the arguments, for the message of a conflict.
     why: String,
 }
 

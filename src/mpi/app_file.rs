@@ -7,7 +7,8 @@ use crate::grammar::{ClientContext, FileCopy, Patch, ValuePosition};
 /// The fix for any conflict with such a file.
 pub const FIX: &str = "give the programs on the command line";
 
-/// Whose file it is. None of the formats has quoting, but each splits its lines in its own way.
+/// The format of an app file, which depends on the launcher that reads it. None of the formats has
+/// quoting, but each splits its lines in its own way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// Only a space separates words, a colon is a plain argument, and `#` or `//` begins a comment
@@ -64,7 +65,8 @@ impl Dialect {
         byte == b' ' || self == Self::Hydra && byte.is_ascii_whitespace()
     }
 
-    /// Returns the most bytes that a line may have. The launcher reads the rest as another line.
+    /// Returns the maximum length of a line in bytes. The launcher would read the rest of a longer
+    /// line as another line.
     fn longest_line(self) -> usize {
         match self {
             Self::OpenMpi4 => 8182,
@@ -99,8 +101,9 @@ impl AppFile {
         Self { name, dialect, lines, is_stream }
     }
 
-    /// Adds one of `edits` to each line of the copy that `patch` gives the launcher. There is no
-    /// copy if no line changes. The error says why the file cannot hold the edits.
+    /// Makes `patch` give the launcher an edited copy of this file. `edits` has one patch for each
+    /// line, and no copy is made if they are all empty. The error says why the file's format cannot
+    /// hold the edits.
     pub fn rewrite(&self, edits: Vec<Patch>, patch: &mut Patch) -> Result<(), &'static str> {
         if edits.iter().all(Patch::is_empty) {
             return Ok(());

@@ -1,5 +1,6 @@
-//! One module for each MPI implementation. An MPI launcher creates no job, so only `forward` and
-//! `args_before_program` apply to it.
+//! One module for each MPI implementation, and `any` for the preset that chooses between them. An
+//! MPI launcher creates no job, so its grammar only has to add the forwarded variables and
+//! `args_before_program`.
 
 pub mod any;
 mod app_file;

@@ -1,5 +1,6 @@
-//! The last edits of a launcher's arguments, which concern the processes that it starts and not a
-//! job: the variables that an MPI must forward, and the words in front of each program.
+//! Makes the last edits to a launcher's arguments: it adds the variables that an MPI must forward,
+//! and `args_before_program`. Both concern the processes that the launcher starts, and not what a
+//! job asks for.
 
 use super::planned::{ClientCall, Launch};
 use super::prefix;

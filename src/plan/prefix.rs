@@ -6,7 +6,7 @@ use crate::grammar::Prefix;
 use crate::job::Reasons;
 use crate::profile::{Expander, Settings};
 
-/// Returns the words for the front of each program, or `None` if these settings have none.
+/// Returns the expanded `args_before_program`, or `None` if it has no words.
 pub fn expand<'p>(settings: &Settings<'p>, expander: &Expander) -> Result<Option<Prefix<'p>>> {
     let mut prefix: Option<Prefix> = None;
     for text in settings.args_before_program.iter() {

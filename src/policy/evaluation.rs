@@ -24,7 +24,8 @@ const KEYS_OF_COMMAND: [&str; 7] =
 pub struct Evaluation<'p> {
     /// The settings of the profile's files, with each rule that matched on top.
     pub settings: Box<Settings<'p>>,
-    /// The settings of each component, if a rule has told those of a heterogeneous job apart.
+    /// The settings of each component of a heterogeneous job. This is empty unless a rule that
+    /// tests such a job has matched, because only then can the components' settings differ.
     pub component_settings: Vec<Settings<'p>>,
     /// The rules that matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,

@@ -67,8 +67,9 @@ impl<'n> Role<'n> {
         }
     }
 
-    /// Returns the role once the program has been found. Under `preset = "mpi"`, that program
-    /// decides whose launcher the command is. Under any other preset nothing changes.
+    /// Returns the role once the program has been found. Under `preset = "mpi"`, the program's path
+    /// decides whether the command is Open MPI's launcher or Hydra. Under any other preset the role
+    /// stays as it is.
     pub fn with_program_at(self, path: &[u8]) -> Self {
         if !self.has_unknown_mpi() {
             return self;
@@ -102,8 +103,10 @@ impl<'n> Role<'n> {
         })
     }
 
-    /// Returns whether `args_before_program` applies to the command. Fails if it does not, although
-    /// it was clearly meant to.
+    /// Returns whether `args_before_program` applies to the command. Fails in two cases in which
+    /// ignoring it would hide a mistake: the command has an MPI launcher's name but the profile
+    /// does not say which MPI, or the key was set for this very command although it starts no
+    /// programs.
     pub fn takes_prefix(&self, settings: &Settings) -> Result<bool> {
         if self.starts_programs() {
             return Ok(true);

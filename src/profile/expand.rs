@@ -64,7 +64,8 @@ impl<'a> Expander<'a> {
         Self { variables, budget: Cell::new(MAX_BYTES), has_missed_variable: Cell::new(false) }
     }
 
-    /// Runs expansions whose results will be replaced, so that they do not add up to `MAX_BYTES`.
+    /// Runs `expand` without counting its output towards `MAX_BYTES`. The evaluator expands the
+    /// same settings again after each rule that matches, and they must count only once.
     pub fn provisionally<T>(&self, expand: impl FnOnce() -> T) -> T {
         let budget = self.budget.get();
         let result = expand();

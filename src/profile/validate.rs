@@ -84,7 +84,7 @@ struct Validator<'a> {
     on_error: OnError<'a>,
 }
 
-/// What a key is a part of, which decides where a misplaced one can be moved.
+/// The context in which a key is validated. The fix for a misplaced key depends on it.
 #[derive(Clone, Copy, PartialEq)]
 enum Within {
     File,

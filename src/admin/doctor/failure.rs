@@ -106,8 +106,9 @@ impl Failure {
         self.fix = "see what that is with hpcshim explain, and correct `submit` or `args`";
     }
 
-    /// Names a profile on the remote host as the cause, unless another cause is known. A site's
-    /// rule may well refuse the trial and accept real work.
+    /// Names the profile of the remote host's own links as the cause, unless another cause is
+    /// known. This is only a warning, because a rule there may refuse the trial and still accept
+    /// real jobs.
     pub fn blame_remote_links(&mut self) {
         if self.cause.is_none() {
             self.kind = FailureKind::OnlyThisCall;
@@ -143,7 +144,8 @@ impl Failure {
     }
 }
 
-/// Returns the first lines of a program's output, as they are appended to a finding.
+/// Returns the first lines of a program's output, each on a new line behind a `|`, ready to be
+/// appended to a finding.
 pub fn quoted_lines(output: &[u8]) -> String {
     first_lines(output).iter().map(quoted).collect()
 }

@@ -81,15 +81,16 @@ pub fn check(
     }
 }
 
-/// Warns if a command runs a program of another name that links on PATH wrap, and loses their
-/// settings. The search for a target never takes a link.
+/// Warns if the command's `target` is a program that a link on PATH wraps, as srun is for
+/// `srun-ucx`. The search for a target skips every link, so the command loses that link's settings.
 fn check_target(command: &Command, profile: &Profile, env: &Environment, findings: &mut Findings) {
     let (name, settings) = (command.name.as_str(), &command.settings);
     let (Some(target), None) = (&settings.target, &settings.remote) else { return };
     let Ok(program) = str::from_utf8(command.role().program) else { return };
     for other in on_path::with_any_of(&[program], env) {
-        // Links that have the command's own name are compared by that name. They may also belong to
-        // the profile that this one is about to replace.
+        // Two kinds of directory are skipped. One whose profile includes this profile only adds to
+        // it. One that has a link with the command's own name is left to the comparison by name in
+        // `check`, and may be an earlier installation of this profile.
         let builds_on_this = Profile::parse(&other.profile, env, presets::NAMES)
             .is_ok_and(|theirs| has_file(&theirs, profile.source()));
         if builds_on_this || on_path::is_link(&other.path.join(name)) {

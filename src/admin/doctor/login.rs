@@ -19,7 +19,8 @@ use crate::profile::Profile;
 /// A program that every host has, and that does nothing.
 pub const NO_OP_PROGRAM: &[u8] = b"/bin/true";
 
-/// Returns a call of `NO_OP_PROGRAM` for each different way in which the commands log in to a host.
+/// Returns one call of `NO_OP_PROGRAM` for each distinct ssh command line among the remote
+/// commands.
 pub fn calls<'a>(
     linked: &'a [LinkedCommand<'a>],
     profile: &Profile,
@@ -32,7 +33,8 @@ pub fn calls<'a>(
         (settings.forward, settings.submit) = Default::default();
         let call = dry_call(NO_OP_PROGRAM, &[], env);
         let mut exec = plan::plan_without_rules(profile, &settings, call).ok()?.exec;
-        // A call's input begins with empty lines, which would hide a start-up file that reads.
+        // A real call's input begins with empty lines, as answers for a start-up file that reads.
+        // They are removed here, so that such a file makes the trial fail and is reported.
         for input in &mut exec.inputs {
             input.content = input.content.whole().ok()?.trim_ascii_start().to_vec().into();
         }
@@ -43,8 +45,8 @@ pub fn calls<'a>(
     remote.map(|it| it.command).filter_map(call_for).collect()
 }
 
-/// Reports what one of those calls has printed. Output corrupts a job's id in `$(sbatch ...)`,
-/// whereas a message on standard error is only a nuisance.
+/// Reports whatever a login from `calls` has printed. Text on standard output is an error, because
+/// it corrupts the job id in `$(sbatch ...)`. Text on standard error is only a warning.
 pub fn check_output(command: &Command, stdout: &[u8], stderr: &[u8], findings: &mut Findings) {
     let at = command.settings.remote.as_ref().map(|remote| remote.at);
     for (severity, printed, place) in [

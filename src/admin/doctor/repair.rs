@@ -28,7 +28,8 @@ pub fn plan_until_valid(
             Err(error) => error,
         };
         let place = error.details().place.clone();
-        // Offline, the variables are not those of a caller.
+        // `--offline` runs in places such as a site's CI, which lack the variables that real
+        // callers have. So an unset variable is only a warning there.
         let is_for_callers =
             command.machine == Machine::Offline && error.details().is_unset_variable;
         findings.add(Severity::error_if(!is_for_callers), "plan", error);

@@ -1,5 +1,6 @@
 //! Finds settings that would override the directives in users' scripts, or that would not reach a
-//! job or the ranks. These checks are the same for every scheduler.
+//! job. These checks are the same for every scheduler. Also checks that an MPI preset fits the
+//! launcher that it finds.
 
 use std::collections::BTreeSet;
 

@@ -206,7 +206,8 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
             let stderr = if ended.is_success() { &ended.stderr[..] } else { b"" };
             login::check_output(attempt.command, &ended.stdout, stderr, findings);
         } else if attempt.prelude.is_some() && !logins_passed && !ended.is_success() {
-            // The second connection only says that the first has failed, and the login says why.
+            // This trial needs two connections. Its output would only say that the first has
+            // failed, whereas the failed trial of the login reports the cause.
             continue;
         }
         let Some(mut failure) = Failure::of(ended, attempt.diagnoses, is_remote) else {
@@ -224,7 +225,9 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         } else if attempt.kind == TrialKind::Query {
             results.has_failed_query = true;
         }
-        // A profile that is broken there would have failed every client.
+        // A link on the remote host exits with this status both for a rule's refusal and for a
+        // broken profile. A broken profile would fail every client, so if another client has
+        // passed, the cause is a rule.
         let is_refused =
             matches!(ended.status, Ok(it) if it.code() == Some(Status::Refused as i32));
         if is_remote && is_refused && logins_passed && remote_client_passed {

@@ -1,7 +1,7 @@
 //! Plans each command of a profile before `install` makes its link.
 //!
-//! What only the installer lacks is a warning: a program may be missing while an image is being
-//! built, and a variable may be one that only callers have.
+//! A missing program or an unset variable is only a warning, because the callers may have what the
+//! installer lacks. For example, a program may be missing while an image is being built.
 
 use crate::admin::commands::{self, Command};
 use crate::admin::doctor::repair::remove_setting;
@@ -43,7 +43,9 @@ pub fn commands<'p>(
     Ok(linked)
 }
 
-/// Plans the command again after each warning, so that a warning cannot hide an error.
+/// Returns whether the command gets a link. A missing program or an unset variable becomes a
+/// warning, and the command is then planned again without that obstacle, so that the warning cannot
+/// hide an error.
 fn gets_link(
     mut command: Command,
     profile: &Profile,

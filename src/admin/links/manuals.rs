@@ -18,7 +18,8 @@ const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 
 /// Returns the directories for MANPATH that have a page of one of the commands' programs.
 pub fn of(commands: &[Command], profile: &Profile, installer: &Environment) -> Vec<PathBuf> {
-    // Only a program that the profile locates counts. Any other is on its callers' own PATH.
+    // PATH is made useless here, so that only the programs that the profile itself locates are
+    // found. Any other program is on its callers' own PATH, where man finds its pages anyway.
     let mut env = installer.clone();
     env.set(&b"PATH"[..], Some("/dev/null".into()));
     let directory_of = |command: &Command| match &command.plan(profile, &env).ok()?.exec.client {
@@ -28,8 +29,9 @@ pub fn of(commands: &[Command], profile: &Profile, installer: &Environment) -> V
     commands.iter().filter_map(directory_of).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Looks one and two levels above the program's directory, because LSF and Grid Engine have a level
-/// for each architecture.
+/// Returns the `share/man` or `man` directory that has the program's page. It is looked for one and
+/// two levels above the program's directory, because LSF and Grid Engine have an extra level for
+/// each architecture.
 fn directory_with_page(program: &Path) -> Option<PathBuf> {
     let start = [path_bytes(program).file_name(), b"."].concat();
     let has_page = |directory: &PathBuf| {

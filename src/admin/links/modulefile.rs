@@ -8,8 +8,9 @@ use crate::base::error::{Error, Result};
 
 const ABOUT: &str = "Cluster commands, through the links of hpcshim";
 
-// man searches its usual places only if MANPATH is unset or has an empty entry. The entry is added
-// only where MANPATH is unset, because Lmod would remove the user's own on unloading.
+// man searches the system's directories only if MANPATH is unset or has an empty entry, so the
+// module adds an empty entry. It does so only if MANPATH is unset or empty. Otherwise, on
+// unloading, Lmod would also remove an empty entry that the user had put there.
 const KEEP_MANUALS_IN_LUA: &str =
     "if (os.getenv(\"MANPATH\") or \"\") == \"\" then append_path(\"MANPATH\", \"\") end\n";
 const KEEP_MANUALS_IN_TCL: &str =
@@ -24,7 +25,8 @@ pub fn text(file: &Path, directory: &Path, manuals: &[PathBuf]) -> Result<Word> 
         return Err(Error::new(format!("a module cannot put {} on PATH", show_path(directory)))
             .fix("choose a name without a colon or a control character"));
     }
-    // The links work without the pages, so a name that a module cannot hold is no error.
+    // The links work without the manual pages, so a directory that cannot go on MANPATH is left out
+    // without an error.
     let manuals = manuals.iter().map(|it| path_bytes(it)).filter(|it| fits_in_list(it));
     if file.extension().is_some_and(|extension| extension == "lua") {
         return Ok(in_lua(path, &manuals.collect::<Vec<_>>()));

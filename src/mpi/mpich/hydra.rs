@@ -102,7 +102,7 @@ impl RanksRequest for ParsedHydra<'_> {
     fn forward(&self, forwarding: &Forwarding) -> Result<(Patch, &'static str)> {
         let mut patch = Patch::default();
         for variable in &forwarding.variables {
-            // Without any argument, Hydra prints its usage.
+            // Nothing is added to a call without arguments, so that Hydra still prints its usage.
             if self.users_global(&variable.name).is_none() && !self.words.is_empty() {
                 patch.insert(0, [&b"-genv"[..], &variable.name, &variable.value]);
             }

@@ -31,7 +31,7 @@ pub struct HydraSegment {
     pub options: Vec<HydraOption>,
     /// The index of the program. It cannot be relied on if there is an `unknown_option`.
     pub program: Option<usize>,
-    /// The index of the first option behind which it is unclear where the next one begins.
+    /// The index of the first option that may or may not take the next argument as its value.
     pub unknown_option: Option<usize>,
 }
 
@@ -65,7 +65,8 @@ pub fn read(words: &[Word]) -> Result<Vec<HydraSegment>, ParseError> {
     while index < words.len() {
         let mut segment = HydraSegment { start: index, ..HydraSegment::default() };
         while let Some(option) = read_option(words, index) {
-            // MPICH takes a value that is attached to a flag for the next argument (`match_arg`).
+            // A flag written as `-flag=value` counts as unknown too, because MPICH then treats the
+            // value as the next argument (`match_arg`).
             if option.last.is_none() || option.value.is_some() && option.name.is_one_of(FLAGS) {
                 segment.unknown_option.get_or_insert(index);
             }
@@ -117,7 +118,8 @@ pub fn read_option(words: &[Word], index: usize) -> Option<HydraOption> {
         (option.value, option.last) =
             (Some(value_at(ValuePosition::ending(words, index, attached))), Some(index));
     } else if option.name == b"pmi_args" {
-        // A program that was started without mpiexec calls it with this option and four values.
+        // An MPI program that was started on its own (a singleton) runs mpiexec with this option
+        // and four values.
         option.last = Some((index + 4).min(words.len() - 1));
     } else if option.name.is_one_of(FLAGS) {
         option.last = Some(index);

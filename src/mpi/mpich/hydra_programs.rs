@@ -6,8 +6,8 @@ use crate::base::error::Result;
 use crate::grammar::{ClientContext, Patch, Prefix};
 use crate::mpi::app_file::{self, AppFile, Dialect};
 
-/// Adds the prefix to the command line, and to the file of `-configfile` if it names one. `in_file`
-/// has the segments on each line of that file.
+/// Adds the prefix to the command line, and to the file of `-configfile` if the call names one.
+/// `config_file` is that file, with the segments on each of its lines.
 pub fn add_prefix(
     prefix: &Prefix,
     (words, segments): (&[Word], &[HydraSegment]),
@@ -20,8 +20,9 @@ pub fn add_prefix(
         check_default_files(prefix, context)?;
         return Ok(patch);
     };
-    // Hydra goes on with the last segment when it reads the file, so the file's first program would
-    // be an argument of that segment's (mpiexec/get_parameters.c, `parse_args`).
+    // Hydra parses the file as a continuation of the command line's last segment. If that segment
+    // has a program, the file's first program becomes one of its arguments
+    // (mpiexec/get_parameters.c, `parse_args`).
     if segments.last().is_some_and(|segment| segment.program.is_some()) {
         let why = "Hydra joins the last program of the command line with the first of -configfile";
         return Err(prefix.conflict(why, "put all the programs into the file"));
@@ -74,8 +75,8 @@ fn check_line_breaks(
     Ok(())
 }
 
-/// Fails if a file that Hydra reads without being told to names a program. Such a file has no name
-/// on the command line that could be replaced with that of a copy.
+/// Fails if one of Hydra's default configuration files names a program. Such a file is not named on
+/// the command line, so hpcshim cannot give Hydra an edited copy of it.
 fn check_default_files(prefix: &Prefix, context: &ClientContext) -> Result<()> {
     let mut files: Vec<Word> = vec![b"mpiexec.conf".to_vec()];
     files.extend(context.env.get_nonempty(b"HYDRA_CONFIG_FILE").map(<[u8]>::to_vec));

@@ -11,8 +11,8 @@ use crate::job::{Exports, Forwarding};
 const FLAGS: &str = "debug dpm export export-all fastssh legacy rsh show ssh startedByTv tv xterm";
 const TAKES_VALUE: &str = "np n ppn hostfile launcher spawnfile config dpmspawn sg sparehosts";
 
-/// What a word may hold besides letters and digits. mpirun_rsh pastes the variables and the
-/// program, unquoted, into a command line for a remote shell.
+/// The characters that a word may contain besides letters and digits. mpirun_rsh pastes the
+/// variables and the program, unquoted, into a command line for a remote shell.
 const PLAIN: &[u8] = b"_-+=:,./@%^";
 
 /// The grammar of mpirun_rsh's command line.
@@ -29,8 +29,9 @@ struct ParsedMpirunRsh<'w> {
     exports_all: bool,
     has_config_file: bool,
     unknown_option: Option<&'w Word>,
-    /// How many more words the command may get. With more, mpirun_rsh would take its first words
-    /// for hosts, where it now takes the hosts from the scheduler or from ~/.mpirun_hosts.
+    /// How many words can be inserted before mpirun_rsh misreads the call. Without a host file, it
+    /// takes the first words for host names as soon as there are more words than ranks. Until then
+    /// it takes the hosts from the scheduler or from ~/.mpirun_hosts.
     spare_words: usize,
 }
 

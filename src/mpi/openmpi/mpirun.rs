@@ -117,7 +117,8 @@ fn segments_in(file: &AppFile) -> Result<Vec<Vec<MpirunSegment>>, ParseError> {
     file.lines.iter().map(of_line).collect()
 }
 
-/// Tells the releases apart. Open MPI 5 has prted in place of the orted beside mpirun.
+/// Returns whether this mpirun belongs to Open MPI 4 or 5. Version 5 has no orted beside mpirun,
+/// because it uses prted. Version 4 is assumed if the program's path is not known.
 fn dialect(context: &ClientContext) -> Dialect {
     match context.program.and_then(|mpirun| mpirun.as_path().canonicalize().ok()) {
         Some(real) if !real.with_file_name("orted").exists() => Dialect::OpenMpi5,

@@ -6,8 +6,8 @@ use crate::base::error::Result;
 use crate::grammar::{Patch, Prefix};
 use crate::mpi::app_file::{self, AppFile};
 
-/// Adds the prefix to the command line, or else to the app file that it names. `in_file` has the
-/// segments on each line of that file.
+/// Adds the prefix to the app file if the call names one, and otherwise to the command line.
+/// `app_file` is that file, with the segments on each of its lines.
 pub fn add_prefix(
     prefix: &Prefix,
     (words, segments): (&[Word], &[MpirunSegment]),
@@ -32,7 +32,8 @@ pub fn add_prefix(
     if lines.is_empty() {
         return Err(prefix.conflict("the file of --app cannot be read, or is empty", app_file::FIX));
     }
-    // Open MPI 5 appends the file's first line to the command line.
+    // Open MPI 5 appends the file's first line to the command line, so an option's value on the
+    // command line could be mistaken for that line's program.
     check_repetition(prefix, words)?;
     let edits = file.lines.iter().zip(lines).map(|(words, line)| patch_for(prefix, words, line));
     file.rewrite(edits.collect::<Result<_>>()?, &mut patch)
@@ -67,8 +68,9 @@ fn check_options(prefix: &Prefix, segment: &MpirunSegment) -> Result<()> {
     Err(prefix.conflict(why, "leave the option out, and name the program by a path on the nodes"))
 }
 
-/// Open MPI 5 takes the first word that equals the program's name for the program, even if that
-/// word is an option's value (schizo_ompi.c, `parse_cli`).
+/// Fails if an option's value equals the first word of the prefix. Open MPI 5 looks for the first
+/// argument that equals the program's name, and would take that value for the program
+/// (schizo_ompi.c, `parse_cli`).
 fn check_repetition(prefix: &Prefix, options: &[Word]) -> Result<()> {
     if !options.contains(&prefix.words[0]) {
         return Ok(());

@@ -1,10 +1,10 @@
 //! `HPCSHIM_HOPS`, which lets a call go through the remote host's own links without ever looping.
 //!
-//! The setup script passes over a link whose profile has been applied already. It recognises such a
+//! The setup script skips a link whose profile has been applied already. It recognises such a
 //! profile by a checksum of its text, because neither a path nor a device number means the same on
 //! two hosts. Any other link, and any script, may lead to ssh again, and so gets this variable. Its
 //! value is `PID:COUNT:CHECKSUM...`: the remote shell's pid, the number of connections so far, and
-//! the files that have been applied.
+//! the checksum of each profile file that has been applied.
 
 use nix::errno::Errno;
 use nix::sys::signal::kill;
@@ -18,7 +18,8 @@ use crate::profile::Profile;
 const VARIABLE: &[u8] = b"HPCSHIM_HOPS";
 const MAX_COUNT: u32 = 8;
 
-/// What the remote host must know of the way that a call has come.
+/// The ssh connections and the profiles that a call has passed through, which the setup script
+/// needs in order to avoid a loop.
 pub struct Hops {
     /// The number of ssh connections, including the one that is about to be made.
     count: u32,
@@ -55,8 +56,12 @@ impl Hops {
     }
 }
 
-/// Returns the count and the checksums of the caller's variable, as far as they concern this call.
-/// A job inherits the variable, and its own calls must start afresh.
+/// Returns the count and the checksums from the caller's `HPCSHIM_HOPS`.
+///
+/// A job inherits the variable, but its own calls must start afresh. So the checksums are kept only
+/// if the remote shell that set the variable is this process or its parent. If that shell is
+/// another live process, a wrapper may be looping, so the count alone is kept. If the shell has
+/// ended, the variable is ignored.
 fn so_far(env: &Environment) -> Option<(u32, Vec<u32>)> {
     let fields = str::from_utf8(env.get(VARIABLE)?).ok()?.split(':');
     let fields: Vec<u32> = fields.map(|field| field.parse().ok()).collect::<Option<_>>()?;
@@ -69,8 +74,8 @@ fn so_far(env: &Environment) -> Option<(u32, Vec<u32>)> {
     (kill(shell, None) != Err(Errno::ESRCH)).then_some((count, Vec::new()))
 }
 
-/// Returns what `tr -d '\r' | cksum` prints first for this text. Carriage returns are left out
-/// because a profile loses some of them when it is read.
+/// Returns the POSIX checksum that `tr -d '\r' | cksum` prints for this text. Carriage returns are
+/// left out on both hosts, because hpcshim drops some of them when it reads a profile.
 fn checksum(text: &str) -> u32 {
     const POLYNOMIAL: u32 = 0x04c1_1db7;
     let add = |sum: u32, byte: u8| {

@@ -17,14 +17,15 @@ use crate::plan::planned::{ClientCall, Exec, Prelude, RealProgram};
 use crate::plan::program::ProgramSearch;
 use crate::profile::{Directory, Expander, Located, Remote};
 
-/// The options that keep ssh, and a configuration that was written for logging in, from disturbing
-/// a call.
+/// The options that every call gives to ssh. They override those defaults, and those settings in
+/// the user's ssh configuration, that suit an interactive login but would disturb a command.
 const SSH_OPTIONS: [&str; 7] = [
     // At its default level, ssh would print banners and "Connection closed".
     "-oLogLevel=ERROR",
     // A local command would print into the program's output.
     "-oPermitLocalCommand=no",
-    // An older ssh lacks the options below. A list of their names would replace the user's own.
+    // An older ssh does not know the options below, and must ignore them. The pattern is `*`
+    // because a list of their names would replace the user's own `IgnoreUnknown`.
     "-oIgnoreUnknown=*",
     "-oRemoteCommand=none",
     "-oSessionType=default",
@@ -121,9 +122,10 @@ impl<'p> Host<'p> {
         Ok(Exec { program: ssh.path, argv, env, inputs, client, prelude })
     }
 
-    /// Builds the script that the remote shell runs. Every step that needs the host's own tools
-    /// comes before the variables and the resource limits are set, because those might break the
-    /// tools.
+    /// Builds the script that the remote shell runs. The variables and the resource limits might
+    /// break the host's own tools, so the steps that need those tools come first. The exception is
+    /// the search for the program, which needs the profile's PATH, and so runs its tools through
+    /// `hpcshim_tool`.
     fn setup(
         &self,
         remote: &RemoteCall,

@@ -144,8 +144,8 @@ impl SetupScript {
         self.edit_list(name, &ListEdit { front, ..ListEdit::default() });
     }
 
-    /// Gives the program the caller's PATH. A link keeps the remote host's entries behind those,
-    /// because it may have to find the real program among them.
+    /// Gives the program the caller's PATH. If the program is a link to hpcshim, the remote host's
+    /// PATH is appended, because the link may have to find the real program there.
     pub fn take_callers_path(&mut self, path: &[u8]) {
         self.add_line(b"if [ \"$hpcshim_is_link\" ]; then");
         self.put_in_front(b"PATH", path);
@@ -154,7 +154,8 @@ impl SetupScript {
         self.add_line(b"fi");
     }
 
-    /// Tells `find` which links to pass over, and `execute` what to hand on to any other.
+    /// Writes the hops into the script. `find` uses them to skip the links whose profiles have been
+    /// applied, and `execute` exports them as `HPCSHIM_HOPS`.
     pub fn record_hops(&mut self, hops: &Hops) {
         self.add_line(format!("hpcshim_hops={}", hops.value()).as_bytes());
         let mut line = Word::from("hpcshim_has_same_includes() { hpcshim_files_agree");

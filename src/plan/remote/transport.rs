@@ -14,9 +14,12 @@ const DEPOSIT: &str = include_str!("shell/deposit.sh");
 const COLLECT: &str = include_str!("shell/collect.sh");
 const READ_SETUP: &str = include_str!("shell/read_setup.sh");
 
-/// The line that precedes the setup script. The receiving scripts look for its ends, to see that a
-/// start-up file has not read past it. It is itself run only if such a file has started another
-/// shell, as with `exec zsh`, which would otherwise go on to run the job's script on that host.
+/// The line that precedes the setup script. It guards against two kinds of start-up file.
+///
+/// One kind reads standard input. read_setup.sh and deposit.sh detect that, because this line is
+/// then missing or cut short. The other kind starts another shell, as with `exec zsh`, which would
+/// execute the whole input, including the job's script. That shell executes this line first, prints
+/// the message and exits.
 const HEADER: &[u8] = b"/bin/sh -c 'echo \"hpcshim: a start-up file on the remote host, such as \
     .bashrc, has started another shell. Fix: let it do so only in an interactive shell\" >&2'; \
     exit 125 # hpcshim_setup\n";

@@ -66,7 +66,8 @@ fn entries(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Returns the offset of the word behind the ranks, or `None` for a comment or a line without one.
+/// Returns the offset of the program, which follows the ranks. Returns `None` for a comment, or for
+/// a line without a program.
 fn start_of_program(entry: &[u8]) -> Option<usize> {
     let from_ranks = entry.trim_ascii_start();
     let end_of_ranks = from_ranks.iter().position(u8::is_ascii_whitespace)?;

@@ -64,8 +64,9 @@ impl SrunCall<'_> {
         Ok(named)
     }
 
-    /// Returns the patch that keeps a new job's name, which srun takes from the first program. A
-    /// step is left alone, because there `--job-name` would also change the tasks' SLURM_JOB_NAME.
+    /// Returns a patch that adds `--job-name`, because srun would otherwise name a new job after
+    /// the prefix and not after the user's program. A step is left alone, because there
+    /// `--job-name` would also change the tasks' SLURM_JOB_NAME.
     fn job_name(&self) -> Patch {
         let mut patch = Patch::default();
         let first = self.programs.iter().enumerate().find_map(|(it, index)| Some((it, (*index)?)));
@@ -108,8 +109,9 @@ impl SrunCall<'_> {
         Ok(())
     }
 
-    /// A component without a program runs that of the next component which has one (srun_job.c,
-    /// `_copy_args`). It gets that component's prefix with it, which must then be its own too.
+    /// Fails if a component without a program needs another prefix than it would get. Such a
+    /// component runs the program of the next component that has one (srun_job.c, `_copy_args`),
+    /// and so also gets that component's prefix.
     fn check_shared_program(&self, component: usize) -> Result<()> {
         let mut later = component..self.programs.len();
         let Some(owner) = later.find(|&it| self.programs[it].is_some()) else { return Ok(()) };

@@ -3,9 +3,11 @@
 mod changes;
 mod enforce;
 mod evaluation;
+mod gridengine;
 mod lsf;
 mod pbs;
 mod serving;
+mod slurm;
 
 use crate::support::Site;
 

@@ -92,7 +92,8 @@ impl Places {
     }
 }
 
-/// Returns the fix for a rule that matches no command, which names only what the rule has.
+/// Returns the fix for a rule that matches no command. The fix mentions only the kinds of test that
+/// the rule has.
 fn fix_for_idle(head: &RuleHead) -> &'static str {
     let tests = |wanted: Fact| head.tests().any(|test| test.fact == wanted);
     match (tests(Fact::Command), head.tests_job() || tests(Fact::Submits)) {

@@ -2,8 +2,9 @@
 # Stores standard input in a private file named after $2, for collect.sh to run. The home directory
 # is preferred to /tmp, because the same host name may lead the second connection to another host.
 #
-# If a start-up file has read any of the header, it would also read the caller's own input on the
-# second connection. run_prelude in src/execute/exec.rs explains this status.
+# The first line must be HEADER from transport.rs. If a start-up file has read any of it, that file
+# would also read the caller's own input on the second connection. The script then exits with 125,
+# for which run_prelude in src/execute/exec.rs prints the message.
 IFS= read -r header
 case $header in '/bin/sh '*'# hpcshim_setup') ;; *) exit 125 ;; esac
 umask 077

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-# These functions find the program on the remote host. They take the host's own links to hpcshim, as
-# a command given to plain ssh would, but not a link whose profile the call has been through. On a
-# shared disk such a link would apply the profile again, and run ssh again.
+# These functions find the program on the remote host. They accept the host's own links to hpcshim,
+# as `ssh HOST sbatch` would. They skip a link whose profile has already been applied to the call,
+# because on a shared disk that link would apply the profile again, and run ssh again.
 #
 # script.rs sets hpcshim_hops, which hops.rs describes, and defines hpcshim_has_same_includes.
 # shellcheck disable=SC2034,SC2154 # The rest of the setup script shares these variables.
@@ -64,8 +64,8 @@ hpcshim_is_hpcshim() {
     esac
 }
 
-# Succeeds if hpcshim_profile has been applied to the call. Two hosts may have the same main file,
-# and differ in one that it includes.
+# Succeeds if hpcshim_profile has been applied to the call. The included files are compared too,
+# because two hosts may have the same main file and differ in a file that it includes.
 hpcshim_is_applied() {
     hpcshim_sum=$(hpcshim_checksum "$hpcshim_profile")
     case :${hpcshim_hops#*:}: in
@@ -75,7 +75,8 @@ hpcshim_is_applied() {
 }
 
 # Arguments: PATH
-# Selects this file as the program if it exists, and is no link of a profile that has been applied.
+# Selects this file as the program if it exists, unless it is a link to hpcshim whose profile has
+# been applied already.
 hpcshim_take() {
     [ -e "$1" ] || return 1
     hpcshim_is_link=
