@@ -157,10 +157,6 @@ A case:
         #[arg(long, value_enum, default_value = "refuse")]
         on_error: OnError,
     },
-    /// Answer the job that a hook from enforce sends to standard input
-    // Installed hooks call this, so its arguments must keep their meaning in every release.
-    #[command(hide = true)]
-    Judge { preset: String, profile: PathBuf },
     /// Inspect an installation and print a working profile
     #[command(after_help = "Examples:\n  hpcshim init /opt/slurm > slurm.toml")]
     Init {

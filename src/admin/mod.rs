@@ -31,6 +31,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
 
+use crate::base::bytes::{Bytes, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
@@ -49,6 +50,14 @@ const PROBLEMS: u8 = 1;
 #[inline(never)]
 pub fn main(process: &Process, called: &Invocation) -> u8 {
     let env = Environment::new(&process.environ);
+    // The server waits for this, so no command-line parser is built. Installed hooks have these
+    // arguments in them, which must therefore keep their meaning in every release.
+    if let [_, b"judge", preset, profile] = process.args[..] {
+        // HPCSHIM_LOG is ignored, because a trace would get into the answer.
+        let answer = shim::begin(&Environment::new(&[]))
+            .and_then(|()| server::serve(Server::named(&lossy(preset))?, profile.as_path(), &env));
+        return finish(answer.map(Report::fine));
+    }
     let subcommand =
         match Cli::try_parse_from(process.args.iter().map(|arg| OsStr::from_bytes(arg))) {
             Ok(cli) => cli.subcommand,
@@ -63,11 +72,12 @@ pub fn main(process: &Process, called: &Invocation) -> u8 {
             shim::begin(&env).and_then(|()| shim::run(&profile.read(&env)?, name, &args, &env));
         return error.report();
     }
-    // A trace would get into the answer that the server's hook reads.
-    let no_variables = &Environment::new(&[]);
-    let is_for_hook = matches!(subcommand, Subcommand::Judge { .. });
-    let printed = shim::begin(if is_for_hook { no_variables } else { &env }).and_then(|()| {
-        let report = report(subcommand, called, &env)?;
+    finish(shim::begin(&env).and_then(|()| report(subcommand, called, &env)))
+}
+
+/// Prints a subcommand's report or its error, and returns the exit status.
+fn finish(report: Result<Report>) -> u8 {
+    let printed = report.and_then(|report| {
         report.print()?;
         report.error.as_ref().map(Error::report);
         Ok(report)
@@ -106,9 +116,6 @@ fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Res
         }
         Subcommand::Enforce { profile, on_error } => {
             enforce::report(profile.read(env)?, on_error, called, env)
-        }
-        Subcommand::Judge { preset, profile } => {
-            server::serve(Server::named(&preset)?, &profile, env).map(Report::fine)
         }
         Subcommand::Init { prefix } => init::report(&prefix, env),
         Subcommand::Capture { text } => capture::report(&text),

@@ -24,6 +24,9 @@ use crate::profile::{Expander, Profile};
 /// server then has its answer within two seconds.
 const TIME_LIMIT: Duration = Duration::from_millis(1500);
 
+/// The bytes of a job that are read in one go.
+const USUAL_INPUT: usize = 4096;
+
 /// The refusal of `doctor`'s job, which the path of the profile follows.
 pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
 
@@ -43,7 +46,8 @@ struct Dialogue<'d> {
 pub fn serve(server: Server, profile_path: &Path, env: &Environment) -> Result<Word> {
     deadline::within(TIME_LIMIT, too_slow, |reply| {
         let reply = Some(reply);
-        let mut dialogue = Dialogue { server, input: Word::new(), profile_path, env, reply };
+        let mut dialogue =
+            Dialogue { server, input: Word::with_capacity(USUAL_INPUT), profile_path, env, reply };
         if let Err(error) = dialogue.run() {
             dialogue.answer(Err(error));
         }

@@ -4,7 +4,7 @@
 //! at any time.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::judge::Server;
 use crate::base::bytes::{Bytes, lossy, show, show_path};
@@ -109,14 +109,12 @@ impl Trust<'_> {
                 ))
                 .fix("use a directory that only root and the server's user can write to"));
             }
-            if let (true, Ok(target)) = (found.is_symlink() && depth < MAX_LINKS, part.read_link())
+            if found.is_symlink()
+                && depth < MAX_LINKS
+                && let Ok(target) = part.read_link()
             {
                 let below = path.strip_prefix(part).expect("it is an ancestor");
-                let real = part
-                    .with_file_name(target)
-                    .join(below)
-                    .components()
-                    .collect::<std::path::PathBuf>();
+                let real: PathBuf = part.with_file_name(target).join(below).components().collect();
                 self.check_behind_links(&real, depth + 1)?;
             }
             has_entry_below = true;

@@ -54,13 +54,23 @@ local function add_fields(items, kind, source)
     end
 end
 
+local function question(job, record, uid)
+    local items = { FORMAT, string.format("uid=%.0f", uid) }
+    add_fields(items, "job.", job)
+    if record then
+        add_fields(items, "record.", record)
+    end
+    return table.concat(items, "\0") .. "\0end\0"
+end
+
 -- Runs hpcshim, and returns all that it has printed. A pipe of Lua's goes only one way, so the
 -- output comes back in a file. Lua creates that file, for this account alone.
-local function run(question)
+local function run(job, record, uid)
     local path = os.tmpname()
     local is_done, output = pcall(function()
         local pipe = assert(io.popen("exec " .. COMMAND .. " >>" .. path .. " 2>&1", "w"))
-        pipe:write(question)
+        -- The question is put together only now, while the program is starting.
+        pipe:write(question(job, record, uid))
         pipe:close()
         local file = assert(io.open(path, "rb"))
         local content = file:read("*a")
@@ -74,12 +84,7 @@ end
 -- Returns the items of the answer: the format, the verdict, the message, pairs of a field and its
 -- new value, and `end`. Raises an error if the answer is not complete.
 local function ask(job, record, uid)
-    local question = { FORMAT, string.format("uid=%.0f", uid) }
-    add_fields(question, "job.", job)
-    if record then
-        add_fields(question, "record.", record)
-    end
-    local output = run(table.concat(question, "\0") .. "\0end\0")
+    local output = run(job, record, uid)
 
     local first = output:find(FORMAT .. "\0", 1, true)
     local items, start = {}, first
