@@ -21,9 +21,10 @@ pub struct DirectClient<'c> {
 }
 
 impl DirectClient<'_> {
-    /// Returns the server to which a call goes, and one description for each time that its hook is
-    /// asked. With `existing`, the call stands for a change that turns that call's job into its own.
-    /// Each call is a command, followed by its arguments.
+    /// Returns the server that `call` submits to, and one description for each component of the
+    /// job. If `existing` is given, the result instead describes a change: `existing` has submitted
+    /// the job, and `call` says what the job should become. Both are a command followed by its
+    /// arguments.
     pub fn submit(
         &self,
         call: &[Word],

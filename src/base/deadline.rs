@@ -1,8 +1,9 @@
-//! Does some work in a copy of this process, and gives up on it after a deadline.
+//! Runs a function in a forked worker process, and gives up on the worker after a deadline.
 //!
-//! A thread would not do. A process that is stuck in a read from a dead file system may be
-//! impossible to end, and whoever waits for its exit or for the end of its output is stuck with it.
-//! The copy has none of this process's outputs, and nobody needs to wait for it.
+//! A thread would not do. A process with a thread that is stuck in a read from a hung file system
+//! may be impossible to kill, and the server, which waits for its exit or for the end of its
+//! output, would hang too. The worker holds neither this process's standard output nor its standard
+//! error, so it can be abandoned.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -20,11 +21,13 @@ use crate::sys;
 /// How long a worker that is out of time gets to end the programs that it has started.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// The worker sends one of these bytes, the length of the rest, and then its output or its error.
+/// A reply consists of one of these bytes, the length of the content, and the content itself, which
+/// is the worker's output or its error message.
 const OUTPUT: u8 = 0;
 const ERROR: u8 = 1;
 
-/// Lets the work hand over its result before it has ended.
+/// The channel through which the worker sends its result. The worker can go on afterwards, for
+/// example to write the log.
 pub struct Reply(PipeWriter);
 
 /// Runs `work` in a worker process, and returns the result that it sends. This waits until the work
@@ -57,7 +60,7 @@ pub fn within(limit: Duration, too_slow: fn() -> Error, work: impl FnOnce(Reply)
 fn become_worker(pipe: PipeWriter, work: impl FnOnce(Reply)) -> ! {
     // The pipe replaces both outputs, so the message of a panic reaches the parent.
     let _ = dup2_stdout(&pipe).and(dup2_stderr(&pipe));
-    // slurmctld starts its children with most signals blocked.
+    // slurmctld starts its children with most signals blocked, and the worker must get SIGTERM.
     let _ = SigSet::empty().thread_set_mask();
     let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
     work(Reply(pipe));

@@ -1,8 +1,9 @@
 //! The description of a scheduler's own hook, through which its server hands each job to hpcshim.
 //!
-//! The printed hook starts `hpcshim judge` once for each job, with the job on standard input. The
-//! scheduler's module reads that input as a call of one of its clients, so that the evaluator needs
-//! no second model of a job, and writes the verdict as the answer.
+//! The *printed hook* is the script that `enforce` prints and a site installs. It starts
+//! `hpcshim judge` once for each job, with the job on standard input. The scheduler's module
+//! converts that input to a call of one of its clients, so that the evaluator needs no second model
+//! of a job. The module also converts the verdict to the answer that the script expects.
 
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +35,7 @@ pub struct ServerHook {
     pub instructions: &'static str,
     pub user: HookUser,
 
-    /// Reads what the printed hook has sent. The environment is that of the hook's process.
+    /// Parses what the printed hook has sent. The environment is that of the hook's process.
     ///
     /// An error that a user's text can cause must have the kind `Conflict`, which refuses the job.
     /// Any other is a fault, and `--on-error accept` would let the job in.
@@ -48,8 +49,8 @@ pub struct ServerHook {
     /// if the server does not ask its hook about changes.
     pub describe_change: fn(&Job, &Job) -> Option<Description>,
 
-    /// Whether the hook is told a fact of a new job exactly as a link sees it. This is asked about
-    /// `cwd`, `host` and the facts of the job.
+    /// Whether the server gives the hook this fact of a new job, with the same value that a link
+    /// would see. The function is called only for `cwd`, `host` and the facts of the job.
     pub is_told: fn(Fact, &ResourceNames) -> bool,
     /// Returns why the hook cannot give a job a value for this key, if it cannot.
     pub objection: fn(&[u8], Force) -> Option<&'static str>,
@@ -59,8 +60,8 @@ pub struct ServerHook {
     /// Finds out for `doctor` whether the hook is installed, and reports any setting of the server
     /// that would undermine it. `None` means that this cannot be told from here.
     pub examine: fn(&mut dyn Doctor) -> Option<bool>,
-    /// A client and its arguments, which submit a job to `PROBE_QUEUE`. `doctor` runs them only if
-    /// `examine` has returned true.
+    /// The command line that submits a job to `PROBE_QUEUE`. `doctor` judges the hook by its output
+    /// if `examine` has returned true.
     pub probe: &'static [&'static str],
 }
 
@@ -105,7 +106,8 @@ pub struct Description {
     /// Arguments that ask for the job by themselves, without any directive or file. The client's
     /// grammar must be able to parse them, whatever text the user has chosen.
     pub args: Vec<Word>,
-    /// Any variables without which the grammar would misread those arguments.
+    /// The variables that the grammar needs to parse those arguments correctly, such as LSF's unit
+    /// for memory limits.
     pub variables: Vec<(Word, Word)>,
     /// The text of the script, for `script.line` and for hooks. Its directives are not parsed.
     pub script: Option<Word>,
@@ -125,12 +127,14 @@ pub enum ExistingJob {
     None,
     /// These are the `Description::args` of the job before the change.
     Known(Vec<Word>),
-    /// The server tells only the change, which is taken to touch each fact that is known.
+    /// The server sends only the changed options and not the existing job, as for bmod. Every fact
+    /// in `Description::known` then counts as changed.
     Unknown,
 }
 
-/// Which facts are known of one particular job, among those of `ServerHook::is_told`. The lists
-/// hold shell patterns for the names of facts, such as `tasks` or `resource.*`.
+/// Which of the facts that pass `ServerHook::is_told` are known for one particular job. A change,
+/// for example, reveals fewer than a new job. The lists hold shell patterns for the names of facts,
+/// such as `tasks` or `resource.*`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KnownFacts {
@@ -138,7 +142,8 @@ pub enum KnownFacts {
     Only(Vec<String>),
 }
 
-/// What becomes of a submission. Each message is complete, and may have several lines.
+/// Whether a submission is accepted or refused. Each message is ready to be shown to the user, and
+/// may have several lines.
 pub enum Verdict {
     Accept(Acceptance),
     Refuse(String),

@@ -72,7 +72,8 @@ impl<'p> Evaluator<'_, 'p> {
             let name = rule.name().map(|name| format!(" (rule {name})")).unwrap_or_default();
             self.notices.push(Notice::warning(&(text + &name)));
         }
-        // The server waits for a hook, and runs it with its own rights.
+        // A server must wait for a rule's hook and runs it with the server's rights, so the rule
+        // has to ask for that with `via`.
         let may_run = self.draft.call.server.is_none() || head.asks_for_server();
         let Some(hook) = head.hook.as_ref().filter(|_| may_run) else { return Ok(()) };
 
@@ -97,8 +98,10 @@ impl<'p> Evaluator<'_, 'p> {
         layer.map_or(Ok(()), |it| self.apply_rule(&it, &it.head(), matched).map_err(by_hook))
     }
 
-    /// Adds the settings of a rule that has matched a changed job, although the change does not
-    /// concern it. The rule says nothing and sets nothing, but it may exempt the job from others.
+    /// Adds the layer of a rule that matches a changed job, although the change does not concern
+    /// the rule. Its warning and its hook are skipped, and `JobChange` filters out its values. The
+    /// layer still counts because it can exempt the job, by `stop` or by overriding an earlier
+    /// layer.
     #[cold]
     pub fn add_unconcerned(
         &mut self,

@@ -38,7 +38,7 @@ pub struct Call<'a> {
     /// Whether the "real" program was a wrapper script that has executed this same link again. The
     /// call then has the profile's arguments and variables already.
     pub is_repeat: bool,
-    /// What the server has said, if the call stands for a job in a server's hook.
+    /// The job's description and the scheduler's hook, if this call stands for a job on a server.
     pub server: Option<&'a ServerCall<'a>>,
 }
 
@@ -175,7 +175,8 @@ impl<'a> Call<'a> {
         self.server.is_some_and(|server| server.job.is_change())
     }
 
-    /// Returns a refusal, which names what is refused and gives the profile's message.
+    /// Returns the error "X is refused: MESSAGE". X is the command in a link, and the job or the
+    /// change on a server.
     #[cold]
     pub fn refusal(&self, message: impl Display) -> Error {
         let subject = match self.server {

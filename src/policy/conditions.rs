@@ -294,7 +294,8 @@ impl<'s> Subject<'s> {
             let secret_keys = facts.job.semantics.secret_keys();
             is_secret =
                 facts.options_behind(job_fact).any(|option| option.key.is_one_of(secret_keys));
-            // A server is not told where the user has written a value.
+            // On a server every option seems to come from the command line, wherever the user wrote
+            // it. So the message does not name that source.
             let has_source = |option: &&JobOption| {
                 value.is_some()
                     && !(self.caller.is_server() && option.source == ValueSource::CommandLine)

@@ -65,7 +65,8 @@ pub fn evaluate<'p>(
 }
 
 impl<'p> Evaluator<'_, 'p> {
-    /// If a server's call is a change, parses the job as it is and as it would be.
+    /// If the call is a change of an existing job, parses the job before and after the change. It
+    /// also drops a `refuse` outside any rule, which applies only to new jobs.
     #[cold]
     fn begin_change(&mut self, server: &'p ServerCall<'p>) -> Result<()> {
         let (draft, source) = (&mut self.draft, &mut *self.source);

@@ -23,15 +23,17 @@ pub struct JobChange<'d> {
     /// This is `None` if the server tells only the change.
     pub before: Option<Request>,
     pub after: Request,
-    /// The layers of the rules that have matched, although the change does not concern them. They
-    /// are still added, because they may stop later rules or override earlier values.
+    /// The layer numbers of the rules that match the job although the change does not concern them
+    /// (see `concerns`). Such a rule is still added as a layer, because it may stop later rules or
+    /// override an earlier layer's values.
     pub unconcerned_layers: Vec<u32>,
 }
 
 impl JobChange<'_> {
-    /// Whether the rule tests or sets a fact that differs in the changed job, or that an earlier
-    /// rule has made differ in the `current` one. A rule that tests `modifies` and no fact of the
-    /// job is about every change.
+    /// Whether the change concerns the rule, which then judges it. That is so if the rule tests or
+    /// sets a fact that the user changes, or that earlier rules have changed in `current`, the job
+    /// as they have left it. A rule that tests `modifies` and no fact of the job judges every
+    /// change.
     pub fn concerns(&self, rule: &Rule, head: &RuleHead, current: &Job, all: &Settings) -> bool {
         let mut own = Settings::default();
         own.add_rule(rule, LAST_FILE_LAYER + 1);
@@ -41,7 +43,8 @@ impl JobChange<'_> {
             || !submit.licenses.is_empty()
             || head.hook.is_some()
             || rule.refusal().is_some();
-        // A change gets no defaults, so a warning that tells of them would be untrue.
+        // A change gets no defaults. So a rule that only gives defaults is skipped, together with
+        // its warning, which might announce a default that the job does not get.
         if !has_effect && !submit.defaults.is_empty() {
             return false;
         }
@@ -60,7 +63,8 @@ impl JobChange<'_> {
         })
     }
 
-    /// Whether a value of `set` or `defaults` is given to the changed job.
+    /// Whether the changed job gets one of the profile's values. It never gets a default. It gets a
+    /// value of `set` if the change concerns that value's rule, or touches its fact or its option.
     pub fn takes(&self, value: &SiteValue, settings: &Settings) -> bool {
         let value_in = |request: &Request| {
             self.grammar.merge(request)[0].get(&value.translated.key).map(|it| it.value.clone())
@@ -71,7 +75,8 @@ impl JobChange<'_> {
                 || self.before.as_ref().and_then(value_in) != value_in(&self.after))
     }
 
-    /// Removes the constraint and each licence, unless the change touches it or concerns its rule.
+    /// Removes the profile's constraint and licences from `settings`. Each is kept only if the
+    /// user's change touches it, or concerns the rule that it comes from.
     pub fn drop_untouched(&self, settings: &mut Settings, constraints: Option<&Constraints>) {
         let is_touched = |it: &Constraints| self.touches(JobFact::Option(it.option), settings);
         let is_concerned =

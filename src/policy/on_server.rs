@@ -12,7 +12,8 @@ use crate::profile::{
     Expander, ResourceNames, RuleHead, Settings, Test, Text, ValueEntry, variables_in,
 };
 
-/// The variables that have a value on the server, which is that of the job's owner.
+/// The only variables that the profile's values can use on the server. They describe the job's
+/// owner.
 const OWNERS_VARIABLES: &str = "USER LOGNAME HOME";
 
 /// A job in a server's hook, and the description of that hook.
@@ -21,8 +22,8 @@ pub struct ServerCall<'a> {
     pub job: &'a Description,
 }
 
-/// Another `Caller`, as far as the server knows it. `explain` and `test` know more about their
-/// caller than a server would, and must not show a rule as acting on that.
+/// Wraps a `Caller`, and hides the facts that the server is not told. `explain` and `test` know
+/// more about their caller than a server would, and must not show a rule acting on such a fact.
 pub struct CallerOnServer<'c> {
     pub caller: &'c dyn Caller,
     pub server: &'c ServerCall<'c>,
@@ -60,7 +61,8 @@ pub fn unknown_variable_in_test(test: &Test) -> Option<Word> {
     test.expanded_texts().find_map(|text| unknown_variable(&text))
 }
 
-/// Removes the settings that belong to a link, and the values that only a link can expand.
+/// Removes the settings that only a link can apply, such as `env` and `args`, and the values of
+/// `set` and `defaults` that need a variable which only a link knows.
 #[cold]
 pub fn drop_settings_of_link(settings: &mut Settings) {
     let Settings { preset, spank_options, resource_names, refuse, submit, log, rule, .. } =
@@ -73,8 +75,9 @@ pub fn drop_settings_of_link(settings: &mut Settings) {
     drop_unknown_values(&mut settings.submit.defaults);
 }
 
-/// An earlier layer's value for the same key is dropped too. It would otherwise take the place of
-/// the unknown one, and overwrite what a link has made.
+/// Removes each entry that needs a variable which only a link knows, and every other layer's entry
+/// for the same key. An earlier layer's value would otherwise win on the server, and overwrite the
+/// value that a link has given the job.
 fn drop_unknown_values(entries: &mut Vec<ValueEntry>) {
     let is_unknown = |entry: &&ValueEntry| entry.text().and_then(unknown_variable).is_some();
     let unknown: Vec<_> = entries.iter().filter(is_unknown).map(|it| it.key).collect();

@@ -17,7 +17,8 @@ use crate::presets::{self, Preset};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Hook, HookOutputs, Profile, Settings};
 
-/// The script that is parsed in place of the job's, whose directives the server has merged already.
+/// The grammar parses this in place of the job's script, whose directives are among the
+/// description's arguments already.
 const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
 
 /// A scheduler whose server has a hook.
@@ -31,8 +32,8 @@ pub struct Server {
 pub struct Judged<'j> {
     pub call: Call<'j>,
     pub evaluation: Evaluation<'j>,
-    /// The kind of error that has ended the call, if one has. Unlike the error's own kind, this
-    /// is `Fault` for a rule's hook that gave no answer.
+    /// The kind of the error in the verdict, if there is one. If a rule's hook gave no answer, this
+    /// is `Fault` although the error's own kind is `Hook`, so that `--on-error` applies.
     pub refusal_kind: Option<ErrorKind>,
 }
 
@@ -80,7 +81,8 @@ impl Server {
         self.scheduler.family.launchers.iter().flat_map(|launcher| launcher.names.split(' '))
     }
 
-    /// Evaluates a job, and lends the result to `report`. `own_env` is this process's environment.
+    /// Evaluates a job and calls `report` with the result, which borrows from this function's
+    /// locals and so cannot be returned. `own_env` is this process's environment.
     pub fn judge<T>(
         self,
         job: &Description,
@@ -115,7 +117,8 @@ impl Server {
             hook_outputs: &HookOutputs::default(),
             has_broken_hook: false,
         };
-        // The real hook lets root's changes through before it even reads the profile.
+        // `serve` accepts root's changes without an evaluation. `explain` and `test` must show the
+        // same result, so they evaluate such a change without the rules and `submit`.
         let is_root = || caller.fact(Fact::User) == Some(FactValue::Text("root".into()));
         if purpose == Purpose::Report && job.is_change() && is_root() {
             (settings.rule, settings.submit) = Default::default();
@@ -131,8 +134,8 @@ impl Server {
 }
 
 impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
-    /// A link passes on what its client would reject. Here the client has accepted the request
-    /// already, so a request that cannot be parsed is refused, whatever the reason.
+    /// A link passes an unparsable request on, for the client to reject. Here the client has
+    /// accepted the request already, so it must be refused, or it would evade the rules.
     fn parse(
         &mut self,
         grammar: &dyn JobGrammar,

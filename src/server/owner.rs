@@ -24,7 +24,7 @@ pub struct Submitter<'s> {
     pub owner: &'s ServerUser<'s>,
     /// The user that the facts `user` and `group` describe.
     pub asked_by: &'s ServerUser<'s>,
-    /// The expander over `ServerUser::variable` of the owner.
+    /// Expands the profile's texts with the owner's `$USER`, `$LOGNAME` and `$HOME`.
     pub expander: Expander<'s>,
 }
 

@@ -20,14 +20,14 @@ use crate::policy::{Notice, Purpose};
 use crate::presets;
 use crate::profile::{Expander, Profile};
 
-/// The time that one job may take. With the start of the program and the end of a late worker, the
-/// server then has its answer within two seconds.
+/// The time that the evaluation of one job may take. It leaves half a second for starting hpcshim
+/// and for killing a late worker, so the server has its answer within two seconds.
 const TIME_LIMIT: Duration = Duration::from_millis(1500);
 
-/// The bytes of a job that are read in one go.
+/// The initial capacity of the input buffer, which lets a typical job be read without growing it.
 const USUAL_INPUT: usize = 4096;
 
-/// The refusal of `doctor`'s job, which the path of the profile follows.
+/// The start of the message that refuses `doctor`'s probe job. The path of the profile follows it.
 pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
 
 /// One run of the printed hook.
@@ -36,7 +36,7 @@ struct Dialogue<'d> {
     input: Word,
     profile_path: &'d Path,
     env: &'d Environment<'d>,
-    /// This is taken when the answer has been sent.
+    /// The channel for the answer. It is `None` once the answer has been sent.
     reply: Option<Reply>,
 }
 
@@ -70,7 +70,8 @@ impl Dialogue<'_> {
         let Submission { job, owner, asked_by } = &(self.server.hook.read)(&self.input, self.env)?;
         let (owner, other) = (&ServerUser::new(owner), &ServerUser::new(asked_by));
         let asked_by = if job.is_change() { other } else { owner };
-        // This comes before the profile is read, so that root can mend jobs while that is broken.
+        // Root's changes are accepted before the profile is read, so that root can repair jobs even
+        // while the profile is broken.
         if job.is_change() && asked_by.is_root() {
             self.answer(Ok(Verdict::Accept(Acceptance::default())));
             return Ok(());
@@ -97,7 +98,9 @@ impl Dialogue<'_> {
         let variable = |name: &[u8]| owner.variable(name);
         let caller = &Submitter { job, owner, asked_by, expander: Expander::on_demand(&variable) };
         let (server, env) = (self.server, self.env);
-        // Only the parsed job tells for certain, but a rule's hook must know of a dry run earlier.
+        // Only an evaluation shows whether this is `doctor`'s probe job, but a rule's hook must be
+        // told beforehand that the job is not real. So a job that mentions the probe's queue
+        // anywhere is first evaluated as a dry run, and is evaluated again below if it is no probe.
         if job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some()) {
             let report = |judged: &Judged| {
                 is_probe(judged)
@@ -115,11 +118,13 @@ impl Dialogue<'_> {
             }
         }
         server.judge(job, caller, profile, Purpose::Run, env, |judged| {
-            // A variable with a fallback hides a failed lookup from the evaluator.
+            // If the name service has failed, `${USER:-x}` expands to its fallback without an
+            // error. The verdict would then rest on a wrong value, so this is a fault.
             let has_missed_owner = caller.expander.has_missed_variable.get();
             owner.failed_lookup().filter(|_| has_missed_owner).cloned().map_or(Ok(()), Err)?;
             let unwritable = self.answer(Ok(verdict(judged)?));
-            // The answer has gone, so a log on a dead disk can delay the job, but not stop it.
+            // The answer has been sent already, so a log on a hung disk can delay the job until the
+            // deadline, but cannot cause a fault.
             let Judged { call, evaluation, .. } = judged;
             if evaluation.settings.log.is_on() && check_log(judged).is_ok() {
                 let refusal = evaluation.verdict.as_ref().err().or(unwritable.as_ref());
@@ -129,8 +134,9 @@ impl Dialogue<'_> {
         })
     }
 
-    /// Sends the answer. An error is sent as a fault, unless the user's request has caused it.
-    /// Returns the error, which may also be that the verdict cannot be written for this job.
+    /// Sends the answer. An error of the kind `Fault` is sent as a fault, and any other as a
+    /// refusal. Returns that error for the log. Even an accepted job can have one, if the
+    /// scheduler's hook cannot express the profile's changes.
     fn answer(&mut self, verdict: Result<Verdict>) -> Option<Error> {
         let write = |verdict| (self.server.hook.write)(&self.input, &verdict);
         let written = verdict.and_then(write);
@@ -172,8 +178,8 @@ fn is_probe(judged: &Judged) -> bool {
     job.and_then(|job| job.semantics.queues(&job.own[0])) == Some(vec![PROBE_QUEUE.into()])
 }
 
-/// Returns the refusal by which `doctor` knows that the hook works. The log is tried too, because a
-/// line that cannot be written is lost without a word.
+/// Returns the refusal by which `doctor` knows that the hook works. This also checks that the log
+/// file can be written, because for a real job such a failure is silent.
 fn verdict_on_probe(judged: &Judged, profile: &Profile, expander: &Expander) -> Result<Verdict> {
     verdict(judged)?;
     if let Some(text) = &judged.evaluation.settings.log.file {

@@ -24,7 +24,8 @@ const STICKY: u32 = 0o1000;
 /// Decides which paths the server may open, by their owners.
 #[derive(Clone, Copy)]
 pub struct Trust<'t> {
-    /// Whether a uid other than root's is that of the server's user.
+    /// Whether a uid is that of the server's user. Root is always trusted, so this is not called
+    /// for 0.
     pub is_servers_uid: &'t dyn Fn(u32) -> bool,
 }
 
@@ -69,8 +70,9 @@ impl Trust<'_> {
         Ok(())
     }
 
-    /// Fails if a user could change the file at this absolute path, or put another in its place.
-    /// The file need not exist.
+    /// Fails if the file at this absolute path, or a directory or symlink that leads to it, belongs
+    /// to an untrusted user, or if a world-writable directory would let anyone replace the file.
+    /// The file's own mode and the rights of groups are not checked. The file need not exist.
     pub fn check_path(self, path: &Path) -> Result<()> {
         self.check_behind_links(path, 0)
     }
@@ -80,7 +82,8 @@ impl Trust<'_> {
         paths.try_for_each(|text| self.check_text("log", text, None))
     }
 
-    /// Checks a path in the profile, and the entry `inside` it if the path is a directory.
+    /// Checks a path from the profile. If it is a directory and `inside` is given, the file of that
+    /// name in it is checked. `noun` says in a message what the path is for.
     fn check_text(self, noun: &str, text: &Text, inside: Option<&str>) -> Result<()> {
         check_variables(noun, text)?;
         let path = Expander::new(&Environment::new(&[])).path(text)?;
@@ -92,7 +95,8 @@ impl Trust<'_> {
     fn check_behind_links(self, path: &Path, depth: usize) -> Result<()> {
         let mut has_entry_below = true;
         for part in path.ancestors() {
-            // What is missing or out of reach is reported when it is opened.
+            // A path that is missing or inaccessible is no error here, because opening it will
+            // fail.
             let Ok(found) = part.symlink_metadata() else {
                 has_entry_below = false;
                 continue;
@@ -123,7 +127,8 @@ impl Trust<'_> {
     }
 }
 
-/// `$HOSTNAME` is allowed, because it is the server's own name there.
+/// Fails if the text contains a variable, whose value a user might choose. `$HOSTNAME` is allowed,
+/// because it expands to the name of the server's own host.
 fn check_variables(noun: &str, text: &Text) -> Result<()> {
     let Some(name) = variables_in(text).into_iter().find(|name| name != b"HOSTNAME") else {
         return Ok(());

@@ -67,7 +67,7 @@ fn probe(server: Server, profile: &Profile, clients: &mut Clients) -> HookState 
     let Some(output) = clients.run(&words) else { return HookState::Unknown };
     let said = [output.stderr, output.stdout].concat();
     let ours = said.fields(b'\n').find_map(|line| Some(&line[line.find(b"hpcshim: ")?..]));
-    // Without a word of ours, the server has some other hook.
+    // If the output has no message from hpcshim, the installed hook is taken to be another one.
     let Some(message) = ours.map(<[u8]>::trim_ascii_end) else { return HookState::NotInstalled };
     let Some(path) = message.strip_prefix(PROBE_ANSWER.as_bytes()) else {
         let cause = format!("the server's hook fails: {}", show(message));

@@ -1,8 +1,10 @@
-//! Finds the rules that may refuse or change, on the server, what a link has made of a job.
+//! Finds the rules that may refuse or change a job on the server only because a link has already
+//! applied the profile to that job.
 //!
-//! In a link, a rule does not see the values of later rules, nor any constraint or licence. The
-//! server then judges the job again, and takes all of those for the user's own. So each such
-//! addition is given to a sample job, to see what the tests of the earlier rules make of it.
+//! In a link, a rule sees neither the values that later rules set, nor the profile's constraint and
+//! licences. The server judges the job again, and cannot tell those additions from the user's own
+//! options. So this module applies each addition to an empty sample job, and checks whether that
+//! changes the result of a test in a rule that did not see the addition in the link.
 
 use crate::admin::commands::Command;
 use crate::admin::sample::{SampleSource, owners_variables};
@@ -21,7 +23,8 @@ use crate::profile::{
 };
 use crate::server::Server;
 
-/// Counts, seconds or bytes, from the smallest to the largest that a job may ask for.
+/// The inputs on which an expression is tried, to see whether applying it twice gives the same
+/// result as once. They span the counts, seconds and bytes that a job may ask for.
 const SAMPLE_AMOUNTS: [f64; 6] = [1.0, 3.0, 1e3, 1e5, 1e9, 1e13];
 
 /// What one layer adds to a job in a link.
@@ -39,7 +42,8 @@ struct Sampler<'p> {
     call: Call<'p>,
     caller: &'p ProcessCaller<'p>,
     profile: &'p Profile<'p>,
-    /// The command's settings that only say how to read a job.
+    /// Only those settings of the command that affect parsing, such as `preset`. They add nothing
+    /// to a job.
     bare: Settings<'p>,
 }
 
@@ -87,12 +91,15 @@ struct SecondJudge<'j, 'p> {
     rule: &'j Rule<'p>,
     head: &'j RuleHead<'p>,
     own: &'j Submit<'p>,
-    /// The earlier layers whose `set` this rule overrides, each as in `Addition::head`.
+    /// The earlier layers whose `set` this rule overrides: the head of each such rule, or `None`
+    /// for the profile's files.
     overridden: Vec<Option<&'j RuleHead<'p>>>,
 }
 
 impl SecondJudge<'_, '_> {
-    /// Whether other layers would change the job, if this test kept the rule from matching again.
+    /// Whether this rule protects the job from other layers, by `stop` or by overriding their
+    /// `set`. If `test` no longer let the rule match on the server, those layers would change the
+    /// job.
     fn shields_job(&self, test: &Test) -> bool {
         self.head.stop || self.overridden.iter().any(|&earlier| !requires(earlier, test))
     }
@@ -133,8 +140,8 @@ fn requires(head: Option<&RuleHead>, test: &Test) -> bool {
     when.is_some_and(|when| when.tables.iter().all(|table| table.iter().any(implies)))
 }
 
-/// Returns a fact because of which a computed value may come out differently the second time.
-/// `is_own` says that the added values are those of the entry's own rule.
+/// Returns a fact that the entry's `${{ }}` reads and that the link has changed, so that the server
+/// may compute another value. `is_own` says that the entry's own rule made that change.
 fn unstable_input<'e>(
     entry: &'e ValueEntry,
     is_own: bool,
@@ -170,7 +177,8 @@ fn unstable_input<'e>(
 }
 
 impl Addition<'_, '_> {
-    /// Whether the addition may give a test this answer, where the user's request had the other.
+    /// Whether the addition may flip the result of `test` to `answer`. `plain` is the sample job
+    /// without any addition.
     fn may_turn(&self, test: &Test, answer: bool, plain: &Job, sampler: &Sampler) -> bool {
         let Submit { set, defaults, .. } = &*self.settings.submit;
         let gives = |job| {
@@ -179,7 +187,8 @@ impl Addition<'_, '_> {
             truth.is_ok_and(|truth| truth == if answer { Truth::Yes } else { Truth::No })
         };
         let is_computed = |entry: &ValueEntry| matches!(entry.value, EntryValue::Computed { .. });
-        // The sample shows neither a computed value, nor the other facts in an expression.
+        // One sample cannot stand for every result of a `${{ }}`, nor for every input of a tested
+        // expression. In those cases the test is assumed to flip.
         let is_any_value = test.expression.is_some() || set.iter().chain(defaults).any(is_computed);
         // A default is given only to a job that lacks the value, as the plain sample does.
         let is_default = set.is_empty() && !defaults.is_empty() && self.settings.args.is_empty();

@@ -34,7 +34,8 @@ pub fn report(
     called: &Invocation,
     env: &Environment,
 ) -> Result<Report> {
-    // Neither path is resolved, so that a site can switch a symlink to a new profile or release.
+    // The paths are made absolute, but their symlinks are not resolved, so that a site can point a
+    // symlink at a new profile or release without printing the hook again.
     source.path = absolute(Ok(source.path))?;
     let binary =
         absolute(called.path.map_or_else(std::env::current_exe, |it| Ok(it.as_path().into())))?;
@@ -94,8 +95,9 @@ fn absolute(path: std::io::Result<PathBuf>) -> Result<PathBuf> {
     path.and_then(path::absolute).map_err(|error| Error::io("find", ".".as_ref(), error))
 }
 
-/// Fails if the hook would open a path that a user controls. If the scheduler does not say who the
-/// server's user is, whoever runs `enforce` is taken to be that, and the result is a warning.
+/// Fails if the hook would open a path that a user controls. If the scheduler does not say which
+/// account the server runs as, the caller of `enforce` is assumed to be that account, and a warning
+/// about that assumption is returned.
 fn check_owners(
     server: Server,
     profile: &Profile,

@@ -87,7 +87,7 @@ impl Check<'_, '_> {
 
     /// Names a fact or a variable that the rule needs and the server lacks.
     fn what_is_not_told(&self, rule: &Rule, head: &RuleHead) -> Option<String> {
-        // A message can do without its facts.
+        // A rule that only refuses or warns still acts if a fact in its message is unknown.
         let in_values = head.facts_in_templates().iter().filter(|_| !rule.only_refuses_or_warns());
         let mut facts = head.tests().flat_map(|test| test.facts()).chain(in_values);
         let fact = facts.find(|&&fact| !is_told(self.hook, fact, &self.settings.resource_names));
@@ -97,7 +97,8 @@ impl Check<'_, '_> {
         Some(format!("{}, which the server is not told", name?))
     }
 
-    /// Returns an error without a fix for each of these settings that cannot act.
+    /// Returns a warning for each of these settings that cannot act on the server. The caller adds
+    /// the fix, which depends on whether the setting is in a rule.
     fn keys(&self, settings: &Settings) -> Vec<Error> {
         let Settings { args, args_after, env, forward, libraries, submit, .. } = settings;
         let library = libraries.path.iter().chain(&libraries.drop).map(|text| text.at);

@@ -92,8 +92,9 @@ fn through_link(
     Ok((Explained::new(&explanation, options), refusal.cloned()))
 }
 
-/// Works like `through_link`, for a call of the real client. The server judges each component of a
-/// heterogeneous job alone. The JSON is that of the component which is refused, or of the first.
+/// Works like `through_link`, for a job that bypasses the links and is judged only by the server's
+/// hook. The server judges each component of a heterogeneous job alone. The JSON describes the
+/// refused component, or the first if none is refused.
 fn through_server(
     call: Call,
     identity: &Identity,

@@ -57,8 +57,9 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
     Evaluated { caller, profile, evaluation, parse_error, refusal_kind }.result(coverage)
 }
 
-/// The server judges each component of a heterogeneous job alone. The result is that of the first
-/// component that is refused, or else of the first that passes.
+/// Runs a case as the server's hook would, which judges each component of a heterogeneous job
+/// alone. Returns the result for the first component that is refused. If none is, it returns that
+/// for the first component which meets the case's expectations, or else for the very first.
 fn run_on_server(
     caller: &CaseCaller,
     profile: &Profile,

@@ -53,7 +53,7 @@ pub struct Failure {
 pub struct Coverage(Vec<(usize, Entry, bool)>);
 
 impl CaseResult {
-    /// Returns the result of a case in which nothing has happened yet.
+    /// Returns a result that has only the case's name and call. The caller fills in the rest.
     pub fn of(case: &Case) -> Self {
         let words: Vec<String> = case.words.iter().map(|word| lossy(&shell_word(word))).collect();
         Self {

@@ -38,7 +38,8 @@ pub fn record(profile: &Profile, planned: &PlannedCall, call: Call) {
     write(&line, &evaluation.settings.log, &Expander::new(call.env));
 }
 
-/// Writes the line for a job that a server's hook has judged. `uid` is that of the fact `user`.
+/// Writes the line for a job that a server's hook has judged. `uid` is the job's owner, or for a
+/// change the user who asks for it.
 #[cold]
 pub fn record_on_server(
     profile: &Profile,
@@ -67,8 +68,8 @@ fn write(line: &Line, log: &Log, expander: &Expander) {
     }
 }
 
-/// Returns the line without the numeric IDs. `outcome` has what an accepted call executes, which on
-/// a server is nothing.
+/// Returns the line without `uid` and `gids`, which the caller fills in. `outcome` is the refusal,
+/// or else what the call executes, which is `None` on a server.
 fn line_for(
     profile: &Profile,
     evaluation: &Evaluation,

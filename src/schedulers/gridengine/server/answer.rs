@@ -8,12 +8,13 @@ use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Result;
 use crate::family::server::{Acceptance, Verdict};
 
-/// qmaster reads without waiting, so each line must reach its pipe in one piece of 4096 bytes.
+/// The longest value in a line of the answer. qmaster does not wait for the rest of a partial line,
+/// and a pipe delivers at most 4096 bytes in one piece.
 const MAX_VALUE: usize = 4000;
 /// qmaster copies a message into buffers of 2048 bytes.
 const MAX_MESSAGE: usize = 1900;
 
-/// The line that sets or removes each of some parameters.
+/// Maps a parameter's name to the `PARAM` line that sets or removes it.
 type Lines = BTreeMap<Word, Word>;
 
 pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
@@ -32,7 +33,7 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     Ok(lines.into_iter().flat_map(|line| line.into_iter().chain([b'\n'])).collect())
 }
 
-/// Returns the lines that repeat what is `CONFIRMED`.
+/// Returns a `PARAM` line for each `CONFIRMED` parameter of the job, with the value that was read.
 pub fn confirmations(job: &Parameters) -> Result<Lines> {
     let bound = |name| job.get(name).map(Bytes::number::<u32>);
     match (job.get("pe_name"), bound("pe_min"), bound("pe_max")) {

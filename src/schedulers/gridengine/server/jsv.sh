@@ -18,8 +18,8 @@ format='hpcshim-jsv 1'
 well_formed="(^|$nl)$format$nl(((PARAM|LOG) [^$nl]+$nl)*)"
 well_formed+="(RESULT STATE (CORRECT|REJECT [^$nl]+))$nl"
 
-# Reads qmaster's lines up to BEGIN into $job. Fails if more follow, as they do when that BEGIN was
-# a line of the user's text: qmaster does not encode a newline in a value.
+# Reads qmaster's lines into $job, up to the line BEGIN that ends a job. Fails if more input
+# follows, because that BEGIN was then part of a user's value: qmaster does not escape newlines.
 read_job() {
     local line size=0 starts=()
     job=
@@ -29,13 +29,15 @@ read_job() {
         starts[size % 4096]=1
         size=$((size + ${#line} + 1))
     done
-    # qmaster writes a long value in blocks. If one may have ended here, the next may be on its way.
+    # qmaster writes a long value in blocks of 4096 bytes. If this BEGIN ends a whole number of
+    # blocks after the start of some line, more input may still be on its way, so wait for it.
     [[ -z ${starts[size % 4096]} ]] || sleep 0.2
     ! read -r -t 0
 }
 
-# Prints what hpcshim says about $job. hpcshim has a deadline of its own, but may not even start.
-# This deadline is on the reader, because a process that waits for a disk may survive SIGKILL.
+# Prints hpcshim's answer for $job, and a dot that keeps $(...) from stripping the last newline.
+# hpcshim has a deadline of its own, but may hang before it starts. The timeout here applies to the
+# reader, because a process that waits for a disk may survive SIGKILL.
 ask_hpcshim() {
     exec 4< <(exec "${judge[@]}" < <(printf '%s\n%s' "$format" "$job") 2>&1 3>&-)
     timeout --foreground -s KILL 1.8 head -c 65536 <&4 || { kill -KILL $!; echo 'timed out'; }

@@ -14,7 +14,7 @@ use crate::profile::fact::{Fact, JobFact};
 
 pub use examine::check_later_changes;
 
-/// The options that qmaster tells as the user gave them.
+/// The options whose values qmaster passes to the verifier exactly as the user gave them.
 const TOLD_OPTIONS: &str = "A N P S ac ar ckpt e h hold_jid hold_jid_ad i masterq notify pe q tc";
 
 pub static HOOK: ServerHook = ServerHook {

@@ -40,9 +40,10 @@ pub const OF_OPTIONS: [(&str, &str); 23] = [
 
 /// The parameters that decide where and when a job runs, and that a job may lack.
 ///
-/// qmaster does not encode a newline in a value. So after `-e $'log\nPARAM l_hard h_rt=60'` it
-/// sends the same bytes as for a job with a time limit. The answer therefore repeats each of these
-/// parameters, which changes no honest job, and gives any other what it has pretended to ask for.
+/// qmaster does not escape a newline in a value. So after `-e $'log\nPARAM l_hard h_rt=60'` it
+/// sends the same bytes as for a job with a time limit. The answer therefore sets each of these
+/// parameters to the value that was read. That changes nothing in an honest job, and a job with a
+/// forged line really gets what it has pretended to ask for.
 pub const CONFIRMED: &str = "P ar ckpt h l_hard l_soft master_l_hard masterq notify pe_max pe_min \
     pe_name q_hard q_soft slave_l_hard slave_q_hard tc";
 
@@ -91,9 +92,10 @@ impl Parameters {
         Ok(job)
     }
 
-    /// Whether a line shows that some line was a user's text. qmaster sends each parameter once,
-    /// and all before the variables. It sends the account for every job, after the arguments and
-    /// before all that is `CONFIRMED` but `ar`.
+    /// Whether a parameter comes where qmaster would not send it, which proves that a user's value
+    /// contains a forged `PARAM` line. qmaster sends each parameter once, and all of them before
+    /// the variables. Every job has the account `A`, which comes after the script's arguments and
+    /// before each `CONFIRMED` parameter except `ar`.
     fn is_out_of_place(&self, name: &[u8]) -> bool {
         let is_too_early = |name: &Word| name != b"ar" && name.is_one_of(CONFIRMED);
         self.by_name.contains_key(name)

@@ -16,7 +16,8 @@ pub const AMBIGUOUS: &str = "-j -js -m -M -p -R";
 
 pub fn read(input: &[u8], _: &Environment) -> Result<Submission> {
     let job = Parameters::parse(input)?;
-    // A list that is too long to be confirmed is refused before any time is spent on it.
+    // An accepting answer must repeat the `CONFIRMED` parameters. If that is impossible, as for a
+    // list that is too long, the job is refused before any time is spent on the rules.
     confirmations(&job)?;
     let owner = job.get("USER").ok_or_else(|| Error::new("qmaster has named no user"))?;
     let owner = User::Name(owner.into());
@@ -25,7 +26,8 @@ pub fn read(input: &[u8], _: &Environment) -> Result<Submission> {
 
 pub fn describe(job: &Job, _: usize) -> Description {
     let mut described = description(&spell::of_job(job));
-    // A real client sends its directory instead. Here only the evaluator's caller knows that.
+    // A real client turns `-cwd` into its current directory. That directory is not known here, so
+    // `-cwd` is kept, and the evaluator gets the directory from its `Caller`.
     described.args.splice(..0, job.components()[0].get("-cwd").map(|_| "-cwd".into()));
     described
 }
@@ -82,8 +84,9 @@ fn options(job: &Parameters, client: &str) -> Vec<Word> {
         let Some(value) = job.get(name).filter(is_own) else { continue };
         match key {
             "-q:slave" => args.extend(in_scope(Scope::Slave, "-q", value)),
-            // The client leaves a relative path as it is, and the job looks for it in a spool
-            // directory. So it starts only if enough `..` lead from there to the root.
+            // The client leaves a relative path as it is, and the job resolves it from a spool
+            // directory. The job can start only if enough `..` lead from there to the root, so the
+            // path is judged as if it began at the root.
             "-wd" if !value.starts_with(b"/") => args.extend([key.into(), [b"/", value].concat()]),
             _ if key.as_bytes().is_one_of(AMBIGUOUS) => {}
             _ => args.extend([key.into(), value.into()]),

@@ -1,4 +1,5 @@
-//! Spells a job's options as qmaster's parameters: for the answer, and in place of a real qmaster.
+//! Converts a job's options to qmaster's parameters. The answer is made from these, and `explain`
+//! and `test` use them in place of a real qmaster.
 
 use super::super::merge::{SOFT_QNAME, SOFT_QUEUES};
 use super::super::ranges::slot_bounds;
@@ -48,7 +49,8 @@ pub fn of_options(options: &JobOptions) -> Parameters {
     job
 }
 
-/// Returns what qmaster would tell of a job that a client has submitted, but for its `-cwd`.
+/// Returns the parameters that qmaster would send for a job, except for the directory that `-cwd`
+/// gives.
 pub fn of_job(job: &Job) -> Parameters {
     let options = &job.components()[0];
     let mut told = of_options(options);

@@ -83,7 +83,8 @@ pub const READ_ONLY: [Field; 2] = [
     field("-is", "LSB_SUB2_IN_FILE_SPOOL", Form::Text),
 ];
 
-/// The kinds of interactive job. Each also has the variables of those after it.
+/// The kinds of interactive job, the most specific first. A job of one kind also has the variables
+/// of the kinds below it: `-Is` sets all three.
 pub const SESSIONS: [Field; 3] = [
     field("-Is", "LSB_SUB_PTY_SHELL", Form::Flag),
     field("-Ip", "LSB_SUB_PTY", Form::Flag),

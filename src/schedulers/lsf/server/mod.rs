@@ -1,7 +1,8 @@
 //! The esub, through which LSF's library hands hpcshim each new job and each bmod.
 //!
-//! It runs in the client, as the user, and sees the options after bsub has merged them with the
-//! script's directives. Only volclava has run it. For IBM's LSF it follows the manual.
+//! The esub runs in the client, as the user, and sees the options after bsub has merged them with
+//! the script's directives. It has been tested only on volclava, an open-source relative of LSF.
+//! What it does on IBM's LSF is based on IBM's manual.
 
 mod fields;
 mod installed;

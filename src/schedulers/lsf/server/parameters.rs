@@ -77,10 +77,11 @@ impl<'i> Parameters<'i> {
 
     /// Returns the options whose lines, in a file of volclava's, may be part of a user's text.
     ///
-    /// Those are the lines from an unescaped text up to the file's last quote. With
+    /// Any line between the first unescaped text and the file's last quote may be forged. With
     /// `LSB_SUB_COMMANDNAME` in lsf.conf, `bsub -W 1 -a x job` gives the same file as a bsub whose
-    /// command has those two lines in it. The answer repeats such options, which makes them true.
-    /// Only the hosts, limits and counts can stand there, so any other line is an error.
+    /// command contains the lines for `-W` and `-a`. The answer sets each such option again, so
+    /// that the job really has the value that was judged. bsub itself writes only hosts, limits and
+    /// counts in that part of the file, so any other line there is an error.
     pub fn doubtful_options(&self) -> Result<Vec<&'static str>> {
         let first = self.0.iter().position(Entry::is_unescaped).unwrap_or(self.0.len());
         let end = self.0.iter().rposition(|it| it.quoted().is_some()).map_or(0, |last| last + 1);
@@ -112,8 +113,8 @@ impl Entry<'_> {
 
     fn is_well_formed(&self) -> bool {
         let lacks = |text: &[u8], bytes: &[u8]| !text.iter().any(|byte| bytes.contains(byte));
-        // These two keep their line breaks too. Their quotes are escaped, so a line that only seems
-        // to end one of them has a backslash.
+        // bsub also keeps the line breaks in these two values, but escapes their quotes. So if a
+        // user has forged the closing quote, the value ends with a backslash.
         let is_name = self.name.is_one_of(HOST_SPEC) || self.name == b"LSB_SUB_LOGIN_SHELL";
         match self.quoted() {
             Some(text) => !is_name || lacks(text, b"\\\n"),

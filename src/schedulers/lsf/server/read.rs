@@ -20,7 +20,8 @@ const COMMAND: &[u8] = b"job";
 /// name an esub sees it.
 const GPU_FACTS: &str = "gpus gpus-per-node gpu-type cpus-per-gpu";
 
-/// The facts that a change shows if it has all of these options. bmod replaces the whole of `-R`.
+/// Each entry has some options of bmod, and the facts that are known if a bmod gives all of those
+/// options. bmod replaces the whole of `-R`, so that option reveals every resource.
 const SHOWN_BY: [(&str, &str); 10] = [
     ("-J", "name"),
     ("-q", "queue"),
@@ -56,8 +57,9 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
     }
     args.push(COMMAND.to_vec());
 
-    // The default queue is applied after the esub has run. bsub has applied the default project
-    // already, and its library never does.
+    // Besides LSF's settings, only the variables whose defaults have yet to be applied are passed
+    // on. The default queue is applied after the esub has run. bsub has applied the default project
+    // already, and LSF's library never applies it. A change gets no defaults.
     let counts = |key: &str| conf::is_setting(key.as_bytes()) || !is_change && key != "-P";
     let variables = merge::VARIABLES.iter().filter(|(_, key)| counts(key));
     let variables = variables
@@ -96,7 +98,7 @@ fn option_value(field: &Field, parameters: &Parameters) -> Result<Option<Word>> 
     Ok(match field.form {
         Form::Flag | Form::Text => parameters.given(field.variable),
         Form::List => parameters.given(field.variable).map(|names| list(&names)),
-        // Of these only the size of a core file can be limited to zero.
+        // Zero means no limit, except for `-C`, the size of a core file.
         Form::Count | Form::Size => number(field.variable)?
             .filter(|&number| number > 0 || field.option == "-C")
             .map(|number| number.to_string().into()),

@@ -65,8 +65,9 @@ fn changes(parameters: &Parameters, acceptance: &Acceptance) -> Result<Vec<Word>
     Ok(lines)
 }
 
-/// Returns the line for the host by whose speed `-W` and `-c` are scaled, if that host changes. The
-/// user's host goes when the site replaces either limit, or it would scale the site's value.
+/// Returns the line for `HOST_SPEC`, if it changes. LSF scales `-W` and `-c` by that host's speed.
+/// When the site replaces either limit, the user's host is removed, or it would scale the site's
+/// value.
 fn host_spec(Acceptance { requested, result, .. }: &Acceptance) -> Result<Option<Word>> {
     let changed = ["-W", "-c"].into_iter().filter(|key| result.value(key) != requested.value(key));
     let host = |options: &JobOptions| {

@@ -44,7 +44,7 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
 /// Returns the profile's changes, or refuses a request in which the hook cannot make them all.
 fn possible_changes(event: &Event, accepted: &Acceptance) -> Result<Vec<KeyChange>> {
     let mut changes = accepted.changes();
-    // Each item of this list has a key of its own too.
+    // Each attribute in `-W` also has a key of its own, so the whole list need not be written.
     changes.retain(|(key, _)| key != b"-W");
     let Some(change) = stored::change(event)? else { return Ok(changes) };
     changes.retain(|(key, new)| {
@@ -54,7 +54,7 @@ fn possible_changes(event: &Event, accepted: &Acceptance) -> Result<Vec<KeyChang
     if change.may_be_ignored && !changes.is_empty() {
         return Err(stored::uncertain_size());
     }
-    // A hook can set only the queue of a job that moves, and anything else of one that is altered.
+    // During qmove a hook can set only the queue, and during qalter everything except the queue.
     let (command, other) = match event.kind {
         EventKind::Move => ("qmove", "qalter"),
         _ => ("qalter", "qmove"),
@@ -106,13 +106,14 @@ impl Answer<'_> {
         };
         match (key, attribute_of(key)) {
             (b"-h", _) => {
-                // A hook may lift any hold, so those of the system and the operator are repeated.
+                // The new value replaces all holds, and PBS lets a hook lift any of them. So the
+                // holds of the system and the operator are repeated beside the user's.
                 let jobs = [Some(&event.job), event.job_o.as_ref()];
                 let holds = jobs.iter().flatten().find_map(|job| job.text(HOLDS));
                 let others = holds.unwrap_or_default().replace(['n', 'u'], "");
                 self.attributes.insert(HOLDS.into(), others + "u")
             }
-            // The request has reached its server already.
+            // The `@server` of `queue@server` is dropped, because the job has reached its server.
             (b"-q", Some(name)) => {
                 self.attributes.insert(name, text(value.fields(b'@').next().unwrap_or_default())?)
             }

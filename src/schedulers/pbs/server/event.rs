@@ -1,4 +1,5 @@
-//! What the printed hook sends. Every later hpcshim must still read each version of this.
+//! The JSON that the printed hook sends. Sites keep the hook that they have installed, so every
+//! later release must still read each version of this format.
 
 use std::collections::BTreeMap;
 
@@ -37,7 +38,8 @@ pub enum EventKind {
     Move,
 }
 
-/// The attributes of a job. PBS gives a hook only those that are UTF-8. An empty value unsets.
+/// The attributes of a job. PBS gives a hook only those that are UTF-8. In a change, an empty value
+/// unsets the attribute.
 #[derive(Clone, Default, Deserialize)]
 pub struct Attributes {
     #[serde(rename = "Resource_List", default, deserialize_with = "texts_in")]
@@ -73,8 +75,9 @@ impl Event {
         Ok(event)
     }
 
-    /// Refuses a new job that has visibly lost something on its way to the hook. PBS leaves out
-    /// what is not UTF-8, and then makes the job anew from what the hook has seen.
+    /// Refuses a new job from which PBS has evidently dropped its queue or its variables. PBS hides
+    /// any attribute that is not UTF-8 from the hook, and then rebuilds the job from what the hook
+    /// has seen.
     pub fn check_new_job(&self) -> Result<()> {
         let has = |name: &str| self.job.others.contains_key(name);
         if !has("queue") {

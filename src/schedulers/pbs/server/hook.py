@@ -20,7 +20,7 @@ ACCEPTS_ON_ERROR = False  # set by hpcshim enforce
 VERSION = 1
 # The whole server waits for a hook. hpcshim gives up by itself before this many seconds.
 DEADLINE = 1.8
-# `hpcshim doctor` submits to this queue, and must hear of a fault.
+# `hpcshim doctor` submits to this queue. It must see a fault even under `--on-error accept`.
 PROBE_QUEUE = "hpcshim-doctor"
 # PBS's daemons make their requests under these names.
 PRIVILEGED = ("root", "Scheduler", "PBS_Server", "pbs_mom")
@@ -105,7 +105,8 @@ def assign(owner: Any, name: str, text: str) -> None:
 def apply(answer: Dict[str, Any], job: Any) -> Optional[str]:
     """Changes the job, and returns why that is impossible if it is.
 
-    A value may be computed from the user's request, so this is no fault that lets a job in.
+    Such a failure refuses the job even under `--on-error accept`, because the value may be
+    computed from the user's request, and a user must not be able to cause a fault.
     """
     for owner, values in (job, answer["attributes"]), (job.Resource_List, answer["resources"]):
         for name, text in values.items():

@@ -15,8 +15,9 @@ use crate::schedulers::pbs::values::OF_HOST;
 pub struct Change {
     pub before: Attributes,
     pub after: Attributes,
-    /// Whether the server may ignore the new size. It does that with `nodes=2` or `mem=` if the
-    /// job's `select` is the user's own, whereas it rejects `mem=4gb` (`req_modifyjob`).
+    /// Whether the server may silently ignore the new size. If the user submitted the job with
+    /// `select`, the server ignores `-l nodes=2` and the unsetting `-l mem=`, and rejects
+    /// `-l mem=4gb` (`req_modifyjob`).
     pub may_be_ignored: bool,
 }
 
@@ -58,13 +59,14 @@ fn altered(old: &Attributes, change: &Attributes) -> Result<Change> {
     }
     after.resources.extend(change.resources.clone());
     after.resources.retain(|_, value| !value.is_empty());
-    // PBS adds the first two to each change, and ignores a queue in it.
+    // PBS adds `id` and `Variable_List` to every change, and ignores a `queue` in one.
     let is_changed = |name: &str| !["id", "Variable_List", "queue"].contains(&name);
     let others: Vec<_> = change.others.iter().filter(|(name, _)| is_changed(name)).collect();
     after.others.extend(others.iter().map(|&(name, value)| (name.clone(), value.clone())));
     let after = in_one_form(&after);
 
-    // An unchanged job could otherwise get a time, say, that only the smaller one may have.
+    // If the server ignored the new size but applied the rest, a large job could get, say, a time
+    // limit that the rules allow only for a small one. So such a size must be changed by itself.
     let may_be_ignored =
         is_job_wide && sizes.iter().all(|(name, value)| *name == "nodes" || value.is_empty());
     if may_be_ignored && (sizes.len() < change.resources.len() || !others.is_empty()) {

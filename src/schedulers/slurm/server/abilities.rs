@@ -6,8 +6,8 @@ use crate::job::Force;
 use crate::profile::ResourceNames;
 use crate::profile::fact::{Fact, JobFact};
 
-/// The options that have a field, which the client also fills from other options or spells in
-/// another way, or which some releases do not show.
+/// The options whose field does not show exactly what the user gave: the client also fills it from
+/// other options, or respells the value, or some releases do not show the field to Lua.
 const INEXACT_OPTIONS: &str = "chdir core-spec cores-per-socket mail-type mincpus ntasks-per-core \
     ntasks-per-node ntasks-per-socket sockets-per-node thread-spec threads-per-core";
 /// The options that can be told from the fields although they have no row in the table.
@@ -30,8 +30,9 @@ pub fn is_told(fact: Fact, _: &ResourceNames) -> bool {
             has_row && !name.is_one_of(INEXACT_OPTIONS) || name.is_one_of(OTHER_OPTIONS)
         }
         Fact::Job(_) => true,
-        // The job's directory has replaced the caller's. The field `alloc_node` holds the name of
-        // the client's address, which need not be its host name.
+        // The other facts are `cwd` and `host`. The field `work_dir` holds any `--chdir` instead of
+        // the caller's directory. The field `alloc_node` holds the name of the client's address,
+        // which need not be its host name.
         _ => false,
     }
 }

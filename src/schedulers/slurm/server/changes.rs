@@ -41,7 +41,8 @@ pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<F
         None => add_derived_counts(&question.job, acceptance, &new, &mut changes),
     }
     add_cpus_to_list(&question.job, &new, &mut changes);
-    // Under this other name for the field, the plugin adds its release's prefix by itself.
+    // The plugin also accepts `tres_per_node` under the name `gres`, and then adds the right prefix
+    // for its release by itself.
     if let Some(list) = changes.remove("tres_per_node") {
         let items: Vec<_> = list.fields(b',').map(tres::without_prefix).collect();
         changes.set("gres", items.join(&b','));
@@ -54,8 +55,9 @@ fn conflict(cause: String) -> Error {
     Error::new(cause).kind(ErrorKind::Conflict)
 }
 
-/// Leaves out what would make the controller reject a change that is in order: a field whose
-/// present value is not known, and a constraint or a licence for a job that has started.
+/// Removes the fields that would make the controller reject a valid `scontrol update`: those whose
+/// present value is not known, and a constraint or a licence for a job that has started. A field
+/// that the user's own change gives is kept.
 fn limit_to_modification(
     record: &Fields,
     change: &Fields,
@@ -109,7 +111,8 @@ fn add_derived_counts(job: &Fields, acceptance: &Acceptance, new: &Fields, chang
     changes.set_number("min_cpus", total.min(i32::MAX as u64));
 }
 
-/// Keeps the item for CPUs in `tres_per_task`, from which newer releases tell a job's steps.
+/// Updates the item `cpu=N` in `tres_per_task`. Newer releases take the CPUs per task of a job's
+/// steps from that item, so it must agree with `cpus_per_task`.
 fn add_cpus_to_list(job: &Fields, new: &Fields, changes: &mut Fields) {
     let is_affected = changes.has("cpus_per_task") || changes.has("tres_per_task");
     if is_affected && !tres::is_old_release(job) {

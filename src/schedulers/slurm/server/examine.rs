@@ -33,7 +33,8 @@ pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
     if from_lua.next().is_none() {
         return Some(false);
     }
-    // The file is on the controller, and may be the site's own. Only its answer tells.
+    // job_submit.lua cannot be read from here, and may be the site's own. Only the answer to the
+    // probe job shows whether it calls hpcshim.
     let words: Vec<&[u8]> = PROBE.iter().map(|word| word.as_bytes()).collect();
     if doctor.run(&words)?.stderr.find(b"hpcshim: ").is_none() {
         return Some(false);

@@ -15,7 +15,7 @@ const NUMBERS_OF_16_BITS: &str = "contiguous cores_per_socket cpus_per_task mail
     shared sockets_per_node threads_per_core";
 const NUMBERS_OF_32_BITS: &str = "array_task_id het_job_offset max_nodes min_cpus min_nodes nice \
     num_tasks pn_min_tmp_disk priority time_limit time_min user_id";
-/// These two fields are views of one number, so a job has at most one of them.
+/// Slurm stores these two fields in one number (`pn_min_memory`), so a job has at most one of them.
 pub const MEMORY: [&str; 2] = ["min_mem_per_node", "min_mem_per_cpu"];
 
 /// The bits of the field `bitflags` that say that the user has given a count, and that the client
@@ -87,13 +87,15 @@ impl Fields {
         self.values.remove(name.as_bytes())
     }
 
-    /// Returns the values that turn these fields into the others.
+    /// Returns the fields that must be written to turn `self` into `new`. A field that `new` lacks
+    /// gets the value that marks it as not given.
     pub fn changes_to(&self, new: &Self) -> Self {
         let mut changes = Self::default();
         for (name, _) in self.iter().filter(|(name, _)| !new.has(name)) {
             changes.set(name, missing_value(name));
         }
-        // A new kind of memory replaces the other one here, as it does in the job.
+        // If the job switches between memory per node and per CPU, `set` discards the entry that
+        // the loop above has made for the old field.
         for (name, value) in new.iter() {
             if self.text(name).unwrap_or_default() != value {
                 changes.set(name, value);

@@ -9,6 +9,9 @@
 --         return hpcshim.submit(job, partitions, uid)
 --     end
 --
+-- If your file defines slurm_job_modify, that function must likewise end with
+-- `return hpcshim.modify(job, record, partitions, uid)`, or `scontrol update` is not judged.
+--
 -- luacheck: read globals slurm, globals slurm_job_submit slurm_job_modify
 
 local COMMAND = "hpcshim judge slurm hpcshim.toml" -- set by enforce
@@ -17,7 +20,7 @@ local ACCEPTS_ON_ERROR = false -- set by enforce
 -- The first item of the question and of the answer. Each item ends with a NUL, which no text in
 -- Slurm can hold.
 local FORMAT = "hpcshim slurm 1"
--- `hpcshim doctor` asks for this partition, and must learn of a fault even if jobs do not.
+-- `hpcshim doctor` submits to this partition. It must see a fault even under `--on-error accept`.
 local PROBE_QUEUE = "hpcshim-doctor"
 
 -- A field that a release lacks reads as nil. Do not add `assoc_qos`: reading it for a user without
@@ -63,13 +66,14 @@ local function question(job, record, uid)
     return table.concat(items, "\0") .. "\0end\0"
 end
 
--- Runs hpcshim, and returns all that it has printed. A pipe of Lua's goes only one way, so the
--- output comes back in a file. Lua creates that file, for this account alone.
+-- Runs hpcshim, and returns all that it has printed. io.popen can write to a program or read from
+-- it, but not both, so the output comes back in a file. os.tmpname creates that file, and only this
+-- account can read or write it.
 local function run(job, record, uid)
     local path = os.tmpname()
     local is_done, output = pcall(function()
         local pipe = assert(io.popen("exec " .. COMMAND .. " >>" .. path .. " 2>&1", "w"))
-        -- The question is put together only now, while the program is starting.
+        -- The question is built after popen, so that this work overlaps with hpcshim's start.
         pipe:write(question(job, record, uid))
         pipe:close()
         local file = assert(io.open(path, "rb"))

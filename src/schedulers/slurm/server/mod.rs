@@ -1,8 +1,10 @@
 //! Slurm's hook: a `job_submit.lua` that hands each job, and each `scontrol update`, to hpcshim.
 //!
-//! `protocol.rs` parses what the Lua sends into `Fields`. `request.rs` describes those as a call of
-//! a client, after `modification.rs` has applied any change to the job's record. `client.rs` goes
-//! the other way, from options to fields, and `changes.rs` makes the answer from that.
+//! `protocol.rs` parses what the Lua sends into `Fields`, and `request.rs` describes those as a
+//! call of a client. For `scontrol update`, `modification.rs` first applies the user's change to
+//! the job's record. `client.rs` converts in the other direction, from options to fields.
+//! `changes.rs` uses it to find the fields that differ after the profile's changes, which make up
+//! the answer.
 
 mod abilities;
 mod changes;

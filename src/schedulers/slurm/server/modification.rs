@@ -19,11 +19,13 @@ pub const NOT_IN_RECORD: &str = "acctg_freq clusters contiguous cores_per_socket
 /// The fields of a change that do not replace the job's. Its `array_inx` only limits how many
 /// elements run at once.
 const NOT_CHANGES: &str = "array_inx bitflags het_job_offset script";
-/// The facts that depend on the number of tasks if each task has resources of its own.
+/// The facts that depend on the number of tasks when a job asks for resources per task, as with
+/// `--gpus-per-task`.
 const FACTS_OF_RESOURCES: &str = "gpus gpus-per-node cpus-per-gpu resource.*";
 
-/// A value that the grammar cannot parse. It makes the job's size unreadable, which refuses the
-/// change only if a rule needs that size, and the user reads it in the refusal.
+/// The value of `--cpus-per-task` when the size after a change cannot be known. The grammar cannot
+/// parse it, so the size becomes unreadable, and the change is refused only if a rule needs the
+/// size. The refusal quotes the value, which is why it is worded as advice to the user.
 const HIDDEN_SIZE: &str = "unknown unless NumTasks and CPUsPerTask are given together";
 
 /// Returns the job as the change would leave it.
@@ -69,7 +71,8 @@ fn as_request(record: &Fields) -> Fields {
     for (field, _) in defaults.iter().filter(|(_, is_default)| *is_default) {
         job.remove(field);
     }
-    // An element gets a record of its own when it starts or is changed by itself.
+    // The pending elements of an array share one record, which has their count. An element gets a
+    // record of its own, with its index, when it starts or is changed by itself.
     if let Some(elements) = record.count("array_task_cnt") {
         job.set("array_inx", format!("1-{elements}"));
     } else if let Some(index) = record.text("array_task_id") {
@@ -80,7 +83,8 @@ fn as_request(record: &Fields) -> Fields {
         job.set("tres_per_task", tres::per_task_without_cpus(record));
         job.set_number("cpus_per_task", cpus);
     }
-    // The record's licences include those for each task, which a change can take away.
+    // The record's `licenses` includes those from `tres_per_task`. They are removed here, so that
+    // they disappear from the job if the change replaces `tres_per_task`.
     let per_task = tres::items(record, "tres_per_task");
     let names: Vec<_> = per_task.filter(|item| item.starts_with(b"license")).collect();
     if let Some(list) = record.text("licenses").filter(|_| !names.is_empty()) {
@@ -114,7 +118,8 @@ fn update_total(before: &Fields, change: &Fields, after: &mut Fields) {
         }
     } else if let Some(total) = before.count("min_cpus").filter(|_| !change.has("min_cpus"))
         && let (Some(old), Some(new)) = (before.count("min_nodes"), change.count("min_nodes"))
-        // The job has counted its CPUs per node, rather than its tasks in all.
+        // The total grows with the nodes only if it comes from CPUs per node, and not from
+        // `--ntasks`.
         && (total <= old * before.count("pn_min_cpus").unwrap_or(1))
     {
         after.set_number("min_cpus", total.div_ceil(old) * new);

@@ -1,8 +1,9 @@
 //! Describes the fields of a job as a call of sbatch, srun or salloc.
 //!
 //! A client fills in more than the user has asked for, such as the job's name and the counts that
-//! follow from others. These are left out again, because a link does not see them either. A request
-//! from REST or DRMAA may hold any numbers, so a count is left out only if it really follows.
+//! it derives from other options. The description leaves these out, because a link does not see
+//! them either. A request from REST or DRMAA may hold any numbers, so a count is left out only if
+//! it equals what a client would have derived.
 
 use super::super::counts::Counts;
 use super::super::hosts;
@@ -38,8 +39,8 @@ pub fn interactive_client(job: &Fields) -> Client {
     if is_named_by_salloc || job.argv.is_empty() { Client::Salloc } else { Client::Srun }
 }
 
-/// Refuses a path in place of the job's hosts. A client would have read that file, and so would the
-/// grammar.
+/// Refuses a job whose node list is a path. A client replaces such a path with the file's content,
+/// so it can only come from elsewhere, and the server must not open a file that a user names.
 pub fn check_hosts(job: &Fields) -> Result<()> {
     match job.text("req_nodes").filter(|list| hosts::names_a_file(list)) {
         Some(list) => Err(Error::new(format!("{} is not a list of nodes", show(list)))
@@ -49,7 +50,8 @@ pub fn check_hosts(job: &Fields) -> Result<()> {
     }
 }
 
-/// `unknown` has patterns for the facts that the fields do not tell of this job.
+/// Describes a job as a call of `client`. `unknown` has patterns for the facts that cannot be known
+/// from this job's fields.
 pub fn describe(client: Client, job: &Fields, mut unknown: Vec<String>) -> Description {
     let is_later_component = job.count("het_job_offset").is_some();
     let mut args: Vec<Word> = options_for(client, job).iter().map(JobOption::spelled).collect();
@@ -131,7 +133,8 @@ fn has_default_name(client: Client, job: &Fields) -> bool {
     }
 }
 
-/// A client sends a minimum without a maximum if it has derived the minimum. `2-0` says the same.
+/// Adds `--nodes`. A client sends a minimum without a maximum if it has derived the minimum. That
+/// is written with a maximum of 0, as in `--nodes=2-0`, because `--nodes=2` would set both.
 fn add_nodes(job: &Fields, options: &mut JobOptions) {
     let (least, most) = (job.number("min_nodes"), job.count("max_nodes"));
     if least.or(most).is_some() {
@@ -142,7 +145,8 @@ fn add_nodes(job: &Fields, options: &mut JobOptions) {
 
 fn add_cpus_per_task(client: Client, job: &Fields, options: &mut JobOptions) {
     let cpus = tres::cpus_per_task(job);
-    // The clients raise a node's minimum of CPUs to those of one task.
+    // The clients raise `pn_min_cpus` to the CPUs of one task, so only a larger value shows that
+    // the user has given `--mincpus`.
     if job.count("pn_min_cpus") <= cpus.or(Some(1)) {
         options.remove(b"--mincpus");
     }
@@ -155,7 +159,8 @@ fn add_cpus_per_task(client: Client, job: &Fields, options: &mut JobOptions) {
 }
 
 fn add_tasks(client: Client, job: &Fields, options: &mut JobOptions) {
-    // The grammar would let fewer tasks lower the number of nodes, as only a client does.
+    // With fewer tasks than nodes, the grammar would lower the number of nodes, as a client does.
+    // The controller does not, so the job is described with at least one task per node.
     let put_tasks = |tasks: u64, options: &mut JobOptions| {
         let tasks = tasks.max(job.number("min_nodes").unwrap_or(1));
         options.put(option("--ntasks", tasks.to_string()));

@@ -20,13 +20,15 @@ pub const FIELDS: [&str; 6] = [
     "mem_per_tres",
 ];
 
-/// Whether the release is older than 24.05, which has dropped the field for `--power`.
+/// Whether Slurm is older than 24.05. That release dropped `--power`, so only older ones send the
+/// field `power_flags`.
 pub fn is_old_release(request: &Fields) -> bool {
     request.has("power_flags")
 }
 
-/// Returns what this release puts before a resource's name. It is `gres:` before 23.11 and `gres/`
-/// from then on, and each release rejects the other.
+/// Returns the prefix that Slurm expects before a resource's name. It is `gres:` before 23.11 and
+/// `gres/` from then on, and each release rejects the other. 23.11 still has `power_flags`, so it
+/// is recognised only if the request has an item with `gres/` already.
 pub fn prefix_in(request: &Fields) -> &'static str {
     let mut items = FIELDS.iter().filter_map(|it| request.text(it)).flat_map(|it| it.fields(b','));
     let has_slash = items.any(|item| item.starts_with(b"gres/"));
