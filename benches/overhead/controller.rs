@@ -11,14 +11,26 @@ use crate::support::{Site, example};
 
 /// One controller serves both ways, so that they can take turns. A job's name picks the way.
 const DISPATCHER: &str = "local ways = {}
-for _, name in ipairs({ 'plain', 'printed' }) do
+for _, name in ipairs({ 'plain', 'printed', 'empty' }) do
     slurm_job_submit = nil
     dofile('@/' .. name .. '.lua')
     ways[name] = slurm_job_submit
 end
 function slurm_job_submit(job, ...) return ways[job.name](job, ...) end
 ";
-const WAYS: [(&str, &str); 2] = [("the rules in Lua", "plain"), ("hpcshim's hook", "printed")];
+/// The least that any hook costs which starts a program for each job.
+const WITH_EMPTY_PROGRAM: &str = "dofile('@/plain.lua')
+local rules = slurm_job_submit
+function slurm_job_submit(...)
+    io.popen('exec @/empty'):close()
+    return rules(...)
+end
+";
+const WAYS: [(&str, &str); 3] = [
+    ("the rules in Lua", "plain"),
+    ("hpcshim's hook", "printed"),
+    ("the rules in Lua, which also starts an empty static program", "empty"),
+];
 
 pub fn compare(binary: &Path, prefix: &str, rounds: usize) {
     let mut site = Site::new();
@@ -29,6 +41,8 @@ pub fn compare(binary: &Path, prefix: &str, rounds: usize) {
     site.write("policy.toml", &(example("slurm").replace("/opt/slurm", prefix) + &two_rules()));
     site.write("plain.lua", include_str!("job_submit.lua"));
     site.write_bytes("printed.lua", &site.run("bin/hpcshim enforce -p policy.toml").exits(0).bytes);
+    site.write("empty.lua", WITH_EMPTY_PROGRAM);
+    site.compile("empty", "int main(void) { return 0; }", "-static");
     load_dispatcher(&site, prefix);
 
     let sbatch =
@@ -73,7 +87,7 @@ fn load_dispatcher(site: &Site, prefix: &str) {
 
 /// Returns for each case the median time that slurmctld itself reports for one submission, in
 /// microseconds. Lua has no clock that is fine enough to time the hook alone.
-fn times_in_controller(site: &Site, prefix: &str, cases: &[Case; 2], rounds: usize) -> [f64; 2] {
+fn times_in_controller(site: &Site, prefix: &str, cases: &[Case; 3], rounds: usize) -> [f64; 3] {
     let totals = || {
         let report = site.run(&format!("{prefix}/bin/sdiag")).ok().stdout.clone();
         let line = report.lines().find(|line| line.contains("REQUEST_SUBMIT_BATCH_JOB")).unwrap();
@@ -82,7 +96,7 @@ fn times_in_controller(site: &Site, prefix: &str, cases: &[Case; 2], rounds: usi
             behind.split_whitespace().next().unwrap().parse().unwrap()
         })
     };
-    let mut samples = [Vec::new(), Vec::new()];
+    let mut samples = [const { Vec::new() }; 3];
     let [mut count, mut total] = totals();
     for _ in 0..rounds {
         for (case, samples) in cases.iter().zip(&mut samples) {

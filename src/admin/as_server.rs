@@ -3,7 +3,7 @@
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::family::server::Description;
+use crate::family::server::JobDescription;
 use crate::grammar::{ClientContext, ParseError, Scripts};
 use crate::job::{Job, JobKind, Request};
 use crate::policy::Role;
@@ -29,7 +29,7 @@ impl DirectClient<'_> {
         &self,
         call: &[Word],
         existing: Option<&[Word]>,
-    ) -> Result<(Server, Vec<Description>)> {
+    ) -> Result<(Server, Vec<JobDescription>)> {
         let (server, job) = self.job_of(call)?;
         let Some(existing) = existing else {
             let describe = |component| (server.hook.describe)(&job, component);
@@ -41,7 +41,7 @@ impl DirectClient<'_> {
             return Err(Error::new("a change is about one component of one job")
                 .fix("give two calls for the same scheduler, without a `:`"));
         }
-        let change = (server.hook.describe_change)(&before, &job).ok_or_else(|| {
+        let change = (server.hook.describe_modification)(&before, &job).ok_or_else(|| {
             Error::new(format!("{title} does not ask its hook about a change of a job"))
         })?;
         Ok((server, vec![change]))

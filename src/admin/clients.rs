@@ -25,6 +25,7 @@ pub struct Clients<'a> {
     /// Whether a query has failed. No more are run after that, since each might wait for its
     /// timeout.
     pub has_given_up: bool,
+    pub warns_of_giving_up: bool,
     /// Whether the command that is being checked can run on this machine. If it cannot, no query is
     /// run for it.
     pub is_command_usable: bool,
@@ -33,7 +34,15 @@ pub struct Clients<'a> {
 impl<'a> Clients<'a> {
     pub fn new(profile: &'a Profile, env: &'a Environment, findings: &'a mut Findings) -> Self {
         let answers = BTreeMap::new();
-        Self { profile, env, findings, answers, has_given_up: false, is_command_usable: true }
+        Self {
+            profile,
+            env,
+            findings,
+            answers,
+            has_given_up: false,
+            warns_of_giving_up: true,
+            is_command_usable: true,
+        }
     }
 
     fn output_of(&self, words: &[&[u8]]) -> Result<Output> {
@@ -66,6 +75,9 @@ impl Doctor for Clients<'_> {
 
     fn give_up(&mut self, words: &[&[u8]], why: &[u8]) {
         self.has_given_up = true;
+        if !self.warns_of_giving_up {
+            return;
+        }
         let cause = format!(
             "the rules were not checked against the scheduler, because `{}` gave no answer: {}",
             show(&words.join(&b' ')),

@@ -62,6 +62,12 @@ impl Error {
         Self(Box::new(Details { kind, status, place: None, cause, fix: None, is_unset_variable }))
     }
 
+    /// Returns an error that the user's request has caused. A server refuses the job for it even
+    /// under `--on-error accept`.
+    pub fn conflict(cause: impl Into<String>) -> Self {
+        Self::new(cause).kind(ErrorKind::Conflict)
+    }
+
     /// Returns an error whose cause reads "cannot VERB PATH: REASON".
     #[cold]
     pub fn io(verb: &str, path: &Path, error: impl Into<io::Error>) -> Self {

@@ -44,16 +44,16 @@ pub struct ServerHook {
     pub write: fn(&[u8], &Verdict) -> Result<Word>,
     /// Returns what `read` would make of one component of a job, if a client submitted that job.
     /// `explain`, `test` and `doctor` use this in place of a real server.
-    pub describe: fn(&Job, usize) -> Description,
+    pub describe: fn(&Job, usize) -> JobDescription,
     /// Works like `describe`, for a change that turns the first job into the second. Returns `None`
     /// if the server does not ask its hook about changes.
-    pub describe_change: fn(&Job, &Job) -> Option<Description>,
+    pub describe_modification: fn(&Job, &Job) -> Option<JobDescription>,
 
     /// Whether the server gives the hook this fact of a new job, with the same value that a link
     /// would see. The function is called only for `cwd`, `host` and the facts of the job.
     pub is_told: fn(Fact, &ResourceNames) -> bool,
     /// Returns why the hook cannot give a job a value for this key, if it cannot.
-    pub objection: fn(&[u8], Force) -> Option<&'static str>,
+    pub why_cannot_set: fn(&[u8], Force) -> Option<&'static str>,
     /// Whether the user gets to read the warnings about a job that is accepted.
     pub shows_warnings: bool,
 
@@ -85,7 +85,7 @@ pub enum HookUser {
 /// A new job or a change of a job, as a server has handed it over.
 pub struct Submission {
     /// The new job, or the job that the change would make.
-    pub job: Description,
+    pub job: JobDescription,
     pub owner: User,
     /// Whoever asks for a change. For a new job this is the owner.
     pub asked_by: User,
@@ -100,7 +100,7 @@ pub enum User {
 
 /// One job, or one component of a heterogeneous job, in the form of a call of a client.
 #[derive(Clone, Default)]
-pub struct Description {
+pub struct JobDescription {
     /// The launcher that makes such a job. Its `[command.X]` table applies.
     pub command: &'static str,
     /// Arguments that ask for the job by themselves, without any directive or file. The client's
@@ -125,10 +125,10 @@ pub enum ExistingJob {
     /// The submission is a new job.
     #[default]
     None,
-    /// These are the `Description::args` of the job before the change.
+    /// These are the `JobDescription::args` of the job before the change.
     Known(Vec<Word>),
     /// The server sends only the changed options and not the existing job, as for bmod. Every fact
-    /// in `Description::known` then counts as changed.
+    /// in `JobDescription::known` then counts as changed.
     Unknown,
 }
 
@@ -145,13 +145,13 @@ pub enum KnownFacts {
 /// Whether a submission is accepted or refused. Each message is ready to be shown to the user, and
 /// may have several lines.
 pub enum Verdict {
-    Accept(Acceptance),
+    Accept(AcceptedOptions),
     Refuse(String),
 }
 
 /// The job before and after the profile's changes, and the warnings for its owner.
 #[derive(Default)]
-pub struct Acceptance {
+pub struct AcceptedOptions {
     pub requested: JobOptions,
     pub result: JobOptions,
     pub warnings: Vec<String>,
@@ -163,14 +163,14 @@ impl Default for KnownFacts {
     }
 }
 
-impl Description {
-    pub fn is_change(&self) -> bool {
+impl JobDescription {
+    pub fn is_modification(&self) -> bool {
         self.existing != ExistingJob::None
     }
 }
 
 impl KnownFacts {
-    pub fn include(&self, fact: Fact) -> bool {
+    pub fn contains(&self, fact: Fact) -> bool {
         let is_listed = |patterns: &[String]| {
             let name = fact.to_string();
             patterns.iter().any(|pattern| matches_pattern(pattern.as_bytes(), name.as_bytes()))
@@ -182,7 +182,7 @@ impl KnownFacts {
     }
 }
 
-impl Acceptance {
+impl AcceptedOptions {
     /// Returns each key that the profile has removed, and then each that it has given a new value.
     pub fn changes(&self) -> Vec<KeyChange> {
         let Self { requested, result, .. } = self;

@@ -99,7 +99,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// Adds the layer of a rule that matches a changed job, although the change does not concern
-    /// the rule. Its warning and its hook are skipped, and `JobChange` filters out its values. The
+    /// the rule. Its warning and its hook are skipped, and `Modification` filters out its values. The
     /// layer still counts because it can exempt the job, by `stop` or by overriding an earlier
     /// layer.
     #[cold]
@@ -112,7 +112,7 @@ impl<'p> Evaluator<'_, 'p> {
         let (computed, _) =
             if head.has_expressions { self.compute(rule, matched)? } else { Default::default() };
         let layer = self.draft.next_layer();
-        self.draft.change.iter_mut().for_each(|change| change.unconcerned_layers.push(layer));
+        self.draft.modification.iter_mut().for_each(|change| change.unconcerned_layers.push(layer));
         self.draft.add_layer(rule, &matched.components, &computed);
         self.is_stopped |= head.stop;
         if !head.stop {

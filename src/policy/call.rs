@@ -172,7 +172,7 @@ impl<'a> Call<'a> {
 
     /// Returns the value of the fact `modifies`.
     pub fn modifies(&self) -> bool {
-        self.server.is_some_and(|server| server.job.is_change())
+        self.server.is_some_and(|server| server.job.is_modification())
     }
 
     /// Returns the error "X is refused: MESSAGE". X is the command in a link, and the job or the

@@ -6,7 +6,6 @@ use super::conditions::Subject;
 use super::on_server::unknown_variable;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::source::LAST_FILE_LAYER;
 use crate::base::units;
 use crate::job::{Force, Semantics};
 use crate::profile::fact::{FactValue, JobFact, Measure, UNREADABLE};
@@ -64,8 +63,7 @@ pub fn values(
     settings: &Settings,
     semantics: Option<&dyn Semantics>,
 ) -> Result<Computation> {
-    let mut own = Settings::default();
-    own.add_rule(rule, LAST_FILE_LAYER + 1);
+    let own = Settings::of_rule(rule);
     let mut wanted = Vec::new();
     for (entries, force) in [(&own.submit.set, Force::Set), (&own.submit.defaults, Force::Default)]
     {

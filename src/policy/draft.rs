@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::assign::assign;
 use super::call::{Call, CallSource, Need};
-use super::job_change::JobChange;
+use super::modification::Modification;
 use super::on_server::drop_settings_of_link;
 use super::role::{Role, program_name};
 use super::site_args::{self, SiteArgs};
@@ -38,7 +38,7 @@ pub struct Draft<'d, 'p> {
     /// The rules that have matched, and after a hook's rule the layer that the hook printed.
     pub layers: Vec<Rule<'p>>,
     /// On a server, the job before and after a change, if the call is one.
-    pub change: Option<Box<JobChange<'d>>>,
+    pub modification: Option<Box<Modification<'d>>>,
     /// The name of the real program, which determines the grammar.
     program: Cow<'p, [u8]>,
     /// The result of `job_grammar`, kept because every rule that tests the job asks for it.
@@ -73,7 +73,7 @@ impl<'d, 'p> Draft<'d, 'p> {
             settings,
             component_settings: Vec::new(),
             layers: Vec::new(),
-            change: None,
+            modification: None,
             env: None,
             parsed: None,
             has_new_args: false,
@@ -148,7 +148,7 @@ impl<'d, 'p> Draft<'d, 'p> {
         let mut copy = Self {
             component_settings: self.component_settings.clone(),
             layers: self.layers.clone(),
-            change: self.change.clone(),
+            modification: self.modification.clone(),
             program: self.program.clone(),
             ..Self::new(self.settings.clone(), self.call, self.caller)
         };
@@ -235,8 +235,11 @@ impl<'d, 'p> Draft<'d, 'p> {
             self.values = settings.iter().map(read).collect::<Result<_>>()?;
             if let Some(server) = self.call.server {
                 self.values[0].retain(|value| {
-                    (server.hook.objection)(&value.translated.key, value.force).is_none()
-                        && self.change.as_ref().is_none_or(|it| it.takes(value, &self.settings))
+                    (server.hook.why_cannot_set)(&value.translated.key, value.force).is_none()
+                        && self
+                            .modification
+                            .as_ref()
+                            .is_none_or(|it| it.applies_value(value, &self.settings))
                 });
             }
         }

@@ -5,7 +5,7 @@ use super::conditions::Truth;
 use super::draft::Draft;
 use super::evaluation::{Accepted, Evaluation, UsersJob};
 use super::evaluator::Evaluator;
-use super::job_change::JobChange;
+use super::modification::Modification;
 use super::on_server::{CallerOnServer, ServerCall};
 use super::role::{Role, program_name};
 use super::site_args::SiteArgs;
@@ -42,7 +42,7 @@ pub fn evaluate<'p>(
         may_be_refused: false,
         is_incomplete: false,
     };
-    let begun = call.server.map_or(Ok(()), |server| evaluator.begin_change(server));
+    let begun = call.server.map_or(Ok(()), |server| evaluator.begin_modification(server));
     let tried =
         if rules.is_empty() { begun } else { begun.and_then(|()| evaluator.try_rules(rules)) };
     let verdict = tried.and_then(|()| evaluator.finish());
@@ -68,9 +68,9 @@ impl<'p> Evaluator<'_, 'p> {
     /// If the call is a change of an existing job, parses the job before and after the change. It
     /// also drops a `refuse` outside any rule, which applies only to new jobs.
     #[cold]
-    fn begin_change(&mut self, server: &'p ServerCall<'p>) -> Result<()> {
+    fn begin_modification(&mut self, server: &'p ServerCall<'p>) -> Result<()> {
         let (draft, source) = (&mut self.draft, &mut *self.source);
-        let Some(grammar) = draft.job_grammar()?.filter(|_| server.job.is_change()) else {
+        let Some(grammar) = draft.job_grammar()?.filter(|_| server.job.is_modification()) else {
             return Ok(());
         };
         // The rules and the final stage deal with a request that cannot be parsed.
@@ -84,8 +84,8 @@ impl<'p> Evaluator<'_, 'p> {
             _ => None,
         };
         let (caller, unconcerned_layers) = (draft.caller, Vec::new());
-        let change = JobChange { server, caller, grammar, before, after, unconcerned_layers };
-        (draft.change, draft.settings.refuse) = (Some(change.into()), None);
+        let change = Modification { server, caller, grammar, before, after, unconcerned_layers };
+        (draft.modification, draft.settings.refuse) = (Some(change.into()), None);
         Ok(())
     }
 

@@ -95,7 +95,7 @@ pub enum RuleOutcome {
     /// The call is a change of a job, and touches no fact that the rule tests or sets.
     Unconcerned,
     /// The rule depends on something that the server is not told, and so does not act there.
-    Untold,
+    UnknownOnServer,
     /// An earlier rule has `stop`, or has ended the call.
     NotReached,
     /// The call's source does not know enough to tell.
@@ -212,7 +212,7 @@ impl RuleResult<'_> {
             RuleOutcome::Unconcerned => {
                 "is skipped: the change touches nothing that it tests or sets"
             }
-            RuleOutcome::Untold => {
+            RuleOutcome::UnknownOnServer => {
                 "is skipped: it depends on something that the server is not told"
             }
             RuleOutcome::NotReached => "is not reached",

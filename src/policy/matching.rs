@@ -63,7 +63,7 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// Tries one rule, and applies it if it matches.
     fn try_rule(&mut self, rule: &Rule<'p>, head: &RuleHead<'p>) -> Result<()> {
-        let is_concerned = self.draft.change.is_none() || self.is_concerned(rule, head)?;
+        let is_concerned = self.draft.modification.is_none() || self.is_concerned(rule, head)?;
         if !is_concerned && (rule.only_refuses_or_warns() || head.dry_run) {
             self.set_outcome(RuleOutcome::Unconcerned);
             return Ok(());
@@ -96,8 +96,8 @@ impl<'p> Evaluator<'_, 'p> {
             && let Some(server) = self.draft.call.server
             && !server.can_evaluate(head, &self.draft.settings.resource_names)
         {
-            self.record(RuleOutcome::Untold, String::new());
-            if let (Some(change), Some(job)) = (&self.draft.change, &job) {
+            self.record(RuleOutcome::UnknownOnServer, String::new());
+            if let (Some(change), Some(job)) = (&self.draft.modification, &job) {
                 change.check_licenses_are_kept(rule, head, job, &self.draft.settings)?;
             }
             return Ok(());
@@ -128,7 +128,7 @@ impl<'p> Evaluator<'_, 'p> {
     #[cold]
     fn is_concerned(&mut self, rule: &Rule, head: &RuleHead) -> Result<bool> {
         let job = self.current_job().map_err(|error| error.at(rule.at))?;
-        let Draft { change, settings, .. } = &self.draft;
+        let Draft { modification: change, settings, .. } = &self.draft;
         Ok(change.as_ref().zip(job).is_none_or(|(it, job)| it.concerns(rule, head, &job, settings)))
     }
 

@@ -5,7 +5,7 @@
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Error;
-use crate::family::server::{Description, ServerHook};
+use crate::family::server::{JobDescription, ServerHook};
 use crate::job::{Caller, Facts};
 use crate::profile::fact::{Fact, FactValue, VIA_SERVER};
 use crate::profile::{
@@ -19,7 +19,7 @@ const OWNERS_VARIABLES: &str = "USER LOGNAME HOME";
 /// A job in a server's hook, and the description of that hook.
 pub struct ServerCall<'a> {
     pub hook: &'static ServerHook,
-    pub job: &'a Description,
+    pub job: &'a JobDescription,
 }
 
 /// Wraps a `Caller`, and hides the facts that the server is not told. `explain` and `test` know
@@ -38,7 +38,7 @@ impl ServerCall<'_> {
 
     pub fn knows(&self, fact: Fact, names: &ResourceNames) -> bool {
         let may_be_missing = matches!(fact, Fact::Job(_) | Fact::Cwd | Fact::Host);
-        is_told(self.hook, fact, names) && (!may_be_missing || self.job.known.include(fact))
+        is_told(self.hook, fact, names) && (!may_be_missing || self.job.known.contains(fact))
     }
 }
 
@@ -89,7 +89,7 @@ impl Caller for CallerOnServer<'_> {
         match fact {
             Fact::Command => Some(FactValue::Text(self.server.job.command.into())),
             Fact::Via => Some(FactValue::Text(VIA_SERVER.into())),
-            Fact::Modifies => Some(FactValue::Switch(self.server.job.is_change())),
+            Fact::Modifies => Some(FactValue::Switch(self.server.job.is_modification())),
             _ => self.knows(fact, None, None).then(|| self.caller.fact(fact))?,
         }
     }

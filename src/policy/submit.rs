@@ -37,7 +37,7 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let client = self.role.submits_to(&self.draft.settings).zip(self.role.job_grammar());
         let (scheduler, grammar) = client.expect("the role is a client's");
         let constraints = constraints_of(scheduler, &self.draft.settings.submit)?;
-        if let Some(change) = &self.draft.change {
+        if let Some(change) = &self.draft.modification {
             change.drop_untouched(&mut self.draft.settings, constraints);
         }
         if self.draft.call.server.is_some_and(|server| server.job.is_later_component) {

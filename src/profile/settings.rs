@@ -12,7 +12,7 @@ use super::typed::{
     Inheritable, Layers, Located, MapValue, Named, Scalar, Setting, add_in_front, choice,
     read_by_merging, replace, table,
 };
-use crate::base::source::Origin;
+use crate::base::source::{LAST_FILE_LAYER, Origin};
 
 table! {
     /// The merged configuration of one command. Its values are typed, but not yet expanded.
@@ -237,6 +237,13 @@ pub enum VariableSetting<'p> {
 }
 
 impl<'p> Settings<'p> {
+    /// Returns the settings of one rule alone.
+    pub fn of_rule(rule: &Rule<'p>) -> Self {
+        let mut settings = Self::default();
+        settings.add_rule(rule, LAST_FILE_LAYER + 1);
+        settings
+    }
+
     /// Merges a rule that has matched into these settings. `layer` must increase from one rule to
     /// the next.
     pub fn add_rule(&mut self, rule: &Rule<'p>, layer: u32) {

@@ -7,7 +7,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::Origin;
 use crate::family::Scheduler;
-use crate::family::server::{Description, Enforcement, ServerHook};
+use crate::family::server::{Enforcement, JobDescription, ServerHook};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
 use crate::plan::hook::{self, HookInput};
@@ -39,7 +39,7 @@ pub struct Judged<'j> {
 
 /// The `CallSource` for a job in a server's hook. It opens no file of the user's.
 struct ServerSource<'s, 'p> {
-    job: &'p Description,
+    job: &'p JobDescription,
     caller: &'s dyn Caller,
     profile: &'p Profile<'p>,
     /// The call with this process's own variables. A rule's hook must not get the owner's `HOME`,
@@ -76,7 +76,7 @@ impl Server {
         })?)
     }
 
-    /// Returns the names of the commands that a `Description` can stand for.
+    /// Returns the names of the commands that a `JobDescription` can stand for.
     pub fn launchers(self) -> impl Iterator<Item = &'static str> {
         self.scheduler.family.launchers.iter().flat_map(|launcher| launcher.names.split(' '))
     }
@@ -85,7 +85,7 @@ impl Server {
     /// locals and so cannot be returned. `own_env` is this process's environment.
     pub fn judge<T>(
         self,
-        job: &Description,
+        job: &JobDescription,
         caller: &dyn Caller,
         profile: &Profile,
         purpose: Purpose,
@@ -120,7 +120,7 @@ impl Server {
         // `serve` accepts root's changes without an evaluation. `explain` and `test` must show the
         // same result, so they evaluate such a change without the rules and `submit`.
         let is_root = || caller.fact(Fact::User) == Some(FactValue::Text("root".into()));
-        if purpose == Purpose::Report && job.is_change() && is_root() {
+        if purpose == Purpose::Report && job.is_modification() && is_root() {
             (settings.rule, settings.submit) = Default::default();
         }
         let rules = settings.parsed_rules();

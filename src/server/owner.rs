@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use crate::base::bytes::Word;
 use crate::base::error::{Error, Result};
 use crate::base::user::{self, Account, NO_UID};
-use crate::family::server::{Description, User};
+use crate::family::server::{JobDescription, User};
 use crate::job::Caller;
 use crate::profile::Expander;
 use crate::profile::fact::{Fact, FactValue};
@@ -20,7 +20,7 @@ pub struct ServerUser<'u> {
 
 /// The `Caller` of a job in a server's hook.
 pub struct Submitter<'s> {
-    pub job: &'s Description,
+    pub job: &'s JobDescription,
     pub owner: &'s ServerUser<'s>,
     /// The user that the facts `user` and `group` describe.
     pub asked_by: &'s ServerUser<'s>,

@@ -15,7 +15,7 @@ use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::Source;
 use crate::execute::log;
-use crate::family::server::{Acceptance, HookUser, PROBE_QUEUE, Submission, Verdict};
+use crate::family::server::{AcceptedOptions, HookUser, PROBE_QUEUE, Submission, Verdict};
 use crate::policy::{Notice, Purpose};
 use crate::presets;
 use crate::profile::{Expander, Profile};
@@ -31,7 +31,7 @@ const USUAL_INPUT: usize = 4096;
 pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
 
 /// One run of the printed hook.
-struct Dialogue<'d> {
+struct HookRun<'d> {
     server: Server,
     input: Word,
     profile_path: &'d Path,
@@ -46,16 +46,17 @@ struct Dialogue<'d> {
 pub fn serve(server: Server, profile_path: &Path, env: &Environment) -> Result<Word> {
     deadline::within(TIME_LIMIT, too_slow, |reply| {
         let reply = Some(reply);
-        let mut dialogue =
-            Dialogue { server, input: Word::with_capacity(USUAL_INPUT), profile_path, env, reply };
-        if let Err(error) = dialogue.run() {
-            dialogue.answer(Err(error));
+        let mut run =
+            HookRun { server, input: Word::with_capacity(USUAL_INPUT), profile_path, env, reply };
+        if let Err(error) = run.run() {
+            run.answer(Err(error));
         }
     })
 }
 
 fn too_slow() -> Error {
-    Error::new("the site's rules gave no answer within 1.5 seconds")
+    let seconds = TIME_LIMIT.as_secs_f64();
+    Error::new(format!("the site's rules gave no answer within {seconds} seconds"))
         .fix("try again; the profile's disk, the name service or a rule's hook may hang")
 }
 
@@ -63,17 +64,17 @@ fn is_own_uid(uid: u32) -> bool {
     [getuid(), geteuid()].iter().any(|own| own.as_raw() == uid)
 }
 
-impl Dialogue<'_> {
+impl HookRun<'_> {
     fn run(&mut self) -> Result<()> {
         let read = stdin().read_to_end(&mut self.input);
         read.map_err(|error| Error::io("read", "standard input".as_ref(), error))?;
         let Submission { job, owner, asked_by } = &(self.server.hook.read)(&self.input, self.env)?;
-        let (owner, other) = (&ServerUser::new(owner), &ServerUser::new(asked_by));
-        let asked_by = if job.is_change() { other } else { owner };
+        let (owner, requester) = (&ServerUser::new(owner), &ServerUser::new(asked_by));
+        let asked_by = if job.is_modification() { requester } else { owner };
         // Root's changes are accepted before the profile is read, so that root can repair jobs even
         // while the profile is broken.
-        if job.is_change() && asked_by.is_root() {
-            self.answer(Ok(Verdict::Accept(Acceptance::default())));
+        if job.is_modification() && asked_by.is_root() {
+            self.answer(Ok(Verdict::Accept(AcceptedOptions::default())));
             return Ok(());
         }
 
@@ -166,7 +167,7 @@ fn verdict(judged: &Judged) -> Result<Verdict> {
         Notice::Warning(text) => format!("hpcshim: warning: {text}"),
         Notice::FromHook(bytes) => show_lines(bytes.trim_ascii_end()),
     };
-    Ok(Verdict::Accept(Acceptance {
+    Ok(Verdict::Accept(AcceptedOptions {
         requested: requested.own[0].clone(),
         result: result.own[0].clone(),
         warnings: judged.evaluation.notices.iter().map(text).collect(),

@@ -10,7 +10,7 @@ use super::judge::Server;
 use crate::base::bytes::{Bytes, lossy, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::source::{LAST_FILE_LAYER, Source};
+use crate::base::source::Source;
 use crate::base::user;
 use crate::presets;
 use crate::profile::fact::VIA_SERVER;
@@ -44,8 +44,7 @@ impl Trust<'_> {
             self.check_lists_and_hooks(&settings)?;
             self.check_log(&settings.log)?;
             for rule in settings.rule.iter().filter(|rule| rule.head().allows_via(VIA_SERVER)) {
-                let mut own = Settings::default();
-                own.add_rule(rule, LAST_FILE_LAYER + 1);
+                let own = Settings::of_rule(rule);
                 self.check_log(&own.log)?;
             }
         }
@@ -71,8 +70,8 @@ impl Trust<'_> {
     }
 
     /// Fails if the file at this absolute path, or a directory or symlink that leads to it, belongs
-    /// to an untrusted user, or if a world-writable directory would let anyone replace the file.
-    /// The file's own mode and the rights of groups are not checked. The file need not exist.
+    /// to an untrusted user, or if anyone can write to the file or replace it. Who is in its group
+    /// is the site's choice, and is not checked. The file need not exist.
     pub fn check_path(self, path: &Path) -> Result<()> {
         self.check_behind_links(path, 0)
     }
@@ -106,12 +105,13 @@ impl Trust<'_> {
             }
             // In a sticky directory such as /tmp, anyone can add an entry, but not replace one.
             let is_protected = found.mode() & STICKY != 0 && has_entry_below;
-            if found.is_dir() && found.mode() & WRITABLE_BY_ANYONE != 0 && !is_protected {
+            let is_open = found.is_file() || found.is_dir() && !is_protected;
+            if is_open && found.mode() & WRITABLE_BY_ANYONE != 0 {
                 let (part, path) = (show_path(part), show_path(path));
                 return Err(Error::new(format!(
                     "anyone can write to {part}, and so choose what the server finds as {path}"
                 ))
-                .fix("use a directory that only root and the server's user can write to"));
+                .fix("use a path that only root and the server's user can write to"));
             }
             if found.is_symlink()
                 && depth < MAX_LINKS

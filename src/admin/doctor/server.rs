@@ -46,6 +46,8 @@ pub fn check(profile: &Profile, env: &Environment, clients: &mut Clients) -> Opt
     if !server.launchers().any(has_policy) {
         return None;
     }
+    // A query that fails here only leaves the state unknown. Most sites have no hook at all.
+    clients.warns_of_giving_up = false;
     let state = match (server.hook.examine)(clients) {
         Some(true) => probe(server, profile, clients),
         Some(false) => HookState::NotInstalled,
@@ -67,8 +69,8 @@ fn probe(server: Server, profile: &Profile, clients: &mut Clients) -> HookState 
     let Some(output) = clients.run(&words) else { return HookState::Unknown };
     let said = [output.stderr, output.stdout].concat();
     let ours = said.fields(b'\n').find_map(|line| Some(&line[line.find(b"hpcshim: ")?..]));
-    // If the output has no message from hpcshim, the installed hook is taken to be another one.
-    let Some(message) = ours.map(<[u8]>::trim_ascii_end) else { return HookState::NotInstalled };
+    // Without a message of hpcshim's, the job has not reached the hook: the server may be down.
+    let Some(message) = ours.map(<[u8]>::trim_ascii_end) else { return HookState::Unknown };
     let Some(path) = message.strip_prefix(PROBE_ANSWER.as_bytes()) else {
         let cause = format!("the server's hook fails: {}", show(message));
         let fix = "mend that on the server's host";

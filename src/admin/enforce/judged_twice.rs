@@ -54,7 +54,7 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
         profile.settings(call.command);
     let bare = Settings { preset, spank_options, resource_names, ..Settings::default() };
     let sampler = Sampler { call, caller: &ProcessCaller::new(call), profile, bare };
-    let Some(plain) = &sampler.job(&sampler.bare) else { return Vec::new() };
+    let Some(empty_job) = &sampler.job(&sampler.bare) else { return Vec::new() };
     let rules: Vec<ParsedRule> =
         rules_for(command).into_iter().filter(|it| !it.1.dry_run).collect();
 
@@ -73,13 +73,13 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
         let own = sampler.settings_of(rule);
         let is_set = |key: RequestKey| own.submit.set.iter().any(|it| it.key.is_same(key));
         let overridden = earlier_values.iter().filter(|(key, _)| is_set(*key)).map(|it| it.1);
-        let judge = SecondJudge { rule, head, own: &own.submit, overridden: overridden.collect() };
+        let judge = RuleOnServer { rule, head, own: &own.submit, overridden: overridden.collect() };
         earlier_values.extend(own.submit.set.iter().map(|entry| (entry.key, Some(head))));
         let is_told = |fact| is_told(server.hook, fact, &sampler.bare.resource_names);
         if head.allows_via(VIA_SERVER) && head.facts().all(is_told) {
             let mut unseen = additions.iter().filter(|(blind_rules, _)| index < *blind_rules);
             found.extend(
-                unseen.find_map(|(_, addition)| judge.objection(addition, plain, &sampler)),
+                unseen.find_map(|(_, addition)| judge.objection(addition, empty_job, &sampler)),
             );
         }
     }
@@ -87,7 +87,7 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
 }
 
 /// A rule that is tried again on the server.
-struct SecondJudge<'j, 'p> {
+struct RuleOnServer<'j, 'p> {
     rule: &'j Rule<'p>,
     head: &'j RuleHead<'p>,
     own: &'j Submit<'p>,
@@ -96,7 +96,7 @@ struct SecondJudge<'j, 'p> {
     overridden: Vec<Option<&'j RuleHead<'p>>>,
 }
 
-impl SecondJudge<'_, '_> {
+impl RuleOnServer<'_, '_> {
     /// Whether this rule protects the job from other layers, by `stop` or by overriding their
     /// `set`. If `test` no longer let the rule match on the server, those layers would change the
     /// job.
@@ -104,7 +104,7 @@ impl SecondJudge<'_, '_> {
         self.head.stop || self.overridden.iter().any(|&earlier| !requires(earlier, test))
     }
 
-    fn objection(&self, addition: &Addition, plain: &Job, sampler: &Sampler) -> Option<Error> {
+    fn objection(&self, addition: &Addition, empty_job: &Job, sampler: &Sampler) -> Option<Error> {
         let is_own = addition.head.is_some_and(|head| std::ptr::eq(head, self.head));
         let acts = !is_own && (self.rule.refusal().is_some() || self.own.first_setting().is_some());
         let conditions = [(&self.head.when, true), (&self.head.unless, false)];
@@ -112,11 +112,12 @@ impl SecondJudge<'_, '_> {
             condition.iter().flat_map(|it| it.tests()).map(move |test| (test, matches_if))
         });
         let tested = tests.find(|&(test, matches_if)| {
-            acts && addition.may_turn(test, matches_if, plain, sampler)
-                || self.shields_job(test) && addition.may_turn(test, !matches_if, plain, sampler)
+            acts && addition.may_flip(test, matches_if, empty_job, sampler)
+                || self.shields_job(test)
+                    && addition.may_flip(test, !matches_if, empty_job, sampler)
         });
         let computed = || {
-            let is_added = |fact: Fact| addition.affects(fact, plain, sampler);
+            let is_added = |fact: Fact| addition.affects(fact, empty_job, sampler);
             self.own.set.iter().find_map(|entry| unstable_input(entry, is_own, &is_added))
         };
         let fact = tested.map(|(test, _)| test.fact).or_else(computed)?;
@@ -179,7 +180,7 @@ fn unstable_input<'e>(
 impl Addition<'_, '_> {
     /// Whether the addition may flip the result of `test` to `answer`. `plain` is the sample job
     /// without any addition.
-    fn may_turn(&self, test: &Test, answer: bool, plain: &Job, sampler: &Sampler) -> bool {
+    fn may_flip(&self, test: &Test, answer: bool, empty_job: &Job, sampler: &Sampler) -> bool {
         let Submit { set, defaults, .. } = &*self.settings.submit;
         let gives = |job| {
             let job = JobState::Component { facts: sampler.facts(job), values: &[] };
@@ -192,16 +193,16 @@ impl Addition<'_, '_> {
         let is_any_value = test.expression.is_some() || set.iter().chain(defaults).any(is_computed);
         // A default is given only to a job that lacks the value, as the plain sample does.
         let is_default = set.is_empty() && !defaults.is_empty() && self.settings.args.is_empty();
-        test.facts().iter().any(|&fact| self.affects(fact, plain, sampler))
+        test.facts().iter().any(|&fact| self.affects(fact, empty_job, sampler))
             && !(answer && requires(self.head, test))
-            && (is_any_value || gives(&self.job) && !(is_default && gives(plain)))
+            && (is_any_value || gives(&self.job) && !(is_default && gives(empty_job)))
     }
 
-    fn affects(&self, fact: Fact, plain: &Job, sampler: &Sampler) -> bool {
+    fn affects(&self, fact: Fact, empty_job: &Job, sampler: &Sampler) -> bool {
         let Fact::Job(fact) = fact else { return false };
         let value_in = |job| sampler.facts(job).get(fact).ok();
         self.settings.submit.set.iter().any(|entry| entry.key.fact() == fact)
-            || fact != JobFact::ScriptLine && value_in(plain) != value_in(&self.job)
+            || fact != JobFact::ScriptLine && value_in(empty_job) != value_in(&self.job)
     }
 }
 

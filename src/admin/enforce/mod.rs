@@ -1,7 +1,7 @@
 //! `enforce`: prints the hook through which a scheduler's server applies a profile.
 
+mod inactive;
 mod judged_twice;
-mod unable;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -45,7 +45,7 @@ pub fn report(
     let mut warnings = Vec::from_iter(check_owners(server, profile, &binary, env)?);
     let launchers = &launchers(server, profile, env);
     launchers.iter().try_for_each(|command| check_usable(server, command, profile, env))?;
-    warnings.append(&mut unable::find(server, launchers, profile));
+    warnings.append(&mut inactive::find(server, launchers, profile));
     warnings.append(&mut rules_that_judge_twice(server, profile, env));
     // The commands share most of a profile, and so have the same warnings.
     let mut seen = BTreeSet::new();

@@ -65,7 +65,7 @@ pub struct Line {
     pub changes: Option<Vec<String>>,
 }
 
-/// What `replay` needs of a server's `Description`, besides the command and the arguments.
+/// What `replay` needs of a server's `JobDescription`, besides the command and the arguments.
 #[derive(Serialize, Deserialize)]
 pub struct LoggedServerCall {
     pub preset: String,

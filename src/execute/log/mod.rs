@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::base::bytes::{Bytes, Word, lossy, path_bytes};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::user;
-use crate::family::server::{Description, ExistingJob};
+use crate::family::server::{ExistingJob, JobDescription};
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Caller, Facts, ScriptState};
 use crate::plan::{Exec, PlannedCall};
@@ -140,7 +140,7 @@ fn line_for(
 
 #[cold]
 fn server_call(
-    job: &Description,
+    job: &JobDescription,
     settings: &Settings,
     redactor: &Redactor,
 ) -> Option<LoggedServerCall> {

@@ -161,6 +161,10 @@ fn a_path_that_a_user_can_change_is_an_error() {
     site.write("open/other", "");
     site.chmod("open", 0o1777);
     site.run(ENFORCE).fails(1, "anyone can write to @/open");
+    let site = slurm_site(&rules(&["when.via = 'server'; hook = ['sh', './check']"]));
+    site.write("check", "");
+    site.chmod("check", 0o666);
+    site.run(ENFORCE).fails(1, "anyone can write to @/check");
     if !is_root() {
         return;
     }

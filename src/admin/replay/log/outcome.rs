@@ -9,7 +9,7 @@ use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind};
 use crate::execute::log::line::Line;
-use crate::family::server::{Description, ExistingJob, ServerHook};
+use crate::family::server::{ExistingJob, JobDescription, ServerHook};
 use crate::grammar::secrets::HIDDEN;
 use crate::job::{Change, Forwarding, ScriptState, ValueSource};
 use crate::policy::on_server::ServerCall;
@@ -57,7 +57,7 @@ impl Replayer<'_> {
 
 /// If a server's hook has written the line, returns that hook and what the evaluator needs of its
 /// description of the job.
-fn described_on_server(line: &Line) -> Option<(&'static ServerHook, Description)> {
+fn described_on_server(line: &Line) -> Option<(&'static ServerHook, JobDescription)> {
     let logged = line.server.as_ref()?;
     let server = Server::named(&logged.preset).ok()?;
     let existing = match &logged.before {
@@ -65,12 +65,12 @@ fn described_on_server(line: &Line) -> Option<(&'static ServerHook, Description)
         None if line.modifies => ExistingJob::Unknown,
         None => ExistingJob::None,
     };
-    let job = Description {
+    let job = JobDescription {
         command: server.launchers().find(|name| *name == line.command)?,
         is_later_component: logged.later_component,
         known: logged.known.clone(),
         existing,
-        ..Description::default()
+        ..JobDescription::default()
     };
     Some((server.hook, job))
 }

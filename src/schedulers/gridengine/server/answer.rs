@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::parameters::{CONFIRMED, FORMAT, Parameters, refusal};
-use super::spell;
+use super::parameters::{CONFIRMED, FORMAT, Parameters};
+use super::to_parameters;
 use crate::base::bytes::{Bytes, Word, show};
-use crate::base::error::Result;
-use crate::family::server::{Acceptance, Verdict};
+use crate::base::error::{Error, Result};
+use crate::family::server::{AcceptedOptions, Verdict};
 
 /// The longest value in a line of the answer. qmaster does not wait for the rest of a partial line,
 /// and a pipe delivers at most 4096 bytes in one piece.
@@ -39,15 +39,19 @@ pub fn confirmations(job: &Parameters) -> Result<Lines> {
     match (job.get("pe_name"), bound("pe_min"), bound("pe_max")) {
         (None, None, None) => {}
         (Some(_), Some(min), Some(max)) if min <= max => {}
-        _ => return Err(refusal("the job's parallel environment has no valid range of slots")),
+        _ => {
+            return Err(Error::conflict(
+                "the job's parallel environment has no valid range of slots",
+            ));
+        }
     }
     let confirmed = job.by_name.iter().filter(|(name, _)| name.is_one_of(CONFIRMED));
     confirmed.map(|(name, value)| Ok((name.clone(), line(name, Some(value))?))).collect()
 }
 
-fn changes(acceptance: &Acceptance) -> Result<Lines> {
+fn changes(acceptance: &AcceptedOptions) -> Result<Lines> {
     let [before, after] =
-        [&acceptance.requested, &acceptance.result].map(|it| spell::of_options(it).by_name);
+        [&acceptance.requested, &acceptance.result].map(|it| to_parameters::of_options(it).by_name);
     let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = names.into_iter().filter(|&name| before.get(name) != after.get(name));
     changed.map(|name| Ok((name.clone(), line(name, after.get(name))?))).collect()
@@ -70,7 +74,7 @@ fn line(name: &[u8], value: Option<&Word>) -> Result<Word> {
         _ if !is_valid(name, value) => format!("cannot be {}", show(value)),
         _ => return Ok([b"PARAM ", name, b" ", value].concat()),
     };
-    Err(refusal(format!("the job's parameter {} {problem}", show(name))))
+    Err(Error::conflict(format!("the job's parameter {} {problem}", show(name))))
 }
 
 /// Whether qmaster can parse a value. After one that it cannot, it leaves the rest of the answer in

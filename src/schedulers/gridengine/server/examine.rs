@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::super::semantics::Client;
 use super::parameters::FORMAT;
-use super::spell;
+use super::to_parameters;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
 use crate::family::doctor::{Doctor, SubmitCommand};
@@ -98,7 +98,7 @@ pub fn check_later_changes(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     if facts.is_empty() || is_installed(doctor) != Some(true) {
         return;
     }
-    let guarded = spell::of_options(&options_behind(&facts));
+    let guarded = to_parameters::of_options(&options_behind(&facts));
     for entry in configured("jsv_allowed_mod", doctor).unwrap_or_default() {
         // Open Cluster Scheduler has a second name for the lists of the global scope.
         if guarded.by_name.contains_key(entry.strip_prefix(b"global_").unwrap_or(&entry)) {

@@ -4,7 +4,7 @@ mod answer;
 mod examine;
 mod parameters;
 mod read;
-mod spell;
+mod to_parameters;
 
 use crate::base::bytes::{Bytes, Word, shell_word};
 use crate::family::server::{HookSetup, HookUser, ServerHook};
@@ -26,9 +26,9 @@ pub static HOOK: ServerHook = ServerHook {
     read: read::read,
     write: answer::write,
     describe: read::describe,
-    describe_change: |_, _| None,
+    describe_modification: |_, _| None,
     is_told,
-    objection,
+    why_cannot_set,
     shows_warnings: false,
     examine: examine::examine,
     // qmaster rejects an unknown queue in `-q` before it asks the verifier, but not one in `-l`.
@@ -57,7 +57,7 @@ fn is_told(fact: Fact, _: &ResourceNames) -> bool {
     }
 }
 
-fn objection(key: &[u8], force: Force) -> Option<&'static str> {
+fn why_cannot_set(key: &[u8], force: Force) -> Option<&'static str> {
     let is_writable = key.is_one_of("-h -notify")
         || parameters::OF_OPTIONS.iter().any(|(_, option)| option.as_bytes() == key);
     match key {

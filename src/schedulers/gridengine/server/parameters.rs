@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::bytes::{Bytes, Word, show};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 
 /// The first line of what the script sends, and of the answer.
 pub const FORMAT: &str = "hpcshim-jsv 1";
@@ -54,11 +54,6 @@ pub struct Parameters {
     pub variables: Vec<Word>,
 }
 
-/// Returns an error that refuses the job even under `--on-error accept`.
-pub fn refusal(cause: impl Into<String>) -> Error {
-    Error::new(cause).kind(ErrorKind::Conflict)
-}
-
 impl Parameters {
     /// Parses what the script has sent. A line that is no command continues the value before it.
     pub fn parse(input: &[u8]) -> Result<Self> {
@@ -66,7 +61,7 @@ impl Parameters {
         let lines = lines.and_then(|lines| lines.strip_suffix(b"\nBEGIN\n"));
         let lines = lines.ok_or_else(|| Error::new("the input is not a job from the JSV"))?;
         if lines.len() > MAX_JOB {
-            return Err(refusal("the job's arguments and variables are larger than 1 MiB"));
+            return Err(Error::conflict("the job's arguments and variables are larger than 1 MiB"));
         }
 
         let (mut job, mut last) = (Self::default(), None);
@@ -77,7 +72,7 @@ impl Parameters {
             } else if let Some(parameter) = line.strip_prefix(b"PARAM ") {
                 let (name, value) = parameter.cut(b' ').unwrap_or((parameter, b""));
                 if job.is_out_of_place(name) {
-                    return Err(refusal(format!(
+                    return Err(Error::conflict(format!(
                         "a text of the job has a line that Grid Engine takes for its parameter {}",
                         show(&name[..name.len().min(40)])
                     )));

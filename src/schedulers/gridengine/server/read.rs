@@ -3,11 +3,11 @@
 use super::super::scope::Scope;
 use super::answer::confirmations;
 use super::parameters::{OF_OPTIONS, Parameters};
-use super::spell::{self, RESOURCE_LISTS, UNBOUNDED};
+use super::to_parameters::{self, RESOURCE_LISTS, UNBOUNDED};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::family::server::{Description, Submission, User};
+use crate::family::server::{JobDescription, Submission, User};
 use crate::job::Job;
 
 /// The options for which qmaster's parameter does not show whether the user has given one. It sends
@@ -24,18 +24,18 @@ pub fn read(input: &[u8], _: &Environment) -> Result<Submission> {
     Ok(Submission { job: description(&job), asked_by: owner.clone(), owner })
 }
 
-pub fn describe(job: &Job, _: usize) -> Description {
-    let mut described = description(&spell::of_job(job));
+pub fn describe(job: &Job, _: usize) -> JobDescription {
+    let mut described = description(&to_parameters::of_job(job));
     // A real client turns `-cwd` into its current directory. That directory is not known here, so
     // `-cwd` is kept, and the evaluator gets the directory from its `Caller`.
     described.args.splice(..0, job.components()[0].get("-cwd").map(|_| "-cwd".into()));
     described
 }
 
-fn description(job: &Parameters) -> Description {
+fn description(job: &Parameters) -> JobDescription {
     let command = client(job);
     let args = [options(job, command), requests(job), operands(job, command)].concat();
-    Description { command, args, ..Description::default() }
+    JobDescription { command, args, ..JobDescription::default() }
 }
 
 /// Finds out which client has made the job, which qmaster does not say.

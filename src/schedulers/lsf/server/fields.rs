@@ -100,12 +100,12 @@ pub fn changeable() -> impl DoubleEndedIterator<Item = &'static Field> {
 }
 
 /// Iterates over every field but those of `SESSIONS`, which depend on each other.
-pub fn independent() -> impl Iterator<Item = &'static Field> {
+pub fn non_session_fields() -> impl Iterator<Item = &'static Field> {
     changeable().chain(&READ_ONLY)
 }
 
 pub fn is_shown(option: &[u8]) -> bool {
-    independent().chain(&SESSIONS).any(|field| option.is_one_of(field.option))
+    non_session_fields().chain(&SESSIONS).any(|field| option.is_one_of(field.option))
 }
 
 /// Returns the field through which an esub changes an option.

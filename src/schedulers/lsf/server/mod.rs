@@ -4,11 +4,11 @@
 //! the script's directives. It has been tested only on volclava, an open-source relative of LSF.
 //! What it does on IBM's LSF is based on IBM's manual.
 
+mod answer;
+mod examine;
 mod fields;
-mod installed;
 mod parameters;
 mod read;
-mod write;
 
 use crate::base::bytes::{Bytes, Word, shell_word};
 use crate::family::server::{HookSetup, HookUser, PROBE_QUEUE, ServerHook};
@@ -27,13 +27,13 @@ pub static HOOK: ServerHook = ServerHook {
     instructions: INSTRUCTIONS,
     user: HookUser::Owner,
     read: read::read,
-    write: write::write,
+    write: answer::write,
     describe: read::describe,
-    describe_change: read::describe_change,
+    describe_modification: read::describe_modification,
     is_told: read::is_told,
-    objection: write::objection,
+    why_cannot_set: answer::why_cannot_set,
     shows_warnings: true,
-    examine: installed::examine,
+    examine: examine::examine,
     probe: &["bsub", "-q", PROBE_QUEUE, "true"],
 };
 

@@ -71,7 +71,7 @@ impl<'i> Parameters<'i> {
     }
 
     /// Whether the file holds only what differs from a job that exists, as for bmod and brestart.
-    pub fn is_change(&self) -> bool {
+    pub fn is_modification(&self) -> bool {
         ["LSB_SUB_MODIFY", "LSB_SUB_RESTART"].iter().any(|name| self.given(name).is_some())
     }
 
@@ -82,7 +82,7 @@ impl<'i> Parameters<'i> {
     /// command contains the lines for `-W` and `-a`. The answer sets each such option again, so
     /// that the job really has the value that was judged. bsub itself writes only hosts, limits and
     /// counts in that part of the file, so any other line there is an error.
-    pub fn doubtful_options(&self) -> Result<Vec<&'static str>> {
+    pub fn forgeable_options(&self) -> Result<Vec<&'static str>> {
         let first = self.0.iter().position(Entry::is_unescaped).unwrap_or(self.0.len());
         let end = self.0.iter().rposition(|it| it.quoted().is_some()).map_or(0, |last| last + 1);
         let mut options = Vec::new();

@@ -9,7 +9,7 @@ use super::parameters::{Parameters, unclear};
 use crate::base::bytes::{Bytes, Word, path_bytes};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::family::server::{Description, ExistingJob, KnownFacts, Submission, User};
+use crate::family::server::{ExistingJob, JobDescription, KnownFacts, Submission, User};
 use crate::job::{Job, JobOptions};
 use crate::profile::ResourceNames;
 use crate::profile::fact::{Fact, JobFact};
@@ -39,16 +39,16 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
     let parameters = Parameters::parse(input)?;
     let conf = Conf::of_this_host(env);
     if conf.is_volclava() {
-        parameters.doubtful_options()?;
+        parameters.forgeable_options()?;
     }
     let mut args = Vec::new();
     let session = SESSIONS.iter().find(|field| parameters.given(field.variable).is_some());
     let session = session.filter(|_| parameters.given("LSB_SUB_INTERACTIVE").is_some());
-    let is_change = parameters.is_change();
+    let is_change = parameters.is_modification();
     let name = parameters.given("LSB_SUB_JOB_NAME").unwrap_or_default();
     // `bmod -J %2` only limits how many elements of an array run at once (`modifyJob`).
     let is_limit = is_change && name.strip_prefix(b"%").and_then(numbers::whole).is_some();
-    let fields = || fields::independent().filter(|field| field.option != "-J" || !is_limit);
+    let fields = || fields::non_session_fields().filter(|field| field.option != "-J" || !is_limit);
     for field in fields().chain(session) {
         if let Some(value) = option_value(field, &parameters)? {
             args.push(field.option.into());
@@ -66,14 +66,14 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
         .filter_map(|&(name, _)| Some((name.into(), env.get_nonempty(name.as_bytes())?.to_vec())));
     let variables = variables.chain(conf::stand_ins(&conf.as_options().collect())).collect();
 
-    let mut job = Description {
+    let mut job = JobDescription {
         command: "bsub",
         args,
         variables,
         cwd: std::env::current_dir().ok().map(|directory| path_bytes(&directory).to_vec()),
         host: gethostname().ok().map(std::ffi::OsString::into_encoded_bytes),
         known: known_of_new_job(conf.is_volclava()),
-        ..Description::default()
+        ..JobDescription::default()
     };
     if is_change {
         let shown = fields().filter(|field| parameters.get(field.variable).is_some());
@@ -146,18 +146,18 @@ fn known_of_change(shown: &[&str], name: &[u8], is_volclava: bool) -> KnownFacts
     KnownFacts::Only(facts.into_iter().map(String::from).chain(options).collect())
 }
 
-pub fn describe(job: &Job, component: usize) -> Description {
+pub fn describe(job: &Job, component: usize) -> JobDescription {
     description(job, &job.components()[component], |_| true)
 }
 
 /// Describes the bmod that gives just the options in which the two jobs differ.
-pub fn describe_change(before: &Job, after: &Job) -> Option<Description> {
+pub fn describe_modification(before: &Job, after: &Job) -> Option<JobDescription> {
     let (old, new) = (&before.own[0], &after.own[0]);
     let differs = |key: &[u8]| old.get(key).map(|it| &it.value) != new.get(key).map(|it| &it.value);
-    let options = fields::independent().map(|field| field.option);
+    let options = fields::non_session_fields().map(|field| field.option);
     let shown: Vec<&str> = options.filter(|option| differs(option.as_bytes())).collect();
     let name = new.value("-J").filter(|_| differs(b"-J")).unwrap_or_default();
-    Some(Description {
+    Some(JobDescription {
         known: known_of_change(&shown, name, conf::product(new) == Product::Volclava),
         existing: ExistingJob::Unknown,
         ..description(after, new, differs)
@@ -165,13 +165,17 @@ pub fn describe_change(before: &Job, after: &Job) -> Option<Description> {
 }
 
 /// Describes a job by those of its options that an esub sees, and that pass `is_given`.
-fn description(job: &Job, options: &JobOptions, is_given: impl Fn(&[u8]) -> bool) -> Description {
+fn description(
+    job: &Job,
+    options: &JobOptions,
+    is_given: impl Fn(&[u8]) -> bool,
+) -> JobDescription {
     let mut args = Vec::new();
     for option in options.iter().filter(|option| is_given(&option.key)) {
         // IBM's `-IS`, `-IX` and their relatives are interactive jobs too.
         let is_other_session = option.key.starts_with(b"-I") && !fields::is_shown(&option.key);
         let key = if is_other_session { b"-I" } else { &option.key[..] };
-        let mut all = fields::independent().chain(&SESSIONS);
+        let mut all = fields::non_session_fields().chain(&SESSIONS);
         let Some(field) = all.find(|field| key.is_one_of(field.option)) else { continue };
         let typed = &option.value[..];
         let host = typed.cut(b'/').map(|(_, host)| host);
@@ -191,12 +195,12 @@ fn description(job: &Job, options: &JobOptions, is_given: impl Fn(&[u8]) -> bool
         merge::key_of_variable(name).is_some_and(|key| conf::is_setting(key.as_bytes()))
     };
     let variables = job.request.variables.iter().filter(is_setting).cloned();
-    Description {
+    JobDescription {
         command: "bsub",
         args,
         variables: variables.chain(conf::stand_ins(options)).collect(),
         known: known_of_new_job(conf::product(options) == Product::Volclava),
-        ..Description::default()
+        ..JobDescription::default()
     }
 }
 

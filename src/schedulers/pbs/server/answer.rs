@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::arguments::{HOLDS, attribute_of, attribute_value};
-use super::event::{Event, EventKind, VERSION, conflict};
+use super::event::{Event, EventKind, VERSION};
 use super::stored;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, Result};
-use crate::family::server::{Acceptance, Verdict};
+use crate::family::server::{AcceptedOptions, Verdict};
 use crate::job::KeyChange;
 use crate::schedulers::pbs::chunks::{Chunk, chunks};
 use crate::schedulers::pbs::quantities::{bytes, seconds};
@@ -42,7 +42,7 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
 }
 
 /// Returns the profile's changes, or refuses a request in which the hook cannot make them all.
-fn possible_changes(event: &Event, accepted: &Acceptance) -> Result<Vec<KeyChange>> {
+fn possible_changes(event: &Event, accepted: &AcceptedOptions) -> Result<Vec<KeyChange>> {
     let mut changes = accepted.changes();
     // Each attribute in `-W` also has a key of its own, so the whole list need not be written.
     changes.retain(|(key, _)| key != b"-W");
@@ -70,7 +70,7 @@ fn possible_changes(event: &Event, accepted: &Acceptance) -> Result<Vec<KeyChang
     }
     let needed = needed.join(" and ");
     let cause = format!("the site gives such a job {needed}, which {command} cannot change");
-    Err(conflict(cause).fix(format!("use {other} for that first, or submit the job again")))
+    Err(Error::conflict(cause).fix(format!("use {other} for that first, or submit the job again")))
 }
 
 /// Whether two values of a resource differ only in spelling. The server respells what it stores:
@@ -102,7 +102,7 @@ impl Answer<'_> {
         // A value may be computed from the user's request, so neither error is a fault.
         let text = |bytes: &[u8]| {
             String::from_utf8(bytes.to_vec())
-                .map_err(|_| conflict(format!("a hook of PBS cannot set {}", show(bytes))))
+                .map_err(|_| Error::conflict(format!("a hook of PBS cannot set {}", show(bytes))))
         };
         match (key, attribute_of(key)) {
             (b"-h", _) => {
@@ -119,7 +119,7 @@ impl Answer<'_> {
             }
             (_, Some(name)) => self.attributes.insert(name, text(attribute_value(key, value))?),
             ([b'-', ..], None) => {
-                return Err(conflict(format!("a hook of PBS cannot set {}", show(key))));
+                return Err(Error::conflict(format!("a hook of PBS cannot set {}", show(key))));
             }
             (_, None) => self.resources.insert(text(key)?, text(value)?),
         };

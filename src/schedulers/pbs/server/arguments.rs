@@ -1,8 +1,8 @@
 //! Converts between a job's attributes and the arguments with which qsub would ask for them.
 
-use super::event::{Attributes, conflict};
+use super::event::Attributes;
 use crate::base::bytes::{Bytes, Word, assignment, lossy, show};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::job::{Job, JobKind};
 use crate::schedulers::pbs::attributes::PREFIX;
 use crate::schedulers::pbs::lists::{ENDS_LIST, quoted};
@@ -81,7 +81,7 @@ fn resource(name: &[u8], value: &[u8]) -> Result<Word> {
     }
     if value.contains(&b'\'') && value.contains(&b'"') {
         let cause = format!("the resource {} holds both kinds of quote", show(name));
-        return Err(conflict(cause).fix("use only one kind"));
+        return Err(Error::conflict(cause).fix("use only one kind"));
     }
     Ok(assignment(name, &quoted(value)))
 }

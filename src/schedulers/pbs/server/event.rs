@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 
 pub const VERSION: u32 = 1;
 
@@ -81,18 +81,15 @@ impl Event {
     pub fn check_new_job(&self) -> Result<()> {
         let has = |name: &str| self.job.others.contains_key(name);
         if !has("queue") {
-            return Err(conflict("the name of the job's queue is not UTF-8"));
+            return Err(Error::conflict("the name of the job's queue is not UTF-8"));
         }
         if SENT_BY_QSUB.into_iter().all(has) && !has("Variable_List") {
             let cause = "one of the job's variables, or its directory, is not UTF-8, \
                 so PBS would drop all of its variables";
-            return Err(conflict(cause).fix("leave that variable out, or change the directory"));
+            return Err(
+                Error::conflict(cause).fix("leave that variable out, or change the directory")
+            );
         }
         Ok(())
     }
-}
-
-/// Returns an error that refuses the request even under `--on-error accept`.
-pub fn conflict(cause: impl Into<String>) -> Error {
-    Error::new(cause).kind(ErrorKind::Conflict)
 }

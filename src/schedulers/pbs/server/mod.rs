@@ -13,7 +13,7 @@ use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::family::server::{
-    Description, ExistingJob, HookSetup, HookUser, PROBE_QUEUE, ServerHook, Submission, User,
+    ExistingJob, HookSetup, HookUser, JobDescription, PROBE_QUEUE, ServerHook, Submission, User,
 };
 use crate::job::{Force, Job};
 use crate::profile::ResourceNames;
@@ -32,9 +32,9 @@ To remove it: qmgr -c 'delete hook hpcshim'",
     read,
     write: answer::write,
     describe,
-    describe_change,
+    describe_modification,
     is_told,
-    objection,
+    why_cannot_set,
     shows_warnings: false,
     examine: examine::examine,
     probe: &["qsub", "-h", "-q", PROBE_QUEUE, "--", "/bin/true"],
@@ -72,24 +72,24 @@ fn read(input: &[u8], _: &Environment) -> Result<Submission> {
     })
 }
 
-fn describe(job: &Job, component: usize) -> Description {
+fn describe(job: &Job, component: usize) -> JobDescription {
     let attributes = arguments::sent_by_qsub(job, component);
     // No value that qsub has parsed holds both kinds of quote, which is the only cause of an error.
     description(arguments::of(&attributes).unwrap_or_default())
 }
 
-fn describe_change(before: &Job, after: &Job) -> Option<Description> {
+fn describe_modification(before: &Job, after: &Job) -> Option<JobDescription> {
     let existing = ExistingJob::Known(describe(before, 0).args);
-    Some(Description { existing, ..describe(after, 0) })
+    Some(JobDescription { existing, ..describe(after, 0) })
 }
 
-fn description_of_change(change: &Change) -> Result<Description> {
+fn description_of_change(change: &Change) -> Result<JobDescription> {
     let existing = ExistingJob::Known(arguments::of(&change.before)?);
-    Ok(Description { existing, ..description(arguments::of(&change.after)?) })
+    Ok(JobDescription { existing, ..description(arguments::of(&change.after)?) })
 }
 
-fn description(args: Vec<Word>) -> Description {
-    Description { command: "qsub", args, ..Description::default() }
+fn description(args: Vec<Word>) -> JobDescription {
+    JobDescription { command: "qsub", args, ..JobDescription::default() }
 }
 
 fn is_told(fact: Fact, _: &ResourceNames) -> bool {
@@ -105,7 +105,7 @@ fn is_told(fact: Fact, _: &ResourceNames) -> bool {
     }
 }
 
-fn objection(key: &[u8], force: Force) -> Option<&'static str> {
+fn why_cannot_set(key: &[u8], force: Force) -> Option<&'static str> {
     match key {
         b"-a" | b"-e" | b"-o" => Some("qsub completes this value on the user's host"),
         b"-f" | b"-V" | b"-X" | b"-z" => Some("only qsub acts on this option"),

@@ -5,7 +5,7 @@
 //! them, so the change decides: the job is read as its `select`, unless the change names `nodes` or
 //! a job-wide resource of a host.
 
-use super::event::{Attributes, Event, EventKind, conflict};
+use super::event::{Attributes, Event, EventKind};
 use crate::base::bytes::Bytes;
 use crate::base::error::{Error, Result};
 use crate::schedulers::pbs::chunks::chunks;
@@ -33,7 +33,7 @@ pub fn change(event: &Event) -> Result<Option<Change>> {
         }
         (EventKind::Modify, Some(old)) => altered(old, &event.job).map(Some),
         // PBS would still apply the rest of the change, which cannot be judged without the job.
-        (EventKind::Modify, None) => Err(conflict(
+        (EventKind::Modify, None) => Err(Error::conflict(
             "there is no such job, or the change has a misspelled attribute or is not UTF-8",
         )),
     }
@@ -41,7 +41,7 @@ pub fn change(event: &Event) -> Result<Option<Change>> {
 
 /// Returns the refusal of a change whose effect would depend on a size that the server may ignore.
 pub fn uncertain_size() -> Error {
-    conflict("PBS does not say whether this job would take its new size")
+    Error::conflict("PBS does not say whether this job would take its new size")
         .fix("give the size as -l select=...")
 }
 

@@ -19,7 +19,7 @@ const SETTABLE: &str = "--account --acctg-freq --batch --comment --container --c
     --partition --qos --requeue --reservation --time --time-min --tmp --wckey";
 /// The keys that the hook can give only to a job whose user has not asked for the same thing.
 const DEFAULTS_ONLY: &str = "--cpus-per-gpu --cpus-per-task --mem-per-gpu";
-const SHAPING: &str = "--cores-per-socket --cpus-per-gpu --cpus-per-task --distribution \
+const SIZE_OPTIONS: &str = "--cores-per-socket --cpus-per-gpu --cpus-per-task --distribution \
     --extra-node-info --hint --nodefile --nodelist --nodes --sockets-per-node --threads-per-core";
 
 pub fn is_told(fact: Fact, _: &ResourceNames) -> bool {
@@ -37,7 +37,7 @@ pub fn is_told(fact: Fact, _: &ResourceNames) -> bool {
     }
 }
 
-pub fn objection(key: &[u8], force: Force) -> Option<&'static str> {
+pub fn why_cannot_set(key: &[u8], force: Force) -> Option<&'static str> {
     Some(match key {
         _ if !key.starts_with(b"-") || key.is_one_of(SETTABLE) => return None,
         _ if force == Force::Default && key.is_one_of(DEFAULTS_ONLY) => return None,
@@ -45,7 +45,7 @@ pub fn objection(key: &[u8], force: Force) -> Option<&'static str> {
         b"--chdir" | b"--output" | b"--error" | b"--input" => {
             "the client has already resolved the job's paths, and srun opens its own files"
         }
-        _ if key.is_one_of(SHAPING) || key.starts_with(b"--ntasks") => {
+        _ if key.is_one_of(SIZE_OPTIONS) || key.starts_with(b"--ntasks") => {
             "the client has already counted the job's tasks, and srun keeps its own counts"
         }
         _ if key.starts_with(b"--gpus") || key == b"--tres-per-task" => {

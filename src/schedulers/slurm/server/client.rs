@@ -11,7 +11,7 @@ use super::modification::{self, NOT_IN_RECORD};
 use super::request::{self, WRAP_HEADER};
 use super::{table, tres};
 use crate::base::bytes::{Bytes, Word};
-use crate::family::server::Description;
+use crate::family::server::JobDescription;
 use crate::job::{Job, JobKind, JobOption, JobOptions, Size};
 use crate::profile::ResourceNames;
 
@@ -46,13 +46,13 @@ fn add_field(option: &JobOption, fields: &mut Fields) -> bool {
 }
 
 /// Returns what the hook would read if a client submitted this component of a job.
-pub fn describe(job: &Job, component: usize) -> Description {
+pub fn describe(job: &Job, component: usize) -> JobDescription {
     let fields = request_for(job, component);
     request::describe(request::client_of(&fields), &fields, Vec::new())
 }
 
 /// Returns what the hook would read if `scontrol update` turned one job into the other.
-pub fn describe_change(before: &Job, after: &Job) -> Option<Description> {
+pub fn describe_modification(before: &Job, after: &Job) -> Option<JobDescription> {
     let (old, new) = (request_for(before, 0), request_for(after, 0));
     let mut change = Fields::default();
     for (field, value) in old.changes_to(&new).iter() {

@@ -3,11 +3,11 @@
 //! `protocol.rs` parses what the Lua sends into `Fields`, and `request.rs` describes those as a
 //! call of a client. For `scontrol update`, `modification.rs` first applies the user's change to
 //! the job's record. `client.rs` converts in the other direction, from options to fields.
-//! `changes.rs` uses it to find the fields that differ after the profile's changes, which make up
+//! `answer.rs` uses it to find the fields that differ after the profile's changes, which make up
 //! the answer.
 
 mod abilities;
-mod changes;
+mod answer;
 mod client;
 mod examine;
 mod fields;
@@ -34,9 +34,9 @@ pub static HOOK: ServerHook = ServerHook {
     read,
     write,
     describe: client::describe,
-    describe_change: client::describe_change,
+    describe_modification: client::describe_modification,
     is_told: abilities::is_told,
-    objection: abilities::objection,
+    why_cannot_set: abilities::why_cannot_set,
     shows_warnings: true,
     examine: examine::examine,
     probe: examine::PROBE,
@@ -75,7 +75,7 @@ fn read(input: &[u8], _: &Environment) -> Result<Submission> {
         Some(record) => modification::describe(&record, &job),
         None => request::describe(request::client_of(&job), &job, Vec::new()),
     };
-    let asked_by = if job.is_change() { User::Id(uid) } else { owner.clone() };
+    let asked_by = if job.is_modification() { User::Id(uid) } else { owner.clone() };
     Ok(Submission { job, owner, asked_by })
 }
 
@@ -83,7 +83,7 @@ fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     match verdict {
         Verdict::Refuse(message) => Ok(protocol::refusal(message)),
         Verdict::Accept(acceptance) => {
-            let changes = changes::fields_to_write(&Question::parse(input)?, acceptance)?;
+            let changes = answer::fields_to_write(&Question::parse(input)?, acceptance)?;
             protocol::acceptance(&acceptance.warnings.join("\n"), &changes)
         }
     }

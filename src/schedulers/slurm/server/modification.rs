@@ -9,7 +9,7 @@ use super::fields::Fields;
 use super::table::{NICE_OFFSET, ROWS};
 use super::{request, tres};
 use crate::base::bytes::{Bytes, Word};
-use crate::family::server::{Description, ExistingJob};
+use crate::family::server::{ExistingJob, JobDescription};
 
 /// The fields of a request that a record does not show on every release.
 pub const NOT_IN_RECORD: &str = "acctg_freq clusters contiguous cores_per_socket cpus_per_task \
@@ -29,7 +29,7 @@ const FACTS_OF_RESOURCES: &str = "gpus gpus-per-node cpus-per-gpu resource.*";
 const HIDDEN_SIZE: &str = "unknown unless NumTasks and CPUsPerTask are given together";
 
 /// Returns the job as the change would leave it.
-pub fn describe(record: &Fields, change: &Fields) -> Description {
+pub fn describe(record: &Fields, change: &Fields) -> JobDescription {
     let client =
         if record.has("script") { Client::Sbatch } else { request::interactive_client(record) };
     let before = as_request(record);
@@ -136,7 +136,7 @@ fn unknown_facts(after: &Fields, change: &Fields) -> Vec<String> {
     }
     // An older release does not show whether a node's CPUs are those of one task or of several.
     let has_several_cpus = after.count("pn_min_cpus") > Some(1);
-    if tres::is_old_release(change) && has_several_cpus && !after.has("cpus_per_task") {
+    if tres::is_before_24_05(change) && has_several_cpus && !after.has("cpus_per_task") {
         unknown.extend(["tasks", "option.cpus-per-task"].map(String::from));
         if after.text("tres_per_task").is_some() {
             unknown.extend(FACTS_OF_RESOURCES.split(' ').map(String::from));

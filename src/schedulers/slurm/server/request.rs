@@ -14,7 +14,7 @@ use super::table::ROWS;
 use super::tres;
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::family::server::{Description, KnownFacts};
+use crate::family::server::{JobDescription, KnownFacts};
 use crate::job::{JobOption, JobOptions, Size, ValueSource};
 use crate::profile::ResourceNames;
 
@@ -52,7 +52,7 @@ pub fn check_hosts(job: &Fields) -> Result<()> {
 
 /// Describes a job as a call of `client`. `unknown` has patterns for the facts that cannot be known
 /// from this job's fields.
-pub fn describe(client: Client, job: &Fields, mut unknown: Vec<String>) -> Description {
+pub fn describe(client: Client, job: &Fields, mut unknown: Vec<String>) -> JobDescription {
     let is_later_component = job.count("het_job_offset").is_some();
     let mut args: Vec<Word> = options_for(client, job).iter().map(JobOption::spelled).collect();
     let mut script = None;
@@ -69,13 +69,13 @@ pub fn describe(client: Client, job: &Fields, mut unknown: Vec<String>) -> Descr
             }
         }
     }
-    Description {
+    JobDescription {
         command: client.name(),
         args,
         script,
         is_later_component,
         known: KnownFacts::AllBut(unknown),
-        ..Description::default()
+        ..JobDescription::default()
     }
 }
 

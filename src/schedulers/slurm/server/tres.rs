@@ -22,7 +22,7 @@ pub const FIELDS: [&str; 6] = [
 
 /// Whether Slurm is older than 24.05. That release dropped `--power`, so only older ones send the
 /// field `power_flags`.
-pub fn is_old_release(request: &Fields) -> bool {
+pub fn is_before_24_05(request: &Fields) -> bool {
     request.has("power_flags")
 }
 
@@ -32,7 +32,7 @@ pub fn is_old_release(request: &Fields) -> bool {
 pub fn prefix_in(request: &Fields) -> &'static str {
     let mut items = FIELDS.iter().filter_map(|it| request.text(it)).flat_map(|it| it.fields(b','));
     let has_slash = items.any(|item| item.starts_with(b"gres/"));
-    if has_slash || !is_old_release(request) { "gres/" } else { "gres:" }
+    if has_slash || !is_before_24_05(request) { "gres/" } else { "gres:" }
 }
 
 pub fn without_prefix(item: &[u8]) -> &[u8] {

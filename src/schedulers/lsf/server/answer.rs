@@ -7,7 +7,7 @@ use super::fields::{self, Field, Form, HOST_SPEC, MAX_TASKS};
 use super::parameters::{FORMAT, Parameters};
 use crate::base::bytes::{Bytes, Word, assignment, show};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::family::server::{Acceptance, Verdict};
+use crate::family::server::{AcceptedOptions, Verdict};
 use crate::job::{Force, JobOptions};
 
 /// bsub copies a text into a buffer of `MAXLINELEN` bytes without a check (`extractStringValue`).
@@ -30,22 +30,23 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     Ok(lines.join(&b'\n'))
 }
 
-pub fn objection(key: &[u8], _: Force) -> Option<&'static str> {
+pub fn why_cannot_set(key: &[u8], _: Force) -> Option<&'static str> {
     // A resource is written into `-R`.
     let is_changeable = !key.starts_with(b"-") || fields::for_changing(key, false).is_some();
     (!is_changeable).then_some("an esub has no variable that is known to change this option")
 }
 
-fn changes(parameters: &Parameters, acceptance: &Acceptance) -> Result<Vec<Word>> {
-    let Acceptance { requested, result, .. } = acceptance;
+fn changes(parameters: &Parameters, acceptance: &AcceptedOptions) -> Result<Vec<Word>> {
+    let AcceptedOptions { requested, result, .. } = acceptance;
     let is_volclava = conf::product(requested) == Product::Volclava;
     let mut keys: Vec<Word> = acceptance.changes().into_iter().map(|(key, _)| key).collect();
-    let hides_requirement = parameters.is_change() && parameters.get("LSB_SUB_RES_REQ").is_none();
+    let hides_requirement =
+        parameters.is_modification() && parameters.get("LSB_SUB_RES_REQ").is_none();
     if let Some(needed) = result.value("-R").filter(|_| hides_requirement) {
         return Err(needs_requirement(needed));
     }
     if is_volclava {
-        let doubtful = parameters.doubtful_options()?.into_iter();
+        let doubtful = parameters.forgeable_options()?.into_iter();
         keys.extend(doubtful.filter(|key| result.get(key).is_some()).map(Word::from));
     }
     keys.retain(|key| key.starts_with(b"-"));
@@ -68,7 +69,7 @@ fn changes(parameters: &Parameters, acceptance: &Acceptance) -> Result<Vec<Word>
 /// Returns the line for `HOST_SPEC`, if it changes. LSF scales `-W` and `-c` by that host's speed.
 /// When the site replaces either limit, the user's host is removed, or it would scale the site's
 /// value.
-fn host_spec(Acceptance { requested, result, .. }: &Acceptance) -> Result<Option<Word>> {
+fn host_spec(AcceptedOptions { requested, result, .. }: &AcceptedOptions) -> Result<Option<Word>> {
     let changed = ["-W", "-c"].into_iter().filter(|key| result.value(key) != requested.value(key));
     let host = |options: &JobOptions| {
         changed.clone().find_map(|key| Some(options.value(key)?.cut(b'/')?.1.to_vec()))
@@ -158,5 +159,5 @@ fn quoted(key: &[u8], text: &[u8]) -> Result<Word> {
 
 fn conflict(key: &[u8], why: &str) -> Error {
     let cause = format!("the site must give this job a new {}, but {why}", show(key));
-    Error::new(cause).kind(ErrorKind::Conflict)
+    Error::conflict(cause)
 }

@@ -16,7 +16,7 @@ use crate::profile::{Rule, RuleHead, Settings};
 
 /// A job before and after a user's change, without anything from the profile.
 #[derive(Clone)]
-pub struct JobChange<'d> {
+pub struct Modification<'d> {
     pub server: &'d ServerCall<'d>,
     pub caller: &'d dyn Caller,
     pub grammar: &'static dyn JobGrammar,
@@ -29,14 +29,13 @@ pub struct JobChange<'d> {
     pub unconcerned_layers: Vec<u32>,
 }
 
-impl JobChange<'_> {
+impl Modification<'_> {
     /// Whether the change concerns the rule, which then judges it. That is so if the rule tests or
     /// sets a fact that the user changes, or that earlier rules have changed in `current`, the job
     /// as they have left it. A rule that tests `modifies` and no fact of the job judges every
     /// change.
     pub fn concerns(&self, rule: &Rule, head: &RuleHead, current: &Job, all: &Settings) -> bool {
-        let mut own = Settings::default();
-        own.add_rule(rule, LAST_FILE_LAYER + 1);
+        let own = Settings::of_rule(rule);
         let submit = &own.submit;
         let has_effect = !submit.set.is_empty()
             || !submit.constraint.is_empty()
@@ -65,7 +64,7 @@ impl JobChange<'_> {
 
     /// Whether the changed job gets one of the profile's values. It never gets a default. It gets a
     /// value of `set` if the change concerns that value's rule, or touches its fact or its option.
-    pub fn takes(&self, value: &SiteValue, settings: &Settings) -> bool {
+    pub fn applies_value(&self, value: &SiteValue, settings: &Settings) -> bool {
         let value_in = |request: &Request| {
             self.grammar.merge(request)[0].get(&value.translated.key).map(|it| it.value.clone())
         };
@@ -105,8 +104,7 @@ impl JobChange<'_> {
         let acts_on_new_jobs = !head.dry_run
             && head.facts().all(|fact| is_told(self.server.hook, fact, names))
             && head.tests().all(|test| unknown_variable_in_test(test).is_none());
-        let mut own = Settings::default();
-        own.add_rule(rule, LAST_FILE_LAYER + 1);
+        let own = Settings::of_rule(rule);
         for license in own.submit.licenses.iter().filter(|_| acts_on_new_jobs) {
             let (name, count) = (&license.name.text, license.value.0);
             let kept = self.grammar.resource(name.as_bytes(), &current.own[0], names);

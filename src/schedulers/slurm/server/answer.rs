@@ -6,17 +6,17 @@ use super::modification::NOT_IN_RECORD;
 use super::protocol::Question;
 use super::{client, table, tres};
 use crate::base::bytes::{Bytes, show};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::family::server::Acceptance;
+use crate::base::error::{Error, Result};
+use crate::family::server::AcceptedOptions;
 
 /// The fields from which a client derives a job's tasks and CPUs.
-const SHAPING: &str = "cpus_per_task cpus_per_tres num_tasks tres_per_job tres_per_task";
+const SIZE_FIELDS: &str = "cpus_per_task cpus_per_tres num_tasks tres_per_job tres_per_task";
 /// The fields that decide where a job can start, and that mean nothing once it has.
 const FOR_WAITING_JOBS: &str = "features prefer licenses";
 /// The bits of `job_state` that hold the state itself, which is 0 for a pending job.
 const STATE_BITS: u64 = 0xff;
 
-pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<Fields> {
+pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Result<Fields> {
     let changed_keys = acceptance.changes();
     if changed_keys.is_empty() {
         return Ok(Fields::default());
@@ -25,7 +25,11 @@ pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<F
         if let (Some(row), Some(value)) = (table::row_of(key), value)
             && row.field_value(value).is_none()
         {
-            return Err(conflict(format!("the site's {}={} is invalid", row.key, show(value))));
+            return Err(Error::conflict(format!(
+                "the site's {}={} is invalid",
+                row.key,
+                show(value)
+            )));
         }
     }
     let prefix = tres::prefix_in(&question.job);
@@ -34,11 +38,11 @@ pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<F
     let mut changes = old.changes_to(&new);
     // The value that marks the memory as not given is too large for a number of Lua's.
     if MEMORY.iter().any(|field| changes.has(field) && changes.text(field).is_none()) {
-        return Err(conflict("the site's memory cannot replace yours on the server".into()));
+        return Err(Error::conflict("the site's memory cannot replace yours on the server"));
     }
     match &question.record {
         Some(record) => limit_to_modification(record, &question.job, &new, &mut changes)?,
-        None => add_derived_counts(&question.job, acceptance, &new, &mut changes),
+        None => update_derived_counts(&question.job, acceptance, &new, &mut changes),
     }
     add_cpus_to_list(&question.job, &new, &mut changes);
     // The plugin also accepts `tres_per_node` under the name `gres`, and then adds the right prefix
@@ -48,11 +52,6 @@ pub fn fields_to_write(question: &Question, acceptance: &Acceptance) -> Result<F
         changes.set("gres", items.join(&b','));
     }
     Ok(changes)
-}
-
-/// A user can bring these errors about, so they must refuse the job even under `--on-error accept`.
-fn conflict(cause: String) -> Error {
-    Error::new(cause).kind(ErrorKind::Conflict)
 }
 
 /// Removes the fields that would make the controller reject a valid `scontrol update`: those whose
@@ -73,15 +72,20 @@ fn limit_to_modification(
         } else if !new.has(field) && record.text(field).is_some() {
             // The plugin turns an empty text into no change at all.
             let cause = format!("the site's values cannot replace this job's {field}");
-            return Err(conflict(cause).fix("submit a new job"));
+            return Err(Error::conflict(cause).fix("submit a new job"));
         }
     }
     Ok(())
 }
 
 /// Replaces the counts that the client has derived from a field which now changes.
-fn add_derived_counts(job: &Fields, acceptance: &Acceptance, new: &Fields, changes: &mut Fields) {
-    if !changes.iter().any(|(field, _)| field.as_bytes().is_one_of(SHAPING)) {
+fn update_derived_counts(
+    job: &Fields,
+    acceptance: &AcceptedOptions,
+    new: &Fields,
+    changes: &mut Fields,
+) {
+    if !changes.iter().any(|(field, _)| field.as_bytes().is_one_of(SIZE_FIELDS)) {
         return;
     }
     let mut flags = job.number("bitflags").unwrap_or(0);
@@ -115,7 +119,7 @@ fn add_derived_counts(job: &Fields, acceptance: &Acceptance, new: &Fields, chang
 /// steps from that item, so it must agree with `cpus_per_task`.
 fn add_cpus_to_list(job: &Fields, new: &Fields, changes: &mut Fields) {
     let is_affected = changes.has("cpus_per_task") || changes.has("tres_per_task");
-    if is_affected && !tres::is_old_release(job) {
+    if is_affected && !tres::is_before_24_05(job) {
         changes.set("tres_per_task", tres::per_task_with_cpus(new));
     }
 }

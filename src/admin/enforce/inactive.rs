@@ -4,7 +4,7 @@ use crate::admin::commands::Command;
 use crate::admin::variants::rules_for;
 use crate::base::bytes::show;
 use crate::base::error::Error;
-use crate::base::source::{LAST_FILE_LAYER, Origin};
+use crate::base::source::Origin;
 use crate::family::server::ServerHook;
 use crate::grammar::JobGrammar;
 use crate::job::{Force, SWITCH_ON};
@@ -57,8 +57,7 @@ pub fn find(server: Server, launchers: &[Command], profile: &Profile) -> Vec<Err
 
 impl Check<'_, '_> {
     fn rule(&self, rule: &Rule, head: &RuleHead) -> Vec<Error> {
-        let mut own = Settings::default();
-        own.add_rule(rule, LAST_FILE_LAYER + 1);
+        let own = Settings::of_rule(rule);
         let is_about_job = head.stop
             || head.warn.is_some()
             || ["refuse", "submit", "hook", "log"].iter().any(|key| rule.has(key));
@@ -139,6 +138,6 @@ impl Check<'_, '_> {
             RequestKey::Option(name) => self.grammar.option_key(name.as_bytes()),
             RequestKey::Resource(name) => name.into(),
         };
-        (self.hook.objection)(&key, force).map(String::from)
+        (self.hook.why_cannot_set)(&key, force).map(String::from)
     }
 }
