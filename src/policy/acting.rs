@@ -99,8 +99,8 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// Adds the layer of a rule that matches a changed job, although the change does not concern
-    /// the rule. Its warning and its hook are skipped, and `Modification` filters out its values. The
-    /// layer still counts because it can exempt the job, by `stop` or by overriding an earlier
+    /// the rule. Its warning and its hook are skipped, and `Modification` filters out its values.
+    /// The layer still counts because it can exempt the job, by `stop` or by overriding an earlier
     /// layer.
     #[cold]
     pub fn add_unconcerned(

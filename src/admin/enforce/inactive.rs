@@ -45,7 +45,8 @@ pub fn find(server: Server, launchers: &[Command], profile: &Profile) -> Vec<Err
             && !server.launchers().any(|launcher| launcher == name.text)
         {
             let cause = format!(
-                "this `submit` does not act on the server, which is not told that a job comes from {}",
+                "this `submit` does not act on the server, which is not told that a job comes \
+                 from {}",
                 name.text
             );
             let fix = "move it to the top of the file, or into a rule that tests `user` or `name`";

@@ -99,9 +99,10 @@ impl Explanation<'_> {
         };
         let variable =
             |(name, value): (&[u8], Option<&[u8]>)| (lossy(name), json!(value.map(lossy)));
-        let input = |input: &Input| json!({ "descriptor": input.descriptor, "bytes": input.content.length() });
+        let input =
+            |it: &Input| json!({ "descriptor": it.descriptor, "bytes": it.content.length() });
         let words = |argv: &[Word]| argv.iter().map(|word| lossy(word)).collect::<Value>();
-        let first = |prelude: &Prelude| json!({ "argv": words(&prelude.argv), "bytes": prelude.input.len() });
+        let first = |it: &Prelude| json!({ "argv": words(&it.argv), "bytes": it.input.len() });
 
         let path = |path: &Path| lossy(path_bytes(path));
 
@@ -142,7 +143,7 @@ impl Explanation<'_> {
         }
     }
 
-    /// Returns the options that the server's hook would change. A link's changes show in its `argv`.
+    /// Returns the options that the server's hook would change. A link's show in its `argv`.
     fn changes_on_server(&self) -> Vec<String> {
         self.call.server.and_then(|_| self.evaluation.change_summary()).unwrap_or_default()
     }

@@ -71,10 +71,9 @@ fn a_value_has_the_owners_variables_and_is_left_out_if_it_needs_another() {
     );
     passes(
         &site,
-        &[
-            "run = 'sbatch -A mine job.sh'; via = 'server'; user = 'ana'; env.PROJECT = 'p'; gets = \
-            { account = 'mine', qos = false, option = { comment = 'ana in ~', wckey = '/home/ana/x' } }",
-        ],
+        &["run = 'sbatch -A mine job.sh'; via = 'server'; user = 'ana'; env.PROJECT = 'p'; \
+            gets.account = 'mine'; gets.qos = false; \
+            gets.option = { comment = 'ana in ~', wckey = '/home/ana/x' }"],
     );
 }
 
