@@ -125,6 +125,12 @@ impl<'s> Profile<'s> {
         self.layers().map(|file| file.source)
     }
 
+    /// Iterates over the items of `include` in all files.
+    pub fn includes(&self) -> impl Iterator<Item = Text<'_>> {
+        let lists = self.layers().filter_map(|file| file.top().get(INCLUDE_KEY.name));
+        lists.flat_map(|list| list.items().filter_map(|item| item.text()).collect::<Vec<_>>())
+    }
+
     /// Merges the settings of one command from all files. No rule has been applied to the result.
     pub fn settings(&self, command: &[u8]) -> Settings<'_> {
         let Ok(name) = str::from_utf8(command) else { return self.common_settings() };

@@ -156,7 +156,8 @@ impl<'p> Host<'p> {
             (None, None) => {}
         }
         setup.record_hops(
-            &Hops::after(remote.profile, remote.call.env).map_err(|it| it.at(self.at))?,
+            &Hops::for_next_connection(remote.profile, remote.call.env)
+                .map_err(|it| it.at(self.at))?,
         );
         if remote.call.is_bypassed() {
             setup.find_under(remote.edits, remote.search);
@@ -165,12 +166,11 @@ impl<'p> Host<'p> {
             setup.find(remote.search);
         }
         for (name, value) in variables_to_send(remote, job.map(|job| &job.exports)) {
-            // The caller's entries are prepended, because the client may need those that the login
-            // added.
-            if self.logs_in && (name == b"PATH" || name == LIBRARY_PATH) {
+            // The client may need the entries that the login has added to these two lists.
+            if name == b"PATH" {
+                setup.take_callers_path(value, self.logs_in);
+            } else if self.logs_in && name == LIBRARY_PATH {
                 setup.put_in_front(name, value);
-            } else if name == b"PATH" {
-                setup.take_callers_path(value);
             } else {
                 setup.export(name, value);
             }

@@ -1,8 +1,8 @@
 //! Generates the shell script that runs on the remote host. The script consists of the functions in
-//! `shell/functions.sh` and `shell/search.sh`, followed by calls to them in which every value is
-//! quoted.
+//! `shell/functions.sh`, `shell/search.sh` and `shell/link_path.sh`, followed by calls to them in
+//! which every value is quoted.
 
-use super::hops::Hops;
+use super::hops::{Hops, Include};
 use super::limits::{self, Limit};
 use super::transport::{encode, without_comments};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
@@ -15,6 +15,7 @@ use crate::profile::Directory;
 
 const FUNCTIONS: &str = include_str!("shell/functions.sh");
 const SEARCH: &str = include_str!("shell/search.sh");
+const LINK_PATH: &str = include_str!("shell/link_path.sh");
 
 /// A builder for the setup script, which does everything on the remote host up to and including
 /// starting the program.
@@ -36,7 +37,7 @@ pub enum DirectoryNeed {
 
 impl SetupScript {
     pub fn new(host: &[u8]) -> Self {
-        let text = [FUNCTIONS, SEARCH].map(without_comments).concat();
+        let text = [FUNCTIONS, SEARCH, LINK_PATH].map(without_comments).concat();
         Self { text, host: show(host).to_string() }
     }
 
@@ -144,13 +145,20 @@ impl SetupScript {
         self.edit_list(name, &ListEdit { front, ..ListEdit::default() });
     }
 
-    /// Gives the program the caller's PATH. If the program is a link to hpcshim, the remote host's
-    /// PATH is appended, because the link may have to find the real program there.
-    pub fn take_callers_path(&mut self, path: &[u8]) {
+    /// Gives the program the caller's PATH. The remote host's entries stay behind the caller's if
+    /// `keeps_remote_entries` is set, or if the program is a link to hpcshim. That link and the
+    /// real program then keep their precedence, as `shell/link_path.sh` describes.
+    pub fn take_callers_path(&mut self, path: &[u8], keeps_remote_entries: bool) {
         self.add_line(b"if [ \"$hpcshim_is_link\" ]; then");
+        self.add_command("hpcshim_note_real_directory", &[]);
         self.put_in_front(b"PATH", path);
+        self.add_command("hpcshim_restore_precedence", &[]);
         self.add_line(b"else");
-        self.export(b"PATH", path);
+        if keeps_remote_entries {
+            self.put_in_front(b"PATH", path);
+        } else {
+            self.export(b"PATH", path);
+        }
         self.add_line(b"fi");
     }
 
@@ -158,13 +166,13 @@ impl SetupScript {
     /// applied, and `execute` exports them as `HPCSHIM_HOPS`.
     pub fn record_hops(&mut self, hops: &Hops) {
         self.add_line(format!("hpcshim_hops={}", hops.value()).as_bytes());
-        let mut line = Word::from("hpcshim_has_same_includes() { hpcshim_files_agree");
-        for (path, checksum) in &hops.included {
-            line.extend(
-                [b" ", &shell_word(path)[..], b" ", checksum.to_string().as_bytes()].concat(),
-            );
+        self.add_line(b"hpcshim_are_includes_applied() {");
+        for Include { parent, is_below_home, path } in &hops.includes {
+            let home = if *is_below_home { "\"$HOME\"" } else { "" };
+            let start = format!("hpcshim_is_include_applied {parent} {home}");
+            self.add_line(&[start.as_bytes(), &shell_word(path), b" &&"].concat());
         }
-        self.add_line(&[&line[..], b"; }"].concat());
+        self.add_line(b":; }");
     }
 
     /// Finds the program like `find`, using the PATH that results from `edits`. The original PATH
@@ -287,7 +295,7 @@ mod tests {
     use crate::base::bytes::{Bytes, lossy};
 
     #[test]
-    fn the_far_shell_edits_a_list_as_this_host_does() {
+    fn the_remote_shell_edits_a_list_as_this_host_does() {
         let mut random = fastrand::Rng::with_seed(3);
         let mut some = |pool: &[&str]| -> Vec<Word> {
             (0..random.usize(..4)).map(|_| pool[random.usize(..pool.len())].into()).collect()

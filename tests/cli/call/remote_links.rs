@@ -38,7 +38,7 @@ fn submit(site: &Site) -> (String, usize) {
 }
 
 #[test]
-fn the_far_links_are_met_however_the_program_is_found() {
+fn the_remote_links_are_met_however_the_program_is_found() {
     for (far_path, more) in [
         ("@/far", ""),
         ("@/links:@/far", ""),
@@ -99,6 +99,68 @@ fn the_same_main_file_with_another_include_is_another_profile() {
 }
 
 #[test]
+fn an_include_is_followed_from_where_the_remote_file_lies() {
+    for (include, included) in
+        [("local.toml", "local.toml"), ("sub", "sub/hpcshim.toml"), ("next.toml", "local.toml")]
+    {
+        let site = site("@/a-links:@/b-links");
+        for (host, profile) in [("a", NEAR), ("b", FAR)] {
+            site.write(&format!("{host}/site.toml"), &format!("include = '{include}'"));
+            site.write(&format!("{host}/next.toml"), "include = 'local.toml'");
+            site.write(&format!("{host}/{included}"), profile);
+            let options = format!("-p {host}/site.toml --dir {host}-links");
+            site.run(&format!("PATH=@/real:@/tools hpcshim install {options}")).ok();
+        }
+        assert_eq!(site.run("a-links/sbatch --wrap x").seen().args(), BOTH, "{include}");
+        assert_eq!(site.read("connections").len(), 1);
+    }
+}
+
+#[test]
+fn an_include_below_home_is_followed_in_the_remote_home() {
+    let site = site("@/links");
+    site.write("profile.toml", "include = '~/site.toml'");
+    site.write("home/site.toml", NEAR);
+    assert_eq!(submit(&site), ("--comment=near --wrap x".into(), 1));
+    site.write("home/site.toml", FAR);
+    site.write("laptop/site.toml", NEAR);
+    assert_eq!(site.run("HOME=@/laptop links/sbatch --wrap x").seen().args(), BOTH);
+}
+
+#[test]
+fn the_callers_path_hides_neither_the_remote_links_nor_their_program() {
+    for (remote, callers, expected) in [
+        ("@/far", "@/venv:@/tools", "@/far:@/venv:@/tools:@/real"),
+        ("@/far", "@/links:@/venv:@/old:@/tools", "@/far:@/links:@/venv:@/real:@/old:@/tools"),
+        ("@/far", "@/old:@/real:@/tools", "@/far:@/real:@/old:@/tools"),
+        ("@/far", "@/venv:@/real:@/old:@/tools", "@/far:@/venv:@/real:@/old:@/tools"),
+        // A directory that merely has a link may have other programs too, and so does not lead.
+        ("@/mixed", "@/venv:@/old:@/tools", "@/venv:@/mixed:@/real:@/old:@/tools"),
+    ] {
+        let site = site(remote);
+        site.script("old/sbatch", "echo the wrong Slurm >&2; exit 1");
+        site.link("mixed/sbatch", "../far/sbatch");
+        site.script("tools/login", "exec /bin/sh");
+        site.executable(
+            "tools/ssh",
+            &site.read("tools/ssh").replace("-i", "-i SHELL=@/tools/login"),
+        );
+        for login in [false, true] {
+            site.write("profile.toml", &format!("{NEAR}remote.login = {login}"));
+            let seen = site.run(&format!("PATH={callers} links/sbatch --wrap x")).seen();
+            assert_eq!((seen.args(), seen.var("PATH")), (BOTH.into(), expected.into()));
+        }
+    }
+}
+
+#[test]
+fn without_remote_links_the_job_gets_exactly_the_callers_path() {
+    let site = site("/none");
+    let seen = site.run("PATH=@/venv:@/tools links/sbatch --wrap x").seen();
+    assert_eq!(seen.var("PATH"), "@/venv:@/tools");
+}
+
+#[test]
 fn two_remote_profiles_on_one_path_are_each_applied_once() {
     let site = site("@/links:@/far");
     site.write("far.toml", &format!("remote.host = 'login2'\n{FAR}"));
@@ -106,7 +168,7 @@ fn two_remote_profiles_on_one_path_are_each_applied_once() {
 }
 
 #[test]
-fn a_wrapper_that_calls_the_near_link_again_is_stopped() {
+fn a_wrapper_that_calls_the_local_link_again_is_stopped() {
     for wrapper in ["exec @/links/sbatch \"$@\"", "(@/links/sbatch \"$@\"; exit); exit"] {
         let site = site("@/wrapper");
         site.script("wrapper/sbatch", wrapper);

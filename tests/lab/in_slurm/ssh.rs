@@ -32,9 +32,10 @@ pub fn start() -> (Site, Server) {
         echo \"* $(cat host.pub)\" >known",
     )
     .ok();
+    // The default key exchange would take most of each connection's time.
     site.write(
         "sshd_config",
-        "ListenAddress 127.0.0.1:2222\nHostKey @/host\n\
+        "ListenAddress 127.0.0.1:2222\nHostKey @/host\nKexAlgorithms curve25519-sha256\n\
         AuthorizedKeysFile @/user.pub\nStrictModes no\nPidFile none\nBanner @/user.pub\n",
     );
     std::fs::create_dir_all("/run/sshd").unwrap();

@@ -1,10 +1,15 @@
-//! What a call meets behind the real sshd: the far site's links, start-up files, and the user's
+//! What a call meets behind the real sshd: the remote site's links, start-up files, and the user's
 //! configuration of ssh. Both sides are one host.
 
 use super::ssh::{self, SHELLS};
 use super::{cancel_all, job_output, profile, records};
 use crate::lab;
 use crate::support::Site;
+
+/// Whether the lab has the system's Slurm. What is the same in every release is tested only there.
+fn is_system_release() -> bool {
+    std::env::var_os("LAB_SUITE").is_none_or(|suite| suite.is_empty())
+}
 
 /// Start-up files in the lab user's home, which other tests share.
 struct StartUpFiles(Vec<String>);
@@ -27,7 +32,10 @@ impl Drop for StartUpFiles {
 }
 
 #[test]
-fn the_far_sites_rule_refuses_a_job_and_its_links_repair_the_environment() {
+fn the_remote_sites_rule_refuses_a_job_and_its_links_repair_the_environment() {
+    if !is_system_release() {
+        return;
+    }
     let (site, _server) = ssh::start();
     let rule = "[[rule]]\nunless = { time = '<= 1h' }\nrefuse = 'Ask for an hour at most.'";
     site.write("site.toml", &format!("{}submit.constraint = 'intel18'\n{rule}", profile("slurm")));
@@ -64,7 +72,30 @@ fn the_far_sites_rule_refuses_a_job_and_its_links_repair_the_environment() {
 }
 
 #[test]
+fn a_job_meets_the_remote_links_and_their_slurm() {
+    let (site, _server) = ssh::start();
+    let without_bin = profile("slurm").replace("\nbin = ", "\n# bin = ");
+    let rule = "[[rule]]\nwhen = { time = '> 1h' }\nrefuse = 'Ask for an hour at most.'";
+    assert!(without_bin.contains("# bin = "));
+    site.write("site.toml", &format!("{without_bin}{rule}"));
+    let path = format!("PATH=@/site-links:{}/bin:/usr/bin:/bin", lab("LAB_PREFIX"));
+    site.run(&format!("{path} @/tools/hpcshim install -p site.toml --dir site-links")).ok();
+    let _files = StartUpFiles::write(&site, &[(".bashrc", &format!("export {path}"))]);
+    let whole = site.read("profile.toml");
+    let remote = &whole[whole.find("[remote]").unwrap()..whole.find("[command").unwrap()];
+    site.install(&format!("preset = 'slurm'\n{remote}"));
+    site.script("job.sh", "command -v srun; srun echo ran; sbatch -t 2-0 --wrap true");
+    // The caller's PATH has the system's clients, which cannot load another release's plugins.
+    let output = job_output(&site, "PATH=/usr/bin:/bin links/sbatch --parsable -t 5 job.sh");
+    assert!(output.starts_with("@/site-links/srun\nran\n"), "{output}");
+    assert!(output.contains("Ask for an hour at most."), "{output}");
+}
+
+#[test]
 fn a_call_that_comes_back_to_its_own_links_ends() {
+    if !is_system_release() {
+        return;
+    }
     let (site, _server) = ssh::start();
     let whole = site.read("profile.toml");
     site.write("profile.toml", &whole.replace("@/real/probe", "@/links/probe"));
@@ -76,6 +107,9 @@ fn a_call_that_comes_back_to_its_own_links_ends() {
 
 #[test]
 fn a_start_up_file_that_reads_or_prints_is_cured_or_named() {
+    if !is_system_release() {
+        return;
+    }
     let (site, _server) = ssh::start();
     site.script("job.sh", "echo ran");
     let doctor = || site.run("hpcshim doctor -p links");
@@ -102,6 +136,9 @@ fn a_start_up_file_that_reads_or_prints_is_cured_or_named() {
 
 #[test]
 fn a_configuration_for_logging_in_does_not_disturb_a_call() {
+    if !is_system_release() {
+        return;
+    }
     let (site, _server) = ssh::start();
     site.write("profile.toml", &site.read("profile.toml").replace("-F/dev/null", "-F@/config"));
     site.script("real/probe", "cat; exit 42");

@@ -3,10 +3,11 @@
 # as `ssh HOST sbatch` would. They skip a link whose profile has already been applied to the call,
 # because on a shared disk that link would apply the profile again, and run ssh again.
 #
-# script.rs sets hpcshim_hops, which hops.rs describes, and defines hpcshim_has_same_includes.
+# script.rs sets hpcshim_hops, which hops.rs describes, and defines hpcshim_are_includes_applied.
 # shellcheck disable=SC2034,SC2154 # The rest of the setup script shares these variables.
+# shellcheck disable=SC2030,SC2031 # hpcshim_is_applied recurses in subshells.
 
-hpcshim_passed_link=
+hpcshim_skipped_link=
 
 # Arguments: COMMAND [ARGUMENT]...
 # Runs one of the host's own tools. The profile's variables are set by now, and might break it.
@@ -20,17 +21,6 @@ hpcshim_tool() (
 # Prints the file's checksum, a space and its size.
 hpcshim_checksum() {
     hpcshim_tool tr -d '\r' <"$1" | hpcshim_tool cksum
-}
-
-# Arguments: [FILE CHECKSUM]...
-# Fails if one of the files exists here with another text.
-hpcshim_files_agree() {
-    while [ $# != 0 ]; do
-        if [ -f "$1" ]; then
-            case $(hpcshim_checksum "$1") in "$2 "*) ;; *) return 1 ;; esac
-        fi
-        shift 2
-    done
 }
 
 # Arguments: PATH
@@ -64,14 +54,34 @@ hpcshim_is_hpcshim() {
     esac
 }
 
-# Succeeds if hpcshim_profile has been applied to the call. The included files are compared too,
-# because two hosts may have the same main file and differ in a file that it includes.
-hpcshim_is_applied() {
-    hpcshim_sum=$(hpcshim_checksum "$hpcshim_profile")
+# Arguments: FILE DEPTH
+# Succeeds if this file of a profile has been applied to the call, and so have the files that it
+# includes on this host. Two profiles may have the same main file and differ in an included one.
+# The limit on the depth is above that of src/profile/include.rs, and ends a circle of includes.
+hpcshim_is_applied() (
+    { [ -f "$1" ] && [ "$2" -lt 16 ]; } || exit 1
+    hpcshim_file=$1 hpcshim_depth=$2
+    hpcshim_sum=$(hpcshim_checksum "$1")
+    hpcshim_sum=${hpcshim_sum%% *}
     case :${hpcshim_hops#*:}: in
-        *":${hpcshim_sum%% *}:"*) hpcshim_has_same_includes ;;
-        *) return 1 ;;
+        *":$hpcshim_sum:"*) hpcshim_are_includes_applied ;;
+        *) exit 1 ;;
     esac
+)
+
+# Arguments: CHECKSUM PATH
+# Follows an item of `include`, if hpcshim_file has this checksum and therefore has the item. Fails
+# if the item leads to a file that has not been applied.
+hpcshim_is_include_applied() {
+    [ "$1" = "$hpcshim_sum" ] || return 0
+    hpcshim_included=$2
+    case $2 in /*) ;; *)
+        hpcshim_included=$(hpcshim_tool readlink -f -- "$hpcshim_file")
+        hpcshim_included=${hpcshim_included%/*}/$2
+        ;;
+    esac
+    if [ -d "$hpcshim_included" ]; then hpcshim_included=$hpcshim_included/hpcshim.toml; fi
+    hpcshim_is_applied "$hpcshim_included" $((hpcshim_depth + 1))
 }
 
 # Arguments: PATH
@@ -81,8 +91,8 @@ hpcshim_take() {
     [ -e "$1" ] || return 1
     hpcshim_is_link=
     if hpcshim_find_profile "$1" && hpcshim_is_hpcshim "$1"; then
-        if hpcshim_is_applied; then
-            hpcshim_passed_link=yes
+        if hpcshim_is_applied "$hpcshim_profile" 0; then
+            hpcshim_skipped_link=yes
             return 1
         fi
         hpcshim_is_link=yes
@@ -111,9 +121,9 @@ hpcshim_try_on_path() {
     return 1
 }
 
-# Arguments: STATUS MESSAGE MESSAGE_IF_A_LINK_WAS_PASSED_OVER
+# Arguments: STATUS MESSAGE MESSAGE_IF_A_LINK_WAS_SKIPPED
 hpcshim_not_found() {
-    [ "$hpcshim_passed_link" ] || hpcshim_fail "$1" "$2"
+    [ "$hpcshim_skipped_link" ] || hpcshim_fail "$1" "$2"
     hpcshim_fail "$1" "$3"
 }
 
