@@ -1,5 +1,7 @@
 //! Finds the profile of a command for which no `--profile` is given.
 
+use std::path::PathBuf;
+
 use super::links::is_link;
 use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show, show_path};
 use crate::base::environment::Environment;
@@ -18,14 +20,7 @@ pub fn find_profile(
     warnings: &mut Vec<Error>,
 ) -> Result<(Source, Word)> {
     let is_path = command.contains(&b'/');
-    let link = match is_path {
-        true => Some(command.as_path().to_owned()).filter(|path| is_link(path)),
-        false => env
-            .search_path()
-            .map(|directory| directory.as_path().join(command.as_path()))
-            .find(|path| is_link(path)),
-    };
-    let Some(link) = link else {
+    let Some(link) = find_link(command, env) else {
         return Ok((lookup::for_admin(None, env)?, command.to_vec()));
     };
     match (lookup::by_environment(env)?, lookup::beside_links(&link)) {
@@ -51,4 +46,14 @@ pub fn find_profile(
             None => Ok((lookup::for_admin(None, env)?, command.file_name().to_vec())),
         },
     }
+}
+
+/// Returns the command itself if it is the path of a link, or else the first link of that name on
+/// PATH.
+pub fn find_link(command: &[u8], env: &Environment) -> Option<PathBuf> {
+    if command.contains(&b'/') {
+        return Some(command.as_path().to_owned()).filter(|path| is_link(path));
+    }
+    let mut paths = env.search_path().map(|directory| directory.as_path().join(command.as_path()));
+    paths.find(|path| is_link(path))
 }

@@ -8,18 +8,21 @@ use termtree::Tree;
 
 use super::cli::{CommandWords, Format, ProfileChoice};
 use super::commands;
-use super::find_profile::find_profile;
+use super::find_profile::{find_link, find_profile};
 use super::linker::{
     self, Library, LoadReason, Plugin, PluginNeed, SearchPlace, State, Suite, System,
 };
-use super::links::is_link;
 use super::output::{BAD, FAINT, Report, count, paint};
-use crate::base::bytes::{Bytes, Word, lossy, path_bytes, show, show_path};
+use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_path};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Status};
 use crate::base::source::Source;
+use crate::plan::Plan;
 use crate::profile::{Profile, lookup};
 use crate::{plan, presets};
+
+const ADVICE_FOR_SCRIPT: &str =
+    "To see which MPI, UCX or other library a program loads, name it: hpcshim libs ./PROGRAM";
 
 /// How much of the tree is drawn.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,16 +43,8 @@ pub fn report(
     let mut warnings = Vec::new();
     let (source, command) = &profile_for(choice, words.split().0, env, &mut warnings)?;
     let profile = Profile::parse(source, env, presets::NAMES)?;
-    warnings.extend(other_names(&profile, command, env));
-    let call = commands::dry_call(command, &[], env);
-    let mut settings = plan::settings_without_job(&profile, call)?;
-    // `forward` and `submit` do not change which libraries are loaded, except for `submit.drmaa`.
-    // They are dropped because planning would fail on them for an mpirun or a qsub whose family the
-    // profile does not name.
-    let drmaa = settings.submit.drmaa.take();
-    (settings.forward, settings.submit) = Default::default();
-    settings.submit.drmaa = drmaa;
-    let plan = plan::plan_without_rules(&profile, &settings, call)?;
+    warnings.extend(warning_of_other_names(&profile, command, env));
+    let plan = plan_of(&profile, command, env)?;
     let Some(survey) = linker::survey(&System::probe(), &plan) else {
         return Err(Error::new(format!(
             "{} runs on another host, whose libraries cannot be seen from here",
@@ -71,7 +66,9 @@ pub fn report(
         )
     } else {
         let tree = draw(&survey.root, detail).to_string().trim_end().to_owned();
-        Report::lines(&[vec![tree], suite_origins(&survey.root), problems].concat())
+        let is_script = matches!(survey.root.state, State::Script { .. });
+        let advice = Vec::from_iter(is_script.then(|| ADVICE_FOR_SCRIPT.to_owned()));
+        Report::lines(&[vec![tree], suite_origins(&survey.root), advice, problems].concat())
     };
     Ok(Report { is_fine, warnings, ..report })
 }
@@ -87,19 +84,51 @@ fn profile_for(
     if choice.profile.is_some() {
         return Ok((choice.read(env)?, command.to_vec()));
     }
-    let has_link = match command.contains(&b'/') {
-        true => is_link(command.as_path()),
-        false => env.search_path().any(|it| is_link(&it.as_path().join(command.as_path()))),
-    };
-    if has_link || lookup::by_environment(env)?.is_some() {
+    if find_link(command, env).is_some() || lookup::by_environment(env)?.is_some() {
         return find_profile(command, env, warnings);
     }
     Ok((Source::new("/dev/null".into(), String::new()), command.to_vec()))
 }
 
+/// Plans the command as its link would run it. The profile may have no link for the command, and
+/// its `bin` is then meant for other programs, so PATH is searched too.
+fn plan_of<'p>(
+    profile: &'p Profile<'p>,
+    command: &'p [u8],
+    env: &'p Environment<'p>,
+) -> Result<Plan<'p>> {
+    let call = commands::dry_call(command, &[], env);
+    let mut settings = plan::settings_without_job(profile, call)?;
+    plan::clear_argument_edits(&mut settings);
+    let is_not_found = |error: &Error| error.details().status == Status::NotFound;
+    let is_wrapped = || {
+        let commands = commands::candidates(profile, env).unwrap_or_default();
+        commands.iter().any(|it| it.name.as_bytes() == command)
+    };
+    match plan::plan_without_rules(profile, &settings, call) {
+        Err(error) if is_not_found(&error) && settings.remote.is_none() && !is_wrapped() => {}
+        planned => return planned,
+    }
+    settings.bin.clear();
+    plan::plan_without_rules(profile, &settings, call).map_err(|error| {
+        if is_not_found(&error) { error.fix(fix_for_missing_program(command)) } else { error }
+    })
+}
+
+fn fix_for_missing_program(program: &[u8]) -> String {
+    if program.contains(&b'/') {
+        "correct the path".into()
+    } else if program.as_path().is_file() {
+        let path = shell_word(&[b"./", program].concat());
+        format!("write {} for the file in this directory", show(&path))
+    } else {
+        "give the program's path, or load the module that has it".into()
+    }
+}
+
 /// Returns a warning if the profile wraps the program only under other names, such as `mpirun-ucx`
 /// for mpirun. The tree is then drawn without the settings of those commands.
-fn other_names(profile: &Profile, program: &[u8], env: &Environment) -> Option<Error> {
+fn warning_of_other_names(profile: &Profile, program: &[u8], env: &Environment) -> Option<Error> {
     let commands = commands::candidates(profile, env).ok()?;
     if commands.iter().any(|command| command.name.as_bytes() == program) {
         return None;

@@ -23,7 +23,7 @@ mod source;
 
 pub use planned::{Exec, Plan, Prelude, RealProgram};
 pub use planner::{
-    PlannedCall, client_command, command_without_args, plan_call, plan_call_as, plan_without_rules,
-    settings_without_job,
+    PlannedCall, clear_argument_edits, client_command, command_without_args, plan_call,
+    plan_call_as, plan_without_rules, settings_without_job,
 };
 pub use source::{Identity, ProcessCaller};

@@ -71,6 +71,16 @@ pub fn settings_without_job<'p>(profile: &'p Profile<'p>, call: Call) -> Result<
     Ok(settings)
 }
 
+/// Removes the settings that edit a call's arguments, for a plan that serves only to reach a host
+/// or to load libraries. They may need a caller's variable, or a family that the profile does not
+/// name. `submit.drmaa` stays, because it names a library.
+pub fn clear_argument_edits(settings: &mut Settings) {
+    let drmaa = settings.submit.drmaa.take();
+    (settings.args, settings.args_after, settings.args_before_program) = Default::default();
+    (settings.forward, settings.submit) = Default::default();
+    settings.submit.drmaa = drmaa;
+}
+
 /// Evaluates a call under the given settings and rules, and plans it if it is accepted.
 fn plan_under<'p>(
     profile: &'p Profile<'p>,

@@ -19,8 +19,8 @@ use crate::profile::Profile;
 /// A program that every host has, and that does nothing.
 pub const NO_OP_PROGRAM: &[u8] = b"/bin/true";
 
-/// Returns one call of `NO_OP_PROGRAM` for each distinct ssh command line among the remote
-/// commands.
+/// Returns one call of `NO_OP_PROGRAM` for each distinct way in which the remote commands log in:
+/// by their ssh command line, and with or without `remote.login`.
 pub fn calls<'a>(
     linked: &'a [LinkedCommand<'a>],
     profile: &Profile,
@@ -29,8 +29,8 @@ pub fn calls<'a>(
     let mut seen = BTreeSet::new();
     let call_for = |command: &'a Command<'a>| {
         let mut settings = command.settings.clone();
-        (settings.target, settings.args, settings.args_after) = Default::default();
-        (settings.forward, settings.submit) = Default::default();
+        settings.target = None;
+        plan::clear_argument_edits(&mut settings);
         let call = dry_call(NO_OP_PROGRAM, &[], env);
         let mut exec = plan::plan_without_rules(profile, &settings, call).ok()?.exec;
         // A real call's input begins with empty lines, as answers for a start-up file that reads.
@@ -38,7 +38,8 @@ pub fn calls<'a>(
         for input in &mut exec.inputs {
             input.content = input.content.whole().ok()?.trim_ascii_start().to_vec().into();
         }
-        seen.insert(exec.argv.clone()).then_some((command, exec.to_command().ok()?))
+        let logs_in = settings.remote.as_ref()?.value.login;
+        seen.insert((exec.argv.clone(), logs_in)).then_some((command, exec.to_command().ok()?))
     };
     let remote =
         linked.iter().filter(|it| it.plan.is_some() && it.command.settings.remote.is_some());

@@ -53,3 +53,39 @@ fn a_launcher_needs_no_family_and_its_other_name_is_pointed_out() {
             .complains("wraps mpirun only as mpirun-ucx");
     }
 }
+
+#[test]
+fn the_profiles_arguments_play_no_part() {
+    let site = site();
+    for arguments in [
+        "args_before_program = ['tool']",
+        "preset = 'openmpi'\nargs_before_program = ['apptainer', 'exec', '$IMG']",
+        "preset = 'openmpi'\n[command.mpirun]\nargs = ['-np', '$NP']\nargs_after = ['$LAST']",
+    ] {
+        site.write("profile.toml", &format!("{PRELOAD}{arguments}"));
+        site.run("hpcshim libs -p profile.toml mpirun").ok().prints(NEW);
+    }
+}
+
+#[test]
+fn bin_does_not_hide_a_program_that_has_no_link() {
+    let site = site();
+    site.script("slurm/srun", "");
+    site.write("site.toml", "preset = 'slurm'\nbin = '@/slurm'");
+    site.write("profile.toml", &format!("include = 'site.toml'\n{COMMAND}{PRELOAD}"));
+    let libs = |command: &str| site.run(&format!("hpcshim libs -p profile.toml {command}"));
+    libs("mpirun").exits(0).prints(OLD).complains("wraps mpirun only as mpirun-ucx");
+    site.script("real/sbatch", "");
+    libs("sbatch").fails(1, "sbatch is not in @/slurm. Fix: set `bin`");
+}
+
+#[test]
+fn a_missing_program_or_a_script_gets_advice_that_needs_no_profile() {
+    let site = site();
+    site.script("solver", "");
+    site.run("hpcshim libs ./gone").fails(1, "Fix: correct the path");
+    site.run("hpcshim libs gone").fails(1, "Fix: give the program's path");
+    site.run("hpcshim libs solver").fails(1, "Fix: write ./solver");
+    site.run("hpcshim libs ./solver").ok().prints("is a script").prints("libs ./PROGRAM");
+    site.run("hpcshim libs mpirun").ok().lacks("libs ./PROGRAM");
+}

@@ -55,7 +55,7 @@ fn nothing_is_left_of_a_trial() {
 }
 
 #[test]
-fn the_far_host_is_tried_even_for_a_program_of_no_family() {
+fn the_remote_host_is_tried_even_for_a_program_of_no_family() {
     let site = Site::new();
     site.script("ssh", "echo 'ssh: connect to host far port 22: Connection refused' >&2; exit 255");
     site.write("profile.toml", "links = 'solver'\nremote = { host = 'far', ssh = ['@/ssh'] }");
@@ -152,7 +152,7 @@ fn no_trial_is_made_that_the_profile_would_turn_into_real_work() {
 }
 
 #[test]
-fn what_the_far_login_prints_is_named() {
+fn what_the_remote_login_prints_is_named() {
     let site = Site::new();
     site.write("profile.toml", "links = ['a', 'b']\nremote = { host = 'far', ssh = ['@/ssh'] }");
     let doctor = |start_up: &str| {
@@ -163,4 +163,20 @@ fn what_the_far_login_prints_is_named() {
     doctor("echo Welcome").exits(1).prints("such as a job's id\n  | Welcome").prints("1 error,");
     doctor("echo stty: no >&2").ok().prints("standard error of every command\n  | stty: no");
     doctor("read answer").exits(1).prints("a start-up file there takes the input");
+}
+
+#[test]
+fn each_way_to_log_in_is_tried() {
+    let site = Site::new();
+    let remote = "remote = { host = 'login1', ssh = ['@/ssh'] }";
+    site.script("real/srun", "");
+    site.script("ssh", "echo Welcome; for last; do :; done; exec sh -c \"$last\"");
+    let srun = "[command.srun]\npreset = 'slurm'\nargs_before_program = ['tool']";
+    site.write("profile.toml", &format!("bin = '@/real'\n{remote}\n{srun}"));
+    site.run(DOCTOR).exits(1).prints("such as a job's id\n  | Welcome");
+
+    site.script("ssh", "for last; do :; done; SHELL=/bin/false exec sh -c \"$last\"");
+    let commands = "links = ['a']\ncommand.b.remote.login = true";
+    site.write("profile.toml", &format!("{remote}\n{commands}"));
+    site.run(DOCTOR).exits(1).prints("the login shell gave no environment");
 }
