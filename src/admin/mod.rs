@@ -21,6 +21,7 @@ mod linker;
 mod links;
 mod ood;
 mod output;
+mod remove_setting;
 pub mod replay;
 mod sample;
 mod test;

@@ -108,7 +108,7 @@ impl Error {
         self
     }
 
-    pub fn of_unset_variable(mut self) -> Self {
+    pub fn caused_by_unset_variable(mut self) -> Self {
         self.0.is_unset_variable = true;
         self
     }

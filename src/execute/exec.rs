@@ -91,11 +91,13 @@ pub fn run_prelude(prelude: &Prelude, exec: &Exec) -> Result<()> {
     let failure = Error::new("the call's variables could not be left on the remote host");
     match status.code() {
         Some(0) => Ok(()),
-        Some(125) => Err(Error::new(
+        Some(code) if code == Status::Refused as i32 => Err(Error::new(
             "a start-up file on the remote host, such as .bashrc, takes the input of this command",
         )
         .fix("let it read, or start another shell, only in an interactive shell")),
-        Some(255) => Err(failure.fix("see that ssh can log in there").status(Status::NoConnection)),
+        Some(code) if code == Status::NoConnection as i32 => {
+            Err(failure.fix("see that ssh can log in there").status(Status::NoConnection))
+        }
         _ => Err(failure.fix("see that your home directory there, or its /tmp, has room")),
     }
 }

@@ -189,7 +189,7 @@ impl<'d, 'p> Draft<'d, 'p> {
             let is_read = |name: &[u8]| grammar.key_of_variable(name).is_some();
             let expander = self.caller.expander();
             let env = || client_environment(&self.settings, self.call, expander, &is_read);
-            self.env = Some(expander.provisionally(env)?);
+            self.env = Some(expander.without_charging_budget(env)?);
         }
         Ok(self.env.as_ref().expect("it has just been computed"))
     }
@@ -205,7 +205,7 @@ impl<'d, 'p> Draft<'d, 'p> {
         if self.parsed.is_none() || self.has_new_args {
             let (settings, expander) = (&self.settings, self.caller.expander());
             let args = || SiteArgs::of(settings, self.call, expander, &mut Reasons::unwanted());
-            let args = expander.provisionally(args)?;
+            let args = expander.without_charging_budget(args)?;
             let updated = self.parsed.take().and_then(|(earlier, request)| {
                 let mut request = request.ok()?;
                 args.insert_added(&earlier, &mut request, grammar, settings).then_some(request)

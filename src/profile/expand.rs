@@ -66,7 +66,7 @@ impl<'a> Expander<'a> {
 
     /// Runs `expand` without counting its output towards `MAX_BYTES`. The evaluator expands the
     /// same settings again after each rule that matches, and they must count only once.
-    pub fn provisionally<T>(&self, expand: impl FnOnce() -> T) -> T {
+    pub fn without_charging_budget<T>(&self, expand: impl FnOnce() -> T) -> T {
         let budget = self.budget.get();
         let result = expand();
         self.budget.set(budget);
@@ -156,7 +156,7 @@ impl Expansion<'_> {
         if rest == b"~" || rest.starts_with(b"~/") {
             let home = self.look_up(b"HOME").filter(|home| !home.is_empty()).ok_or_else(|| {
                 Error::new("`~` needs the variable HOME, which is not set")
-                    .of_unset_variable()
+                    .caused_by_unset_variable()
                     .fix("set it, or write the full path")
             })?;
             self.push(&home)?;
@@ -236,9 +236,11 @@ impl Expansion<'_> {
         }
         let value = self.look_up(name).ok_or_else(|| {
             let name = show(name);
-            Error::new(format!("the variable {name} is not set")).of_unset_variable().fix(format!(
-                "set it, give a fallback as ${{{name}:-value}}, or write $$ for a dollar sign"
-            ))
+            Error::new(format!("the variable {name} is not set")).caused_by_unset_variable().fix(
+                format!(
+                    "set it, give a fallback as ${{{name}:-value}}, or write $$ for a dollar sign"
+                ),
+            )
         })?;
         self.push(&value)
     }

@@ -23,8 +23,8 @@ pub type OnError<'a> = &'a dyn Fn(Error) -> Result<()>;
 
 /// Validates one file of a profile. `presets` lists the valid values of the key `preset`.
 pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnError) -> Result<()> {
-    let (top, within) = (schema::PROFILE, Within::File);
-    Validator { source, root, top, within, presets, parent: None, name: "", on_error }
+    let (top, context) = (schema::PROFILE, KeyContext::File);
+    Validator { source, root, top, context, presets, parent: None, name: "", on_error }
         .table(root, schema::PROFILE)?;
     check_rule_names(Overlay::new(source, root)).or_else(on_error)
 }
@@ -58,15 +58,15 @@ pub fn hook_output(source: &Source, root: &DeTable) -> Result<()> {
         .filter(|key| !schema::NOT_FROM_HOOK.contains(&key.name))
         .copied()
         .collect();
-    let (top, within) = (&keys[..], Within::HookOutput);
-    Validator { source, root, top, within, presets: &[], parent: None, name: "", on_error: &Err }
+    let (top, context) = (&keys[..], KeyContext::HookOutput);
+    Validator { source, root, top, context, presets: &[], parent: None, name: "", on_error: &Err }
         .table(root, &keys)
 }
 
 /// Validates a file that is no profile, and has the keys `top`. Stops at the first error.
 pub fn other_file(source: &Source, root: &DeTable, top: &[Key]) -> Result<()> {
-    let within = Within::File;
-    Validator { source, root, top, within, presets: &[], parent: None, name: "", on_error: &Err }
+    let context = KeyContext::File;
+    Validator { source, root, top, context, presets: &[], parent: None, name: "", on_error: &Err }
         .table(root, top)
 }
 
@@ -75,9 +75,9 @@ pub fn other_file(source: &Source, root: &DeTable, top: &[Key]) -> Result<()> {
 struct Validator<'a> {
     source: &'a Source,
     root: &'a DeTable<'a>,
-    /// The keys at the top level of `within`, among which a misplaced key is looked for.
+    /// The keys at the top level of `context`, among which a misplaced key is looked for.
     top: &'a [Key],
-    within: Within,
+    context: KeyContext,
     presets: &'a [&'a str],
     parent: Option<&'a Validator<'a>>,
     name: &'a str,
@@ -86,7 +86,7 @@ struct Validator<'a> {
 
 /// The context in which a key is validated. The fix for a misplaced key depends on it.
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
+enum KeyContext {
     File,
     Rule,
     HookOutput,
@@ -138,8 +138,8 @@ impl Validator<'_> {
         match (value.get_ref(), shape) {
             (_, Shape::Condition) => Condition::validate(typed()),
             (DeValue::Table(table), Shape::Rule) => {
-                let (top, within) = (schema::RULE, Within::Rule);
-                Validator { top, within, ..*self }.table(table, top)?;
+                let (top, context) = (schema::RULE, KeyContext::Rule);
+                Validator { top, context, ..*self }.table(table, top)?;
                 Rule::read(typed()).map_or(Ok(()), |rule| rule.validate())
             }
             (DeValue::Array(items), Shape::List(item)) => {
@@ -194,26 +194,26 @@ impl Validator<'_> {
         let is_in = |keys: &[Key]| keys.iter().any(|key| key.name == name);
         // In TOML a key belongs to the last [table] header above it, which is easy to overlook.
         if is_in(self.top) {
-            fix = match self.within {
-                Within::File => {
+            fix = match self.context {
+                KeyContext::File => {
                     format!("move `{name}` to the top of the file, above the first [table]")
                 }
-                Within::Rule => format!("move `{name}` directly below its rule's header"),
-                Within::HookOutput => format!("have the hook print `{name}` above any [table]"),
+                KeyContext::Rule => format!("move `{name}` directly below its rule's header"),
+                KeyContext::HookOutput => format!("have the hook print `{name}` above any [table]"),
             };
         } else if let Some(table) = self.top.iter().find(|table| is_in(table.shape.keys())) {
-            let place = match (self.within, &table.shape) {
-                (Within::Rule, _) => format!("the rule's `{}`", table.name),
+            let place = match (self.context, &table.shape) {
+                (KeyContext::Rule, _) => format!("the rule's `{}`", table.name),
                 (_, Shape::Map(..)) => format!("[{}.NAME]", table.name),
                 _ => format!("[{}]", table.name),
             };
             fix = format!("it belongs in {place}. Or {fix}");
-        } else if self.within == Within::Rule && is_in(schema::PROFILE) {
+        } else if self.context == KeyContext::Rule && is_in(schema::PROFILE) {
             fix = format!(
                 "a rule cannot set `{name}`. Remove it, or if it is meant for every call, \
                  write it above the file's first [table]"
             );
-        } else if self.within == Within::HookOutput
+        } else if self.context == KeyContext::HookOutput
             && (is_in(schema::PROFILE) || is_in(schema::RULE))
         {
             fix = format!("a hook cannot set `{name}`, so do not let it print that");

@@ -102,7 +102,9 @@ fn check_target(command: &Command, profile: &Profile, env: &Environment, finding
             target
                 .error(format!("{cause}, so that the settings of that link are lost"))
                 .fix(include_fix(profile.source(), &other.path))
-        } else if let Some(at) = setting_by_name(program, command, profile, &other.profile, env) {
+        } else if let Some(at) =
+            setting_lost_by_renaming(program, command, profile, &other.profile, env)
+        {
             target
                 .error(format!("{cause}, and {at} applies only to the name {program}"))
                 .fix(format!("name the command {program} too, or have that setting cover {name}"))
@@ -115,7 +117,7 @@ fn check_target(command: &Command, profile: &Profile, env: &Environment, finding
 
 /// Returns the place of a table or a rule that the included profile `theirs` has for `program`, and
 /// that `command` does not get because of its different name.
-fn setting_by_name(
+fn setting_lost_by_renaming(
     program: &str,
     command: &Command,
     profile: &Profile,

@@ -14,7 +14,7 @@ mod links;
 mod log;
 mod login;
 mod policy;
-pub mod repair;
+mod repair;
 mod rules;
 mod scheduler;
 mod server;

@@ -4,7 +4,7 @@
 //! installer lacks. For example, a program may be missing while an image is being built.
 
 use crate::admin::commands::{self, Command};
-use crate::admin::doctor::repair::remove_setting;
+use crate::admin::remove_setting::remove_setting;
 use crate::admin::variants;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
@@ -19,7 +19,7 @@ pub fn commands<'p>(
 ) -> Result<Vec<Command<'p>>> {
     let mut linked = Vec::new();
     for command in commands::candidates(profile, env)? {
-        if gets_link(command.clone(), profile, env, warnings)? {
+        if plan_with_warnings(command.clone(), profile, env, warnings)? {
             linked.push(command);
         }
     }
@@ -37,7 +37,7 @@ pub fn commands<'p>(
         variants::invalid_tests(command).into_iter().try_for_each(Err)?;
         for mut variant in variants::of(command, profile, env) {
             variant.machine = Machine::Offline;
-            gets_link(variant, profile, env, warnings)?;
+            plan_with_warnings(variant, profile, env, warnings)?;
         }
     }
     Ok(linked)
@@ -46,7 +46,7 @@ pub fn commands<'p>(
 /// Returns whether the command gets a link. A missing program or an unset variable becomes a
 /// warning, and the command is then planned again without that obstacle, so that the warning cannot
 /// hide an error.
-fn gets_link(
+fn plan_with_warnings(
     mut command: Command,
     profile: &Profile,
     env: &Environment,

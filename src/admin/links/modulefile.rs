@@ -11,9 +11,9 @@ const ABOUT: &str = "Cluster commands, through the links of hpcshim";
 // man searches the system's directories only if MANPATH is unset or has an empty entry, so the
 // module adds an empty entry. It does so only if MANPATH is unset or empty. Otherwise, on
 // unloading, Lmod would also remove an empty entry that the user had put there.
-const KEEP_MANUALS_IN_LUA: &str =
+const KEEP_SYSTEM_MANUALS_IN_LUA: &str =
     "if (os.getenv(\"MANPATH\") or \"\") == \"\" then append_path(\"MANPATH\", \"\") end\n";
-const KEEP_MANUALS_IN_TCL: &str =
+const KEEP_SYSTEM_MANUALS_IN_TCL: &str =
     "if {![info exists env(MANPATH)] || $env(MANPATH) eq \"\"} { append-path MANPATH \"\" }\n";
 
 /// Returns the content of the modulefile `file`, which puts `directory` on PATH and `manuals` on
@@ -49,7 +49,7 @@ fn in_lua(path: &[u8], manuals: &[&[u8]]) -> Word {
         [b"prepend_path{\"PATH\", ", &lua_string(path)[..], b", priority = 100}\n"].concat(),
     );
     if !manuals.is_empty() {
-        text.extend(KEEP_MANUALS_IN_LUA.bytes());
+        text.extend(KEEP_SYSTEM_MANUALS_IN_LUA.bytes());
     }
     for manual in manuals {
         text.extend([b"prepend_path(\"MANPATH\", ", &lua_string(manual)[..], b")\n"].concat());
@@ -72,7 +72,7 @@ fn lua_string(path: &[u8]) -> Word {
 /// Returns a Tcl modulefile, or `None` if `path` cannot be written in one.
 fn in_tcl<'m>(path: &[u8], manuals: impl Iterator<Item = &'m [u8]>) -> Option<String> {
     let manuals: String = manuals.filter_map(|manual| prepend_in_tcl("MANPATH", manual)).collect();
-    let keep = if manuals.is_empty() { "" } else { KEEP_MANUALS_IN_TCL };
+    let keep = if manuals.is_empty() { "" } else { KEEP_SYSTEM_MANUALS_IN_TCL };
     let links = prepend_in_tcl("PATH", path)?;
     Some(format!("#%Module1.0\nmodule-whatis \"{ABOUT}\"\n{links}{keep}{manuals}"))
 }

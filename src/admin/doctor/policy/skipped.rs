@@ -30,7 +30,8 @@ pub fn check(
     let mut places = Places::default();
     for rule in profile.all_rules() {
         let cause = "this rule can match no call of the commands that get a link";
-        places.record(rule.at, false, || Error::new(cause).fix(fix_for_idle(&rule.head())));
+        places
+            .record(rule.at, false, || Error::new(cause).fix(fix_for_unmatched_rule(&rule.head())));
     }
     for command in commands {
         for (rule, head) in rules_for(command) {
@@ -94,7 +95,7 @@ impl Places {
 
 /// Returns the fix for a rule that matches no command. The fix mentions only the kinds of test that
 /// the rule has.
-fn fix_for_idle(head: &RuleHead) -> &'static str {
+fn fix_for_unmatched_rule(head: &RuleHead) -> &'static str {
     let tests = |wanted: Fact| head.tests().any(|test| test.fact == wanted);
     match (tests(Fact::Command), head.tests_job() || tests(Fact::Submits)) {
         (true, true) => "correct its test of `command`, or link a command that creates jobs",
