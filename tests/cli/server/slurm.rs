@@ -101,7 +101,8 @@ fn a_later_component_of_a_batch_job_is_not_interactive() {
 fn one_count_alone_stops_a_change_only_if_a_rule_needs_the_size() {
     let change = format!("{RECORD} job.num_tasks=2");
     let found = answer("[[rule]]\nwhen.cpus = '> 8'\nrefuse = 'no'", &change);
-    assert!(found.contains("NumTasks and CPUsPerTask are given together"), "{found}");
+    assert!(found.contains("give NumTasks and CPUsPerTask together"), "{found}");
+    assert!(!found.contains("--cpus-per-task") && !found.contains("spelling"), "{found}");
     assert!(!is_refused("cpus = '> 8'", &format!("{change} job.cpus_per_task=4")));
     assert!(!is_refused("time = '> 1d'", &change));
 }
@@ -111,6 +112,22 @@ fn a_running_job_does_not_get_a_new_constraint() {
     let policy = "[[rule]]\nwhen.name = 'x'\nsubmit.constraint = 's'";
     let change = |state| answer(policy, &format!("{RECORD} record.job_state={state} job.name=x"));
     assert_eq!([change(0), change(1)], ["accept||features|s", "accept|"]);
+}
+
+#[test]
+fn a_value_that_would_reach_other_records_is_named_in_a_refusal() {
+    let policy = "[[rule]]\nwhen.name = 'x'\nsubmit.set.queue = 'long'";
+    let change = |fields| answer(policy, &format!("{RECORD} job.name=x {fields}"));
+    assert_eq!(change("record.het_job_id=0"), "accept||partition|long");
+    for (fields, id) in [
+        ("record.het_job_id=5", "JobId=ID+N"),
+        ("record.array_task_cnt=3", "JobId=ID_N"),
+        ("record.array_task_id=0", "JobId=ID_N"),
+    ] {
+        let found = change(fields);
+        assert!(found.starts_with("refuse|"), "{found}");
+        assert!(found.contains("needs --partition=long") && found.contains(id), "{found}");
+    }
 }
 
 #[test]

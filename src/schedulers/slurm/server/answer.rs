@@ -2,19 +2,21 @@
 
 use super::super::counts;
 use super::fields::{self, CPUS_ARE_GIVEN, Fields, MEMORY, TASKS_ARE_GIVEN};
-use super::modification::NOT_IN_RECORD;
+use super::modification::{self, NOT_IN_RECORD};
 use super::protocol::Question;
 use super::{client, table, tres};
 use crate::base::bytes::{Bytes, show};
 use crate::base::error::{Error, Result};
 use crate::family::server::AcceptedOptions;
+use crate::job::KeyChange;
 
 /// The fields from which a client derives a job's tasks and CPUs.
 const SIZE_FIELDS: &str = "cpus_per_task cpus_per_tres num_tasks tres_per_job tres_per_task";
 /// The fields that decide where a job can start, and that mean nothing once it has.
-const FOR_WAITING_JOBS: &str = "features prefer licenses";
-/// The bits of `job_state` that hold the state itself, which is 0 for a pending job.
-const STATE_BITS: u64 = 0xff;
+const FOR_WAITING_JOBS: &str = "batch_features features licenses partition prefer";
+/// The fields that the controller lets a user change after a job has started.
+const FOR_ANY_JOB: &str =
+    "comment extra mail_type mail_user name nice priority requeue time_limit time_min wckey";
 
 pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Result<Fields> {
     let changed_keys = acceptance.changes();
@@ -41,7 +43,10 @@ pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Res
         return Err(Error::conflict("the site's memory cannot replace yours on the server"));
     }
     match &question.record {
-        Some(record) => limit_to_modification(record, &question.job, &new, &mut changes)?,
+        Some(record) => {
+            limit_to_modification(record, &question.job, &new, &mut changes)?;
+            check_record_is_alone(record, &changed_keys, &changes)?;
+        }
         None => update_derived_counts(&question.job, acceptance, &new, &mut changes),
     }
     add_cpus_to_list(&question.job, &new, &mut changes);
@@ -55,20 +60,24 @@ pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Res
 }
 
 /// Removes the fields that would make the controller reject a valid `scontrol update`: those whose
-/// present value is not known, and a constraint or a licence for a job that has started. A field
-/// that the user's own change gives is kept.
+/// present value is not known, and a queue, a constraint or a licence for a job that has started.
+/// A field that the user's own change gives is kept. Any other value that the job cannot get is a
+/// conflict.
 fn limit_to_modification(
     record: &Fields,
     change: &Fields,
     new: &Fields,
     changes: &mut Fields,
 ) -> Result<()> {
-    let has_started = record.number("job_state").is_some_and(|state| state & STATE_BITS != 0);
+    let has_started = modification::has_started(record);
     let names: Vec<String> = changes.iter().map(|(field, _)| field.into()).collect();
     for field in &names {
         let is_in = |list| field.as_bytes().is_one_of(list);
         if !change.has(field) && (is_in(NOT_IN_RECORD) || has_started && is_in(FOR_WAITING_JOBS)) {
             changes.remove(field);
+        } else if has_started && !change.has(field) && !is_in(FOR_ANY_JOB) {
+            let cause = format!("this change needs another {field} here, but the job has started");
+            return Err(Error::conflict(cause).fix("ask an administrator, or submit a new job"));
         } else if !new.has(field) && record.text(field).is_some() {
             // The plugin turns an empty text into no change at all.
             let cause = format!("the site's values cannot replace this job's {field}");
@@ -76,6 +85,38 @@ fn limit_to_modification(
         }
     }
     Ok(())
+}
+
+/// Refuses to write any field for a part of a heterogeneous job or of an array.
+///
+/// The controller passes one request to the hook for each record in turn (slurmctld/job_mgr.c,
+/// `update_job_str`). A field that is written for one record would therefore reach the later ones
+/// as if the user had given it. The hook is not told whether the user has named one record or all.
+fn check_record_is_alone(record: &Fields, keys: &[KeyChange], changes: &Fields) -> Result<()> {
+    let (part, id) = if record.count("het_job_id").is_some() {
+        ("component", "ID+N")
+    } else if record.has("array_task_cnt") || record.has("array_task_id") {
+        ("element", "ID_N")
+    } else {
+        return Ok(());
+    };
+    if changes.iter().next().is_none() {
+        return Ok(());
+    }
+    let is_written = |key: &[u8]| table::row_of(key).is_none_or(|row| changes.has(row.field));
+    let values = keys.iter().filter(|(key, _)| is_written(key)).map(|(key, value)| match value {
+        Some(value) if value.is_empty() => show(key).to_string(),
+        Some(value) => format!("{}={}", show(key), show(value)),
+        None => format!("no {}", show(key)),
+    });
+    let values = values.collect::<Vec<_>>().join(" and ");
+    let cause = format!(
+        "this change needs {values} here, and Slurm would pass that on to the job's other {part}s"
+    );
+    let fix = format!(
+        "ask for that in the same `scontrol update`, with JobId={id} if it is for one {part} only"
+    );
+    Err(Error::conflict(cause).fix(fix))
 }
 
 /// Replaces the counts that the client has derived from a field which now changes.

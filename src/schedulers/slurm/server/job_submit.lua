@@ -8,9 +8,12 @@
 --         -- Your own checks and changes go here.
 --         return hpcshim.submit(job, partitions, uid)
 --     end
+--     function slurm_job_modify(job, record, partitions, uid)
+--         -- Your own checks and changes go here.
+--         return hpcshim.modify(job, record, partitions, uid)
+--     end
 --
--- If your file defines slurm_job_modify, that function must likewise end with
--- `return hpcshim.modify(job, record, partitions, uid)`, or `scontrol update` is not judged.
+-- Both calls are needed. Without the second, `scontrol update` is not judged.
 --
 -- luacheck: read globals slurm, globals slurm_job_submit slurm_job_modify
 
@@ -29,9 +32,9 @@ local FIELDS = {
     "account", "acctg_freq", "alloc_node", "argv", "array_inx", "array_task_cnt", "array_task_id",
     "batch_features", "begin_time", "bitflags", "burst_buffer", "clusters", "comment", "container",
     "contiguous", "core_spec", "cores_per_socket", "cpus_per_task", "cpus_per_tres", "dependency",
-    "end_time", "exc_nodes", "extra", "features", "group_id", "het_job_offset", "job_state",
-    "licenses", "mail_type", "mail_user", "max_nodes", "mcs_label", "mem_per_tres", "min_cpus",
-    "min_mem_per_cpu", "min_mem_per_node", "min_nodes", "name", "network", "nice",
+    "end_time", "exc_nodes", "extra", "features", "group_id", "het_job_id", "het_job_offset",
+    "job_state", "licenses", "mail_type", "mail_user", "max_nodes", "mcs_label", "mem_per_tres",
+    "min_cpus", "min_mem_per_cpu", "min_mem_per_node", "min_nodes", "name", "network", "nice",
     "ntasks_per_core", "ntasks_per_node", "ntasks_per_socket", "ntasks_per_tres", "num_tasks",
     "partition", "pn_min_cpus", "pn_min_tmp_disk", "power_flags", "prefer", "priority", "qos",
     "reboot", "req_nodes", "requeue", "reservation", "resv_name", "script", "shared",

@@ -81,7 +81,10 @@ fn read(input: &[u8], _: &Environment) -> Result<Submission> {
 
 fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     match verdict {
-        Verdict::Refuse(message) => Ok(protocol::refusal(message)),
+        Verdict::Refuse(message) => {
+            let reworded = modification::reword_hidden_size(message);
+            Ok(protocol::refusal(reworded.as_deref().unwrap_or(message)))
+        }
         Verdict::Accept(acceptance) => {
             let changes = answer::fields_to_write(&Question::parse(input)?, acceptance)?;
             protocol::acceptance(&acceptance.warnings.join("\n"), &changes)

@@ -3,7 +3,10 @@
 //! The plugin shows only a part of a record (lua/slurm_lua.c, `slurm_lua_job_record_field`), with
 //! the controller's defaults filled in. Of the job's tasks and CPUs it shows just the totals.
 
+use std::collections::BTreeSet;
+
 use super::super::gres::Item;
+use super::super::hosts;
 use super::super::options::Client;
 use super::fields::Fields;
 use super::table::{NICE_OFFSET, ROWS};
@@ -25,14 +28,17 @@ const FACTS_OF_RESOURCES: &str = "gpus gpus-per-node cpus-per-gpu resource.*";
 
 /// The value of `--cpus-per-task` when the size after a change cannot be known. The grammar cannot
 /// parse it, so the size becomes unreadable, and the change is refused only if a rule needs the
-/// size. The refusal quotes the value, which is why it is worded as advice to the user.
+/// size. The log and `explain` quote the value, which is why it is worded as advice.
 const HIDDEN_SIZE: &str = "unknown unless NumTasks and CPUsPerTask are given together";
+/// The bits of `job_state` that hold the state itself, which is 0 for a pending job.
+const STATE_BITS: u64 = 0xff;
 
 /// Returns the job as the change would leave it.
 pub fn describe(record: &Fields, change: &Fields) -> JobDescription {
     let client =
         if record.has("script") { Client::Sbatch } else { request::interactive_client(record) };
     let before = as_request(record);
+    let change = &with_required_nodes(record, change);
     let mut after = before.clone();
     for (field, value) in change.iter().filter(|(it, _)| !it.as_bytes().is_one_of(NOT_CHANGES)) {
         after.set(field, value);
@@ -47,12 +53,58 @@ pub fn describe(record: &Fields, change: &Fields) -> JobDescription {
         after.set("tres_per_task", tres::per_task_without_cpus(&after));
     }
 
-    let mut job = request::describe(client, &after, unknown_facts(&after, change));
+    let unknown = unknown_facts(&after, change);
+    raise_cpus_per_node(&before, change, &mut after);
+
+    let mut job = request::describe(client, &after, unknown);
     if is_hidden {
         job.args.insert(0, format!("--cpus-per-task={HIDDEN_SIZE}").into());
     }
     job.existing = ExistingJob::Known(request::describe(client, &before, Vec::new()).args);
     job
+}
+
+pub fn has_started(record: &Fields) -> bool {
+    record.number("job_state").is_some_and(|state| state & STATE_BITS != 0)
+}
+
+/// Rewords a refusal that is due to `HIDDEN_SIZE`, which would blame an option that the user has
+/// not typed. Returns `None` for any other refusal.
+pub fn reword_hidden_size(refusal: &str) -> Option<String> {
+    let (start, _) = refusal.split_once(&format!("your --cpus-per-task={HIDDEN_SIZE}"))?;
+    Some(format!(
+        "{start}Slurm does not show how many tasks and CPUs the job would have after this change. \
+        Fix: give NumTasks and CPUsPerTask together, in one `scontrol update`"
+    ))
+}
+
+/// Returns the change with the number of nodes that its `ReqNodeList` implies. A client derives
+/// that number for a new job, but scontrol does not, and the job may still get each listed node.
+/// For a job that has started, the list only gives nodes back.
+fn with_required_nodes(record: &Fields, change: &Fields) -> Fields {
+    let mut change = change.clone();
+    let names = change.text("req_nodes").filter(|_| !has_started(record)).and_then(hosts::expand);
+    let listed = names.map_or(0, |names| BTreeSet::from_iter(names).len() as u64);
+    let count = |field| change.number(field).or(record.number(field)).filter(|&it| it > 0);
+    let nodes = listed.min(count("max_nodes").unwrap_or(listed));
+    if nodes > count("min_nodes").unwrap_or(1) {
+        change.set_number("min_nodes", nodes);
+    }
+    change
+}
+
+/// Accounts for the CPUs that `NumCPUs` puts on each node. It adds no task, and a job has no more
+/// nodes than tasks, so the new CPUs cannot be taken to spread over further nodes.
+fn raise_cpus_per_node(before: &Fields, change: &Fields, after: &mut Fields) {
+    let Some(total) = change.count("min_cpus") else { return };
+    let old_tasks =
+        before.count("min_cpus").map(|it| it / before.count("cpus_per_task").unwrap_or(1));
+    let most_tasks = change.count("num_tasks").or(old_tasks).unwrap_or(1);
+    let most_nodes = most_tasks.min(after.count("max_nodes").unwrap_or(most_tasks));
+    let per_node = total / most_nodes.max(after.count("min_nodes").unwrap_or(1));
+    if per_node > after.count("pn_min_cpus").unwrap_or(1) {
+        after.set_number("pn_min_cpus", per_node);
+    }
 }
 
 /// Returns the request that would give a job this record.
