@@ -3,12 +3,13 @@
 //! `install`, `init` and `doctor` use this to find out which commands get a link, and whether a
 //! call through that link would fail.
 
-use crate::base::bytes::Word;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::family::{Scheduler, Starts};
 use crate::grammar::JobGrammar;
 use crate::job::License;
+use crate::mpi;
 use crate::plan::{self, Plan};
 use crate::policy::{self, Call, Machine, Reading, Role, SiteValue};
 use crate::presets::Preset;
@@ -104,6 +105,22 @@ impl<'p> Command<'p> {
         self.link_depends_on_program() && error.details().status == Status::NotFound
     }
 
+    /// Whether an error from `plan` only means that the command's MPI module is not loaded. mpirun,
+    /// mpiexec and the launchers that the profile names need their links all the same. The others
+    /// get none, because build tools take a command such as mpiexec.hydra for a sign of its MPI.
+    fn is_missing_until_module_loads(&self, error: &Error) -> bool {
+        error.details().status == Status::NotFound
+            && self.role().follows_module(&self.settings)
+            && (self.is_named || self.program.is_one_of(mpi::any::COMMON_NAMES))
+    }
+
+    /// Whether the command gets a link only if its MPI's module is loaded during `install`.
+    pub fn link_depends_on_module(&self) -> bool {
+        !self.is_named
+            && self.role().follows_module(&self.settings)
+            && !self.program.is_one_of(mpi::any::COMMON_NAMES)
+    }
+
     /// Whether the command gets a link only if its program is installed. That is never so under
     /// `[remote]`, because `install` cannot see which programs the remote host has.
     pub fn link_depends_on_program(&self) -> bool {
@@ -114,7 +131,7 @@ impl<'p> Command<'p> {
     /// command that the profile refuses still gets a link, so that its callers see the refusal.
     pub fn gets_link(&self, profile: &Profile, env: &Environment) -> Result<bool> {
         match self.plan(profile, env) {
-            Err(error) if self.role().awaits_module(&self.settings, &error) => Ok(true),
+            Err(error) if self.is_missing_until_module_loads(&error) => Ok(true),
             Err(error) if self.is_absent(&error) => Ok(false),
             Err(error) if self.settings.refuse.is_none() => Err(error),
             _ => Ok(true),

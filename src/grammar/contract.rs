@@ -3,7 +3,7 @@
 use super::context::ClientContext;
 use super::parse_error::ParseError;
 use super::patch::Patch;
-use super::prefix::Prefix;
+use super::prefix::ProgramPrefix;
 use super::script::Scripts;
 use super::secrets::{Secret, SecretFinder};
 use crate::base::bytes::Word;
@@ -54,7 +54,7 @@ pub trait TasksGrammar {
     /// that the call cannot be parsed, and the inner error is a conflict.
     fn add_prefixes(
         &self,
-        prefixes: &[Option<Prefix>],
+        prefixes: &[Option<ProgramPrefix>],
         words: &[Word],
         context: &ClientContext,
     ) -> Result<Result<Patch>, ParseError>;
@@ -84,7 +84,12 @@ pub trait RanksRequest {
 
     /// Extends the patch from `forward` so that each program has the prefix in front of it. The
     /// error is a conflict.
-    fn add_prefix(&self, prefix: &Prefix, patch: Patch, context: &ClientContext) -> Result<Patch>;
+    fn add_prefix(
+        &self,
+        prefix: &ProgramPrefix,
+        patch: Patch,
+        context: &ClientContext,
+    ) -> Result<Patch>;
 }
 
 impl Grammar {

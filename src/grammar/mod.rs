@@ -18,5 +18,5 @@ pub use context::ClientContext;
 pub use contract::{Grammar, JobGrammar, RanksGrammar, RanksRequest, TasksGrammar};
 pub use parse_error::ParseError;
 pub use patch::{FileCopy, Patch, ValuePosition};
-pub use prefix::Prefix;
+pub use prefix::ProgramPrefix;
 pub use script::{Input, Operand, Scripts};

@@ -11,7 +11,7 @@ pub struct ValuePosition {
     pub start: usize,
 }
 
-/// A set of edits to the command line of a launcher, or to one line of its file of programs.
+/// A set of edits to the command line of a launcher, or to one line of its app file.
 ///
 /// All indices refer to the words as they were parsed, so the order in which edits are added does
 /// not matter. The launcher's module makes the patch, and the planner applies it.
@@ -64,8 +64,8 @@ impl Patch {
         self.file = later.file.or(self.file.take());
     }
 
-    /// Returns the copy of the launcher's file, which `make` supplies if there is none yet.
-    pub fn copy_file(&mut self, make: impl FnOnce() -> FileCopy) -> &mut FileCopy {
+    /// Returns the copy of the file that the call names, which `make` supplies if there is none yet.
+    pub fn file_copy_or_insert_with(&mut self, make: impl FnOnce() -> FileCopy) -> &mut FileCopy {
         self.file.get_or_insert_with(make)
     }
 
@@ -76,6 +76,20 @@ impl Patch {
     /// Yields each inserted word and each new value.
     pub fn new_words(&self) -> impl Iterator<Item = &Word> {
         self.replaced.iter().map(|(_, value)| value).chain(self.inserted.iter().map(|(_, it)| it))
+    }
+
+    pub fn replaced_positions(&self) -> impl Iterator<Item = ValuePosition> {
+        self.replaced.iter().map(|(position, _)| *position)
+    }
+
+    /// Counts the new words and values, including those in the copied file.
+    pub fn edit_count(&self) -> usize {
+        let lines = self.file.iter().flat_map(|file| &file.lines);
+        self.new_words().count() + lines.map(|(_, patch)| patch.edit_count()).sum::<usize>()
+    }
+
+    pub fn has_file_copy(&self) -> bool {
+        self.file.is_some()
     }
 
     pub fn adds_empty_word(&self) -> bool {
@@ -142,7 +156,9 @@ mod tests {
         patch.insert(3, ["end"]);
         patch.insert(1, ["one", "two"]);
         patch.replace(ValuePosition::ending(&words, 0, b"old"), "new");
-        patch.copy_file(|| FileCopy::new(ValuePosition::whole(1), vec![vec!["copy".into()]]));
+        patch.file_copy_or_insert_with(|| {
+            FileCopy::new(ValuePosition::whole(1), vec![vec!["copy".into()]])
+        });
         patch.insert(1, ["three"]);
         patch.provide_file(|content| [b"/", content.trim_ascii()].concat());
         assert_eq!(patch.applied_to(words).join(&b' '), b"-lnew one two three /copy last end");

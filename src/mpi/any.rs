@@ -10,7 +10,7 @@ use crate::family::trial::Trials;
 use crate::family::{Family, Launcher, Starts};
 use crate::grammar::secrets::{Secret, SecretFinder};
 use crate::grammar::{
-    ClientContext, Grammar, ParseError, Patch, Prefix, RanksGrammar, RanksRequest,
+    ClientContext, Grammar, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest,
 };
 use crate::job::{Exports, Forwarding};
 
@@ -124,7 +124,7 @@ impl RanksRequest for UnknownCall {
         }
     }
 
-    fn add_prefix(&self, prefix: &Prefix, _: Patch, _: &ClientContext) -> Result<Patch> {
+    fn add_prefix(&self, prefix: &ProgramPrefix, _: Patch, _: &ClientContext) -> Result<Patch> {
         Err(prefix.conflict(&self.why, FIX))
     }
 }

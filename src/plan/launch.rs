@@ -4,9 +4,9 @@
 
 use super::planned::{ClientCall, Launch};
 use super::prefix;
-use super::source::ProcessSource;
-use crate::base::error::Result;
-use crate::grammar::{Grammar, Patch, Prefix, RanksGrammar, TasksGrammar};
+use super::source::{Destination, ProcessSource};
+use crate::base::error::{Error, Result};
+use crate::grammar::{Grammar, ParseError, Patch, ProgramPrefix, RanksGrammar, TasksGrammar};
 use crate::job::{Caller, Reasons};
 use crate::policy::{self, Reading, Role};
 use crate::profile::Settings;
@@ -29,7 +29,12 @@ impl<'p> LauncherCall<'_, '_, 'p> {
     pub fn edit(mut self) -> Result<()> {
         let has_prefix = !self.settings.args_before_program.is_empty()
             || self.component_settings.iter().any(|it| !it.args_before_program.is_empty());
-        let prefixes = if has_prefix { self.prefixes()? } else { Vec::new() };
+        let prefixes = match if has_prefix { self.prefixes() } else { Ok(Vec::new()) } {
+            Err(error) if error.details().is_unset_variable && self.starts_no_program() => {
+                Vec::new()
+            }
+            prefixes => prefixes?,
+        };
         if self.source.call.reading == Reading::Nothing {
             return Ok(());
         }
@@ -46,7 +51,7 @@ impl<'p> LauncherCall<'_, '_, 'p> {
 
     /// Returns the prefix of each component of a heterogeneous job, or else one for the whole call.
     #[inline(never)]
-    fn prefixes(&self) -> Result<Vec<Option<Prefix<'p>>>> {
+    fn prefixes(&self) -> Result<Vec<Option<ProgramPrefix<'p>>>> {
         let call = self.source.call;
         if call.is_bypassed() || call.is_repeat || !self.role.takes_prefix(self.settings)? {
             return Ok(Vec::new());
@@ -56,10 +61,52 @@ impl<'p> LauncherCall<'_, '_, 'p> {
         each.iter().map(|it| prefix::expand(it, self.source.caller.expander())).collect()
     }
 
+    /// Whether the call has no place for any prefix, as `mpirun --version` has none. Such a call
+    /// does not need the variables in `args_before_program`.
+    #[cold]
+    fn starts_no_program(&mut self) -> bool {
+        let mut all_settings = [self.settings].into_iter().chain(self.component_settings);
+        let first = all_settings.find_map(|it| it.args_before_program.first());
+        let (Some(first), Some(known)) = (first, self.role.launcher) else { return false };
+        if self.source.call.reading == Reading::Nothing {
+            return false;
+        }
+        // No argument can contain a zero byte, so every program lacks this prefix.
+        let probe = ProgramPrefix { words: vec![vec![0]], at: first.at };
+        let words = &self.client.args[self.start..];
+        let patch =
+            self.source.in_context(self.settings, |context, _| match known.launcher.grammar {
+                Grammar::Ranks(grammar) => {
+                    Ok(grammar.parse(words, context)?.add_prefix(&probe, Patch::default(), context))
+                }
+                Grammar::Job(grammar) => {
+                    let tasks = grammar.tasks().ok_or(ParseError::NoJob)?;
+                    tasks.add_prefixes(&[Some(probe.clone())], words, context)
+                }
+            });
+        match patch {
+            Ok(patch) => patch.is_ok_and(|it| it.is_empty()),
+            Err(why) => matches!(why, ParseError::NoJob | ParseError::Rejected),
+        }
+    }
+
+    /// Applies a patch to the launcher's own arguments.
+    fn apply(&mut self, patch: Patch) -> Result<()> {
+        let destination = self.source.prepared.as_ref().map(|it| &it.destination);
+        if patch.has_file_copy() && matches!(destination, Some(Destination::Remote(_))) {
+            let cause = "the file that names the programs must be edited, \
+                and the remote host cannot read a copy that is made here";
+            let error = Error::new(cause).fix("give the programs on the command line");
+            return Err(error.at_if_known(self.settings.remote.as_ref().map(|it| it.at)));
+        }
+        self.client.apply(patch, self.start);
+        Ok(())
+    }
+
     fn edit_ranks(
         &mut self,
         grammar: &dyn RanksGrammar,
-        prefix: Option<&Prefix<'p>>,
+        prefix: Option<&ProgramPrefix<'p>>,
     ) -> Result<()> {
         let (settings, reasons) = (self.settings, &mut *self.reasons);
         let forwarding = self.source.prepared.as_ref().map(|it| it.forwarding.clone());
@@ -81,8 +128,10 @@ impl<'p> LauncherCall<'_, '_, 'p> {
             if let Some(prefix) = prefix {
                 match request.add_prefix(prefix, patch.clone(), context) {
                     Ok(extended) => {
+                        if extended.edit_count() > patch.edit_count() {
+                            prefix::explain(prefix, reasons);
+                        }
                         patch = extended;
-                        prefix::explain(prefix, reasons);
                     }
                     Err(conflict) => policy::settle_conflict(conflict, settings, reasons)?,
                 }
@@ -93,8 +142,7 @@ impl<'p> LauncherCall<'_, '_, 'p> {
             Ok((exports, patch)) => {
                 let launch = Launch { is_batch: false, wants_terminal: false, exports };
                 self.client.launch = Some(launch);
-                self.client.apply(patch, self.start);
-                Ok(())
+                self.apply(patch)
             }
             Err(why) => {
                 let at = forwarding.variables.first().map(|variable| variable.at);
@@ -108,10 +156,10 @@ impl<'p> LauncherCall<'_, '_, 'p> {
     fn edit_tasks(
         &mut self,
         grammar: &dyn TasksGrammar,
-        prefixes: &[Option<Prefix<'p>>],
+        prefixes: &[Option<ProgramPrefix<'p>>],
     ) -> Result<()> {
         let (settings, words) = (self.settings, &self.client.args[self.start..]);
-        let mut distinct: Vec<&Prefix> = prefixes.iter().flatten().collect();
+        let mut distinct: Vec<&ProgramPrefix> = prefixes.iter().flatten().collect();
         distinct.dedup_by(|later, earlier| later.words == earlier.words);
         let parsed = self
             .source
@@ -121,8 +169,7 @@ impl<'p> LauncherCall<'_, '_, 'p> {
                 if !patch.is_empty() {
                     distinct.iter().for_each(|prefix| prefix::explain(prefix, self.reasons));
                 }
-                self.client.apply(patch, self.start);
-                Ok(())
+                self.apply(patch)
             }
             Ok(Err(conflict)) => policy::settle_conflict(conflict, settings, self.reasons),
             Err(why) => {

@@ -2,13 +2,16 @@
 
 use crate::base::bytes::show;
 use crate::base::error::Result;
-use crate::grammar::Prefix;
+use crate::grammar::ProgramPrefix;
 use crate::job::Reasons;
 use crate::profile::{Expander, Settings};
 
 /// Returns the expanded `args_before_program`, or `None` if it has no words.
-pub fn expand<'p>(settings: &Settings<'p>, expander: &Expander) -> Result<Option<Prefix<'p>>> {
-    let mut prefix: Option<Prefix> = None;
+pub fn expand<'p>(
+    settings: &Settings<'p>,
+    expander: &Expander,
+) -> Result<Option<ProgramPrefix<'p>>> {
+    let mut prefix: Option<ProgramPrefix> = None;
     for text in settings.args_before_program.iter() {
         let Some(word) = expander.argument(text)? else { continue };
         if word == b":" {
@@ -24,14 +27,14 @@ pub fn expand<'p>(settings: &Settings<'p>, expander: &Expander) -> Result<Option
                 );
                 return Err(text.error(cause).fix("move the launcher's own options to `args`"));
             }
-            None => prefix = Some(Prefix { words: vec![word], at: text.at }),
+            None => prefix = Some(ProgramPrefix { words: vec![word], at: text.at }),
         }
     }
     Ok(prefix)
 }
 
 /// Records for `explain` that a call has got the prefix.
-pub fn explain<'p>(prefix: &Prefix<'p>, reasons: &mut Reasons<'p>) {
+pub fn explain<'p>(prefix: &ProgramPrefix<'p>, reasons: &mut Reasons<'p>) {
     reasons.add(Some(prefix.at), "argument", || {
         format!("{} goes in front of the program", show(&prefix.words.join(&b' ')))
     });

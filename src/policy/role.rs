@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use crate::base::bytes::{Bytes, show};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result, Status};
+use crate::base::error::{Error, Result};
 use crate::family::{Helper, Scheduler, Starts};
 use crate::grammar::{Grammar, JobGrammar};
 use crate::mpi;
@@ -71,7 +71,7 @@ impl<'n> Role<'n> {
     /// decides whether the command is Open MPI's launcher or Hydra. Under any other preset the role
     /// stays as it is.
     pub fn with_program_at(self, path: &[u8]) -> Self {
-        if !self.has_unknown_mpi() {
+        if !self.is_unresolved_mpi() {
             return self;
         }
         let Some(family) = mpi::any::family_of(path) else { return self };
@@ -80,19 +80,19 @@ impl<'n> Role<'n> {
     }
 
     /// Whether the command is a launcher of `preset = "mpi"` whose MPI is not known.
-    pub fn has_unknown_mpi(&self) -> bool {
+    pub fn is_unresolved_mpi(&self) -> bool {
         self.launcher.is_some_and(|known| std::ptr::eq(known.preset.family(), &mpi::any::FAMILY))
     }
 
-    /// Whether an error in planning only means that no MPI's module is loaded yet. mpirun and
-    /// mpiexec need their links all the same, because a caller will load one.
-    pub fn awaits_module(&self, settings: &Settings, error: &Error) -> bool {
-        error.details().status == Status::NotFound
-            && self.has_unknown_mpi()
-            && self.program.is_one_of(mpi::any::COMMON_NAMES)
-            && settings.remote.is_none()
+    /// Whether the command belongs to `preset = "mpi"`, and its program comes from whichever module
+    /// the caller has loaded.
+    pub fn follows_module(&self, settings: &Settings) -> bool {
+        Preset::for_command(settings, self.program, self.program).is_some_and(|preset| {
+            std::ptr::eq(preset.family(), &mpi::any::FAMILY)
+                && preset.family().has(self.program)
+                && !preset.has_bin(settings)
+        }) && settings.remote.is_none()
             && settings.target.as_ref().is_none_or(|target| !target.text.contains('/'))
-            && self.preset.is_some_and(|preset| !preset.has_bin(settings))
     }
 
     /// Whether the command starts programs itself, as srun and the MPI launchers do.

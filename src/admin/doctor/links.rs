@@ -5,7 +5,7 @@ use std::path::Path;
 use super::linked::LinkedCommand;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::{Manifest, ManifestEntry, directory_of, is_link};
-use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show, show_path};
 use crate::base::elf::{self, Startup, is_hpcshim};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -14,8 +14,11 @@ use crate::job::Reasons;
 use crate::plan::edits::Edits;
 use crate::profile::{Expander, Scope, Settings, lookup, toml_text};
 
+/// `from_modules` names the commands that only some MPI modules have. Their links are not stale
+/// while another module is loaded.
 pub fn check(
     linked: &[LinkedCommand],
+    from_modules: &[String],
     source: &Source,
     env: &Environment,
     findings: &mut Findings,
@@ -24,7 +27,7 @@ pub fn check(
     let directory = directory_of(source);
     check_binary(&names, directory.as_deref(), findings);
     if let Some(directory) = &directory {
-        check_links(&names, directory, findings);
+        check_links(&names, from_modules, directory, findings);
     }
     // A job's PATH is worth checking even before a link directory exists, so a placeholder is used.
     let directory = directory.unwrap_or("/the/link/directory".into());
@@ -51,7 +54,7 @@ fn check_binary(names: &[&str], directory: Option<&Path>, findings: &mut Finding
 }
 
 /// Reports each link that is missing or broken, or that the profile does not call for.
-fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
+fn check_links(names: &[&str], from_modules: &[String], directory: &Path, findings: &mut Findings) {
     let is_relative =
         directory.join(lookup::FILE_NAME).read_link().is_ok_and(|it| it.is_relative());
     let flag = if is_relative { " --relative" } else { "" };
@@ -70,7 +73,11 @@ fn check_links(names: &[&str], directory: &Path, findings: &mut Findings) {
         }
     }
     for entry in Manifest::read(directory).ok().flatten().unwrap_or_default().0 {
-        let mut wanted = names.iter().chain([&lookup::FILE_NAME]);
+        let mut wanted = names
+            .iter()
+            .copied()
+            .chain(from_modules.iter().map(String::as_str))
+            .chain([lookup::FILE_NAME]);
         let is_wanted = wanted.any(|name| entry.name() == Path::new(name));
         if matches!(entry, ManifestEntry::Link { .. }) && entry.is_there(directory) && !is_wanted {
             let what = "is stale: the profile, or the installation, no longer has that command";
@@ -111,6 +118,11 @@ fn check_jobs_path(
         || settings.submit.first_setting().is_some()
         || !settings.args_before_program.is_empty()
         || !settings.forward.is_empty();
+    // A profile for a container takes its own links off the job's PATH on purpose.
+    let has_link = |entry: &Word| names.iter().any(|name| is_link(&entry.as_path().join(name)));
+    if !is_fatal && edits.of_list(b"PATH").iter().any(|edit| edit.remove.iter().any(has_link)) {
+        return;
+    }
     let cause = format!(
         "the profile puts {} ahead of the links on PATH, which hides them from a job's own calls",
         show(entry)

@@ -13,6 +13,7 @@ mod linked;
 mod links;
 mod log;
 mod login;
+mod mpi;
 mod policy;
 pub mod repair;
 mod rules;
@@ -81,6 +82,8 @@ fn check(
     effect::check_falses(&profile, findings);
     let mut candidates = commands::candidates(&profile, env)?;
     candidates.iter_mut().for_each(|command| command.machine = machine);
+    let from_modules = candidates.iter().filter(|command| command.link_depends_on_module());
+    let from_modules: Vec<String> = from_modules.map(|command| command.name.clone()).collect();
     candidates.retain_mut(|command| repair::plan_until_valid(command, &profile, env, findings));
     match commands::check_linked(&profile, &candidates) {
         Ok(()) => effect::check(&candidates, findings),
@@ -123,8 +126,10 @@ fn check(
         .retain_mut(|variant| repair::plan_until_valid(variant, &profile, variant_env, findings));
     policy::check(&candidates, &variants, &profile, machine, env, findings);
 
-    let linked = LinkedCommand::all(&candidates, &profile, env);
+    let mut linked = LinkedCommand::all(&candidates, &profile, env);
+    mpi::skip_other_mpis(&mut linked);
     rules::check(&linked, env, findings);
+    mpi::check(&linked, findings);
     let trial_results = match machine {
         Machine::Real => trials::check(&linked, &profile, env, findings),
         Machine::Offline => TrialResults::default(),
@@ -150,8 +155,9 @@ fn check(
     }
     let files = libraries::check(&linked, &trial_results, env, findings);
     access::check(&linked, &profile, source, env, findings);
-    links::check(&linked, source, env, findings);
-    hiding::check(&linked, &profile, env, findings);
     let what = format!("{} and {}", count(linked.len(), "command"), count(files, "ELF file"));
+    mpi::remove_unlinked(&mut linked, source, findings);
+    links::check(&linked, &from_modules, source, env, findings);
+    hiding::check(&linked, &profile, env, findings);
     Ok(Checked { what, hook })
 }

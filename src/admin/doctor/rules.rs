@@ -1,85 +1,22 @@
 //! Finds settings that would override the directives in users' scripts, or that would not reach a
-//! job. These checks are the same for every scheduler. Also checks that an MPI preset fits the
-//! launcher that it finds.
-
-use std::collections::BTreeSet;
+//! job. These checks are the same for every scheduler.
 
 use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
-use crate::admin::findings::{Findings, Severity};
-use crate::base::bytes::{Bytes, Word, show};
+use crate::admin::findings::Findings;
+use crate::base::bytes::Word;
 use crate::base::environment::Environment;
-use crate::base::error::Error;
 use crate::base::source::LAST_FILE_LAYER;
 use crate::family::Starts;
-use crate::mpi;
 use crate::plan::drmaa;
-use crate::policy::{self, Call, Machine};
-use crate::presets::Preset;
-use crate::profile::{Expander, NamedKey, Variable, VariableSetting};
+use crate::policy::{self, Call};
+use crate::profile::{Expander, NamedKey};
 
 pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) {
     for LinkedCommand { command, .. } in linked {
         check_args(command, env, findings);
         check_drmaa(command, findings);
     }
-    check_mpi(linked, findings);
-}
-
-/// Compares the preset of each MPI launcher with the program that it finds on this machine.
-fn check_mpi(linked: &[LinkedCommand], findings: &mut Findings) {
-    // mpirun and mpiexec are usually one program, which is reported once.
-    let mut seen = BTreeSet::new();
-    for LinkedCommand { command, plan } in linked {
-        let settings = &command.settings;
-        if command.machine == Machine::Offline || settings.remote.is_some() {
-            continue;
-        }
-        if let Some(program) = plan.as_ref().map(|plan| plan.exec.real_program()) {
-            if let Some((severity, problem)) = wrong_mpi(command, program)
-                && seen.insert(program.as_path().canonicalize().ok())
-            {
-                findings.add(severity, "wrong-mpi", problem);
-            }
-        } else if command.role().has_unknown_mpi() && settings.refuse.is_none() && seen.insert(None)
-        {
-            let cause = format!("no MPI's {} was found, so none has been checked", command.name);
-            findings.warn(
-                "no-mpi",
-                Error::new(cause).fix("load an MPI's module, and run doctor again"),
-            );
-        }
-    }
-}
-
-/// Returns the problem if the command's preset does not fit the MPI launcher that it has found. It
-/// is an error if the profile adds to that launcher's arguments, because every call then fails.
-fn wrong_mpi(command: &Command, program: &[u8]) -> Option<(Severity, Error)> {
-    let (role, settings) = (command.role(), &command.settings);
-    let preset = role.launcher.filter(|it| it.preset.is_mpi() && it.launcher.shares_name)?.preset;
-    let (path, name) = (show(program), preset.name());
-    let problem = match (mpi::any::family_of(program), role.has_unknown_mpi()) {
-        (Some(found), false) if found.name != name => Error::new(format!(
-            "the preset is {name}, but {path} takes the options of {}",
-            found.title
-        ))
-        .fix(format!(
-            "set preset = \"mpi\", which follows the loaded module, or \"{}\"",
-            found.name
-        )),
-        (None, true) => Error::new(format!(
-            "{path} is not known to be Open MPI's launcher or Hydra, so nothing can be added to \
-             its arguments"
-        ))
-        .fix("set `preset` to openmpi or mpich if it takes their options"),
-        _ => return None,
-    };
-    let sets_variable = |it: &Variable| !matches!(it.value, VariableSetting::Unset);
-    let adds_arguments = settings.env.iter().any(sets_variable)
-        || !(settings.forward.is_empty() && settings.args_before_program.is_empty())
-        || !(settings.libraries.path.is_empty() && settings.libraries.preload.is_empty());
-    let at = Preset::all_in(settings).rfind(|(it, _)| it.name() == name).map(|(_, at)| at);
-    Some((Severity::error_if(adds_arguments), problem.at_if_known(at)))
 }
 
 /// Warns about `args` and `args_after` on a batch command, where they rarely do what was meant.

@@ -5,13 +5,13 @@
 //! own. Intel's `-envexcl` overrides even that, so the forwarded names are removed from its list.
 
 use super::hydra_options::{self, HydraOption, HydraSegment, OptionValue, VariableOption};
-use super::hydra_programs;
+use super::{config_file, prefix};
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
-use crate::grammar::{ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest};
+use crate::grammar::{ClientContext, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest};
 use crate::job::{Exports, Forwarding};
-use crate::mpi::app_file::{self, AppFile, Dialect};
+use crate::mpi::app_file::AppFile;
 
 /// The grammar of Hydra's command line.
 pub struct Hydra;
@@ -39,11 +39,9 @@ impl RanksGrammar for Hydra {
             return Err(ParseError::NoJob);
         }
         let config_name = values(&typed, "configfile").last();
-        let config_file =
-            config_name.map(|name| AppFile::read(words, name.position, Dialect::Hydra, context));
-
-        let lines = config_file.iter().flat_map(|file| &file.lines);
-        let in_file = lines.map(|line| hydra_options::read(line)).collect::<Result<_, _>>()?;
+        let read = config_name.map(|name| config_file::read(words, name.position, context));
+        let (config_file, in_file) = read.transpose()?.unzip();
+        let in_file = in_file.unwrap_or_default();
         Ok(Box::new(ParsedHydra { words, typed, config_file, in_file }))
     }
 }
@@ -112,14 +110,19 @@ impl RanksRequest for ParsedHydra<'_> {
             let patches =
                 self.in_file.iter().map(|line| self.patch_for(line, forwarding, Patch::default()));
             file.rewrite(patches.collect(), &mut patch)
-                .map_err(|why| forwarding.conflict(why, app_file::FIX))?;
+                .map_err(|it| forwarding.conflict(it.why, it.fix))?;
         }
         Ok((patch, "-genv"))
     }
 
-    fn add_prefix(&self, prefix: &Prefix, patch: Patch, context: &ClientContext) -> Result<Patch> {
+    fn add_prefix(
+        &self,
+        prefix: &ProgramPrefix,
+        patch: Patch,
+        context: &ClientContext,
+    ) -> Result<Patch> {
         let file = self.config_file.as_ref().map(|file| (file, &self.in_file[..]));
-        hydra_programs::add_prefix(prefix, (self.words, &self.typed), file, patch, context)
+        prefix::add_prefix(prefix, (self.words, &self.typed), file, patch, context)
     }
 }
 

@@ -9,17 +9,23 @@ use crate::grammar::{ParseError, ValuePosition};
 
 const FLAGS: &str = "aps check check-mpi check_mpi dac debug disable-auto-cleanup \
     disable-hostname-propagation disable-x enable-auto-cleanup enable-hostname-propagation \
-    enable-x envall envnone genvall genvnone h help hybrid-hosts ilp64 info l mps noconf nolocal \
-    ordered-output pmi-port prepend-rank prepend-timestamp print-all-exitcodes \
-    print-rank-map profile prot report-bindings rr silent-abort skip-launch-node trace \
-    trace-imbalance v verbose version";
+    enable-x envall envnone gdb gdb-ia genvall genvnone h help hybrid-hosts ilp64 info l mps \
+    noconf nolocal ordered-output pmi-aggregate pmi-noaggregate pmi-port prefork prepend-rank \
+    prepend-timestamp print-all-exitcodes print-rank-map profile prot report-bindings rr \
+    silent-abort skip-launch-node trace trace-collectives trace-imbalance trace-pt2pt tv v v6 \
+    verbose version";
 const TAKES_VALUE: &str = "bind-to binding bootstrap bootstrap-exec bootstrap-exec-args \
-    configfile cpu-bind demux env \
-    envexcl envlist errfile errfile-pattern f g gdb-args genv genvexcl genvlist \
-    gpu-subdevs-per-proc gpus-per-proc grr gtool gtoolfile gwdir host hostfile hostlist hosts \
-    hosts-group iface launcher launcher-exec localhost machine machinefile machinelist machines \
-    map-by membind memory-alloc-kinds n nameserver np order-nodes outfile outfile-pattern \
-    output-from path perhost ppn prepend-pattern rankmap rmk s topolib tune umask usize wdir";
+    branch-count configfile cpu-bind demux env envexcl envlist errfile errfile-pattern f g \
+    gdb-args gdba genv genvexcl genvlist gpath gpu-subdevs-per-proc gpus-per-proc grr gtool \
+    gtoolfile gwdir host hostfile hostlist hosts hosts-group iface launcher launcher-exec \
+    localhost machine machinefile machinelist machines map-by membind memory-alloc-kinds n \
+    nameserver np order-nodes outfile outfile-pattern output-from path perhost pmi-connect ppn \
+    prepend-pattern r rankmap rmk rsh s tmpdir topolib tree-width tune tva umask use-app-topology \
+    usize wdir";
+/// The flags of Intel MPI that take the next argument if it is the name of a shared library.
+const MAY_TAKE_LIBRARY: &str = "check check-mpi check_mpi trace";
+/// The options of Intel MPI that say where the program is, or start it in a debugger.
+const ACTS_ON_PROGRAM: &str = "gdb gdb-ia gpath path tv";
 /// The options that hpcshim interprets or rewrites. All other options only need to be skipped.
 const INTERPRETED: &str = "genv env genvlist envlist envnone envexcl configfile";
 
@@ -33,6 +39,8 @@ pub struct HydraSegment {
     pub program: Option<usize>,
     /// The index of the first option that may or may not take the next argument as its value.
     pub unknown_option: Option<usize>,
+    /// The index of the first option that is one of `ACTS_ON_PROGRAM`.
+    pub option_acting_on_program: Option<usize>,
 }
 
 /// One option as it was given on the command line.
@@ -69,6 +77,9 @@ pub fn read(words: &[Word]) -> Result<Vec<HydraSegment>, ParseError> {
             // value as the next argument (`match_arg`).
             if option.last.is_none() || option.value.is_some() && option.name.is_one_of(FLAGS) {
                 segment.unknown_option.get_or_insert(index);
+            }
+            if option.name.is_one_of(ACTS_ON_PROGRAM) {
+                segment.option_acting_on_program.get_or_insert(index);
             }
             index = match option.last {
                 Some(last) => last + 1,
@@ -121,6 +132,9 @@ pub fn read_option(words: &[Word], index: usize) -> Option<HydraOption> {
         // An MPI program that was started on its own (a singleton) runs mpiexec with this option
         // and four values.
         option.last = Some((index + 4).min(words.len() - 1));
+    } else if option.name.is_one_of(MAY_TAKE_LIBRARY) {
+        let has_library = words.get(index + 1).is_some_and(|next| next.find(b".so").is_some());
+        option.last = Some(index + usize::from(has_library));
     } else if option.name.is_one_of(FLAGS) {
         option.last = Some(index);
     } else if option.name.is_one_of(TAKES_VALUE) && index + 1 < words.len() {

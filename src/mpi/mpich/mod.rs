@@ -1,9 +1,10 @@
 //! MPICH and its relatives, MVAPICH and Intel MPI.
 
+mod config_file;
 mod hydra;
 mod hydra_options;
-mod hydra_programs;
 mod mpirun_rsh;
+mod prefix;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};
 use crate::family::{Family, Helper, Launcher, Starts};

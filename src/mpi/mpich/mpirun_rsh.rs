@@ -4,7 +4,7 @@ use crate::base::bytes::{Bytes, Word, assignment, name_of, show};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{
-    ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest, ValuePosition,
+    ClientContext, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest, ValuePosition,
 };
 use crate::job::{Exports, Forwarding};
 
@@ -126,7 +126,12 @@ impl RanksRequest for ParsedMpirunRsh<'_> {
         Ok((patch, "NAME=VALUE"))
     }
 
-    fn add_prefix(&self, prefix: &Prefix, mut patch: Patch, _: &ClientContext) -> Result<Patch> {
+    fn add_prefix(
+        &self,
+        prefix: &ProgramPrefix,
+        mut patch: Patch,
+        _: &ClientContext,
+    ) -> Result<Patch> {
         if let Some(option) = self.unknown_option {
             return Err(prefix.unknown_option(option));
         }

@@ -4,7 +4,7 @@ mod env_list;
 mod mpirun;
 mod parameter_file;
 pub mod parameters;
-mod programs;
+mod prefix;
 mod segment;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};

@@ -6,16 +6,16 @@
 
 use super::env_list::{self, EnvList};
 use super::parameter_file::ParameterFile;
-use super::programs;
+use super::prefix;
 use super::segment::{self, MpirunOption, MpirunSegment};
 use crate::base::bytes::{Bytes, Word, name_of};
 use crate::base::error::Result;
 use crate::grammar::secrets::{Secret, SecretFinder, SecretForm};
 use crate::grammar::{
-    ClientContext, ParseError, Patch, Prefix, RanksGrammar, RanksRequest, ValuePosition,
+    ClientContext, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest, ValuePosition,
 };
 use crate::job::{Exports, Forwarding};
-use crate::mpi::app_file::{self, AppFile, Dialect};
+use crate::mpi::app_file::{AppFile, Dialect};
 
 /// The grammar of mpirun's command line.
 pub struct Mpirun;
@@ -44,7 +44,7 @@ impl RanksGrammar for Mpirun {
         words: &'w [Word],
         context: &ClientContext,
     ) -> Result<Box<dyn RanksRequest + 'w>, ParseError> {
-        let segments = segment::read(words)?;
+        let segments = segment::read(words, &|| context.program.map(|_| dialect(context)))?;
         if segments.is_empty() || segments.iter().any(|segment| segment.asks_for_help) {
             return Err(ParseError::NoJob);
         }
@@ -98,10 +98,26 @@ impl SecretFinder for Mpirun {
             MpirunOption::Parameter if words.get(index + 1)? == env_list::NAME.as_bytes() => {
                 ValuePosition::whole(index + 2)
             }
+            MpirunOption::Other(last) => return secret_of_skipped(words, index, last),
             _ => return None,
         };
         Some(Secret { position, form: SecretForm::Item })
     }
+}
+
+/// Finds a variable's value in an option of Open MPI 5 that needs no edit, and whose arguments go
+/// from `index` to `last`. One of them is `--mca=mca_base_env_list VALUE`: in that spelling the
+/// list is accepted, but not forwarded.
+fn secret_of_skipped(words: &[Word], index: usize, last: usize) -> Option<Secret> {
+    let (name, attached) = words[index].cut(b'=').unwrap_or((&words[index], b""));
+    let form = match name.strip_prefix(b"--").unwrap_or(&name[1..]) {
+        b"append-env" | b"prepend-env" => SecretForm::Value,
+        b"set-env" => SecretForm::Item,
+        _ if last > index && attached == env_list::NAME.as_bytes() => SecretForm::Item,
+        _ => return None,
+    };
+    let value = if last == index { attached } else { words.get(last)? };
+    Some(Secret { position: ValuePosition::ending(words, last, value), form })
 }
 
 fn exported_by(segment: &MpirunSegment) -> Vec<Word> {
@@ -110,9 +126,10 @@ fn exported_by(segment: &MpirunSegment) -> Vec<Word> {
 
 /// Returns the segments on each line of an app file.
 fn segments_in(file: &AppFile) -> Result<Vec<Vec<MpirunSegment>>, ParseError> {
+    let release = &|| Some(file.dialect);
     let of_line = |line: &Vec<Word>| match file.dialect {
-        Dialect::OpenMpi4 => Ok(vec![MpirunSegment::read(line, 0)?]),
-        _ => segment::read(line),
+        Dialect::OpenMpi4 => Ok(vec![MpirunSegment::read(line, 0, release)?]),
+        _ => segment::read(line, release),
     };
     file.lines.iter().map(of_line).collect()
 }
@@ -143,18 +160,23 @@ impl RanksRequest for ParsedMpirun<'_> {
         if let Some(file) = &self.app_file {
             if file.is_stream && !forwarding.is_empty() {
                 let why = "the file of --app is not a regular file, and can be read only once";
-                return Err(forwarding.conflict(why, app_file::FIX));
+                return Err(forwarding.conflict(why, "name a regular file that has the programs"));
             }
             let patches = self.app_segments.iter().map(|line| self.patch_for(line, forwarding));
             file.rewrite(patches.collect(), &mut patch)
-                .map_err(|why| forwarding.conflict(why, app_file::FIX))?;
+                .map_err(|it| forwarding.conflict(it.why, it.fix))?;
         }
         Ok((patch, "-x"))
     }
 
-    fn add_prefix(&self, prefix: &Prefix, patch: Patch, _: &ClientContext) -> Result<Patch> {
+    fn add_prefix(
+        &self,
+        prefix: &ProgramPrefix,
+        patch: Patch,
+        context: &ClientContext,
+    ) -> Result<Patch> {
         let app_file = self.app_file.as_ref().map(|file| (file, &self.app_segments[..]));
-        programs::add_prefix(prefix, (self.words, &self.segments), app_file, patch)
+        prefix::add_prefix(prefix, (self.words, &self.segments), app_file, patch, context)
     }
 }
 

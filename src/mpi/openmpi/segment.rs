@@ -3,10 +3,10 @@
 
 use crate::base::bytes::{Bytes, Word};
 use crate::grammar::{ParseError, ValuePosition};
+use crate::mpi::app_file::Dialect;
 
 // These lists come from the tables in schizo_ompi.c of Open MPI 4.1 and of PRRTE 3.0, which Open
-// MPI 5 uses. The two disagree on --dvm and --display-topo, so those options are treated as
-// unknown.
+// MPI 5 uses.
 const FLAGS: &str = "allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous \
     crdebug d debug debug-daemons debug-daemons-file debug-devel disable-recovery \
     display-allocation display-comm display-comm-finalize display-devel-allocation \
@@ -27,12 +27,18 @@ const TAKES_VALUE: &str = "H N add-host add-hostfile app-pmix-prefix arch bind-t
     preload-files pset rank-by rankby rankfile report-events report-pid report-uri rf rtos \
     runtime-options set-env spawn-timeout sstore-load stdin stream-buffering timeout tmpdir \
     unset-env wd wdir with-ft xml-file xterm";
+/// The options that are flags in Open MPI 4.
+const TAKES_VALUE_SINCE_5: &str = "display-topo dvm";
 const SETS_PARAMETER: &str = "mca gmca omca gomca pmixmca gpmixmca prtemca";
 const TAKES_TWO_VALUES: &str = "append-env prepend-env";
 /// The options that copy the program's file, or say where it is.
 const ACTS_ON_PROGRAM: &str = "path preload-binary s";
 const NAMES_PARAMETER_FILES: &str = "tune am amca";
 const ASKS_FOR_HELP: &str = "h help V version";
+
+/// Returns the launcher's release, if it is known. It looks at files, so it is called only for an
+/// option on which the releases disagree.
+type Release<'r> = &'r dyn Fn() -> Option<Dialect>;
 
 /// The options that hpcshim needs from one program's part of the command line. Indices refer to the
 /// whole command line, or to the whole line of an app file, and not to the segment.
@@ -51,7 +57,7 @@ pub struct MpirunSegment {
     /// The first option that may or may not take the next argument as its value.
     pub unknown_option: Option<Word>,
     /// The first option that is one of `ACTS_ON_PROGRAM`, as it was typed.
-    pub option_for_program: Option<Word>,
+    pub option_acting_on_program: Option<Word>,
     pub asks_for_help: bool,
 }
 
@@ -71,19 +77,19 @@ pub enum MpirunOption {
     AppFile(ValuePosition),
     ParameterFiles(ValuePosition),
     /// One of `ACTS_ON_PROGRAM`, with the index of its last argument.
-    ForProgram(usize),
+    ActsOnProgram(usize),
     /// An option that only needs to be skipped, with the index of its last argument.
     Other(usize),
     Unknown,
 }
 
 /// Splits mpirun's arguments into segments, and parses the options of each segment.
-pub fn read(words: &[Word]) -> Result<Vec<MpirunSegment>, ParseError> {
+pub fn read(words: &[Word], release: Release) -> Result<Vec<MpirunSegment>, ParseError> {
     let mut segments = Vec::new();
     let mut start = 0;
     for own in words.split(|word| word == b":") {
         if !own.is_empty() {
-            segments.push(MpirunSegment::read(&words[..start + own.len()], start)?);
+            segments.push(MpirunSegment::read(&words[..start + own.len()], start, release)?);
         }
         start += own.len() + 1;
     }
@@ -92,10 +98,16 @@ pub fn read(words: &[Word]) -> Result<Vec<MpirunSegment>, ParseError> {
 
 impl MpirunSegment {
     /// Parses the segment that begins at the index `start` and extends to the end of `words`.
-    pub fn read(words: &[Word], start: usize) -> Result<Self, ParseError> {
+    pub fn read(words: &[Word], start: usize, release: Release) -> Result<Self, ParseError> {
         let mut segment = Self { start, ..Self::default() };
         let mut index = start;
-        while let Some(option) = read_option(words, index) {
+        while let Some(mut option) = read_option(words, index) {
+            let name = words[index].strip_prefix(b"--").unwrap_or(&words[index][1..]);
+            if name.is_one_of(TAKES_VALUE_SINCE_5)
+                && let Some(release) = release()
+            {
+                option = MpirunOption::Other(index + usize::from(release == Dialect::OpenMpi5));
+            }
             if matches!(option, MpirunOption::Unknown) {
                 segment.unknown_option.get_or_insert_with(|| words[index].clone());
             }
@@ -117,8 +129,8 @@ impl MpirunSegment {
                     segment.app_file_count += 1;
                     segment.app_file.insert(position).index
                 }
-                MpirunOption::ForProgram(last) => {
-                    segment.option_for_program.get_or_insert_with(|| words[index].clone());
+                MpirunOption::ActsOnProgram(last) => {
+                    segment.option_acting_on_program.get_or_insert_with(|| words[index].clone());
                     last
                 }
                 MpirunOption::ParameterFiles(position) => {
@@ -157,7 +169,7 @@ fn is_interpreted(words: &[Word], index: usize) -> bool {
         read_option(words, index),
         None | Some(
             MpirunOption::Help
-                | MpirunOption::ForProgram(_)
+                | MpirunOption::ActsOnProgram(_)
                 | MpirunOption::Other(_)
                 | MpirunOption::Unknown
         )
@@ -181,7 +193,7 @@ pub fn read_option(words: &[Word], index: usize) -> Option<MpirunOption> {
         }
         (Some(name), _) if name.is_one_of(ACTS_ON_PROGRAM) => {
             let value = value.filter(|_| name.is_one_of(TAKES_VALUE));
-            MpirunOption::ForProgram(value.map_or(index, |position| position.index))
+            MpirunOption::ActsOnProgram(value.map_or(index, |position| position.index))
         }
         // In Open MPI 5 the first of two values may be attached, as in `--mca=btl self`.
         (Some(name), Some(first))
@@ -201,8 +213,26 @@ pub fn read_option(words: &[Word], index: usize) -> Option<MpirunOption> {
             MpirunOption::Export(ValuePosition::ending(words, index, &typed[1..]))
         }
         (None, _) if typed.contains(&b'=') => MpirunOption::Other(index),
-        (None, _) => MpirunOption::Unknown,
+        (None, _) => read_short_options(&word[1..], index, value),
     })
+}
+
+/// Parses several short options in one argument, as in `-qn 2`, which only Open MPI 4 accepts. Only
+/// the last of the `letters` may take a value.
+fn read_short_options(letters: &[u8], index: usize, value: Option<ValuePosition>) -> MpirunOption {
+    let flag_count = letters.iter().take_while(|letter| b"dqsv".contains(letter)).count();
+    let (flags, rest) = letters.split_at(flag_count);
+    let last = match (rest, value) {
+        ([], _) if flag_count > 0 => index,
+        (b"c" | b"n" | b"H" | b"N", Some(position)) => position.index,
+        (b"x", Some(position)) if !flags.contains(&b's') => return MpirunOption::Export(position),
+        _ => return MpirunOption::Unknown,
+    };
+    if flags.contains(&b's') {
+        MpirunOption::ActsOnProgram(last)
+    } else {
+        MpirunOption::Other(last)
+    }
 }
 
 /// Resolves an option's name, which may be abbreviated. Open MPI 5 accepts any unambiguous prefix,

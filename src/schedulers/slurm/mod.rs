@@ -31,13 +31,13 @@ mod notation;
 mod options;
 mod parse;
 mod pbs_resources;
+mod prefix;
 mod quantity;
 mod rivals;
 mod semantics;
 mod server;
 mod size;
 mod task_count;
-mod tasks;
 mod trials;
 mod write;
 

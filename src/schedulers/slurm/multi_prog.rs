@@ -2,9 +2,9 @@
 //!
 //! The format is that of slurmd/slurmstepd/multi_prog.c, `multi_prog_get_argv`.
 
-use crate::base::bytes::{Bytes, Word, show};
+use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
-use crate::grammar::{ClientContext, FileCopy, Patch, Prefix, ValuePosition};
+use crate::grammar::{ClientContext, FileCopy, Patch, ProgramPrefix, ValuePosition};
 
 /// slurmstepd silently drops the words of a task beyond this many (`MAX_ARGC`).
 const MOST_WORDS: usize = 127;
@@ -13,7 +13,7 @@ const FIX: &str = "give the programs on the command line, with a : between them"
 /// Makes `patch` give srun a copy of the file, in which each program has the prefix. `name` is the
 /// position of the file's name in `words`.
 pub fn add_prefix(
-    prefix: &Prefix,
+    prefix: &ProgramPrefix,
     words: &[Word],
     name: ValuePosition,
     context: &ClientContext,
@@ -21,8 +21,7 @@ pub fn add_prefix(
 ) -> Result<()> {
     let text = context.read_options(name.of(words));
     if text.is_empty() {
-        let why = format!("the file of --multi-prog, {}, cannot be read", show(name.of(words)));
-        return Err(prefix.conflict(why, "name a regular file that has the programs"));
+        return Err(prefix.file_without_programs("--multi-prog", name.of(words), context));
     }
     if prefix.words.iter().any(|word| word.is_empty() || word.contains(&b'\n')) {
         let why = "the file of --multi-prog cannot hold an empty word or a line break";
@@ -49,7 +48,7 @@ pub fn add_prefix(
         lines.push(vec![line]);
     }
     if is_changed {
-        patch.copy_file(|| FileCopy::new(name, lines));
+        patch.file_copy_or_insert_with(|| FileCopy::new(name, lines));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::command_line::{self, CommandLine, LongOption};
 use super::options::{Client, JOB_ID, OptionTable, key_of};
-use super::tasks::SrunTasks;
+use super::prefix::SrunTasks;
 use super::{directives, foreign, hosts};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Error;

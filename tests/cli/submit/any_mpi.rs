@@ -83,6 +83,38 @@ fn a_call_without_a_module_finds_no_launcher() {
 }
 
 #[test]
+fn doctor_accepts_the_links_under_every_module() {
+    let site = site(PROFILE);
+    let doctor =
+        |module: &str| site.run(&format!("PATH=@/links:@/real/{module} hpcshim doctor -p links"));
+    doctor("hydra")
+        .exits(0)
+        .prints("has no link for mpiexec.hydra")
+        .prints("[command.\"mpiexec.hydra\"]");
+    site.run("PATH=@/real/hydra hpcshim install -p profile.toml --dir links").ok();
+    doctor("five").exits(0).prints("has no link for prterun").lacks("stale");
+
+    site.install(&format!("{PROFILE}\n[command.\"mpiexec.hydra\"]\n[command.prterun]"));
+    for module in ["hydra", "five"] {
+        doctor(module).exits(0).lacks("has no link").lacks("none has been checked");
+    }
+    let call = site.run("PATH=@/real/hydra links/mpiexec.hydra app");
+    assert_eq!(call.seen().args(), "-genv V site app");
+}
+
+#[test]
+fn doctor_lets_a_containers_profile_take_its_links_off_the_path() {
+    let site = Site::new();
+    site.probes("sbatch");
+    for (removed, is_reported) in [("@/links", false), ("@/other", true)] {
+        let path = format!("env.PATH = {{ remove = '{removed}', prepend = '@/real' }}");
+        site.install(&format!("preset = 'slurm'\nbin = '@/real'\n{path}"));
+        let report = site.run("hpcshim doctor -p links");
+        assert_eq!(report.stdout.contains("ahead of the links"), is_reported, "{}", report.stdout);
+    }
+}
+
+#[test]
 fn on_a_remote_host_only_the_name_can_tell() {
     let site = site(PROFILE);
     site.probes("ssh");
@@ -96,8 +128,11 @@ fn the_log_hides_the_values_of_either_grammar() {
     let site = site("preset = 'mpi'\nlog.file = '@/log'");
     site.run("PATH=@/real/four links/mpirun -x A=secret app").seen();
     site.run("PATH=@/real/hydra links/mpirun -genv A secret app").seen();
+    let options = "--mca=mca_base_env_list A=secret --set-env=A=secret --append-env A secret";
+    site.run(&format!("PATH=@/real/five links/mpirun {options} -qx A=secret app")).seen();
+    site.run("PATH=@/real/five links/mpirun --mca=mca_base_env_list").seen();
     let log = site.read("log");
-    assert!(log.lines().count() == 2 && !log.contains("secret"), "{log}");
+    assert!(log.lines().count() == 4 && !log.contains("secret"), "{log}");
 }
 
 #[test]

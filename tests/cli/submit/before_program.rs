@@ -30,6 +30,8 @@ fn open_mpi() {
             ("mpirun -q a : -n 2 -- b", "-x V -q box -v a : -x V -n 2 -- box -v b"),
             ("mpirun --mca=a b app", "-x V --mca=a b box -v app"),
             ("mpirun --append-env A b app", "-x V --append-env A b box -v app"),
+            ("mpirun -qn 2 -vx V=1 -dq app", "-qn 2 -vx V=1 -dq box -v app"),
+            ("mpirun --display-topo --dvm app", "-x V --display-topo --dvm box -v app"),
             ("mpirun --version", "--version"),
         ],
     );
@@ -38,17 +40,20 @@ fn open_mpi() {
         &site,
         &[
             ("links/mpirun a : --odd -n 2 b", "the option --odd is unknown"),
-            ("links/mpirun -qn 2 app", "the option -qn is unknown"),
+            ("links/mpirun -nq 2 app", "the option -nq is unknown"),
+            ("links/mpirun -qsn 2 app", "-qsn would act on"),
             ("links/mpirun -s app", "-s would act on the first of these words"),
             ("links/mpirun --path /bin app", "--path would act on"),
             ("links/mpirun /usr/bin/java Main", "only if java is the first word"),
             ("links/mpirun --wdir box app", "would take the option value box"),
             ("links/mpirun --app apps b", "--app beside another program"),
             ("links/mpirun --app apps --app apps", "--app beside another program"),
-            ("links/mpirun --app missing", "the file of --app cannot be read"),
+            ("links/mpirun --app missing", "the file of --app, missing, cannot be read"),
         ],
     );
     site.feed("links/mpirun --app /dev/stdin", "app").refuses("can be read only once");
+    std::fs::remove_file(site.path("real/orted")).unwrap();
+    assert_calls(&site, &[("mpirun --dvm uri app", "-x V --dvm uri box -v app")]);
 }
 
 #[test]
@@ -83,11 +88,12 @@ fn hydra() {
             ("mpirun -l a -n 1 : -env A : b", "-l box -v a -n 1 : -env A : box -v b"),
             ("mpirun -genv=A 1 -n=2 app", "-genv=A 1 -n=2 box -v app"),
             ("mpirun -pmi_args 1 a b 2", "-pmi_args 1 a b 2"),
+            ("mpirun -r ssh -v6 app", "-r ssh -v6 box -v app"),
+            ("mpirun -trace libVT.so -check_mpi app", "-trace libVT.so -check_mpi box -v app"),
             ("mpirun", ""),
         ],
     );
-    site.write("programs", "-n 1 \\\n a : b :\n# note\nc x#y\n");
-    site.write("joined", "-n 1 a\nb\n");
+    site.write("programs", "-n 1 a : b :\n# note\nc x#y\n");
     let seen = site.run("links/mpirun first : -configfile programs").seen();
     assert_eq!(seen.args(), "box -v first : -configfile /dev/fd/3");
     assert_eq!(seen.one("file"), "-n 1 box -v a : box -v b :\nbox -v c x#y\n");
@@ -97,11 +103,10 @@ fn hydra() {
             ("links/mpirun -odd 1 app", "the option -odd is unknown"),
             ("links/mpirun -l=app", "the option -l=app is unknown"),
             ("links/mpirun -configfile programs app", "Hydra joins the last program"),
-            (
-                "links/mpirun -configfile joined",
-                "take b in the file of -configfile for an argument",
-            ),
-            ("links/mpirun -configfile missing", "the file of -configfile cannot be read"),
+            ("links/mpirun -path bin app", "-path would act on"),
+            ("links/mpirun -gpath bin app", "-gpath would act on"),
+            ("links/mpirun -gdb app", "-gdb would act on"),
+            ("links/mpirun -configfile missing", "-configfile, missing, cannot be read"),
             ("HYDRA_CONFIG_FILE=programs links/mpirun", "may take a program from programs"),
         ],
     );
@@ -109,6 +114,100 @@ fn hydra() {
     site.run("links/mpirun app").seen();
     site.write("home/.mpiexec.hydra.conf", "-genv A 1 app\n");
     site.run("links/mpirun -n 2").refuses("may take a program from @/home/.mpiexec.hydra.conf");
+}
+
+#[test]
+fn a_config_file_that_hydras_read_differently_is_not_edited() {
+    let site = site("mpich", "");
+    site.write("plain.toml", "preset = 'mpich'\nbin = 'real'\nenv.V = 1");
+    for (text, cause) in [
+        ("-n 1 a\n-n 1 b\n", "for more arguments of the program above it"),
+        ("-n 1 \\\n a\n", "behind a backslash"),
+        ("-n 1 a # note :\n-n 1 b\n", "for a comment"),
+        ("-n 1 a : # note\n", "for a comment"),
+        ("-genv A\n1 a\n", "between a variable's name and its value"),
+    ] {
+        site.write("file", text);
+        site.run("links/mpirun -configfile file").refuses(cause);
+        let unedited = site.run("hpcshim run -p plain.toml mpirun -configfile file").seen();
+        assert_eq!(unedited.args(), "-genv V 1 -configfile file");
+    }
+}
+
+#[test]
+fn intel_mpis_config_file_keeps_its_quotes() {
+    let site = site("mpich", "env.V.prepend = '/site'");
+    site.probes("hydra_bstrap_proxy");
+    for (text, expected) in [
+        ("-env A \"b c\" a \"x :  y\"\n", "-env A \"b c\" box -v a \"x :  y\"\n"),
+        ("a \\\n\"-n\" 1 b \":\" c # d : e\n", "box -v a \\\n\"-n\" 1 box -v b \":\" box -v c\n"),
+        ("-env \"V\" \"/own\" a\n", "-env \"V\" /site:/own box -v a\n"),
+    ] {
+        site.write("file", text);
+        assert_eq!(site.run("links/mpirun -configfile file").seen().one("file"), expected);
+    }
+    for (text, cause) in [
+        ("-env A \"b a\n", "empty or not closed"),
+        ("-env A \"\" b a\n", "empty or not closed"),
+        ("-env \"V=/own\" a\n", "quoted together with its name"),
+        ("-env V \"/a b\" a\n", "a value has a space"),
+    ] {
+        site.write("file", text);
+        site.run("links/mpirun -configfile file").refuses(cause);
+    }
+}
+
+#[test]
+fn the_message_says_why_a_file_has_no_programs() {
+    for (preset, call) in [
+        ("mpich", "mpirun -configfile"),
+        ("openmpi", "mpirun --app"),
+        ("slurm", "srun --multi-prog"),
+    ] {
+        let site = site(preset, "");
+        site.write("empty", "");
+        site.run(&format!("links/{call} empty")).refuses("empty, is empty");
+        site.feed(&format!("links/{call} /dev/stdin"), "app").refuses("can be read only once");
+
+        site.probes("ssh");
+        site.write("file", "0 app\n");
+        site.write(
+            "far.toml",
+            "include = 'profile.toml'\nremote = { host = 'h', ssh = '@/real/ssh' }",
+        );
+        site.run(&format!("hpcshim run -p far.toml {call} file"))
+            .refuses("the remote host cannot read a copy");
+    }
+}
+
+#[test]
+fn a_call_that_starts_no_program_needs_no_variable_of_the_prefix() {
+    for (preset, without, with) in [
+        ("openmpi", &["mpirun --version", "mpirun"][..], "mpirun app"),
+        ("mpich", &["mpirun -info", "mpirun"], "mpirun app"),
+        ("slurm", &["srun --help", "srun -V", "srun --interactive sh"], "srun app"),
+    ] {
+        let profile = format!("preset = '{preset}'\nargs_before_program = ['box', '$IMAGE']");
+        let site = Site::linked("mpirun srun", &format!("preset = '{preset}'"));
+        site.write("profile.toml", &format!("bin = '@/real'\n{profile}"));
+        for call in without {
+            let typed = call.split_once(' ').map_or("", |(_, args)| args);
+            assert_eq!(site.run(&format!("links/{call}")).seen().args(), typed);
+        }
+        site.run(&format!("links/{with}")).refuses("IMAGE is not set");
+    }
+}
+
+#[test]
+fn explain_names_the_words_only_if_they_were_inserted() {
+    let site = site("openmpi", "env.V = 1");
+    site.write("apps", "app\n");
+    site.run("hpcshim explain -p links mpirun --app apps")
+        .ok()
+        .prints("goes in front of the program");
+    site.run("hpcshim explain -p links mpirun box -v app")
+        .ok()
+        .lacks("goes in front of the program");
 }
 
 #[test]

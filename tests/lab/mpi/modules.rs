@@ -81,6 +81,19 @@ fn doctor_says_when_a_fixed_preset_meets_another_mpi() {
 }
 
 #[test]
+fn doctor_judges_only_the_loaded_mpi() {
+    let mut site = site(&example("any-mpi"));
+    site.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"OMPI_MCA_"));
+    // With this PATH the system's Open MPI 4 gets links too, such as mpirun.openmpi.
+    site.run("PATH=/usr/bin hpcshim install -p profile.toml --dir own").ok();
+    for module in ["openmpi5", "mpich"] {
+        let prefix = installed(module);
+        let loaded = format!("PATH=@/own:{prefix}/bin:/usr/bin LD_LIBRARY_PATH={prefix}/lib");
+        site.run(&format!("{loaded} hpcshim doctor -p own")).exits(0).prints("has no link for");
+    }
+}
+
+#[test]
 fn placing_the_launcher_starts_no_process() {
     let site = site("preset = 'mpi'\nenv.V = 1");
     let path = format!("PATH={}", bin("openmpi5"));

@@ -87,8 +87,8 @@ fn call(random: &mut Rng, module: &str, has_file: bool) -> (String, String) {
     }
     // The launchers disagree about colons, comments and tabs in a file.
     let separators: &[&str] = match module {
-        // To this release a line break is only a space.
-        "mvapich" => &[" :\n", " : ", " x\ty :\n"],
+        // To MVAPICH a line break is only a space, and its files do not tell it from MPICH.
+        "mpich" | "mvapich" => &[" :\n", " : ", " x\ty :\n"],
         _ => &["\n", "\n", " : ", " x#y\n", " x//y\n", " x\ty\n"],
     };
     let mut text = segments[0].clone();
@@ -118,6 +118,50 @@ fn every_program_gets_the_words_and_nothing_else_changes() {
         }
         eprintln!("{module} ran {ran} of {count} calls");
         assert!(ran > count / 2);
+    }
+}
+
+#[test]
+fn a_call_that_the_launchers_read_differently_is_right_or_refused() {
+    let site = modules::site(&format!("preset = 'mpi'\nenv.V = 1\n{PROFILE}"));
+    write_programs(&site);
+    let run = |links: &str, module: &str, words: &str| {
+        site.bash(&format!("PATH={links}{}:/usr/bin mpirun {words}", bin(module)))
+    };
+    let assert_same = |module: &str, words: &str, story: &str| {
+        let (direct, wrapped) = (run("", module, words), run("@/own:", module, words));
+        assert!(compare(&direct, &wrapped, story), "{module}: {story}");
+    };
+    for (text, conflict_unless_intel) in [
+        ("-n 1 ./show \"a  b\"c d\"e f\" '' \"x : ./show y\"", None),
+        ("-n 1 -envnone ./show \"a\tb\" c#d", None),
+        ("-n 1 ./show a\n-n 1 ./show b", Some("more arguments of the program above")),
+        ("-n 1 ./show a \\\n-n 1 ./show b", Some("behind a backslash")),
+        ("-n 1 ./show a # b : c\n-n 1 ./show d", Some("for a comment")),
+    ] {
+        site.write("apps", &format!("{text}\n"));
+        assert_same("impi", "-configfile apps", text);
+        for module in ["mpich", "mvapich"] {
+            match conflict_unless_intel {
+                Some(cause) => _ = run("@/own:", module, "-configfile apps").refuses(cause),
+                None => assert_same(module, "-configfile apps", text),
+            }
+        }
+    }
+    site.write("apps", "-genv A \"{0}, {1}\" -n 1 -env B \"b c\" \"./show\" a\n");
+    for (module, words) in [
+        ("impi", "-configfile apps"),
+        ("impi", "-r ssh -tree-width 4 -v6 -n 1 ./show a"),
+        ("impi", "-n 1 -trace libm.so.6 ./show a"),
+        ("openmpi4", "-qx A=1 --display-topo -qn 1 ./show a"),
+        ("openmpi5", "--display-topo all -n 1 ./show a"),
+    ] {
+        assert_same(module, words, words);
+    }
+    for option in ["-path", "-gpath"] {
+        let words = format!("{option} @/ -n 1 show");
+        run("", "impi", &words).exits(0).prints("[show]");
+        run("@/own:", "impi", &words).refuses("would act on the first of these words");
     }
 }
 

@@ -41,10 +41,16 @@ fn build_image() -> String {
 fn srun_and_mpirun_start_their_programs_inside_an_image() {
     let mut site = in_slurm::site();
     add_image(&mut site);
-    site.install(&profile("tasks-in-container"));
+    let apptainer = lab("LAB_DIR") + "/apptainer";
+    site.install(&profile("tasks-in-container").replace("/opt/apptainer", &apptainer));
     site.bash("srun cat /marker").exits(1);
     let tasks = site.bash("TASK_IMAGE=@/image.sif srun -n2 cat /marker");
     assert_eq!(tasks.exits(0).stdout, "inside\ninside\n");
+    // This task's PATH lacks apptainer, and has only the program that unpacks the image.
+    site.link("unpack/unsquashfs", apptainer + "/bin/unsquashfs");
+    let export = "--export=APPTAINER_UNSQUASH,APPTAINER_QUIET,PATH=@/unpack:/bin";
+    let without_path = site.bash(&format!("TASK_IMAGE=@/image.sif srun {export} cat /marker"));
+    assert_eq!(without_path.exits(0).stdout, "inside\n");
 
     // The lab hides libmunge, which Open MPI needs too.
     site.set("LD_LIBRARY_PATH", &(lab("LAB_PREFIX") + "/lib"));

@@ -6,7 +6,8 @@ use super::options::{Client, OptionTable};
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::error::Result;
 use crate::grammar::{
-    ClientContext, JobGrammar, ParseError, Patch, Prefix, Scripts, TasksGrammar, ValuePosition,
+    ClientContext, JobGrammar, ParseError, Patch, ProgramPrefix, Scripts, TasksGrammar,
+    ValuePosition,
 };
 use crate::job::{Job, JobKind, Semantics};
 
@@ -20,7 +21,7 @@ pub struct SrunTasks;
 impl TasksGrammar for SrunTasks {
     fn add_prefixes(
         &self,
-        prefixes: &[Option<Prefix>],
+        prefixes: &[Option<ProgramPrefix>],
         words: &[Word],
         context: &ClientContext,
     ) -> Result<Result<Patch>, ParseError> {
@@ -39,7 +40,7 @@ struct SrunCall<'c> {
     /// For each component, the index of its program if it names one.
     programs: Vec<Option<usize>>,
     job: Job,
-    prefixes: &'c [Option<Prefix<'c>>],
+    prefixes: &'c [Option<ProgramPrefix<'c>>],
 }
 
 impl SrunCall<'_> {
@@ -80,10 +81,10 @@ impl SrunCall<'_> {
         patch
     }
 
-    /// Adds the prefix for the program, or for the file of programs, at `index`.
+    /// Adds the prefix for the program, or for the file of `--multi-prog`, at `index`.
     fn add(
         &self,
-        prefix: &Prefix,
+        prefix: &ProgramPrefix,
         index: usize,
         context: &ClientContext,
         patch: &mut Patch,
@@ -129,7 +130,7 @@ impl SrunCall<'_> {
         }
     }
 
-    fn prefix(&self, component: usize) -> Option<&Prefix<'_>> {
+    fn prefix(&self, component: usize) -> Option<&ProgramPrefix<'_>> {
         self.prefixes.get(component).or(self.prefixes.last())?.as_ref()
     }
 
