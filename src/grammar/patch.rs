@@ -64,7 +64,7 @@ impl Patch {
         self.file = later.file.or(self.file.take());
     }
 
-    /// Returns the copy of the file that the call names, which `make` supplies if there is none yet.
+    /// Returns the copy of the named file, which `make` supplies if there is none yet.
     pub fn file_copy_or_insert_with(&mut self, make: impl FnOnce() -> FileCopy) -> &mut FileCopy {
         self.file.get_or_insert_with(make)
     }

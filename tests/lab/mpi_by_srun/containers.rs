@@ -47,8 +47,9 @@ fn srun_and_mpirun_start_their_programs_inside_an_image() {
     let tasks = site.bash("TASK_IMAGE=@/image.sif srun -n2 cat /marker");
     assert_eq!(tasks.exits(0).stdout, "inside\ninside\n");
     // This task's PATH lacks apptainer, and has only the program that unpacks the image.
-    site.link("unpack/unsquashfs", apptainer + "/bin/unsquashfs");
-    let export = "--export=APPTAINER_UNSQUASH,APPTAINER_QUIET,PATH=@/unpack:/bin";
+    site.link("unpack/bin/unsquashfs", format!("{apptainer}/bin/unsquashfs"));
+    site.link("unpack/lib", format!("{apptainer}/lib"));
+    let export = "--export=APPTAINER_UNSQUASH,APPTAINER_QUIET,PATH=@/unpack/bin:/bin";
     let without_path = site.bash(&format!("TASK_IMAGE=@/image.sif srun {export} cat /marker"));
     assert_eq!(without_path.exits(0).stdout, "inside\n");
 
