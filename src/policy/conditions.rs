@@ -70,11 +70,15 @@ pub fn add_callers_rules<'p>(
 
 impl<'s> Subject<'s> {
     pub fn matches(&self, head: &RuleHead) -> Result<Truth> {
-        let when = head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.holds(when))?;
+        let when = self.passes_when(head)?;
         match &head.unless {
             Some(unless) if when != Truth::No => Ok(when.min(self.holds(unless)?.opposite())),
             _ => Ok(when),
         }
+    }
+
+    pub fn passes_when(&self, head: &RuleHead) -> Result<Truth> {
+        head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.holds(when))
     }
 
     /// Returns the facts that led to `truth`, if someone will read them: either because reasons are

@@ -282,9 +282,9 @@ impl<'d, 'p> Draft<'d, 'p> {
         self.update_values(grammar)?;
         let job = self.merged.as_ref().expect("it has just been computed").0.clone();
         let (values, names) = (&self.values, &self.settings.resource_names);
-        let wants_reasons = self.call.wants_reasons;
+        let (wants_reasons, hook) = (self.call.wants_reasons, self.call.server.map(|it| it.hook));
         let decision =
-            self.assigned.get_or_insert_with(|| assign(&job, values, names, wants_reasons));
+            self.assigned.get_or_insert_with(|| assign(&job, values, names, hook, wants_reasons));
         Ok((job, decision))
     }
 

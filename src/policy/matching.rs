@@ -96,11 +96,7 @@ impl<'p> Evaluator<'_, 'p> {
             && let Some(server) = self.draft.call.server
             && !server.can_evaluate(head, &self.draft.settings.resource_names)
         {
-            self.record(RuleOutcome::UnknownOnServer, String::new());
-            if let (Some(change), Some(job)) = (&self.draft.modification, &job) {
-                change.check_licenses_are_kept(rule, head, job, &self.draft.settings)?;
-            }
-            return Ok(());
+            return self.settle_unknown_on_server(rule, head, job);
         }
         if !head.dry_run && (truth == Truth::Unknown || of_components.contains(&Truth::Unknown)) {
             self.may_be_refused |= rule.refusal().is_some();
@@ -130,6 +126,37 @@ impl<'p> Evaluator<'_, 'p> {
         let job = self.current_job().map_err(|error| error.at(rule.at))?;
         let Draft { modification: change, settings, .. } = &self.draft;
         Ok(change.as_ref().zip(job).is_none_or(|(it, job)| it.concerns(rule, head, &job, settings)))
+    }
+
+    /// Skips a rule that depends on something which the server is not told, unless a user could get
+    /// round the rule in that way, by changing a job that it has accepted.
+    #[cold]
+    fn settle_unknown_on_server(
+        &mut self,
+        rule: &Rule<'p>,
+        head: &RuleHead<'p>,
+        job: Option<Rc<Job>>,
+    ) -> Result<()> {
+        let Draft { modification, settings, .. } = &self.draft;
+        if let (Some(modification), Some(current)) = (modification, &job)
+            && modification.judges_new_jobs(head, settings)
+        {
+            modification.check_licenses_are_kept(rule, head, current, settings)?;
+            // A job's record may lack what would exempt it. The refusal then holds.
+            if rule.refusal().is_some()
+                && modification.before.is_some()
+                && self.subjects(&job)[0].passes_when(head)? == Truth::Yes
+            {
+                let unknown = modification.unknown_facts(head, settings);
+                self.record(
+                    RuleOutcome::Matched,
+                    format!("the job's record does not show {unknown}"),
+                );
+                return self.apply_rule(rule, head, &Match { job, components: Vec::new() });
+            }
+        }
+        self.record(RuleOutcome::UnknownOnServer, String::new());
+        Ok(())
     }
 
     /// Whether the source knows the facts from which a rule computes its values. A message can do

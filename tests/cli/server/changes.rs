@@ -120,3 +120,21 @@ fn modifies_alone_is_about_every_change() {
     let call = site.run(&format!("{explain} sbatch -t 2-0 --wrap x"));
     call.exits(1).complains("(longer): the change is refused: No longer.");
 }
+
+#[test]
+fn a_refusal_holds_if_the_record_lacks_what_would_exempt_the_job() {
+    let site = slurm_site(&rules(&[
+        "name = 'gpu'; when = { queue = 'gpu', gpus = false }; \
+            unless.exclusive = true; refuse = 'No.'",
+        "when.queue = 'other'; unless.terminal = true; refuse = 'Never on the server.'",
+    ]));
+    passes(
+        &site,
+        &[
+            &change("-p main", "-p gpu", "refused = 'gpu'"),
+            &change("-p main --gres=gpu:1", "-p gpu --gres=gpu:1", ""),
+            &change("-p gpu --exclusive", "-p gpu --exclusive -t 5", ""),
+            &change("-p main", "-p other", ""),
+        ],
+    );
+}

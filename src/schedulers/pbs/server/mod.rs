@@ -27,7 +27,7 @@ pub static HOOK: ServerHook = ServerHook {
 Save this as hpcshim.py on the server's host, and run there as root:
     qmgr -c 'create hook hpcshim event=\"queuejob,modifyjob,movejob\"'
     qmgr -c 'import hook hpcshim application/x-python default hpcshim.py'
-To remove it: qmgr -c 'delete hook hpcshim'",
+To remove it: qmgr -c 'delete hook hpcshim'\n",
     user: HookUser::Server(|_| Some(b"root".to_vec())),
     read,
     write: answer::write,
