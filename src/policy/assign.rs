@@ -8,6 +8,7 @@
 use super::values::SiteValue;
 use crate::base::bytes::show;
 use crate::base::error::Error;
+use crate::family::server::ServerHook;
 use crate::job::{
     Change, Decision, Force, Job, JobKind, JobOption, JobOptions, KeyChange, Reasons, Unreadable,
     ValueSource, inherit,
@@ -15,14 +16,16 @@ use crate::job::{
 use crate::profile::{NamedKey, RequestKey, ResourceNames};
 
 /// Decides the changes that give each component its values. `lists` has the values for each
-/// component, or one list for all of them.
+/// component, or one list for all of them. `hook` is given on a server, which cannot write every
+/// key.
 pub fn assign<'p>(
     job: &Job,
     lists: &[Vec<SiteValue<'p>>],
     names: &ResourceNames,
+    hook: Option<&'static ServerHook>,
     wants_reasons: bool,
 ) -> Decision<'p> {
-    let mut assigner = Assigner { job, lists, names, excluded: Vec::new() };
+    let mut assigner = Assigner { job, lists, names, hook, excluded: Vec::new() };
     loop {
         let mut decision = Decision::new(job.own.len(), Reasons::new(wants_reasons));
         // A step runs in a job that has been given its values already.
@@ -51,6 +54,7 @@ struct Assigner<'a, 'p> {
     job: &'a Job,
     lists: &'a [Vec<SiteValue<'p>>],
     names: &'a ResourceNames<'a>,
+    hook: Option<&'static ServerHook>,
     excluded: Vec<Exclusion<'a, 'p>>,
 }
 
@@ -166,7 +170,20 @@ impl<'a, 'p> Assigner<'a, 'p> {
         let mut changes =
             semantics.changes_for(&value.translated, value.force, options, self.names)?;
         changes.retain(|(key, new)| options.get(key).map(|option| &option.value) != new.as_ref());
-        Ok(changes)
+        // A value may be right only together with a further option, such as a count of tasks.
+        let added = |(key, new): &&KeyChange| {
+            new.is_some() && *key != value.translated.key && options.get(key).is_none()
+        };
+        let unwritable = self.hook.and_then(|hook| {
+            changes
+                .iter()
+                .filter(added)
+                .find(|(key, _)| (hook.why_cannot_set)(key, Force::Set).is_some())
+        });
+        match unwritable {
+            Some((key, _)) => Err(format!("it needs {}, which the server cannot add", show(key))),
+            None => Ok(changes),
+        }
     }
 
     /// Drops each change that a component gets by inheritance anyway. Where a component would

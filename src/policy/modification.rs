@@ -101,26 +101,33 @@ impl Modification<'_> {
         settings: &Settings,
     ) -> Result<()> {
         let names = &settings.resource_names;
-        let acts_on_new_jobs = !head.dry_run
-            && head.facts().all(|fact| is_told(self.server.hook, fact, names))
-            && head.tests().all(|test| unknown_variable_in_test(test).is_none());
         let own = Settings::of_rule(rule);
-        for license in own.submit.licenses.iter().filter(|_| acts_on_new_jobs) {
+        for license in own.submit.licenses.iter().filter(|_| !head.dry_run) {
             let (name, count) = (&license.name.text, license.value.0);
             let kept = self.grammar.resource(name.as_bytes(), &current.own[0], names);
             let is_kept = kept.and_then(|it| it.number()).is_some_and(|it: f64| it >= count as f64);
             if !is_kept && self.touches(JobFact::Resource(name), settings) {
-                let unknown = head.facts().filter(|&fact| !self.server.knows(fact, names));
-                let unknown: Vec<String> = unknown.map(|fact| fact.to_string()).collect();
                 let cause = format!("the change may take the site's licence {name} from the job");
                 let fix = format!(
                     "keep {name}={count} among its resources, or give its {} in the same command",
-                    unknown.join(" and ")
+                    self.unknown_facts(head, settings)
                 );
                 return Err(Error::new(cause).at(rule.at).fix(fix).kind(ErrorKind::Conflict));
             }
         }
         Ok(())
+    }
+
+    /// Whether the server would be told all that the rule needs, if the job were a new one.
+    pub fn judges_new_jobs(&self, head: &RuleHead, settings: &Settings) -> bool {
+        head.facts().all(|fact| is_told(self.server.hook, fact, &settings.resource_names))
+            && head.tests().all(|test| unknown_variable_in_test(test).is_none())
+    }
+
+    /// Lists the rule's facts that are unknown for this change, for a message.
+    pub fn unknown_facts(&self, head: &RuleHead, settings: &Settings) -> String {
+        let unknown = head.facts().filter(|&it| !self.server.knows(it, &settings.resource_names));
+        unknown.map(|fact| fact.to_string()).collect::<Vec<_>>().join(" and ")
     }
 
     fn is_from_concerned_rule(&self, at: Origin) -> bool {

@@ -3,8 +3,11 @@
 //! The trials run concurrently. Their results take precedence over what the other checks predict.
 
 use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command as Process, Stdio};
 use std::time::Duration;
+
+use nix::libc::SIGPIPE;
 
 use super::failure::Failure;
 use super::linked::LinkedCommand;
@@ -188,7 +191,15 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
     // The results of the preludes are ignored. If one fails, the call after it fails for the same
     // reason.
     children::run_concurrently(attempts.iter_mut().filter_map(|it| it.prelude.as_mut()), LIMITS);
-    let ended = children::run_concurrently(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
+    let mut ended =
+        children::run_concurrently(attempts.iter_mut().map(|it| &mut it.process), LIMITS);
+    // On a busy machine, Hydra can die of SIGPIPE if its rank exits at once, as a trial's does.
+    for (attempt, ended) in attempts.iter_mut().zip(&mut ended) {
+        let has_broken_pipe = ended.status.as_ref().is_ok_and(|it| it.signal() == Some(SIGPIPE));
+        if attempt.kind == TrialKind::Launch && has_broken_pipe {
+            *ended = children::run(&mut attempt.process, LIMITS);
+        }
+    }
 
     let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
     let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));

@@ -141,3 +141,19 @@ fn a_case_for_the_server_must_make_sense() {
     site.write("cases.toml", "[[test]]\nname = 'a'\nrun = 'sbatch --help'\nvia = 'server'");
     site.run("hpcshim test -p profile.toml cases.toml").exits(1).prints("it creates no job");
 }
+
+/// srun would start its program once for each two CPUs of the node, and ignores the job's count.
+#[test]
+fn a_value_that_needs_a_count_of_tasks_is_not_given() {
+    let on_server =
+        |call: &str, expected: &str| format!("run = '{call}'; via = 'server'; {expected}");
+    passes(
+        &slurm_site("submit.defaults.option.exclusive = true"),
+        &[
+            &on_server("srun -c2 true", "gets.exclusive = false"),
+            &on_server("srun -n1 -c2 true", "gets.exclusive = true"),
+        ],
+    );
+    let site = slurm_site("submit.set.option.exclusive = true");
+    passes(&site, &[&on_server("srun -c2 true", "refused = true")]);
+}

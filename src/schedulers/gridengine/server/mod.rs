@@ -21,7 +21,7 @@ pub static HOOK: ServerHook = ServerHook {
     print,
     instructions: "Save this on the master's host as an executable file that belongs to root.\n\
         With `qconf -mconf`, set jsv_url to that file's absolute path.\n\
-        From then on qalter can change only what jsv_allowed_mod lists, and is not judged.",
+        From then on qalter can change only what jsv_allowed_mod lists, and is not judged.\n",
     user: HookUser::Server(examine::user),
     read: read::read,
     write: answer::write,
