@@ -15,6 +15,7 @@ when = { cpus = '> 8' }
 refuse = 'too many CPUs'
 [[rule]]
 when = { queue = 'gpu', gpus = false }
+unless = { exclusive = true }
 refuse = 'no GPU'
 [[rule]]
 when = { gpus = '> 2' }

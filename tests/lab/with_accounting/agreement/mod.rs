@@ -13,7 +13,7 @@ use super::facts::request::Request;
 use super::held::Held;
 use super::open_cluster;
 use super::values::fields::fields;
-use crate::in_slurm::{Record, linked, profile, release};
+use crate::in_slurm::{Record, by_hand, linked, profile, release, site};
 use crate::requests_to_generate;
 use crate::support::Site;
 use policies::Policies;
@@ -186,5 +186,21 @@ fn the_hook_agrees_with_the_link() {
     assert!(wrong.is_empty(), "{} differ:\n{}", wrong.len(), wrong.join("\n"));
     for kind in ["sbatch", "srun", "salloc", "array", "heterogeneous", "refused"] {
         assert!(counts.contains_key(kind), "no job was {kind}");
+    }
+}
+
+/// A link adds `--ntasks` to these values, so that srun does not start a task on each new CPU. The
+/// hook cannot.
+#[test]
+fn no_value_of_the_hook_makes_srun_start_its_program_again() {
+    open_cluster();
+    let (site, server) = (site(), Server::install());
+    for value in ["exclusive = true", "mincpus = 8"] {
+        let srun = |table| {
+            server.set_policy(&format!("submit.{table}.option.{value}"));
+            server.with_hook(|| site.run(&by_hand("srun -c2 echo started")))
+        };
+        assert_eq!(srun("defaults").exits(0).stdout, "started\n", "{value}");
+        srun("set").exits(1).complains("hpcshim: ").lacks("started");
     }
 }
