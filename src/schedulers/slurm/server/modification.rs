@@ -79,11 +79,13 @@ pub fn reword_hidden_size(refusal: &str) -> Option<String> {
 }
 
 /// Returns the change with the number of nodes that its `ReqNodeList` implies. A client derives
-/// that number for a new job, but scontrol does not, and the job may still get each listed node.
-/// For a job that has started, the list only gives nodes back.
+/// that number for a new job, but scontrol does not, and an older release still gives the job each
+/// listed node. A newer one picks from the list only as many as the job needs. For a job that has
+/// started, the list only gives nodes back.
 fn with_required_nodes(record: &Fields, change: &Fields) -> Fields {
     let mut change = change.clone();
-    let names = change.text("req_nodes").filter(|_| !has_started(record)).and_then(hosts::expand);
+    let gets_each_node = tres::is_before_24_05(&change) && !has_started(record);
+    let names = change.text("req_nodes").filter(|_| gets_each_node).and_then(hosts::expand);
     let listed = names.map_or(0, |names| BTreeSet::from_iter(names).len() as u64);
     let count = |field| change.number(field).or(record.number(field)).filter(|&it| it > 0);
     let nodes = listed.min(count("max_nodes").unwrap_or(listed));

@@ -1,7 +1,7 @@
 //! `scontrol update` under the hook: a change is judged as the job that it would make.
 
 use super::server::Server;
-use crate::in_slurm::{administer, by_hand, cancel_all, records, site};
+use crate::in_slurm::{administer, by_hand, cancel_all, records, release, site};
 use crate::support::Site;
 use crate::with_accounting::open_cluster;
 
@@ -50,7 +50,9 @@ submit.set.time = '20m'
 ";
 
 /// The options of a job, a change, and the field of the record that it must give, if any.
-const CASES: &[(&str, &str, Option<(&str, &str)>)] = &[
+type Case = (&'static str, &'static str, Option<(&'static str, &'static str)>);
+
+const CASES: &[Case] = &[
     ("", "Features=", Some(("Features", "v100"))),
     ("", "Features=nvf", Some(("Features", "nvf&v100"))),
     ("", "Prefer=nvf", Some(("Prefer", "nvf&v100"))),
@@ -85,9 +87,6 @@ const CASES: &[(&str, &str, Option<(&str, &str)>)] = &[
     ("--wrap true", "Partition=long", Some(("Partition", "long"))),
     ("", "Partition=long", None),
     ("", "ReqNodeList=i18v,nvf1", Some(("ReqNodeList", "i18v,nvf1"))),
-    ("", "ReqNodeList=i14,i16,amr1,acm1", None),
-    ("-n4", "ReqNodeList=i14,i16,amr1,acm1", None),
-    ("--gres=gpu:2", "ReqNodeList=i18v,nvf1", None),
     ("-J small --mem-per-cpu=400", "NumCPUs=2", Some(("NumCPUs", "2"))),
     ("-J small --mem-per-cpu=400", "NumCPUs=3", None),
     ("-J routed -t5 --wrap true", "TimeLimit=2-0", Some(("Partition", "long"))),
@@ -98,6 +97,15 @@ const CASES: &[(&str, &str, Option<(&str, &str)>)] = &[
         Some(("Partition", "long")),
     ),
 ];
+
+/// 22.05 gives a job each node of its `ReqNodeList`, and later releases only as many as it needs.
+const CASES_OF_22_05: &[Case] = &[
+    ("", "ReqNodeList=i14,i16,amr1,acm1", None),
+    ("-n4", "ReqNodeList=i14,i16,amr1,acm1", None),
+    ("--gres=gpu:2", "ReqNodeList=i18v,nvf1", None),
+];
+const CASES_OF_LATER_RELEASES: &[Case] =
+    &[("--gres=gpu:2", "ReqNodeList=i18v,nvf1", Some(("ReqNodeList", "i18v,nvf1")))];
 
 /// The options of a job with several records, changes that each start with the end of their
 /// `JobId`, and the queue and time limit that the records must then have, in sorted order.
@@ -173,7 +181,8 @@ fn a_change_cannot_get_round_a_rule() {
     server.set_policy(POLICY);
     site.script("job.sh", "mine coins");
     let mut wrong = Vec::new();
-    for &(options, change, expected) in CASES {
+    let of_release = if release() == 2205 { CASES_OF_22_05 } else { CASES_OF_LATER_RELEASES };
+    for &(options, change, expected) in CASES.iter().chain(of_release) {
         let script = if options.contains("--wrap") { "" } else { "job.sh" };
         let (id, update) = server.with_hook(|| {
             let id = submit(&site, &format!("-H {options} {script}"));

@@ -62,6 +62,14 @@ fn is_told_differently(request: &Request, policy: &str) -> bool {
     TOLD_DIFFERENTLY.iter().any(|lists| lists.iter().all(|parts| parts.iter().any(has)))
 }
 
+/// Whether a value of the policy needs `--ntasks` beside it, which only a link can add.
+/// docs/server.md names this case too.
+fn needs_count_of_tasks(site: &Site, request: &Request) -> bool {
+    let explain =
+        format!("{} hpcshim explain --via server --json {}", request.variables, request.call("-H"));
+    site.run(&explain).stdout.contains("it needs --ntasks, which the server cannot add")
+}
+
 /// Returns the policy's own texts, which stand between `<<` and `>>`.
 fn messages(printed: &str) -> impl Iterator<Item = String> {
     printed.split("<<").skip(1).filter_map(|rest| Some(rest.split_once(">>")?.0.to_owned()))
@@ -166,6 +174,9 @@ fn the_hook_agrees_with_the_link() {
             submission => outcome(submission),
         };
         let by_hook = outcome(server.with_hook(|| Held::directly(&site, &request, "")));
+        if by_link != by_hook && needs_count_of_tasks(&site, &request) {
+            continue;
+        }
         let kind = match &by_link {
             Outcome::Accepted(_, records) if records.len() > 1 => "heterogeneous",
             Outcome::Accepted(_, records) if records[0].contains_key("ArrayTaskId") => "array",
