@@ -114,8 +114,8 @@ pub struct Abilities {
 /// The functions with which a scheduler merges `submit.constraint` into a request. The texts that
 /// they get are the constraints of all layers, which must hold together.
 pub struct Constraints {
-    /// The NAME of the fact `option.NAME` that holds a job's constraint.
-    pub option: &'static str,
+    /// The NAME of each fact `option.NAME` that the site's constraint is merged into.
+    pub options: &'static [&'static str],
     /// Returns an error if the texts are invalid, or cannot hold together.
     pub validate: fn(&[Text]) -> Result<()>,
     /// Decides the changes for a job, given the texts for each of its components.

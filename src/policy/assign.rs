@@ -65,6 +65,19 @@ struct Exclusion<'a, 'p> {
     conflict: Error,
 }
 
+/// Why a value cannot be given to a job.
+struct Obstacle {
+    why: String,
+    /// The advice for the user, if it is not to leave an option out.
+    fix: Option<String>,
+}
+
+impl From<String> for Obstacle {
+    fn from(why: String) -> Self {
+        Self { why, fix: None }
+    }
+}
+
 impl<'a, 'p> Assigner<'a, 'p> {
     /// Gives one component its values, and returns the options that it should end up with.
     fn assign(&self, component: usize, decision: &mut Decision<'p>) -> JobOptions {
@@ -98,8 +111,9 @@ impl<'a, 'p> Assigner<'a, 'p> {
             if value.force == Force::Set || rival.is_none() {
                 let key_changes = match self.changes_for(value, &options) {
                     Ok(key_changes) => key_changes,
-                    Err(why) => {
-                        leave_out(value, &why, cannot_replace(value, rival, &why), decision);
+                    Err(obstacle) => {
+                        let conflict = cannot_replace(value, rival, &obstacle);
+                        leave_out(value, &obstacle.why, conflict, decision);
                         continue;
                     }
                 };
@@ -165,7 +179,7 @@ impl<'a, 'p> Assigner<'a, 'p> {
         &self,
         value: &SiteValue,
         options: &JobOptions,
-    ) -> Result<Vec<KeyChange>, String> {
+    ) -> Result<Vec<KeyChange>, Obstacle> {
         let semantics = self.job.semantics;
         let mut changes =
             semantics.changes_for(&value.translated, value.force, options, self.names)?;
@@ -181,7 +195,10 @@ impl<'a, 'p> Assigner<'a, 'p> {
                 .find(|(key, _)| (hook.why_cannot_set)(key, Force::Set).is_some())
         });
         match unwritable {
-            Some((key, _)) => Err(format!("it needs {}, which the server cannot add", show(key))),
+            Some((key, _)) => Err(Obstacle {
+                why: format!("it needs {}, which the server cannot add", show(key)),
+                fix: Some(format!("give {} yourself", show(key))),
+            }),
             None => Ok(changes),
         }
     }
@@ -245,15 +262,17 @@ impl<'a, 'p> Assigner<'a, 'p> {
                     if value.force == Force::Default || self.is_excluded(value) {
                         return None;
                     }
-                    let why = match self.changes_for(value, got) {
+                    let obstacle = match self.changes_for(value, got) {
                         Ok(changes) if !changes.contains(&(option.key.clone(), None)) => {
                             return None;
                         }
-                        Ok(_) => format!("{} comes from another component", show(&option.key)),
-                        Err(why) => why,
+                        Ok(_) => {
+                            format!("{} comes from another component", show(&option.key)).into()
+                        }
+                        Err(obstacle) => obstacle,
                     };
-                    let conflict = cannot_replace(value, Some(option.clone()), &why);
-                    Some(Exclusion { value, why, conflict })
+                    let conflict = cannot_replace(value, Some(option.clone()), &obstacle);
+                    Some(Exclusion { value, why: obstacle.why, conflict })
                 }),
             })
         })
@@ -293,16 +312,17 @@ fn leave_out<'p>(value: &SiteValue<'p>, why: &str, conflict: Error, decision: &m
 
 /// Returns the conflict between a value and the request. `rival` is the option in its way.
 #[cold]
-fn cannot_replace(value: &SiteValue, rival: Option<JobOption>, why: &str) -> Error {
+fn cannot_replace(value: &SiteValue, rival: Option<JobOption>, obstacle: &Obstacle) -> Error {
+    let Obstacle { why, fix } = obstacle;
     let site = format!("the site's {} = {}", value.key, show(&value.translated.value));
     let site = site.trim_end_matches(" = ");
     let Some(rival) = rival else {
         let cause = format!("{site} does not go with your request: {why}");
-        return Error::new(cause).fix("leave that out");
+        return Error::new(cause).fix(fix.as_deref().unwrap_or("leave that out"));
     };
     let (yours, source) = (rival.spelled(), &rival.source);
     let cause = format!("{site} cannot replace your {} (from {source}): {why}", show(&yours));
-    Error::new(cause).fix(format!("leave {} out", show(&rival.key)))
+    Error::new(cause).fix(fix.clone().unwrap_or_else(|| format!("leave {} out", show(&rival.key))))
 }
 
 /// Records for `explain` how a value met the user's option, if the user has one in its place.

@@ -77,7 +77,9 @@ impl Modification<'_> {
     /// Removes the profile's constraint and licences from `settings`. Each is kept only if the
     /// user's change touches it, or concerns the rule that it comes from.
     pub fn drop_untouched(&self, settings: &mut Settings, constraints: Option<&Constraints>) {
-        let is_touched = |it: &Constraints| self.touches(JobFact::Option(it.option), settings);
+        let is_touched = |it: &Constraints| {
+            it.options.iter().any(|name| self.touches(JobFact::Option(name), settings))
+        };
         let is_concerned =
             settings.submit.constraint.iter().any(|text| self.is_from_concerned_rule(text.at));
         if !is_concerned && !constraints.is_some_and(is_touched) {

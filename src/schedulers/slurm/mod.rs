@@ -80,7 +80,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
     job_id_variable: options::JOB_ID,
     abilities: Abilities {
         constraints: Some(Constraints {
-            option: "constraint",
+            options: &["constraint", "prefer"],
             validate: |layers| SiteConstraint::of_layers(layers).map(drop),
             add_to_job: job_constraint::add_to_job,
             step_repeats_job: job_constraint::step_repeats_job,

@@ -156,4 +156,6 @@ fn a_value_that_needs_a_count_of_tasks_is_not_given() {
     );
     let site = slurm_site("submit.set.option.exclusive = true");
     passes(&site, &[&on_server("srun -c2 true", "refused = true")]);
+    let call = site.run("hpcshim explain --via server -p profile.toml srun -c2 true");
+    call.exits(1).complains("give --ntasks yourself");
 }
