@@ -1,7 +1,7 @@
 //! The implementation of the `hpcshim` binary.
 //!
 //! This library is internal: it has no stable interface, and exists for the binary, its tests and
-//! its fuzzers. The public interface is the command line and the profile. `docs/code.md` walks
+//! its fuzzers. The public interface is the command line and the profile. `docs/reference/code.md` walks
 //! through one call, and says which module may import which.
 
 pub mod admin;

@@ -131,7 +131,9 @@ fn top(module: &str) -> &str {
 fn upward(imports: &Imports) -> Vec<String> {
     let layer = |module: &str| {
         let place = LAYERS.iter().position(|line| line.split(' ').any(|it| it == top(module)));
-        place.unwrap_or_else(|| panic!("give {module} a line in LAYERS, and in docs/code.md"))
+        place.unwrap_or_else(|| {
+            panic!("give {module} a line in LAYERS, and in docs/reference/code.md")
+        })
     };
     let mut found = Vec::new();
     for (module, imported) in imports {

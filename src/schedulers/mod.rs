@@ -1,4 +1,4 @@
-//! One module for each scheduler. `docs/code.md` says how to add one.
+//! One module for each scheduler. `docs/reference/code.md` says how to add one.
 
 pub mod gridengine;
 pub mod lsf;

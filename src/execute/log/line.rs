@@ -1,4 +1,4 @@
-//! One line of the log. `docs/call-log.md` describes each field.
+//! One line of the log. `docs/reference/call-log.md` describes each field.
 
 use std::collections::BTreeMap;
 

@@ -65,7 +65,7 @@ pub fn gets_terminal(launch: &Launch) -> bool {
 }
 
 /// The variables that keep the remote host's values even if the request exports all variables.
-/// docs/submit-host.md lists them.
+/// docs/repair/submit-host.md lists them.
 const HOST_BOUND: &str = "HOSTNAME HOST HOME USER LOGNAME SHELL MAIL TMPDIR DISPLAY XAUTHORITY \
     KRB5CCNAME DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR TMUX TMUX_PANE STY";
 const HOST_BOUND_PREFIXES: &str = "SSH_ XDG_SESSION_ HPCSHIM_";

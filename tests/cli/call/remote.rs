@@ -103,7 +103,7 @@ fn what_needs_the_far_disk_is_refused() {
 
 #[test]
 fn the_variables_that_the_manual_calls_host_bound_stay_here() {
-    let manual = include_str!("../../../docs/submit-host.md");
+    let manual = include_str!("../../../docs/repair/submit-host.md");
     let list = manual
         .split("keep the remote host's values:")
         .nth(1)

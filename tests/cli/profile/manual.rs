@@ -12,7 +12,8 @@ pub fn files(directory: &Path) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<PathBuf> {
-    [files(&checkout().join("docs")), vec![checkout().join("README.md")]].concat()
+    let folders = files(&checkout().join("docs"));
+    folders.iter().flat_map(|folder| files(folder)).chain([checkout().join("README.md")]).collect()
 }
 
 /// Has all that the examples name, with `/opt` and ssh moved into the site.
@@ -63,7 +64,7 @@ fn every_profile_that_is_shown_can_be_installed() {
     site.link("opt/hpcshim/alpha/hpcshim.toml", "../site.toml");
     for profile in profiles {
         eprintln!("{profile}");
-        // The lab runs the cases that docs/policy.md shows.
+        // The lab runs the cases that docs/policy/policy.md shows.
         if !profile.contains("[[test]]") {
             site.install(&relocated(&profile));
         }
@@ -72,7 +73,7 @@ fn every_profile_that_is_shown_can_be_installed() {
 
 #[test]
 fn the_reference_has_every_key_subcommand_and_flag() {
-    let reference = fs::read_to_string(checkout().join("docs/reference.md")).unwrap();
+    let reference = fs::read_to_string(checkout().join("docs/reference/reference.md")).unwrap();
     let mut names = Vec::new();
     for key in PROFILE {
         match &key.shape {

@@ -1,4 +1,4 @@
-//! The set-ups of docs/containers.md with the real Apptainer, run by a user without privileges.
+//! The set-ups of docs/repair/containers.md with the real Apptainer, run by a user without privileges.
 
 use std::process::Command;
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! Runs the commands of docs/policy.md as they are written, at a site that has only its accounting.
+//! Runs the commands of docs/policy/policy.md as they are written, at a site that has only its accounting.
 
 use std::fs;
 
@@ -23,7 +23,7 @@ fn the_four_steps_of_the_manual_work() {
 
     // The lab's Slurm needs more settings than `bin`. They take its line, so that no rule moves.
     site.write("lab.toml", &profile("slurm"));
-    let page = fs::read_to_string(checkout().join("docs/policy.md")).unwrap();
+    let page = fs::read_to_string(checkout().join("docs/policy/policy.md")).unwrap();
     let page = page.replace("bin = \"/opt/slurm/bin\"", "include = \"lab.toml\"");
     let (script, examples) = read(&page.replace("/opt/hpcshim/", "@/"));
     let output = site.bash(&format!("exec 2>&1\n{script}")).stdout;

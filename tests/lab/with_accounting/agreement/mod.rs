@@ -23,7 +23,7 @@ const LATER_COMPONENTS: &[&str] =
     &["-n1", "-n2 -c2 -p gpu", "-N2 --mem-per-cpu=100", "--gres=gpu:1 -C v100", "-n4 : -p long"];
 
 /// The controller is told something else than the link sees if the request and the policy together
-/// have one text of each list in a row. docs/server.md names these cases.
+/// have one text of each list in a row. docs/policy/server.md names these cases.
 const TOLD_DIFFERENTLY: &[&[&[&str]]] = &[
     // The hook cannot see --overcommit, so each task counts with CPUs of its own.
     &[&[" -O"]],
@@ -63,7 +63,7 @@ fn is_told_differently(request: &Request, policy: &str) -> bool {
 }
 
 /// Whether a value of the policy needs `--ntasks` beside it, which only a link can add.
-/// docs/server.md names this case too.
+/// docs/policy/server.md names this case too.
 fn needs_count_of_tasks(site: &Site, request: &Request) -> bool {
     let explain =
         format!("{} hpcshim explain --via server --json {}", request.variables, request.call("-H"));
