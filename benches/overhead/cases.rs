@@ -41,7 +41,10 @@ const PIPED: [&str; 3] = [
 ];
 const SCRIPT_SIZES: [usize; 3] = [2 << 10, 400 << 10, 4 << 20];
 const RULES: &str = "musl, sbatch under 30 rules";
+const EXPRESSIONS: &str = "musl, the same, ten of them with an expression";
 const MORE_RULES: &str = "musl, sbatch under 300 rules";
+const ARGS_RULES: &str = "musl, sbatch under 300 rules that each add `args`";
+const MORE_ARGS_RULES: &str = "musl, sbatch under 3,000 such rules";
 const IDLE_RULES: &str = "musl, squeue under those 30 rules";
 const LARGE: &str = "musl, 200 variables and 150 directories";
 const LARGER: &str = "musl, ten times that profile";
@@ -49,7 +52,7 @@ const LARGE_BASH: &str = "bash, 200 variables and 150 directories";
 const CAPTURED: &str = "musl, captured module";
 const MODULE: &str = "bash with `module load`";
 
-pub const TARGETS: [(&str, &str, f64); 19] = [
+pub const TARGETS: [(&str, &str, f64); 20] = [
     (MUSL, C, 0.33),
     (FROM_DISK, C, 0.38),
     (INCLUDE, C, 0.45),
@@ -65,10 +68,27 @@ pub const TARGETS: [(&str, &str, f64); 19] = [
     (RULES, C, 1.0),
     (IDLE_RULES, C, 0.8),
     (MORE_RULES, RULES, 12.0),
+    (MORE_ARGS_RULES, ARGS_RULES, 12.0),
     (PIPED[2], PIPED[1], 12.0),
     (LARGE, LARGE_BASH, 0.33),
     (LARGER, LARGE, 12.0),
     (CAPTURED, MODULE, 0.01),
+];
+
+const BASELINE: &str = "baseline, four lines";
+const BASELINE_FROM_DISK: &str = "baseline, four lines, read back from disk";
+const BASELINE_INCLUDE: &str = "baseline, a group's profile that includes them";
+const BASELINE_RULES: &str = "baseline, sbatch under 30 rules";
+const BASELINE_IDLE_RULES: &str = "baseline, squeue under those 30 rules";
+
+/// The targets for a baseline that is the musl build of 0.2.0, which has no expressions.
+pub const BASELINE_TARGETS: [(&str, &str, f64); 6] = [
+    (MUSL, BASELINE, 0.9),
+    (FROM_DISK, BASELINE_FROM_DISK, 1.0),
+    (INCLUDE, BASELINE_INCLUDE, 0.95),
+    (RULES, BASELINE_RULES, 0.85),
+    (IDLE_RULES, BASELINE_IDLE_RULES, 0.85),
+    (EXPRESSIONS, BASELINE_RULES, 1.0),
 ];
 
 const LMOD: &str = "/usr/share/lmod/lmod/init/bash";
@@ -162,6 +182,10 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         submit.defaults.account = 'chem'";
     site.write_bytes("job.sh", &job_script(2 << 10));
     let (large, large_script) = large_setup(1);
+    let with_rules = four_lines.clone() + &rules(30);
+    let sbatch_under = |name: &str, rules: &str| {
+        link("musl", name, &(four_lines.clone() + rules), "sbatch job.sh")
+    };
 
     let mut cases = vec![
         case("direct", "@/slurm/bin/squeue".into()),
@@ -196,15 +220,15 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         piped(0, 1),
         piped(1, 4),
         piped(2, 10),
-        case(RULES, link("musl", "rules", &(four_lines.clone() + &rules(30)), "sbatch job.sh")),
+        case(RULES, link("musl", "rules", &with_rules, "sbatch job.sh")),
+        case(EXPRESSIONS, sbatch_under("expressions", &rules_with_expressions())),
+        Case { every: 10, ..case(MORE_RULES, sbatch_under("more", &rules(300))) },
+        case(IDLE_RULES, link("musl", "rules", &with_rules, "squeue")),
+        Case { every: 10, ..case(ARGS_RULES, sbatch_under("args", &rules_with_args(300))) },
         Case {
-            every: 10,
-            ..case(
-                MORE_RULES,
-                link("musl", "more", &(four_lines.clone() + &rules(300)), "sbatch job.sh"),
-            )
+            every: 50,
+            ..case(MORE_ARGS_RULES, sbatch_under("more-args", &rules_with_args(3000)))
         },
-        case(IDLE_RULES, link("musl", "rules", &(four_lines.clone() + &rules(30)), "squeue")),
         case(LARGE_BASH, shell("large-bash", "bash", &large_script)),
         case(LARGE, link("musl", "large", &large, "squeue")),
         Case { every: 10, ..case(LARGER, link("musl", "larger", &large_setup(10).0, "squeue")) },
@@ -222,7 +246,21 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         });
         cases.push(case(CAPTURED, link("musl", "captured", &captured, "squeue")));
     }
+    if has_baseline(site) {
+        cases.extend([
+            case(BASELINE, link("baseline", "base", &four_lines, "squeue")),
+            case(BASELINE_FROM_DISK, link("baseline-disk", "base-disk", &four_lines, "squeue")),
+            case(BASELINE_INCLUDE, link("baseline", "base-group", group, "squeue")),
+            case(BASELINE_RULES, link("baseline", "base-rules", &with_rules, "sbatch job.sh")),
+            case(BASELINE_IDLE_RULES, link("baseline", "base-rules", &with_rules, "squeue")),
+        ]);
+    }
     cases
+}
+
+/// Whether `HPCSHIM_BASELINE` has named another build to compare with.
+pub fn has_baseline(site: &Site) -> bool {
+    site.path("baseline/hpcshim").exists()
 }
 
 fn job_script(size: usize) -> Vec<u8> {
@@ -231,9 +269,18 @@ fn job_script(size: usize) -> Vec<u8> {
     head.bytes().chain("srun ./solver --input case.dat\n".bytes().cycle()).take(size).collect()
 }
 
-/// Each tests the job. The last two match `job_script`, and change it.
+/// Returns rules that each test the job. The last two match `job_script`, and change it.
 pub fn rules(count: usize) -> String {
-    let rule = |number: usize| match number % 4 {
+    as_toml((0..count - MATCHING.len()).map(plain_rule).chain(MATCHING.map(String::from)))
+}
+
+const MATCHING: [&str; 2] = [
+    "when = { nodes = '> 1' }\nsubmit.defaults.queue = 'parallel'",
+    "when = { queue = 'parallel', time = '<= 8h' }\nsubmit.defaults.qos = 'short'",
+];
+
+fn plain_rule(number: usize) -> String {
+    match number % 4 {
         0 => {
             format!("when = {{ queue = 'gpu{number}*', gpus = false }}\nrefuse = 'Ask for a GPU.'")
         }
@@ -242,13 +289,31 @@ pub fn rules(count: usize) -> String {
         _ => {
             format!("when = {{ nodes = '> 1', account = 'small{number}' }}\nsubmit.set.qos = 'low'")
         }
+    }
+}
+
+/// Returns 30 rules like those of `rules`. Five have an expression as a test, four have one in a
+/// message, and the last one matches and computes a value.
+fn rules_with_expressions() -> String {
+    let with_expression = |number: usize| match number % 2 {
+        0 => format!("when = {{ 'cpus * time' = '> {number}000h' }}\nrefuse = 'Ask for less.'"),
+        _ => format!(
+            "when = {{ cpus = '> {number}00' }}\nwarn = '${{{{ cpus }}}} CPUs wait longer.'"
+        ),
     };
-    let matching = [
-        "when = { nodes = '> 1' }\nsubmit.defaults.queue = 'parallel'",
-        "when = { queue = 'parallel', time = '<= 8h' }\nsubmit.defaults.qos = 'short'",
-    ];
-    let all = (0..count - matching.len()).map(rule).chain(matching.map(String::from));
-    all.map(|rule| format!("\n[[rule]]\n{rule}\n")).collect()
+    let computing = "when = { queue = 'parallel', time = '<= 8h' }\n\
+        submit.defaults.mem = '${{ nodes * 2G }}'";
+    let first = (0..19).map(plain_rule).chain((20..29).map(with_expression));
+    as_toml(first.chain([MATCHING[0], computing].map(String::from)))
+}
+
+/// Returns rules that each test the job, match `job_script`, and add an argument.
+fn rules_with_args(count: usize) -> String {
+    as_toml((0..count).map(|number| format!("when.nodes = '> 1'\nargs = '--comment={number}'")))
+}
+
+fn as_toml(rules: impl Iterator<Item = String>) -> String {
+    rules.map(|rule| format!("\n[[rule]]\n{rule}\n")).collect()
 }
 
 /// A profile and a script that set 200 variables and 150 directories, `scale` times over.

@@ -33,8 +33,14 @@ fn compare_wrappers(musl: &str, default: &str, rounds: usize) {
     site.copy_program(Path::new(musl), "musl/hpcshim");
     site.copy_program(Path::new(default), "default/hpcshim");
     site.copy_program(Path::new(musl), "disk/hpcshim");
+    let mut on_disk = vec![site.path("disk/hpcshim")];
+    if let Some(baseline) = std::env::var_os("HPCSHIM_BASELINE") {
+        site.copy_program(Path::new(&baseline), "baseline/hpcshim");
+        site.copy_program(Path::new(&baseline), "baseline-disk/hpcshim");
+        on_disk.push(site.path("baseline-disk/hpcshim"));
+    }
     let cases = cases::all(&mut site);
-    measure::drop_from_cache(&site.path("disk/hpcshim"));
+    on_disk.iter().for_each(|binary| measure::drop_from_cache(binary));
     let costs = measure::costs(&site, &cases, rounds);
     let cost =
         |name: &str| cases.iter().position(|case| case.name == name).map(|index| &costs[index]);
@@ -56,7 +62,7 @@ fn compare_wrappers(musl: &str, default: &str, rounds: usize) {
     }
 
     println!("\n| Overhead of | Against | Ratio | Target |\n| --- | --- | ---: | ---: |");
-    for (name, other, target) in cases::TARGETS {
+    for (name, other, target) in cases::BASELINE_TARGETS.into_iter().chain(cases::TARGETS) {
         if let (Some(cost), Some(other_cost)) = (cost(name), cost(other)) {
             println!(
                 "| {name} | {other} | {:.3} | at most {target} |",

@@ -4,11 +4,10 @@
 //! that replays the same lines, and the table has the ratio. The target for sbatch is at least 4.
 
 use std::io::{BufWriter, Write};
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Instant;
 
-use crate::cases::rules;
+use crate::cases::{has_baseline, rules};
 use crate::measure::{peak_memory, use_all_cores};
 use crate::support::Site;
 
@@ -21,8 +20,6 @@ pub fn compare(site: &Site, thousands: usize) {
     site.run("replayed/squeue --me").ok();
     let log = site.fill(&site.read("one"));
     let (sbatch, squeue) = log.split_at(log.find('\n').unwrap() + 1);
-    let baseline = std::env::var_os("HPCSHIM_BASELINE");
-    baseline.iter().for_each(|path| site.copy_program(Path::new(path), "baseline/hpcshim"));
 
     println!("\n| `replay` of | Seconds | Peak memory, KiB | Times as fast as the baseline |");
     println!("| --- | ---: | ---: | ---: |");
@@ -36,7 +33,7 @@ pub fn compare(site: &Site, thousands: usize) {
         (many, "squeue, all alike", squeue),
     ] {
         let (seconds, memory) = replay(site, "musl", line, lines);
-        let ratio = baseline.as_ref().map(|_| replay(site, "baseline", line, lines).0 / seconds);
+        let ratio = has_baseline(site).then(|| replay(site, "baseline", line, lines).0 / seconds);
         let ratio = ratio.map(|ratio| format!("{ratio:.1}")).unwrap_or_default();
         println!("| {lines} calls of {name} | {seconds:.2} | {memory} | {ratio} |");
     }
