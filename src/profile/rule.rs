@@ -48,20 +48,23 @@ pub struct RuleHead<'p> {
 table! {
     /// The keys of a `RuleHead`.
     HeadKeys {
-        /// The rule's label in messages, explain, the log, replay and test. Unique in its file.
+        /// The name by which messages, explain, the log, replay and test refer to the rule. It must
+        /// be unique in its file.
         name: Option<Text<'p>>,
-        /// Change and refuse nothing, and run no hook, but warn of what the rule would do.
+        /// Only warn of what the rule would do. The rule changes nothing, refuses nothing and runs
+        /// no hook.
         dry_run: bool,
-        /// Tests that must all hold, or a list of such tables of which one must. Omitted: always.
+        /// The calls that the rule applies to: a table of tests that must all be true, or a list of
+        /// such tables of which one must match. By default the rule applies to every call.
         when: Option<Condition<'p>>,
-        /// The same, for the calls that the rule leaves alone.
+        /// The calls that are exempt from the rule, in the same form as when.
         unless: Option<Condition<'p>>,
-        /// One line for standard error. The call goes on.
+        /// A warning to print on standard error. The call continues.
         warn: Option<Warning<'p>>,
-        /// A program and its arguments. It gets the job as JSON, and may refuse it or print further
-        /// settings.
+        /// A program to run, with its arguments. It reads the job as JSON on standard input, and
+        /// can refuse the job or print further settings.
         hook: Option<Located<'p, Hook<'p>>>,
-        /// Skip all later rules.
+        /// If this rule matches, skip all later rules.
         stop: bool,
     }
 }
@@ -69,9 +72,10 @@ table! {
 table! {
     /// The long form of `warn`, which is a table.
     WarningTable {
-        /// The warning: one line for standard error.
+        /// The warning to print on standard error.
         text: Option<Text<'p>>,
-        /// Say it only if standard error is a terminal, so that no program takes it for output.
+        /// Print the warning only if standard error is a terminal, so that no calling program
+        /// mistakes it for the command's output.
         terminal: bool,
     }
 }
@@ -86,9 +90,9 @@ pub struct Warning<'p> {
 table! {
     /// The long form of `hook`, which is a table.
     HookTable {
-        /// The program and its arguments.
+        /// The program to run, and its arguments.
         run: Vec<Scalar<'p>>,
-        /// How long it may take, such as 5s. Omitted: 30s.
+        /// How long the program may run, such as 5s. The default is 30s.
         timeout: Option<Text<'p>>,
     }
 }

@@ -20,108 +20,119 @@ table! {
     /// `Profile::settings` merges it from the profile's files, and the evaluator merges each rule
     /// that matches on top. The planner then builds the Plan from the final settings.
     Settings {
-        /// The real program, instead of bin/NAME. Without a slash it is looked for in bin, then on
-        /// PATH.
+        /// The real program to run, instead of bin/NAME. A name without a slash is looked for in
+        /// bin, and then on PATH.
         target: Option<Text<'p>> where only Command,
-        /// Arguments in front of the user's. Like any on a command line, they beat a script's
-        /// directives.
+        /// Arguments to insert before the user's. Like any option on a command line, they override
+        /// a job script's directives.
         args: Vec<Argument<'p>> where only Command,
-        /// Arguments behind the user's.
+        /// Arguments to append after the user's.
         args_after: Vec<Argument<'p>> where only Command,
-        /// For srun and the MPI launchers: words between the launcher's options and each program,
-        /// such as a container's or a profiler's command.
+        /// For srun and the MPI launchers: words to insert between the launcher's options and each
+        /// program that it starts, such as a container's or a profiler's command.
         args_before_program: Inheritable<'p, Vec<Scalar<'p>>>,
-        /// Run nothing: print this message and exit 125.
+        /// Refuse the call: print this message and exit with the status 125, without running the
+        /// real program.
         refuse: Option<Text<'p>> where only Command,
-        /// The family of commands: which links to make, and how each command reads its arguments.
+        /// The scheduler or MPI to wrap. It determines which links install makes, and how each
+        /// command's arguments are parsed.
         preset: Layers<PresetName<'p>> where only File,
-        /// The directories of the real programs. Omitted: PATH as the profile leaves it, less
-        /// hpcshim's own links.
+        /// The directories of the real programs. By default hpcshim searches PATH, after the
+        /// profile's edits, and skips all links to itself.
         bin: Vec<Text<'p>> where only Top => add_in_front,
-        /// The links that install makes, besides one for each command table. Omitted: the preset's
-        /// commands that exist.
+        /// The links that install makes, in addition to one for each command's table. The default
+        /// is those of the preset's commands that are installed.
         links: Layers<Located<'p, Vec<Text<'p>>>> where only Top,
-        /// Variables that must reach the ranks or the job, if they are set. The MPI presets add all
-        /// that the profile sets.
+        /// Variables that must reach the ranks or the job, if they are set. Under an MPI preset,
+        /// every variable that the profile sets is forwarded too.
         forward: Inheritable<'p, Vec<Text<'p>>>,
-        /// Long options that the site's SPANK plugins, or a later Slurm, add to sbatch, srun and
-        /// salloc, each with what it takes.
+        /// Long options of sbatch, srun and salloc that hpcshim does not know, because a SPANK
+        /// plugin or a newer Slurm adds them. Each is declared as a flag, as taking a value, or as
+        /// taking an optional value.
         spank_options: Vec<Named<'p, Takes>> where only File,
-        /// The scheduler's names for a job's GPUs and memory, of which Grid Engine has no usual
-        /// ones.
+        /// The site's names for the resources that count GPUs and memory, and how its resources are
+        /// counted. Grid Engine has no default names.
         resource_names: ResourceNames<'p>,
-        /// The libraries that the command loads.
+        /// Controls which shared libraries the command loads.
         libraries: Libraries<'p>,
-        /// Variables, applied before the libraries: a value, an edit, or false to unset. The name
-        /// of one to unset may be a shell pattern.
+        /// Environment variables. Each is a value to set, a table of edits, or false to unset it.
+        /// With false, the name may be a shell pattern. They are applied before the libraries.
         env: Vec<Variable<'p>>,
-        /// Rules for the commands that create a job.
+        /// Changes to each job that the command creates.
         submit: Inheritable<'p, Submit<'p>>,
-        /// Run the command on another host, with one exec of ssh.
+        /// Run the command on another host, through ssh.
         remote: Option<Located<'p, Remote<'p>>>,
-        /// One JSON line for each call, written before it runs.
+        /// Log each call as one line of JSON, before the real program starts.
         log: Log<'p>,
-        /// Settings for only some calls: those whose caller or job passes the rule's tests.
+        /// Rules, which apply their settings only to the calls whose caller and job pass their
+        /// tests.
         rule: Vec<Rule<'p>> where only File,
     }
 }
 
 table! {
     Libraries {
-        /// Directories in front of the caller's LD_LIBRARY_PATH.
+        /// Directories to prepend to the caller's LD_LIBRARY_PATH.
         path: Vec<Text<'p>> => add_in_front,
-        /// Libraries in front of the caller's LD_PRELOAD. One without a slash is left to the
-        /// loader's search.
+        /// Libraries to prepend to the caller's LD_PRELOAD. The dynamic loader searches for a name
+        /// without a slash.
         preload: Vec<Preload<'p>> => add_in_front,
-        /// Shell patterns for the caller's entries, in either list, that the command must not see.
+        /// Shell patterns for entries to hide from the command in the caller's LD_LIBRARY_PATH and
+        /// LD_PRELOAD.
         drop: Vec<Text<'p>>,
-        /// inherit (the default) sets the variables, so children get them too. command gives path
-        /// and preload to the command alone, through the dynamic loader. job gives them to the
-        /// ranks, the tasks or the batch job, and not to the launcher.
+        /// Which processes get path and preload. With inherit (the default), they are set in the
+        /// environment, so the command's children get them too. With command, only the command gets
+        /// them, as options of its dynamic loader. With job, the ranks, the tasks or the batch job
+        /// get them, and the launcher does not.
         scope: Option<Located<'p, Scope>>,
     }
 }
 
 table! {
     PreloadSearch {
-        /// Where to look for the names: in dir, and in its lib, lib64 and multiarch directory.
+        /// The directory in which to search for the names. Its subdirectories lib, lib64 and
+        /// Debian's multiarch directory are searched too.
         dir: Option<Text<'p>>,
-        /// The libraries' file names.
+        /// The file names of the libraries to preload.
         names: Vec<Text<'p>>,
     }
 }
 
 table! {
     VariableEdit {
-        /// The value if the variable is unset.
+        /// The value to set if the variable is unset.
         default: Option<Scalar<'p>>,
-        /// What stands between the list's entries. Omitted: a colon.
+        /// The character that separates the list's entries. The default is a colon.
         separator: Option<Located<'p, Separator>>,
-        /// Entries to move to the front of the list.
+        /// Entries to put at the front of the list. An entry that is already in the list is moved.
         prepend: Vec<Text<'p>>,
-        /// Entries to move to its end.
+        /// Entries to put at the end of the list. An entry that is already in the list is moved.
         append: Vec<Text<'p>>,
-        /// Entries, or shell patterns for them, to take out.
+        /// Entries to remove from the list, as literal text or shell patterns.
         remove: Vec<Text<'p>>,
     }
 }
 
 table! {
     Submit {
-        /// Slurm: node features that hold together with the user's own.
+        /// On Slurm: node features that each job requires, in addition to those in the user's own
+        /// constraint.
         constraint: Layers<Text<'p>>,
-        /// At least this many of each licence.
+        /// The minimum count of each licence that a job requests. A user's larger count is kept.
         licenses: Vec<Named<'p, LicenseCount>>,
-        /// TORQUE counts no licences: jobs go to this queue, which caps them.
+        /// On TORQUE, which does not count licences: the queue that jobs are sent to instead. Its
+        /// limit on running jobs takes the place of the licence count.
         license_queue: Option<Text<'p>>,
-        /// Values that lose to anything that the user asked for.
+        /// Values for the job, such as its queue or time, that apply only if the user has requested
+        /// neither that option nor one that conflicts with it.
         defaults: Vec<ValueEntry<'p>>,
-        /// Values that beat what the user asked for, with the same keys.
+        /// Values for the job that override the user's request. The keys are those of defaults.
         set: Vec<ValueEntry<'p>>,
-        /// Where a rule and a request have no safe merge: refuse (the default) runs nothing,
-        /// keep-user leaves that rule out.
+        /// What to do if the profile's settings cannot be merged safely with the user's request.
+        /// With refuse (the default), the call is refused. With keep-user, it continues without the
+        /// setting or rule that conflicts.
         on_conflict: Option<Located<'p, OnConflict>>,
-        /// The DRMAA library through which this command submits. It is exported as
+        /// The DRMAA library through which this command submits jobs. Its path is exported as
         /// DRMAA_LIBRARY_PATH.
         drmaa: Option<Text<'p>>,
     }
@@ -129,27 +140,30 @@ table! {
 
 table! {
     ResourceNames {
-        /// The resource that counts a job's GPUs, with any short name behind it.
+        /// The name of the resource that counts a job's GPUs, followed by its short name if it has
+        /// one.
         gpus: Vec<Text<'p>> => replace,
-        /// The same for its memory.
+        /// The name of the resource that counts a job's memory, followed by its short name if it
+        /// has one.
         mem: Vec<Text<'p>> => replace,
-        /// On Grid Engine and LSF: the resources that count for each slot or task.
+        /// On Grid Engine and LSF: the resources that are counted per slot or task.
         per_task: Vec<Text<'p>> => replace,
-        /// On PBS: the resources that belong inside a chunk.
+        /// On PBS: the site's own resources that belong inside a chunk of a select.
         chunk: Vec<Text<'p>> => replace,
     }
 }
 
 table! {
     Remote {
-        /// The host, as ssh takes it.
+        /// The remote host, in any form that ssh accepts.
         host: Option<Text<'p>>,
-        /// The ssh program and its options. Omitted: ssh on PATH.
+        /// The ssh program and its options. The default is the ssh on PATH.
         ssh: Vec<Scalar<'p>> => replace,
-        /// The directory there, in which $~ is the remote home. Omitted: the caller's.
+        /// The working directory on the remote host. A leading $~ stands for the remote home
+        /// directory. The default is the caller's working directory.
         cwd: Option<Text<'p>>,
-        /// shared (the default) if both hosts see a named script, or send to read it here and
-        /// send it along.
+        /// How a job script reaches the remote host. With shared (the default), both hosts must see
+        /// the file. With send, it is read on this host and copied over.
         script: Option<Delivery>,
         /// Run the command in the remote host's login environment.
         login: bool,
@@ -158,9 +172,9 @@ table! {
 
 table! {
     Log {
-        /// Append the line to this file.
+        /// The file to which each line is appended.
         file: Option<Text<'p>>,
-        /// Send the line to syslog: true for /dev/log, or the path of a socket.
+        /// Send each line to syslog: true for /dev/log, or the path of another socket.
         syslog: Option<Socket<'p>>,
     }
 }
@@ -169,9 +183,9 @@ choice! {
     /// Whether an option takes a value.
     Takes {
         Nothing = "flag",
-        /// Attached, or the next word.
+        /// The option needs a value, which is attached with an equals sign or is the next word.
         Value = "value",
-        /// Only if it is attached.
+        /// The option has a value only if one is attached with an equals sign.
         OptionalValue = "optional",
     }
 }
