@@ -9,7 +9,7 @@ use crate::eventually;
 use crate::in_slurm::{by_hand, cancel_all, linked, profile};
 use crate::support::Site;
 
-/// The columns that docs/policy/replay.md recommends.
+/// The columns that docs/policy/rollout.md recommends.
 const FORMAT: &str = "JobID,Cluster,Submit,User,Group,Account,QOS,Partition,Timelimit,ReqNodes,\
     ReqCPUS,ReqMem,ReqTRES,AllocTRES,JobName,WorkDir,Constraints,SubmitLine";
 
