@@ -8,11 +8,11 @@ mod faults;
 mod gridengine;
 mod in_slurm;
 mod machine;
+mod manual;
 mod mpi;
 mod mpi_by_srun;
 mod packages;
 mod policy;
-mod readme;
 mod ruby;
 mod with_accounting;
 

@@ -63,7 +63,7 @@ fn the_deb_runs_the_readmes_examples_and_can_be_replaced_under_running_calls() {
     let install = || must(Command::new("dpkg").args(["--no-triggers", "-i", &package(".deb")]));
     install();
     assert_serves(&site, "/usr");
-    crate::readme::assert_examples_work(&site);
+    crate::manual::assert_readme_works("/usr/bin");
 
     std::thread::scope(|scope| {
         let upgrades = scope.spawn(|| (0..5).for_each(|_| _ = install()));

@@ -4,7 +4,6 @@ mod agreement;
 mod facts;
 mod held;
 mod policy;
-mod rollout;
 mod sacct;
 mod values;
 
