@@ -1,8 +1,8 @@
 //! The implementation of the `hpcshim` binary.
 //!
 //! This library is internal: it has no stable interface, and exists for the binary, its tests and
-//! its fuzzers. The public interface is the command line and the profile. `docs/reference/code.md` walks
-//! through one call, and says which module may import which.
+//! its fuzzers. The public interface is the command line and the profile.
+//! `docs/reference/code.md` walks through one call, and says which module may import which.
 
 pub mod admin;
 pub mod base;

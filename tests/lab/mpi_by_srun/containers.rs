@@ -1,4 +1,5 @@
-//! The set-ups of docs/repair/containers.md with the real Apptainer, run by a user without privileges.
+//! The set-ups of docs/repair/containers.md with the real Apptainer, run by a user without
+//! privileges.
 
 use std::process::Command;
 use std::sync::OnceLock;
