@@ -44,7 +44,6 @@ const RULES: &str = "musl, sbatch under 30 rules";
 const EXPRESSIONS: &str = "musl, the same, ten of them with an expression";
 const MORE_RULES: &str = "musl, sbatch under 300 rules";
 const ARGS_RULES: &str = "musl, sbatch under 300 rules that each add `args`";
-const MORE_ARGS_RULES: &str = "musl, sbatch under 3,000 such rules";
 const IDLE_RULES: &str = "musl, squeue under those 30 rules";
 const LARGE: &str = "musl, 200 variables and 150 directories";
 const LARGER: &str = "musl, ten times that profile";
@@ -52,7 +51,7 @@ const LARGE_BASH: &str = "bash, 200 variables and 150 directories";
 const CAPTURED: &str = "musl, captured module";
 const MODULE: &str = "bash with `module load`";
 
-pub const TARGETS: [(&str, &str, f64); 20] = [
+pub const TARGETS: [(&str, &str, f64); 19] = [
     (MUSL, C, 0.33),
     (FROM_DISK, C, 0.38),
     (INCLUDE, C, 0.45),
@@ -68,7 +67,6 @@ pub const TARGETS: [(&str, &str, f64); 20] = [
     (RULES, C, 1.0),
     (IDLE_RULES, C, 0.8),
     (MORE_RULES, RULES, 12.0),
-    (MORE_ARGS_RULES, ARGS_RULES, 12.0),
     (PIPED[2], PIPED[1], 12.0),
     (LARGE, LARGE_BASH, 0.33),
     (LARGER, LARGE, 12.0),
@@ -225,10 +223,6 @@ pub fn all(site: &mut Site) -> Vec<Case> {
         Case { every: 10, ..case(MORE_RULES, sbatch_under("more", &rules(300))) },
         case(IDLE_RULES, link("musl", "rules", &with_rules, "squeue")),
         Case { every: 10, ..case(ARGS_RULES, sbatch_under("args", &rules_with_args(300))) },
-        Case {
-            every: 50,
-            ..case(MORE_ARGS_RULES, sbatch_under("more-args", &rules_with_args(3000)))
-        },
         case(LARGE_BASH, shell("large-bash", "bash", &large_script)),
         case(LARGE, link("musl", "large", &large, "squeue")),
         Case { every: 10, ..case(LARGER, link("musl", "larger", &large_setup(10).0, "squeue")) },

@@ -110,8 +110,10 @@ impl JobOptions {
     /// Adds the option as the strongest, in place of any option with the same key.
     pub fn put(&mut self, option: impl Into<Rc<JobOption>>) {
         let option = option.into();
-        if let Some(index) = self.index_of(&option.key) {
-            self.in_order[index] = None;
+        match self.index_of(&option.key) {
+            Some(index) if self.indices.is_empty() => _ = self.in_order.remove(index),
+            Some(index) => self.in_order[index] = None,
+            None => {}
         }
         self.in_order.push(Some(option));
         if self.in_order.len() > MAX_SEARCHED {

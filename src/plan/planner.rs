@@ -30,7 +30,7 @@ pub struct PlannedCall<'p> {
 /// Plans a call as its link runs it.
 pub fn plan_call<'p>(profile: &'p Profile<'p>, call: Call<'p>) -> PlannedCall<'p> {
     let settings = boxed_settings(profile, call.command.file_name());
-    let rules = settings.parsed_rules();
+    let rules = policy::rules_to_try(&settings, call);
     plan_under(profile, settings, &rules, call, None)
 }
 

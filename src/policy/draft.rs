@@ -219,6 +219,10 @@ impl<'d, 'p> Draft<'d, 'p> {
         Ok(self.parsed.as_ref().expect("it has just been parsed").1.as_ref())
     }
 
+    pub fn is_parsed(&self) -> bool {
+        self.parsed.is_some()
+    }
+
     /// Whether arguments lead from a `target` to the client, as in `docker exec slurm sbatch`.
     pub fn has_target_args(&self) -> bool {
         self.parsed.as_ref().is_some_and(|(args, _)| !args.for_target.is_empty())

@@ -10,10 +10,12 @@ use super::on_server::{CallerOnServer, ServerCall};
 use super::role::{Role, program_name};
 use super::site_args::SiteArgs;
 use super::submit;
+use crate::base::bytes::Bytes;
 use crate::base::error::{ErrorKind, Result};
 use crate::family::server::ExistingJob;
 use crate::grammar::ParseError;
 use crate::job::{Caller, Job, JobKind, Reasons, Request};
+use crate::presets::KnownLauncher;
 use crate::profile::{ParsedRule, Profile, Settings};
 
 /// Decides what becomes of one call under a profile.
@@ -62,6 +64,26 @@ pub fn evaluate<'p>(
         is_certain: !(is_incomplete || may_be_refused && verdict.is_ok()),
         verdict,
     }
+}
+
+/// Parses the rules that `evaluate` must try on a call. A command such as squeue never creates a
+/// job, so the rules that test only the job are left out, unless someone wants to see why each rule
+/// was skipped.
+pub fn rules_to_try<'p>(settings: &Settings<'p>, call: Call) -> Vec<ParsedRule<'p>> {
+    let may_skip = !settings.rule.is_empty()
+        && call.purpose == Purpose::Run
+        && !call.wants_reasons
+        && KnownLauncher::all_named(call.command.file_name()).next().is_none()
+        && settings.target.is_none();
+    if may_skip {
+        let kept = settings.rule.iter().filter(|rule| !rule.tests_only_job());
+        let kept: Vec<_> = kept.map(|rule| (*rule, rule.head())).collect();
+        // A target may be a scheduler's client under another name.
+        if !kept.iter().any(|(_, head)| head.sets_target) {
+            return kept;
+        }
+    }
+    settings.parsed_rules()
 }
 
 impl<'p> Evaluator<'_, 'p> {

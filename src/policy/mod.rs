@@ -29,7 +29,7 @@ pub mod variables;
 
 pub use call::{Call, CallSource, HookOutput, IN_HOOK, Machine, Need, Purpose, Reading};
 pub use conditions::{JobState, Subject, Truth, add_callers_rules, check_fact};
-pub use evaluate::evaluate;
+pub use evaluate::{evaluate, rules_to_try};
 pub use evaluation::{
     Accepted, Evaluation, Notice, RuleOutcome, RuleResult, UsersJob, differences,
     is_command_change, is_difference_in,

@@ -105,7 +105,9 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let need = match () {
             _ if call.reading == Reading::Nothing => return Ok(Truth::No),
             _ if must_be_parsed || is_step || self.source.needs_job(self.role) => Need::Decision,
-            _ if self.records_job => Need::Record,
+            // A request that a rule has had parsed is handed to the planner too, which takes the
+            // user's exported variables from it.
+            _ if self.records_job || self.draft.is_parsed() => Need::Record,
             _ => return Ok(Truth::No),
         };
         match self.draft.request(grammar, self.source, need)?.map(drop).map_err(ParseError::clone) {

@@ -55,6 +55,31 @@ pub struct Entry<'p> {
     pub overrides: bool,
 }
 
+/// Iterates over the members of the lower table that are not overridden, and then over those of the
+/// upper table. Every key of a profile passes through here on each call, and a chain of the
+/// standard adapters costs several times as much.
+struct Members<'p> {
+    current: Option<toml::map::Iter<'p, Spanned<DeString<'p>>, Spanned<DeValue<'p>>>>,
+    /// The upper table, for as long as `current` iterates over the lower one.
+    upper: Option<&'p DeTable<'p>>,
+}
+
+impl<'p> Iterator for Members<'p> {
+    type Item = (&'p Spanned<DeString<'p>>, &'p Spanned<DeValue<'p>>);
+
+    #[inline(never)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            match (self.current.as_mut()?.next(), self.upper) {
+                (member, None) => return member,
+                (Some((key, _)), Some(upper)) if upper.contains_key(key.get_ref().as_ref()) => {}
+                (Some(member), _) => return Some(member),
+                (None, Some(upper)) => (self.current, self.upper) = (Some(upper.iter()), None),
+            }
+        }
+    }
+}
+
 impl<'p> Overlay<'p> {
     pub fn new(source: &'p Source, table: &'p DeTable<'p>) -> Self {
         Self { source, layer: None, upper: None, lower: Some(table) }
@@ -100,29 +125,39 @@ impl<'p> Overlay<'p> {
 
     /// Returns every key once.
     pub fn names(self) -> impl Iterator<Item = &'p str> {
-        let of = |table: Option<&'p DeTable<'p>>| {
-            table.into_iter().flatten().map(|(key, _)| key.get_ref().as_ref())
-        };
-        let is_kept = move |name: &&str| self.upper.is_none_or(|upper| !upper.contains_key(*name));
-        of(self.lower).filter(is_kept).chain(of(self.upper))
+        self.members().map(|(key, _)| key.get_ref().as_ref())
+    }
+
+    /// Returns every key with the value that `get` would return for it.
+    pub fn values(self) -> impl Iterator<Item = (&'p str, Value<'p>)> {
+        self.members().filter_map(move |(key, spanned)| {
+            let name = key.get_ref().as_ref();
+            let value = match (self.upper, self.lower) {
+                (Some(_), Some(_)) => self.get(name)?,
+                (upper, _) => Value { is_upper: upper.is_some(), ..self.value(spanned) },
+            };
+            Some((name, value))
+        })
     }
 
     /// Returns every key with its effective value, including values of `false`. Unlike in `get`, an
     /// upper value replaces the lower one entirely, even if both are tables.
     pub fn entries(self) -> impl Iterator<Item = Entry<'p>> {
-        let has = |table: Option<&DeTable>, key: &Spanned<DeString>| {
-            table.is_some_and(|table| table.contains_key(key.get_ref().as_ref()))
-        };
-        let lower = self.lower.into_iter().flatten().filter(move |(key, _)| !has(self.upper, key));
-        lower.chain(self.upper.into_iter().flatten()).map(move |(key, spanned)| Entry {
-            name: key.get_ref().as_ref(),
-            key: Text {
-                text: key.get_ref().as_ref().into(),
-                at: self.value(spanned).origin_at(key.span().start),
-            },
-            value: self.value(spanned),
-            overrides: has(self.upper, key) && has(self.lower, key),
+        self.members().map(move |(key, spanned)| {
+            let (name, value) = (key.get_ref().as_ref(), self.value(spanned));
+            let is_in = |table: Option<&DeTable>| table.is_some_and(|it| it.contains_key(name));
+            Entry {
+                name,
+                key: Text { text: name.into(), at: value.origin_at(key.span().start) },
+                value,
+                overrides: is_in(self.lower) && is_in(self.upper),
+            }
         })
+    }
+
+    fn members(self) -> Members<'p> {
+        let (current, upper) = (self.lower.or(self.upper), self.lower.and(self.upper));
+        Members { current: current.map(DeTable::iter), upper }
     }
 
     /// Wraps a raw TOML value from this file, without merging it with anything.

@@ -125,6 +125,24 @@ impl<'p> Rule<'p> {
         RuleHead { tests_job, has_cheap_test, ..head }
     }
 
+    /// Whether the rule has tests, and all of them are of facts of the job. This looks only at the
+    /// names of the facts, and so costs much less than `head`. It may miss such a rule, for example
+    /// one that has a list of tables.
+    pub fn tests_only_job(&self) -> bool {
+        let is_of_job = |name| matches!(Fact::named(name), Some(Fact::Job(_)));
+        let mut tests_job = false;
+        for (key, value) in self.table.values() {
+            match (key, value.table()) {
+                ("when", Some(tests)) if tests.names().all(is_of_job) => {
+                    tests_job = tests.size() > 0
+                }
+                ("when" | "unless", _) => return false,
+                _ => {}
+            }
+        }
+        tests_job
+    }
+
     pub fn name(&self) -> Option<&'p str> {
         self.table.get("name")?.as_str()
     }
@@ -199,14 +217,15 @@ impl<'p> Rule<'p> {
         if self.table.may_have_expression() {
             expressions_in(self.table)?;
         }
-        if let Some(warn) = self.table.get("warn")
-            && warn.table().is_some()
-            && Warning::read(warn).is_none()
-        {
-            let fix = "write warn = { text = \"...\", terminal = true }";
-            return Err(Error::new("the warning has no text").at(warn.at()).fix(fix));
+        let mut needs_head = false;
+        for (key, value) in self.table.values() {
+            needs_head |= matches!(key, "target" | "hook" | "unless");
+            if key == "warn" && value.table().is_some() && Warning::read(value).is_none() {
+                let fix = "write warn = { text = \"...\", terminal = true }";
+                return Err(Error::new("the warning has no text").at(value.at()).fix(fix));
+            }
         }
-        if !(self.has("target") || self.has("hook") || self.has("unless")) {
+        if !needs_head {
             return Ok(());
         }
         let head = self.head();

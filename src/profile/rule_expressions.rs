@@ -11,29 +11,42 @@ use crate::base::error::{Error, Result};
 #[inline(never)]
 pub fn expressions_in(rule: Overlay<'_>) -> Result<Vec<Expression<'_>>> {
     let mut found = Vec::new();
-    let warn = rule.get("warn").and_then(|it| it.table().map_or(Some(it), |it| it.get("text")));
-    for message in rule.get("refuse").into_iter().chain(warn) {
-        add_expressions(message, Usage::Message, None, &mut found)?;
-    }
-    for arg in rule.get("args").into_iter().flat_map(Value::items) {
-        add_expressions(arg, Usage::Value, None, &mut found)?;
-    }
-    let plain = ["args_after", "args_before_program"].into_iter().filter_map(|key| rule.get(key));
-    let mut plain = plain.flat_map(Value::items);
-    if let Some(arg) =
-        plain.find(|arg| matches!(split(arg.as_written(), Usage::Value), Ok(Some(_))))
-    {
-        return Err(misplaced().at(arg.at()));
-    }
-    let submit = rule.get("submit").and_then(Value::table);
-    let tables = ["set", "defaults"].into_iter().filter_map(|name| submit?.get(name)?.table());
-    for entry in tables.flat_map(Overlay::entries) {
-        add_expressions(entry.value, Usage::Value, NamedKey::named(entry.name), &mut found)?;
-        for member in entry.value.table().into_iter().flat_map(Overlay::entries) {
-            add_expressions(member.value, Usage::Value, None, &mut found)?;
+    for (key, value) in rule.values() {
+        match key {
+            "refuse" | "warn" => {
+                let message = value.table().and_then(|table| table.get("text")).unwrap_or(value);
+                add_expressions(message, Usage::Message, None, &mut found)?;
+            }
+            "args" => {
+                for arg in value.items() {
+                    add_expressions(arg, Usage::Value, None, &mut found)?;
+                }
+            }
+            "args_after" | "args_before_program" => {
+                let has_expression =
+                    |arg: &Value| matches!(split(arg.as_written(), Usage::Value), Ok(Some(_)));
+                if let Some(arg) = value.items().find(has_expression) {
+                    return Err(misplaced().at(arg.at()));
+                }
+            }
+            "submit" => add_expressions_of_submit(value, &mut found)?,
+            _ => {}
         }
     }
     Ok(found)
+}
+
+fn add_expressions_of_submit<'p>(submit: Value<'p>, found: &mut Vec<Expression<'p>>) -> Result<()> {
+    let members = |value: Value<'p>| value.table().into_iter().flat_map(Overlay::values);
+    for (_, table) in members(submit).filter(|(key, _)| matches!(*key, "set" | "defaults")) {
+        for (key, value) in members(table) {
+            add_expressions(value, Usage::Value, NamedKey::named(key), found)?;
+            for (_, member) in members(value) {
+                add_expressions(member, Usage::Value, None, found)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn add_expressions<'p>(

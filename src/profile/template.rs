@@ -1,6 +1,7 @@
 //! Splits a rule's message or value at each `${{ EXPRESSION }}`.
 
 use super::overlay::Value;
+use crate::base::bytes::Bytes;
 use crate::base::error::{Error, Result};
 use crate::base::source::{EXPRESSION_START, LAST_FILE_LAYER};
 
@@ -22,14 +23,17 @@ pub fn split(text: &str, usage: Usage) -> Result<Option<(&str, &str, &str)>> {
         let dollars_before = text[..start].bytes().rev().take_while(|&byte| byte == b'$').count();
         usage == Usage::Value && dollars_before % 2 == 1
     };
-    let mut starts = text.match_indices(EXPRESSION_START).map(|(start, _)| start);
+    // The searches of `str` prepare tables, which takes longer than going through a short text.
+    let is_start =
+        |&start: &usize| text.as_bytes()[start..].starts_with(EXPRESSION_START.as_bytes());
+    let mut starts = (0..text.len()).filter(is_start);
     let Some(start) = starts.find(|start| !is_escaped(start)) else { return Ok(None) };
-    let (inside, after) =
-        text[start + EXPRESSION_START.len()..].split_once(EXPRESSION_END).ok_or_else(|| {
-            Error::new(format!("a `{EXPRESSION_START}` is not closed"))
-                .fix(format!("end the expression with {EXPRESSION_END}"))
-        })?;
-    Ok(Some((&text[..start], inside, after)))
+    let rest = &text[start + EXPRESSION_START.len()..];
+    let end = rest.as_bytes().find(EXPRESSION_END.as_bytes()).ok_or_else(|| {
+        Error::new(format!("a `{EXPRESSION_START}` is not closed"))
+            .fix(format!("end the expression with {EXPRESSION_END}"))
+    })?;
+    Ok(Some((&text[..start], &rest[..end], &rest[end + EXPRESSION_END.len()..])))
 }
 
 /// Whether a value belongs to a rule and has an expression, so that it can be computed only when

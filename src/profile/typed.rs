@@ -123,10 +123,9 @@ macro_rules! table {
             // profile lacks.
             #[inline(never)]
             pub(super) fn add_table(&mut self, table: Overlay<'p>) {
-                for name in table.names() {
+                for (name, value) in table.values() {
                     match name {
                         $( stringify!($key) => {
-                            let Some(value) = table.get(name) else { continue };
                             if value.clears() {
                                 self.$key = Default::default();
                             }

@@ -1,16 +1,16 @@
 //! The global allocator, designed for a process that lives for microseconds.
 //!
-//! The first mebibyte comes from a static arena, which needs no system call. After that, dlmalloc
-//! takes over and reuses freed memory. musl's own allocator is avoided because it would map and
-//! unmap pages for each log line that `replay` reads.
+//! The main thread's first mebibyte comes from a static arena, which needs no system call and no
+//! lock. After that, dlmalloc takes over and reuses freed memory. musl's own allocator is avoided
+//! because it would map and unmap pages for each log line that `replay` reads.
 //!
-//! One lock guards all of that. Each of `replay`'s threads therefore keeps the small blocks that it
-//! has freed in a cache of its own, and reuses them without the lock.
+//! One lock guards dlmalloc. Each of `replay`'s threads therefore keeps the small blocks that it has
+//! freed in a cache of its own, and reuses them without the lock.
 
 mod cache;
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
@@ -28,15 +28,19 @@ const LARGE: usize = 256 << 10;
 /// The exit status for hpcshim's own errors, which is also used when memory runs out.
 const REFUSED: i32 = 125;
 
-/// The allocator's state. `repr(C)` keeps the fields in this order, so that the bookkeeping and the
-/// first blocks share a page.
+/// `repr(C)` keeps the fields in this order, so that the bookkeeping and the first blocks share a
+/// page.
 #[repr(C)]
 struct Arena {
-    is_locked: AtomicBool,
+    has_owner: AtomicBool,
     free_space: UnsafeCell<FreeSpace>,
     bytes: Aligned,
-    /// The allocator for blocks that do not fit in the arena, created on first use.
-    heap: UnsafeCell<Option<Dlmalloc>>,
+}
+
+/// The allocator for blocks that do not come from the arena. dlmalloc is set up on first use.
+struct Heap {
+    is_locked: AtomicBool,
+    dlmalloc: UnsafeCell<Option<Dlmalloc>>,
 }
 
 #[repr(align(16))]
@@ -52,28 +56,43 @@ struct FreeSpace {
     hole: Range<usize>,
 }
 
-// SAFETY: `free_space` and `heap` are only accessed through `locked`, and they give each byte to
-// one owner at a time.
+// SAFETY: only the one thread that owns the arena accesses `free_space`, which gives each byte to
+// one block at a time.
 unsafe impl Sync for Arena {}
+// SAFETY: `dlmalloc` is only accessed through `locked`.
+unsafe impl Sync for Heap {}
 
 static ARENA: Arena = Arena {
-    is_locked: AtomicBool::new(false),
+    has_owner: AtomicBool::new(false),
     free_space: UnsafeCell::new(FreeSpace { used: 0, hole: 0..0 }),
     bytes: Aligned(UnsafeCell::new([0; SIZE])),
-    heap: UnsafeCell::new(None),
 };
+static HEAP: Heap = Heap { is_locked: AtomicBool::new(false), dlmalloc: UnsafeCell::new(None) };
 
-impl Arena {
-    /// Runs `work` with exclusive access to the allocator's state. Most allocations of `replay`'s
-    /// threads come from their own caches, so contention is rare and a spin lock is enough.
-    fn locked<T>(&self, work: impl FnOnce(&mut FreeSpace, &mut Option<Dlmalloc>) -> T) -> T {
+thread_local! {
+    /// Whether this thread allocates from the arena. It is true for at most one thread.
+    static OWNS_ARENA: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Heap {
+    /// Runs `work` with exclusive access to dlmalloc. Most allocations of `replay`'s threads come
+    /// from their own caches, so contention is rare and a spin lock is enough.
+    fn locked<T>(&self, work: impl FnOnce(&mut Dlmalloc) -> T) -> T {
         while self.is_locked.swap(true, Acquire) {
             std::thread::yield_now();
         }
         // SAFETY: this thread holds the lock, and no `work` closure calls the global allocator.
-        let result = unsafe { work(&mut *self.free_space.get(), &mut *self.heap.get()) };
+        let result = work(unsafe { &mut *self.dlmalloc.get() }.get_or_insert_with(Dlmalloc::new));
         self.is_locked.store(false, Release);
         result
+    }
+}
+
+impl Arena {
+    /// Runs `work` on the arena's free space, or returns `None` if this thread is not the owner.
+    fn if_owned<T>(&self, work: impl FnOnce(&mut FreeSpace) -> T) -> Option<T> {
+        // SAFETY: no other thread gets here, and no `work` closure calls the global allocator.
+        OWNS_ARENA.get().then(|| work(unsafe { &mut *self.free_space.get() }))
     }
 
     fn start(&self) -> *mut u8 {
@@ -140,49 +159,65 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     block
 }
 
-fn get_or_init_heap(heap: &mut Option<Dlmalloc>) -> &mut Dlmalloc {
-    heap.get_or_insert_with(Dlmalloc::new)
-}
-
 /// The allocator that `entry_point!` installs as the global one.
 pub struct Allocator;
 
 impl Allocator {
+    /// Gives the arena to this thread, unless a thread has claimed it before.
+    pub fn claim_arena() {
+        if !ARENA.has_owner.swap(true, Acquire) {
+            OWNS_ARENA.set(true);
+        }
+    }
+
     /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.
+    /// It passes over the arena, whose blocks have no size classes and so could not be cached.
     pub fn with_thread_cache<T>(work: impl FnOnce() -> T) -> T {
+        let owned_arena = OWNS_ARENA.replace(false);
         // SAFETY: the cache gives back only blocks that were freed into it, each with its layout.
-        cache::with(work, |block, layout| unsafe { free_shared(block, layout) })
+        let result = cache::with(work, |block, layout| unsafe { free_uncached(block, layout) });
+        OWNS_ARENA.set(owned_arena);
+        result
     }
 }
 
-/// Allocates under the lock. A thread with a cache passes over the arena, whose blocks have no size
-/// classes and so could not be cached.
 #[inline(never)]
-fn allocate_shared(layout: Layout) -> *mut u8 {
+fn allocate_in_heap(layout: Layout) -> *mut u8 {
     let (size, align) = in_heap(layout);
     // SAFETY: both allocators get a valid layout, and the global allocator's is never empty.
-    or_exit(ARENA.locked(|free_space, heap| unsafe {
-        match (!cache::is_in_use()).then(|| free_space.reserve(layout)).flatten() {
-            Some(offset) => ARENA.start().wrapping_add(offset),
-            None if size >= LARGE => System.alloc(layout),
-            None => get_or_init_heap(heap).malloc(size, align),
+    let uncached = || unsafe {
+        match size {
+            LARGE.. => System.alloc(layout),
+            _ => HEAP.locked(|dlmalloc| dlmalloc.malloc(size, align)),
         }
-    }))
+    };
+    FreeList::of(layout).and_then(FreeList::pop).unwrap_or_else(|| or_exit(uncached()))
 }
 
 /// # Safety
-/// The block must have been allocated with this layout, and be no longer in use.
+/// The block must come from `allocate_in_heap` with this layout, and be no longer in use.
 #[inline(never)]
-unsafe fn free_shared(block: *mut u8, layout: Layout) {
-    let (size, align) = in_heap(layout);
-    // SAFETY: for a block outside the arena, the size tells which allocator it came from.
-    ARENA.locked(|free_space, heap| unsafe {
-        match ARENA.offset_of(block) {
-            Some(start) => free_space.release(start..start + layout.size()),
-            None if size >= LARGE => System.dealloc(block, layout),
-            None => get_or_init_heap(heap).free(block, size, align),
+unsafe fn free_in_heap(block: *mut u8, layout: Layout) {
+    // SAFETY: a block that is small enough for a free list is dlmalloc's.
+    unsafe {
+        match FreeList::of(layout).filter(|list| list.has_room()) {
+            Some(list) => list.push(block),
+            None => free_uncached(block, layout),
         }
-    })
+    }
+}
+
+/// # Safety
+/// As for `free_in_heap`.
+unsafe fn free_uncached(block: *mut u8, layout: Layout) {
+    let (size, align) = in_heap(layout);
+    // SAFETY: the size tells which allocator the block came from.
+    unsafe {
+        match size {
+            LARGE.. => System.dealloc(block, layout),
+            _ => HEAP.locked(|dlmalloc| dlmalloc.free(block, size, align)),
+        }
+    }
 }
 
 // SAFETY: a block from the arena is aligned, lies inside the arena, and overlaps no live block,
@@ -191,24 +226,26 @@ unsafe fn free_shared(block: *mut u8, layout: Layout) {
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        FreeList::of(layout).and_then(FreeList::pop).unwrap_or_else(|| allocate_shared(layout))
+        match ARENA.if_owned(|free_space| free_space.reserve(layout)).flatten() {
+            Some(offset) => ARENA.start().wrapping_add(offset),
+            None => allocate_in_heap(layout),
+        }
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller gives the block up, and a small one outside the arena is dlmalloc's.
-        unsafe {
-            match FreeList::of(layout).filter(|list| list.has_room()) {
-                Some(list) if ARENA.offset_of(block).is_none() => list.push(block),
-                _ => free_shared(block, layout),
-            }
+        match ARENA.offset_of(block) {
+            // If another thread frees a block of the arena, the block is never reused.
+            Some(start) => _ = ARENA.if_owned(|it| it.release(start..start + layout.size())),
+            // SAFETY: the caller gives the block up, and it is not the arena's.
+            None => unsafe { free_in_heap(block, layout) },
         }
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match ARENA.offset_of(block).map(|start| start..start + layout.size()) {
-            Some(old) if ARENA.locked(|free_space, _| free_space.resize(&old, size)) => block,
+            Some(old) if ARENA.if_owned(|it| it.resize(&old, size)) == Some(true) => block,
             None if layout.size().min(size) >= LARGE => {
                 // SAFETY: the block came from System with this layout, and its new size is also at
                 // least LARGE.
@@ -282,6 +319,7 @@ mod tests {
         std::thread::scope(|scope| {
             scope.spawn(|| Allocator::with_thread_cache(|| churn(1)));
             scope.spawn(|| Allocator::with_thread_cache(|| churn(2)));
+            Allocator::claim_arena();
             churn(3);
         });
     }

@@ -95,6 +95,7 @@ macro_rules! entry_point {
             argv: *const *const ::std::ffi::c_char,
             envp: *const *const ::std::ffi::c_char,
         ) -> ::std::ffi::c_int {
+            $crate::sys::Allocator::claim_arena();
             // SAFETY: these are main's own arguments.
             $run(&unsafe { $crate::sys::Process::from_main(argv, envp) }).into()
         }

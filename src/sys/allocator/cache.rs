@@ -87,7 +87,3 @@ pub fn with<T>(work: impl FnOnce() -> T, release: fn(*mut u8, Layout)) -> T {
     CACHE.set(in_use.cache);
     work()
 }
-
-pub fn is_in_use() -> bool {
-    !CACHE.get().is_null()
-}
