@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::rule_hooks::HookRunner;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -10,16 +11,14 @@ use crate::family::Scheduler;
 use crate::family::server::{Enforcement, JobDescription, ServerHook};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
-use crate::plan::hook::{self, HookInput};
 use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, Role};
 use crate::presets::{self, Preset};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Hook, HookOutputs, Profile, Settings};
 
-/// The grammar parses this in place of the job's script, whose directives are among the
-/// description's arguments already.
-const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
+/// A script without directives, which a grammar parses where there is no real one.
+pub const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
 
 /// A scheduler whose server has a hook.
 #[derive(Clone, Copy)]
@@ -32,21 +31,15 @@ pub struct Server {
 pub struct Judged<'j> {
     pub call: Call<'j>,
     pub evaluation: Evaluation<'j>,
-    /// The kind of the error in the verdict, if there is one. If a rule's hook gave no answer, this
-    /// is `Fault` although the error's own kind is `Hook`, so that `--on-error` applies.
+    /// The result of `HookRunner::refusal_kind`.
     pub refusal_kind: Option<ErrorKind>,
 }
 
 /// The `CallSource` for a job in a server's hook. It opens no file of the user's.
-struct ServerSource<'s, 'p> {
+struct ServerSource<'p> {
     job: &'p JobDescription,
-    caller: &'s dyn Caller,
-    profile: &'p Profile<'p>,
-    /// The call with this process's own variables. A rule's hook must not get the owner's `HOME`,
-    /// from which it might load the owner's code.
-    call_for_hooks: Call<'p>,
-    hook_outputs: &'p HookOutputs<'p>,
-    has_broken_hook: bool,
+    call: Call<'p>,
+    hooks: HookRunner<'p>,
 }
 
 impl Server {
@@ -109,14 +102,11 @@ impl Server {
             server: Some(&ServerCall { hook: self.hook, job }),
             ..Call::new(command, &args, &env)
         };
-        let source = &mut ServerSource {
-            job,
-            caller,
-            profile,
-            call_for_hooks: Call { env: own_env, ..call },
-            hook_outputs: &HookOutputs::default(),
-            has_broken_hook: false,
-        };
+        // A rule's hook gets this process's own variables. With the owner's `HOME`, it might load
+        // the owner's code.
+        let hook_outputs = &HookOutputs::default();
+        let hooks = HookRunner::new(Call { env: own_env, ..call }, profile, hook_outputs);
+        let source = &mut ServerSource { job, call, hooks };
         // `serve` accepts root's changes without an evaluation. `explain` and `test` must show the
         // same result, so they evaluate such a change without the rules and `submit`.
         let is_root = || caller.fact(Fact::User) == Some(FactValue::Text("root".into()));
@@ -125,15 +115,12 @@ impl Server {
         }
         let rules = settings.parsed_rules();
         let evaluation = policy::evaluate(profile, settings, &rules, call, caller, source);
-        let refusal_kind = match source.has_broken_hook {
-            true => Some(ErrorKind::Fault),
-            false => evaluation.verdict.as_ref().err().map(|error| error.details().kind),
-        };
+        let refusal_kind = source.hooks.refusal_kind(&evaluation);
         report(&Judged { call, evaluation, refusal_kind })
     }
 }
 
-impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
+impl<'p> CallSource<'p> for ServerSource<'p> {
     /// A link passes an unparsable request on, for the client to reject. Here the client has
     /// accepted the request already, so it must be refused, or it would evade the rules.
     fn parse(
@@ -145,9 +132,10 @@ impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
         _: Need,
     ) -> Result<Request, ParseError> {
         let context = ClientContext::without_files(env, settings);
+        // The directives of the job's script are among the description's arguments already.
         let scripts = &mut Scripts::given(Rc::new(EMPTY_SCRIPT.into()));
         let request = grammar.parse(words, &context, scripts).map_err(|_| {
-            let error = self.call_for_hooks.refusal("the site's rules cannot read its request");
+            let error = self.call.refusal("the site's rules cannot read its request");
             error.fix("ask your administrator").kind(ErrorKind::Conflict)
         })?;
         let script_content = self.job.script.clone().map(Into::into);
@@ -160,22 +148,7 @@ impl<'p> CallSource<'p> for ServerSource<'_, 'p> {
         at: Origin<'p>,
         components: &[Facts],
     ) -> Result<Option<HookOutput<'p>>> {
-        let (call, user) = (self.call_for_hooks, self.caller.fact(Fact::User));
-        let input = HookInput {
-            command: call.command,
-            args: call.args,
-            user: user.iter().flat_map(|name| name.texts()).next().unwrap_or_default(),
-            cwd: self.caller.current_directory(),
-            components,
-            script: self.job.script.as_deref(),
-        };
-        let output = match self.caller.failed_lookup(Fact::User) {
-            Some(error) => Err(error.clone().at(at)),
-            None => hook::run(hook, at, &input, self.profile, self.hook_outputs, call),
-        };
-        self.has_broken_hook =
-            output.as_ref().is_err_and(|error| error.details().kind == ErrorKind::Fault);
-        output.map(Some)
+        self.hooks.run(hook, at, components, self.job.script.as_deref())
     }
 
     fn prepare(

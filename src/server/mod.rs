@@ -5,8 +5,10 @@
 
 mod judge;
 mod owner;
+mod rule_hooks;
 mod serve;
 pub mod trust;
 
-pub use judge::{Judged, Server};
+pub use judge::{EMPTY_SCRIPT, Server};
+pub use rule_hooks::HookRunner;
 pub use serve::{PROBE_ANSWER, serve};

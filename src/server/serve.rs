@@ -30,12 +30,12 @@ const USUAL_INPUT: usize = 4096;
 /// The start of the message that refuses `doctor`'s probe job. The path of the profile follows it.
 pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
 
-/// One run of the printed hook.
-struct HookRun<'d> {
+/// One question of the printed hook, and the means to answer it.
+struct Exchange<'e> {
     server: Server,
     input: Word,
-    profile_path: &'d Path,
-    env: &'d Environment<'d>,
+    profile_path: &'e Path,
+    env: &'e Environment<'e>,
     /// The channel for the answer. It is `None` once the answer has been sent.
     reply: Option<Reply>,
 }
@@ -45,11 +45,10 @@ struct HookRun<'d> {
 #[cold]
 pub fn serve(server: Server, profile_path: &Path, env: &Environment) -> Result<Word> {
     deadline::within(TIME_LIMIT, too_slow, |reply| {
-        let reply = Some(reply);
-        let mut run =
-            HookRun { server, input: Word::with_capacity(USUAL_INPUT), profile_path, env, reply };
-        if let Err(error) = run.run() {
-            run.answer(Err(error));
+        let input = Word::with_capacity(USUAL_INPUT);
+        let mut exchange = Exchange { server, input, profile_path, env, reply: Some(reply) };
+        if let Err(error) = exchange.run() {
+            exchange.answer(Err(error));
         }
     })
 }
@@ -64,7 +63,7 @@ fn is_own_uid(uid: u32) -> bool {
     [getuid(), geteuid()].iter().any(|own| own.as_raw() == uid)
 }
 
-impl HookRun<'_> {
+impl Exchange<'_> {
     fn run(&mut self) -> Result<()> {
         let read = stdin().read_to_end(&mut self.input);
         read.map_err(|error| Error::io("read", "standard input".as_ref(), error))?;
@@ -104,12 +103,11 @@ impl HookRun<'_> {
         // anywhere is first evaluated as a dry run, and is evaluated again below if it is no probe.
         if job.args.iter().any(|arg| arg.find(PROBE_QUEUE.as_bytes()).is_some()) {
             let report = |judged: &Judged| {
-                is_probe(judged)
-                    .then(|| {
-                        check_log(judged)?;
-                        verdict_on_probe(judged, profile, &caller.expander)
-                    })
-                    .transpose()
+                if !is_probe(judged) {
+                    return Ok(None);
+                }
+                check_log(judged)?;
+                verdict_on_probe(judged, profile, &caller.expander).map(Some)
             };
             if let Some(verdict) =
                 server.judge(job, caller, profile, Purpose::Report, env, report)?
@@ -121,8 +119,11 @@ impl HookRun<'_> {
         server.judge(job, caller, profile, Purpose::Run, env, |judged| {
             // If the name service has failed, `${USER:-x}` expands to its fallback without an
             // error. The verdict would then rest on a wrong value, so this is a fault.
-            let has_missed_owner = caller.expander.has_missed_variable.get();
-            owner.failed_lookup().filter(|_| has_missed_owner).cloned().map_or(Ok(()), Err)?;
+            if let Some(error) = owner.failed_lookup()
+                && caller.expander.has_missed_variable.get()
+            {
+                return Err(error.clone());
+            }
             let unwritable = self.answer(Ok(verdict(judged)?));
             // The answer has been sent already, so a log on a hung disk can delay the job until the
             // deadline, but cannot cause a fault.

@@ -44,8 +44,7 @@ impl Trust<'_> {
             self.check_lists_and_hooks(&settings)?;
             self.check_log(&settings.log)?;
             for rule in settings.rule.iter().filter(|rule| rule.head().allows_via(VIA_SERVER)) {
-                let own = Settings::of_rule(rule);
-                self.check_log(&own.log)?;
+                self.check_log(&Settings::of_rule(rule).log)?;
             }
         }
         Ok(())

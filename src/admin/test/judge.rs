@@ -1,12 +1,14 @@
 //! Evaluates one case, and finds each way in which the result differs from what the case expects.
 
+use std::env::set_current_dir;
+
 use super::case::{Case, Refused};
 use super::result::{ActingRule, CaseResult, Coverage, Entry, Failure};
 use super::source::{CaseCaller, CaseSource, scripts_of};
 use crate::admin::as_server::DirectClient;
 use crate::admin::explain::{facts_after_rules, notices};
 use crate::base::bytes::{Bytes, Word, show};
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::Source;
 use crate::grammar::ParseError;
 use crate::job::{Facts, JobKind, ScriptState};
@@ -15,6 +17,7 @@ use crate::policy::{
 };
 use crate::profile::fact::Fact;
 use crate::profile::{Condition, Expander, HookOutputs, Profile, Settings};
+use crate::server::HookRunner;
 
 /// One case with its evaluation.
 struct Evaluated<'e, 'p> {
@@ -41,20 +44,28 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
     for list in dry_tests.flat_map(|test| test.files()).filter(|it| !it.depends_on_caller()) {
         list.read(&caller.expander)?;
     }
+    if rules.iter().any(|(_, head)| head.hook.is_some()) {
+        enter_directory_for_hooks(case)?;
+    }
     if case.is_via_server {
         return run_on_server(caller, profile, coverage);
     }
     let hook_outputs = &HookOutputs::default();
-    let source = &mut CaseSource::new(caller, call, profile, hook_outputs);
+    let source = &mut CaseSource::new(caller, call, HookRunner::new(call, profile, hook_outputs));
     let evaluation = &policy::evaluate(profile, settings, &rules, call, caller, source);
 
-    let refusal = evaluation.verdict.as_ref().err();
-    let refusal_kind = match source.has_broken_hook {
-        true => Some(ErrorKind::Fault),
-        false => refusal.map(|error| error.details().kind),
-    };
+    let refusal_kind = source.hooks.refusal_kind(evaluation);
     let parse_error = source.parse_error.as_ref();
     Evaluated { caller, profile, evaluation, parse_error, refusal_kind }.result(coverage)
+}
+
+/// Changes to the case's directory, in which a link would run a hook. The root stands in for a
+/// directory that this machine lacks, and for the server's own directory, which no case gives.
+fn enter_directory_for_hooks(case: &Case) -> Result<()> {
+    if !case.is_via_server && set_current_dir(case.cwd.as_path()).is_ok() {
+        return Ok(());
+    }
+    set_current_dir("/").map_err(|error| Error::io("enter", "/".as_ref(), error))
 }
 
 /// Runs a case as the server's hook would, which judges each component of a heterogeneous job
@@ -190,7 +201,7 @@ impl<'p> Evaluated<'_, 'p> {
         (!is_expected).then(|| format!("{what}: {refusal}"))
     }
 
-    /// As in a rule, the tests hold for a heterogeneous job if they hold for one of its components.
+    /// As in a rule, a heterogeneous job passes the tests if one of its components passes them all.
     fn unmet_tests(&self, gets: &Condition, accepted: &Accepted) -> Result<Vec<Failure>> {
         let (caller, values) = (self.caller, &accepted.values);
         let job = accepted.final_job().filter(|job| job.request.kind != JobKind::Step);

@@ -1,25 +1,21 @@
 //! What the evaluator learns of a case. All of it comes from the case, and none from this process.
 
-use std::env::set_current_dir;
 use std::rc::Rc;
 
 use super::case::Case;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::Result;
 use crate::base::source::Origin;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
 use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
 use crate::plan::edits::Edits;
 use crate::plan::forward;
-use crate::plan::hook::{self, HookInput};
 use crate::policy::variables::client_environment;
 use crate::policy::{Call, CallSource, HookOutput, Need, Role};
 use crate::profile::fact::{Fact, FactValue};
-use crate::profile::{Expander, Hook, HookOutputs, Profile, Settings};
-
-/// The script of a case that gives none.
-const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
+use crate::profile::{Expander, Hook, Settings};
+use crate::server::{EMPTY_SCRIPT, HookRunner};
 
 /// The `Caller` that a case describes.
 pub struct CaseCaller<'c> {
@@ -32,13 +28,10 @@ pub struct CaseCaller<'c> {
 pub struct CaseSource<'s, 'p> {
     caller: &'s CaseCaller<'p>,
     call: Call<'p>,
-    profile: &'p Profile<'p>,
-    hook_outputs: &'p HookOutputs<'p>,
+    pub hooks: HookRunner<'p>,
     scripts: Scripts,
     /// Why the last parse gave no request, if it gave none.
     pub parse_error: Option<ParseError>,
-    /// Whether a hook failed to give an answer. The evaluator takes that for the hook's refusal.
-    pub has_broken_hook: bool,
 }
 
 /// Returns a reader that finds the case's script under any name.
@@ -76,15 +69,8 @@ impl Caller for CaseCaller<'_> {
 }
 
 impl<'s, 'p> CaseSource<'s, 'p> {
-    pub fn new(
-        caller: &'s CaseCaller<'p>,
-        call: Call<'p>,
-        profile: &'p Profile<'p>,
-        hook_outputs: &'p HookOutputs<'p>,
-    ) -> Self {
-        let scripts = scripts_of(caller.case);
-        let (parse_error, has_broken_hook) = (None, false);
-        Self { caller, call, profile, hook_outputs, scripts, parse_error, has_broken_hook }
+    pub fn new(caller: &'s CaseCaller<'p>, call: Call<'p>, hooks: HookRunner<'p>) -> Self {
+        Self { caller, call, hooks, scripts: scripts_of(caller.case), parse_error: None }
     }
 }
 
@@ -111,23 +97,8 @@ impl<'p> CallSource<'p> for CaseSource<'_, 'p> {
         at: Origin<'p>,
         components: &[Facts],
     ) -> Result<Option<HookOutput<'p>>> {
-        let (case, script) = (self.caller.case, self.scripts.text()?);
-        let input = HookInput {
-            command: self.call.command.file_name(),
-            args: self.call.args,
-            user: case.user.as_bytes(),
-            cwd: Some(case.cwd.clone()),
-            components,
-            script: script.as_deref().map(Word::as_slice),
-        };
-        // The case's directory need not exist on this machine.
-        let entered = set_current_dir(case.cwd.as_path()).or_else(|_| set_current_dir("/"));
-        let output = entered
-            .map_err(|error| Error::io("enter", "/".as_ref(), error))
-            .and_then(|()| hook::run(hook, at, &input, self.profile, self.hook_outputs, self.call));
-        self.has_broken_hook =
-            output.as_ref().is_err_and(|error| error.details().kind == ErrorKind::Fault);
-        output.map(Some)
+        let script = self.scripts.text()?;
+        self.hooks.run(hook, at, components, script.as_deref().map(Word::as_slice))
     }
 
     /// Works out the forwarded variables as the planner does, but needs no program and no library.

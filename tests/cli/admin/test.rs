@@ -166,6 +166,17 @@ fn a_hook_gets_the_case_and_a_dry_run() {
 }
 
 #[test]
+fn a_hooks_directory_depends_neither_on_the_tester_nor_on_earlier_cases() {
+    let on_server = "run = 'sbatch job.sh'; via = 'server'";
+    let through_link = "run = 'sbatch job.sh'; cwd = '/usr'";
+    let rule = "preset = 'slurm'\n[[rule]]\nwhen.via = ['link', 'server']\nhook = './hook'";
+    let site = site(rule, &[on_server, through_link, on_server]);
+    site.script("hook", "pwd -P >>@/directories");
+    site.run(TEST).ok();
+    assert_eq!(site.read("directories"), "/\n/usr\n/\n");
+}
+
+#[test]
 fn a_mistake_in_the_file_is_an_error_at_its_line() {
     for (case, error) in [
         ("script = ''", "1: the case has no call"),

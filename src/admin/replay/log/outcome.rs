@@ -15,7 +15,7 @@ use crate::job::{Change, Forwarding, ScriptState, ValueSource};
 use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
 use crate::profile::{Expander, HookOutputs};
-use crate::server::Server;
+use crate::server::{HookRunner, Server};
 
 /// What all workers share to evaluate the lines of a log.
 pub struct Replayer<'r> {
@@ -36,12 +36,11 @@ impl Replayer<'_> {
         let call = Call { purpose, tries_every_rule, server, ..Call::new(command, &args, env) };
         let (expander, may_hide_value) = (Expander::new(env), caller::has_hidden_value(line));
         let caller = &LoggedCaller { line, names: self.names, expander, may_hide_value };
+        let hook_outputs = &HookOutputs::default();
         let source = &mut LineSource {
             caller,
             call,
-            profile,
-            own_env: self.own_env,
-            hook_outputs: &HookOutputs::default(),
+            hooks: HookRunner::new(Call { env: self.own_env, ..call }, profile, hook_outputs),
             forwarding: Forwarding::default(),
             is_forwarding_guessed: false,
         };

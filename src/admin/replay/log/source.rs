@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::caller::LoggedCaller;
-use crate::base::bytes::{Bytes, Word, lossy};
+use crate::base::bytes::{Word, lossy};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Origin;
@@ -11,23 +11,18 @@ use crate::execute::log::line::{LoggedOption, LoggedRequest, LoggedSource};
 use crate::family::Starts;
 use crate::grammar::secrets::HIDDEN;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
-use crate::job::{
-    Caller, Facts, Forwarding, JobOption, MAX_COMPONENTS, Reasons, Request, ScriptState,
-};
+use crate::job::{Facts, Forwarding, JobOption, MAX_COMPONENTS, Reasons, Request, ScriptState};
 use crate::plan::edits::Edits;
 use crate::plan::forward;
-use crate::plan::hook::{self, HookInput};
 use crate::policy::{self, Call, CallSource, HookOutput, Need, Role};
-use crate::profile::{Expander, Hook, HookOutputs, Profile, Scope, Settings};
+use crate::profile::{Expander, Hook, Scope, Settings};
+use crate::server::HookRunner;
 
 /// The `CallSource` for one line of the log.
 pub struct LineSource<'s, 'l> {
     pub caller: &'s LoggedCaller<'l>,
     pub call: Call<'l>,
-    pub profile: &'l Profile<'l>,
-    /// The environment of whoever runs `replay`. It serves only to run hooks.
-    pub own_env: &'l Environment<'l>,
-    pub hook_outputs: &'l HookOutputs<'l>,
+    pub hooks: HookRunner<'l>,
     /// What `prepare` has taken to be forwarded.
     pub forwarding: Forwarding<'l>,
     /// Whether that is a guess, because the line does not say if the caller had some variable.
@@ -76,14 +71,10 @@ impl<'l> CallSource<'l> for LineSource<'_, 'l> {
         components: &[Facts],
     ) -> Result<Option<HookOutput<'l>>> {
         let has_script = components[0].job.request.script != ScriptState::Unavailable;
-        let Some(user) = self.caller.names.user(self.caller.line).filter(|_| has_script) else {
+        if !has_script || self.caller.names.user(self.caller.line).is_none() {
             return Ok(None);
-        };
-        let (command, args) = (self.call.command.file_name(), self.call.args);
-        let cwd = self.caller.current_directory();
-        let input = HookInput { command, args, user: &user, cwd, components, script: None };
-        let call = Call { env: self.own_env, ..self.call };
-        hook::run(hook, at, &input, self.profile, self.hook_outputs, call).map(Some)
+        }
+        self.hooks.run(hook, at, components, None)
     }
 
     /// Works out the forwarded variables as the planner does. A variable of the caller's gets a
