@@ -9,6 +9,7 @@ mod effect;
 mod failure;
 mod hiding;
 mod libraries;
+mod license;
 mod linked;
 mod links;
 mod log;

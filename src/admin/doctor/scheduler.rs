@@ -30,7 +30,7 @@ pub fn check(
         (scheduler.examine)(&submit_command, clients);
         if policy::needs_catalogue(command) {
             let catalogue = (scheduler.catalogue)(clients);
-            policy::check_in_scheduler(command, &catalogue, env, clients.findings);
+            policy::check_in_scheduler(command, &catalogue, env, clients);
             if let (Some(queues), true) = (&catalogue.queues, index < linked.len()) {
                 policy::check_limits(command, queues, profile, env, clients.findings);
                 policy::check_default_queue(command, queues, clients.findings);

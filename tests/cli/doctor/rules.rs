@@ -165,6 +165,22 @@ fn a_name_that_does_not_exist() {
 }
 
 #[test]
+fn a_licence_can_be_tested_as_a_resource_but_not_set_as_one() {
+    let site = site();
+    let answers = "case $* in *config) echo 'GresTypes = gpu,shard';; \
+        *licenses) echo 'LicenseName=clc Total=4 Used=0';; esac";
+    site.script("real/scontrol", answers);
+    for (rule, expected) in [
+        ("when.resource.shard = '> 1'; warn = 'w'", ""),
+        ("when.resource.clc = '> 1'; warn = 'w'", ""),
+        ("when.resource.clx = '> 1'; warn = 'w'", "resource:4"),
+        ("submit.defaults.resource.clc = 1", "resource:4"),
+    ] {
+        assert_eq!(findings(&site, &rules(rule)), expected, "{rule}");
+    }
+}
+
+#[test]
 fn a_hook_that_cannot_be_run() {
     let site = site();
     let hook = rules("hook = './hook'");

@@ -1,7 +1,9 @@
 //! Finds queues, accounts, resources, users and groups that the profile names, but that do not
 //! exist.
 
+use crate::admin::clients::Clients;
 use crate::admin::commands::Command;
+use crate::admin::doctor::license;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::variants::rules_for;
 use crate::base::bytes::{Bytes, Word, show};
@@ -9,6 +11,7 @@ use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::{list, user};
 use crate::family::doctor::Catalogue;
+use crate::job::License;
 use crate::policy::SiteValue;
 use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{NamedKey, Profile, RequestKey, Test, Text};
@@ -49,7 +52,7 @@ pub fn check_in_scheduler(
     command: &Command,
     catalogue: &Catalogue,
     env: &Environment,
-    findings: &mut Findings,
+    clients: &mut Clients,
 ) {
     let Some(values) = command.values(env) else { return };
     let queues: Option<Vec<Word>> = catalogue
@@ -60,21 +63,27 @@ pub fn check_in_scheduler(
         command.job_grammar().is_some_and(|grammar| grammar.option_takes(b"partition").is_some());
     if let Some(known) = &queues {
         let noun = if has_partitions { "partition" } else { "queue" };
-        Listing { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }
-            .check(command, &values, findings);
+        Listing { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }.check(
+            command,
+            &values,
+            clients.findings,
+        );
     }
     if let Some(known) = &catalogue.accounts {
-        Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
-            .check(command, &values, findings);
+        Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }.check(
+            command,
+            &values,
+            clients.findings,
+        );
     }
-    check_resources(command, &values, catalogue, findings);
+    check_resources(command, &values, catalogue, clients);
 }
 
 fn check_resources(
     command: &Command,
     values: &[SiteValue],
     catalogue: &Catalogue,
-    findings: &mut Findings,
+    clients: &mut Clients,
 ) {
     let Some(defined) = &catalogue.resources else { return };
     let undefined = |name: &str| {
@@ -91,7 +100,7 @@ fn check_resources(
         if let RequestKey::Resource(name) = value.key
             && let Some(problem) = undefined(name)
         {
-            findings.error("resource", problem.at(value.at));
+            clients.findings.error("resource", problem.at(value.at));
         }
     }
     // A default for memory is written under the first of its names.
@@ -104,14 +113,20 @@ fn check_resources(
     for name in named_resources(command) {
         if let Some(problem) = undefined(&name.text) {
             let is_written = written.is_some_and(|written| written.text == name.text);
-            findings.add(Severity::error_if(is_written), "resource", problem.at(name.at));
+            clients.findings.add(Severity::error_if(is_written), "resource", problem.at(name.at));
         }
     }
+    // A test of `resource.NAME` also sees a job's licences, which Slurm does not list among its
+    // resources. A value for `resource.NAME` never becomes a licence there.
+    let Some(scheduler) = command.role().submits_to(&command.settings) else { return };
     for test in rules_for(command).iter().flat_map(|(_, head)| head.tests()) {
         if let Fact::Job(JobFact::Resource(name)) = test.fact
             && let Some(problem) = undefined(name)
         {
-            findings.warn("resource", problem.at(test.at()));
+            let license = License { name: name.into(), count: 1, at: test.at() };
+            if !license::exists(license, scheduler, clients) {
+                clients.findings.warn("resource", problem.at(test.at()));
+            }
         }
     }
 }
