@@ -55,19 +55,8 @@ pub enum Subcommand {
     Install {
         #[command(flatten)]
         profile: ProfileChoice,
-        /// The link directory
-        #[arg(long, value_hint = ValueHint::DirPath)]
-        dir: PathBuf,
-        /// Also write a modulefile that puts the directory on PATH (Lua if FILE ends in .lua, or
-        /// else Tcl)
-        #[arg(long, value_name = "FILE")]
-        modulefile: Option<PathBuf>,
-        /// Make relative links, so that the whole tree can be moved, or mounted elsewhere
-        #[arg(long)]
-        relative: bool,
-        /// Change nothing, and exit 1 if something would change
-        #[arg(long)]
-        check: bool,
+        #[command(flatten)]
+        options: InstallOptions,
     },
     /// Remove what install made, and nothing else
     #[command(after_help = "Examples:\n  hpcshim uninstall --dir /opt/hpcshim/foobar")]
@@ -252,6 +241,23 @@ pub struct MachineChoice {
     /// For a machine that lacks the real programs: check all that needs none
     #[arg(long)]
     offline: bool,
+}
+
+#[derive(Args)]
+pub struct InstallOptions {
+    /// The link directory
+    #[arg(long, value_hint = ValueHint::DirPath)]
+    pub dir: PathBuf,
+    /// Also write a modulefile that puts the directory on PATH (Lua if FILE ends in .lua, or
+    /// else Tcl)
+    #[arg(long, value_name = "FILE")]
+    pub modulefile: Option<PathBuf>,
+    /// Make relative links, so that the whole tree can be moved, or mounted elsewhere
+    #[arg(long)]
+    pub relative: bool,
+    /// Change nothing, and exit 1 if something would change
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]

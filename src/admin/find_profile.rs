@@ -1,51 +1,50 @@
-//! Finds the profile of a command for which no `--profile` is given.
+//! Finds the profile under which `explain` and `libs` look at a command.
 
 use std::path::PathBuf;
 
+use super::cli::ProfileChoice;
 use super::links::is_link;
-use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show, show_path};
+use super::paths::show_quoted;
+use crate::base::bytes::{Bytes, Word, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
 use crate::profile::lookup;
 
-/// Finds the profile when `--profile` is not given. Also returns the command's name under that
-/// profile.
+/// Returns the profile, and the command's name under that profile.
 ///
-/// For a bare name, the default profile of all subcommands comes first, with a warning if the
-/// command's link on PATH uses another. For the path of a link, the link's own profile comes first.
+/// Without `--profile`, a bare name gets the default profile of all subcommands, with a warning if
+/// the command's link on PATH uses another. The link's own profile is taken if there is no default,
+/// or if the command is the path of that link.
 pub fn find_profile(
+    choice: &ProfileChoice,
     command: &[u8],
     env: &Environment,
     warnings: &mut Vec<Error>,
 ) -> Result<(Source, Word)> {
-    let is_path = command.contains(&b'/');
-    let Some(link) = find_link(command, env) else {
-        return Ok((lookup::for_admin(None, env)?, command.to_vec()));
+    let (None, Some(link)) = (&choice.profile, find_link(command, env)) else {
+        return Ok((choice.read(env)?, command.to_vec()));
     };
-    match (lookup::by_environment(env)?, lookup::beside_links(&link)) {
-        (Some(default), Ok(Some((other, _)))) if !is_path => {
-            if !default.is_same_file(&other) {
-                let (default, other) = (default.origin(0).file(), other.origin(0).file());
-                let cause = format!(
-                    "this is under {}, but the link {} uses {}",
-                    show_path(default),
-                    show_path(&link),
-                    show_path(other)
-                );
-                let directory = shell_word(path_bytes(link.parent().unwrap_or(&link)));
-                warnings.push(
-                    Error::new(cause).fix(format!("to see that, add -p {}", show(&directory))),
-                );
-            }
-            Ok((default, command.to_vec()))
-        }
-        (Some(default), _) if !is_path => Ok((default, command.to_vec())),
-        (_, link_profile) => match link_profile? {
+    let of_link = lookup::beside_links(&link);
+    let Some(default) = lookup::by_environment(env)?.filter(|_| !command.contains(&b'/')) else {
+        return match of_link? {
             Some(found) => Ok(found),
-            None => Ok((lookup::for_admin(None, env)?, command.file_name().to_vec())),
-        },
+            None => Ok((choice.read(env)?, command.file_name().to_vec())),
+        };
+    };
+    if let Ok(Some((other, _))) = of_link
+        && !default.is_same_file(&other)
+    {
+        let cause = format!(
+            "this is under {}, but the link {} uses {}",
+            show_path(default.origin(0).file()),
+            show_path(&link),
+            show_path(other.origin(0).file())
+        );
+        let directory = show_quoted(link.parent().unwrap_or(&link));
+        warnings.push(Error::new(cause).fix(format!("to see that, add -p {directory}")));
     }
+    Ok((default, command.to_vec()))
 }
 
 /// Returns the command itself if it is the path of a link, or else the first link of that name on

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::linker::{self, Library, LibraryFinder, PluginNeed, State, System, UCX, Visit};
 use super::links::on_path::{self, LinkDirectory};
 use super::output::Report;
-use super::{commands, installation, links};
+use super::{commands, installation, paths};
 use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::base::disk::LIBRARY_DIRECTORIES;
 use crate::base::environment::Environment;
@@ -70,7 +70,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
 /// Returns the prefix as an absolute path, after checking that it is readable and valid UTF-8. If
 /// the user named the `bin` directory, its parent is returned.
 fn checked_prefix(given: &Path) -> Result<PathBuf> {
-    let mut prefix = links::absolute(given)?;
+    let mut prefix = paths::absolute(given)?;
     if let Err(error) = prefix.read_dir() {
         let fix = "name the directory that holds the installation's bin and lib";
         return Err(Error::io("inspect", &prefix, error).fix(fix));
@@ -213,8 +213,8 @@ impl LibraryNeeds<'_> {
     /// the system's copy instead. The system's copy may be from another release than the one that
     /// came with the clients.
     fn directory_with_own_copy(&self, library: &Library, program: &Path) -> Option<PathBuf> {
-        let State::Found { path, rule, .. } = &library.state else { return None };
-        if !rule.is_systems() || program.starts_with("/usr/bin") {
+        let State::Found { path, reason, .. } = &library.state else { return None };
+        if !reason.is_system_library() || program.starts_with("/usr/bin") {
             return None;
         }
         let found = self.system.object(path).ok()?;

@@ -13,7 +13,8 @@ use super::linker::{
     self, Library, LoadReason, Plugin, PluginNeed, SearchPlace, State, Suite, System,
 };
 use super::output::{BAD, FAINT, Report, count, paint};
-use crate::base::bytes::{Bytes, Word, lossy, path_bytes, shell_word, show, show_path};
+use super::paths::show_quoted;
+use crate::base::bytes::{Bytes, Word, lossy, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result, Status};
 use crate::base::source::Source;
@@ -27,8 +28,8 @@ const ADVICE_FOR_SCRIPT: &str =
 /// How much of the tree is drawn.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// Only the libraries that are loaded for the first time or are faulty, and the plugins for
-    /// which `is_relevant` holds.
+    /// Only the libraries that are loaded for the first time or are faulty, and the plugins that
+    /// `is_relevant` selects.
     Relevant,
     All,
 }
@@ -81,11 +82,11 @@ fn profile_for(
     env: &Environment,
     warnings: &mut Vec<Error>,
 ) -> Result<(Source, Word)> {
-    if choice.profile.is_some() {
-        return Ok((choice.read(env)?, command.to_vec()));
-    }
-    if find_link(command, env).is_some() || lookup::by_environment(env)?.is_some() {
-        return find_profile(command, env, warnings);
+    if choice.profile.is_some()
+        || find_link(command, env).is_some()
+        || lookup::by_environment(env)?.is_some()
+    {
+        return find_profile(choice, command, env, warnings);
     }
     Ok((Source::new("/dev/null".into(), String::new()), command.to_vec()))
 }
@@ -119,8 +120,8 @@ fn fix_for_missing_program(program: &[u8]) -> String {
     if program.contains(&b'/') {
         "correct the path".into()
     } else if program.as_path().is_file() {
-        let path = shell_word(&[b"./", program].concat());
-        format!("write {} for the file in this directory", show(&path))
+        let path = show_quoted(&Path::new(".").join(program.as_path()));
+        format!("write {path} for the file in this directory")
     } else {
         "give the program's path, or load the module that has it".into()
     }
@@ -143,9 +144,9 @@ fn warning_of_other_names(profile: &Profile, program: &[u8], env: &Environment) 
 fn draw(library: &Library, detail: Detail) -> Tree<String> {
     let mut tree = Tree::new(title(library));
     if let State::Missing { tried } = &library.state {
-        for SearchPlace { rule, directory, note } in tried {
+        for SearchPlace { reason, directory, note } in tried {
             let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-            let line = format!("looked in {} [{}]{note}", show_path(directory), rule.name());
+            let line = format!("looked in {} [{}]{note}", show_path(directory), reason.name());
             tree.push(paint(FAINT, line));
         }
     }
@@ -182,12 +183,14 @@ fn draw(library: &Library, detail: Detail) -> Tree<String> {
 fn title(library: &Library) -> String {
     let name = show(library.name.file_name());
     match &library.state {
-        State::Found { path, rule: LoadReason::Program | LoadReason::Opened, is_repeat: false } => {
-            show_path(path).to_string()
-        }
-        State::Found { path, rule, is_repeat } => {
+        State::Found {
+            path,
+            reason: LoadReason::Program | LoadReason::Opened,
+            is_repeat: false,
+        } => show_path(path).to_string(),
+        State::Found { path, reason, is_repeat } => {
             let repeat = if *is_repeat { ", loaded already" } else { "" };
-            let why = paint(FAINT, format!("[{}{repeat}]", rule.name()));
+            let why = paint(FAINT, format!("[{}{repeat}]", reason.name()));
             format!("{name} => {} {why}", show_path(path))
         }
         State::Missing { .. } => format!("{name} => {}", paint(BAD, "not found")),
@@ -204,8 +207,8 @@ fn title(library: &Library) -> String {
 /// Whether a library is shown by default, which a repeat of one that is loaded already is not. A
 /// preloaded library is shown wherever it is needed, because there it replaces another copy.
 fn is_new(library: &Library) -> bool {
-    let State::Found { rule, is_repeat, .. } = library.state else { return true };
-    !is_repeat || rule == LoadReason::Preload
+    let State::Found { reason, is_repeat, .. } = library.state else { return true };
+    !is_repeat || reason == LoadReason::Preload
 }
 
 /// Whether a plugin is shown by default: it is required, it or one of its libraries is faulty, or
@@ -223,17 +226,17 @@ fn is_relevant(Plugin { usage, library, .. }: &Plugin) -> bool {
 fn suite_origins(root: &Library) -> Vec<String> {
     let mut lines = BTreeSet::new();
     root.walk(&mut |visit| {
-        if let State::Found { path, rule, is_repeat: false } = &visit.library.state
+        if let State::Found { path, reason, is_repeat: false } = &visit.library.state
             && let Some(suite) =
-                Suite::ALL.iter().find(|it| it.is_led_by(visit.library.name.file_name()))
-            && *rule != LoadReason::Program
+                Suite::ALL.iter().find(|it| it.is_main_library(visit.library.name.file_name()))
+            && *reason != LoadReason::Program
             && visit.usage != PluginNeed::Unused
         {
             lines.insert(format!(
                 "{} comes from {} [{}]",
                 suite.name,
                 show_path(path.parent().unwrap_or(path)),
-                rule.name()
+                reason.name()
             ));
         }
     });
@@ -241,11 +244,10 @@ fn suite_origins(root: &Library) -> Vec<String> {
 }
 
 fn to_json(library: &Library) -> Value {
-    let text = |path: &Path| lossy(path_bytes(path));
-    let place = |SearchPlace { rule, directory, note }: &SearchPlace| {
+    let place = |SearchPlace { reason, directory, note }: &SearchPlace| {
         json!({
-            "rule": rule.name(),
-            "directory": text(directory),
+            "rule": reason.name(),
+            "directory": directory.to_string_lossy(),
             "note": note,
         })
     };
@@ -257,8 +259,8 @@ fn to_json(library: &Library) -> Value {
         })
     };
     let mut value = match &library.state {
-        State::Found { rule, is_repeat, .. } => {
-            json!({ "state": "found", "rule": rule.name(), "repeat": is_repeat })
+        State::Found { reason, is_repeat, .. } => {
+            json!({ "state": "found", "rule": reason.name(), "repeat": is_repeat })
         }
         State::Missing { tried } => {
             json!({ "state": "missing", "tried": tried.iter().map(place).collect::<Value>() })
@@ -267,7 +269,7 @@ fn to_json(library: &Library) -> Value {
         State::Script { .. } => json!({ "state": "script" }),
     };
     value["name"] = lossy(&library.name).into();
-    value["path"] = library.path().map(text).into();
+    value["path"] = library.path().map(Path::to_string_lossy).into();
     value["missing_versions"] =
         library.missing_versions.iter().map(|version| lossy(version)).collect();
     value["undefined_symbols"] = library.undefined.iter().map(|it| lossy(&it.name)).collect();

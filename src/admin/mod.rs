@@ -21,6 +21,7 @@ mod linker;
 mod links;
 mod ood;
 mod output;
+mod paths;
 mod remove_setting;
 pub mod replay;
 mod sample;
@@ -34,7 +35,7 @@ use clap::Parser;
 
 use crate::base::bytes::{Bytes, lossy};
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::invocation::Invocation;
 use crate::server::{self, Server};
 use crate::shim;
@@ -78,14 +79,9 @@ pub fn main(process: &Process, called: &Invocation) -> u8 {
 
 /// Prints a subcommand's report or its error, and returns the exit status.
 fn finish(report: Result<Report>) -> u8 {
-    let printed = report.and_then(|report| {
-        report.print()?;
-        report.error.as_ref().map(Error::report);
-        Ok(report)
-    });
-    match printed {
-        Ok(report) if report.is_fine => 0,
-        Ok(_) => PROBLEMS,
+    match report.and_then(|report| report.print().map(|()| report.is_fine)) {
+        Ok(true) => 0,
+        Ok(false) => PROBLEMS,
         Err(error) => {
             error.report();
             PROBLEMS
@@ -95,13 +91,7 @@ fn finish(report: Result<Report>) -> u8 {
 
 fn report(subcommand: Subcommand, called: &Invocation, env: &Environment) -> Result<Report> {
     match subcommand {
-        Subcommand::Install { profile, dir, modulefile, relative, check } => {
-            let options = links::InstallOptions {
-                directory: dir,
-                modulefile,
-                is_relative: relative,
-                is_check: check,
-            };
+        Subcommand::Install { profile, options } => {
             links::install(&profile.read(env)?, &options, called, env)
         }
         Subcommand::Uninstall { dir } => links::uninstall(&dir),

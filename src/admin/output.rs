@@ -19,6 +19,7 @@ pub const FAINT: Style = Style::new().dimmed();
 
 /// The result of a subcommand: what to print, and whether the subcommand succeeded. `admin/mod.rs`
 /// prints it and derives the exit status from it.
+#[derive(Default)]
 pub struct Report {
     /// The text for standard output.
     pub text: Word,
@@ -35,24 +36,22 @@ pub struct Report {
 impl Report {
     /// Returns a successful report with this text.
     pub fn fine(text: impl Into<Word>) -> Self {
-        Self {
-            text: text.into(),
-            is_fine: true,
-            warnings: Vec::new(),
-            instructions: "",
-            error: None,
-        }
+        Self { text: text.into(), is_fine: true, ..Self::default() }
+    }
+
+    pub fn line(line: String) -> Self {
+        Self::fine(line + "\n")
     }
 
     pub fn lines(lines: &[String]) -> Self {
-        Self::fine(lines.join("\n") + "\n")
+        Self::line(lines.join("\n"))
     }
 
     pub fn json(value: &impl Serialize) -> Self {
-        Self::fine(serde_json::to_string_pretty(value).expect("all keys are strings") + "\n")
+        Self::line(serde_json::to_string_pretty(value).expect("all keys are strings"))
     }
 
-    /// Prints the warnings and the text. A broken pipe is not an error, because a reader such as
+    /// Prints all parts of the report. A broken pipe is not an error, because a reader such as
     /// `head` may stop early.
     pub fn print(&self) -> Result<()> {
         for warning in &self.warnings {
@@ -60,12 +59,15 @@ impl Report {
         }
         let _ = Stderr.write_all(self.instructions.as_bytes());
         let write = || io::stdout().write_all(&self.text).and_then(|()| io::stdout().flush());
-        match without_write_signals(write) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::new(format!("cannot write the output: {}", describe(&error))))
-            }
-            _ => Ok(()),
+        if let Err(error) = without_write_signals(write)
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(Error::new(format!("cannot write the output: {}", describe(&error))));
         }
+        if let Some(error) = &self.error {
+            error.report();
+        }
+        Ok(())
     }
 }
 

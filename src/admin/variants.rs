@@ -11,7 +11,7 @@ use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Source};
 use crate::policy::{self, Machine};
 use crate::profile::fact::{Fact, FactValue};
-use crate::profile::{Expander, Profile, Rule, RuleHead, Test};
+use crate::profile::{Expander, ParsedRule, Profile, Rule, RuleHead, Test};
 
 /// Returns one variant for each rule that has settings and may match a call of this command.
 pub fn of<'p>(
@@ -84,7 +84,7 @@ pub fn read_lists(profile: &Profile, env: &Environment) -> Vec<Result<Rc<Source>
 
 /// Returns the rules that may match a call of this command. A rule is left out if the command's
 /// name excludes it, or if it needs a job and the command creates none.
-pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
+pub fn rules_for<'p>(command: &Command<'p>) -> Vec<ParsedRule<'p>> {
     let creates_jobs = command.role().job_grammar().is_some();
     let env = Environment::new(&[]);
     let (name, expander) = (FactValue::Text(command.name.as_str().into()), Expander::new(&env));
@@ -97,13 +97,24 @@ pub fn rules_for<'p>(command: &Command<'p>) -> Vec<(Rule<'p>, RuleHead<'p>)> {
         _ => None,
     };
     let may_match = |head: &RuleHead| {
-        let may_hold =
+        let may_pass =
             |table: &Vec<Test>| table.iter().all(|test| known_result(test) != Some(false));
-        let must_hold =
+        let must_pass =
             |table: &Vec<Test>| table.iter().all(|test| known_result(test) == Some(true));
         (creates_jobs || !head.tests_job())
-            && head.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
-            && head.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))
+            && when_tables(head).iter().any(may_pass)
+            && !unless_tables(head).iter().any(must_pass)
     };
     command.settings.parsed_rules().into_iter().filter(|(_, head)| may_match(head)).collect()
+}
+
+/// Returns the tables of a rule's `when`, of which a call must pass one. A rule without `when` has
+/// one empty table, which every call passes.
+pub fn when_tables<'h, 'p>(head: &'h RuleHead<'p>) -> &'h [Vec<Test<'p>>] {
+    head.when.as_ref().map_or(const { &[Vec::new()] }, |when| &when.tables)
+}
+
+/// Returns the tables of a rule's `unless`, of which a call must pass none.
+pub fn unless_tables<'h, 'p>(head: &'h RuleHead<'p>) -> &'h [Vec<Test<'p>>] {
+    head.unless.as_ref().map_or(&[], |unless| &unless.tables)
 }

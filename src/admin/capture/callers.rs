@@ -1,8 +1,8 @@
 //! Runs the text for simulated callers, to find out how its result depends on the environment.
 //!
-//! A simulated caller's variable is either unset or holds a marker, which is a unique value derived
-//! from the variable's name. Wherever a marker appears after the run, the text has copied that
-//! variable's value.
+//! A simulated caller's variable is either unset or set to a marker, which is a unique value
+//! derived from the variable's name. Wherever a marker appears after the run, the text has copied
+//! that variable's value.
 
 use std::ffi::OsStr;
 
@@ -40,16 +40,16 @@ pub struct Sample {
 pub struct Samples {
     /// The variables that the text sets or unsets for any of the callers.
     pub written: VariableNames,
-    /// The variables that hold a marker in the `marked` sample.
+    /// The variables that are set to a marker in the `marked` sample.
     pub varied: VariableNames,
-    /// The variables that must keep their real value, because the text fails if they hold a marker.
+    /// The variables that must keep their real value, because the text fails with a marker in them.
     pub pinned: VariableNames,
     /// The variables that the text compares with some value. It is possible that no sampled caller
     /// had that value, so the text may have a branch that was never run.
     pub compared: VariableNames,
     /// The sample of the user who runs `capture`.
     pub real: Sample,
-    /// The sample in which every `varied` variable holds its marker.
+    /// The sample in which every `varied` variable is set to its marker.
     pub marked: Sample,
     /// The remaining successful runs: a traced run for the real caller, and runs with one or all of
     /// the `varied` variables unset. They serve to verify an edit and to find its fallbacks.
@@ -87,7 +87,7 @@ struct Sampler<'s> {
 }
 
 impl Sampler<'_> {
-    /// Describes a caller for whom each of the named variables holds its marker.
+    /// Describes a caller for whom each of the named variables is set to its marker.
     fn with_markers<'n>(&self, names: impl IntoIterator<Item = &'n Word>) -> Differences {
         let value = |name: &Word| match self.searched.get(name) {
             Some(entries) => [&marker(name)[..], entries, LAST_ENTRY].join(&b':'),
@@ -179,13 +179,13 @@ fn is_compared(name: &[u8], marked: &ShellRun) -> bool {
         let words: Vec<Word> =
             quoted.iter().map(|it| it.fields(b'\'').flatten().copied().collect()).collect();
         let has = |wanted: &str| words.iter().any(|word| word.is_one_of(wanted));
-        let holds = |part: &[u8]| words.iter().any(|word| word.find(part).is_some());
+        let mentions = |part: &[u8]| words.iter().any(|word| word.find(part).is_some());
         let is_with_empty = words.iter().any(Word::is_empty) || has("x X");
         match words.first().map(Word::as_slice) {
             // bash traces a `case` unexpanded, so the trace has the name and not the marker.
-            Some(b"case") => holds(&[b"$", name].concat()) || holds(&[b"${", name].concat()),
+            Some(b"case") => mentions(&[b"$", name].concat()) || mentions(&[b"${", name].concat()),
             Some(b"[" | b"[[" | b"test") => {
-                holds(&marker) && has("= == != =~ -eq -ne -lt -gt -le -ge") && !is_with_empty
+                mentions(&marker) && has("= == != =~ -eq -ne -lt -gt -le -ge") && !is_with_empty
             }
             _ => false,
         }

@@ -46,7 +46,7 @@ pub fn find(name: &[u8], samples: &Samples) -> Option<CapturedEdit> {
         let edit = list_edit(name, value, own?, separator, &samples.real)?;
         Some(CapturedEdit::List(edit))
     });
-    let value = with_plain_marker(name, value, &samples.marked);
+    let value = with_plain_markers(value, &samples.marked);
     let plain = Template::parse(&value, &samples.varied);
     let variants =
         samples.others.iter().filter_map(|other| plain.conditional_variants(name, other));
@@ -68,7 +68,7 @@ pub fn for_real_caller(name: &[u8], real: &Sample) -> CapturedEdit {
 /// Returns the separators to try when treating the variable `name` as a list.
 ///
 /// A space is tried only if a module system counts references to the variable's entries. Otherwise
-/// a value with spaces is likely to hold flags, which may legitimately repeat.
+/// a value with spaces is likely to be a list of flags, which may legitimately repeat.
 fn separators(name: &[u8], after: &Variables) -> impl Iterator<Item = u8> {
     let is_counted = COUNTERS.iter().any(|prefix| after.contains_key(&[prefix, name].concat()));
     let all: &[u8] = if list::is_loader_list(name) || name == b"PATH" { b":" } else { b":,;| " };
@@ -77,11 +77,9 @@ fn separators(name: &[u8], after: &Variables) -> impl Iterator<Item = u8> {
 
 /// Returns `value` with each marked search path reduced to its bare marker. In the marked sample, a
 /// search path such as PATH has further entries after its marker.
-fn with_plain_marker(name: &[u8], value: &[u8], marked: &Sample) -> Word {
+fn with_plain_markers(value: &[u8], marked: &Sample) -> Word {
     let mut value = value.to_vec();
-    for (name, own) in
-        marked.before.iter().filter(|(it, own)| *it == name || own.starts_with(&marker(it)))
-    {
+    for (name, own) in &marked.before {
         if own.starts_with(&marker(name))
             && let Some(at) = value.find(own)
         {

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::Write;
 
-use super::links;
 use super::output::Report;
+use super::paths;
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::{Error, Result};
 use crate::base::list::{self, LIBRARY_PATH, ListEdit, PRELOAD};
@@ -140,22 +140,14 @@ fn take_libraries(edits: &mut CapturedEdits, varied: &VariableNames) -> Result<V
         let mut front = std::mem::take(&mut edit.front);
         // A profile would resolve a relative path against its own directory, and not against the
         // current one.
-        for entry in front.iter_mut().filter(|entry| is_relative_path(name, entry)) {
-            *entry = path_bytes(&links::absolute(entry.as_path())?).to_vec();
+        for entry in front.iter_mut().filter(|entry| paths::is_relative_entry(name, entry)) {
+            *entry = path_bytes(&paths::absolute(entry.as_path())?).to_vec();
         }
         lines.extend(list_item(key, &front, varied)?);
         dropped.append(&mut edit.remove);
     }
     lines.extend(list_item("drop", &dropped, varied)?);
     Ok(lines)
-}
-
-/// Returns whether `entry` of the variable `list` is relative to the current directory. An entry
-/// such as `$ORIGIN/lib` is not, and neither is a preload without a slash, because the dynamic
-/// loader resolves both.
-fn is_relative_path(list: &[u8], entry: &[u8]) -> bool {
-    let is_path = list == LIBRARY_PATH || entry.contains(&b'/');
-    is_path && !entry.starts_with(b"/") && !entry.starts_with(b"$")
 }
 
 /// Returns the lines of the `[env]` table, one for each variable that is edited.

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::base::bytes::{Bytes, Word, is_identifier, name_of};
+use crate::base::bytes::{Bytes, Word, assignment, is_identifier, name_of};
 use crate::base::children::output_within;
 use crate::base::error::{Error, Result};
 
@@ -27,7 +27,7 @@ pub type VariableNames = BTreeSet<Word>;
 pub type Differences = BTreeMap<Word, Option<Word>>;
 
 /// Whether bash runs the text with `set -vx`. A traced run also turns commands such as `rm` and
-/// `mv` into no-ops, because its variables may hold made-up values.
+/// `mv` into no-ops, because its variables may have made-up values.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tracing {
     Off,
@@ -56,7 +56,7 @@ pub fn run(text: &OsStr, differences: &Differences, tracing: Tracing) -> Result<
     // The differences are passed as arguments, so that the shell applies them only after it has
     // started and has defined `module`.
     for (name, value) in differences {
-        bash.arg(value.as_ref().map_or(name.clone(), |it| [&name[..], it].join(&b'=')).as_path());
+        bash.arg(value.as_ref().map_or(name.clone(), |it| assignment(name, it)).as_path());
     }
     let output = output_within(bash.stdin(Stdio::null()), TIME_LIMIT)
         .map_err(|error| Error::io("run the text in", Path::new("bash"), error))?;

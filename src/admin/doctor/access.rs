@@ -6,7 +6,8 @@ use std::path::Path;
 use super::linked::LinkedCommand;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::directory_of;
-use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::admin::paths::show_quoted;
+use crate::base::bytes::{Bytes, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::source::Source;
@@ -60,8 +61,8 @@ pub fn check_readable(path: &Path, findings: &mut Findings) {
             continue;
         }
         let cause = format!("other users cannot {verb} {}", show_path(ancestor));
-        let quoted = shell_word(path_bytes(ancestor));
-        let fix = format!("if others are to use the profile: chmod o+{letter} {}", show(&quoted));
+        let quoted = show_quoted(ancestor);
+        let fix = format!("if others are to use the profile: chmod o+{letter} {quoted}");
         // A researcher's own files, and a directory for one group, may be closed on purpose. Only
         // an unreadable file of root's is taken for a mistake.
         let is_mistake = !metadata.is_dir() && metadata.uid() == 0;

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::error::Error;
-use crate::base::place::Place;
 use crate::base::source::Origin;
 use crate::family::Starts;
 use crate::family::drmaa::Drmaa;
@@ -31,8 +30,7 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
     let mut by_place: BTreeMap<_, Vec<(&str, KeyUse)>> = BTreeMap::new();
     for command in commands {
         for key_use in uses(command) {
-            let place = Place::from(key_use.at);
-            by_place.entry((place.file, place.offset)).or_default().push((&command.name, key_use));
+            by_place.entry(key_use.at.key()).or_default().push((&command.name, key_use));
         }
     }
     for uses_of_key in by_place.values() {
@@ -49,6 +47,7 @@ pub fn check(commands: &[Command], findings: &mut Findings) {
     }
 }
 
+/// Warns of each `KEY = false` that has no earlier value to clear.
 pub fn check_falses(profile: &Profile, findings: &mut Findings) {
     for IdleFalse { key, at } in profile.idle_falses() {
         let cause = format!(

@@ -47,8 +47,7 @@ const REMOTE_DIAGNOSES: [Diagnosis; 3] = [
     ),
 ];
 
-/// One failed trial, with the cause and the fix if a `Diagnosis` matches its output. The `trials`
-/// module groups the failures that have the same cause, and reports each group once.
+/// One failed trial, with the cause and the fix if a `Diagnosis` matches its output.
 pub struct Failure {
     /// How the program failed, as the verb of the message, such as "fails" or "hangs".
     verb: String,
@@ -83,13 +82,8 @@ impl Failure {
         let matches_output = |it: &&Diagnosis| {
             it.pattern.split('|').any(|pattern| output.find(pattern.as_bytes()).is_some())
         };
-        let known = is_remote
-            .then_some(&REMOTE_DIAGNOSES)
-            .into_iter()
-            .flatten()
-            .chain(&LOADER_DIAGNOSES)
-            .chain(diagnoses)
-            .find(matches_output);
+        let of_ssh: &[Diagnosis] = if is_remote { &REMOTE_DIAGNOSES } else { &[] };
+        let known = of_ssh.iter().chain(&LOADER_DIAGNOSES).chain(diagnoses).find(matches_output);
         Some(Self {
             verb,
             first_lines: first_lines(output),
@@ -117,12 +111,12 @@ impl Failure {
         }
     }
 
-    pub fn is_silent_hang(&self) -> bool {
+    fn is_silent_hang(&self) -> bool {
         self.verb == HANGS && self.first_lines.is_empty()
     }
 
     /// Whether both failures have the same diagnosis, or have none and begin with the same message.
-    pub fn has_cause_of(&self, other: &Self) -> bool {
+    fn has_cause_of(&self, other: &Self) -> bool {
         // Each client puts its own name and a colon in front of the message.
         let message =
             |it: &Self| it.first_lines.first().and_then(|line| Some(line.cut(b':')?.1.to_vec()));
@@ -130,7 +124,7 @@ impl Failure {
     }
 
     /// Adds one finding for all the calls in `labels`. The quoted output is that of the first call.
-    pub fn report(&self, labels: &[String], findings: &mut Findings) {
+    fn report(&self, labels: &[String], findings: &mut Findings) {
         let mut text = format!("{} {}", labels[0], self.verb);
         if labels.len() > 1 {
             let names: Vec<&str> = labels[1..].iter().map(|it| command_name(it)).collect();
@@ -141,6 +135,29 @@ impl Failure {
         let check = if self.kind == FailureKind::ServerIsDown { "server-down" } else { "client" };
         let severity = Severity::error_if(self.kind != FailureKind::OnlyThisCall);
         findings.add(severity, check, Error::new(text).fix(self.fix));
+    }
+}
+
+/// Adds one finding for each distinct cause. Each failure comes with the label of its trial.
+pub fn report_by_cause(failures: Vec<(Failure, String)>, findings: &mut Findings) {
+    let mut groups: Vec<(Failure, Vec<String>)> = Vec::new();
+    for (failure, label) in failures {
+        match groups.iter_mut().find(|(known, _)| known.has_cause_of(&failure)) {
+            Some((_, labels)) => labels.push(label),
+            None => groups.push((failure, vec![label])),
+        }
+    }
+    // Some clients wait for a server longer than others, and print nothing meanwhile. If another
+    // client says that the server is down, a silent hang is put down to the same cause.
+    if let Some(down) = groups.iter().position(|(it, _)| it.kind == FailureKind::ServerIsDown)
+        && let Some(silent) = groups.iter().position(|(it, _)| it.is_silent_hang())
+    {
+        let mut labels = std::mem::take(&mut groups[silent].1);
+        groups[down].1.append(&mut labels);
+        groups.remove(silent);
+    }
+    for (failure, labels) in groups {
+        failure.report(&labels, findings);
     }
 }
 

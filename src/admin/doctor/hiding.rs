@@ -11,8 +11,9 @@ use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::admin::links::directory_of;
 use crate::admin::links::on_path::{self, LinkDirectory};
+use crate::admin::paths::show_quoted;
 use crate::admin::variants::{self, rules_for};
-use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::base::bytes::{Bytes, path_bytes, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::source::Source;
@@ -57,7 +58,7 @@ pub fn check(
         }
     }
 
-    let fix = format!("export PATH={}:\"$PATH\"", show(&shell_word(path_bytes(&directory))));
+    let fix = format!("export PATH={}:\"$PATH\"", show_quoted(&directory));
     if own_position.is_none() {
         let cause = format!(
             "{} is not on PATH, which is fine only if the links are called by their full paths",

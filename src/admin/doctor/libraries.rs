@@ -144,7 +144,7 @@ impl LibraryCheck<'_, '_> {
     /// Returns a problem if the library loads through an RPATH, although `libraries.path` has
     /// another copy of it.
     fn overriding_rpath(&self, library: &Library) -> Option<Error> {
-        let State::Found { path, rule: LoadReason::Rpath, is_repeat: false } = &library.state
+        let State::Found { path, reason: LoadReason::Rpath, is_repeat: false } = &library.state
         else {
             return None;
         };
@@ -194,7 +194,7 @@ impl LibraryCheck<'_, '_> {
         };
         if matches!(
             library.state,
-            State::Found { rule: LoadReason::Rpath | LoadReason::Preload, .. }
+            State::Found { reason: LoadReason::Rpath | LoadReason::Preload, .. }
         ) {
             return preload_fix(&directory, name);
         }

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::linked::LinkedCommand;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::links::{Manifest, ManifestEntry, directory_of, is_link};
-use crate::base::bytes::{Bytes, Word, path_bytes, shell_word, show, show_path};
+use crate::admin::paths::show_quoted;
+use crate::base::bytes::{Bytes, Word, path_bytes, show, show_path};
 use crate::base::elf::{self, Startup, is_hpcshim};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -58,8 +59,7 @@ fn check_links(names: &[&str], from_modules: &[String], directory: &Path, findin
     let is_relative =
         directory.join(lookup::FILE_NAME).read_link().is_ok_and(|it| it.is_relative());
     let flag = if is_relative { " --relative" } else { "" };
-    let fix =
-        format!("hpcshim install{flag} -p {0} --dir {0}", show(&shell_word(path_bytes(directory))));
+    let fix = format!("hpcshim install{flag} -p {0} --dir {0}", show_quoted(directory));
     let mut report = |path: &Path, what: &str| {
         findings.error("stale-link", Error::new(format!("{} {what}", show_path(path))).fix(&fix));
     };
@@ -79,7 +79,7 @@ fn check_links(names: &[&str], from_modules: &[String], directory: &Path, findin
             .chain(from_modules.iter().map(String::as_str))
             .chain([lookup::FILE_NAME]);
         let is_wanted = wanted.any(|name| entry.name() == Path::new(name));
-        if matches!(entry, ManifestEntry::Link { .. }) && entry.is_there(directory) && !is_wanted {
+        if matches!(entry, ManifestEntry::Link { .. }) && entry.is_intact(directory) && !is_wanted {
             let what = "is stale: the profile, or the installation, no longer has that command";
             report(&directory.join(entry.name()), what);
         }

@@ -12,7 +12,8 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use crate::admin::findings::Findings;
-use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use crate::admin::paths::show_quoted;
+use crate::base::bytes::{Bytes, show_path};
 use crate::base::error::Error;
 use crate::execute::log::sink;
 use crate::profile::{Expander, Log, Socket, Text};
@@ -66,7 +67,7 @@ fn single_writer_problem(text: &Text, path: &Path) -> Option<Error> {
     if shared.metadata().is_ok_and(is_open) {
         return None;
     }
-    let quoted = shell_word(path_bytes(path.parent()?));
+    let quoted = show_quoted(path.parent()?);
     let cause = format!(
         "only one user can write to {}, so the lines of all others are lost",
         show_path(shared)
@@ -74,8 +75,7 @@ fn single_writer_problem(text: &Text, path: &Path) -> Option<Error> {
     let fix = format!(
         "if others are to use the profile, use log.syslog, \
             or put $USER in the file's name and run:\n\
-         install -d -m 1777 {}",
-        show(&quoted)
+         install -d -m 1777 {quoted}"
     );
     Some(text.error(cause).fix(fix))
 }
@@ -106,8 +106,7 @@ fn is_dev_full(metadata: &Metadata) -> bool {
     metadata.file_type().is_char_device() && metadata.rdev() == nix::sys::stat::makedev(1, 7)
 }
 
-/// Checks that one more line fits into a file of `length` bytes, on the file system that holds
-/// `path`.
+/// Checks that one more line fits into a file of `length` bytes, on the file system of `path`.
 fn check_room(path: &Path, length: u64) -> io::Result<()> {
     if sink::size_limit().is_some_and(|limit| length + LINE_BYTES > limit) {
         return Err(io::Error::other("it has reached the limit on file size (ulimit -f)"));

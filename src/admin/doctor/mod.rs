@@ -4,7 +4,9 @@
 //! stop the others.
 
 mod access;
+mod args;
 mod directories;
+mod drmaa;
 mod effect;
 mod failure;
 mod hiding;
@@ -17,7 +19,6 @@ mod login;
 mod mpi;
 mod policy;
 mod repair;
-mod rules;
 mod scheduler;
 mod server;
 mod trials;
@@ -86,50 +87,19 @@ fn check(
     let from_modules = candidates.iter().filter(|command| command.link_depends_on_module());
     let from_modules: Vec<String> = from_modules.map(|command| command.name.clone()).collect();
     candidates.retain_mut(|command| repair::plan_until_valid(command, &profile, env, findings));
-    match commands::check_linked(&profile, &candidates) {
-        Ok(()) => effect::check(&candidates, findings),
-        Err(error) => {
-            // A profile that names no command may be meant for `hpcshim run`.
-            let is_for_run = candidates.is_empty() && profile.common_settings().preset.is_empty();
-            findings.add(Severity::error_if(!is_for_run), "commands", error);
-        }
-    }
-    if candidates.is_empty() {
-        // The common settings are worth checking even without a command, so a placeholder is
-        // planned.
-        let mut placeholder = Command::new(&profile, "/bin/sh", env);
-        (placeholder.settings.libraries.scope, placeholder.machine) = (None, machine);
-        repair::plan_until_valid(&mut placeholder, &profile, env, findings);
-        if machine == Machine::Real {
-            directories::check(&placeholder.settings, env, findings);
-        }
-    }
+    check_commands(&candidates, &profile, machine, env, findings);
 
     let variant_env = &variants::environment(&profile, env);
-    for list in variants::read_lists(&profile, variant_env) {
-        match list {
-            Ok(list) if machine == Machine::Real => access::check_readable(&list.path, findings),
-            Ok(_) => {}
-            Err(error) if machine == Machine::Offline && error.details().is_unset_variable => {
-                findings.warn("profile", error)
-            }
-            Err(error) => findings.error("profile", error),
-        }
-    }
-    let mut variants = Vec::new();
-    for command in &candidates {
-        variants.append(&mut variants::of(command, &profile, variant_env));
-        variants::invalid_tests(command)
-            .into_iter()
-            .for_each(|error| findings.error("profile", error));
-    }
-    variants
-        .retain_mut(|variant| repair::plan_until_valid(variant, &profile, variant_env, findings));
+    check_lists(&profile, machine, variant_env, findings);
+    let variants = plan_variants(&candidates, &profile, variant_env, findings);
     policy::check(&candidates, &variants, &profile, machine, env, findings);
 
     let mut linked = LinkedCommand::all(&candidates, &profile, env);
     mpi::skip_other_mpis(&mut linked);
-    rules::check(&linked, env, findings);
+    for command in &candidates {
+        args::check(command, env, findings);
+        drmaa::check_native_specification(command, findings);
+    }
     mpi::check(&linked, findings);
     let trial_results = match machine {
         Machine::Real => trials::check(&linked, &profile, env, findings),
@@ -161,4 +131,56 @@ fn check(
     links::check(&linked, &from_modules, source, env, findings);
     hiding::check(&linked, &profile, env, findings);
     Ok(Checked { what, hook })
+}
+
+/// Checks that some command gets a link, and that each key affects one of those that do.
+fn check_commands(
+    commands: &[Command],
+    profile: &Profile,
+    machine: Machine,
+    env: &Environment,
+    findings: &mut Findings,
+) {
+    let Err(error) = commands::check_linked(profile, commands) else {
+        return effect::check(commands, findings);
+    };
+    // A profile that names no command may be meant for `hpcshim run`.
+    let is_for_run = commands.is_empty() && profile.common_settings().preset.is_empty();
+    findings.add(Severity::error_if(!is_for_run), "commands", error);
+    if commands.is_empty() {
+        // The common settings are worth checking even without a command, so a placeholder is
+        // planned.
+        let mut placeholder = Command::new(profile, "/bin/sh", env);
+        (placeholder.settings.libraries.scope, placeholder.machine) = (None, machine);
+        repair::plan_until_valid(&mut placeholder, profile, env, findings);
+        if machine == Machine::Real {
+            directories::check(&placeholder.settings, env, findings);
+        }
+    }
+}
+
+/// Checks that the file of each `{ file = PATH }` test can be read.
+fn check_lists(profile: &Profile, machine: Machine, env: &Environment, findings: &mut Findings) {
+    for list in variants::read_lists(profile, env) {
+        match list {
+            Ok(list) if machine == Machine::Real => access::check_readable(&list.path, findings),
+            Ok(_) => {}
+            Err(error) => findings.add(repair::severity(&error, machine), "profile", error),
+        }
+    }
+}
+
+/// Reports the errors in the commands' rules, and returns the variants that would get a link.
+fn plan_variants<'p>(
+    commands: &[Command<'p>],
+    profile: &'p Profile<'p>,
+    env: &Environment,
+    findings: &mut Findings,
+) -> Vec<Command<'p>> {
+    for error in commands.iter().flat_map(variants::invalid_tests) {
+        findings.error("profile", error);
+    }
+    let mut all: Vec<_> = commands.iter().flat_map(|it| variants::of(it, profile, env)).collect();
+    all.retain_mut(|variant| repair::plan_until_valid(variant, profile, env, findings));
+    all
 }

@@ -7,6 +7,7 @@ use crate::admin::commands::Command;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::remove_setting::remove_setting;
 use crate::base::environment::Environment;
+use crate::base::error::Error;
 use crate::policy::Machine;
 use crate::profile::Profile;
 
@@ -24,15 +25,17 @@ pub fn plan_until_valid(
             Err(error) => error,
         };
         let place = error.details().place.clone();
-        // `--offline` runs in places such as a site's CI, which lack the variables that real
-        // callers have. So an unset variable is only a warning there.
-        let is_unset_only_here =
-            command.machine == Machine::Offline && error.details().is_unset_variable;
-        findings.add(Severity::error_if(!is_unset_only_here), "plan", error);
+        findings.add(severity(&error, command.machine), "plan", error);
         // The search ends at a setting that cannot be removed, such as `target`, `bin` or `remote`.
         // Without those there would be nothing left to plan.
         if !place.is_some_and(|place| remove_setting(&mut command.settings, &place)) {
             return true;
         }
     }
+}
+
+/// Returns how serious an error in a setting is. `--offline` runs in places such as a site's CI,
+/// which lack the variables that real callers have. So an unset variable is only a warning there.
+pub fn severity(error: &Error, machine: Machine) -> Severity {
+    Severity::error_if(machine == Machine::Real || !error.details().is_unset_variable)
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::libc::SIGPIPE;
 
-use super::failure::Failure;
+use super::failure::{self, Failure};
 use super::linked::LinkedCommand;
 use super::login::{self, NO_OP_PROGRAM};
 use crate::admin::commands::Command;
@@ -201,16 +201,15 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         }
     }
 
-    let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
-    let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
-    let rehearsals_passed = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
+    let is_dry_run = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
+    let dry_runs = || attempts.iter().zip(&ended).filter(|(it, _)| is_dry_run(it));
+    let dry_runs_passed = dry_runs().count() > 0 && dry_runs().all(|(_, it)| it.is_success());
     let remote =
         || attempts.iter().zip(&ended).filter(|(it, _)| it.command.settings.remote.is_some());
     let logins_passed = remote().all(|(it, ended)| !it.is_login || ended.is_success());
     let remote_client_passed = remote().any(|(it, ended)| !it.is_login && ended.is_success());
 
-    let (mut results, mut failures) =
-        (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
+    let (mut results, mut failures) = (TrialResults::default(), Vec::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
         let is_remote = attempt.command.settings.remote.is_some();
         if attempt.is_login {
@@ -231,7 +230,7 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
             continue;
         };
         // If jobs can be submitted, a failed query does not mean that the installation is broken.
-        if attempt.kind == TrialKind::Query && rehearsals_passed {
+        if attempt.kind == TrialKind::Query && dry_runs_passed {
             failure.kind = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
             results.has_failed_query = true;
@@ -251,22 +250,8 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         {
             failure.blame_profile();
         }
-        match failures.iter_mut().find(|(known, _)| known.has_cause_of(&failure)) {
-            Some((_, others)) => others.push(attempt.label),
-            None => failures.push((failure, vec![attempt.label])),
-        }
+        failures.push((failure, attempt.label));
     }
-    // Some clients wait for a server longer than others, and print nothing meanwhile. If another
-    // client says that the server is down, a silent hang is put down to the same cause.
-    if let Some(down) = failures.iter().position(|(it, _)| it.kind == FailureKind::ServerIsDown)
-        && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
-    {
-        let mut labels = std::mem::take(&mut failures[silent].1);
-        failures[down].1.append(&mut labels);
-        failures.remove(silent);
-    }
-    for (failure, labels) in failures {
-        failure.report(&labels, findings);
-    }
+    failure::report_by_cause(failures, findings);
     results
 }

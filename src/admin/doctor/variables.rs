@@ -2,6 +2,7 @@
 //! written, so such an entry is resolved against each caller's current directory.
 
 use crate::admin::findings::Findings;
+use crate::admin::paths::is_relative_entry;
 use crate::base::bytes::show;
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
@@ -32,7 +33,7 @@ pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
             let is_inherited =
                 |entry: &[u8]| list::entries(name, env.get(name)).any(|own| own == entry);
             for entry in list::entries(name, Some(&value))
-                .filter(|entry| is_relative(name, entry) && !is_inherited(entry))
+                .filter(|entry| is_relative_entry(name, entry) && !is_inherited(entry))
             {
                 let cause = format!(
                     "{} in env.{} is relative, so it counts from each caller's current directory",
@@ -43,10 +44,4 @@ pub fn check(settings: &Settings, env: &Environment, findings: &mut Findings) {
             }
         }
     }
-}
-
-/// Whether an entry of the variable `list` depends on the current directory. The loader expands
-/// `$ORIGIN` itself, and searches its library path for a preload that has no slash.
-fn is_relative(list: &[u8], entry: &[u8]) -> bool {
-    !matches!(entry, [] | [b'/' | b'$', ..]) && (list != PRELOAD || entry.contains(&b'/'))
 }

@@ -114,10 +114,9 @@ impl Check<'_, '_> {
             let cause = format!("`{key}` does not act on the server, which runs no client");
             Some(Error::new(cause).at(at?))
         });
-        let set = submit.set.iter().map(|entry| (entry, Force::Set));
-        let defaults = submit.defaults.iter().map(|entry| (entry, Force::Default));
-        let values = set.chain(defaults).filter_map(|(entry, force)| {
-            let table = if force == Force::Set { "set" } else { "defaults" };
+        let set = submit.set.iter().map(|entry| ("set", entry, Force::Set));
+        let defaults = submit.defaults.iter().map(|entry| ("defaults", entry, Force::Default));
+        let values = set.chain(defaults).filter_map(|(table, entry, force)| {
             let why = self.why_value_is_lost(entry, force)?;
             let cause = format!("`{table}.{}` does not act on the server: {why}", entry.key);
             Some(Error::new(cause).at(entry.at))

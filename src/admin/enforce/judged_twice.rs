@@ -8,7 +8,7 @@
 
 use crate::admin::commands::Command;
 use crate::admin::sample::{SampleSource, owners_variables};
-use crate::admin::variants::rules_for;
+use crate::admin::variants::{rules_for, when_tables};
 use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::job::{Facts, Job};
@@ -35,6 +35,8 @@ struct Addition<'a, 'p> {
     settings: Settings<'p>,
     /// A job that asks for nothing, after this addition.
     job: Job,
+    /// How many rules, from the top, are tried in a link without seeing this addition.
+    blind_rules: usize,
 }
 
 /// Makes sample jobs for one command.
@@ -58,13 +60,11 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
     let rules: Vec<ParsedRule> =
         rules_for(command).into_iter().filter(|it| !it.1.dry_run).collect();
 
-    // Each addition is paired with the number of rules, from the top, that do not see it.
-    let mut additions =
-        Vec::from_iter(sampler.final_stage(&submit, None).map(|it| (usize::MAX, it)));
+    let mut additions = Vec::from_iter(sampler.constraint_and_licenses(&submit, None));
     for (index, (rule, head)) in rules.iter().enumerate().filter(|it| it.1.1.allows_via(VIA_LINK)) {
         let own = sampler.settings_of(rule);
-        additions.extend(sampler.final_stage(&own.submit, Some(head)).map(|it| (usize::MAX, it)));
-        additions.extend(sampler.values(own, rule, head).map(|it| (index + 1, it)));
+        additions.extend(sampler.constraint_and_licenses(&own.submit, Some(head)));
+        additions.extend(sampler.values(own, index, rule, head));
     }
 
     let mut found = Vec::new();
@@ -73,14 +73,13 @@ pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> 
         let own = sampler.settings_of(rule);
         let is_set = |key: RequestKey| own.submit.set.iter().any(|it| it.key.is_same(key));
         let overridden = earlier_values.iter().filter(|(key, _)| is_set(*key)).map(|it| it.1);
-        let judge = RuleOnServer { rule, head, own: &own.submit, overridden: overridden.collect() };
+        let overridden = overridden.collect();
+        let on_server = RuleOnServer { rule, head, own: &own.submit, overridden };
         earlier_values.extend(own.submit.set.iter().map(|entry| (entry.key, Some(head))));
         let is_told = |fact| is_told(server.hook, fact, &sampler.bare.resource_names);
         if head.allows_via(VIA_SERVER) && head.facts().all(is_told) {
-            let mut unseen = additions.iter().filter(|(blind_rules, _)| index < *blind_rules);
-            found.extend(
-                unseen.find_map(|(_, addition)| judge.objection(addition, empty_job, &sampler)),
-            );
+            let mut unseen = additions.iter().filter(|addition| index < addition.blind_rules);
+            found.extend(unseen.find_map(|it| on_server.objection(it, empty_job, &sampler)));
         }
     }
     found
@@ -104,6 +103,7 @@ impl RuleOnServer<'_, '_> {
         self.head.stop || self.overridden.iter().any(|&earlier| !requires(earlier, test))
     }
 
+    /// Returns a warning if the addition may make this rule refuse or change the job.
     fn objection(&self, addition: &Addition, empty_job: &Job, sampler: &Sampler) -> Option<Error> {
         let is_own = addition.head.is_some_and(|head| std::ptr::eq(head, self.head));
         let acts = !is_own && (self.rule.refusal().is_some() || self.own.first_setting().is_some());
@@ -137,8 +137,7 @@ impl RuleOnServer<'_, '_> {
 fn requires(head: Option<&RuleHead>, test: &Test) -> bool {
     let implies =
         |own: &Test| own.implies(test) || own.fact == test.fact && own.text() == test.text();
-    let when = head.and_then(|head| head.when.as_ref());
-    when.is_some_and(|when| when.tables.iter().all(|table| table.iter().any(implies)))
+    head.is_some_and(|head| when_tables(head).iter().all(|table| table.iter().any(implies)))
 }
 
 /// Returns a fact that the entry's `${{ }}` reads and that the link has changed, so that the server
@@ -178,8 +177,8 @@ fn unstable_input<'e>(
 }
 
 impl Addition<'_, '_> {
-    /// Whether the addition may flip the result of `test` to `answer`. `plain` is the sample job
-    /// without any addition.
+    /// Whether the addition may flip the result of `test` to `answer`. `empty_job` is the sample
+    /// job without any addition.
     fn may_flip(&self, test: &Test, answer: bool, empty_job: &Job, sampler: &Sampler) -> bool {
         let Submit { set, defaults, .. } = &*self.settings.submit;
         let gives = |job| {
@@ -191,13 +190,14 @@ impl Addition<'_, '_> {
         // One sample cannot stand for every result of a `${{ }}`, nor for every input of a tested
         // expression. In those cases the test is assumed to flip.
         let is_any_value = test.expression.is_some() || set.iter().chain(defaults).any(is_computed);
-        // A default is given only to a job that lacks the value, as the plain sample does.
+        // A default is given only to a job that lacks the value, as `empty_job` does.
         let is_default = set.is_empty() && !defaults.is_empty() && self.settings.args.is_empty();
         test.facts().iter().any(|&fact| self.affects(fact, empty_job, sampler))
             && !(answer && requires(self.head, test))
             && (is_any_value || gives(&self.job) && !(is_default && gives(empty_job)))
     }
 
+    /// Whether the addition may give the fact another value.
     fn affects(&self, fact: Fact, empty_job: &Job, sampler: &Sampler) -> bool {
         let Fact::Job(fact) = fact else { return false };
         let value_in = |job| sampler.facts(job).get(fact).ok();
@@ -213,8 +213,9 @@ impl<'p> Sampler<'p> {
         settings
     }
 
-    /// Returns the addition of a layer's constraint and licences, if it has any.
-    fn final_stage<'a>(
+    /// Returns the addition of a layer's constraint and licences, if it has any. No rule sees
+    /// those, because a link merges them after the last rule.
+    fn constraint_and_licenses<'a>(
         &self,
         submit: &Submit<'p>,
         head: Option<&'a RuleHead<'p>>,
@@ -223,13 +224,15 @@ impl<'p> Sampler<'p> {
         settings.submit.constraint = submit.constraint.clone();
         settings.submit.licenses = submit.licenses.clone();
         let at = settings.submit.first_setting()?;
-        Some(Addition { at, head, job: self.job(&settings)?, settings })
+        Some(Addition { at, head, job: self.job(&settings)?, settings, blind_rules: usize::MAX })
     }
 
-    /// Returns the addition of a rule's other settings. `own` is the result of `settings_of`.
+    /// Returns the addition of the other settings of the rule at `index`. `own` is the result of
+    /// `settings_of`.
     fn values<'a>(
         &self,
         mut own: Settings<'p>,
+        index: usize,
         rule: &Rule<'p>,
         head: &'a RuleHead<'p>,
     ) -> Option<Addition<'a, 'p>> {
@@ -240,7 +243,8 @@ impl<'p> Sampler<'p> {
                 *value = Some("2".into());
             }
         }
-        Some(Addition { at: rule.at, head: Some(head), job: self.job(&own)?, settings: own })
+        let job = self.job(&own)?;
+        Some(Addition { at: rule.at, head: Some(head), job, settings: own, blind_rules: index + 1 })
     }
 
     fn job(&self, settings: &Settings<'p>) -> Option<Job> {

@@ -5,7 +5,7 @@ mod judged_twice;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
-use std::path::{self, Path, PathBuf};
+use std::path::Path;
 
 use nix::unistd::getuid;
 
@@ -14,8 +14,8 @@ use super::clients::Clients;
 use super::commands::{Command, env_for_checks};
 use super::findings::Findings;
 use super::output::Report;
-use super::{sample, variants};
-use crate::base::bytes::{Bytes, path_bytes};
+use super::{paths, sample, variants};
+use crate::base::bytes::path_bytes;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
@@ -36,9 +36,8 @@ pub fn report(
 ) -> Result<Report> {
     // The paths are made absolute, but their symlinks are not resolved, so that a site can point a
     // symlink at a new profile or release without printing the hook again.
-    source.path = absolute(Ok(source.path))?;
-    let binary =
-        absolute(called.path.map_or_else(std::env::current_exe, |it| Ok(it.as_path().into())))?;
+    source.path = paths::absolute(&source.path)?;
+    let binary = paths::own_binary(called)?;
     let env = &env_for_checks(env);
     let profile = &Profile::parse(&source, env, presets::NAMES)?;
     let server = Server::of_profile(profile)?;
@@ -71,7 +70,7 @@ fn launchers<'p>(server: Server, profile: &'p Profile, env: &Environment) -> Vec
     server.launchers().map(|name| Command::new(profile, name, env)).collect()
 }
 
-/// Fails if the profile has a mistake that the hook would meet as a fault, in any of its rules.
+/// Fails if the profile has a mistake, in any of its rules, that would make the hook fail.
 fn check_usable(
     server: Server,
     command: &Command,
@@ -79,7 +78,7 @@ fn check_usable(
     env: &Environment,
 ) -> Result<()> {
     let Some(grammar) = command.role().job_grammar() else { return Ok(()) };
-    variants::invalid_tests(command).into_iter().next().map_or(Ok(()), Err)?;
+    variants::invalid_tests(command).into_iter().try_for_each(Err)?;
     let owner = sample::owners_variables();
     for variant in [command].into_iter().chain(&variants::of(command, profile, env)) {
         let mut settings = variant.settings.clone();
@@ -89,10 +88,6 @@ fn check_usable(
         policy::read_values(&settings.submit, &settings, grammar, &Expander::new(&owner))?;
     }
     Ok(())
-}
-
-fn absolute(path: std::io::Result<PathBuf>) -> Result<PathBuf> {
-    path.and_then(path::absolute).map_err(|error| Error::io("find", ".".as_ref(), error))
 }
 
 /// Fails if the hook would open a path that a user controls. If the scheduler does not say which

@@ -12,7 +12,7 @@ use super::as_server::DirectClient;
 use super::cli::{CommandWords, ExplainOptions, Format, ProfileChoice, Via};
 use super::find_profile::find_profile;
 use super::output::Report;
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Word, assignment, show};
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
 use crate::base::user::{self, Account, NO_UID};
@@ -33,10 +33,7 @@ pub fn report(
 ) -> Result<Report> {
     let (command, args) = words.split();
     let mut warnings = Vec::new();
-    let (source, command) = match &choice.profile {
-        Some(_) => (choice.read(env)?, command.to_vec()),
-        None => find_profile(command, env, &mut warnings)?,
-    };
+    let (source, command) = find_profile(choice, command, env, &mut warnings)?;
     let identity = identity(options)?;
     let entries = identity.account.as_ref().map(|account| variables_of(account, env));
     let entries: Option<Vec<&CStr>> =
@@ -169,6 +166,6 @@ fn variables_of(account: &Account, env: &Environment) -> Vec<CString> {
     for (variable, value) in [("USER", name), ("LOGNAME", name), ("HOME", home)] {
         env.set(variable.as_bytes(), Some(value.clone()));
     }
-    let entry = |(name, value): (&[u8], &[u8])| CString::new([name, b"=", value].concat()).ok();
+    let entry = |(name, value): (&[u8], &[u8])| CString::new(assignment(name, value)).ok();
     env.variables().filter_map(entry).collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::admin::output::{FAINT, count, paint};
-use crate::base::bytes::{Word, lossy, path_bytes, shell_word, show, show_lines, show_path};
+use crate::base::bytes::{Word, lossy, shell_word, show, show_lines, show_path};
 use crate::base::error::Error;
 use crate::grammar::Input;
 use crate::job::{Caller, Facts, JobKind, Reason};
@@ -81,7 +81,7 @@ impl Explanation<'_> {
     pub fn json(&self) -> Value {
         let reason = |reason: &Reason| {
             json!({
-                "file": reason.at.map(|at| lossy(path_bytes(at.file()))),
+                "file": reason.at.map(|at| at.file().to_string_lossy()),
                 "line": reason.at.map(|at| at.line()),
                 "subject": reason.subject,
                 "text": reason.text,
@@ -90,7 +90,7 @@ impl Explanation<'_> {
         };
         let rule = |result: &RuleResult| {
             json!({
-                "file": lossy(path_bytes(result.at.file())),
+                "file": result.at.file().to_string_lossy(),
                 "line": result.at.line(),
                 "name": result.name,
                 "matched": result.has_matched(),
@@ -104,10 +104,8 @@ impl Explanation<'_> {
         let words = |argv: &[Word]| argv.iter().map(|word| lossy(word)).collect::<Value>();
         let first = |it: &Prelude| json!({ "argv": words(&it.argv), "bytes": it.input.len() });
 
-        let path = |path: &Path| lossy(path_bytes(path));
-
-        let plan = self.plan;
-        let exec = plan.map(|plan| &plan.exec);
+        let exec = self.plan.map(|plan| &plan.exec);
+        let files = self.plan.into_iter().flat_map(files).map(Path::to_string_lossy);
         let components: Vec<_> = self.users_facts().map(Facts::to_json).collect();
         json!({
             "first": exec.and_then(|exec| exec.prelude.as_ref()).map(first),
@@ -115,7 +113,7 @@ impl Explanation<'_> {
             "argv": exec.map(|exec| words(&exec.argv)),
             "env": exec.iter().flat_map(|exec| exec.env.changed()).map(variable).collect::<Value>(),
             "inputs": exec.iter().flat_map(|exec| &exec.inputs).map(input).collect::<Value>(),
-            "files": plan.into_iter().flat_map(files).map(path).collect::<Value>(),
+            "files": files.collect::<Value>(),
             "reasons": self.reasons().iter().map(reason).collect::<Value>(),
             "job": components.first(),
             "components": components,
@@ -143,7 +141,8 @@ impl Explanation<'_> {
         }
     }
 
-    /// Returns the options that the server's hook would change. A link's show in its `argv`.
+    /// Returns the options that the server's hook would change. A link's changes need no lines,
+    /// because they can be seen in its `argv`.
     fn changes_on_server(&self) -> Vec<String> {
         self.call.server.and_then(|_| self.evaluation.change_summary()).unwrap_or_default()
     }

@@ -40,8 +40,8 @@ pub fn write_all(directory: &Path) -> Result<Report> {
         clap_mangen::generate_to(Cli::command(), pages)
     };
     write().map_err(|error| Error::io("write to", directory, error))?;
-    Ok(Report::lines(&[format!(
+    Ok(Report::line(format!(
         "Wrote the manual pages, the completions and the JSON Schema below {}.",
         show_path(directory)
-    )]))
+    )))
 }

@@ -36,7 +36,7 @@ pub struct MixedSuite {
 /// The outcome of the search for a library.
 pub enum State {
     /// The library loads. `is_repeat` means that an earlier node has already loaded it.
-    Found { path: PathBuf, rule: LoadReason, is_repeat: bool },
+    Found { path: PathBuf, reason: LoadReason, is_repeat: bool },
     /// None of the places in `tried` has a usable copy.
     Missing { tried: Vec<SearchPlace> },
     /// The file cannot be loaded, for example because it is damaged.
@@ -45,8 +45,8 @@ pub enum State {
     Script { path: PathBuf },
 }
 
-/// The reason why the loader loads a file, or the step of its search that finds the file. This is
-/// unrelated to the rules of a profile.
+/// The reason why the loader loads a file, or the step of its search that finds the file. The
+/// JSON of `libs` calls it `rule`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LoadReason {
     Program,
@@ -67,7 +67,7 @@ pub enum LoadReason {
 
 /// A place where the loader has looked for a library.
 pub struct SearchPlace {
-    pub rule: LoadReason,
+    pub reason: LoadReason,
     /// The directory that was searched. For `LoadReason::Cache` this is the cache file, and for a
     /// library that was requested by its path, it is that path.
     pub directory: PathBuf,
@@ -173,8 +173,8 @@ impl LoadReason {
         }
     }
 
-    /// Returns whether a file found by this rule is one of the system's own libraries.
-    pub fn is_systems(self) -> bool {
+    /// Returns whether a file that is loaded for this reason is one of the system's own libraries.
+    pub fn is_system_library(self) -> bool {
         matches!(self, Self::Cache | Self::Default | Self::Interpreter)
     }
 }

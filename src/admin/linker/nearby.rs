@@ -80,12 +80,12 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
     directories
 }
 
-/// Returns the directories below `prefix` that may hold libraries, the shallowest first.
+/// Returns the directories below `prefix` that may contain libraries, the shallowest first.
 fn directories_in(prefix: &Path) -> Vec<PathBuf> {
-    let may_hold_libraries =
+    let may_contain_libraries =
         |entry: &DirEntry| !path_bytes(entry.path()).file_name().is_one_of("share include stubs");
     let walk = WalkDir::new(prefix).max_depth(4).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(may_hold_libraries).take(MAX_ENTRIES).filter_map(Result::ok);
+    let entries = walk.filter_entry(may_contain_libraries).take(MAX_ENTRIES).filter_map(Result::ok);
     let mut directories: Vec<DirEntry> = entries.filter(|entry| entry.path().is_dir()).collect();
     directories.sort_by_key(DirEntry::depth);
     directories.into_iter().map(DirEntry::into_path).collect()

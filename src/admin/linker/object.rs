@@ -49,7 +49,7 @@ pub struct Object {
     pub skips_default_directories: bool,
     /// Whether the loader resolves all of the file's functions at load time, and not lazily.
     pub binds_now: bool,
-    /// The dynamic symbols, which are read on first use. The cell holds `None` if they cannot be
+    /// The dynamic symbols, which are read on first use. The value is `None` if they cannot be
     /// read.
     pub symbols: OnceCell<Option<Symbols>>,
     /// The symbol versions that this file requires from its libraries, except the weak ones.

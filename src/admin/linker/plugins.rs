@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::context::{PluginContext, PluginFile};
 use super::library::PluginNeed;
-use super::process::LoadedObject;
+use super::process::{LoadedObject, PROGRAM};
 use super::slurm_plugins;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::{LIBRARY_DIRECTORIES, content_of, paths_in};
@@ -30,7 +30,6 @@ pub struct PluginToOpen {
 
 /// Returns the plugins that the objects in `loaded` from index `start` on would open.
 pub fn of(loaded: &[LoadedObject], start: usize, context: &mut PluginContext) -> Vec<PluginToOpen> {
-    const PROGRAM: usize = 0;
     let mut wanted = Vec::new();
     let mut add = |kind, caller, files: Vec<PluginFile>| {
         wanted.extend(files.into_iter().map(|file| PluginToOpen { kind, file, caller }))
@@ -76,7 +75,7 @@ pub fn library_of_ranks(loaded: &[LoadedObject]) -> Option<PathBuf> {
     if loaded.iter().any(|library| library.is("libmpi")) {
         return None;
     }
-    let program = &loaded[0].path;
+    let program = &loaded[PROGRAM].path;
     let name = path_bytes(program).file_name();
     let directories = match loaded.iter().find(|library| library.is("libopen-pal")) {
         Some(base) => vec![base.path.parent()?.to_owned()],
@@ -127,12 +126,11 @@ fn components(libopen_pal: &Path, context: &mut PluginContext) -> Vec<PluginFile
 fn chosen_usage(file_name: &[u8], parameters: &Parameters) -> Option<PluginNeed> {
     let (framework, component) =
         file_name.strip_prefix(b"mca_")?.strip_suffix(b".so")?.cut(b'_')?;
-    let is_installed_in =
-        |list: &[u8]| list.fields(b',').any(|name| name.trim_ascii() == component);
+    let is_listed_in = |list: &[u8]| list.fields(b',').any(|name| name.trim_ascii() == component);
     match parameters.get(str::from_utf8(framework).ok()?)? {
-        [b'^', excluded @ ..] if is_installed_in(excluded) => Some(PluginNeed::Unused),
+        [b'^', excluded @ ..] if is_listed_in(excluded) => Some(PluginNeed::Unused),
         [] | [b'^', ..] => None,
-        included if is_installed_in(included) => Some(PluginNeed::Required),
+        included if is_listed_in(included) => Some(PluginNeed::Required),
         _ => Some(PluginNeed::Unused),
     }
 }

@@ -17,7 +17,7 @@ use crate::base::list::{self, LIBRARY_PATH, PRELOAD};
 /// recursively. No real chain of libraries is this long.
 const MAX_DEPTH: usize = 100;
 /// The index of the program itself in `LinkedProcess::loaded`.
-const PROGRAM: usize = 0;
+pub const PROGRAM: usize = 0;
 
 /// The values of LD_LIBRARY_PATH and LD_PRELOAD, or of the loader's equivalent options.
 pub struct LoaderLists {
@@ -31,7 +31,7 @@ pub struct LoadedObject {
     name: Word,
     pub path: PathBuf,
     object: Rc<Object>,
-    rule: LoadReason,
+    reason: LoadReason,
     /// The index in `LinkedProcess::loaded` of the object that first needed this one. It is `None`
     /// for the program and for a library that was opened with dlopen(3).
     parent: Option<usize>,
@@ -105,8 +105,8 @@ impl<'s> LinkedProcess<'s> {
     /// tree of the opened library.
     pub fn open(&mut self, name: &[u8], caller: usize) -> Library {
         let start = self.loaded.len();
-        let shown_rule = if name.contains(&b'/') { Some(LoadReason::Opened) } else { None };
-        let edge = self.resolve(name, caller, shown_rule);
+        let shown_reason = if name.contains(&b'/') { Some(LoadReason::Opened) } else { None };
+        let edge = self.resolve(name, caller, shown_reason);
         // The caller's RPATH applies to finding the opened library, but not to finding that
         // library's own dependencies.
         for opened in &mut self.loaded[start..] {
@@ -118,7 +118,7 @@ impl<'s> LinkedProcess<'s> {
     /// Loads, breadth first, all dependencies of the objects from index `start` on, and returns the
     /// tree below `root`. The edges in `first` go before the root's own dependencies.
     fn load_dependencies(&mut self, root: Edge, start: usize, mut first: Vec<Edge>) -> Library {
-        // `needs[i]` holds the dependencies of `loaded[start + i]`. Resolving them can add to
+        // `needs[i]` lists the dependencies of `loaded[start + i]`. Resolving them can add to
         // `loaded`, so the loop runs until `needs` has caught up.
         let mut needs: Vec<Vec<Edge>> = Vec::new();
         while let Some(loaded) = self.loaded.get(start + needs.len()) {
@@ -149,9 +149,9 @@ impl<'s> LinkedProcess<'s> {
     }
 
     /// Resolves the library `name` for the object at index `by`, and loads it unless it is already
-    /// loaded. If `shown_rule` is given, it is reported as the reason for loading the library,
-    /// instead of the search rule that found it.
-    fn resolve(&mut self, name: &[u8], by: usize, shown_rule: Option<LoadReason>) -> Edge {
+    /// loaded. If `shown_reason` is given, it is reported as the reason for loading the library,
+    /// instead of the step of the search that found it.
+    fn resolve(&mut self, name: &[u8], by: usize, shown_reason: Option<LoadReason>) -> Edge {
         if let Some(known) = self.loaded.iter().find(|loaded| loaded.has_name(name)) {
             return known.repeat_edge(name);
         }
@@ -174,12 +174,12 @@ impl<'s> LinkedProcess<'s> {
                 return match self.loaded.iter().find(is_same_file) {
                     Some(known) => known.repeat_edge(name),
                     None => {
-                        self.add(name, path, object, shown_rule.unwrap_or(place.rule), Some(by))
+                        self.add(name, path, object, shown_reason.unwrap_or(place.reason), Some(by))
                     }
                 };
             }
-            if place.rule == LoadReason::Named {
-                place.rule = shown_rule.unwrap_or(LoadReason::Named);
+            if place.reason == LoadReason::Named {
+                place.reason = shown_reason.unwrap_or(LoadReason::Named);
             }
             tried.push(place);
         }
@@ -212,13 +212,20 @@ impl<'s> LinkedProcess<'s> {
         name: &[u8],
         path: PathBuf,
         object: Rc<Object>,
-        rule: LoadReason,
+        reason: LoadReason,
         parent: Option<usize>,
     ) -> Edge {
         let origin = path.parent().unwrap_or(&path).to_owned();
         let library =
-            Library::new(name, State::Found { path: path.clone(), rule, is_repeat: false });
-        self.loaded.push(LoadedObject { name: name.to_vec(), path, object, rule, parent, origin });
+            Library::new(name, State::Found { path: path.clone(), reason, is_repeat: false });
+        self.loaded.push(LoadedObject {
+            name: name.to_vec(),
+            path,
+            object,
+            reason,
+            parent,
+            origin,
+        });
         Edge { library, index: Some(self.loaded.len() - 1) }
     }
 
@@ -226,23 +233,23 @@ impl<'s> LinkedProcess<'s> {
     /// in the order that ld.so(8) gives.
     fn places(&self, name: &[u8], by: usize) -> Vec<SearchPlace> {
         let (program, needer) = (&self.loaded[PROGRAM], &self.loaded[by]);
-        let place = |rule, directory| SearchPlace { rule, directory, note: None };
+        let place = |reason, directory| SearchPlace { reason, directory, note: None };
         if name.contains(&b'/') {
             return vec![place(LoadReason::Named, self.expand(name, needer))];
         }
         let mut places = Vec::new();
-        let mut add_list = |rule, list: &[u8], owner: &LoadedObject| {
+        let mut add_list = |reason, list: &[u8], owner: &LoadedObject| {
             if list.is_empty() {
                 return;
             }
-            let other = if rule == LoadReason::LibraryPath {
+            let other = if reason == LoadReason::LibraryPath {
                 list::other_separator(LIBRARY_PATH)
             } else {
                 b':'
             };
             for entry in list.split(|&byte| byte == b':' || byte == other) {
                 let directory = if entry.is_empty() { b"." } else { entry };
-                places.push(place(rule, self.expand(directory, owner)));
+                places.push(place(reason, self.expand(directory, owner)));
             }
         };
         if needer.object.runpath.is_none() {
@@ -279,7 +286,7 @@ impl<'s> LinkedProcess<'s> {
     /// Returns the candidate files for the library `name` at one place of the search.
     fn files_at(&self, place: &SearchPlace, name: &[u8], by: usize) -> Vec<PathBuf> {
         let system = self.system;
-        match place.rule {
+        match place.reason {
             LoadReason::Named => vec![place.directory.clone()],
             LoadReason::Cache => {
                 let mut files = system.cache.get(name).cloned().unwrap_or_default();
@@ -337,7 +344,7 @@ impl LoadedObject {
     /// Returns whether this object satisfies a dependency on `name`, either by its soname or, for a
     /// library, by the name under which it was loaded.
     fn has_name(&self, name: &[u8]) -> bool {
-        self.name == name && self.rule != LoadReason::Program
+        self.name == name && self.reason != LoadReason::Program
             || self.object.soname.as_deref() == Some(name)
     }
 
@@ -345,7 +352,7 @@ impl LoadedObject {
     fn repeat_edge(&self, name: &[u8]) -> Edge {
         Edge::without_loading(
             name,
-            State::Found { path: self.path.clone(), rule: self.rule, is_repeat: true },
+            State::Found { path: self.path.clone(), reason: self.reason, is_repeat: true },
         )
     }
 

@@ -163,7 +163,7 @@ pub fn pmix_library(plugin: &Path) -> Option<PluginFile> {
 }
 
 /// Returns the lines of plugstack.conf and of the files that it includes, without comments.
-fn lines(file: &Path, text: Word) -> Vec<Word> {
+fn stack_lines(file: &Path, text: Word) -> Vec<Word> {
     let (mut pending, mut all) = (vec![text], Vec::new());
     for _ in 0..MAX_INCLUDES {
         let Some(text) = pending.pop() else { break };
@@ -200,5 +200,5 @@ fn spank_plugins(stack: &Path, directories: &[PathBuf]) -> Vec<PluginFile> {
             directories.iter().map(|directory| directory.join(name)).find(|path| path.exists());
         Some(PluginFile { name: path_bytes(path.as_deref().unwrap_or(name)).to_vec(), usage })
     };
-    lines(stack, content_of(stack).unwrap_or_default()).iter().filter_map(plugin).collect()
+    stack_lines(stack, content_of(stack).unwrap_or_default()).iter().filter_map(plugin).collect()
 }

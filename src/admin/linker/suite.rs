@@ -28,7 +28,7 @@ impl Suite {
     }
 
     /// Returns whether `file_name` is the suite's main library, with or without a version.
-    pub fn is_led_by(&self, file_name: &[u8]) -> bool {
+    pub fn is_main_library(&self, file_name: &[u8]) -> bool {
         file_name.starts_with(format!("{}.so", self.stems[0]).as_bytes())
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::context::PluginContext;
 use super::library::{Library, MixedSuite, Plugin, PluginNeed, State};
 use super::plugins::{self, PluginToOpen};
-use super::process::{LinkedProcess, LoadedObject, LoaderLists};
+use super::process::{LinkedProcess, LoadedObject, LoaderLists, PROGRAM};
 use super::suite::Suite;
 use super::symbols::Symbols;
 use super::system::System;
@@ -95,7 +95,7 @@ fn start(
     }
     let (mut process, mut root) = LinkedProcess::start(system, program, object, lists);
     find_undefined(&mut root, &process.loaded);
-    add_plugins(&mut root, &mut process, 0, context);
+    add_plugins(&mut root, &mut process, PROGRAM, context);
     StartedProgram { root, library_of_ranks: plugins::library_of_ranks(&process.loaded) }
 }
 
@@ -144,8 +144,8 @@ fn find_undefined(root: &mut Library, loaded: &[LoadedObject]) {
     let (true, Some(all)) = (is_whole, all) else { return };
     let mut pending = vec![root];
     while let Some(library) = pending.pop() {
-        if let State::Found { path, rule, is_repeat: false } = &library.state
-            && !rule.is_systems()
+        if let State::Found { path, reason, is_repeat: false } = &library.state
+            && !reason.is_system_library()
             && let Some(own) = loaded.iter().position(|it| it.path == *path)
         {
             library.undefined = all[own].needed.clone();

@@ -7,13 +7,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::hash::Hasher;
 use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::disk::{cannot, remove};
-use crate::base::bytes::{Bytes, Word, path_bytes, show_path};
+use crate::base::bytes::{Bytes, Word, fingerprint, path_bytes, show_path};
 use crate::base::error::{Error, Result, is_absent};
 use crate::base::place::FileId;
 use crate::sys::without_write_signals;
@@ -43,7 +42,7 @@ pub enum ManifestEntry {
 
 /// A file or symlink that should exist after `install`: its manifest entry and its content.
 pub struct WantedFile {
-    pub made: ManifestEntry,
+    pub entry: ManifestEntry,
     pub content: FileContent,
 }
 
@@ -88,8 +87,8 @@ impl Manifest {
     /// Writes the manifest to `directory` atomically, unless the file already has this content.
     pub fn write(&self, directory: &Path) -> Result<()> {
         let mut bytes = Word::new();
-        for made in &self.0 {
-            let fields: [&[u8]; 3] = match made {
+        for entry in &self.0 {
+            let fields: [&[u8]; 3] = match entry {
                 ManifestEntry::Link { name, target } => {
                     [b"link", path_bytes(name), path_bytes(target)]
                 }
@@ -113,17 +112,17 @@ impl Manifest {
     /// A foreign file that is equivalent to the wanted one is left as it is, and its entry is
     /// removed from `wanted`. Any other collision is an error.
     pub fn check_collisions(&self, directory: &Path, wanted: &mut Vec<WantedFile>) -> Result<()> {
-        let meets_foreign_file = |WantedFile { made, .. }: &WantedFile| {
+        let meets_foreign_file = |WantedFile { entry, .. }: &WantedFile| {
             let is_ours =
-                self.0.iter().any(|old| old.name() == made.name() && old.is_there(directory));
-            !is_ours && directory.join(made.name()).symlink_metadata().is_ok()
+                self.0.iter().any(|old| old.name() == entry.name() && old.is_intact(directory));
+            !is_ours && directory.join(entry.name()).symlink_metadata().is_ok()
         };
         if let Some(new) =
             wanted.iter().find(|new| meets_foreign_file(new) && !new.is_satisfied(directory))
         {
             let cause = format!(
                 "{} is in the way, and hpcshim install did not make it, so nothing was changed",
-                show_path(&directory.join(new.made.name()))
+                show_path(&directory.join(new.entry.name()))
             );
             return Err(Error::new(cause).fix("move it away, or choose another place"));
         }
@@ -134,13 +133,13 @@ impl Manifest {
 
 impl WantedFile {
     pub fn link(name: &str, target: &Path) -> Self {
-        let made = ManifestEntry::Link { name: name.into(), target: target.into() };
-        Self { made, content: FileContent::Link(target.into()) }
+        let entry = ManifestEntry::Link { name: name.into(), target: target.into() };
+        Self { entry, content: FileContent::Link(target.into()) }
     }
 
     pub fn file(path: PathBuf, content: Word) -> Self {
         Self {
-            made: ManifestEntry::File { path, hash: hash(&content) },
+            entry: ManifestEntry::File { path, hash: hash(&content) },
             content: FileContent::File(content),
         }
     }
@@ -149,14 +148,14 @@ impl WantedFile {
     /// file as the wanted link would.
     fn is_satisfied(&self, directory: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
-        let present = directory.join(self.made.name());
+        let present = directory.join(self.entry.name());
         let leads_to_same = match &self.content {
             FileContent::Link(target) => {
                 identity(&present).is_some_and(|it| identity(&directory.join(target)) == Some(it))
             }
             FileContent::File(_) => false,
         };
-        self.made.is_there(directory) || leads_to_same
+        self.entry.is_intact(directory) || leads_to_same
     }
 }
 
@@ -171,7 +170,7 @@ impl ManifestEntry {
 
     /// Returns whether the link or file exists and still has the recorded target or content. This
     /// is always false for `Directory`.
-    pub fn is_there(&self, directory: &Path) -> bool {
+    pub fn is_intact(&self, directory: &Path) -> bool {
         match self {
             Self::Link { name, target } => {
                 directory.join(name).read_link().is_ok_and(|found| found == *target)
@@ -189,7 +188,7 @@ impl ManifestEntry {
         if let Self::File { .. } = self {
             remove(&path.with_file_name(TEMPORARY_NAME))?;
         }
-        if self.is_there(directory) { remove(&path).map(|()| true) } else { Ok(false) }
+        if self.is_intact(directory) { remove(&path).map(|()| true) } else { Ok(false) }
     }
 }
 
@@ -198,7 +197,7 @@ impl FileContent {
     pub fn write_atomically(&self, path: &Path) -> Result<()> {
         let temporary = path.with_file_name(TEMPORARY_NAME);
         remove(&temporary)?;
-        let made = match self {
+        let written = match self {
             Self::Link(target) => symlink(target, &temporary),
             Self::File(bytes) => path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
                 let mut file = File::create_new(&temporary)?;
@@ -206,7 +205,7 @@ impl FileContent {
                 file.sync_all()
             }),
         };
-        made.and_then(|()| fs::rename(&temporary, path)).map_err(|error| {
+        written.and_then(|()| fs::rename(&temporary, path)).map_err(|error| {
             let _ = fs::remove_file(&temporary);
             cannot("create", path, error)
         })
@@ -214,7 +213,5 @@ impl FileContent {
 }
 
 fn hash(content: &[u8]) -> Word {
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(content);
-    format!("{:016x}", hasher.finish()).into_bytes()
+    format!("{:016x}", fingerprint(&[content.to_vec()])).into_bytes()
 }

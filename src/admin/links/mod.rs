@@ -1,4 +1,4 @@
-//! The `install` and `uninstall` subcommands, which manage a link directory. Such a directory holds
+//! The `install` and `uninstall` subcommands, which manage a link directory. Such a directory has
 //! a symlink to hpcshim for each wrapped command, a symlink to the profile, and a manifest.
 //!
 //! Either subcommand can be killed at any point and run again, and the wrapped commands can be
@@ -19,12 +19,14 @@ use std::path::{Path, PathBuf};
 pub use manifest::{Manifest, ManifestEntry};
 pub use on_path::is_link;
 
+use super::cli::InstallOptions;
 use super::commands;
 use super::output::{Report, count};
-use crate::base::bytes::{Bytes, path_bytes, shell_word, show, show_path};
+use super::paths::{absolute, own_binary};
+use crate::base::bytes::{path_bytes, shell_word, show, show_path};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::invocation::Invocation;
 use crate::base::source::Source;
 use crate::presets;
@@ -33,21 +35,10 @@ use disk::{lock, remove};
 use manifest::{FILE_NAME as MANIFEST, TEMPORARY_NAME, WantedFile};
 use update::{FileOperation, Update};
 
-/// The options of `install`, as given on the command line.
-pub struct InstallOptions {
-    pub directory: PathBuf,
-    /// Where to write a modulefile that puts the directory on PATH, if one is wanted.
-    pub modulefile: Option<PathBuf>,
-    /// Whether the links get relative targets instead of absolute ones.
-    pub is_relative: bool,
-    /// Whether to only report what would change, without changing anything.
-    pub is_check: bool,
-}
-
 /// Validates the profile in `source`, and then creates or updates the link directory for it.
 pub fn install(
     source: &Source,
-    order: &InstallOptions,
+    options: &InstallOptions,
     called: &Invocation,
     env: &Environment,
 ) -> Result<Report> {
@@ -56,49 +47,39 @@ pub fn install(
     let env = &commands::env_for_checks(env);
     let linked = checked::commands(&profile, env, &mut warnings)?;
     let names: Vec<String> = linked.iter().map(|command| command.name.clone()).collect();
-    let directory = &absolute(&order.directory)?;
+    let directory = &absolute(&options.dir)?;
 
     let target =
-        |path: PathBuf| if order.is_relative { relative::path(directory, &path) } else { path };
-    let binary = target(binary_path(called)?);
+        |path: PathBuf| if options.relative { relative::path(directory, &path) } else { path };
+    let binary = target(own_binary(called)?);
     let mut wanted = vec![WantedFile::link(lookup::FILE_NAME, &target(profile_path(source)?))];
     for name in &names {
         wanted.push(WantedFile::link(name, &binary));
     }
-    let modulefile = order.modulefile.as_deref();
+    let modulefile = options.modulefile.as_deref();
     if let Some(path) = modulefile {
         let text = modulefile::text(path, directory, &manuals::of(&linked, &profile, env))?;
         wanted.push(WantedFile::file(absolute(path)?, text));
     }
 
-    let report = if order.is_check {
-        let operations = Update::new(directory, wanted)?.operations();
-        let lines: Vec<String> =
-            operations.iter().map(|operation| format!("would {operation}")).collect();
-        let unchanged = || Report::lines(&[format!("{} is unchanged.", show_path(directory))]);
-        if operations.is_empty() {
-            unchanged()
-        } else {
-            Report { is_fine: false, ..Report::lines(&lines) }
-        }
+    let report = if options.check {
+        pending_changes(directory, &Update::new(directory, wanted)?.operations())
     } else {
         summary(directory, &names, &update::apply(directory, wanted)?, modulefile)
     };
     Ok(Report { warnings, ..report })
 }
 
-/// Returns the absolute path of the hpcshim binary, which is the target of the commands' links.
-/// Symlinks in the path by which it was called are kept, so that a link such as "current" can later
-/// be pointed elsewhere.
-fn binary_path(called: &Invocation) -> Result<PathBuf> {
-    match called.path {
-        Some(path) => absolute(path.as_path()),
-        None => std::env::current_exe()
-            .map_err(|error| Error::io("find", Path::new("hpcshim itself"), error)),
+/// Returns the report of `install --check`, which fails if there is anything to do.
+fn pending_changes(directory: &Path, operations: &[FileOperation]) -> Report {
+    if operations.is_empty() {
+        return Report::line(format!("{} is unchanged.", show_path(directory)));
     }
+    let lines: Vec<_> = operations.iter().map(|operation| format!("would {operation}")).collect();
+    Report { is_fine: false, ..Report::lines(&lines) }
 }
 
-/// Returns the absolute path that the profile's link should point to. As in `binary_path`, symlinks
+/// Returns the absolute path that the profile's link should point to. As in `own_binary`, symlinks
 /// are kept.
 ///
 /// The exception is a profile that was named by its link directory. In that case the result is the
@@ -116,12 +97,8 @@ fn profile_path(source: &Source) -> Result<PathBuf> {
 /// itself is removed if `install` created it and it is then empty.
 pub fn uninstall(directory: &Path) -> Result<Report> {
     let directory = &absolute(directory)?;
-    let nothing = || {
-        Ok(Report::lines(&[format!(
-            "Nothing in {} was made by hpcshim install.",
-            show_path(directory)
-        )]))
-    };
+    let shown = show_path(directory);
+    let nothing = || Ok(Report::line(format!("Nothing in {shown} was made by hpcshim install.")));
     if !directory.is_dir() {
         return nothing();
     }
@@ -131,20 +108,16 @@ pub fn uninstall(directory: &Path) -> Result<Report> {
     // The profile is removed last, because without it a remaining link would fall back to another
     // profile.
     let (profile, others): (Vec<_>, Vec<_>) =
-        manifest.0.iter().partition(|made| made.name() == Path::new(lookup::FILE_NAME));
+        manifest.0.iter().partition(|entry| entry.name() == Path::new(lookup::FILE_NAME));
     let mut removed = 0;
-    for made in others.into_iter().chain(profile) {
-        removed += usize::from(made.remove(directory)?);
+    for entry in others.into_iter().chain(profile) {
+        removed += usize::from(entry.remove(directory)?);
     }
     remove(&directory.join(MANIFEST))?;
     let is_gone =
         manifest.0.contains(&ManifestEntry::Directory) && fs::remove_dir(directory).is_ok();
     let place = if is_gone { "and" } else { "from" };
-    Ok(Report::lines(&[format!(
-        "Removed {} {place} {}.",
-        count(removed, "file"),
-        show_path(directory)
-    )]))
+    Ok(Report::line(format!("Removed {} {place} {shown}.", count(removed, "file"))))
 }
 
 /// Returns the report of a completed install, which includes how to put the links on PATH.
@@ -177,12 +150,6 @@ fn summary(
     }
     text += "Put it first on PATH:\n  export PATH=";
     Report::fine([text.as_bytes(), &shell_word(directory), b":\"$PATH\"\n"].concat())
-}
-
-/// Makes `path` absolute and drops `.` components and extra slashes. Symlinks are not resolved.
-pub fn absolute(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path).map_err(|error| Error::io("resolve", path, error))?;
-    Ok(path.components().collect())
 }
 
 /// Returns the link directory through which the profile was named, or `None` if it was not named

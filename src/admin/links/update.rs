@@ -55,7 +55,7 @@ pub fn apply(directory: &Path, mut wanted: Vec<WantedFile>) -> Result<Vec<FileOp
         old.remove(directory)?;
     }
     for new in &update.missing {
-        new.content.write_atomically(&directory.join(new.made.name()))?;
+        new.content.write_atomically(&directory.join(new.entry.name()))?;
     }
     update.after.write(directory)?;
     Ok(operations)
@@ -69,23 +69,23 @@ impl<'d> Update<'d> {
         before.check_collisions(directory, &mut wanted)?;
 
         let is_replaced =
-            |old: &&ManifestEntry| wanted.iter().any(|new| new.made.name() == old.name());
+            |old: &&ManifestEntry| wanted.iter().any(|new| new.entry.name() == old.name());
         let others = before.0.iter().filter(|old| !is_replaced(old)).cloned();
         let (mut stale, lasting): (Vec<ManifestEntry>, Vec<ManifestEntry>) =
             others.partition(|old| matches!(old, ManifestEntry::Link { .. }));
-        stale.retain(|old| old.is_there(directory));
-        let after = lasting.into_iter().chain(wanted.iter().map(|new| new.made.clone())).collect();
-        wanted.retain(|new| !new.made.is_there(directory));
+        stale.retain(|old| old.is_intact(directory));
+        let after = lasting.into_iter().chain(wanted.iter().map(|new| new.entry.clone())).collect();
+        wanted.retain(|new| !new.entry.is_intact(directory));
         Ok(Self { directory, before, after: Manifest(after), stale, missing: wanted })
     }
 
     /// Returns the operations that this update performs. Writing the manifest is listed only if
     /// nothing else changes.
     pub fn operations(&self) -> Vec<FileOperation> {
-        let path = |made: &ManifestEntry| self.directory.join(made.name());
+        let path = |entry: &ManifestEntry| self.directory.join(entry.name());
         let mut operations: Vec<FileOperation> =
             self.stale.iter().map(|old| FileOperation::Remove(path(old))).collect();
-        operations.extend(self.missing.iter().map(|new| FileOperation::Write(path(&new.made))));
+        operations.extend(self.missing.iter().map(|new| FileOperation::Write(path(&new.entry))));
         if operations.is_empty() && self.before != self.after {
             operations.push(FileOperation::Write(self.directory.join(MANIFEST)));
         }

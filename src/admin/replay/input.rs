@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use crate::base::bytes::{Word, show_path};
 use crate::base::error::{Error, Result, Stderr};
 
-/// No valid line is this long. A line holds a call's arguments twice, and Linux limits a program's
+/// No valid line is this long. A line has a call's arguments twice, and Linux limits a program's
 /// arguments to a few MiB.
 const MAX_LINE_BYTES: u64 = 32 << 20;
 const BLOCK_BYTES: usize = 64 << 10;

@@ -6,7 +6,7 @@
 
 mod input;
 mod log;
-mod rulebook;
+mod rule_cache;
 mod sacct;
 mod summary;
 mod tally;

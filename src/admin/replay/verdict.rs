@@ -1,7 +1,5 @@
 //! What the tally needs to know of one call that has been evaluated again.
 
-use serde::Serialize;
-
 use crate::base::place::FileId;
 use crate::policy::{Evaluation, RuleOutcome};
 
@@ -27,7 +25,6 @@ pub struct Verdict {
     pub gaps: Vec<Gap>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub struct RuleVerdict {
     /// The rule's position in the profile's files.
     pub key: (FileId, usize),
@@ -37,7 +34,7 @@ pub struct RuleVerdict {
 }
 
 /// Something that sacct's record of a job does not tell.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gap {
     /// The column that would tell, if there is one.
     pub column: Option<&'static str>,

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-use super::rulebook::{Rulebook, has_hook};
+use super::rule_cache::{RuleCache, has_hook};
 use super::tally::Tally;
 use crate::base::environment::Environment;
 use crate::base::error::Result;
@@ -24,7 +24,7 @@ pub fn run<Batch>(
     source: &Source,
     env: &Environment,
     next_batch: impl FnMut() -> Result<Option<Batch>> + Send,
-    replay: impl Fn(Batch, &mut Rulebook, &mut Tally) + Sync,
+    replay: impl Fn(Batch, &mut RuleCache, &mut Tally) + Sync,
 ) -> Result<Tally> {
     let profile = Profile::parse(source, env, presets::NAMES)?;
     let reader = Mutex::new(Some(next_batch));
@@ -37,9 +37,9 @@ pub fn run<Batch>(
     };
     let work = |profile: &Profile| -> Result<Tally> {
         Allocator::with_thread_cache(|| {
-            let (mut rulebook, mut tally) = (Rulebook::new(profile), Tally::new(profile));
+            let (mut cache, mut tally) = (RuleCache::new(profile), Tally::new(profile));
             while let Some(batch) = take_batch()? {
-                replay(batch, &mut rulebook, &mut tally);
+                replay(batch, &mut cache, &mut tally);
             }
             Ok(tally)
         })

@@ -17,7 +17,7 @@ const DEFAULT_HOST: &str = "somewhere";
 pub const FILE: &[Key] = &[key(
     "test",
     Shape::List(&Shape::Table(CASE)),
-    "For hpcshim test, in a file that holds nothing else: a call, and what must become of it.",
+    "For hpcshim test, in a file that has nothing else: a call, and what must become of it.",
 )];
 
 const WORD: Shape = Shape::AnyOf(&[Shape::Text, Shape::Integer]);
@@ -43,7 +43,7 @@ const CASE: &[Key] = &[
         Shape::AnyOf(&[Shape::Boolean, Shape::Text]),
         "Whether the call is refused, or the name of the rule that refuses it. Omitted: false.",
     ),
-    key("gets", Shape::Condition, "Tests that hold for the job as the rules leave it."),
+    key("gets", Shape::Condition, "Tests that the job must pass, as the rules leave it."),
     key("warns", Shape::Boolean, "Whether the caller is warned. Omitted: either will do."),
 ];
 

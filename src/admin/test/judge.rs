@@ -3,7 +3,7 @@
 use std::env::set_current_dir;
 
 use super::case::{Case, Refused};
-use super::result::{ActingRule, CaseResult, Coverage, Entry, Failure};
+use super::result::{ActingRule, CaseResult, Coverage, Failure, NamedPlace};
 use super::source::{CaseCaller, CaseSource, scripts_of};
 use crate::admin::as_server::DirectClient;
 use crate::admin::explain::{facts_after_rules, notices};
@@ -105,8 +105,10 @@ impl<'p> Evaluated<'_, 'p> {
     fn result(&self, coverage: &mut Coverage) -> Result<CaseResult> {
         let acting: Vec<&RuleResult> = self.acting_rules().collect();
         coverage.add(self.profile, &acting);
-        let acting_rule =
-            |it: &&RuleResult| ActingRule { rule: Entry::new(it.at, it.name), text: it.text() };
+        let acting_rule = |it: &&RuleResult| ActingRule {
+            rule: NamedPlace::new(it.at, it.name),
+            text: it.text(),
+        };
         let refusal = self.evaluation.verdict.as_ref().err();
         Ok(CaseResult {
             failures: self.failures()?,

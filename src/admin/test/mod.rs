@@ -7,10 +7,11 @@ mod report;
 mod result;
 mod source;
 
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::cli::Format;
 use super::output::Report;
+use super::paths::absolute;
 use crate::base::bytes::show_path;
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
@@ -46,8 +47,4 @@ fn read(path: &Path) -> Result<Source> {
         Error::new(format!("the file of cases {} does not exist", show_path(path)))
             .fix("name a TOML file that has a [[test]] for each case")
     })
-}
-
-fn absolute(path: &Path) -> Result<PathBuf> {
-    path::absolute(path).map_err(|error| Error::io("resolve the path of", path, error))
 }

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::result::{CaseResult, Entry};
+use super::result::{CaseResult, NamedPlace};
 use crate::admin::output::{BAD, FAINT, GOOD, Report, count, paint};
 use crate::base::bytes::show;
 
-pub fn text(results: &[CaseResult], unreached: &[Entry]) -> Report {
+pub fn text(results: &[CaseResult], unreached: &[NamedPlace]) -> Report {
     let verdict = |is_fine| if is_fine { paint(GOOD, "ok") } else { paint(BAD, "FAILED") };
     let mut lines = vec![format!("running {}", count(results.len(), "test"))];
     for result in results {
@@ -44,7 +44,7 @@ fn failure_lines(result: &CaseResult) -> Vec<String> {
     lines
 }
 
-pub fn json(results: &[CaseResult], unreached: &[Entry]) -> Report {
+pub fn json(results: &[CaseResult], unreached: &[NamedPlace]) -> Report {
     let passed = results.iter().filter(|result| result.has_passed()).count();
     Report::json(&json!({
         "ok": passed == results.len(),

@@ -6,15 +6,16 @@ use serde_json::Value;
 use super::case::Case;
 use crate::base::bytes::{lossy, path_bytes, shell_word, show};
 use crate::base::error::ErrorKind;
+use crate::base::place::FileId;
 use crate::base::source::Origin;
 use crate::policy::RuleResult;
 use crate::profile::{Profile, rule_label};
 
 /// How one case fared, as the report shows it.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct CaseResult {
     #[serde(flatten)]
-    pub case: Entry,
+    pub case: NamedPlace,
     pub run: String,
     pub failures: Vec<Failure>,
     pub refusal: Option<String>,
@@ -27,17 +28,17 @@ pub struct CaseResult {
 }
 
 /// A case or a rule, by its place and its name.
-#[derive(Clone, PartialEq, Serialize)]
-pub struct Entry {
-    pub file: String,
-    pub line: usize,
+#[derive(Default, Serialize)]
+pub struct NamedPlace {
+    file: String,
+    line: usize,
     pub name: Option<String>,
 }
 
 #[derive(Serialize)]
 pub struct ActingRule {
     #[serde(flatten)]
-    pub rule: Entry,
+    pub rule: NamedPlace,
     pub text: String,
 }
 
@@ -47,25 +48,25 @@ pub struct Failure {
     pub happened: String,
 }
 
-/// The profile's rules in their order, each with whether it has matched in some case. A rule is
-/// known by its file and its offset, because several can stand on one line.
+/// The profile's rules in their order. Each case adds to them, because the files that a profile
+/// includes may depend on the case's variables.
 #[derive(Default)]
-pub struct Coverage(Vec<(usize, Entry, bool)>);
+pub struct Coverage(Vec<CoveredRule>);
+
+struct CoveredRule {
+    /// The rule's file and offset. Its line would not do, because several rules can share one.
+    key: (FileId, usize),
+    place: NamedPlace,
+    /// Whether the rule has matched in some case.
+    is_reached: bool,
+}
 
 impl CaseResult {
     /// Returns a result that has only the case's name and call. The caller fills in the rest.
     pub fn of(case: &Case) -> Self {
         let words: Vec<String> = case.words.iter().map(|word| lossy(&shell_word(word))).collect();
-        Self {
-            case: Entry::new(case.at, Some(case.name)),
-            run: words.join(" "),
-            failures: Vec::new(),
-            refusal: None,
-            refusal_kind: None,
-            warnings: Vec::new(),
-            rules: Vec::new(),
-            result: None,
-        }
+        let place = NamedPlace::new(case.at, Some(case.name));
+        Self { case: place, run: words.join(" "), ..Self::default() }
     }
 
     pub fn has_passed(&self) -> bool {
@@ -79,7 +80,7 @@ impl Failure {
     }
 }
 
-impl Entry {
+impl NamedPlace {
     pub fn new(at: Origin, name: Option<&str>) -> Self {
         Self { file: lossy(path_bytes(at.file())), line: at.line(), name: name.map(String::from) }
     }
@@ -93,16 +94,18 @@ impl Entry {
 impl Coverage {
     pub fn add(&mut self, profile: &Profile, acting: &[&RuleResult]) {
         for rule in profile.all_rules() {
-            let (offset, entry) = (rule.at.key().1, Entry::new(rule.at, rule.name()));
-            let has_matched = acting.iter().any(|result| result.at.key() == rule.at.key());
-            match self.0.iter_mut().find(|known| known.0 == offset && known.1 == entry) {
-                Some((.., is_reached)) => *is_reached |= has_matched,
-                None => self.0.push((offset, entry, has_matched)),
+            let key = rule.at.key();
+            let is_reached = acting.iter().any(|result| result.at.key() == key);
+            if let Some(known) = self.0.iter_mut().find(|known| known.key == key) {
+                known.is_reached |= is_reached;
+            } else {
+                let place = NamedPlace::new(rule.at, rule.name());
+                self.0.push(CoveredRule { key, place, is_reached });
             }
         }
     }
 
-    pub fn unreached(self) -> Vec<Entry> {
-        self.0.into_iter().filter(|(.., is_reached)| !is_reached).map(|it| it.1).collect()
+    pub fn unreached(self) -> Vec<NamedPlace> {
+        self.0.into_iter().filter(|rule| !rule.is_reached).map(|rule| rule.place).collect()
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
-use crate::admin::variants::rules_for;
+use crate::admin::variants::{rules_for, unless_tables, when_tables};
 use crate::base::bytes::show;
 use crate::base::error::Error;
 use crate::family::doctor::Queue;
@@ -26,15 +26,14 @@ pub fn check(command: &Command, queues: &[Queue], findings: &mut Findings) {
     let named = FactValue::List(vec![default.name.clone()]);
     let rules = rules_for(command);
     for (_, head) in rules.iter().filter(|(rule, _)| rule.refusal().is_some()) {
-        let unconditional = [Vec::new()];
-        for table in head.when.as_ref().map_or(&unconditional[..], |when| &when.tables) {
+        for table in when_tables(head) {
             let needs_name = |test: &&Test| {
                 test.holds_without_variables(Some(&named)) && !test.holds_without_variables(None)
             };
             let excuses_no_name = |test: &&Test| {
                 test.holds_without_variables(None) && !test.holds_without_variables(Some(&named))
             };
-            let exceptions = head.unless.iter().flat_map(|unless| unless.tests());
+            let exceptions = unless_tables(head).iter().flatten();
             let evaded = (table.iter().filter(|test| test.fact == QUEUE).find(needs_name))
                 .or(exceptions.filter(|test| test.fact == QUEUE).find(excuses_no_name));
             if let Some(test) = evaded
@@ -66,9 +65,8 @@ fn catches_jobs_without_queue((rule, head): &ParsedRule, table: &[Test]) -> bool
         _ => table.iter().any(|test| test.implies(wanted)),
     };
     let must_fail = |test: &Test| test.fact == QUEUE && !test.holds_without_variables(None);
-    let mut exceptions = head.unless.iter().flat_map(|unless| &unless.tables);
     (gives_queue || rule.refusal().is_some())
         && !head.dry_run
-        && head.when.as_ref().is_none_or(|it| it.tables.iter().any(|it| it.iter().all(must_pass)))
-        && exceptions.all(|tests| tests.iter().any(must_fail))
+        && when_tables(head).iter().any(|tests| tests.iter().all(must_pass))
+        && unless_tables(head).iter().all(|tests| tests.iter().any(must_fail))
 }

@@ -29,9 +29,9 @@ fn check_node_ranges(head: &RuleHead, findings: &mut Findings) {
     }
     let in_when = tests_in(&head.when, JobFact::Nodes);
     let in_unless = tests_in(&head.unless, JobFact::Nodes);
-    let holds = |test: &Test, nodes| test.holds_without_variables(Some(&FactValue::Number(nodes)));
-    let limits = (in_when.into_iter().filter(|test| holds(test, f64::MAX) && !holds(test, 1.0)))
-        .chain(in_unless.into_iter().filter(|test| holds(test, 1.0) && !holds(test, f64::MAX)));
+    let passes = |test: &Test, nodes| test.holds_without_variables(Some(&FactValue::Number(nodes)));
+    let limits = (in_when.into_iter().filter(|test| passes(test, f64::MAX) && !passes(test, 1.0)))
+        .chain(in_unless.into_iter().filter(|test| passes(test, 1.0) && !passes(test, f64::MAX)));
     for test in limits {
         let cause = "`nodes` is the fewest that a job can get, so a job with a range of nodes, \
             or with tasks alone, can run on more than this limit";
@@ -40,7 +40,7 @@ fn check_node_ranges(head: &RuleHead, findings: &mut Findings) {
     }
 }
 
-/// A pattern holds if any of a job's queues matches, so one allowed queue excuses the whole list.
+/// A job passes a pattern if any of its queues matches, so one allowed queue excuses all others.
 fn check_queue_lists(head: &RuleHead, findings: &mut Findings) {
     let exceptions = tests_in(&head.unless, JobFact::Queue);
     for test in exceptions.into_iter().filter(|test| test.accepts_any_of_list()) {

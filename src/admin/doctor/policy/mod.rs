@@ -7,6 +7,7 @@ mod loopholes;
 mod names;
 mod order;
 mod skipped;
+mod unanimous;
 mod units;
 
 use crate::admin::commands::Command;

@@ -23,7 +23,7 @@ pub fn needs_catalogue(command: &Command) -> bool {
     use NamedKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
     let submit = &command.settings.submit;
     let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
-    let is_listed =
+    let is_in_catalogue =
         |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account | JobFact::Resource(_)));
     keys.any(|key| {
         matches!(
@@ -35,7 +35,7 @@ pub fn needs_catalogue(command: &Command) -> bool {
     }) || named_resources(command).next().is_some()
         || rules_for(command)
             .iter()
-            .any(|(rule, head)| rule.has("submit") || head.facts().any(is_listed))
+            .any(|(rule, head)| rule.has("submit") || head.facts().any(is_in_catalogue))
 }
 
 /// Iterates over the names that `resource_names` gives for GPUs and memory.
@@ -47,7 +47,7 @@ fn named_resources<'c>(command: &'c Command) -> impl Iterator<Item = &'c Text<'c
 /// Reports the queues, accounts and resources that the scheduler does not have.
 ///
 /// An unknown name in `set` or `defaults` is an error, because each job that gets it fails. In a
-/// test it is a warning, because the test merely never holds, and may be meant for another cluster.
+/// test it is a warning, because the test is merely false, and may be meant for another cluster.
 pub fn check_in_scheduler(
     command: &Command,
     catalogue: &Catalogue,
@@ -63,18 +63,15 @@ pub fn check_in_scheduler(
         command.job_grammar().is_some_and(|grammar| grammar.option_takes(b"partition").is_some());
     if let Some(known) = &queues {
         let noun = if has_partitions { "partition" } else { "queue" };
-        Listing { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }.check(
+        KnownNames { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }.check(
             command,
             &values,
             clients.findings,
         );
     }
     if let Some(known) = &catalogue.accounts {
-        Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }.check(
-            command,
-            &values,
-            clients.findings,
-        );
+        KnownNames { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
+            .check(command, &values, clients.findings);
     }
     check_resources(command, &values, catalogue, clients);
 }
@@ -133,14 +130,14 @@ fn check_resources(
 
 /// All of a scheduler's queues or all of its accounts, with the key and the fact by which a profile
 /// refers to one.
-struct Listing<'l> {
+struct KnownNames<'l> {
     key: NamedKey,
     fact: JobFact<'static>,
     noun: &'static str,
     known: &'l [Word],
 }
 
-impl Listing<'_> {
+impl KnownNames<'_> {
     fn check(&self, command: &Command, values: &[SiteValue], findings: &mut Findings) {
         for value in values.iter().filter(|value| value.key.is_same(RequestKey::Named(self.key))) {
             // In `QUEUE@SERVER` the queue may be another server's.

@@ -1,15 +1,14 @@
-//! Finds rules that are in the wrong order: a test that an earlier layer keeps from ever holding,
-//! and a refusal that is tried before a value that it should see.
+//! Finds rules that are in the wrong order: a test that an earlier layer makes false for every
+//! job, and a refusal that is tried before a value that it should see.
 //!
 //! Only what is certain is reported. A correct policy that gets a warning would be "fixed" into a
 //! wrong one, so a rule whose effect is not obvious ends the search.
 
-use std::collections::BTreeMap;
-
+use super::unanimous::Unanimous;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::admin::sample::{SampleFact, facts_of_sample};
-use crate::admin::variants::rules_for;
+use crate::admin::variants::{rules_for, unless_tables, when_tables};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
@@ -58,25 +57,20 @@ struct GivenValue<'o> {
 }
 
 pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
-    // A test is reported as dead only if it can never pass for any command that tries it.
-    let mut dead: BTreeMap<_, Option<Error>> = BTreeMap::new();
+    let mut dead = Unanimous::default();
     let no_variables = Environment::new(&[]);
     for command in commands {
         let order = RuleOrder::of(command, profile, &no_variables);
         for (index, OrderedRule { rule, head, .. }) in order.rules.iter().enumerate() {
-            let unconditional = [Vec::new()];
-            let tables = head.when.as_ref().map_or(&unconditional[..], |when| &when.tables);
-            for (number, table) in tables.iter().enumerate() {
-                let problem = order.why_never_passes(index, table);
-                let known = dead.entry((rule.at.key(), number)).or_insert(problem.clone());
-                *known = known.take().filter(|_| problem.is_some());
+            for (number, table) in when_tables(head).iter().enumerate() {
+                dead.record((rule.at.key(), number), order.why_never_passes(index, table));
             }
             if let Some(problem) = order.value_after_refusal(index) {
                 findings.warn("rule-order", problem);
             }
         }
     }
-    dead.into_values().flatten().for_each(|problem| findings.warn("dead-test", problem));
+    dead.problems().for_each(|problem| findings.warn("dead-test", problem));
 }
 
 impl<'o> RuleOrder<'o> {
@@ -112,7 +106,7 @@ impl<'o> RuleOrder<'o> {
                     return Some(shadowed(table.first().map_or(rule.at, Test::at), &earlier.rule));
                 }
                 let dead =
-                    table.iter().find_map(|test| self.never_holds(test, &earlier.values, false));
+                    table.iter().find_map(|test| self.why_test_fails(test, &earlier.values, false));
                 if dead.is_some() {
                     return dead;
                 }
@@ -126,8 +120,8 @@ impl<'o> RuleOrder<'o> {
         let never = table
             .iter()
             .filter(is_untouched)
-            .find_map(|test| self.never_holds(test, &self.file_values, true));
-        let exceptions = head.unless.iter().flat_map(|unless| &unless.tables);
+            .find_map(|test| self.why_test_fails(test, &self.file_values, true));
+        let exceptions = unless_tables(head).iter();
         let mut lone_exceptions =
             exceptions.filter(|table| table.len() == 1).flatten().filter(is_untouched);
         never.or_else(|| {
@@ -140,7 +134,7 @@ impl<'o> RuleOrder<'o> {
     }
 
     /// Returns an error if one of `values` makes the test fail for every job.
-    fn never_holds(
+    fn why_test_fails(
         &self,
         test: &Test,
         values: &[GivenValue],
@@ -211,11 +205,9 @@ impl OrderedRule<'_> {
     /// Whether every call that passes the table matches this rule.
     fn matches_all_that_pass(&self, table: &[Test]) -> bool {
         let is_implied = |wanted: &Test| table.iter().any(|test| test.implies(wanted));
-        let holds = |tests: &Vec<Test>| tests.iter().all(is_implied);
-        let (when, unless) = (&self.head.when, &self.head.unless);
-        !self.head.dry_run
-            && unless.is_none()
-            && when.as_ref().is_none_or(|when| when.tables.iter().any(holds))
+        let must_pass = |tests: &Vec<Test>| tests.iter().all(is_implied);
+        let head = &self.head;
+        !head.dry_run && head.unless.is_none() && when_tables(head).iter().any(must_pass)
     }
 
     /// Whether this rule may change the value of the fact that later rules see.
@@ -264,7 +256,7 @@ impl OrderedRule<'_> {
         applies_without_fact
             && when.tables.iter().any(|table| {
                 let Some(own) = table.iter().find(is_same_fact) else { return false };
-                let in_unless = self.head.unless.iter().flat_map(|unless| unless.tests());
+                let in_unless = unless_tables(&self.head).iter().flatten();
                 let others: Vec<_> =
                     table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).collect();
                 !own.asks_only_if_given()

@@ -4,22 +4,16 @@
 //! One file may serve several schedulers, so a submission skips an unsupported key without a
 //! message. `doctor` is where the administrator learns of it.
 
-use std::collections::BTreeMap;
-
+use super::unanimous::Unanimous;
 use crate::admin::commands::Command;
+use crate::admin::doctor::drmaa;
 use crate::admin::findings::Findings;
-use crate::admin::variants::rules_for;
+use crate::admin::variants::{rules_for, when_tables};
 use crate::base::error::Error;
-use crate::base::place::FileId;
 use crate::base::source::Origin;
 use crate::job::Semantics;
 use crate::profile::fact::{Fact, FactValue, JobFact};
 use crate::profile::{NamedKey, Profile, RequestKey, Rule, RuleHead, Settings, Test};
-
-/// The problem at each place in the profile. An entry becomes `None`, and stays so, once the
-/// setting there has an effect on any command.
-#[derive(Default)]
-struct Places(BTreeMap<(FileId, usize), Option<Error>>);
 
 pub fn check(
     commands: &[Command],
@@ -27,42 +21,33 @@ pub fn check(
     profile: &Profile,
     findings: &mut Findings,
 ) {
-    let mut places = Places::default();
+    let mut idle = Unanimous::default();
+    let mut record = |at: Origin, problem: Option<Error>| {
+        idle.record(at.key(), problem.map(|problem| problem.at(at)));
+    };
     for rule in profile.all_rules() {
         let cause = "this rule can match no call of the commands that get a link";
-        places
-            .record(rule.at, false, || Error::new(cause).fix(fix_for_unmatched_rule(&rule.head())));
+        record(rule.at, Some(Error::new(cause).fix(fix_for_unmatched_rule(&rule.head()))));
     }
     for command in commands {
+        let settings = &command.settings;
         for (rule, head) in rules_for(command) {
-            places.0.insert(rule.at.key(), None);
+            record(rule.at, None);
             if let Some(hook) = &head.hook {
-                let why = why_hook_never_runs(&rule, &head, command);
-                places.record(hook.at, why.is_none(), || {
-                    Error::new(format!("this hook never runs: {}", why.unwrap_or_default())).fix(
-                        "remove it, or move it to a rule that matches a job and does not refuse it",
-                    )
-                });
+                record(hook.at, idle_hook(&rule, &head, command));
             }
-            if command.submits_through_library() {
-                continue;
-            }
-            for (test, semantics) in
-                head.tests().filter_map(|test| Some((test, command.job_grammar()?)))
-            {
+            let Some(semantics) = command.job_grammar() else { continue };
+            for test in head.tests().filter(|_| !command.submits_through_library()) {
                 let exists = match test.fact {
-                    Fact::Job(JobFact::Option(name)) => {
-                        has_option(name, semantics, &command.settings)
-                    }
-                    Fact::Job(JobFact::Qos) => has_key(NamedKey::Qos, semantics, &command.settings),
+                    Fact::Job(JobFact::Option(name)) => has_option(name, semantics, settings),
+                    Fact::Job(JobFact::Qos) => has_key(NamedKey::Qos, semantics, settings),
                     _ => continue,
                 };
-                places.record(test.at(), exists, || {
-                    unsupported(semantics, test.fact, "it is always absent")
-                });
+                let problem = || unsupported(semantics, test.fact, "it is always absent");
+                record(test.at(), (!exists).then(problem));
             }
         }
-        warn_about_drmaa(command, findings);
+        drmaa::check_rules(command, findings);
     }
     for command in commands.iter().chain(variants) {
         let (Some(semantics), submit) = (command.job_grammar(), &command.settings.submit) else {
@@ -75,21 +60,11 @@ pub fn check(
                 RequestKey::Named(key) => has_key(key, semantics, &command.settings),
                 RequestKey::Option(name) => has_option(name, semantics, &command.settings),
             };
-            places.record(entry.at, exists, || unsupported(semantics, entry.key, "it is skipped"));
+            record(entry.at, (!exists).then(|| unsupported(semantics, entry.key, "it is skipped")));
         }
     }
     if !commands.is_empty() {
-        places.0.into_values().flatten().for_each(|problem| findings.warn("no-effect", problem));
-    }
-}
-
-impl Places {
-    fn record(&mut self, at: Origin, has_effect: bool, problem: impl FnOnce() -> Error) {
-        if has_effect {
-            self.0.insert(at.key(), None);
-        } else {
-            self.0.entry(at.key()).or_insert_with(|| Some(problem().at(at)));
-        }
+        idle.problems().for_each(|problem| findings.warn("no-effect", problem));
     }
 }
 
@@ -105,20 +80,22 @@ fn fix_for_unmatched_rule(head: &RuleHead) -> &'static str {
     }
 }
 
-fn why_hook_never_runs(rule: &Rule, head: &RuleHead, command: &Command) -> Option<&'static str> {
+/// Returns a problem if the rule's hook runs for no call of this command.
+fn idle_hook(rule: &Rule, head: &RuleHead, command: &Command) -> Option<Error> {
     let is_submits = |test: &Test| test.fact == Fact::Submits;
     let passes_for_job = |test: &Test| test.holds_without_variables(Some(&FactValue::Switch(true)));
     let excludes_jobs =
         |table: &Vec<Test>| table.iter().any(|it| is_submits(it) && !passes_for_job(it));
-    if rule.refusal().is_some() {
-        Some("its rule refuses the call first")
-    } else if command.role().job_grammar().is_none()
-        || head.when.as_ref().is_some_and(|when| when.tables.iter().all(excludes_jobs))
+    let why = if rule.refusal().is_some() {
+        "its rule refuses the call first"
+    } else if command.role().job_grammar().is_none() || when_tables(head).iter().all(excludes_jobs)
     {
-        Some("a hook judges a job, and no call that its rule matches creates one")
+        "a hook judges a job, and no call that its rule matches creates one"
     } else {
-        None
-    }
+        return None;
+    };
+    let fix = "remove it, or move it to a rule that matches a job and does not refuse it";
+    Some(Error::new(format!("this hook never runs: {why}")).fix(fix))
 }
 
 /// Whether the scheduler has this option, either built in or declared in `spank_options`.
@@ -137,18 +114,4 @@ fn has_key(key: NamedKey, semantics: &dyn Semantics, settings: &Settings) -> boo
 fn unsupported(semantics: &dyn Semantics, what: impl std::fmt::Display, result: &str) -> Error {
     Error::new(format!("{} has no `{what}`, so here {result}", semantics.title()))
         .fix("nothing, if it is meant for another scheduler")
-}
-
-/// Warns if a command that submits through DRMAA has a rule that tests the job or runs a hook.
-/// hpcshim never sees such a command's jobs.
-fn warn_about_drmaa(command: &Command, findings: &mut Findings) {
-    let job_rule =
-        command.settings.rule.iter().find(|rule| rule.head().tests_job() || rule.has("hook"));
-    if let (Some(rule), true) = (job_rule, command.submits_through_library()) {
-        let cause =
-            format!("{} submits through DRMAA, where no rule can see its jobs", command.name);
-        let fix =
-            "check them in the application; rule = false in this command's table ends this warning";
-        findings.warn("drmaa", Error::new(cause).at(rule.at).fix(fix));
-    }
 }

@@ -12,8 +12,7 @@ use crate::job::{Caller, Facts, Force, JobOption, ScriptState, ValueSource};
 use crate::profile::fact::{Fact, FactValue, JobFact};
 use crate::profile::{Expander, Test};
 
-/// The `Caller` for a line of the log. Every fact comes from the line, never from whoever replays
-/// it, and a test of something that the line lacks is unknown.
+/// The `Caller` for a line of the log. A test of something that the line lacks is unknown.
 pub struct LoggedCaller<'l> {
     pub line: &'l Line,
     pub names: &'l NameCache,
@@ -132,7 +131,7 @@ impl Caller for LoggedCaller<'_> {
             (Fact::Env(name), _) => {
                 self.line.env.get(name).is_some_and(|&is_given| !is_given || !needs_value)
             }
-            // No line holds a script's text, and the text of `--wrap` is hidden.
+            // No line has a script's text, and the text of `--wrap` is hidden.
             (Fact::Job(JobFact::ScriptLine), Some(facts)) => {
                 facts.job.request.script == ScriptState::NotUsed
                     && !is_given(JobFact::ScriptLine, facts)

@@ -8,7 +8,7 @@ mod source;
 use std::collections::BTreeMap;
 
 use super::input::{Block, Input};
-use super::rulebook::Rulebook;
+use super::rule_cache::RuleCache;
 use super::tally::{Example, Recorded, Tally};
 use super::verdict::Verdict;
 use super::workers;
@@ -22,21 +22,21 @@ use outcome::Replayer;
 
 pub fn replay(source: &Source, env: &Environment, mut input: Input) -> Result<Tally> {
     let replayer = Replayer { own_env: env, names: &NameCache::default() };
-    let replay = |block, rulebook: &mut Rulebook, tally: &mut Tally| {
-        replay_block(&block, &replayer, rulebook, tally);
+    let replay = |block, cache: &mut RuleCache, tally: &mut Tally| {
+        replay_block(&block, &replayer, cache, tally);
     };
     workers::run(source, env, || input.next_block(), replay)
 }
 
 /// A call that the block repeats, as a loop that polls squeue does, is evaluated only once.
-fn replay_block(block: &Block, replayer: &Replayer, rulebook: &mut Rulebook, tally: &mut Tally) {
+fn replay_block(block: &Block, replayer: &Replayer, cache: &mut RuleCache, tally: &mut Tally) {
     let mut seen = BTreeMap::new();
     for (index, text) in block.lines().enumerate().filter(|it| !it.1.trim_ascii().is_empty()) {
         // A hook may give another answer each time.
-        let key = without_time_and_pid(text).filter(|_| !rulebook.has_hook);
+        let key = without_time_and_pid(text).filter(|_| !cache.has_hook);
         let mut evaluate = || {
             let line = parse(text)?;
-            Some((line.uid, Verdict::of_every_rule(|all| replayer.replay(&line, rulebook, all))))
+            Some((line.uid, Verdict::of_every_rule(|all| replayer.replay(&line, cache, all))))
         };
         let result = match key {
             Some(key) => seen.entry(key).or_insert_with(evaluate),

@@ -3,7 +3,7 @@
 use super::caller::{self, LoggedCaller, NameCache};
 use super::older_lines;
 use super::source::LineSource;
-use crate::admin::replay::rulebook::Rulebook;
+use crate::admin::replay::rule_cache::RuleCache;
 use crate::admin::replay::verdict::{Outcome, Verdict};
 use crate::base::bytes::Bytes;
 use crate::base::environment::Environment;
@@ -25,9 +25,9 @@ pub struct Replayer<'r> {
 }
 
 impl Replayer<'_> {
-    pub fn replay(&self, line: &Line, rulebook: &mut Rulebook, tries_every_rule: bool) -> Verdict {
-        let (profile, command) = (rulebook.profile, line.command.as_bytes());
-        let (settings, rules) = rulebook.of_command(command);
+    pub fn replay(&self, line: &Line, cache: &mut RuleCache, tries_every_rule: bool) -> Verdict {
+        let (profile, command) = (cache.profile, line.command.as_bytes());
+        let (settings, rules) = cache.of_command(command);
         let env = &caller::environment(line, self.names.user(line));
         let args: Vec<&[u8]> = line.args.iter().map(String::as_bytes).collect();
         let on_server = described_on_server(line);
@@ -96,7 +96,7 @@ fn outcome<'l>(evaluation: &Evaluation<'l>, source: &mut LineSource<'_, 'l>) -> 
             match line.refusal_kind.unwrap_or_else(|| older_lines::refusal_kind(message)) {
                 ErrorKind::Rule | ErrorKind::Hook => Outcome::Allowed,
                 ErrorKind::Conflict if would_find_conflict(evaluation, source) => Outcome::Allowed,
-                // A fault, such as a missing program, had causes that the line does not hold.
+                // A fault, such as a missing program, had causes that the line does not record.
                 ErrorKind::Conflict | ErrorKind::Fault => Outcome::Unknown,
             }
         }
@@ -141,7 +141,7 @@ fn has_same_changes<'l>(
     }
 }
 
-/// Whether the line holds all of the job's request, or else shows that there was no job.
+/// Whether the line records all of the job's request, or else shows that there was no job.
 fn is_job_complete(evaluation: &Evaluation) -> bool {
     match &evaluation.users_job {
         UsersJob::Known(job) => job.request.script != ScriptState::Unavailable,
@@ -150,8 +150,8 @@ fn is_job_complete(evaluation: &Evaluation) -> bool {
     }
 }
 
-/// Whether the line holds enough for the evaluation to detect the conflict that refused the call.
-/// The line does not hold enough to forward variables to ranks or a step, or into a hidden value.
+/// Whether the line records enough for the evaluation to detect the conflict that refused the call.
+/// It does not record enough to forward variables to ranks or a step, or into a hidden value.
 fn would_find_conflict(evaluation: &Evaluation, source: &LineSource) -> bool {
     let may_forward = !source.forwarding.is_empty();
     let Some(job) = evaluation.users_job.known() else {

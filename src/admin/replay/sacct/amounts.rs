@@ -2,7 +2,7 @@
 //! requests that differ in a fact leave the same record.
 
 use super::layout::Row;
-use super::typed::SubmitLine;
+use super::submit_line::SubmitLine;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, MIB};
 use crate::profile::Test;
@@ -59,9 +59,9 @@ impl Range {
         let bounds = parts.filter_map(|part| parse(part.trim_ascii()));
         let near = bounds.flat_map(|bound| [bound.next_down(), bound, bound.next_up()]);
         let inside = near.filter(|number| (least..=most).contains(number));
-        let holds = |number| test.holds_without_variables(Some(&FactValue::Number(number)));
-        let answer = holds(value);
-        [least, most].into_iter().chain(inside).all(|number| holds(number) == answer)
+        let passes = |number| test.holds_without_variables(Some(&FactValue::Number(number)));
+        let answer = passes(value);
+        [least, most].into_iter().chain(inside).all(|number| passes(number) == answer)
     }
 }
 
@@ -193,11 +193,12 @@ pub fn gpus(row: &Row) -> Option<f64> {
     resource(row, "ReqTRES", "gres/gpu").and_then(units::decimal)
 }
 
-/// Returns each type of GPU with its count. A type shows only if the accounting tracks it.
-pub fn gpu_types(row: &Row) -> Vec<Word> {
-    let typed = resources(row, "ReqTRES")
-        .filter_map(|(name, count)| Some([name.strip_prefix(b"gres/gpu:")?, count].join(&b':')));
-    typed.collect()
+/// Returns the requested resources whose names begin with `prefix`, as a list for an option. For
+/// `license/`, that may be `clc:1,ansys:2`. A resource shows only if the accounting tracks it.
+pub fn counts_under(prefix: &[u8], row: &Row) -> Word {
+    let items = resources(row, "ReqTRES")
+        .filter_map(|(name, count)| Some([name.strip_prefix(prefix)?, count].join(&b':')));
+    items.collect::<Vec<_>>().join(&b',')
 }
 
 /// sacct writes 2048 nodes as `2K`. It never writes `2.000`, which a spreadsheet may mean as 2000.

@@ -75,8 +75,8 @@ impl RecordedCaller<'_> {
                 let groups =
                     FactValue::List(group.texts().map(Word::from).chain([vec![]]).collect());
                 let matches = |test: &Test| {
-                    let holds = |value| test.holds(Some(value), &self.expander).is_ok_and(|it| it);
-                    holds(&group) && holds(&groups)
+                    let passes = |value| test.holds(Some(value), &self.expander).is_ok_and(|it| it);
+                    passes(&group) && passes(&groups)
                 };
                 need(test.is_some_and(matches), never("sacct has only one of the user's groups"))
             }
@@ -85,7 +85,8 @@ impl RecordedCaller<'_> {
                 Err(never("sacct does not have the caller's host, directory or terminal"))
             }
             Fact::Job(fact) => facts.map_or(Ok(()), |facts| {
-                Question { fact, test, facts, of: &self.components[facts.component] }.check()
+                let component = &self.components[facts.component];
+                Question { fact, test, facts, component }.check()
             }),
         }
     }
@@ -97,12 +98,12 @@ struct Question<'q> {
     /// `None` if the exact value is needed.
     test: Option<&'q Test<'q>>,
     facts: &'q Facts<'q>,
-    of: &'q Component<'q>,
+    component: &'q Component<'q>,
 }
 
 impl Question<'_> {
     fn check(&self) -> Result<(), Gap> {
-        let amounts = &self.of.amounts;
+        let amounts = &self.component.amounts;
         let nodes = amounts.nodes.ok_or(NODES);
         let cpus = amounts.cpus.ok_or(CPUS);
         let gpus = amounts.gpus.map(Range::exactly).ok_or(GPUS);
@@ -117,7 +118,7 @@ impl Question<'_> {
             JobFact::Array => self.given("--array"),
             JobFact::Nodes => self.within(nodes?, NODES),
             JobFact::MaxNodes => {
-                let typed = self.of.typed.value(b"--nodes");
+                let typed = self.component.typed.value(b"--nodes");
                 let top = typed.and_then(|range| units::decimal(range.fields(b'-').next_back()?));
                 let least = nodes?.0.max(amounts.granted_nodes);
                 self.within(Range(least, top.unwrap_or(f64::INFINITY).max(least)), SPREAD)
@@ -125,7 +126,7 @@ impl Question<'_> {
             // With `--overcommit`, a job may have more tasks than CPUs.
             JobFact::Tasks => {
                 let open = Range(nodes?.0, f64::INFINITY);
-                self.within(self.of.tasks.map_or(open, Range::exactly), SPREAD)
+                self.within(self.component.tasks.map_or(open, Range::exactly), SPREAD)
             }
             JobFact::Cpus => self.within(cpus?, CPUS),
             JobFact::CpusPerNode => {
@@ -163,14 +164,17 @@ impl Question<'_> {
 
     fn given(&self, key: &str) -> Result<(), Gap> {
         let gap = gaps::of_option(|known| known == key);
-        need(self.is_set(key) || self.of.has_recorded(key), gap)
+        need(self.is_set(key) || self.component.has_recorded(key), gap)
     }
 
     /// Checks a fact that Slurm fills in if the user leaves it out. The recorded value is assumed
     /// to be the user's, but it cannot answer a test of `true` or `false`.
     fn filled_in(&self, key: &str) -> Result<(), Gap> {
         self.given(key)?;
-        need(self.is_set(key) || self.of.has_typed(key) || !self.asks_only_if_given(), FILLED_IN)
+        need(
+            self.is_set(key) || self.component.has_typed(key) || !self.asks_only_if_given(),
+            FILLED_IN,
+        )
     }
 
     fn asks_only_if_given(&self) -> bool {
@@ -180,8 +184,8 @@ impl Question<'_> {
     /// Whether the test tells all of a node's memory from any size, as `mem = "all"` does.
     fn singles_out_all(&self) -> bool {
         self.test.is_some_and(|test| {
-            let holds = |size| test.holds_without_variables(Some(&FactValue::Number(size)));
-            holds(f64::INFINITY) != holds(f64::MAX)
+            let passes = |size| test.holds_without_variables(Some(&FactValue::Number(size)));
+            passes(f64::INFINITY) != passes(f64::MAX)
         })
     }
 
@@ -189,30 +193,30 @@ impl Question<'_> {
     /// may spell any other option differently, or have it only to give the job its size.
     fn option(&self, key: &str) -> Result<(), Gap> {
         let made_up = self.facts.options().get(key).ok_or(OPTION)?;
-        let is_as_typed = self.of.typed.value(key.as_bytes()) == Some(&made_up.value);
+        let is_as_typed = self.component.typed.value(key.as_bytes()) == Some(&made_up.value);
         need(self.is_set(key) || is_as_typed, OPTION)
     }
 
     /// `key` is the option that gives the fact directly.
     fn memory(&self, key: &str, range: Option<Range>) -> Result<(), Gap> {
         let is_users = self.facts.options().get(key).is_some_and(is_recorded);
-        if self.is_set(key) || is_users && self.of.has_recorded(key) {
+        if self.is_set(key) || is_users && self.component.has_recorded(key) {
             return Ok(());
         }
         let mut options = self.facts.options().iter().filter(|it| it.key.is_one_of(MEMORY_KEYS));
-        need(self.of.amounts.memory.is_some(), MEMORY)?;
+        need(self.component.amounts.memory.is_some(), MEMORY)?;
         need(options.all(is_recorded), BY_PROFILE)?;
-        need(self.of.has_typed(MEMORY_KEYS) || !self.asks_only_if_given(), FILLED_IN)?;
-        need(self.of.has_typed(MEMORY_KEYS) || !self.singles_out_all(), gaps::ALL_MEMORY)?;
-        let lacking = if self.of.amounts.nodes.is_none() { NODES } else { CPUS };
+        need(self.component.has_typed(MEMORY_KEYS) || !self.asks_only_if_given(), FILLED_IN)?;
+        need(self.component.has_typed(MEMORY_KEYS) || !self.singles_out_all(), gaps::ALL_MEMORY)?;
+        let lacking = if self.component.amounts.nodes.is_none() { NODES } else { CPUS };
         self.within(range.ok_or(lacking)?, SPREAD)
     }
 
     /// A licence shows in ReqTRES if it is tracked. A generic resource shows only as a total.
     fn resource(&self, name: &str) -> Result<(), Gap> {
-        let is_listed = amounts::resources(self.of.row, "ReqTRES")
+        let is_listed = amounts::resources(self.component.row, "ReqTRES")
             .any(|(listed, _)| listed.strip_prefix(b"license/") == Some(name.as_bytes()));
-        if name == "gpu" && self.of.amounts.gpus == Some(0.0) {
+        if name == "gpu" && self.component.amounts.gpus == Some(0.0) {
             return self.has_own_size();
         }
         let why = "of all resources, only a licence in AccountingStorageTRES is known exactly";

@@ -38,7 +38,7 @@ pub struct Grouper {
 
 /// A step's id has a dot. In an export without ids, a step is known by the columns that it lacks.
 pub fn is_step(row: &Row) -> bool {
-    if let Some(id) = row.first_of(&["JobID", "JobIDRaw"]) {
+    if let Some(id) = row.job_id() {
         return id.cut(b'.').is_some_and(|(_, step)| !step.starts_with(b"."));
     }
     match ["User", "Partition", "Timelimit", "ReqTRES"].iter().find_map(|name| row.get(name)) {
@@ -50,12 +50,12 @@ pub fn is_step(row: &Row) -> bool {
 impl Grouper {
     /// Returns the call if this row is all of it.
     pub fn add(&mut self, row: Row) -> Option<JobRows> {
-        let id = row.first_of(&["JobID", "JobIDRaw"]).unwrap_or_default().to_vec();
+        let id = row.job_id().unwrap_or_default().to_vec();
         let (base, suffix) = id.split_at(id.iter().take_while(|it| it.is_ascii_digit()).count());
         // Ids repeat between clusters, and after they have wrapped around. Submit cannot tell one
         // user's two jobs apart, because a requeued job gets a new time too.
-        let [cluster, user] = [&["Cluster"][..], &["User", "UID"]].map(|it| row.first_of(it));
-        let key = fingerprint(&[Some(base), cluster, user].map(|it| it.unwrap_or_default().into()));
+        let parts = [Some(base), row.get("Cluster"), row.user()];
+        let key = fingerprint(&parts.map(|part| part.unwrap_or_default().into()));
         let mut begin = || {
             self.calls += 1;
             JobRows { components: Vec::new(), array: None, number: self.calls }

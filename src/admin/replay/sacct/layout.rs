@@ -23,7 +23,7 @@ pub struct Row {
     text: Word,
     /// For each of `USED`, where its value is in `text`.
     cells: [Option<(u32, u32)>; USED.len()],
-    /// Whether a delimiter inside a value has left it unclear what some column holds.
+    /// Whether a delimiter inside a value has left it unclear where some column's value is.
     pub is_ambiguous: bool,
 }
 
@@ -37,6 +37,15 @@ impl Row {
     /// Returns the first of these columns' values that is not empty.
     pub fn first_of(&self, columns: &[&str]) -> Option<&[u8]> {
         columns.iter().find_map(|column| self.get(column).filter(|value| !value.is_empty()))
+    }
+
+    pub fn job_id(&self) -> Option<&[u8]> {
+        self.first_of(&["JobID", "JobIDRaw"])
+    }
+
+    /// Returns the user's name, or else the uid.
+    pub fn user(&self) -> Option<&[u8]> {
+        self.first_of(&["User", "UID"])
     }
 }
 
@@ -184,12 +193,12 @@ impl Layout {
     }
 }
 
-/// Splits at each delimiter. With `has_quotes`, a field may be quoted as in CSV.
-fn split<'t>(mut text: &'t [u8], delimiter: &[u8], has_quotes: bool) -> Fields<'t> {
+/// Splits at each delimiter. With `reads_quotes`, a field may be quoted as in CSV.
+fn split<'t>(mut text: &'t [u8], delimiter: &[u8], reads_quotes: bool) -> Fields<'t> {
     let mut fields = Vec::new();
     loop {
         let is_end = |(_, rest): &(Word, &[u8])| rest.is_empty() || rest.starts_with(delimiter);
-        let (field, rest) = match has_quotes.then(|| quoted(text)).flatten().filter(is_end) {
+        let (field, rest) = match reads_quotes.then(|| quoted(text)).flatten().filter(is_end) {
             Some((field, rest)) => (field.into(), rest),
             None => {
                 let (field, rest) = text.split_at(text.find(delimiter).unwrap_or(text.len()));

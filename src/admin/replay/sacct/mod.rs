@@ -13,12 +13,12 @@ mod layout;
 mod outcome;
 mod request;
 mod rows;
-mod typed;
+mod submit_line;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::Input;
-use super::rulebook::Rulebook;
+use super::rule_cache::RuleCache;
 use super::tally::{FileCounts, Tally};
 use super::workers;
 use crate::base::bytes::Word;
@@ -64,13 +64,12 @@ pub fn replay(
         Ok(calls.map(|calls| (calls, reader.clusters_with_gpus.clone())))
     };
     type Batch = (Vec<JobRows>, BTreeSet<Word>);
-    let replay =
-        |(calls, clusters_with_gpus): Batch, rulebook: &mut Rulebook, tally: &mut Tally| {
-            for job in &calls {
-                let are_gpus_tracked = clusters_with_gpus.contains(cluster_of(job.first()));
-                outcome::replay(job, are_gpus_tracked, rulebook, tally);
-            }
-        };
+    let replay = |(calls, clusters_with_gpus): Batch, cache: &mut RuleCache, tally: &mut Tally| {
+        for job in &calls {
+            let are_gpus_tracked = clusters_with_gpus.contains(cluster_of(job.first()));
+            outcome::replay(job, are_gpus_tracked, cache, tally);
+        }
+    };
     let mut tally = workers::run(source, env, next_batch, replay)?;
     tally.files = reader.files;
     Ok(tally)

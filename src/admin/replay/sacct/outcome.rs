@@ -4,8 +4,8 @@ use super::caller::RecordedCaller;
 use super::gaps;
 use super::jobs::JobRows;
 use super::request::Component;
-use super::typed::{self, SubmitLine};
-use crate::admin::replay::rulebook::Rulebook;
+use super::submit_line::{self, SubmitLine};
+use crate::admin::replay::rule_cache::RuleCache;
 use crate::admin::replay::tally::{Example, Recorded, Tally};
 use crate::admin::replay::verdict::{Gap, Outcome, Verdict};
 use crate::base::bytes::{Bytes, Word, fingerprint, lossy};
@@ -19,14 +19,14 @@ use crate::policy::{
 };
 use crate::profile::{Expander, Hook, ParsedRule, Settings};
 
-const NOT_SLURM: Gap = Gap { column: None, why: "the profile cannot read the job as Slurm's" };
+const NOT_SLURM: Gap = gaps::never("the profile cannot read the job as Slurm's");
 
-pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, tally: &mut Tally) {
-    let (row, client) = (job.first(), typed::client(job.first()));
+pub fn replay(job: &JobRows, are_gpus_tracked: bool, cache: &mut RuleCache, tally: &mut Tally) {
+    let (row, client) = (job.first(), submit_line::client(job.first()));
     // Each component of a heterogeneous job repeats the whole command line.
     let of_whole_job = client.filter(|_| job.components.len() == 1);
     let mut typed =
-        of_whole_job.and_then(|it| SubmitLine::of(row, &rulebook.of_command(it.as_bytes()).0));
+        of_whole_job.and_then(|it| SubmitLine::of(row, &cache.of_command(it.as_bytes()).0));
     let components: Vec<_> = (job.components.iter())
         .map(|(_, row)| {
             Component::new(row, job, typed.take().unwrap_or_default(), are_gpus_tracked)
@@ -37,9 +37,10 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
 
     // Only sbatch submits arrays. Any other job without its SubmitLine may be from any client.
     let client = client.or(job.array.as_ref().map(|_| "sbatch"));
-    let clients = typed::CLIENTS.into_iter().filter(|&it| client.is_none_or(|known| known == it));
+    let clients =
+        submit_line::CLIENTS.into_iter().filter(|&it| client.is_none_or(|known| known == it));
     let verdicts = clients.map(|command| {
-        Verdict::of_every_rule(|all| evaluate(command, &args, &components, rulebook, all))
+        Verdict::of_every_rule(|all| evaluate(command, &args, &components, cache, all))
     });
     let mut verdict = verdicts.reduce(merge_verdicts).expect("there is a client");
     if !verdict.gaps.is_empty() && row.is_ambiguous {
@@ -51,7 +52,7 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
     verdict.gaps.sort();
     verdict.gaps.dedup();
 
-    let user = row.first_of(&["User", "UID"]).unwrap_or_default();
+    let user = row.user().unwrap_or_default();
     let example = &|| {
         let typed = row.first_of(&["SubmitLine"]).map(|line| line.words().map(lossy).collect());
         let made_up = || args.iter().map(|word| lossy(word)).collect();
@@ -63,7 +64,7 @@ pub fn replay(job: &JobRows, are_gpus_tracked: bool, rulebook: &mut Rulebook, ta
             user: lossy(user),
             command: args.remove(0),
             args,
-            job: row.first_of(&["JobID", "JobIDRaw"]).map(lossy),
+            job: row.job_id().map(lossy),
         }
     };
     let call = Recorded { position: (job.number, 0), user: fingerprint(&[user.into()]), example };
@@ -95,14 +96,14 @@ fn evaluate(
     command: &'static str,
     args: &[&[u8]],
     components: &[Component],
-    rulebook: &mut Rulebook,
+    cache: &mut RuleCache,
     tries_every_rule: bool,
 ) -> Verdict {
     let mut env = Environment::new(&[]);
     for name in ["USER", "LOGNAME"] {
         env.set(name.as_bytes(), components[0].row.first_of(&["User"]).map(Word::from));
     }
-    let (profile, (settings, rules)) = (rulebook.profile, rulebook.of_command(command.as_bytes()));
+    let (profile, (settings, rules)) = (cache.profile, cache.of_command(command.as_bytes()));
     let call = Call::new(command.as_bytes(), args, &env);
     let call = Call { purpose: Purpose::Report, tries_every_rule, ..call };
     let expander = Expander::new(&env);
@@ -116,7 +117,7 @@ fn evaluate(
     verdict
 }
 
-/// An error means that the outcome is unknown. It holds the gap, or `None` if the cause is an
+/// An error means that the outcome is unknown. It is the gap, or `None` if the cause is an
 /// unknown rule, whose gaps `gaps_of_rules` finds.
 fn outcome(evaluation: &Evaluation, caller: &RecordedCaller) -> Result<Outcome, Option<Gap>> {
     if caller.expander.has_missed_variable.get() {

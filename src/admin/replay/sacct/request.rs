@@ -3,7 +3,7 @@
 use super::amounts::{self, Amounts, Memory, Range};
 use super::jobs::JobRows;
 use super::layout::Row;
-use super::typed::SubmitLine;
+use super::submit_line::SubmitLine;
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units::{self, MIB};
 
@@ -87,9 +87,7 @@ impl<'r> Component<'r> {
             }
             None => self.record("--array", row.get("JobID").map(|_| &b""[..])),
         }
-        let licenses = amounts::resources(row, "ReqTRES")
-            .filter_map(|(name, count)| Some([name.strip_prefix(b"license/")?, count].join(&b':')));
-        let licenses = licenses.collect::<Vec<_>>().join(&b',');
+        let licenses = amounts::counts_under(b"license/", row);
         self.record("--licenses", Some(&licenses[..]).filter(|list| !list.is_empty()));
     }
 
@@ -114,11 +112,9 @@ impl<'r> Component<'r> {
         words.extend(self.amounts.nodes.map(|_| format!("--nodes={nodes}-{most_nodes}")));
         words.extend(self.amounts.cpus.map(|_| format!("--ntasks={tasks}")));
         words.extend((cpus > tasks).then(|| format!("--cpus-per-task={}", cpus / tasks)));
-        let types = amounts::gpu_types(self.row);
+        let types = amounts::counts_under(b"gres/gpu:", self.row);
         match self.amounts.gpus {
-            Some(1.0..) if !types.is_empty() => {
-                self.words.push(assignment(b"--gpus", &types.join(&b',')));
-            }
+            Some(1.0..) if !types.is_empty() => self.words.push(assignment(b"--gpus", &types)),
             Some(gpus @ 1.0..) => words.push(format!("--gpus={gpus}")),
             _ => {}
         }

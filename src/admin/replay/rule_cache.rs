@@ -10,13 +10,13 @@ use crate::profile::{ParsedRule, Profile, Settings};
 const MAX_COMMANDS: usize = 1000;
 
 /// One worker's profile, with the settings and the parsed rules of each command that it has met.
-pub struct Rulebook<'p> {
+pub struct RuleCache<'p> {
     pub profile: &'p Profile<'p>,
     pub has_hook: bool,
     commands: BTreeMap<Word, (Box<Settings<'p>>, Vec<ParsedRule<'p>>)>,
 }
 
-impl<'p> Rulebook<'p> {
+impl<'p> RuleCache<'p> {
     pub fn new(profile: &'p Profile<'p>) -> Self {
         Self { profile, has_hook: has_hook(profile), commands: BTreeMap::new() }
     }

@@ -1,27 +1,15 @@
-//! Finds settings that would override the directives in users' scripts, or that would not reach a
-//! job. These checks are the same for every scheduler.
+//! Finds `args` and `args_after` on a batch command, where they rarely do what was meant.
 
-use super::linked::LinkedCommand;
 use crate::admin::commands::Command;
 use crate::admin::findings::Findings;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::source::LAST_FILE_LAYER;
-use crate::family::Starts;
-use crate::plan::drmaa;
 use crate::policy::{self, Call};
 use crate::profile::{Expander, NamedKey};
 
-pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) {
-    for LinkedCommand { command, .. } in linked {
-        check_args(command, env, findings);
-        check_drmaa(command, findings);
-    }
-}
-
-/// Warns about `args` and `args_after` on a batch command, where they rarely do what was meant.
-fn check_args(command: &Command, env: &Environment, findings: &mut Findings) {
-    if command.role().launcher.is_none_or(|known| known.launcher.starts != Starts::Batch) {
+pub fn check(command: &Command, env: &Environment, findings: &mut Findings) {
+    if !command.starts_batch_jobs() {
         return;
     }
     let (name, settings) = (&command.name, &command.settings);
@@ -79,21 +67,4 @@ fn defaults_in_place_of_args(command: &Command, env: &Environment) -> Vec<NamedK
         .filter(|&key| key != unused_synonym)
         .filter(is_asked_for)
         .collect()
-}
-
-/// Warns if the command's DRMAA library reads no defaults, so that the profile's settings must be
-/// pasted into the application.
-fn check_drmaa(command: &Command, findings: &mut Findings) {
-    if let Some(library) = command.role().drmaa_library(&command.settings)
-        && let Some((scheduler, licenses)) = command.licenses()
-        && let Some(specification) =
-            drmaa::native_specification(scheduler, &licenses, &command.settings.submit)
-    {
-        let cause = format!(
-            "the jobs that {} submits through DRMAA get the rules only from its own settings",
-            command.name
-        );
-        let fix = format!("see that its native specification holds:\n{specification}");
-        findings.warn("drmaa", library.error(cause).fix(fix));
-    }
 }

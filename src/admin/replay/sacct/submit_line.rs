@@ -4,7 +4,7 @@
 //! and the variables, so it can show that an option was given, but never that it was not.
 
 use super::layout::Row;
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::{Bytes, Word, name_of};
 use crate::base::environment::Environment;
 use crate::grammar::{ClientContext, Scripts};
 use crate::job::JobOptions;
@@ -20,7 +20,7 @@ const FREE_TEXT: &str = "--wrap --comment --export --extra --bb";
 pub struct SubmitLine {
     /// The options that were parsed before the first doubtful word.
     pub options: JobOptions,
-    /// The words that may hold further options, which would override those above.
+    /// The words that may contain further options, which would override those above.
     doubtful: Vec<Word>,
 }
 
@@ -37,7 +37,7 @@ impl SubmitLine {
         let mut words: Vec<Word> = row.get("SubmitLine")?.words().skip(1).map(Word::from).collect();
         let is_name_plain = row.get("JobName").is_some_and(|name| name.words().nth(1).is_none());
         let is_free_text = |word: &Word| {
-            let key = word.cut(b'=').map_or(&word[..], |(key, _)| key);
+            let key = name_of(word);
             key.is_one_of(FREE_TEXT)
                 || !is_name_plain && (key == b"--job-name" || key.starts_with(b"-J"))
         };
@@ -56,7 +56,7 @@ impl SubmitLine {
 
     /// Whether one of these long options was typed, even if among the doubtful words.
     pub fn may_have(&self, keys: &str) -> bool {
-        let is_named = |word: &Word| word.fields(b'=').next().is_some_and(|it| it.is_one_of(keys));
+        let is_named = |word: &Word| name_of(word).is_one_of(keys);
         self.options.iter().any(|it| it.key.is_one_of(keys)) || self.doubtful.iter().any(is_named)
     }
 
@@ -65,7 +65,7 @@ impl SubmitLine {
     pub fn value(&self, key: &[u8]) -> Option<&[u8]> {
         let option = self.options.get(key)?;
         let short = SHORT.iter().find(|(long, _)| long.as_bytes() == key).map(|it| it.1.as_bytes());
-        let may_override = |word: &Word| match word.cut(b'=').map_or(&word[..], |(name, _)| name) {
+        let may_override = |word: &Word| match name_of(word) {
             name @ [b'-', b'-', _, ..] => key.starts_with(name) || name.starts_with(b"--mem"),
             name @ [b'-', _, ..] => short.is_none_or(|short| name.starts_with(short)),
             _ => false,
