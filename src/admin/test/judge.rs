@@ -45,7 +45,9 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
         list.read(&caller.expander)?;
     }
     if rules.iter().any(|(_, head)| head.hook.is_some()) {
-        enter_directory_for_hooks(case)?;
+        // A hook starts in the case's directory, which need not exist on this machine.
+        let entered = set_current_dir(case.cwd.as_path()).or_else(|_| set_current_dir("/"));
+        entered.map_err(|error| Error::io("enter", "/".as_ref(), error))?;
     }
     if case.is_via_server {
         return run_on_server(caller, profile, coverage);
@@ -57,15 +59,6 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
     let refusal_kind = source.hooks.refusal_kind(evaluation);
     let parse_error = source.parse_error.as_ref();
     Evaluated { caller, profile, evaluation, parse_error, refusal_kind }.result(coverage)
-}
-
-/// Changes to the case's directory, in which a link would run a hook. The root stands in for a
-/// directory that this machine lacks, and for the server's own directory, which no case gives.
-fn enter_directory_for_hooks(case: &Case) -> Result<()> {
-    if !case.is_via_server && set_current_dir(case.cwd.as_path()).is_ok() {
-        return Ok(());
-    }
-    set_current_dir("/").map_err(|error| Error::io("enter", "/".as_ref(), error))
 }
 
 /// Runs a case as the server's hook would, which judges each component of a heterogeneous job

@@ -166,14 +166,14 @@ fn a_hook_gets_the_case_and_a_dry_run() {
 }
 
 #[test]
-fn a_hooks_directory_depends_neither_on_the_tester_nor_on_earlier_cases() {
-    let on_server = "run = 'sbatch job.sh'; via = 'server'";
-    let through_link = "run = 'sbatch job.sh'; cwd = '/usr'";
+fn a_hook_starts_in_the_cases_directory_on_the_server_too() {
+    let cases = ["cwd = '/usr'", "via = 'server'; cwd = '/etc'", "via = 'server'; cwd = '/gone'"];
+    let cases = cases.map(|keys| format!("run = 'sbatch job.sh'; {keys}"));
     let rule = "preset = 'slurm'\n[[rule]]\nwhen.via = ['link', 'server']\nhook = './hook'";
-    let site = site(rule, &[on_server, through_link, on_server]);
+    let site = site(rule, &cases.each_ref().map(String::as_str));
     site.script("hook", "pwd -P >>@/directories");
     site.run(TEST).ok();
-    assert_eq!(site.read("directories"), "/\n/usr\n/\n");
+    assert_eq!(site.read("directories"), "/usr\n/etc\n/\n");
 }
 
 #[test]
