@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
+use super::paths;
 use crate::base::bytes::{Bytes, path_bytes};
 use crate::presets::Preset;
 
@@ -13,15 +14,8 @@ const MAX_ENTRIES: usize = 50_000;
 /// Returns the files and directories up to four levels below `prefix`, the shallowest first. Bulky
 /// directories such as `share` and `include` are skipped.
 pub fn files_below(prefix: &Path) -> Vec<PathBuf> {
-    let is_bulk = |entry: &DirEntry| {
-        let name = path_bytes(entry.path()).file_name();
-        entry.depth() > 0 && name.is_one_of("share include man doc src examples")
-    };
-    let walk = WalkDir::new(prefix).max_depth(4).follow_links(true).sort_by_file_name();
-    let entries = walk.into_iter().filter_entry(|entry| !is_bulk(entry));
-    let mut entries: Vec<DirEntry> = entries.take(MAX_ENTRIES).filter_map(Result::ok).collect();
-    entries.sort_by_key(DirEntry::depth);
-    entries.into_iter().map(DirEntry::into_path).collect()
+    let walk = WalkDir::new(prefix).follow_links(true);
+    paths::in_prefix(walk, "share include man doc src examples", MAX_ENTRIES)
 }
 
 /// Returns the shallowest directory among `files` that has the programs of a preset, together with

@@ -2,6 +2,8 @@
 
 use std::path::{self, Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::base::bytes::{Bytes, path_bytes, shell_word, show};
 use crate::base::error::{Error, Result};
 use crate::base::invocation::Invocation;
@@ -33,4 +35,17 @@ pub fn show_quoted(path: &Path) -> String {
 /// loader expands `$ORIGIN` itself, and searches its library path for a preload that has no slash.
 pub fn is_relative_entry(variable: &[u8], entry: &[u8]) -> bool {
     !matches!(entry, [] | [b'/' | b'$', ..]) && (variable != PRELOAD || entry.contains(&b'/'))
+}
+
+/// Returns what `walk` finds in an installation's prefix and up to four levels below it, the
+/// shallowest first. It visits at most `limit` entries, because a prefix may be a whole software
+/// tree on a slow file system. `skipped` has the names of subdirectories that are not entered.
+pub fn in_prefix(walk: WalkDir, skipped: &str, limit: usize) -> Vec<PathBuf> {
+    let is_wanted = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().is_one_of(skipped)
+    };
+    let entries = walk.max_depth(4).sort_by_file_name().into_iter().filter_entry(is_wanted);
+    let mut entries: Vec<DirEntry> = entries.take(limit).filter_map(Result::ok).collect();
+    entries.sort_by_key(DirEntry::depth);
+    entries.into_iter().map(DirEntry::into_path).collect()
 }

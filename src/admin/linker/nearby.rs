@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::system::System;
-use crate::base::bytes::{Bytes, Word, path_bytes};
+use crate::admin::paths;
+use crate::base::bytes::{Bytes, Word};
 use crate::base::disk::{LIBRARY_DIRECTORIES, paths_in};
 use crate::base::environment::Environment;
 use crate::base::list::{self, LIBRARY_PATH};
 
-/// The maximum number of files and directories to visit below a prefix. A prefix may be a whole
-/// software tree on a slow file system.
+/// The maximum number of files and directories to visit below a prefix.
 const MAX_ENTRIES: usize = 20_000;
 /// The maximum number of directories beside the prefix to consider.
 const MAX_NEIGHBOURS: usize = 200;
@@ -82,13 +82,8 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
 
 /// Returns the directories below `prefix` that may contain libraries, the shallowest first.
 fn directories_in(prefix: &Path) -> Vec<PathBuf> {
-    let may_contain_libraries =
-        |entry: &DirEntry| !path_bytes(entry.path()).file_name().is_one_of("share include stubs");
-    let walk = WalkDir::new(prefix).max_depth(4).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(may_contain_libraries).take(MAX_ENTRIES).filter_map(Result::ok);
-    let mut directories: Vec<DirEntry> = entries.filter(|entry| entry.path().is_dir()).collect();
-    directories.sort_by_key(DirEntry::depth);
-    directories.into_iter().map(DirEntry::into_path).collect()
+    let all = paths::in_prefix(WalkDir::new(prefix), "share include stubs", MAX_ENTRIES);
+    all.into_iter().filter(|path| path.is_dir()).collect()
 }
 
 /// Returns the entries of `parent` that belong to root or to the owner of `prefix`, and nothing if

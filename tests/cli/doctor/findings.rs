@@ -75,6 +75,16 @@ fn a_plugins_missing_library_is_found_and_the_fix_works() {
 }
 
 #[test]
+fn a_missing_library_is_found_below_a_prefix_that_is_named_share() {
+    let site = Site::new();
+    site.library("share/lib/app/libv.so", "", "");
+    site.compile("share/bin/app", "int main(void) {}", "share/lib/app/libv.so");
+    site.write("profile.toml", "bin = 'share/bin'\nlinks = 'app'");
+    let fix = assert_finds(&site, DOCTOR, &["error missing-library: app needs libv.so"]);
+    assert!(fix.contains("/share/lib/app"), "{fix}");
+}
+
+#[test]
 fn a_missing_symbol_version() {
     let site = Site::new();
     for (directory, versions) in
