@@ -22,6 +22,7 @@ use crate::profile::{Expander, Profile, Rule, Settings, check_name};
 /// have one rule applied. `install`, `init` and `doctor` plan them to find the profile's errors.
 #[derive(Clone)]
 pub struct Command<'p> {
+    pub profile: &'p Profile<'p>,
     pub name: String,
     /// Whether the profile names the command itself. A command that only comes from a preset gets a
     /// link only if its program is installed.
@@ -80,7 +81,13 @@ impl<'p> Command<'p> {
         let settings = plan::settings_without_job(profile, dry_call(name.as_bytes(), &[], env));
         let settings = settings.unwrap_or_else(|_| profile.settings(name.as_bytes()));
         let program = policy::program_name(&settings, name.as_bytes(), env).into();
-        Self { name: name.to_owned(), is_named: true, program, settings, machine: Machine::Real }
+        let (name, machine) = (name.to_owned(), Machine::Real);
+        Self { profile, name, is_named: true, program, settings, machine }
+    }
+
+    /// Returns the command's settings from the profile's files alone, without any rule's.
+    pub fn file_settings(&self) -> Settings<'p> {
+        self.profile.settings(self.name.as_bytes())
     }
 
     /// Merges a rule into the settings as if it had matched. The rule may change `target`.
@@ -90,13 +97,9 @@ impl<'p> Command<'p> {
     }
 
     /// Plans a call of the command without arguments, and without trying any further rule.
-    pub fn plan<'a>(
-        &'a self,
-        profile: &'a Profile<'a>,
-        env: &'a Environment<'a>,
-    ) -> Result<Plan<'a>> {
+    pub fn plan<'a>(&'a self, env: &'a Environment<'a>) -> Result<Plan<'a>> {
         let call = Call { machine: self.machine, ..dry_call(self.name.as_bytes(), &[], env) };
-        plan::plan_without_rules(profile, &self.settings, call)
+        plan::plan_without_rules(self.profile, &self.settings, call)
     }
 
     /// Whether an error from `plan` only means that this installation lacks one of its preset's
@@ -129,8 +132,8 @@ impl<'p> Command<'p> {
 
     /// Returns whether the command gets a link, or the error with which a call of it would fail. A
     /// command that the profile refuses still gets a link, so that its callers see the refusal.
-    pub fn gets_link(&self, profile: &Profile, env: &Environment) -> Result<bool> {
-        match self.plan(profile, env) {
+    pub fn gets_link(&self, env: &Environment) -> Result<bool> {
+        match self.plan(env) {
             Err(error) if self.is_missing_until_module_loads(&error) => Ok(true),
             Err(error) if self.is_absent(&error) => Ok(false),
             Err(error) if self.settings.refuse.is_none() => Err(error),

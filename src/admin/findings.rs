@@ -1,8 +1,8 @@
 //! Collects problems with their fixes, and formats them for `doctor` and `ood --check`.
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::cli::Format;
 use super::output::{BAD, DOUBTFUL, GOOD, Report, count, paint};
 use crate::base::error::Error;
 
@@ -32,14 +32,6 @@ struct Finding {
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
-/// Something that a report says although it is no problem.
-pub struct Remark {
-    /// The key of the JSON output that gets `value`.
-    pub key: &'static str,
-    pub value: serde_json::Value,
-    pub sentence: &'static str,
-}
-
 impl Severity {
     pub fn error_if(is_error: bool) -> Self {
         if is_error { Self::Error } else { Self::Warning }
@@ -68,36 +60,33 @@ impl Findings {
         self.add(Severity::Warning, check, problem);
     }
 
-    /// Formats the findings as text or JSON, errors first. `checked` describes what was examined,
-    /// and ends the summary line of the text.
-    pub fn report(self, checked: &str, format: Format) -> Report {
-        self.report_with(None, checked, format)
+    /// Returns the findings as text, errors first. The remarks follow them, and then a summary that
+    /// ends with `checked`, a description of what was examined.
+    pub fn text(mut self, remarks: &[String], checked: &str) -> Report {
+        let (errors, warnings) = self.sort_and_count();
+        let total = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
+        let summary =
+            format!("{} in {checked}.", paint(if errors == 0 { GOOD } else { BAD }, total));
+        let lines = [&self.paragraphs(), remarks, &[summary]].concat();
+        Report { is_fine: errors == 0, ..Report::lines(&lines) }
     }
 
-    /// Works like `report`, and puts a remark in front of the summary line.
-    pub fn report_with(mut self, remark: Option<Remark>, checked: &str, format: Format) -> Report {
+    /// Returns the findings as JSON, errors first. They are added to `object`, which has the
+    /// report's other fields.
+    pub fn json(mut self, mut object: Value) -> Report {
+        let (errors, warnings) = self.sort_and_count();
+        object["ok"] = json!(errors == 0);
+        object["errors"] = json!(errors);
+        object["warnings"] = json!(warnings);
+        object["findings"] = json!(self.0);
+        Report { is_fine: errors == 0, ..Report::json(&object) }
+    }
+
+    /// Puts the errors first, and returns the numbers of errors and of warnings.
+    fn sort_and_count(&mut self) -> (usize, usize) {
         self.0.sort_by_key(|finding| finding.severity);
         let errors = self.0.iter().filter(|finding| finding.severity == Severity::Error).count();
-        let warnings = self.0.len() - errors;
-        let report = if format.json {
-            let mut json = serde_json::json!({
-                "ok": errors == 0,
-                "errors": errors,
-                "warnings": warnings,
-                "findings": self.0,
-            });
-            if let Some(remark) = remark {
-                json[remark.key] = remark.value;
-            }
-            Report::json(&json)
-        } else {
-            let total = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
-            let last =
-                format!("{} in {checked}.", paint(if errors == 0 { GOOD } else { BAD }, total));
-            let remark = Vec::from_iter(remark.map(|remark| remark.sentence.to_string()));
-            Report::lines(&[self.paragraphs(), remark, vec![last]].concat())
-        };
-        Report { is_fine: errors == 0, ..report }
+        (errors, self.0.len() - errors)
     }
 
     /// Groups the findings by their fix, and returns one paragraph for each group with the fix at

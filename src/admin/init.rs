@@ -175,7 +175,7 @@ impl LibraryNeeds<'_> {
         self.missing.clear();
         let profile = Profile::parse(draft, env, presets::NAMES)?;
         for command in commands::candidates(&profile, env)? {
-            let plan = match command.plan(&profile, env) {
+            let plan = match command.plan(env) {
                 Err(error) if command.is_absent(&error) => continue,
                 plan => plan?,
             };

@@ -10,7 +10,7 @@ use crate::job::{Facts, Force, Forwarding, Reasons, Request, ValueSource};
 use crate::plan::ProcessCaller;
 use crate::policy::{self, Call, CallSource, HookOutput, Need, Purpose, Role};
 use crate::profile::fact::{FactValue, JobFact};
-use crate::profile::{Hook, Profile, Settings};
+use crate::profile::{Hook, Settings};
 
 /// The value of one fact of a sample job.
 pub struct SampleFact<'p> {
@@ -30,13 +30,12 @@ pub fn facts_of_sample<'p, const N: usize>(
     command: &'p Command,
     args: &'p [&'p [u8]],
     settings: Settings<'p>,
-    profile: &'p Profile<'p>,
     env: &'p Environment<'p>,
 ) -> [Option<SampleFact<'p>>; N] {
     let call = Call { purpose: Purpose::Report, ..Call::new(command.name.as_bytes(), args, env) };
     let (rules, caller) = (settings.parsed_rules(), &ProcessCaller::new(call));
     let evaluation =
-        policy::evaluate(profile, settings.into(), &rules, call, caller, &mut SampleSource);
+        policy::evaluate(command.profile, settings.into(), &rules, call, caller, &mut SampleSource);
     let accepted = evaluation.verdict.as_ref().ok();
     let job = accepted.and_then(|accepted| accepted.final_job());
     wanted.map(|fact| {

@@ -14,17 +14,13 @@ use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Expander, ParsedRule, Profile, Rule, RuleHead, Test};
 
 /// Returns one variant for each rule that has settings and may match a call of this command.
-pub fn of<'p>(
-    command: &Command<'p>,
-    profile: &'p Profile<'p>,
-    env: &Environment,
-) -> Vec<Command<'p>> {
+pub fn of<'p>(command: &Command<'p>, env: &Environment) -> Vec<Command<'p>> {
     let mut variants = Vec::new();
     for (rule, head) in rules_for(command) {
         if rule.only_refuses_or_warns() {
             continue;
         }
-        let mut variant = Command::new(profile, &command.name, env);
+        let mut variant = Command::new(command.profile, &command.name, env);
         variant.add_rule(&rule, LAST_FILE_LAYER + 1 + command.settings.rule.len() as u32, env);
         // A rule that tests the host may name files that exist only on another host.
         let tests_host = head.facts().any(|fact| fact == Fact::Host);

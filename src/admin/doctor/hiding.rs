@@ -27,10 +27,10 @@ pub fn check(
     findings: &mut Findings,
 ) {
     for LinkedCommand { command, .. } in linked.iter().filter(|linked| linked.plan.is_some()) {
-        check_target(command, profile, env, findings);
+        check_target(command, env, findings);
         if command.settings.rule.iter().any(|rule| rule.has("target")) {
-            let variants = variants::of(command, profile, env);
-            variants.iter().for_each(|variant| check_target(variant, profile, env, findings));
+            let variants = variants::of(command, env);
+            variants.iter().for_each(|variant| check_target(variant, env, findings));
         }
     }
     let Some(directory) = directory_of(profile.source()) else { return };
@@ -84,8 +84,8 @@ pub fn check(
 
 /// Warns if the command's `target` is a program that a link on PATH wraps, as srun is for
 /// `srun-ucx`. The search for a target skips every link, so the command loses that link's settings.
-fn check_target(command: &Command, profile: &Profile, env: &Environment, findings: &mut Findings) {
-    let (name, settings) = (command.name.as_str(), &command.settings);
+fn check_target(command: &Command, env: &Environment, findings: &mut Findings) {
+    let Command { profile, name, settings, .. } = command;
     let (Some(target), None) = (&settings.target, &settings.remote) else { return };
     let Ok(program) = str::from_utf8(command.role().program) else { return };
     for other in on_path::with_any_of(&[program], env) {
@@ -103,9 +103,7 @@ fn check_target(command: &Command, profile: &Profile, env: &Environment, finding
             target
                 .error(format!("{cause}, so that the settings of that link are lost"))
                 .fix(include_fix(profile.source(), &other.path))
-        } else if let Some(at) =
-            setting_lost_by_renaming(program, command, profile, &other.profile, env)
-        {
+        } else if let Some(at) = setting_lost_by_renaming(program, command, &other.profile, env) {
             target
                 .error(format!("{cause}, and {at} applies only to the name {program}"))
                 .fix(format!("name the command {program} too, or have that setting cover {name}"))
@@ -121,7 +119,6 @@ fn check_target(command: &Command, profile: &Profile, env: &Environment, finding
 fn setting_lost_by_renaming(
     program: &str,
     command: &Command,
-    profile: &Profile,
     theirs: &Source,
     env: &Environment,
 ) -> Option<String> {
@@ -132,7 +129,7 @@ fn setting_lost_by_renaming(
         return Some(table.at.to_string());
     }
     let own: BTreeSet<_> = rules_for(command).iter().map(|(rule, _)| rule.at.key()).collect();
-    let of_program = rules_for(&Command::new(profile, program, env));
+    let of_program = rules_for(&Command::new(command.profile, program, env));
     let mut places = of_program.iter().map(|(rule, _)| rule.at);
     places
         .find(|at| !own.contains(&at.key()) && has_file(&theirs, at.source()))

@@ -3,7 +3,6 @@
 use crate::admin::commands::Command;
 use crate::base::environment::Environment;
 use crate::plan::Plan;
-use crate::profile::Profile;
 
 /// A command that would get a link. `doctor` plans each such command once, and passes the results
 /// to the checks that need to know how the real program would be run.
@@ -14,14 +13,7 @@ pub struct LinkedCommand<'a> {
 }
 
 impl<'a> LinkedCommand<'a> {
-    pub fn all(
-        commands: &'a [Command<'a>],
-        profile: &'a Profile<'a>,
-        env: &'a Environment<'a>,
-    ) -> Vec<Self> {
-        commands
-            .iter()
-            .map(|command| Self { command, plan: command.plan(profile, env).ok() })
-            .collect()
+    pub fn all(commands: &'a [Command<'a>], env: &'a Environment<'a>) -> Vec<Self> {
+        commands.iter().map(|command| Self { command, plan: command.plan(env).ok() }).collect()
     }
 }

@@ -14,7 +14,6 @@ use crate::admin::findings::{Findings, Severity};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::plan;
-use crate::profile::Profile;
 
 /// A program that every host has, and that does nothing.
 pub const NO_OP_PROGRAM: &[u8] = b"/bin/true";
@@ -23,7 +22,6 @@ pub const NO_OP_PROGRAM: &[u8] = b"/bin/true";
 /// by their ssh command line, and with or without `remote.login`.
 pub fn calls<'a>(
     linked: &'a [LinkedCommand<'a>],
-    profile: &Profile,
     env: &Environment,
 ) -> Vec<(&'a Command<'a>, Process)> {
     let mut seen = BTreeSet::new();
@@ -32,7 +30,7 @@ pub fn calls<'a>(
         settings.target = None;
         plan::clear_argument_edits(&mut settings);
         let call = dry_call(NO_OP_PROGRAM, &[], env);
-        let mut exec = plan::plan_without_rules(profile, &settings, call).ok()?.exec;
+        let mut exec = plan::plan_without_rules(command.profile, &settings, call).ok()?.exec;
         // A real call's input begins with empty lines, as answers for a start-up file that reads.
         // They are removed here, so that such a file makes the trial fail and is reported.
         for input in &mut exec.inputs {

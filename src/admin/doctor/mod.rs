@@ -24,10 +24,12 @@ mod server;
 mod trials;
 mod variables;
 
+use serde_json::json;
+
 use super::cli::Format;
 use super::clients::Clients;
 use super::commands::{self, Command};
-use super::findings::{Findings, Remark, Severity};
+use super::findings::{Findings, Severity};
 use super::output::{Report, count};
 use super::variants;
 use crate::base::environment::Environment;
@@ -47,19 +49,15 @@ pub fn report(
 ) -> Report {
     let mut findings = Findings::default();
     let env = commands::env_for_checks(caller);
-    match source.and_then(|source| check(&source, machine, &env, &mut findings)) {
-        Ok(Checked { what, hook }) => {
-            let state = hook.map(|state| Remark {
-                key: "server_hook",
-                value: serde_json::json!(state),
-                sentence: state.sentence(),
-            });
-            findings.report_with(state, &what, format)
-        }
-        Err(error) => {
-            findings.error("profile", error);
-            findings.report("the profile", format)
-        }
+    let checked = source.and_then(|source| check(&source, machine, &env, &mut findings));
+    let Checked { what, hook } = checked.unwrap_or_else(|error| {
+        findings.error("profile", error);
+        Checked { what: "the profile".into(), hook: None }
+    });
+    if format.json {
+        findings.json(hook.map_or(json!({}), |state| json!({ "server_hook": state })))
+    } else {
+        findings.text(hook.map(|state| state.sentence().into()).as_slice(), &what)
     }
 }
 
@@ -86,15 +84,15 @@ fn check(
     candidates.iter_mut().for_each(|command| command.machine = machine);
     let from_modules = candidates.iter().filter(|command| command.link_depends_on_module());
     let from_modules: Vec<String> = from_modules.map(|command| command.name.clone()).collect();
-    candidates.retain_mut(|command| repair::plan_until_valid(command, &profile, env, findings));
+    candidates.retain_mut(|command| repair::plan_until_valid(command, env, findings));
     check_commands(&candidates, &profile, machine, env, findings);
 
     let variant_env = &variants::environment(&profile, env);
     check_lists(&profile, machine, variant_env, findings);
-    let variants = plan_variants(&candidates, &profile, variant_env, findings);
+    let variants = plan_variants(&candidates, variant_env, findings);
     policy::check(&candidates, &variants, &profile, machine, env, findings);
 
-    let mut linked = LinkedCommand::all(&candidates, &profile, env);
+    let mut linked = LinkedCommand::all(&candidates, env);
     mpi::skip_other_mpis(&mut linked);
     for command in &candidates {
         args::check(command, env, findings);
@@ -102,13 +100,13 @@ fn check(
     }
     mpi::check(&linked, findings);
     let trial_results = match machine {
-        Machine::Real => trials::check(&linked, &profile, env, findings),
+        Machine::Real => trials::check(&linked, env, findings),
         Machine::Offline => TrialResults::default(),
     };
-    let variants = LinkedCommand::all(&variants, &profile, variant_env);
+    let variants = LinkedCommand::all(&variants, variant_env);
     let clients = &mut Clients::new(&profile, env, findings);
     clients.has_given_up = trial_results.has_failed_query;
-    scheduler::check(&linked, &variants, &profile, env, clients);
+    scheduler::check(&linked, &variants, env, clients);
     clients.is_command_usable = machine == Machine::Real
         && linked.iter().any(|it| it.command.starts_batch_jobs() && it.plan.is_some());
     let hook = server::check(&profile, env, clients);
@@ -152,7 +150,7 @@ fn check_commands(
         // planned.
         let mut placeholder = Command::new(profile, "/bin/sh", env);
         (placeholder.settings.libraries.scope, placeholder.machine) = (None, machine);
-        repair::plan_until_valid(&mut placeholder, profile, env, findings);
+        repair::plan_until_valid(&mut placeholder, env, findings);
         if machine == Machine::Real {
             directories::check(&placeholder.settings, env, findings);
         }
@@ -173,14 +171,13 @@ fn check_lists(profile: &Profile, machine: Machine, env: &Environment, findings:
 /// Reports the errors in the commands' rules, and returns the variants that would get a link.
 fn plan_variants<'p>(
     commands: &[Command<'p>],
-    profile: &'p Profile<'p>,
     env: &Environment,
     findings: &mut Findings,
 ) -> Vec<Command<'p>> {
     for error in commands.iter().flat_map(variants::invalid_tests) {
         findings.error("profile", error);
     }
-    let mut all: Vec<_> = commands.iter().flat_map(|it| variants::of(it, profile, env)).collect();
-    all.retain_mut(|variant| repair::plan_until_valid(variant, profile, env, findings));
+    let mut all: Vec<_> = commands.iter().flat_map(|it| variants::of(it, env)).collect();
+    all.retain_mut(|variant| repair::plan_until_valid(variant, env, findings));
     all
 }

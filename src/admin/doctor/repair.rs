@@ -9,18 +9,12 @@ use crate::admin::remove_setting::remove_setting;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::policy::Machine;
-use crate::profile::Profile;
 
 /// Plans the command, and reports and removes each setting that causes an error. Returns whether
 /// the command gets a link.
-pub fn plan_until_valid(
-    command: &mut Command,
-    profile: &Profile,
-    env: &Environment,
-    findings: &mut Findings,
-) -> bool {
+pub fn plan_until_valid(command: &mut Command, env: &Environment, findings: &mut Findings) -> bool {
     loop {
-        let error = match command.gets_link(profile, env) {
+        let error = match command.gets_link(env) {
             Ok(gets_link) => return gets_link,
             Err(error) => error,
         };

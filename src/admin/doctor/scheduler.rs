@@ -6,14 +6,12 @@ use crate::admin::clients::Clients;
 use crate::base::environment::Environment;
 use crate::family::doctor::SubmitCommand;
 use crate::policy::Machine;
-use crate::profile::Profile;
 
 /// Checks each command that creates jobs. `variants` are the same commands, each with one rule
 /// applied.
 pub fn check(
     linked: &[LinkedCommand],
     variants: &[LinkedCommand],
-    profile: &Profile,
     env: &Environment,
     clients: &mut Clients,
 ) {
@@ -32,7 +30,7 @@ pub fn check(
             let catalogue = (scheduler.catalogue)(clients);
             policy::check_in_scheduler(command, &catalogue, env, clients);
             if let (Some(queues), true) = (&catalogue.queues, index < linked.len()) {
-                policy::check_limits(command, queues, profile, env, clients.findings);
+                policy::check_limits(command, queues, env, clients.findings);
                 policy::check_default_queue(command, queues, clients.findings);
             }
         }

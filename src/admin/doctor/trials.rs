@@ -22,7 +22,6 @@ use crate::base::list::PRELOAD;
 use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind};
 use crate::plan::{self, Exec, Plan};
 use crate::policy::{self, Call, Reading};
-use crate::profile::Profile;
 
 /// The time limit is long because Slurm's clients take ten seconds to give up on a controller, and
 /// only then print the reason.
@@ -57,12 +56,7 @@ struct Attempt<'a> {
 }
 
 /// Runs a trial of each command that has one, and reports the failures.
-pub fn check(
-    linked: &[LinkedCommand],
-    profile: &Profile,
-    env: &Environment,
-    findings: &mut Findings,
-) -> TrialResults {
+pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) -> TrialResults {
     let mut attempts = Vec::new();
     let mut seen = BTreeSet::new();
     for LinkedCommand { command, plan } in linked {
@@ -70,14 +64,14 @@ pub fn check(
         match trial_of(command, &plan.exec) {
             // An MPI has several names for one launcher, which needs to be tried only once.
             Some(_) if !seen.insert(trial_key(command, &plan.exec)) => {}
-            Some((trial, diagnoses)) => match Attempt::of_client(command, trial, profile, env) {
+            Some((trial, diagnoses)) => match Attempt::of_client(command, trial, env) {
                 Ok(attempt) => attempts.extend(attempt.map(|it| Attempt { diagnoses, ..it })),
                 Err(error) => findings.error("plan", error),
             },
             None => attempts.extend(Attempt::of_library(command, plan)),
         }
     }
-    for (command, process) in login::calls(linked, profile, env) {
+    for (command, process) in login::calls(linked, env) {
         let label = "the login to the remote host".into();
         attempts.push(Attempt { is_login: true, ..Attempt::new(label, command, process) });
     }
@@ -130,10 +124,9 @@ impl<'a> Attempt<'a> {
     fn of_client(
         command: &'a Command<'a>,
         trial: &Trial,
-        profile: &Profile,
         env: &Environment,
     ) -> Result<Option<Self>> {
-        let (name, settings) = (command.name.as_bytes(), &command.settings);
+        let (name, Command { profile, settings, .. }) = (command.name.as_bytes(), command);
         let args: Vec<&[u8]> = trial.args.as_bytes().words().collect();
         let plain = || plan::client_command(profile, &[&[name], &args[..]].concat(), env);
         let label = format!("`{} {}`", command.name, trial.args);

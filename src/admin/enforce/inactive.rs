@@ -31,7 +31,7 @@ pub fn find(server: Server, launchers: &[Command], profile: &Profile) -> Vec<Err
     let mut found = Vec::new();
     for command in launchers {
         let Some(grammar) = command.role().job_grammar() else { continue };
-        let settings = &profile.settings(command.name.as_bytes());
+        let settings = &command.file_settings();
         let check = Check { hook: server.hook, grammar, settings };
         found.extend(check.keys(settings).into_iter().map(|error| error.fix(KEEP_LINKS)));
         for (rule, head) in rules_for(command).iter().filter(|it| it.1.allows_via(VIA_SERVER)) {

@@ -49,13 +49,13 @@ struct Sampler<'p> {
     bare: Settings<'p>,
 }
 
-pub fn find(server: Server, command: &Command, profile: &Profile) -> Vec<Error> {
+pub fn find(server: Server, command: &Command) -> Vec<Error> {
     let env = owners_variables();
     let call = Call { purpose: Purpose::Report, ..Call::new(command.name.as_bytes(), &[], &env) };
-    let Settings { preset, spank_options, resource_names, submit, .. } =
-        profile.settings(call.command);
+    let Settings { preset, spank_options, resource_names, submit, .. } = command.file_settings();
     let bare = Settings { preset, spank_options, resource_names, ..Settings::default() };
-    let sampler = Sampler { call, caller: &ProcessCaller::new(call), profile, bare };
+    let sampler =
+        Sampler { call, caller: &ProcessCaller::new(call), profile: command.profile, bare };
     let Some(empty_job) = &sampler.job(&sampler.bare) else { return Vec::new() };
     let rules: Vec<ParsedRule> =
         rules_for(command).into_iter().filter(|it| !it.1.dry_run).collect();
@@ -249,14 +249,8 @@ impl<'p> Sampler<'p> {
 
     fn job(&self, settings: &Settings<'p>) -> Option<Job> {
         let Self { call, caller, profile, .. } = *self;
-        let evaluation = policy::evaluate(
-            profile,
-            settings.clone().into(),
-            &[],
-            call,
-            caller,
-            &mut SampleSource,
-        );
+        let settings = Box::new(settings.clone());
+        let evaluation = policy::evaluate(profile, settings, &[], call, caller, &mut SampleSource);
         evaluation.verdict.ok()?.final_job()
     }
 

@@ -43,7 +43,7 @@ pub fn report(
     let server = Server::of_profile(profile)?;
     let mut warnings = Vec::from_iter(check_owners(server, profile, &binary, env)?);
     let launchers = &launchers(server, profile, env);
-    launchers.iter().try_for_each(|command| check_usable(server, command, profile, env))?;
+    launchers.iter().try_for_each(|command| check_usable(server, command, env))?;
     warnings.append(&mut inactive::find(server, launchers, profile));
     warnings.append(&mut rules_that_judge_twice(server, profile, env));
     // The commands share most of a profile, and so have the same warnings.
@@ -62,8 +62,7 @@ pub fn report(
 
 /// Returns a warning for each rule that may refuse or change a job which a link has made.
 pub fn rules_that_judge_twice(server: Server, profile: &Profile, env: &Environment) -> Vec<Error> {
-    let of_command = |command: &Command| judged_twice::find(server, command, profile);
-    launchers(server, profile, env).iter().flat_map(of_command).collect()
+    launchers(server, profile, env).iter().flat_map(|it| judged_twice::find(server, it)).collect()
 }
 
 fn launchers<'p>(server: Server, profile: &'p Profile, env: &Environment) -> Vec<Command<'p>> {
@@ -71,16 +70,11 @@ fn launchers<'p>(server: Server, profile: &'p Profile, env: &Environment) -> Vec
 }
 
 /// Fails if the profile has a mistake, in any of its rules, that would make the hook fail.
-fn check_usable(
-    server: Server,
-    command: &Command,
-    profile: &Profile,
-    env: &Environment,
-) -> Result<()> {
+fn check_usable(server: Server, command: &Command, env: &Environment) -> Result<()> {
     let Some(grammar) = command.role().job_grammar() else { return Ok(()) };
     variants::invalid_tests(command).into_iter().try_for_each(Err)?;
     let owner = sample::owners_variables();
-    for variant in [command].into_iter().chain(&variants::of(command, profile, env)) {
+    for variant in [command].into_iter().chain(&variants::of(command, env)) {
         let mut settings = variant.settings.clone();
         drop_settings_of_link(&mut settings);
         policy::validate_constraint(&settings.submit, server.scheduler)?;

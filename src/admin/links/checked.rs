@@ -19,7 +19,7 @@ pub fn commands<'p>(
 ) -> Result<Vec<Command<'p>>> {
     let mut linked = Vec::new();
     for command in commands::candidates(profile, env)? {
-        if plan_with_warnings(command.clone(), profile, env, warnings)? {
+        if plan_with_warnings(command.clone(), env, warnings)? {
             linked.push(command);
         }
     }
@@ -35,9 +35,9 @@ pub fn commands<'p>(
     }
     for command in &linked {
         variants::invalid_tests(command).into_iter().try_for_each(Err)?;
-        for mut variant in variants::of(command, profile, env) {
+        for mut variant in variants::of(command, env) {
             variant.machine = Machine::Offline;
-            plan_with_warnings(variant, profile, env, warnings)?;
+            plan_with_warnings(variant, env, warnings)?;
         }
     }
     Ok(linked)
@@ -48,12 +48,11 @@ pub fn commands<'p>(
 /// hide an error.
 fn plan_with_warnings(
     mut command: Command,
-    profile: &Profile,
     env: &Environment,
     warnings: &mut Vec<Error>,
 ) -> Result<bool> {
     loop {
-        let error = match command.gets_link(profile, env) {
+        let error = match command.gets_link(env) {
             Ok(gets_link) => return Ok(gets_link),
             Err(error) => error,
         };

@@ -11,18 +11,17 @@ use crate::base::bytes::{Bytes, path_bytes};
 use crate::base::disk::paths_in;
 use crate::base::environment::Environment;
 use crate::plan::RealProgram;
-use crate::profile::Profile;
 
 /// The prefixes whose pages man finds in any case.
 const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 
 /// Returns the directories for MANPATH that have a page of one of the commands' programs.
-pub fn of(commands: &[Command], profile: &Profile, installer: &Environment) -> Vec<PathBuf> {
+pub fn of(commands: &[Command], installer: &Environment) -> Vec<PathBuf> {
     // PATH is made useless here, so that only the programs that the profile itself locates are
     // found. Any other program is on its callers' own PATH, where man finds its pages anyway.
     let mut env = installer.clone();
     env.set(&b"PATH"[..], Some("/dev/null".into()));
-    let directory_of = |command: &Command| match &command.plan(profile, &env).ok()?.exec.client {
+    let directory_of = |command: &Command| match &command.plan(&env).ok()?.exec.client {
         RealProgram::Local { path, .. } => directory_with_page(path.as_path()),
         RealProgram::Remote { .. } => None,
     };

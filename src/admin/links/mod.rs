@@ -58,7 +58,7 @@ pub fn install(
     }
     let modulefile = options.modulefile.as_deref();
     if let Some(path) = modulefile {
-        let text = modulefile::text(path, directory, &manuals::of(&linked, &profile, env))?;
+        let text = modulefile::text(path, directory, &manuals::of(&linked, env))?;
         wanted.push(WantedFile::file(absolute(path)?, text));
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::cluster_file::JobSection;
 use super::setup::PortalSetup;
 use super::yaml::scalar;
-use crate::admin::cli::{Format, ProfileChoice};
+use crate::admin::cli::ProfileChoice;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::output::Report;
 use crate::base::bytes::{Bytes, show, show_path};
@@ -46,7 +46,7 @@ pub fn check(file: &Path, choice: &ProfileChoice, env: &Environment) -> Result<R
     {
         findings.warn("own-library", Error::new(library.problem).fix(library.fix));
     }
-    Ok(findings.report(&show_path(file).to_string(), Format { json: false }))
+    Ok(findings.text(&[], &show_path(file).to_string()))
 }
 
 /// Returns the profile to check against. Without `-p`, this is the profile of the first link that

@@ -10,23 +10,17 @@ use crate::base::error::Error;
 use crate::family::doctor::Queue;
 use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{NamedKey, Profile, toml_text};
+use crate::profile::{NamedKey, toml_text};
 
 /// Evaluates one job that asks for nothing, and one for each queue that asks only for that queue.
-pub fn check(
-    command: &Command,
-    queues: &[Queue],
-    profile: &Profile,
-    env: &Environment,
-    findings: &mut Findings,
-) {
+pub fn check(command: &Command, queues: &[Queue], env: &Environment, findings: &mut Findings) {
     let Some(grammar) = command.role().job_grammar() else { return };
     // The administrator's own variables must not add options, or turn srun's job into a step.
     let mut env = env.clone();
     grammar.variables_in(&env).into_iter().for_each(|(name, _)| env.set(name, None));
     let env = &env;
     // A job that asks for nothing at all should be the first to work, so its problem is an error.
-    for problem in problems(&[], command, queues, profile, env) {
+    for problem in problems(&[], command, queues, env) {
         findings.error("queue-limit", problem);
     }
     for queue in queues {
@@ -34,7 +28,7 @@ pub fn check(
         let Ok(Some(option)) = grammar.translate(NamedKey::Queue, &queue.name, names) else {
             continue;
         };
-        for problem in problems(&[&option.key, &option.value], command, queues, profile, env) {
+        for problem in problems(&[&option.key, &option.value], command, queues, env) {
             findings.warn("queue-limit", problem);
         }
     }
@@ -42,16 +36,9 @@ pub fn check(
 
 /// Evaluates a sample job with these arguments, and returns a problem for each value from the
 /// profile that exceeds the limit of the job's queue.
-fn problems(
-    args: &[&[u8]],
-    command: &Command,
-    queues: &[Queue],
-    profile: &Profile,
-    env: &Environment,
-) -> Vec<Error> {
-    let (wanted, settings) =
-        ([JobFact::Queue, JobFact::Time, JobFact::Mem], profile.settings(command.name.as_bytes()));
-    let [queue, time, mem] = facts_of_sample(wanted, command, args, settings, profile, env);
+fn problems(args: &[&[u8]], command: &Command, queues: &[Queue], env: &Environment) -> Vec<Error> {
+    let wanted = [JobFact::Queue, JobFact::Time, JobFact::Mem];
+    let [queue, time, mem] = facts_of_sample(wanted, command, args, command.file_settings(), env);
     let queue = match queue.map(|queue| queue.value) {
         Some(FactValue::List(names)) => queues.iter().find(|queue| names == [queue.name.clone()]),
         _ => queues.iter().find(|queue| queue.is_default),

@@ -30,7 +30,7 @@ pub fn check(
     env: &Environment,
     findings: &mut Findings,
 ) {
-    order::check(commands, profile, findings);
+    order::check(commands, findings);
     skipped::check(commands, variants, profile, findings);
     for command in commands {
         units::check(command, findings);

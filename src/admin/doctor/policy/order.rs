@@ -14,7 +14,7 @@ use crate::base::error::Error;
 use crate::base::source::{LAST_FILE_LAYER, Origin};
 use crate::job::Force;
 use crate::profile::fact::{Fact, FactValue, JobFact};
-use crate::profile::{NamedKey, Profile, Rule, RuleHead, Settings, Test, is_given};
+use crate::profile::{NamedKey, Rule, RuleHead, Settings, Test, is_given};
 
 /// The facts that follow from one key of `set` or `defaults` alone, each with that key.
 const SIMPLE_FACTS: [(JobFact, NamedKey); 5] = [
@@ -56,11 +56,11 @@ struct GivenValue<'o> {
     has_rivals: bool,
 }
 
-pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
+pub fn check(commands: &[Command], findings: &mut Findings) {
     let mut dead = Unanimous::default();
     let no_variables = Environment::new(&[]);
     for command in commands {
-        let order = RuleOrder::of(command, profile, &no_variables);
+        let order = RuleOrder::of(command, &no_variables);
         for (index, OrderedRule { rule, head, .. }) in order.rules.iter().enumerate() {
             for (number, table) in when_tables(head).iter().enumerate() {
                 dead.record((rule.at.key(), number), order.why_never_passes(index, table));
@@ -75,8 +75,8 @@ pub fn check(commands: &[Command], profile: &Profile, findings: &mut Findings) {
 
 impl<'o> RuleOrder<'o> {
     /// `env` must be empty, so that a value which depends on the caller counts as not given.
-    fn of(command: &'o Command<'o>, profile: &'o Profile<'o>, env: &'o Environment<'o>) -> Self {
-        let mut files = profile.settings(command.name.as_bytes());
+    fn of(command: &'o Command<'o>, env: &'o Environment<'o>) -> Self {
+        let mut files = command.file_settings();
         (files.rule, files.refuse) = (Vec::new(), None);
         let mut may_keep_user = files.submit.keeps_user();
         let mut rules = Vec::new();
@@ -87,11 +87,11 @@ impl<'o> RuleOrder<'o> {
                 (alone.submit, alone.args) = Default::default();
                 alone.add_rule(&rule, LAST_FILE_LAYER + 1);
                 may_keep_user |= alone.submit.keeps_user();
-                values = given_values(command, alone, profile, env);
+                values = given_values(command, alone, env);
             }
             rules.push(OrderedRule { rule, head, values, value_keys: rule.value_keys() });
         }
-        Self { rules, file_values: given_values(command, files, profile, env), may_keep_user }
+        Self { rules, file_values: given_values(command, files, env), may_keep_user }
     }
 
     /// Returns why no call can pass this table of the rule at `index`, if that is certain.
@@ -272,7 +272,6 @@ impl OrderedRule<'_> {
 fn given_values<'o>(
     command: &'o Command<'o>,
     settings: Settings<'o>,
-    profile: &'o Profile<'o>,
     env: &'o Environment<'o>,
 ) -> Vec<GivenValue<'o>> {
     let Some(grammar) = command.role().job_grammar() else { return Vec::new() };
@@ -280,7 +279,7 @@ fn given_values<'o>(
     let varying: Vec<_> =
         entries.filter(|it| it.depends_on_caller()).map(|it| it.at.key()).collect();
     let wanted = SIMPLE_FACTS.map(|(fact, _)| fact);
-    let samples = facts_of_sample(wanted, command, &[], settings, profile, env);
+    let samples = facts_of_sample(wanted, command, &[], settings, env);
     let given = |(sample, (fact, key)): (Option<SampleFact<'o>>, _)| {
         let SampleFact { value, given_by } = sample?;
         let (force, at) = given_by.filter(|(_, at)| !varying.contains(&at.key()))?;
