@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::libc::SIGPIPE;
 
-use super::failure::Failure;
+use super::failure::{self, Failure};
 use super::linked::LinkedCommand;
 use super::login::{self, NO_OP_PROGRAM};
 use crate::admin::commands::Command;
@@ -22,7 +22,6 @@ use crate::base::list::PRELOAD;
 use crate::family::trial::{Diagnosis, FailureKind, Trial, TrialKind};
 use crate::plan::{self, Exec, Plan};
 use crate::policy::{self, Call, Reading};
-use crate::profile::Profile;
 
 /// The time limit is long because Slurm's clients take ten seconds to give up on a controller, and
 /// only then print the reason.
@@ -57,12 +56,7 @@ struct Attempt<'a> {
 }
 
 /// Runs a trial of each command that has one, and reports the failures.
-pub fn check(
-    linked: &[LinkedCommand],
-    profile: &Profile,
-    env: &Environment,
-    findings: &mut Findings,
-) -> TrialResults {
+pub fn check(linked: &[LinkedCommand], env: &Environment, findings: &mut Findings) -> TrialResults {
     let mut attempts = Vec::new();
     let mut seen = BTreeSet::new();
     for LinkedCommand { command, plan } in linked {
@@ -70,14 +64,14 @@ pub fn check(
         match trial_of(command, &plan.exec) {
             // An MPI has several names for one launcher, which needs to be tried only once.
             Some(_) if !seen.insert(trial_key(command, &plan.exec)) => {}
-            Some((trial, diagnoses)) => match Attempt::of_client(command, trial, profile, env) {
+            Some((trial, diagnoses)) => match Attempt::of_client(command, trial, env) {
                 Ok(attempt) => attempts.extend(attempt.map(|it| Attempt { diagnoses, ..it })),
                 Err(error) => findings.error("plan", error),
             },
             None => attempts.extend(Attempt::of_library(command, plan)),
         }
     }
-    for (command, process) in login::calls(linked, profile, env) {
+    for (command, process) in login::calls(linked, env) {
         let label = "the login to the remote host".into();
         attempts.push(Attempt { is_login: true, ..Attempt::new(label, command, process) });
     }
@@ -130,10 +124,9 @@ impl<'a> Attempt<'a> {
     fn of_client(
         command: &'a Command<'a>,
         trial: &Trial,
-        profile: &Profile,
         env: &Environment,
     ) -> Result<Option<Self>> {
-        let (name, settings) = (command.name.as_bytes(), &command.settings);
+        let (name, Command { profile, settings, .. }) = (command.name.as_bytes(), command);
         let args: Vec<&[u8]> = trial.args.as_bytes().words().collect();
         let plain = || plan::client_command(profile, &[&[name], &args[..]].concat(), env);
         let label = format!("`{} {}`", command.name, trial.args);
@@ -201,16 +194,15 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         }
     }
 
-    let is_rehearsal = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
-    let rehearsals = || attempts.iter().zip(&ended).filter(|(it, _)| is_rehearsal(it));
-    let rehearsals_passed = rehearsals().count() > 0 && rehearsals().all(|(_, it)| it.is_success());
+    let is_dry_run = |it: &Attempt| matches!(it.kind, TrialKind::DryRun { .. });
+    let dry_runs = || attempts.iter().zip(&ended).filter(|(it, _)| is_dry_run(it));
+    let dry_runs_passed = dry_runs().count() > 0 && dry_runs().all(|(_, it)| it.is_success());
     let remote =
         || attempts.iter().zip(&ended).filter(|(it, _)| it.command.settings.remote.is_some());
     let logins_passed = remote().all(|(it, ended)| !it.is_login || ended.is_success());
     let remote_client_passed = remote().any(|(it, ended)| !it.is_login && ended.is_success());
 
-    let (mut results, mut failures) =
-        (TrialResults::default(), Vec::<(Failure, Vec<String>)>::new());
+    let (mut results, mut failures) = (TrialResults::default(), Vec::new());
     for (mut attempt, ended) in attempts.into_iter().zip(&ended) {
         let is_remote = attempt.command.settings.remote.is_some();
         if attempt.is_login {
@@ -231,7 +223,7 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
             continue;
         };
         // If jobs can be submitted, a failed query does not mean that the installation is broken.
-        if attempt.kind == TrialKind::Query && rehearsals_passed {
+        if attempt.kind == TrialKind::Query && dry_runs_passed {
             failure.kind = FailureKind::OnlyThisCall;
         } else if attempt.kind == TrialKind::Query {
             results.has_failed_query = true;
@@ -251,22 +243,8 @@ fn run_attempts(mut attempts: Vec<Attempt>, findings: &mut Findings) -> TrialRes
         {
             failure.blame_profile();
         }
-        match failures.iter_mut().find(|(known, _)| known.has_cause_of(&failure)) {
-            Some((_, others)) => others.push(attempt.label),
-            None => failures.push((failure, vec![attempt.label])),
-        }
+        failures.push((failure, attempt.label));
     }
-    // Some clients wait for a server longer than others, and print nothing meanwhile. If another
-    // client says that the server is down, a silent hang is put down to the same cause.
-    if let Some(down) = failures.iter().position(|(it, _)| it.kind == FailureKind::ServerIsDown)
-        && let Some(silent) = failures.iter().position(|(it, _)| it.is_silent_hang())
-    {
-        let mut labels = std::mem::take(&mut failures[silent].1);
-        failures[down].1.append(&mut labels);
-        failures.remove(silent);
-    }
-    for (failure, labels) in failures {
-        failure.report(&labels, findings);
-    }
+    failure::report_by_cause(failures, findings);
     results
 }

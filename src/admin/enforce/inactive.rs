@@ -31,7 +31,7 @@ pub fn find(server: Server, launchers: &[Command], profile: &Profile) -> Vec<Err
     let mut found = Vec::new();
     for command in launchers {
         let Some(grammar) = command.role().job_grammar() else { continue };
-        let settings = &profile.settings(command.name.as_bytes());
+        let settings = &command.file_settings();
         let check = Check { hook: server.hook, grammar, settings };
         found.extend(check.keys(settings).into_iter().map(|error| error.fix(KEEP_LINKS)));
         for (rule, head) in rules_for(command).iter().filter(|it| it.1.allows_via(VIA_SERVER)) {
@@ -114,10 +114,9 @@ impl Check<'_, '_> {
             let cause = format!("`{key}` does not act on the server, which runs no client");
             Some(Error::new(cause).at(at?))
         });
-        let set = submit.set.iter().map(|entry| (entry, Force::Set));
-        let defaults = submit.defaults.iter().map(|entry| (entry, Force::Default));
-        let values = set.chain(defaults).filter_map(|(entry, force)| {
-            let table = if force == Force::Set { "set" } else { "defaults" };
+        let set = submit.set.iter().map(|entry| ("set", entry, Force::Set));
+        let defaults = submit.defaults.iter().map(|entry| ("defaults", entry, Force::Default));
+        let values = set.chain(defaults).filter_map(|(table, entry, force)| {
             let why = self.why_value_is_lost(entry, force)?;
             let cause = format!("`{table}.{}` does not act on the server: {why}", entry.key);
             Some(Error::new(cause).at(entry.at))

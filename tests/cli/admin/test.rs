@@ -166,6 +166,17 @@ fn a_hook_gets_the_case_and_a_dry_run() {
 }
 
 #[test]
+fn a_hook_starts_in_the_cases_directory_on_the_server_too() {
+    let cases = ["cwd = '/usr'", "via = 'server'; cwd = '/etc'", "via = 'server'; cwd = '/gone'"];
+    let cases = cases.map(|keys| format!("run = 'sbatch job.sh'; {keys}"));
+    let rule = "preset = 'slurm'\n[[rule]]\nwhen.via = ['link', 'server']\nhook = './hook'";
+    let site = site(rule, &cases.each_ref().map(String::as_str));
+    site.script("hook", "pwd -P >>@/directories");
+    site.run(TEST).ok();
+    assert_eq!(site.read("directories"), "/usr\n/etc\n/\n");
+}
+
+#[test]
 fn a_mistake_in_the_file_is_an_error_at_its_line() {
     for (case, error) in [
         ("script = ''", "1: the case has no call"),

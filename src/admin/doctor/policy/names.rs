@@ -1,7 +1,9 @@
 //! Finds queues, accounts, resources, users and groups that the profile names, but that do not
 //! exist.
 
+use crate::admin::clients::Clients;
 use crate::admin::commands::Command;
+use crate::admin::doctor::license;
 use crate::admin::findings::{Findings, Severity};
 use crate::admin::variants::rules_for;
 use crate::base::bytes::{Bytes, Word, show};
@@ -9,6 +11,7 @@ use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::base::{list, user};
 use crate::family::doctor::Catalogue;
+use crate::job::License;
 use crate::policy::SiteValue;
 use crate::profile::fact::{Fact, JobFact};
 use crate::profile::{NamedKey, Profile, RequestKey, Test, Text};
@@ -20,7 +23,7 @@ pub fn needs_catalogue(command: &Command) -> bool {
     use NamedKey::{Account, Mem, MemPerCpu, Partition, Queue, Time};
     let submit = &command.settings.submit;
     let mut keys = submit.defaults.iter().chain(&submit.set).map(|entry| entry.key);
-    let is_listed =
+    let is_in_catalogue =
         |fact| matches!(fact, Fact::Job(JobFact::Queue | JobFact::Account | JobFact::Resource(_)));
     keys.any(|key| {
         matches!(
@@ -32,7 +35,7 @@ pub fn needs_catalogue(command: &Command) -> bool {
     }) || named_resources(command).next().is_some()
         || rules_for(command)
             .iter()
-            .any(|(rule, head)| rule.has("submit") || head.facts().any(is_listed))
+            .any(|(rule, head)| rule.has("submit") || head.facts().any(is_in_catalogue))
 }
 
 /// Iterates over the names that `resource_names` gives for GPUs and memory.
@@ -44,12 +47,12 @@ fn named_resources<'c>(command: &'c Command) -> impl Iterator<Item = &'c Text<'c
 /// Reports the queues, accounts and resources that the scheduler does not have.
 ///
 /// An unknown name in `set` or `defaults` is an error, because each job that gets it fails. In a
-/// test it is a warning, because the test merely never holds, and may be meant for another cluster.
+/// test it is a warning, because the test is merely false, and may be meant for another cluster.
 pub fn check_in_scheduler(
     command: &Command,
     catalogue: &Catalogue,
     env: &Environment,
-    findings: &mut Findings,
+    clients: &mut Clients,
 ) {
     let Some(values) = command.values(env) else { return };
     let queues: Option<Vec<Word>> = catalogue
@@ -60,21 +63,24 @@ pub fn check_in_scheduler(
         command.job_grammar().is_some_and(|grammar| grammar.option_takes(b"partition").is_some());
     if let Some(known) = &queues {
         let noun = if has_partitions { "partition" } else { "queue" };
-        Listing { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }
-            .check(command, &values, findings);
+        KnownNames { key: NamedKey::Queue, fact: JobFact::Queue, noun, known }.check(
+            command,
+            &values,
+            clients.findings,
+        );
     }
     if let Some(known) = &catalogue.accounts {
-        Listing { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
-            .check(command, &values, findings);
+        KnownNames { key: NamedKey::Account, fact: JobFact::Account, noun: "account", known }
+            .check(command, &values, clients.findings);
     }
-    check_resources(command, &values, catalogue, findings);
+    check_resources(command, &values, catalogue, clients);
 }
 
 fn check_resources(
     command: &Command,
     values: &[SiteValue],
     catalogue: &Catalogue,
-    findings: &mut Findings,
+    clients: &mut Clients,
 ) {
     let Some(defined) = &catalogue.resources else { return };
     let undefined = |name: &str| {
@@ -91,7 +97,7 @@ fn check_resources(
         if let RequestKey::Resource(name) = value.key
             && let Some(problem) = undefined(name)
         {
-            findings.error("resource", problem.at(value.at));
+            clients.findings.error("resource", problem.at(value.at));
         }
     }
     // A default for memory is written under the first of its names.
@@ -104,28 +110,34 @@ fn check_resources(
     for name in named_resources(command) {
         if let Some(problem) = undefined(&name.text) {
             let is_written = written.is_some_and(|written| written.text == name.text);
-            findings.add(Severity::error_if(is_written), "resource", problem.at(name.at));
+            clients.findings.add(Severity::error_if(is_written), "resource", problem.at(name.at));
         }
     }
+    // A test of `resource.NAME` also sees a job's licences, which Slurm does not list among its
+    // resources. A value for `resource.NAME` never becomes a licence there.
+    let Some(scheduler) = command.role().submits_to(&command.settings) else { return };
     for test in rules_for(command).iter().flat_map(|(_, head)| head.tests()) {
         if let Fact::Job(JobFact::Resource(name)) = test.fact
             && let Some(problem) = undefined(name)
         {
-            findings.warn("resource", problem.at(test.at()));
+            let license = License { name: name.into(), count: 1, at: test.at() };
+            if !license::exists(license, scheduler, clients) {
+                clients.findings.warn("resource", problem.at(test.at()));
+            }
         }
     }
 }
 
 /// All of a scheduler's queues or all of its accounts, with the key and the fact by which a profile
 /// refers to one.
-struct Listing<'l> {
+struct KnownNames<'l> {
     key: NamedKey,
     fact: JobFact<'static>,
     noun: &'static str,
     known: &'l [Word],
 }
 
-impl Listing<'_> {
+impl KnownNames<'_> {
     fn check(&self, command: &Command, values: &[SiteValue], findings: &mut Findings) {
         for value in values.iter().filter(|value| value.key.is_same(RequestKey::Named(self.key))) {
             // In `QUEUE@SERVER` the queue may be another server's.
