@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::doctor::Doctor;
-use crate::base::bytes::Word;
+use crate::base::bytes::{Word, shell_word};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::job::{Force, Job, JobOptions, KeyChange};
@@ -155,6 +155,31 @@ pub struct AcceptedOptions {
     pub requested: JobOptions,
     pub result: JobOptions,
     pub warnings: Vec<String>,
+}
+
+impl HookSetup {
+    /// Returns `command` as the words of a shell command.
+    pub fn shell_command(&self) -> Word {
+        self.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(&b' ')
+    }
+
+    /// Returns the line that sets `on_error` in a hook that is a shell script.
+    pub fn on_error_in_shell(&self) -> &'static [u8] {
+        if self.accepts_on_error { b"on_error=accept" } else { b"on_error=refuse" }
+    }
+}
+
+/// Returns the source of a hook with its placeholders replaced by `lines`, in order. A placeholder
+/// is a line whose comment is `set by enforce`. Until it is replaced it has a sample value, so that
+/// the source can be linted.
+pub fn fill_in(source: &str, lines: [&[u8]; 2]) -> Word {
+    let (mut hook, mut lines) = (Word::new(), lines.into_iter());
+    for line in source.lines() {
+        let replacement = if line.ends_with(" set by enforce") { lines.next() } else { None };
+        hook.extend_from_slice(replacement.unwrap_or(line.as_bytes()));
+        hook.push(b'\n');
+    }
+    hook
 }
 
 impl Default for KnownFacts {

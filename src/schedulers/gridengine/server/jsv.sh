@@ -4,8 +4,8 @@
 # qmaster keeps one copy of this script running for each worker thread. The script passes each job
 # to hpcshim and the answer back. The policy is in the profile, which hpcshim reads for each job.
 
-judge=(/usr/bin/hpcshim judge gridengine /etc/hpcshim.toml)
-on_error=refuse
+judge=(/usr/bin/hpcshim judge gridengine /etc/hpcshim.toml) # set by enforce
+on_error=refuse # set by enforce
 
 set -f
 LC_ALL=C

@@ -6,8 +6,8 @@ mod parameters;
 mod read;
 mod to_parameters;
 
-use crate::base::bytes::{Bytes, Word, shell_word};
-use crate::family::server::{HookSetup, HookUser, ServerHook};
+use crate::base::bytes::{Bytes, Word};
+use crate::family::server::{HookSetup, HookUser, ServerHook, fill_in};
 use crate::job::Force;
 use crate::profile::ResourceNames;
 use crate::profile::fact::{Fact, JobFact};
@@ -37,14 +37,8 @@ pub static HOOK: ServerHook = ServerHook {
 };
 
 fn print(setup: &HookSetup) -> Word {
-    let command: Vec<_> = setup.command.iter().map(|word| shell_word(word)).collect();
-    let choice = if setup.accepts_on_error { "accept" } else { "refuse" };
-    let lines = include_str!("jsv.sh").split_inclusive('\n').map(|line| match line {
-        _ if line.starts_with("judge=") => [b"judge=(", &command.join(&b' ')[..], b")\n"].concat(),
-        _ if line.starts_with("on_error=") => format!("on_error={choice}\n").into(),
-        _ => line.into(),
-    });
-    lines.flatten().collect()
+    let command = [b"judge=(", &setup.shell_command()[..], b")"].concat();
+    fill_in(include_str!("jsv.sh"), [&command, setup.on_error_in_shell()])
 }
 
 fn is_told(fact: Fact, _: &ResourceNames) -> bool {

@@ -5,8 +5,8 @@
 # It runs inside bsub, as the user. Its standard input is the job's, and its standard output would
 # go to eexec, so it uses neither. Every status but LSB_SUB_ABORT_VALUE lets the job in.
 
-set -- hpcshim judge # COMMAND
-on_error=refuse      # ON-ERROR
+set -- hpcshim judge # set by enforce
+on_error=refuse      # set by enforce
 
 # A user can export shell options and a locale, and these must not change what follows.
 set +aeu -f

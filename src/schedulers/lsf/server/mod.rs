@@ -10,10 +10,8 @@ mod fields;
 mod parameters;
 mod read;
 
-use crate::base::bytes::{Bytes, Word, shell_word};
-use crate::family::server::{HookSetup, HookUser, PROBE_QUEUE, ServerHook};
-
-const ESUB: &str = include_str!("esub.sh");
+use crate::base::bytes::Word;
+use crate::family::server::{HookSetup, HookUser, PROBE_QUEUE, ServerHook, fill_in};
 
 const INSTRUCTIONS: &str = "\
 Save this as $LSF_SERVERDIR/esub, with mode 755. It acts at once, and no daemon needs a restart.
@@ -38,12 +36,6 @@ pub static HOOK: ServerHook = ServerHook {
 };
 
 fn print(setup: &HookSetup) -> Word {
-    let command: Vec<Word> = setup.command.iter().map(|word| shell_word(word)).collect();
-    let on_error = if setup.accepts_on_error { "accept" } else { "refuse" };
-    let lines = ESUB.as_bytes().fields(b'\n').map(|line| match line {
-        _ if line.ends_with(b"# COMMAND") => [b"set -- ", &command.join(&b' ')[..]].concat(),
-        _ if line.ends_with(b"# ON-ERROR") => format!("on_error={on_error}").into(),
-        _ => line.to_vec(),
-    });
-    lines.collect::<Vec<_>>().join(&b'\n')
+    let command = [b"set -- ", &setup.shell_command()[..]].concat();
+    fill_in(include_str!("esub.sh"), [&command, setup.on_error_in_shell()])
 }

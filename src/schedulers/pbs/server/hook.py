@@ -14,8 +14,8 @@ from typing import Any, Dict, Optional
 
 import pbs
 
-COMMAND = [b"hpcshim", b"judge"]  # set by hpcshim enforce
-ACCEPTS_ON_ERROR = False  # set by hpcshim enforce
+COMMAND = [b"hpcshim", b"judge"]  # set by enforce
+ACCEPTS_ON_ERROR = False  # set by enforce
 
 VERSION = 1
 # The whole server waits for a hook. hpcshim gives up by itself before this many seconds.

@@ -14,6 +14,7 @@ use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::family::server::{
     ExistingJob, HookSetup, HookUser, JobDescription, PROBE_QUEUE, ServerHook, Submission, User,
+    fill_in,
 };
 use crate::job::{Force, Job};
 use crate::profile::ResourceNames;
@@ -40,20 +41,14 @@ To remove it: qmgr -c 'delete hook hpcshim'\n",
     probe: &["qsub", "-h", "-q", PROBE_QUEUE, "--", "/bin/true"],
 };
 
-const SOURCE: &str = include_str!("hook.py");
-const MARK: &str = "  # set by hpcshim enforce";
-
 fn print(setup: &HookSetup) -> Word {
     // Rust's escapes of bytes mean the same in a bytes literal of Python.
     let literal = |word: &Word| format!("b\"{}\"", word.escape_ascii());
     let command: Vec<String> = setup.command.iter().map(literal).collect();
-    let filled = |line: &str| match line.strip_suffix(MARK).and_then(|it| it.split_once(" = ")) {
-        Some((name @ "COMMAND", _)) => format!("{name} = [{}]\n", command.join(", ")),
-        Some((name, _)) if setup.accepts_on_error => format!("{name} = True\n"),
-        Some((name, _)) => format!("{name} = False\n"),
-        None => format!("{line}\n"),
-    };
-    SOURCE.lines().map(filled).collect::<String>().into_bytes()
+    let command = format!("COMMAND = [{}]", command.join(", "));
+    let accepts = if setup.accepts_on_error { "True" } else { "False" };
+    let on_error = format!("ACCEPTS_ON_ERROR = {accepts}");
+    fill_in(include_str!("hook.py"), [command.as_bytes(), on_error.as_bytes()])
 }
 
 fn read(input: &[u8], _: &Environment) -> Result<Submission> {

@@ -17,10 +17,10 @@ mod request;
 mod table;
 mod tres;
 
-use crate::base::bytes::{Bytes, Word, shell_word};
+use crate::base::bytes::{Bytes, Word};
 use crate::base::environment::Environment;
 use crate::base::error::Result;
-use crate::family::server::{HookSetup, HookUser, ServerHook, Submission, User, Verdict};
+use crate::family::server::{HookSetup, HookUser, ServerHook, Submission, User, Verdict, fill_in};
 use protocol::Question;
 
 pub static HOOK: ServerHook = ServerHook {
@@ -42,18 +42,10 @@ pub static HOOK: ServerHook = ServerHook {
     probe: examine::PROBE,
 };
 
-const LUA: &str = include_str!("job_submit.lua");
-
 fn print(setup: &HookSetup) -> Word {
-    let words: Vec<Word> = setup.command.iter().map(|word| shell_word(word)).collect();
-    let lines = LUA.lines().map(|line| match line.strip_suffix(" -- set by enforce") {
-        Some(it) if it.starts_with("local COMMAND") => {
-            format!("local COMMAND = {}\n", lua_string(&words.join(&b' ')))
-        }
-        Some(_) => format!("local ACCEPTS_ON_ERROR = {}\n", setup.accepts_on_error),
-        None => format!("{line}\n"),
-    });
-    lines.collect::<String>().into()
+    let command = format!("local COMMAND = {}", lua_string(&setup.shell_command()));
+    let on_error = format!("local ACCEPTS_ON_ERROR = {}", setup.accepts_on_error);
+    fill_in(include_str!("job_submit.lua"), [command.as_bytes(), on_error.as_bytes()])
 }
 
 /// Quotes any bytes for Lua. A decimal escape is the only kind that every version of Lua has.
