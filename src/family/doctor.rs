@@ -2,7 +2,7 @@
 
 use std::process::Output;
 
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Bytes, Word, show};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
 use crate::job::License;
@@ -41,11 +41,17 @@ pub trait Doctor {
         let words: Vec<&[u8]> = question.split(' ').map(str::as_bytes).collect();
         let answer = self.run(&words)?;
         if !answer.status.success() {
-            let first_line = answer.stderr.split(|&byte| byte == b'\n').next();
+            let first_line = answer.stderr.fields(b'\n').next();
             self.give_up(&words, first_line.unwrap_or_default());
             return None;
         }
         Some(answer.stdout)
+    }
+
+    /// Runs a query that may fail on a sound cluster, as when the release lacks it or the caller
+    /// may not ask it. Returns its standard output if it succeeds.
+    fn try_to_ask(&mut self, words: &[&[u8]]) -> Option<Word> {
+        self.run(words).filter(|answer| answer.status.success()).map(|answer| answer.stdout)
     }
 
     /// Reports an error if the scheduler lacks a licence, or has fewer than one job needs. `setup`
@@ -61,6 +67,12 @@ pub trait Doctor {
         };
         self.error("license", Error::new(cause).at(license.at).fix(setup));
     }
+}
+
+/// Yields each value of a setting in a client's answer that has lines of the form `NAME = VALUE`.
+pub fn values_in<'a>(answer: &'a [u8], name: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+    let pairs = answer.fields(b'\n').filter_map(|line| line.cut(b'='));
+    pairs.filter(move |(found, _)| found.trim_ascii() == name).map(|(_, value)| value.trim_ascii())
 }
 
 /// How many of a licence a scheduler has in total.

@@ -3,8 +3,8 @@
 
 use super::amount::amount;
 use super::resources::{Resource, could_abbreviate, is_built_in};
-use super::server;
 use super::size::is_memory_per_slot;
+use super::{qconf, server};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
 use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
@@ -54,14 +54,10 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     Catalogue { queues: Some(queues), resources, ..Catalogue::default() }
 }
 
-/// Returns a limit from the output of `qconf -sq`, in which a backslash continues a line. If the
-/// limit differs between hosts, as in `4G,[@big=64G]`, returns the largest value.
+/// Returns a limit from the output of `qconf -sq`. If the limit differs between hosts, as in
+/// `4G,[@big=64G]`, returns the largest value.
 fn limit(configuration: &[u8], name: &[u8]) -> Option<f64> {
-    let mut lines = configuration.fields(b'\n').skip_while(|it| it.words().next() != Some(name));
-    let mut list = lines.next()?.trim_ascii().strip_prefix(name)?.to_vec();
-    while list.pop_if(|byte| *byte == b'\\').is_some() {
-        list.extend(lines.next()?.trim_ascii());
-    }
+    let list = qconf::parameter(configuration, name)?;
     let value = |item: &[u8]| {
         let item = item.trim_ascii();
         amount(item.cut(b'=').map_or(Some(item), |(_, value)| value.strip_suffix(b"]"))?)
@@ -193,8 +189,7 @@ fn check_values(settings: &Settings, doctor: &mut dyn Doctor) {
 
 /// Whether the cluster has a parallel environment. `qconf -spl` fails if it has none.
 fn has_parallel_environments(doctor: &mut dyn Doctor) -> bool {
-    let answer = doctor.run(&[b"qconf", b"-spl"]);
-    answer.is_some_and(|it| it.status.success() && !it.stdout.is_empty())
+    doctor.try_to_ask(&[b"qconf", b"-spl"]).is_some_and(|names| !names.is_empty())
 }
 
 fn unknown_short_name(request: &str, complex: &Complex) -> Error {

@@ -12,6 +12,7 @@ mod merge;
 mod options;
 mod parse;
 mod patterns;
+mod qconf;
 mod queues;
 mod ranges;
 mod resources;

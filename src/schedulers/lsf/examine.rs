@@ -135,7 +135,7 @@ fn reserves_per_task(doctor: &mut dyn Doctor) -> Option<bool> {
 /// such as `mem PER_TASK N`. It overrides the cluster's default.
 fn is_per_task_in_table(name: &[u8], doctor: &mut dyn Doctor) -> Option<bool> {
     // volclava has neither `bparams -a` nor bresources.
-    doctor.run(&[b"bparams", b"-a"]).filter(|answer| answer.status.success())?;
+    doctor.try_to_ask(&[b"bparams", b"-a"])?;
     doctor.run(&[b"bresources"])?.stdout.fields(b'\n').find_map(|line| {
         let mut words = line.words();
         let method = words.next().filter(|first| *first == name).and(words.next())?;

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeSet;
 
-use super::qstat::{ask_for_attributes, queues, values};
+use super::qstat::{ask_for_attributes, queues};
 use super::values::{OF_HOST, is_of_host};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::disk::content_of;
 use crate::base::environment::Environment;
 use crate::base::error::Error;
-use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, SubmitCommand};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, SubmitCommand, values_in};
 use crate::job::License;
 use crate::profile::RequestKey;
 
@@ -85,12 +85,9 @@ fn check_chunk_resources(command: &SubmitCommand, doctor: &mut dyn Doctor) {
 
 /// Returns the site's resources and the built-in ones, or `None` if qmgr does not list them.
 fn definitions(doctor: &mut dyn Doctor) -> Option<Vec<Definition>> {
-    let answer = doctor.run(&[b"qmgr", b"-c", b"list resource"])?;
-    if !answer.status.success() {
-        return None;
-    }
+    let answer = doctor.try_to_ask(&[b"qmgr", b"-c", b"list resource"])?;
     let mut all: Vec<Definition> = Vec::new();
-    for line in answer.stdout.fields(b'\n').map(<[u8]>::trim_ascii) {
+    for line in answer.fields(b'\n').map(<[u8]>::trim_ascii) {
         if let Some(name) = line.strip_prefix(b"Resource ") {
             all.push(Definition { name: name.to_vec(), is_of_host: false });
         } else if let Some((flags, last)) = line.strip_prefix(b"flag = ").zip(all.last_mut()) {
@@ -109,7 +106,7 @@ fn definitions(doctor: &mut dyn Doctor) -> Option<Vec<Definition>> {
 fn check_license(license: &License, command: &SubmitCommand, doctor: &mut dyn Doctor) {
     let Some(server) = ask_for_attributes("qstat -Bf", doctor) else { return };
     let available = [b"resources_available.", &license.name[..]].concat();
-    let total = match values(&server, &available).next() {
+    let total = match values_in(&server, &available).next() {
         Some(total) => total.number().map_or(LicenseTotal::Unknown, LicenseTotal::Total),
         None => LicenseTotal::Undefined,
     };
@@ -131,7 +128,8 @@ fn check_license(license: &License, command: &SubmitCommand, doctor: &mut dyn Do
         let (name, count) = item.strip_prefix(b"-l").unwrap_or(item).cut(b'=')?;
         if name.eq_ignore_ascii_case(&license.name) { Some(count) } else { None }
     });
-    let defaults = values(&server, &label).chain(values(&of_queues, &label)).chain(in_arguments);
+    let defaults =
+        values_in(&server, &label).chain(values_in(&of_queues, &label)).chain(in_arguments);
     if let Some(largest) = defaults.filter_map(Bytes::number::<u64>).max()
         && largest > license.count
     {
@@ -197,6 +195,6 @@ pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     }
 }
 
-fn default_arguments(server: &[Word]) -> impl Iterator<Item = &[u8]> {
-    values(server, b"default_qsub_arguments").flat_map(Bytes::words)
+fn default_arguments(server: &[u8]) -> impl Iterator<Item = &[u8]> {
+    values_in(server, b"default_qsub_arguments").flat_map(Bytes::words)
 }

@@ -8,7 +8,7 @@
 
 use super::bracket;
 use super::expression::{self, ExpressionError, Term, has_alternatives};
-use crate::base::bytes::{Bytes, Word, show};
+use crate::base::bytes::{Word, show};
 use crate::base::error::Result;
 use crate::profile::Text;
 
@@ -122,11 +122,6 @@ impl SiteConstraint {
         Ok(())
     }
 
-    /// Returns every feature that the constraint names.
-    pub fn features(&self) -> Vec<&[u8]> {
-        names_in(&self.text).collect()
-    }
-
     /// Whether the bracket begins with parentheses, as in `[(a|b)|c]`. Slurm before 23.02.1
     /// misreads such a bracket even when nothing is merged with it.
     pub fn has_bracket_that_begins_with_group(&self) -> bool {
@@ -201,12 +196,7 @@ impl SiteConstraint {
 /// Whether some site's constraint could have turned `user` into `merged`. A merge keeps the user's
 /// features, so this tests that `merged` names them all.
 pub fn could_come_from(merged: &[u8], user: &[u8]) -> bool {
-    names_in(user).all(|name| names_in(merged).any(|kept| kept == name))
-}
-
-fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let with_counts = text.split(|byte| b"&,|()[]".contains(byte));
-    with_counts.filter_map(|name| name.fields(b'*').next()).filter(|name| !name.is_empty())
+    expression::features(user).all(|name| expression::features(merged).any(|kept| kept == name))
 }
 
 fn has_count(terms: &[Term]) -> bool {

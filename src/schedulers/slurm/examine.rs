@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use super::constraint::SiteConstraint;
 use super::options::{Client, Lookup, OptionTable};
-use super::{merge, quantity};
+use super::{expression, merge, quantity};
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
-use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand};
+use crate::family::doctor::{Catalogue, Doctor, LicenseTotal, Queue, SubmitCommand, values_in};
 use crate::job::License;
 use crate::profile::{NamedKey, Takes, Text, toml_text};
 
@@ -64,9 +64,8 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
         doctor.warn("constraint", problem);
     }
     let Some(answer) = doctor.ask("sinfo -h -a -o %f") else { return };
-    for feature in
-        constraint.features().into_iter().filter(|feature| !answer_contains(&answer, feature))
-    {
+    let on_nodes: Vec<_> = answer.words().flat_map(|list| list.fields(b',')).collect();
+    for feature in expression::features(text.bytes()).filter(|it| !on_nodes.contains(it)) {
         let problem = text
             .error(format!("no node has the feature {}", show(feature)))
             .fix("correct the constraint, or add it to the nodes' Features= in slurm.conf");
@@ -78,12 +77,11 @@ fn check_constraint(text: &Text, doctor: &mut dyn Doctor) {
 /// partition as a line such as `PartitionName=main Default=YES MaxTime=30:00 MaxMemPerNode=1000`.
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queue = |line: &[u8]| {
-        let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));
         Some(Queue {
-            name: value("PartitionName=")?.to_vec(),
-            is_default: value("Default=") == Some(b"YES"),
-            max_time: value("MaxTime=").and_then(quantity::time),
-            max_mem: value("MaxMemPerNode=").and_then(quantity::memory),
+            name: value_after("PartitionName=", line)?.to_vec(),
+            is_default: value_after("Default=", line) == Some(b"YES"),
+            max_time: value_after("MaxTime=", line).and_then(quantity::time),
+            max_mem: value_after("MaxMemPerNode=", line).and_then(quantity::memory),
         })
     };
     let partitions = doctor.ask("scontrol -a -o show partitions");
@@ -113,9 +111,10 @@ fn limit_memory_to_nodes(queues: &mut [Queue], doctor: &mut dyn Doctor) {
     let Some(nodes) = doctor.run(&[b"scontrol", b"-a", b"-o", b"show", b"nodes"]) else { return };
     let mut largest = BTreeMap::new();
     for line in nodes.stdout.fields(b'\n') {
-        let value = |label: &str| line.words().find_map(|word| word.strip_prefix(label.as_bytes()));
-        let Some(memory) = value("RealMemory=").and_then(quantity::memory) else { continue };
-        for name in value("Partitions=").unwrap_or_default().fields(b',') {
+        let Some(memory) = value_after("RealMemory=", line).and_then(quantity::memory) else {
+            continue;
+        };
+        for name in value_after("Partitions=", line).unwrap_or_default().fields(b',') {
             largest.entry(name).and_modify(|most| *most = memory.max(*most)).or_insert(memory);
         }
     }
@@ -129,15 +128,14 @@ fn limit_memory_to_nodes(queues: &mut [Queue], doctor: &mut dyn Doctor) {
 /// Finds the names in a line such as `GresTypes = gpu,shard`. On a cluster without generic
 /// resources, the value is `(null)`.
 fn generic_resources(config: &[u8]) -> Option<Vec<Word>> {
-    let mut settings = config.fields(b'\n').filter_map(|line| line.cut(b'='));
-    let (_, list) = settings.find(|(key, _)| key.trim_ascii() == b"GresTypes")?;
-    let names = list.trim_ascii().fields(b',').filter(|name| *name != b"(null)");
+    let list = values_in(config, b"GresTypes").next()?;
+    let names = list.fields(b',').filter(|name| *name != b"(null)");
     Some(names.map(<[u8]>::to_vec).collect())
 }
 
-/// Whether sinfo's answer contains the name. Each of its lines is a comma-separated list.
-fn answer_contains(answer: &[u8], name: &[u8]) -> bool {
-    answer.words().flat_map(|list| list.fields(b',')).any(|known| known == name)
+/// Returns the value that follows a label such as `MaxTime=` in a line of `scontrol -o show`.
+fn value_after<'l>(label: &str, line: &'l [u8]) -> Option<&'l [u8]> {
+    line.words().find_map(|word| word.strip_prefix(label.as_bytes()))
 }
 
 /// Warns of each option that the client has and hpcshim does not know.
@@ -146,15 +144,10 @@ fn answer_contains(answer: &[u8], name: &[u8]) -> bool {
 /// It prints a flag as `--name`, an option with a value as `--name=`, and an option whose value is
 /// optional in both forms.
 fn check_options(client: Client, command: &SubmitCommand, doctor: &mut dyn Doctor) {
-    let Some(answer) = doctor.run(&[command.command.as_bytes(), b"--autocomplete=--"]) else {
-        return;
-    };
-    if !answer.status.success() {
-        return;
-    }
+    let question = [command.command.as_bytes(), b"--autocomplete=--"];
+    let Some(answer) = doctor.try_to_ask(&question) else { return };
     let options = OptionTable { client, spank: &command.settings.spank_options };
-    let listed: Vec<_> =
-        answer.stdout.words().filter_map(|word| word.strip_prefix(b"--")).collect();
+    let listed: Vec<_> = answer.words().filter_map(|word| word.strip_prefix(b"--")).collect();
     for name in listed.iter().map(|word| word.strip_suffix(b"=").unwrap_or(word)) {
         if matches!(options.long(name), Lookup::Found(known) if known.name == name) {
             continue;
@@ -179,7 +172,7 @@ fn check_license(license: &License, doctor: &mut dyn Doctor) {
     let label = [b"LicenseName=", &license.name[..]].concat();
     let total = match answer.fields(b'\n').find(|line| line.words().next() == Some(&label)) {
         Some(line) => {
-            let total = line.words().find_map(|word| word.strip_prefix(b"Total="));
+            let total = value_after("Total=", line);
             total.and_then(Bytes::number).map_or(LicenseTotal::Unknown, LicenseTotal::Total)
         }
         None => LicenseTotal::Undefined,

@@ -1,8 +1,8 @@
 //! `doctor`'s checks for TORQUE, and its list of queues and resources.
 
 use crate::base::bytes::{Bytes, show};
-use crate::family::doctor::{Catalogue, Doctor, SubmitCommand};
-use crate::schedulers::pbs::qstat::{ask_for_attributes, queues, values};
+use crate::family::doctor::{Catalogue, Doctor, SubmitCommand, values_in};
+use crate::schedulers::pbs::qstat::{ask_for_attributes, queues};
 
 /// The resources that the server is built with (src/server/resc_def_all.c). No client lists them.
 const BUILT_IN: &str = "advres arch cpaadmincookie cpaalloccookie cpapartitionid cpuclock cput \
@@ -40,7 +40,7 @@ pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queues = queues(doctor);
     let resources = ask_for_attributes("qstat -Bf", doctor).map(|server| {
-        let added = values(&server, b"extra_resc").flat_map(|list| list.fields(b','));
+        let added = values_in(&server, b"extra_resc").flat_map(|list| list.fields(b','));
         BUILT_IN.as_bytes().words().chain(added).map(|name| name.trim_ascii().to_vec()).collect()
     });
     Catalogue { queues, accounts: None, resources, resource_names_ignore_case: false }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use super::super::qconf;
 use super::super::semantics::Client;
 use super::parameters::FORMAT;
 use super::to_parameters;
@@ -17,19 +18,10 @@ const CHECK: &str = "server-hook";
 /// The least `jsv_timeout` that leaves the script its two seconds. qmaster counts whole seconds.
 const LEAST_TIMEOUT: u32 = 2;
 
-/// Returns the items of a parameter of the global configuration. In the output of `qconf -sconf` a
-/// backslash continues a line.
+/// Returns the items of a parameter of the global configuration.
 fn configured(name: &str, doctor: &mut dyn Doctor) -> Option<Vec<Word>> {
-    let answer = doctor.ask("qconf -sconf")?;
-    let is_other = |line: &&[u8]| line.words().next() != Some(name.as_bytes());
-    let mut list = Word::new();
-    for line in answer.fields(b'\n').skip_while(is_other) {
-        list.extend(line.trim_ascii());
-        if list.pop_if(|byte| *byte == b'\\').is_none() {
-            break;
-        }
-    }
-    let items = list.words().skip(1).flat_map(|word| word.fields(b','));
+    let list = qconf::parameter(&doctor.ask("qconf -sconf")?, name.as_bytes()).unwrap_or_default();
+    let items = list.words().flat_map(|word| word.fields(b','));
     let is_item = |item: &&[u8]| !item.is_empty() && !item.eq_ignore_ascii_case(b"none");
     Some(items.filter(is_item).map(Word::from).collect())
 }

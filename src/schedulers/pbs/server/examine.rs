@@ -1,9 +1,9 @@
 //! Asks qmgr whether the hook is installed, for `doctor`.
 
-use crate::base::bytes::{Bytes, Word};
+use crate::base::bytes::Bytes;
 use crate::base::error::Error;
-use crate::family::doctor::Doctor;
-use crate::schedulers::pbs::qstat::{unwrapped_lines, values};
+use crate::family::doctor::{Doctor, values_in};
+use crate::schedulers::pbs::qstat::unwrapped;
 
 const EVENTS: [&str; 3] = ["queuejob", "modifyjob", "movejob"];
 /// The printed hook gives up after less than two seconds, and PBS counts whole ones.
@@ -15,8 +15,8 @@ pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
     if !answer.stdout.starts_with(b"Hook ") {
         return answer.stderr.find(b"hook not found").map(|_| false);
     }
-    let lines: Vec<Word> = unwrapped_lines(&answer.stdout);
-    let setting = |name: &str| values(&lines, name.as_bytes()).next().unwrap_or_default();
+    let settings = unwrapped(&answer.stdout);
+    let setting = |name: &str| values_in(&settings, name.as_bytes()).next().unwrap_or_default();
     let problem = |cause: String, setting: String| {
         Error::new(cause).fix(format!("qmgr -c 'set hook hpcshim {setting}'"))
     };

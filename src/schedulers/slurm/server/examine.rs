@@ -2,7 +2,7 @@
 
 use crate::base::bytes::{Bytes, Word, show};
 use crate::base::error::Error;
-use crate::family::doctor::Doctor;
+use crate::family::doctor::{Doctor, values_in};
 use crate::family::server::PROBE_QUEUE;
 
 /// Under `--test-only` the controller calls the hook, but creates no job.
@@ -10,25 +10,18 @@ pub const PROBE: &[&str] = &["sbatch", "--test-only", "--partition", PROBE_QUEUE
 /// The seconds within which the hook answers.
 const LONGEST_WAIT: u32 = 2;
 
-/// Finds a setting in a line such as `JobSubmitPlugins = lua`.
-fn setting<'c>(config: &'c [u8], name: &str) -> Option<&'c [u8]> {
-    let mut settings = config.fields(b'\n').filter_map(|line| line.cut(b'='));
-    settings.find(|(key, _)| key.trim_ascii() == name.as_bytes()).map(|it| it.1.trim_ascii())
-}
-
 fn configuration(doctor: &mut dyn Doctor) -> Option<Word> {
-    let answer = doctor.run(&[b"scontrol", b"show", b"config"])?;
-    answer.status.success().then_some(answer.stdout)
+    doctor.try_to_ask(&[b"scontrol", b"show", b"config"])
 }
 
 /// scontrol prints the account with its number, as in `slurm(64030)`.
 pub fn slurm_user(doctor: &mut dyn Doctor) -> Option<Word> {
-    setting(&configuration(doctor)?, "SlurmUser")?.fields(b'(').next().map(Word::from)
+    values_in(&configuration(doctor)?, b"SlurmUser").next()?.fields(b'(').next().map(Word::from)
 }
 
 pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
     let config = configuration(doctor)?;
-    let plugins = setting(&config, "JobSubmitPlugins")?.fields(b',');
+    let plugins = values_in(&config, b"JobSubmitPlugins").next()?.fields(b',');
     let mut from_lua = plugins.skip_while(|name| !name.is_one_of("lua job_submit/lua"));
     if from_lua.next().is_none() {
         return Some(false);
@@ -43,7 +36,7 @@ pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
         let cause = format!("the plugin {} can change a job after the hook", show(later));
         doctor.warn("server-hook", Error::new(cause).fix("put lua last in JobSubmitPlugins"));
     }
-    let timeout = setting(&config, "MessageTimeout").and_then(|it| it.words().next()?.number());
+    let timeout = values_in(&config, b"MessageTimeout").find_map(|it| it.words().next()?.number());
     if timeout.is_some_and(|seconds: u32| seconds <= LONGEST_WAIT) {
         let cause = "a client can give up before the hook has answered, and its job still be made";
         doctor.warn("server-hook", Error::new(cause).fix("raise MessageTimeout in slurm.conf"));
