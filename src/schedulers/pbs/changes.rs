@@ -36,10 +36,8 @@ pub fn beaten_by<'o>(
         b"-W" => {
             let items = (dialect.attributes_in)(&wanted.value);
             let is_covered = items.iter().all(|item| has_attribute(item, options));
-            return options
-                .get("-W")
-                .or(options.get(attributes::option_for(items.first()?)?))
-                .filter(|_| is_covered);
+            let as_option = attributes::option_for(items.first()?).and_then(|key| options.get(key));
+            return options.get("-W").or(as_option).filter(|_| is_covered);
         }
         b"-L" => return options.strongest(keys::SIZE).or(options.strongest(keys::MEMORY)),
         [b'-', ..] => {

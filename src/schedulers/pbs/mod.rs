@@ -169,7 +169,8 @@ fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
 #[cfg(test)]
 mod tests {
     use super::QSUB;
-    use crate::grammar::testing::{forward_v, summary, two_licenses, written};
+    use crate::grammar::testing::{forward_v, job, summary, two_licenses, written};
+    use crate::job::{Semantics, Translated};
 
     #[test]
     fn the_command_line_beats_the_directives() {
@@ -193,6 +194,21 @@ mod tests {
         ];
         for (line, script, expected) in cases {
             assert_eq!(summary(&QSUB, line, script), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_default_attribute_is_beaten_by_the_users() {
+        let cases = [
+            ("umask=22", "-W umask=77 job", Some("-W umask=77")),
+            ("umask=22", "-W block=true job", None),
+            ("umask=22,block=true", "-W umask=77 job", None),
+            ("project=a", "-P b job", Some("-P b")),
+        ];
+        for (site, line, expected) in cases {
+            let (job, wanted) = (job(&QSUB, line, "").unwrap(), Translated::new("-W", site));
+            let winner = QSUB.beaten_by(&wanted, &job.own[0], &Default::default());
+            assert_eq!(winner.map(|it| it.spelled()), expected.map(Into::into), "{site}, {line}");
         }
     }
 
