@@ -1,4 +1,5 @@
-//! Reads the configurations that qconf prints, such as a queue's or the cluster's.
+//! Reads the configurations that qconf prints, such as a queue's or the cluster's. The cell's
+//! `bootstrap` file has the same format.
 
 use crate::base::bytes::{Bytes, Word};
 

@@ -1,7 +1,6 @@
 //! What `doctor` and `enforce` learn of the verifier from qmaster's configuration.
 
 use std::fs;
-use std::path::Path;
 
 use super::super::qconf;
 use super::super::semantics::Client;
@@ -39,12 +38,12 @@ pub fn user(doctor: &mut dyn Doctor) -> Option<Word> {
     if let Some(user) = url.first().and_then(|url| user_and_path(url).0) {
         return Some(user.into());
     }
-    let cell = std::env::var_os("SGE_CELL").unwrap_or("default".into());
-    let common = Path::new(&std::env::var_os("SGE_ROOT")?).join(cell).join("common");
-    let bootstrap = fs::read(common.join("bootstrap")).ok()?;
-    let admin = bootstrap.fields(b'\n').find_map(|line| line.strip_prefix(b"admin_user"))?;
-    let admin = admin.trim_ascii();
-    Some(if admin.eq_ignore_ascii_case(b"none") { b"root" } else { admin }.into())
+    // The cell must be the one that qconf has answered for, which the profile may choose.
+    let root = doctor.client_variable("qconf", "SGE_ROOT")?;
+    let cell = doctor.client_variable("qconf", "SGE_CELL").unwrap_or("default".into());
+    let bootstrap = fs::read(root.as_path().join(cell.as_path()).join("common/bootstrap")).ok()?;
+    let admin = qconf::parameter(&bootstrap, b"admin_user")?;
+    Some(if admin.eq_ignore_ascii_case(b"none") { "root".into() } else { admin })
 }
 
 /// Whether `jsv_url` names hpcshim's script. The file may exist on the master's host alone.
@@ -119,4 +118,42 @@ fn options_behind(facts: &[JobFact]) -> JobOptions {
         }
     }
     options
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::process::{ExitStatus, Output};
+
+    use super::*;
+    use crate::base::bytes::path_bytes;
+
+    /// A cluster without a verifier, whose clients get their root and cell from the profile.
+    struct Cluster<'r>(&'r Path);
+
+    impl Doctor for Cluster<'_> {
+        fn run(&mut self, _: &[&[u8]]) -> Option<Output> {
+            let stdout = b"jsv_url  none\n".to_vec();
+            Some(Output { status: ExitStatus::default(), stdout, stderr: Vec::new() })
+        }
+
+        fn client_variable(&self, _: &str, name: &str) -> Option<Word> {
+            Some(if name == "SGE_ROOT" { path_bytes(self.0) } else { b"other" }.into())
+        }
+
+        fn give_up(&mut self, _: &[&[u8]], _: &[u8]) {}
+        fn error(&mut self, _: &'static str, _: Error) {}
+        fn warn(&mut self, _: &'static str, _: Error) {}
+    }
+
+    #[test]
+    fn the_verifier_runs_as_the_admin_user_of_the_profiles_cell() {
+        let root = tempfile::tempdir().unwrap();
+        let common = root.path().join("other/common");
+        fs::create_dir_all(&common).unwrap();
+        for (admin, account) in [("sgeadmin", "sgeadmin"), ("NONE", "root")] {
+            fs::write(common.join("bootstrap"), format!("# 8.1.9\nadmin_user  {admin}\n")).unwrap();
+            assert_eq!(user(&mut Cluster(root.path())), Some(account.into()));
+        }
+    }
 }
