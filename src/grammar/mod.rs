@@ -8,6 +8,7 @@ pub mod outline;
 mod parse_error;
 mod patch;
 mod prefix;
+pub mod quoting;
 mod script;
 pub mod secrets;
 #[cfg(test)]

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::patch::ValuePosition;
+use super::quoting::unquoted_fields;
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, Semantics};
 
@@ -67,11 +68,14 @@ pub fn value_ranges(word: &[u8], start: usize, form: SecretForm) -> Vec<Range<us
 /// Splits a list only at the commas at which every client would split it. Some clients let quotes
 /// protect a comma, and some a backslash.
 fn item_ranges(word: &[u8], start: usize) -> Vec<Range<usize>> {
-    let mut items: Vec<Range<usize>> = Vec::new();
-    for item in super::variable_list::item_ranges(&word[start..]) {
+    let (mut items, mut next) = (Vec::<Range<usize>>::new(), start);
+    for field in unquoted_fields(&word[start..], b',') {
+        let item = next..next + field.len();
+        next = item.end + 1;
         match items.last_mut() {
-            Some(before) if word[..before.end].ends_with(b"\\") => before.end = start + item.end,
-            _ => items.push(start + item.start..start + item.end),
+            _ if item.is_empty() => {}
+            Some(before) if word[..before.end].ends_with(b"\\") => before.end = item.end,
+            _ => items.push(item),
         }
     }
     items

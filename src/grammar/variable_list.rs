@@ -1,7 +1,6 @@
 //! Comma-separated lists of variables in which quotes protect a comma: `--export`, `-v`, `-env`.
 
-use std::ops::Range;
-
+use super::quoting::{is_quote, unquoted_fields};
 use crate::base::bytes::{Word, name_of, show};
 use crate::base::error::{Error, Result};
 use crate::job::{Exports, Forwarding};
@@ -60,30 +59,11 @@ pub fn cannot_list(item: &[u8], forwarding: &Forwarding) -> Error {
 
 /// Splits a list into its items, which keep their quotes. Empty items are dropped.
 pub fn split(list: &[u8]) -> Vec<Word> {
-    item_ranges(list).into_iter().map(|range| list[range].to_vec()).collect()
-}
-
-/// Returns where each item of `split` stands in the list.
-pub fn item_ranges(list: &[u8]) -> Vec<Range<usize>> {
-    let (mut ranges, mut start, mut open) = (Vec::new(), 0, None);
-    for (offset, &byte) in list.iter().enumerate() {
-        match (open, byte) {
-            (None, b'"' | b'\'') => open = Some(byte),
-            (Some(quote), _) if quote == byte => open = None,
-            (None, b',') => {
-                ranges.push(start..offset);
-                start = offset + 1;
-            }
-            _ => {}
-        }
-    }
-    ranges.push(start..list.len());
-    ranges.retain(|range| !range.is_empty());
-    ranges
+    unquoted_fields(list, b',').filter(|item| !item.is_empty()).map(<[u8]>::to_vec).collect()
 }
 
 fn unquoted(item: &[u8]) -> Word {
-    item.trim_ascii().iter().copied().filter(|byte| !b"'\"".contains(byte)).collect()
+    item.trim_ascii().iter().copied().filter(|byte| !is_quote(byte)).collect()
 }
 
 /// Whether the item has an unclosed quote, which would swallow any item that is added after it.

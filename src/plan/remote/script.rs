@@ -8,6 +8,7 @@ use super::transport::{encode, without_comments};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
+use crate::grammar::quoting::with_backslashes;
 use crate::plan::edits::Edits;
 use crate::plan::program::ProgramSearch;
 use crate::policy::variables::{Action, Edit};
@@ -211,7 +212,9 @@ impl SetupScript {
         if is_identifier(name) {
             self.add_command("export", &[&assignment(name, value)]);
         } else {
-            self.add_command("hpcshim_export_other", &[name, &quoted_for_env(name), value]);
+            // A shell cannot set such a variable, so `env -S` does, which has its own quoting.
+            let quoted_for_env = [b"'", &with_backslashes(name, b"'")[..], b"'"].concat();
+            self.add_command("hpcshim_export_other", &[name, &quoted_for_env, value]);
         }
     }
 
@@ -247,19 +250,6 @@ impl SetupScript {
     fn message(&self, cause: &str, fix: &str) -> Word {
         format!("hpcshim: {cause} on {}. Fix: {fix}", self.host).into_bytes()
     }
-}
-
-/// Quotes a variable's name according to the rules of `env -S`.
-fn quoted_for_env(name: &[u8]) -> Word {
-    let mut quoted = vec![b'\''];
-    for &byte in name {
-        if matches!(byte, b'\'' | b'\\') {
-            quoted.push(b'\\');
-        }
-        quoted.push(byte);
-    }
-    quoted.push(b'\'');
-    quoted
 }
 
 fn command(function: &str, args: &[&[u8]]) -> Word {

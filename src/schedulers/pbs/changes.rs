@@ -8,8 +8,9 @@ use super::attributes;
 use super::chunks::{LISTS, chunks};
 use super::dialect::{Changes, Dialect};
 use super::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
-use super::lists::{Item, is_quote};
+use super::lists::Item;
 use crate::base::bytes::{Bytes, Word, assignment, show};
+use crate::grammar::quoting::is_quote;
 use crate::job::{Force, JobOption, JobOptions, Translated, ValueSource};
 use crate::profile::ResourceNames;
 

@@ -1,10 +1,10 @@
 //! The lists that describe a job's nodes: `select=2:ncpus=4+1:ngpus=1`, `nodes=2:ppn=4+n7`, and
 //! TORQUE's `-L`, whose repetitions are joined in the same way.
 
-use super::lists::is_quote;
 use super::quantities;
 use crate::base::bytes::{Bytes, Word, assignment};
 use crate::base::units;
+use crate::grammar::quoting::{is_quote, unquoted_fields};
 use crate::job::JobOptions;
 
 /// The keys that hold such a list. On TORQUE, `ncpus=4:gpus=2` has the form of one too.
@@ -15,6 +15,8 @@ pub const LISTS: [&str; 4] = ["select", "nodes", "-L", "ncpus"];
 #[derive(Clone, Copy)]
 pub struct Chunk<'t>(&'t [u8]);
 
+/// Splits a list into its chunks. Quotes keep `arch="a+b:c"` in one piece, here and among a chunk's
+/// resources (`parse_plus_spec_r` and `parse_resc_equal_string`).
 pub fn chunks(list: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
     unquoted_fields(list, b'+').map(|text| Chunk(text.trim_ascii()))
 }
@@ -80,18 +82,4 @@ impl<'t> Chunk<'t> {
         let parts = unquoted_fields(self.0, b':').filter(is_other).chain([&own[..]]);
         parts.collect::<Vec<_>>().join(&b':')
     }
-}
-
-/// Splits at each separator outside quotes, which keeps `arch="a+b:c"` in one piece
-/// (`parse_plus_spec_r` and `parse_resc_equal_string`).
-fn unquoted_fields(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
-    let mut open = None;
-    text.split(move |&byte| {
-        match open {
-            Some(quote) if quote == byte => open = None,
-            None if is_quote(&byte) => open = Some(byte),
-            _ => {}
-        }
-        open.is_none() && byte == separator
-    })
 }

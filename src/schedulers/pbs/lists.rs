@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::base::bytes::{Bytes, Word};
+use crate::grammar::quoting::is_quote;
 use crate::job::JobOption;
 
 /// The resource whose value is the whole rest of its list, as in
@@ -106,10 +107,6 @@ pub fn attributes_in(list: &[u8]) -> Vec<Item> {
         start = list.len().min(end + 1);
     }
     items
-}
-
-pub fn is_quote(byte: &u8) -> bool {
-    b"'\"".contains(byte)
 }
 
 /// Shows items as `NAME=VALUE|...`, for the tests of both dialects.

@@ -4,10 +4,14 @@
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
+use crate::grammar::quoting::with_backslashes;
 use crate::grammar::{ClientContext, FileCopy, Patch, ProgramPrefix, ValuePosition};
 
 /// slurmstepd silently drops the words of a task beyond this many (`MAX_ARGC`).
 const MOST_WORDS: usize = 127;
+/// The bytes that need a backslash. Without one, `%t` would become the rank, and a quote or white
+/// space would end the word.
+const SPECIAL: &[u8] = b"%' \t\n\x0b\x0c\r";
 const FIX: &str = "give the programs on the command line, with a : between them";
 
 /// Makes `patch` give srun a copy of the file, in which each program has the prefix. `name` is the
@@ -27,8 +31,8 @@ pub fn add_prefix(
         let why = "the file of --multi-prog cannot hold an empty word or a line break";
         return Err(prefix.conflict(why, FIX));
     }
-    let mut escaped = Word::new();
-    prefix.words.iter().for_each(|word| push_escaped(word, &mut escaped));
+    let escape = |word: &Word| with_backslashes(word, SPECIAL).into_iter().chain([b' ']);
+    let escaped: Word = prefix.words.iter().flat_map(escape).collect();
     // Each task also gets the arguments that follow the file's name.
     let further_words = prefix.words.len() + words.len() - name.index - 1;
 
@@ -72,16 +76,4 @@ fn start_of_program(entry: &[u8]) -> Option<usize> {
     let end_of_ranks = from_ranks.iter().position(u8::is_ascii_whitespace)?;
     let program = from_ranks[end_of_ranks..].trim_ascii_start();
     (!from_ranks.starts_with(b"#") && !program.is_empty()).then(|| entry.len() - program.len())
-}
-
-/// Appends a word and a space. A backslash keeps `%t` from becoming the rank, and a quote or a
-/// space from ending the word.
-fn push_escaped(word: &[u8], line: &mut Word) {
-    for &byte in word {
-        if matches!(byte, b'\\' | b'%' | b'\'' | b' ' | b'\t'..=b'\r') {
-            line.push(b'\\');
-        }
-        line.push(byte);
-    }
-    line.push(b' ');
 }

@@ -1,7 +1,8 @@
 //! Splits the lists in `-l` and `-W` as TORQUE does.
 
 use crate::base::bytes::{Bytes, Word};
-use crate::schedulers::pbs::lists::{Item, is_quote, skip, split_resources};
+use crate::grammar::quoting::is_quote;
+use crate::schedulers::pbs::lists::{Item, skip, split_resources};
 
 /// Splits a resource list into its items (`add_verify_resources`). Only a comma ends a value, and
 /// not one in brackets, as in `a=n[1,2]`. If a quote comes first, the value is what stands between
