@@ -10,7 +10,7 @@ use super::trial::Trials;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::base::source::Origin;
-use crate::grammar::{Grammar, JobGrammar};
+use crate::grammar::{Grammar, JobGrammar, RanksGrammar};
 use crate::job::{Decision, Job, JobOptions};
 use crate::profile::Text;
 
@@ -145,6 +145,20 @@ pub enum Licensing {
     /// The scheduler does not count licences, so the queue in `submit.license_queue` limits the
     /// jobs instead. `route` decides the change that sends a job to that queue.
     ByQueue { route: for<'p> fn(&Text<'p>, &JobOptions, &mut Decision<'p>) },
+}
+
+impl Launcher {
+    /// Returns an MPI's launcher that has no helpers, and the name mpirun like every other MPI's.
+    pub const fn of_mpi(names: &'static str, grammar: &'static dyn RanksGrammar) -> Self {
+        Self {
+            names,
+            shares_name: true,
+            starts: Starts::Ranks,
+            helpers: &[],
+            env_overrides_listed_values: false,
+            grammar: Grammar::Ranks(grammar),
+        }
+    }
 }
 
 impl Scheduler {

@@ -7,11 +7,9 @@ use super::{mpich, openmpi};
 use crate::base::bytes::{Bytes, Word, path_bytes, show};
 use crate::base::error::Result;
 use crate::family::trial::Trials;
-use crate::family::{Family, Launcher, Starts};
+use crate::family::{Family, Launcher};
 use crate::grammar::secrets::{Secret, SecretFinder};
-use crate::grammar::{
-    ClientContext, Grammar, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest,
-};
+use crate::grammar::{ClientContext, ParseError, Patch, ProgramPrefix, RanksGrammar, RanksRequest};
 use crate::job::{Exports, Forwarding};
 
 /// The names that every MPI gives its launcher.
@@ -25,15 +23,11 @@ pub static FAMILY: Family = Family {
     title: "MPI",
     commands: "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun \
         mpiexec.hydra mpirun.mpich mpiexec.mpich mpirun_rsh",
-    launchers: &[Launcher {
-        names: "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun \
+    launchers: &[Launcher::of_mpi(
+        "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun \
             mpiexec.hydra mpirun.mpich mpiexec.mpich",
-        shares_name: true,
-        starts: Starts::Ranks,
-        helpers: &[],
-        env_overrides_listed_values: false,
-        grammar: Grammar::Ranks(&UnknownLauncher),
-    }],
+        &UnknownLauncher,
+    )],
     client_variables: "",
     reads_input: |_, _| false,
     is_installed_in: |_| false,

@@ -7,8 +7,7 @@ mod mpirun_rsh;
 mod prefix;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};
-use crate::family::{Family, Helper, Launcher, Starts};
-use crate::grammar::Grammar;
+use crate::family::{Family, Helper, Launcher};
 
 const HYDRA: &str = "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich";
 
@@ -28,21 +27,14 @@ pub static FAMILY: Family = Family {
     commands: "mpirun mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich mpirun_rsh",
     launchers: &[
         Launcher {
-            names: HYDRA,
-            shares_name: true,
-            starts: Starts::Ranks,
             // Intel MPI's mpirun is a script, which finds mpiexec.hydra on PATH.
             helpers: &[Helper::Beside("hydra_pmi_proxy"), Helper::OnPath("mpiexec.hydra")],
-            env_overrides_listed_values: false,
-            grammar: Grammar::Ranks(&hydra::Hydra),
+            ..Launcher::of_mpi(HYDRA, &hydra::Hydra)
         },
         Launcher {
-            names: "mpirun_rsh",
             shares_name: false,
-            starts: Starts::Ranks,
             helpers: &[Helper::Beside("mpispawn")],
-            env_overrides_listed_values: false,
-            grammar: Grammar::Ranks(&mpirun_rsh::MpirunRsh),
+            ..Launcher::of_mpi("mpirun_rsh", &mpirun_rsh::MpirunRsh)
         },
     ],
     client_variables: "",

@@ -8,8 +8,7 @@ mod prefix;
 mod segment;
 
 use crate::family::trial::{Diagnosis, Trial, Trials};
-use crate::family::{Family, Launcher, Starts};
-use crate::grammar::Grammar;
+use crate::family::{Family, Launcher};
 
 const COMMANDS: &str =
     "mpirun mpiexec mpirun.openmpi mpiexec.openmpi orterun oshrun shmemrun prterun";
@@ -27,14 +26,7 @@ pub static FAMILY: Family = Family {
     name: "openmpi",
     title: "Open MPI",
     commands: COMMANDS,
-    launchers: &[Launcher {
-        names: COMMANDS,
-        shares_name: true,
-        starts: Starts::Ranks,
-        helpers: &[],
-        env_overrides_listed_values: false,
-        grammar: Grammar::Ranks(&mpirun::Mpirun),
-    }],
+    launchers: &[Launcher::of_mpi(COMMANDS, &mpirun::Mpirun)],
     client_variables: "",
     reads_input: |_, _| false,
     is_installed_in: |programs| programs.has_any("ompi_info orterun prterun mpirun.openmpi"),

@@ -82,30 +82,9 @@ pub static SCHEDULER: Scheduler = Scheduler {
         commands: "qsub qrsh qsh qlogin qalter qresub qstat qdel qhold qrls qmod qconf qhost qacct \
             qselect qquota qrsub qrstat qrdel",
         launchers: &[
-            Launcher {
-                names: "qsub",
-                shares_name: true,
-                starts: Starts::Batch,
-                helpers: &[],
-                env_overrides_listed_values: true,
-                grammar: Grammar::Job(&Client::Batch),
-            },
-            Launcher {
-                names: "qrsh qlogin",
-                shares_name: false,
-                starts: Starts::Session,
-                helpers: &[],
-                env_overrides_listed_values: true,
-                grammar: Grammar::Job(&Client::Interactive),
-            },
-            Launcher {
-                names: "qsh",
-                shares_name: false,
-                starts: Starts::Session,
-                helpers: &[],
-                env_overrides_listed_values: true,
-                grammar: Grammar::Job(&Client::Xterm),
-            },
+            Launcher { shares_name: true, ..launcher("qsub", &Client::Batch, Starts::Batch) },
+            launcher("qrsh qlogin", &Client::Interactive, Starts::Session),
+            launcher("qsh", &Client::Xterm, Starts::Session),
         ],
         client_variables: "SGE_",
         reads_input: |_, _| false,
@@ -137,6 +116,17 @@ pub static SCHEDULER: Scheduler = Scheduler {
         }),
     },
 };
+
+const fn launcher(names: &'static str, client: &'static Client, starts: Starts) -> Launcher {
+    Launcher {
+        names,
+        shares_name: false,
+        starts,
+        helpers: &[],
+        env_overrides_listed_values: true,
+        grammar: Grammar::Job(client),
+    }
+}
 
 /// Derives SGE_ROOT and SGE_CELL from `$SGE_ROOT/$SGE_CELL/common/act_qmaster`, a file that every
 /// cell has.

@@ -11,26 +11,26 @@ use crate::job::{JobOption, JobOptions};
 pub const PREFIX: &[u8] = b"-W ";
 
 /// The options that set an attribute, which `-W` can also set: `-W Account_Name=a` is `-A a`.
-const OPTIONS: &[(&str, &str)] = &[
-    ("-A", "account_name"),
-    ("-c", "checkpoint"),
-    ("-d", "pbs_o_initdir"),
-    ("-e", "error_path"),
-    ("-j", "join_path"),
-    ("-J", "array_indices_submitted"),
-    ("-k", "keep_files"),
-    ("-m", "mail_points"),
-    ("-M", "mail_users"),
-    ("-N", "job_name"),
-    ("-o", "output_path"),
-    ("-p", "priority"),
+pub const OPTIONS: [(&str, &str); 16] = [
+    ("-A", "Account_Name"),
+    ("-N", "Job_Name"),
     ("-P", "project"),
-    ("-r", "rerunable"),
-    ("-R", "remove_files"),
-    ("-S", "shell_path_list"),
-    ("-t", "job_array_request"),
-    ("-u", "user_list"),
+    ("-J", "array_indices_submitted"),
+    ("-c", "Checkpoint"),
+    ("-e", "Error_Path"),
+    ("-j", "Join_Path"),
+    ("-k", "Keep_Files"),
+    ("-m", "Mail_Points"),
+    ("-M", "Mail_Users"),
+    ("-o", "Output_Path"),
+    ("-p", "Priority"),
+    ("-r", "Rerunable"),
+    ("-R", "Remove_Files"),
+    ("-S", "Shell_Path_List"),
+    ("-u", "User_List"),
 ];
+/// The further such options of TORQUE.
+const OF_TORQUE: [(&str, &str); 2] = [("-d", "pbs_o_initdir"), ("-t", "job_array_request")];
 
 /// Returns the key of an attribute in the merged options. Both servers ignore the case of its name
 /// (`find_attr`). TORQUE's `x` holds a list of requests to Moab, such as `x=FLAGS:ADVRES`, and each
@@ -56,14 +56,17 @@ pub fn is_one_of(attribute: &JobOption, names: &str) -> bool {
 
 /// Returns the key of the option that sets the same attribute, if there is one.
 pub fn option_for(item: &Item) -> Option<&'static [u8]> {
-    let entry = OPTIONS.iter().find(|(_, name)| item.name.eq_ignore_ascii_case(name.as_bytes()));
-    entry.map(|(key, _)| key.as_bytes())
+    let mut all = OPTIONS.iter().chain(&OF_TORQUE);
+    let (key, _) = all.find(|(_, name)| item.name.eq_ignore_ascii_case(name.as_bytes()))?;
+    Some(key.as_bytes())
 }
 
 /// Returns the job's attribute that stands for the option with this key.
 pub fn in_place_of<'o>(key: &[u8], options: &'o JobOptions) -> Option<&'o JobOption> {
-    let (_, name) = OPTIONS.iter().find(|(option, _)| option.as_bytes() == key)?;
-    options.get([PREFIX, name.as_bytes()].concat())
+    let (_, name) = OPTIONS.iter().chain(&OF_TORQUE).find(|(it, _)| it.as_bytes() == key)?;
+    let mut key = [PREFIX, name.as_bytes()].concat();
+    key[PREFIX.len()..].make_ascii_lowercase();
+    options.get(key)
 }
 
 /// Adds `-W` with the list of the attributes that have won.

@@ -38,8 +38,10 @@ use directives::Continuation;
 use variables::ListSyntax;
 
 /// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
+pub const TRIAL_CALLS: &[Trial] = &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")];
+
 const TRIALS: Trials = Trials {
-    calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
+    calls: TRIAL_CALLS,
     diagnoses: &[
         Diagnosis::broken(
             "pbsconf error",
@@ -64,14 +66,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         title: "PBS",
         commands: "qsub qstat qselect qhold qrls qdel qalter qmove qmsg qorder qrerun qsig qmgr \
             pbsnodes pbs_rsub pbs_rstat pbs_rdel pbs_ralter tracejob",
-        launchers: &[Launcher {
-            names: "qsub",
-            shares_name: true,
-            starts: Starts::Batch,
-            helpers: &[],
-            env_overrides_listed_values: true,
-            grammar: Grammar::Job(&QSUB),
-        }],
+        launchers: &[qsub(&QSUB)],
         client_variables: "PBS_",
         reads_input,
         is_installed_in,
@@ -125,6 +120,17 @@ static QSUB: Dialect = Dialect {
     is_replaced_by: merge::is_replaced_by,
     incompatibilities: values::incompatibilities,
 };
+
+pub const fn qsub(dialect: &'static Dialect) -> Launcher {
+    Launcher {
+        names: "qsub",
+        shares_name: true,
+        starts: Starts::Batch,
+        helpers: &[],
+        env_overrides_listed_values: true,
+        grammar: Grammar::Job(dialect),
+    }
+}
 
 /// A job with `min_walltime` gets a time between that and `max_walltime`, whatever its `walltime`.
 fn time(options: &JobOptions) -> Parsed<f64> {

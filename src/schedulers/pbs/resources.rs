@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use super::chunks::resources_in_chunks;
 use super::dialect::Dialect;
-use super::quantities;
 use crate::base::bytes::{Bytes, Word};
-use crate::job::JobOptions;
-use crate::job::matches_in_any_case;
+use crate::job::{JobOptions, matches_in_any_case};
 use crate::profile::ResourceNames;
 use crate::profile::fact::{JobFact, Measure};
 use crate::sys::matches_pattern;
@@ -86,13 +84,8 @@ pub fn measure_of(dialect: &Dialect, fact: JobFact, names: &ResourceNames) -> Op
     let JobFact::Resource(name) = fact else { return None };
     let key = dialect.resource_key(name.as_bytes());
     let is_memory = names.mem.iter().any(|name| dialect.resource_key(name.bytes()) == key);
-    match () {
-        _ if key.is_one_of(TIMES) => Some(Measure::Time),
-        _ if key.is_one_of(SIZES) || is_memory => Some(Measure::Size),
-        _ => None,
+    if key.is_one_of(TIMES) {
+        return Some(Measure::Time);
     }
-}
-
-pub fn parse_quantity(dialect: &Dialect, measure: Measure, value: &[u8]) -> Option<f64> {
-    if measure == Measure::Time { quantities::seconds(value) } else { (dialect.bytes)(value) }
+    (key.is_one_of(SIZES) || is_memory).then_some(Measure::Size)
 }

@@ -111,9 +111,9 @@ impl Semantics for Dialect {
             JobFact::GpuType => "select accelerator_model",
             JobFact::ScriptArgs => "-F",
             JobFact::ScriptLine => "",
-            JobFact::MaxNodes => keys::SIZE,
             JobFact::Qos | JobFact::Interactive | JobFact::Option(_) | JobFact::Resource(_) => "",
-            JobFact::Nodes | JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode => keys::SIZE,
+            JobFact::Nodes | JobFact::MaxNodes => keys::SIZE,
+            JobFact::Tasks | JobFact::Cpus | JobFact::CpusPerNode => keys::SIZE,
             JobFact::Gpus | JobFact::GpusPerNode | JobFact::CpusPerGpu => {
                 "select nodes ncpus ngpus procs gpus gres -L"
             }
@@ -143,7 +143,7 @@ impl Semantics for Dialect {
         value: &[u8],
         _: &JobOptions,
     ) -> Option<f64> {
-        resources::parse_quantity(self, measure, value)
+        if measure == Measure::Time { quantities::seconds(value) } else { (self.bytes)(value) }
     }
 
     fn translate(

@@ -7,7 +7,7 @@ use super::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
 use super::quantities::{bytes, seconds, spelled_size};
 use super::size::{self, Group, given};
 use crate::base::bytes::{Bytes, Word, show};
-use crate::job::{Force, JobOptions, Translated};
+use crate::job::{Force, JobOptions, KeyChange, Translated};
 use crate::profile::ResourceNames;
 
 /// The built-in resources of a host, and `ngpus`, which most sites define. Such a resource must be
@@ -60,7 +60,7 @@ fn beside_nodes() -> String {
 /// A job with `min_walltime` shrinks to fit: the scheduler replaces its `walltime` by a time
 /// between that and `max_walltime`. qsub rejects an empty `min_walltime`, so a directive's
 /// `min_walltime` cannot be cancelled, and both bounds are brought within the site's time instead.
-fn time_changes(time: &[u8], options: &JobOptions) -> Vec<(Word, Option<Word>)> {
+fn time_changes(time: &[u8], options: &JobOptions) -> Vec<KeyChange> {
     let mut keys = vec!["walltime"];
     if let Some(least) = options.value("min_walltime") {
         keys.push("max_walltime");

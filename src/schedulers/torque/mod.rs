@@ -21,18 +21,14 @@ use crate::base::disk::content_of;
 use crate::family::drmaa::Drmaa;
 use crate::family::portal::{Adapter, KeyVariable, OwnLibrary};
 use crate::family::server::Enforcement;
-use crate::family::trial::{Diagnosis, Trial, Trials};
-use crate::family::{
-    Abilities, Configuration, Family, Installation, Launcher, Licensing, Scheduler, Starts,
-};
-use crate::grammar::Grammar;
+use crate::family::trial::{Diagnosis, Trials};
+use crate::family::{Abilities, Configuration, Family, Installation, Licensing, Scheduler};
 use crate::grammar::getopt::{Order, Scan};
 use crate::job::{Decision, JobOptions, License, ValueSource, parse_value};
 use crate::profile::{Submit, Text};
 
-/// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
 const TRIALS: Trials = Trials {
-    calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
+    calls: pbs::TRIAL_CALLS,
     diagnoses: &[
         Diagnosis::broken(
             "trqauthd",
@@ -52,14 +48,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         title: "TORQUE",
         commands: "qsub qstat qselect qhold qrls qdel qalter qmove qmsg qorder qrerun qsig qmgr \
             qchkpt pbsnodes pbsdsh tracejob",
-        launchers: &[Launcher {
-            names: "qsub",
-            shares_name: true,
-            starts: Starts::Batch,
-            helpers: &[],
-            env_overrides_listed_values: true,
-            grammar: Grammar::Job(&QSUB),
-        }],
+        launchers: &[pbs::qsub(&QSUB)],
         client_variables: "PBS_",
         reads_input: |command, args| command == b"pbsdsh" || pbs::reads_input(command, args),
         // No program is unique to TORQUE, so `ALL` lists it after the other schedulers with a qsub.

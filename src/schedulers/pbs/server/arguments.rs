@@ -4,49 +4,33 @@ use super::event::Attributes;
 use crate::base::bytes::{Bytes, Word, assignment, lossy, show};
 use crate::base::error::{Error, Result};
 use crate::job::{Job, JobKind};
-use crate::schedulers::pbs::attributes::PREFIX;
+use crate::schedulers::pbs::attributes::{OPTIONS, PREFIX};
 use crate::schedulers::pbs::lists::{ENDS_LIST, quoted};
 
 pub const HOLDS: &str = "Hold_Types";
 const SESSION: &str = "interactive";
 const X11: &str = "forward_x11_port";
 
-/// The options whose value is that of an attribute.
-const OPTIONS: [(&str, &str); 17] = [
-    ("-q", "queue"),
-    ("-A", "Account_Name"),
-    ("-N", "Job_Name"),
-    ("-P", "project"),
-    ("-J", "array_indices_submitted"),
-    ("-c", "Checkpoint"),
-    ("-e", "Error_Path"),
-    ("-j", "Join_Path"),
-    ("-k", "Keep_Files"),
-    ("-m", "Mail_Points"),
-    ("-M", "Mail_Users"),
-    ("-o", "Output_Path"),
-    ("-p", "Priority"),
-    ("-r", "Rerunable"),
-    ("-R", "Remove_Files"),
-    ("-S", "Shell_Path_List"),
-    ("-u", "User_List"),
-];
-
 /// The attributes that a user sets by `-W` (src/lib/Libattr/master_job_attr_def.xml).
 const BY_NAME: &str = "block create_resv_from_job cred depend gridname group_list max_run_subjobs \
     no_stdio_sockets release_nodes_on_stageout run_count sandbox stagein stageout \
     tolerate_node_failures umask";
 
+/// Yields each option whose value is that of an attribute, with the attribute's name.
+fn options() -> impl Iterator<Item = (&'static str, &'static str)> {
+    [("-q", "queue")].into_iter().chain(OPTIONS)
+}
+
 /// Returns the attribute that an option or one item of `-W` sets, given its key.
 pub fn attribute_of(key: &[u8]) -> Option<String> {
-    let of_option = || OPTIONS.iter().find(|(option, _)| option.as_bytes() == key);
+    let of_option = || options().find(|(option, _)| option.as_bytes() == key);
     key.strip_prefix(PREFIX).map(lossy).or_else(|| Some(of_option()?.1.into()))
 }
 
 /// Returns arguments that ask for a job with these attributes.
 pub fn of(job: &Attributes) -> Result<Vec<Word>> {
     let mut args: Vec<Word> = Vec::new();
-    for (option, name) in OPTIONS {
+    for (option, name) in options() {
         let value = match (option, job.text(name)) {
             // These values stand for "not given", and qsub does not take `-c u`.
             (_, None) | ("-c", Some("u")) | ("-P", Some("_pbs_project_default")) => continue,
