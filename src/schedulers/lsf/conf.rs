@@ -94,6 +94,11 @@ impl Conf {
         self.origin == Some(VOLCLAVA)
     }
 
+    /// Returns a setting as a client sees it: a variable of the same name overrides the file.
+    pub fn get(&self, name: &str, env: &Environment) -> Option<Word> {
+        env.get(name.as_bytes()).map(Word::from).or_else(|| setting(name, &self.text))
+    }
+
     /// Returns the file's origin and unit as options, for the parser to store in the request.
     pub fn as_options(&self) -> impl Iterator<Item = JobOption> {
         let entries = [(ORIGIN, self.origin.map(Word::from)), (UNIT, setting(UNIT, &self.text))];
@@ -164,6 +169,10 @@ pub fn product(options: &JobOptions) -> Product {
         Some(_) if options.value(VERSION_VARIABLE).is_none() => Product::Unknown,
         _ => Product::Ibm,
     }
+}
+
+pub fn is_volclava(options: &JobOptions) -> bool {
+    product(options) == Product::Volclava
 }
 
 /// Returns the bytes in the unit of a limit such as `-M 4`, if that unit is known. bsub itself

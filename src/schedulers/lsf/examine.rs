@@ -1,6 +1,7 @@
 //! `doctor`'s checks of an LSF installation, and its questions to the cluster.
 
-use super::{conf, size};
+use super::conf::{self, Conf};
+use super::{rusage, size};
 use crate::base::bytes::{Bytes, Word, show, show_path};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -15,11 +16,11 @@ const NAME_WIDTH: usize = 13;
 
 pub fn examine(command: &SubmitCommand, doctor: &mut dyn Doctor) {
     if let Some(env) = command.env.filter(|_| command.client.is_some()) {
-        let text = std::fs::read(conf::path(env)).unwrap_or_default();
-        if text.is_empty() {
+        let conf = Conf::of_this_host(env);
+        if conf.text.is_empty() {
             check_unit(command.settings, env, doctor);
         } else if command.settings.remote.is_none() {
-            check_server_directory(&text, env, doctor);
+            check_server_directory(&conf, env, doctor);
         }
         check_per_task(command.settings, doctor);
     }
@@ -55,11 +56,9 @@ fn check_unit(settings: &Settings, env: &Environment, doctor: &mut dyn Doctor) {
 /// Checks `LSF_SERVERDIR`. No client starts without it (lsf/lib/lib.initenv.c, `initenv_`), and
 /// bsub runs eauth from there. Queries need no eauth, so they work even if the directory is the
 /// wrong one.
-fn check_server_directory(conf: &[u8], env: &Environment, doctor: &mut dyn Doctor) {
-    let setting =
-        |name: &str| env.get(name.as_bytes()).map(Word::from).or_else(|| conf::setting(name, conf));
-    let needs_eauth = setting("LSF_AUTH").is_some_and(|method| method == b"eauth");
-    let cause = match setting("LSF_SERVERDIR") {
+fn check_server_directory(conf: &Conf, env: &Environment, doctor: &mut dyn Doctor) {
+    let needs_eauth = conf.get("LSF_AUTH", env).is_some_and(|method| method == b"eauth");
+    let cause = match conf.get("LSF_SERVERDIR", env) {
         None => "neither the profile nor lsf.conf sets LSF_SERVERDIR".into(),
         Some(path) if !path.as_path().is_dir() => {
             format!("LSF_SERVERDIR is {}, which is no directory", show(&path))
@@ -145,7 +144,7 @@ fn is_per_task_in_table(name: &[u8], doctor: &mut dyn Doctor) -> Option<bool> {
 
 pub fn catalogue(doctor: &mut dyn Doctor) -> Catalogue {
     let queues = doctor.ask("bqueues -l").map(|answer| queues(&answer));
-    let aliases = ["swap", "idle", "login", "cpu"].map(Word::from);
+    let aliases = rusage::ALIASES.map(|(alias, _)| Word::from(alias));
     let resources = resources(doctor).map(|defined| [&defined[..], &aliases].concat());
     Catalogue { queues, resources, ..Catalogue::default() }
 }

@@ -1,9 +1,11 @@
 //! Merges the variables, directives and options of a request with the precedence that bsub gives
 //! them.
 
+use std::rc::Rc;
+
 use super::conf::{self, Product};
 use super::options::{FIRST_WINS_IN_VOLCLAVA, IN_VOLCLAVA};
-use super::{rusage, write};
+use super::rusage;
 use crate::base::bytes::Bytes;
 use crate::job::{JobOption, JobOptions, Parsed, Request, Unreadable, ValueSource, parse_value};
 
@@ -29,7 +31,7 @@ pub fn merge(request: &Request) -> JobOptions {
     let in_files = &request.in_files[0];
     let mut merged: JobOptions =
         in_files.iter().filter(|it| conf::is_setting(&it.key)).cloned().collect();
-    let is_volclava = conf::product(&merged) == Product::Volclava;
+    let is_volclava = conf::is_volclava(&merged);
     let mut ignores_project = false;
     for (name, value) in &request.variables {
         let Some(key) = key_of_variable(name).map(str::as_bytes) else { continue };
@@ -62,7 +64,7 @@ pub fn merge(request: &Request) -> JobOptions {
         }
     }
     merged.remove(b"-R");
-    let requirements = write::requirements(request);
+    let requirements = requirements(request);
     requirements.iter().for_each(|requirement| merged.accumulate(requirement, b' '));
     for JobOption { value, source, .. } in requirements.into_iter().map(|it| &**it) {
         for amount in rusage::amounts(value).filter(|it| is_resource_name(it.resource)) {
@@ -74,6 +76,17 @@ pub fn merge(request: &Request) -> JobOptions {
         }
     }
     merged
+}
+
+/// Returns every `-R` that counts: those of the command line, or else those of the script.
+pub fn requirements(request: &Request) -> Vec<&Rc<JobOption>> {
+    let is_requirement = |option: &&Rc<JobOption>| option.key == b"-R";
+    let typed: Vec<_> = request.segments[0].iter().filter(is_requirement).collect();
+    if typed.is_empty() {
+        request.in_files[0].iter().filter(is_requirement).collect()
+    } else {
+        typed
+    }
 }
 
 /// Whether a name in `rusage` can be a resource's, and cannot be taken for another kind of key.

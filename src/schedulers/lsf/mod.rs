@@ -118,8 +118,6 @@ fn find_configuration(installation: &Installation) -> Configuration {
 
 /// Returns the options that request the licences, for a DRMAA application's native specification.
 fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
-    if licenses.is_empty() {
-        return Vec::new();
-    }
-    vec![b"-R".to_vec(), rusage::section_for(licenses)]
+    let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
+    if requests.is_empty() { Vec::new() } else { vec!["-R".into(), rusage::section_for(&requests)] }
 }

@@ -1,6 +1,6 @@
 //! Parses and spells the numbers in bsub's options: counts, times, sizes and the indices of arrays.
 
-use super::conf::{self, Product};
+use super::conf;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, KIB, MIB};
 use crate::job::{JobOptions, indices};
@@ -91,7 +91,7 @@ pub fn unit_of(key: &[u8], options: &JobOptions) -> Option<f64> {
         b"-D" | b"-F" => Some(KIB),
         [b'-', ..] => conf::limit_unit(options),
         // On IBM's LSF, `LSF_ENABLE_TMP_UNIT` chooses between megabytes and the site's unit.
-        b"tmp" if conf::product(options) != Product::Volclava => {
+        b"tmp" if !conf::is_volclava(options) => {
             conf::rusage_unit(options).filter(|&unit| unit == MIB)
         }
         _ => conf::rusage_unit(options),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::conf::{self, Conf};
+use super::conf::Conf;
 use super::semantics::Bsub;
 use super::{directives, options};
 use crate::base::bytes::Word;
@@ -25,8 +25,7 @@ impl JobGrammar for Bsub {
 
         // `bsub < job.sh` always parses the directives. `bsub job.sh` does so only on IBM's LSF,
         // under -Zs or `PARSE_SETTING`.
-        let in_variable = context.env.get(PARSE_SETTING.as_bytes()).map(Word::from);
-        let parse_setting = in_variable.or_else(|| conf::setting(PARSE_SETTING, &conf.text));
+        let parse_setting = conf.get(PARSE_SETTING, context.env);
         let parses_named_script = typed.iter().any(|option| option.name == b"-Zs")
             || parse_setting.is_some_and(|value| matches!(value[..], [b'y' | b'Y', ..]));
         let mut depends_on = "LSF_ENVDIR LSB_BSUB_PARSE_SCRIPT";

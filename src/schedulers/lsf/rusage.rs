@@ -6,9 +6,11 @@ use std::ops::Range;
 
 use super::requirement;
 use crate::base::bytes::{Bytes, Word, assignment};
-use crate::job::{Change, License};
+use crate::job::Change;
 
-const OPENING: &[u8] = b"rusage[";
+/// The aliases of the built-in resources, each with the name that it stands for (`initParse`).
+pub const ALIASES: [(&[u8], &[u8]); 4] =
+    [(b"swap", b"swp"), (b"idle", b"it"), (b"login", b"ls"), (b"cpu", b"r1m")];
 
 /// One `RESOURCE=AMOUNT` entry of a `rusage` section.
 pub struct Amount<'r> {
@@ -39,15 +41,9 @@ pub fn amounts_in(requirement: &[u8], range: Range<usize>) -> impl Iterator<Item
     })
 }
 
-/// Resolves the aliases of the built-in resources (`initParse`).
+/// Returns the name that an alias stands for, and any other name as it is.
 pub fn canonical(resource: &[u8]) -> &[u8] {
-    match resource {
-        b"swap" => b"swp",
-        b"idle" => b"it",
-        b"login" => b"ls",
-        b"cpu" => b"r1m",
-        _ => resource,
-    }
+    ALIASES.iter().find(|(alias, _)| *alias == resource).map_or(resource, |(_, name)| name)
 }
 
 /// Splits an amount such as `2/job` before the slash of its method of reservation.
@@ -65,10 +61,9 @@ pub fn is_compound(requirement: &[u8]) -> bool {
     requirement.contains(&b'{') || sections(requirement).any(|it| requirement[it].contains(&b'|'))
 }
 
-/// Returns a `rusage` section that requests the licences.
-pub fn section_for(licenses: &[License]) -> Word {
-    let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
-    [OPENING, &requests.join(&b':'), b"]"].concat()
+/// Returns a `rusage` section with these requests of the form `RESOURCE=AMOUNT`.
+pub fn section_for(requests: &[Word]) -> Word {
+    [b"rusage[", &requests.join(&b':')[..], b"]"].concat()
 }
 
 /// Gives each resource its value wherever the requirements name it, and adds the other resources.
@@ -107,7 +102,7 @@ fn add(requirements: &mut Vec<Word>, requests: &[Word]) {
         requirement.splice(end..end, added.chain(requests.join(&separator)));
         return;
     }
-    let section = [OPENING, &requests.join(&b':'), b"]"].concat();
+    let section = section_for(requests);
     match requirements.last_mut() {
         Some(last) => last.extend([b" ", &section[..]].concat()),
         None => requirements.push(section),

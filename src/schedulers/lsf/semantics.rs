@@ -1,8 +1,7 @@
 //! What bsub's options and the entries of its `rusage` mean to the evaluator.
 
-use super::conf::{self, Product};
 use super::values::{self, PER_CPU, PER_NODE};
-use super::{layout, merge, numbers, options, rusage, size, write};
+use super::{conf, layout, merge, numbers, options, rusage, size, write};
 use crate::base::bytes::{Bytes, Word, assignment, show};
 use crate::base::environment::Environment;
 use crate::base::error::Error;
@@ -183,7 +182,7 @@ impl Semantics for Bsub {
             return numbers::hours_and_minutes(amount);
         }
         // A word of `args` may be for any option, and only volclava has one unit for its limits.
-        let for_args = || (conf::product(options) == Product::Volclava).then(|| b"-M".to_vec());
+        let for_args = || (conf::is_volclava(options)).then(|| b"-M".to_vec());
         let key = fact.map_or_else(for_args, |fact| self.key_of(fact));
         let key = key.filter(|key| numbers::measure_of(key) == Some(Measure::Size));
         let bare =

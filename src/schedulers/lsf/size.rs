@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::conf::{self, Product};
 use super::layout::{self, Layout, Method};
 use super::numbers::{self, real};
 use super::requirement::{self, Part};
-use super::{merge, rusage};
+use super::{conf, merge, rusage};
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{
     JobOption, JobOptions, Parsed, Size, Unreadable, ValueSource, names_or, parse_value,
@@ -20,8 +19,7 @@ const GPU_RESOURCES: &str = "ngpus_physical ngpus_excl_p ngpus_excl_t ngpus_shar
 pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let text = options.value("-R").unwrap_or_default();
     let reader = Reader { options, names };
-    let is_skipped =
-        conf::product(options) == Product::Volclava && requirement::has_loose_bracket(text);
+    let is_skipped = conf::is_volclava(options) && requirement::has_loose_bracket(text);
     let least = requirement::alternatives(text).filter(|_| !is_skipped).and_then(|alternatives| {
         let sizes = alternatives.iter().filter_map(|parts| reader.size_of_sum(parts));
         sizes.reduce(either)

@@ -74,7 +74,7 @@ pub fn changes_for(
         return Err(why);
     }
     let own = options.value(key).unwrap_or_default();
-    if conf::product(options) == Product::Volclava {
+    if conf::is_volclava(options) {
         match key {
             // volclava has no `-rn`, and reruns a job only if the job or its queue asks for that.
             b"-rn" => return Ok(Vec::new()),
@@ -122,7 +122,7 @@ fn list_syntax(key: &[u8]) -> Option<ItemList> {
 fn spell(key: &[u8], value: &[u8], options: &JobOptions) -> Result<Word, String> {
     let converted = match (numbers::measure_of(key), units::size(value)) {
         (Some(Measure::Time), _) => numbers::spell_time(value),
-        (Some(_), Some(bytes)) if conf::product(options) == Product::Volclava => {
+        (Some(_), Some(bytes)) if conf::is_volclava(options) => {
             let unit = numbers::unit_of(key, options).ok_or(UNKNOWN_UNIT)?;
             Some(numbers::spell_size(bytes, unit, key))
         }
@@ -156,7 +156,7 @@ fn obstacle(key: &[u8], options: &JobOptions) -> Option<String> {
 /// Returns why a resource cannot be written into the job's requirement.
 pub fn obstacle_to_resource(name: &[u8], options: &JobOptions) -> Option<String> {
     let requirement = options.value("-R")?;
-    let is_volclava = conf::product(options) == Product::Volclava;
+    let is_volclava = conf::is_volclava(options);
     let why = if rusage::is_compound(requirement) {
         "has alternatives or parts"
     } else if is_volclava && requirement::has_loose_bracket(requirement) {

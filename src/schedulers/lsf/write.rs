@@ -3,12 +3,11 @@
 //! An option on the command line hides all of the script's options of that name. So a requirement
 //! from the script is repeated on the command line when a resource is added to it.
 
-use std::rc::Rc;
-
+use super::merge::requirements;
 use super::options::FIRST_WINS_IN_VOLCLAVA;
 use super::rusage;
 use crate::base::bytes::{Bytes, Word};
-use crate::job::{Change, JobOption, Request, Segment, ValueSource};
+use crate::job::{Change, Request, Segment, ValueSource};
 
 pub fn write(changes: &[Change], request: &mut Request) {
     let (mut resources, mut forwarded) = (Vec::new(), None);
@@ -40,17 +39,6 @@ fn write_option(key: &[u8], value: &[u8], segment: &mut Segment) {
         if !key.is_one_of("-q -P") && value.first().is_some_and(u8::is_ascii_alphabetic) {
             option.words = vec![key.to_vec(), value.to_vec()];
         }
-    }
-}
-
-/// Returns every `-R` that counts: those of the command line, or else those of the script.
-pub fn requirements(request: &Request) -> Vec<&Rc<JobOption>> {
-    let is_requirement = |option: &&Rc<JobOption>| option.key == b"-R";
-    let typed: Vec<_> = request.segments[0].iter().filter(is_requirement).collect();
-    if typed.is_empty() {
-        request.in_files[0].iter().filter(is_requirement).collect()
-    } else {
-        typed
     }
 }
 

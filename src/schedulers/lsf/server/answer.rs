@@ -1,18 +1,16 @@
 //! Writes the answer for the printed esub: the verdict, the lines that the user is shown, and the
 //! lines for `$LSB_SUB_MODIFY_FILE`.
 
-use super::super::conf::{self, Product};
-use super::super::numbers;
-use super::fields::{self, Field, Form, HOST_SPEC, MAX_TASKS};
+use super::super::{conf, numbers};
+use super::fields::{self, Field, Form, HOST_SPEC, MAX_TASKS, RESET};
 use super::parameters::{FORMAT, Parameters};
 use crate::base::bytes::{Bytes, Word, assignment, show};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::family::server::{AcceptedOptions, Verdict};
 use crate::job::{Force, JobOptions};
 
 /// bsub copies a text into a buffer of `MAXLINELEN` bytes without a check (`extractStringValue`).
 const MAX_TEXT: usize = 4095;
-const RESET: &[u8] = b"SUB_RESET";
 
 pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     let (word, messages, changes) = match verdict {
@@ -38,10 +36,9 @@ pub fn why_cannot_set(key: &[u8], _: Force) -> Option<&'static str> {
 
 fn changes(parameters: &Parameters, acceptance: &AcceptedOptions) -> Result<Vec<Word>> {
     let AcceptedOptions { requested, result, .. } = acceptance;
-    let is_volclava = conf::product(requested) == Product::Volclava;
+    let is_volclava = conf::is_volclava(requested);
     let mut keys: Vec<Word> = acceptance.changes().into_iter().map(|(key, _)| key).collect();
-    let hides_requirement =
-        parameters.is_modification() && parameters.get("LSB_SUB_RES_REQ").is_none();
+    let hides_requirement = parameters.is_modification() && !parameters.mentions("LSB_SUB_RES_REQ");
     if let Some(needed) = result.value("-R").filter(|_| hides_requirement) {
         return Err(needs_requirement(needed));
     }
@@ -90,7 +87,7 @@ fn needs_requirement(needed: &[u8]) -> Error {
         show(needed)
     );
     let fix = "give the job's whole -R in the same command, or -Rn if it has none";
-    Error::new(cause).fix(fix).kind(ErrorKind::Conflict)
+    Error::conflict(cause).fix(fix)
 }
 
 /// Returns the lines that give an option a value, which is spelled as on bsub's command line.
@@ -108,7 +105,7 @@ fn assignments(field: &Field, value: &[u8], options: &JobOptions) -> Result<Vec<
         Form::Flag => b"Y".to_vec(),
         // IBM's LSF takes either kind of quote around a text in `select`.
         Form::Text if key == b"-R" && !value.contains(&b'\'') => {
-            let is_ibms = conf::product(options) != Product::Volclava;
+            let is_ibms = !conf::is_volclava(options);
             let respelled = value.iter().map(|&byte| match byte {
                 b'"' if is_ibms => b'\'',
                 byte => byte,
@@ -158,6 +155,5 @@ fn quoted(key: &[u8], text: &[u8]) -> Result<Word> {
 }
 
 fn conflict(key: &[u8], why: &str) -> Error {
-    let cause = format!("the site must give this job a new {}, but {why}", show(key));
-    Error::conflict(cause)
+    Error::conflict(format!("the site must give this job a new {}, but {why}", show(key)))
 }

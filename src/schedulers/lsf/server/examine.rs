@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::super::conf::{self, Conf};
+use super::super::conf::Conf;
 use super::parameters::FORMAT;
 use crate::base::bytes::{Bytes, Word, show_path};
 use crate::base::environment::Environment;
@@ -13,13 +13,13 @@ use crate::family::doctor::Doctor;
 const CHECK: &str = "server-hook";
 
 pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
-    let variable = |name| doctor.client_variable("bsub", name);
     let mut env = Environment::new(&[]);
-    env.set(&b"LSF_ENVDIR"[..], variable("LSF_ENVDIR"));
+    for name in ["LSF_ENVDIR", "LSF_SERVERDIR", "LSB_ESUB_METHOD"] {
+        env.set(name.as_bytes(), doctor.client_variable("bsub", name));
+    }
     let conf = Some(Conf::of_this_host(&env)).filter(|conf| !conf.text.is_empty())?;
-    let setting = |name| variable(name).or_else(|| conf::setting(name, &conf.text));
-    let directory = setting("LSF_SERVERDIR")?;
-    let methods = setting("LSB_ESUB_METHOD").unwrap_or_default();
+    let directory = conf.get("LSF_SERVERDIR", &env)?;
+    let methods = conf.get("LSB_ESUB_METHOD", &env).unwrap_or_default();
 
     // bsub runs the plain esub first, and then the methods in their order (`runBatchEsub`).
     let named = methods.words().map(|method| [b"esub.", method].concat());

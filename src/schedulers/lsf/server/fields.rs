@@ -27,12 +27,14 @@ pub enum Form {
     Tasks,
 }
 
+/// The value with which bmod or an esub takes an option back.
+pub const RESET: &[u8] = b"SUB_RESET";
 pub const HOST_SPEC: &str = "LSB_SUB_HOST_SPEC";
 pub const MAX_TASKS: &str = "LSB_SUB_MAX_NUM_PROCESSORS";
 
 /// The options that an esub can both see and change. Where two variables stand for one option,
 /// volclava's comes first and IBM's second.
-pub const CHANGEABLE: [Field; 32] = [
+pub const CHANGEABLE: [Field; 37] = [
     field("-J", "LSB_SUB_JOB_NAME", Form::Text),
     field("-q", "LSB_SUB_QUEUE", Form::Text),
     field("-i", "LSB_SUB_IN_FILE", Form::Text),
@@ -66,10 +68,7 @@ pub const CHANGEABLE: [Field; 32] = [
     field("-W", "LSB_SUB_RLIMIT_RUN", Form::Seconds),
     field("-p", "LSB_SUB_RLIMIT_PROCESS", Form::Count),
     field("-n", "LSB_SUB_NUM_PROCESSORS", Form::Tasks),
-];
-
-/// The changeable options that only IBM's LSF has.
-pub const ONLY_IBMS: [Field; 5] = [
+    // Only IBM's LSF has the remaining options.
     field("-G", "LSB_SUB_USER_GROUP", Form::Text),
     field("-app", "LSB_SUB3_APP", Form::Text),
     field("-cwd", "LSB_SUB3_CWD", Form::Text),
@@ -78,7 +77,7 @@ pub const ONLY_IBMS: [Field; 5] = [
 ];
 
 /// The options that an esub sees, but cannot change.
-pub const READ_ONLY: [Field; 2] = [
+const READ_ONLY: [Field; 2] = [
     field("-a", "LSB_SUB_ADDITIONAL", Form::Text),
     field("-is", "LSB_SUB2_IN_FILE_SPOOL", Form::Text),
 ];
@@ -95,13 +94,9 @@ const fn field(option: &'static str, variable: &'static str, form: Form) -> Fiel
     Field { option, variable, form }
 }
 
-pub fn changeable() -> impl DoubleEndedIterator<Item = &'static Field> {
-    CHANGEABLE.iter().chain(&ONLY_IBMS)
-}
-
 /// Iterates over every field but those of `SESSIONS`, which depend on each other.
 pub fn non_session_fields() -> impl Iterator<Item = &'static Field> {
-    changeable().chain(&READ_ONLY)
+    CHANGEABLE.iter().chain(&READ_ONLY)
 }
 
 pub fn is_shown(option: &[u8]) -> bool {
@@ -110,6 +105,6 @@ pub fn is_shown(option: &[u8]) -> bool {
 
 /// Returns the field through which an esub changes an option.
 pub fn for_changing(option: &[u8], is_volclava: bool) -> Option<&'static Field> {
-    let mut found = changeable().filter(|field| option.is_one_of(field.option));
+    let mut found = CHANGEABLE.iter().filter(|field| option.is_one_of(field.option));
     if is_volclava { found.next() } else { found.next_back() }
 }

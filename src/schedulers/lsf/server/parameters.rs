@@ -6,9 +6,9 @@
 
 use std::collections::BTreeSet;
 
-use super::fields::{self, HOST_SPEC};
+use super::fields::{self, HOST_SPEC, RESET};
 use crate::base::bytes::{Bytes, Word, is_identifier, name_of, show};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 
 /// The first words of the esub's input and of the answer. Installed hooks depend on this version.
 pub const FORMAT: &str = "hpcshim-esub 1";
@@ -20,14 +20,6 @@ struct Entry<'i> {
     name: &'i [u8],
     /// The value as it stands in the file, with any quotes and any further lines.
     raw: &'i [u8],
-}
-
-/// What the file says of one variable.
-#[derive(PartialEq)]
-pub enum Value {
-    Given(Word),
-    /// bmod takes the option back, as with `-Wn`.
-    Reset,
 }
 
 impl<'i> Parameters<'i> {
@@ -53,20 +45,18 @@ impl<'i> Parameters<'i> {
         }
     }
 
-    pub fn get(&self, variable: &str) -> Option<Value> {
-        let entry = self.0.iter().find(|entry| entry.name == variable.as_bytes())?;
-        Some(match entry.quoted() {
-            Some(text) if entry.is_unescaped() => Value::Given(text.to_vec()),
-            Some(text) => Value::Given(unescape(text)),
-            None if entry.raw == b"SUB_RESET" => Value::Reset,
-            None => Value::Given(entry.raw.to_vec()),
-        })
+    /// Whether the file gives the variable a value, or resets it.
+    pub fn mentions(&self, variable: &str) -> bool {
+        self.0.iter().any(|entry| entry.name == variable.as_bytes())
     }
 
+    /// Returns the variable's value. It has none if bmod takes the option back, as with `-Wn`.
     pub fn given(&self, variable: &str) -> Option<Word> {
-        match self.get(variable)? {
-            Value::Given(value) => Some(value),
-            Value::Reset => None,
+        let entry = self.0.iter().find(|entry| entry.name == variable.as_bytes())?;
+        match entry.quoted() {
+            Some(text) if entry.is_unescaped() => Some(text.to_vec()),
+            Some(text) => Some(unescape(text)),
+            None => (entry.raw != RESET).then(|| entry.raw.to_vec()),
         }
     }
 
@@ -92,7 +82,7 @@ impl<'i> Parameters<'i> {
             if !entry.name.is_one_of(late) && !entry.name.starts_with(b"LSB_SUB_RLIMIT_") {
                 return Err(unclear(entry.name));
             }
-            let field = fields::changeable().find(|it| entry.name.is_one_of(it.variable));
+            let field = fields::CHANGEABLE.iter().find(|it| entry.name.is_one_of(it.variable));
             let is_top_of_range = entry.name.is_one_of(fields::MAX_TASKS);
             options.extend(field.map(|it| it.option).or(is_top_of_range.then_some("-n")));
         }
@@ -142,5 +132,5 @@ pub fn unclear(variable: &[u8]) -> Error {
     );
     let fix = "put the command in a script, and leave line breaks, quotes and backslashes out of \
         -a, -f, -L and the host of -W or -c";
-    Error::new(cause).fix(fix).kind(ErrorKind::Conflict)
+    Error::conflict(cause).fix(fix)
 }

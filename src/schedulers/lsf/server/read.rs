@@ -2,7 +2,7 @@
 
 use nix::unistd::{gethostname, getuid};
 
-use super::super::conf::{self, Conf, Product};
+use super::super::conf::{self, Conf};
 use super::super::{merge, numbers};
 use super::fields::{self, Field, Form, HOST_SPEC, MAX_TASKS, SESSIONS};
 use super::parameters::{Parameters, unclear};
@@ -76,7 +76,7 @@ pub fn read(input: &[u8], env: &Environment) -> Result<Submission> {
         ..JobDescription::default()
     };
     if is_change {
-        let shown = fields().filter(|field| parameters.get(field.variable).is_some());
+        let shown = fields().filter(|field| parameters.mentions(field.variable));
         let shown: Vec<&str> = shown.map(|field| field.option).collect();
         job.known = known_of_change(&shown, &name, conf.is_volclava());
         job.existing = ExistingJob::Unknown;
@@ -158,7 +158,7 @@ pub fn describe_modification(before: &Job, after: &Job) -> Option<JobDescription
     let shown: Vec<&str> = options.filter(|option| differs(option.as_bytes())).collect();
     let name = new.value("-J").filter(|_| differs(b"-J")).unwrap_or_default();
     Some(JobDescription {
-        known: known_of_change(&shown, name, conf::product(new) == Product::Volclava),
+        known: known_of_change(&shown, name, conf::is_volclava(new)),
         existing: ExistingJob::Unknown,
         ..description(after, new, differs)
     })
@@ -199,7 +199,7 @@ fn description(
         command: "bsub",
         args,
         variables: variables.chain(conf::stand_ins(options)).collect(),
-        known: known_of_new_job(conf::product(options) == Product::Volclava),
+        known: known_of_new_job(conf::is_volclava(options)),
         ..JobDescription::default()
     }
 }

@@ -13,7 +13,7 @@ use super::fields::{CPUS_ARE_GIVEN, Fields, TASKS_ARE_GIVEN};
 use super::table::ROWS;
 use super::tres;
 use crate::base::bytes::{Bytes, Word, show};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::family::server::{JobDescription, KnownFacts};
 use crate::job::{JobOption, JobOptions, Size, ValueSource};
 use crate::profile::ResourceNames;
@@ -23,7 +23,7 @@ pub const WRAP_HEADER: &[u8] = b"#!/bin/sh\n# This script was created by sbatch 
 /// This stands for the script's path, because the server must open no path that a user names.
 const SCRIPT: &[u8] = b"/dev/null";
 /// The names that salloc gives a job whose user has chosen none.
-pub const SALLOC_NAMES: &str = "interactive no-shell";
+const SALLOC_NAMES: &str = "interactive no-shell";
 
 /// Returns the client that has probably made a new job.
 ///
@@ -43,9 +43,8 @@ pub fn interactive_client(job: &Fields) -> Client {
 /// so it can only come from elsewhere, and the server must not open a file that a user names.
 pub fn check_hosts(job: &Fields) -> Result<()> {
     match job.text("req_nodes").filter(|list| hosts::names_a_file(list)) {
-        Some(list) => Err(Error::new(format!("{} is not a list of nodes", show(list)))
-            .fix("name the nodes themselves")
-            .kind(ErrorKind::Conflict)),
+        Some(list) => Err(Error::conflict(format!("{} is not a list of nodes", show(list)))
+            .fix("name the nodes themselves")),
         None => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use crate::job::JobOptions;
 /// The options that list GPUs alone and have a field of their own.
 const GPU_LISTS: [(&str, &str); 2] =
     [("--gpus", "tres_per_job"), ("--gpus-per-socket", "tres_per_socket")];
-pub const FIELDS: [&str; 6] = [
+const FIELDS: [&str; 6] = [
     "tres_per_job",
     "tres_per_node",
     "tres_per_socket",
