@@ -33,7 +33,7 @@ pub struct Family {
     /// Whether a command that is not a launcher reads its standard input, given its name and its
     /// arguments. If it does not, `[remote]` leaves the input unread for the caller.
     pub reads_input: fn(&[u8], &[Word]) -> bool,
-    /// Whether a directory holds the family's programs. `init` and `capture` choose a preset by
+    /// Whether a directory contains the family's programs. `init` and `capture` choose a preset by
     /// this.
     pub is_installed_in: fn(&Programs) -> bool,
     /// The calls with which `doctor` tries the real programs.
@@ -112,11 +112,11 @@ pub struct Abilities {
 }
 
 /// The functions with which a scheduler merges `submit.constraint` into a request. The texts that
-/// they get are the constraints of all layers, which must hold together.
+/// they get are the constraints of the layers, and a job must satisfy all of them.
 pub struct Constraints {
     /// The NAME of each fact `option.NAME` that the site's constraint is merged into.
     pub options: &'static [&'static str],
-    /// Returns an error if the texts are invalid, or cannot hold together.
+    /// Returns an error if the texts are invalid, or cannot be combined.
     pub validate: fn(&[Text]) -> Result<()>,
     /// Decides the changes for a job, given the texts for each of its components.
     pub add_to_job: for<'p> fn(&Job, &[&[Text<'p>]], &mut Decision<'p>) -> Result<()>,

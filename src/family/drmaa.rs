@@ -51,7 +51,7 @@ pub struct DrmaaDefaults {
 
 /// Files that must exist before the program starts.
 pub struct Tree {
-    /// The directory that holds every entry. Only this user may write to it.
+    /// The directory that contains every entry. Only this user may write to it.
     pub private: PathBuf,
     pub entries: Vec<(PathBuf, TreeEntry)>,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::bytes::{Word, path_bytes};
 use crate::base::elf::is_hpcshim;
 
-/// A directory that may hold a family's programs.
+/// A directory that may contain a family's programs.
 pub struct Programs<'d>(pub &'d Path);
 
 /// The files under one prefix. `init` lists them, and passes them to
@@ -14,7 +14,7 @@ pub struct Programs<'d>(pub &'d Path);
 pub struct Installation<'i> {
     /// Every file below the prefix, with the shallowest first.
     pub files: &'i [PathBuf],
-    /// The directory that holds the programs.
+    /// The directory that contains the programs.
     pub bin: &'i Path,
 }
 

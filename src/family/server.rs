@@ -133,8 +133,8 @@ pub enum ExistingJob {
 }
 
 /// Which of the facts that pass `ServerHook::is_told` are known for one particular job. A change,
-/// for example, reveals fewer than a new job. The lists hold shell patterns for the names of facts,
-/// such as `tasks` or `resource.*`.
+/// for example, reveals fewer than a new job. The lists contain shell patterns for the names of
+/// facts, such as `tasks` or `resource.*`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KnownFacts {

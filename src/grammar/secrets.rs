@@ -1,6 +1,6 @@
 //! Hides the values that a request gives to environment variables, because they may be secrets.
 //!
-//! The log must never hold such a value. Where there is doubt, too much is hidden.
+//! The log must never contain such a value. Where there is doubt, too much is hidden.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ pub trait SecretFinder {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret>;
 }
 
-/// A part of a command line that holds the values of variables.
+/// A part of a command line that contains the values of variables.
 #[derive(Debug, PartialEq)]
 pub struct Secret {
     pub position: ValuePosition,

@@ -21,7 +21,7 @@ pub fn words(line: &str) -> Vec<Word> {
 /// Calls `parse` with the arguments and the context that a line describes.
 ///
 /// `line` is `NAME=VALUE... ARGUMENT...`, where only names with a `_` are variables. The context's
-/// directory holds `script` as the file `job`.
+/// directory contains `script` as the file `job`.
 fn in_context<T>(line: &str, script: &str, parse: impl FnOnce(&[Word], &ClientContext) -> T) -> T {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("job"), script).unwrap();

@@ -1,5 +1,5 @@
-//! App files, which hold a launcher's arguments with one program on each line: those of Open MPI's
-//! `--app` and of Hydra's `-configfile`.
+//! App files, which contain a launcher's arguments with one program on each line: those of Open
+//! MPI's `--app` and of Hydra's `-configfile`.
 
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
@@ -110,7 +110,7 @@ impl Dialect {
     }
 
     /// Returns why a word cannot be written into such a file, if it cannot.
-    fn why_cannot_hold(self, word: &[u8]) -> Option<&'static str> {
+    fn why_cannot_write(self, word: &[u8]) -> Option<&'static str> {
         if word.iter().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
             Some("a value has a space or a #, which the app file cannot hold")
         } else if self == Self::OpenMpi4 && word.find(b"//").is_some() {
@@ -149,7 +149,7 @@ impl AppFile {
         if let Some(ambiguity) = self.ambiguity {
             return Err(ambiguity);
         }
-        if let Some(why) = self.why_cannot_hold(&edits) {
+        if let Some(why) = self.why_cannot_write(&edits) {
             return Err(Obstacle::new(why));
         }
         let copy =
@@ -162,7 +162,7 @@ impl AppFile {
         Ok(())
     }
 
-    fn why_cannot_hold(&self, edits: &[Patch]) -> Option<&'static str> {
+    fn why_cannot_write(&self, edits: &[Patch]) -> Option<&'static str> {
         if edits.iter().any(Patch::adds_empty_word) {
             return Some("a value is empty, which the app file cannot hold");
         }
@@ -174,7 +174,7 @@ impl AppFile {
                 return Some("a value that must change is quoted together with its name");
             }
         }
-        edits.iter().flat_map(Patch::new_words).find_map(|it| self.dialect.why_cannot_hold(it))
+        edits.iter().flat_map(Patch::new_words).find_map(|it| self.dialect.why_cannot_write(it))
     }
 
     /// Fails if the file yielded no line, so that its programs are not known. `option` is the one

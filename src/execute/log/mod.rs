@@ -157,7 +157,8 @@ fn server_call(
     })
 }
 
-/// Returns the job's facts as JSON, with the value hidden for each option that may hold a secret.
+/// Returns the job's facts as JSON, with the value hidden for each option that may contain a
+/// secret.
 fn facts_without_secrets(facts: Facts) -> Value {
     let (mut json, semantics) = (facts.to_json(), facts.job.semantics);
     for name in

@@ -1,7 +1,7 @@
 //! Keeps the values of forwarded variables out of the log, whether the user or the profile forwards
 //! them.
 //!
-//! Only a command's grammar knows which arguments hold such values. This module chooses the
+//! Only a command's grammar knows which arguments contain such values. This module chooses the
 //! grammar, and hides the values that the grammar finds. Where there is doubt, it hides too much.
 
 use std::ops::Range;

@@ -51,7 +51,7 @@ pub struct HydraOption {
     pub value: Option<OptionValue>,
     /// The variable that the option sets, if it is `-genv` or `-env`.
     pub variable: Option<VariableOption>,
-    /// The index of the option's last argument. It is `None` if we cannot tell whether the option
+    /// The index of the option's last argument. It is `None` if it is not known whether the option
     /// takes the next argument as its value.
     last: Option<usize>,
 }

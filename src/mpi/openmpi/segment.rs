@@ -19,9 +19,8 @@ const FLAGS: &str = "allow-run-as-root bind-to-core bind-to-socket bycore bynode
     show-progress soft stop-in-app stop-in-init stop-on-exec system-server tag-output \
     timestamp-output tv use-hwthread-cpus use-regexp v verbose xml";
 const TAKES_VALUE: &str = "H N add-host add-hostfile app-pmix-prefix arch bind-to bindto c \
-    cartofile \
-    cf cpu-list cpu-set cpus-per-proc cpus-per-rank debugger default-hostfile display file \
-    forward-signals gpu-support hnp host hostfile initial-errhandler keepalive launch-agent \
+    cartofile cf cpu-list cpu-set cpus-per-proc cpus-per-rank debugger default-hostfile display \
+    file forward-signals gpu-support hnp host hostfile initial-errhandler keepalive launch-agent \
     machinefile map-by mapby max-restarts max-vm-size memory-alloc-kinds n np npernode npersocket \
     ompi-server output output-directory output-filename path personality pmix-prefix ppr prefix \
     preload-files pset rank-by rankby rankfile report-events report-pid report-uri rf rtos \

@@ -48,7 +48,7 @@ impl SetupScript {
     }
 
     /// Writes a job script to a temporary file on the remote host. `path` must come from
-    /// `scratch::path_for_script`.
+    /// `call::path_for_script`.
     pub fn place_script(&mut self, path: &[u8], text: &[u8]) {
         let message = self.message("the script cannot be written to /tmp", "make room there");
         self.add_command("hpcshim_place_script", &[path, &encode(text), &message]);
@@ -64,13 +64,13 @@ impl SetupScript {
         );
     }
 
-    pub fn enter(&mut self, directory: &Directory, entering: DirectoryNeed) {
+    pub fn enter(&mut self, directory: &Directory, need: DirectoryNeed) {
         let (shown_base, base, rest) = match directory {
             Directory::Path(path) => ("", "", path),
             Directory::BelowHome(rest) => ("~", "\"$HOME\"", rest),
         };
         let mut line = [b"hpcshim_enter ", base.as_bytes(), &shell_word(rest)].concat();
-        if let DirectoryNeed::Required = entering {
+        if let DirectoryNeed::Required = need {
             let cause = format!(
                 "the job cannot start in {shown_base}{}, which cannot be entered",
                 show(rest)

@@ -98,8 +98,8 @@ impl Merger {
         self.options.put(option);
     }
 
-    /// The queues of one source add up, and replace those of the weaker sources. That holds across
-    /// all scopes, and for soft queues too.
+    /// The queues of one source add up, and replace those of the weaker sources. That applies
+    /// across all scopes, and to soft queues too.
     fn add_queues(&mut self, queues: &JobOption) {
         if !std::mem::replace(&mut self.source_has_queues, true) {
             QUEUE_KEYS.as_bytes().words().for_each(|key| _ = self.options.remove(key));

@@ -17,9 +17,9 @@ pub fn may_satisfy(pattern: &[u8], expression: &[u8]) -> bool {
     if !is_expression(expression) || expression.len() >= MAX_LENGTH {
         return matches_pattern(pattern, expression);
     }
-    let mut evaluator = Evaluator { pattern: &tokens(pattern), rest: expression };
-    match evaluator.any_of() {
-        Some(share) if evaluator.rest.is_empty() => share > Share::NoName,
+    let mut matcher = Matcher { pattern: &tokens(pattern), rest: expression };
+    match matcher.any_of() {
+        Some(share) if matcher.rest.is_empty() => share > Share::NoName,
         _ => matches_pattern(pattern, expression),
     }
 }
@@ -68,15 +68,15 @@ enum Share {
 
 /// Parses an expression by recursive descent, and evaluates it on the way. Each method returns
 /// `None` for a syntax error.
-struct Evaluator<'e> {
+struct Matcher<'e> {
     pattern: &'e [&'e [u8]],
     rest: &'e [u8],
 }
 
-impl Evaluator<'_> {
+impl Matcher<'_> {
     fn any_of(&mut self) -> Option<Share> {
         let mut share = self.all_of()?;
-        while self.takes(b'|') {
+        while self.eat(b'|') {
             share = share.max(self.all_of()?);
         }
         Some(share)
@@ -84,22 +84,22 @@ impl Evaluator<'_> {
 
     fn all_of(&mut self) -> Option<Share> {
         let mut share = self.term()?;
-        while self.takes(b'&') {
+        while self.eat(b'&') {
             share = share.min(self.term()?);
         }
         Some(share)
     }
 
     fn term(&mut self) -> Option<Share> {
-        if self.takes(b'!') {
+        if self.eat(b'!') {
             return Some(match self.term()? {
                 Share::NoName => Share::AllNames,
                 Share::SomeNames => Share::SomeNames,
                 Share::AllNames => Share::NoName,
             });
         }
-        if self.takes(b'(') {
-            return self.any_of().filter(|_| self.takes(b')'));
+        if self.eat(b'(') {
+            return self.any_of().filter(|_| self.eat(b')'));
         }
         // An operator ends a pattern even inside square brackets, as it does on the server.
         let length = self.rest.iter().take_while(|byte| !OPERATORS.contains(byte)).count();
@@ -111,7 +111,8 @@ impl Evaluator<'_> {
         })
     }
 
-    fn takes(&mut self, operator: u8) -> bool {
+    /// Consumes `operator` if it comes next, and returns whether it did.
+    fn eat(&mut self, operator: u8) -> bool {
         self.rest = self.rest.trim_ascii_start();
         self.rest.strip_prefix(&[operator]).map(|rest| self.rest = rest).is_some()
     }
@@ -158,7 +159,8 @@ fn covers(wide: &[&[u8]], narrow: &[&[u8]]) -> bool {
 }
 
 /// Whether two patterns can be walked to their ends side by side. A `*` in `one` absorbs any tokens
-/// of `other`, and the reverse holds if `is_mutual`. All other tokens must `agree` in pairs.
+/// of `other`, and if `is_mutual`, a `*` in `other` absorbs those of `one` too. All other tokens
+/// must `agree` in pairs.
 fn align(one: &[&[u8]], other: &[&[u8]], is_mutual: bool, agree: fn(&[u8], &[u8]) -> bool) -> bool {
     // `reached[n]` says whether the tokens of `one` so far can be aligned with the first n tokens
     // of `other`.

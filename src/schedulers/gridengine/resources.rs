@@ -23,7 +23,7 @@ const OTHERS: &str = "arch=a calendar=c cpu devices=devs display_win_gui=dwg exc
     np_load_medium=nlm np_load_short=nls num_proc=p qname=q rerun=re seq_no=seq slots=s tmpdir=tmp";
 
 /// Looks a built-in resource up by either name. Returns both names, the full one first, and the
-/// kind of quantity that it holds.
+/// kind of quantity that it measures.
 fn built_in(name: &[u8]) -> Option<([&'static [u8]; 2], Option<Measure>)> {
     let tables = [(TIMES, Some(Measure::Time)), (SIZES, Some(Measure::Size)), (OTHERS, None)];
     tables.into_iter().find_map(|(table, measure)| {

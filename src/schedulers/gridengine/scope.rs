@@ -31,7 +31,7 @@ impl Scope {
     }
 
     /// Returns the key of a resource or an option in this scope, such as `h_vmem:master`. No name
-    /// of a resource can hold a colon.
+    /// of a resource can contain a colon.
     pub fn key(self, name: &[u8]) -> Word {
         if self == Self::Global { name.to_vec() } else { [name, self.name()].join(&b':') }
     }

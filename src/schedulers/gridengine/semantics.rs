@@ -21,7 +21,7 @@ const LISTS: &str = "q masterq ac dc sc hold_jid hold_jid_ad M o e i S";
 
 /// The kinds of Grid Engine command that create a job.
 ///
-/// Each `Launcher` in `mod.rs` holds one as its grammar. It implements `JobGrammar` in `parse.rs`,
+/// Each `Launcher` in `mod.rs` has one as its grammar. It implements `JobGrammar` in `parse.rs`,
 /// and `Semantics` here.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Client {

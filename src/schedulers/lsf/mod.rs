@@ -105,7 +105,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
     };
     let file = installation.find("lsf.conf");
     // The variable overrides lsf.conf, so it must name the directory that has eauth and esub. That
-    // is `etc` on IBM's LSF, but `sbin` on volclava, whose `etc` holds the configuration.
+    // is `etc` on IBM's LSF, but `sbin` on volclava, whose `etc` contains the configuration.
     let in_file = file.and_then(|it| conf::setting("LSF_SERVERDIR", &std::fs::read(it).ok()?));
     let in_file = in_file.map(|it| it.as_path().to_owned()).filter(|it| it.is_dir());
     let with_eauth = beside_programs("sbin").filter(|it| it.join("eauth").exists());

@@ -77,7 +77,7 @@ pub fn array_elements(name: &[u8]) -> Option<f64> {
     indices::count(&list)
 }
 
-/// Returns whether an option or a resource holds a time or a size.
+/// Returns `Time` or `Size` for an option or a resource whose value is one of those.
 pub fn measure_of(key: &[u8]) -> Option<Measure> {
     if key.is_one_of("-W -We -c -ptl -eptl -wt -mig") {
         return Some(Measure::Time);

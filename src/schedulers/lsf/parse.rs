@@ -74,7 +74,7 @@ impl SecretFinder for Bsub {
         if !words[index].starts_with(b"-env") {
             return None;
         }
-        // Any other word is a mistyped `-env`, such as `-env=A=1`, and holds the list itself.
+        // Any other word is a mistyped `-env`, such as `-env=A=1`, and contains the list itself.
         let option = options::read_one(words, index, false).ok()?;
         let position = option.map_or(ValuePosition::whole(index), |it| it.position);
         Some(Secret { position, form: SecretForm::List })

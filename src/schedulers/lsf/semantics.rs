@@ -53,7 +53,7 @@ impl Semantics for Bsub {
         queue_names(options.value("-q")?.words())
     }
 
-    /// `-J` holds both the name and the array, as in `name[1-9]`.
+    /// `-J` gives both the name and the array, as in `name[1-9]`.
     fn name<'o>(&self, options: &'o JobOptions) -> Option<&'o [u8]> {
         options.value("-J")?.fields(b'[').next().filter(|name| !name.is_empty())
     }

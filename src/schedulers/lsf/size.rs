@@ -18,14 +18,14 @@ const GPU_RESOURCES: &str = "ngpus_physical ngpus_excl_p ngpus_excl_t ngpus_shar
 /// Returns the least of each quantity over the alternatives of the job's requirement.
 pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let text = options.value("-R").unwrap_or_default();
-    let reader = Reader { options, names };
+    let sizer = PartSizer { options, names };
     let is_skipped = conf::is_volclava(options) && requirement::has_loose_bracket(text);
     let least = requirement::alternatives(text).filter(|_| !is_skipped).and_then(|alternatives| {
-        let sizes = alternatives.iter().filter_map(|parts| reader.size_of_sum(parts));
+        let sizes = alternatives.iter().filter_map(|parts| sizer.size_of_sum(parts));
         sizes.reduce(either)
     });
     let mut size = least.unwrap_or_else(|| {
-        let unreadable = reader.unreadable_requirement();
+        let unreadable = sizer.unreadable_requirement();
         let [unreadable_counts, unreadable_gpus] = [unreadable.clone(), unreadable.clone()];
         Size { unreadable_counts, unreadable_gpus, unreadable_mem: unreadable, ..Size::default() }
     });
@@ -131,12 +131,12 @@ fn unreadable_size(option: &JobOption, unit: Option<f64>) -> Unreadable {
 }
 
 /// The job and the site's names, for computing the size of each part of the requirement.
-struct Reader<'a> {
+struct PartSizer<'a> {
     options: &'a JobOptions,
     names: &'a ResourceNames<'a>,
 }
 
-impl Reader<'_> {
+impl PartSizer<'_> {
     fn unreadable_requirement(&self) -> Option<Unreadable> {
         self.options.get("-R").map(Unreadable::spelling_of)
     }

@@ -90,7 +90,7 @@ pub fn changes_for(
         (b"-J", _) if value.contains(&b'[') => {
             return Err("the brackets would change how often the job runs".into());
         }
-        // `-J` also holds the indices of an array, which a new name must keep.
+        // `-J` also contains the indices of an array, which a new name must keep.
         (b"-J", _) => [value, &own[own.find(b"[").unwrap_or(own.len())..]].concat(),
         // `-gpu -` has no items, and leaves all of them to the cluster.
         (_, Some(list)) if own != b"-" && value != b"-" => list.merged(own, value, force),

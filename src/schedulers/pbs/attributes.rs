@@ -1,8 +1,8 @@
 //! The attributes of a job that `-W` sets by name.
 //!
-//! Each attribute is overridden independently of the others, so the merged options hold each under
-//! a key such as `-W umask`. Under `-W` itself they hold the list of all winning attributes, which
-//! is the fact `option.W`.
+//! Each attribute is overridden independently of the others, so each has a key of its own in the
+//! merged options, such as `-W umask`. The value of the key `-W` itself is the list of all winning
+//! attributes, which is the fact `option.W`.
 
 use super::lists::Item;
 use crate::base::bytes::{Bytes, Word, assignment};
@@ -33,8 +33,8 @@ pub const OPTIONS: [(&str, &str); 16] = [
 const OF_TORQUE: [(&str, &str); 2] = [("-d", "pbs_o_initdir"), ("-t", "job_array_request")];
 
 /// Returns the key of an attribute in the merged options. Both servers ignore the case of its name
-/// (`find_attr`). TORQUE's `x` holds a list of requests to Moab, such as `x=FLAGS:ADVRES`, and each
-/// of those has a key of its own.
+/// (`find_attr`). TORQUE's `x` is a list of requests to Moab, such as `x=FLAGS:ADVRES`, and each of
+/// those has a key of its own.
 pub fn key_of(item: &Item) -> Word {
     let mut name = item.name.clone();
     if name == b"x" {
@@ -44,7 +44,8 @@ pub fn key_of(item: &Item) -> Word {
     [PREFIX, &name.to_ascii_lowercase()].concat()
 }
 
-/// Returns an item of `list` as the merged options hold it. Its value is `NAME=VALUE`.
+/// Converts an item of the `-W` option `list` into an entry of the merged options, whose value is
+/// `NAME=VALUE`.
 pub fn merged_form(item: &Item, list: &JobOption) -> JobOption {
     JobOption::new(key_of(item), assignment(&item.name, &item.value), list.source.clone())
 }

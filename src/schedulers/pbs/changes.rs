@@ -129,7 +129,8 @@ fn option_change(dialect: &Dialect, wanted: &Translated, options: &JobOptions) -
     Ok(vec![(key, Some(value))])
 }
 
-/// Works out the site's attributes that the job lacks, which one more `-W` then adds.
+/// Returns the changes that add the site's attributes which the job lacks, usually as one more
+/// `-W`.
 fn attribute_changes(
     dialect: &Dialect,
     list: &[u8],

@@ -7,7 +7,7 @@ use crate::base::units;
 use crate::grammar::quoting::{is_quote, unquoted_fields};
 use crate::job::JobOptions;
 
-/// The keys that hold such a list. On TORQUE, `ncpus=4:gpus=2` has the form of one too.
+/// The keys whose value is such a list. On TORQUE, `ncpus=4:gpus=2` has the form of one too.
 pub const LISTS: [&str; 4] = ["select", "nodes", "-L", "ncpus"];
 
 /// One of the `+`-separated parts of a list, such as `2:ncpus=4`: a count, and the resources that
@@ -26,7 +26,7 @@ pub fn resources_in_chunks(options: &JobOptions) -> impl Iterator<Item = (&[u8],
     LISTS.iter().filter_map(|key| options.value(key)).flat_map(chunks).flat_map(Chunk::resources)
 }
 
-/// Returns the value of `nodes` as a plain list. What follows a `#` holds for every part, so that
+/// Returns the value of `nodes` as a plain list. What follows a `#` applies to every part, so that
 /// `1+n7#ppn=3` is `1:ppn=3+n7:ppn=3` (`mod_spec` in both servers).
 pub fn node_list(nodes: &[u8]) -> Word {
     let Some((list, for_all)) = nodes.cut(b'#') else { return nodes.to_vec() };

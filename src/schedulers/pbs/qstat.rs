@@ -4,7 +4,7 @@ use super::quantities;
 use crate::base::bytes::{Bytes, Word};
 use crate::family::doctor::{Doctor, Queue, values_in};
 
-/// Returns the queues. The server's own limit holds for a queue that has none (`chk_resc_limits`).
+/// Returns the queues. The server's own limit applies to a queue that has none (`chk_resc_limits`).
 /// A limit on memory is for the whole job, and so for its only node too.
 pub fn queues(doctor: &mut dyn Doctor) -> Option<Vec<Queue>> {
     let answer = ask_for_attributes("qstat -Qf", doctor)?;

@@ -257,7 +257,7 @@ impl Semantics for Dialect {
         exports
     }
 
-    /// A `-v` on the command line hides the script's, so the change holds the whole list.
+    /// A `-v` on the command line hides the script's, so the change must contain the whole list.
     fn forward<'p>(
         &self,
         forwarding: &Forwarding<'p>,

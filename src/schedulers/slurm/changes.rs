@@ -57,7 +57,7 @@ pub fn changes_for(
 fn affects_tasks(client: Client, key: &[u8], options: &JobOptions) -> bool {
     key.is_one_of(task_count::KEYS)
         || client == Client::Srun
-            && key.is_one_of(task_count::MEMORY_KEYS)
+            && key.is_one_of(task_count::CPU_RAISING_KEYS)
             && cpus_per_task(options).is_some()
 }
 
@@ -81,7 +81,7 @@ fn tasks_to_spell_out(
     let changed = with_changes(options, changes);
     let (is_srun, affects_tasks) = (client == Client::Srun, affects_tasks(client, key, options));
     let has_other_memory =
-        key.is_one_of(task_count::MEMORY_KEYS) && changed.value(key) != options.value(key);
+        key.is_one_of(task_count::CPU_RAISING_KEYS) && changed.value(key) != options.value(key);
     // This closure returns whether a changed request keeps its number of tasks. It fails with the
     // reason if the change brings about a new clash.
     let keeps_tasks = |changed: &JobOptions| {

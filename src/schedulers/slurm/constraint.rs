@@ -1,4 +1,4 @@
-//! Merges the site's constraint with the user's, so that both hold.
+//! Merges the site's constraint with the user's, so that a job must satisfy both.
 //!
 //! Slurm evaluates operators from left to right, but lets `&` bind tighter where a feature is
 //! changeable, and parentheses do not nest. So the site's constraint is converted into clauses
@@ -31,7 +31,7 @@ pub struct SiteConstraint {
     /// Whether `text` can be used as it was written. It cannot if its bracket must move to the
     /// front.
     is_in_order: bool,
-    /// Everything outside the bracket, as clauses that must all hold. Each is one feature, or
+    /// Everything outside the bracket, as clauses that must all be true. Each is one feature, or
     /// alternatives in parentheses such as `(a|b)`.
     clauses: Vec<Word>,
 }
@@ -173,8 +173,8 @@ impl SiteConstraint {
         &self.text
     }
 
-    /// Returns an expression under which both the site's constraint and the user's hold. The
-    /// user's may be empty.
+    /// Returns an expression that requires both the site's constraint and the user's. The user's
+    /// may be empty.
     pub fn merge(&self, user: &[u8]) -> MergeResult {
         if self.is_in_order && (user.is_empty() || user == self.text) {
             return MergeResult::Text(self.text.clone());
@@ -204,8 +204,8 @@ fn has_count(terms: &[Term]) -> bool {
 }
 
 /// Converts the terms outside a bracket, evaluated from left to right, into clauses that must all
-/// hold: `r&s|t` gives `r|t` and `s|t`. Returns `None` as soon as the clauses exceed Slurm's limit,
-/// which also bounds the work.
+/// be true: `r&s|t` gives `r|t` and `s|t`. Returns `None` as soon as the clauses exceed Slurm's
+/// limit, which also bounds the work.
 fn clauses<'t>(terms: &[Term<'t>]) -> Option<Vec<Clause<'t>>> {
     let mut all: Vec<Clause> = Vec::new();
     for term in terms.iter().filter(|term| !term.is_bracket()) {
@@ -322,10 +322,10 @@ mod tests {
     }
 
     /// Whether a node satisfies `terms`. The bits of `node` are its features, with `a` the lowest.
-    fn holds(terms: &[Term], node: u8, and_binds_tighter: bool) -> bool {
+    fn satisfies(terms: &[Term], node: u8, and_binds_tighter: bool) -> bool {
         let one = |term: &Term| match term.inner.as_slice() {
             [] => node & 1 << (term.text[0] - b'a') != 0,
-            inner => holds(inner, node, and_binds_tighter),
+            inner => satisfies(inner, node, and_binds_tighter),
         };
         if and_binds_tighter {
             return terms
@@ -367,9 +367,10 @@ mod tests {
                 continue;
             }
             for (node, tighter) in (0..32).flat_map(|node| [(node, false), (node, true)]) {
-                let both = holds(&site_terms, node, false) && holds(&user_terms, node, tighter);
+                let both =
+                    satisfies(&site_terms, node, false) && satisfies(&user_terms, node, tighter);
                 assert_eq!(
-                    holds(&merged_terms, node, tighter),
+                    satisfies(&merged_terms, node, tighter),
                     both,
                     "{site} and {user} gave {merged}"
                 );

@@ -18,8 +18,8 @@ use crate::profile::ResourceNames;
 const COUNT_KEYS: &str =
     "--ntasks --ntasks-per-node --ntasks-per-gpu --cpus-per-task --cpus-per-gpu --mincpus";
 
-/// The counts of one component. `size.rs` makes facts of them, and `set` and `defaults` compare
-/// them before and after a change.
+/// The numbers of nodes, tasks and GPUs of one component. `size.rs` makes facts of them, and `set`
+/// and `defaults` compare them before and after a change.
 pub struct Counts {
     /// The fewest nodes that the job can get.
     pub nodes: f64,

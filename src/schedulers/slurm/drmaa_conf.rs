@@ -60,7 +60,7 @@ pub fn print(dictionary: &Dictionary) -> Word {
     dictionary.iter().flat_map(entry).collect()
 }
 
-/// A recursive-descent parser, which holds the text that remains to be parsed.
+/// A recursive-descent parser. Its field is the text that remains to be parsed.
 struct Parser<'t>(&'t [u8]);
 
 impl<'t> Parser<'t> {

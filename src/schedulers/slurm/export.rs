@@ -69,9 +69,9 @@ pub fn forward<'p>(
         };
         decision.conflicts.push(conflict);
     }
+    // salloc starts no task, so a value for the job alone is left to the srun or mpirun inside it.
     if client != Client::Salloc {
         forwarding.explain(KEY, &mut decision.reasons);
-    // salloc starts no task, so a value for the job alone is left to the srun or mpirun inside it.
     } else if forwarding.variables.iter().all(|variable| !variable.needs_value) {
         forwarding.explain("inheritance", &mut decision.reasons);
     }

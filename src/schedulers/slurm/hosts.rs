@@ -42,7 +42,7 @@ pub fn read_files(request: &mut Request, context: &ClientContext) {
     }
 }
 
-/// Whether this entry holds the hosts of a file, rather than a real option.
+/// Whether this entry lists the hosts of a file, rather than a real option.
 pub fn is_file_content(option: &JobOption) -> bool {
     option.key.starts_with(FILE_PREFIX)
 }
@@ -103,7 +103,7 @@ pub fn expand(list: &[u8]) -> Option<Vec<Word>> {
 }
 
 fn expand_with(list: &[u8], keeps_repeated: bool) -> Option<Vec<Word>> {
-    // Braces hold a part of the network's topology, whose hosts only the controller knows.
+    // Braces name a part of the network's topology, whose hosts only the controller knows.
     if list.contains(&b'{') || names_a_file(list) {
         return None;
     }

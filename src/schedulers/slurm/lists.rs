@@ -21,14 +21,15 @@ fn syntax(key: &[u8]) -> ItemList {
     ItemList { separator: b',', is_same }
 }
 
-/// Whether the user has written a list that asks for nothing, which beats a default.
+/// Whether a list explicitly asks for nothing, as `--gres=none` does. Such a list of the user's
+/// beats a default.
 pub fn is_emptied(key: &[u8], list: &[u8]) -> bool {
     list.is_empty()
         || key == b"--gres" && gres::is_none(list)
         || key == b"--dependency" && list == b"0"
 }
 
-/// Returns the user's list with the site's items, or else the reason why one list cannot hold both.
+/// Returns the user's list with the site's items, or else the reason why the two cannot be joined.
 pub fn merged(site: &Translated, force: Force, options: &JobOptions) -> Result<Word, &'static str> {
     let Translated { key, value: items } = site;
     let user = match options.value(key) {
@@ -53,8 +54,7 @@ pub fn merged(site: &Translated, force: Force, options: &JobOptions) -> Result<W
     }
 }
 
-/// Returns a list of resources without the items for whose `Item::subject` the function
-/// `is_dropped` holds.
+/// Returns a list of resources without some items. `is_dropped` gets each item's `Item::subject`.
 pub fn without(list: &[u8], is_dropped: impl Fn(&[u8]) -> bool) -> Word {
     let kept = list.fields(b',').filter(|item| !is_dropped(Item::parse(item).subject()));
     kept.collect::<Vec<_>>().join(&b',')

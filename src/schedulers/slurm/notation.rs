@@ -9,7 +9,7 @@ use crate::sys::matches_pattern;
 
 /// The options whose values Slurm matches without regard to case. The controller turns an account
 /// and a wckey into lower case (slurmctld/job_mgr.c, `validate_job_create_req`), and finds a QOS or
-/// a cluster in any case (common/assoc_mgr.c). The other options hold keywords, which the clients
+/// a cluster in any case (common/assoc_mgr.c). The other options take keywords, which the clients
 /// compare likewise. The names of partitions, reservations, features, licences and generic
 /// resources must match exactly.
 const IGNORING_CASE: &str = "account qos wckey cluster clusters mail-type exclusive hint \

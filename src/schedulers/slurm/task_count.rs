@@ -1,7 +1,7 @@
 //! Works out how often srun starts its program, so that `set` and `defaults` can keep that number.
 //!
 //! Without a number of tasks, srun starts one task on each node. But with `--cpus-per-task` it
-//! starts as many as the job's CPUs can hold (srun/srun_job.c, `_set_ntasks`). So under
+//! starts as many as fit on the job's CPUs (srun/srun_job.c, `_set_ntasks`). So under
 //! `--exclusive`, `srun -c 1 echo x` prints 20 lines on a node with 20 CPUs. A plain srun in the
 //! job of an sbatch or salloc gets the job's options through variables, and does the same.
 
@@ -19,7 +19,7 @@ pub const KEYS: &str = "--nodes --nodelist --nodefile --distribution --spread-jo
 const SPARE_CPU_KEYS: &str = "--mincpus --core-spec --thread-spec --sockets-per-node \
     --cores-per-socket --threads-per-core --extra-node-info --hint";
 /// The options for which a partition with MaxMemPerCPU gives a job more CPUs.
-pub const MEMORY_KEYS: &str = "--mem --mem-per-cpu";
+pub const CPU_RAISING_KEYS: &str = "--mem --mem-per-cpu";
 /// The options, other than lists of resources, that decide which nodes a job gets.
 const PLACING_KEYS: &str = "--nodes --nodelist --nodefile --gpus --gpus-per-node \
     --gpus-per-socket --gpus-per-task --cpus-per-gpu --mem-per-gpu";
@@ -32,7 +32,7 @@ pub enum TaskCount {
     /// The number of tasks on each node, and the fewest and the most nodes that the scheduler may
     /// choose.
     PerNode(f64, (f64, f64)),
-    /// As many tasks as the job's CPUs can hold. The fields are what that number depends on: the
+    /// As many tasks as fit on the job's CPUs. The fields are what that number depends on: the
     /// fewest and the most nodes, the CPUs of a task, and the options that add CPUs.
     ByCpus((f64, f64), f64, Vec<Word>),
     /// The job has room for a number of tasks that only its GPUs imply, as in `-G2

@@ -42,7 +42,7 @@ pub fn changes(value: &[u8], force: Force, options: &JobOptions) -> Changes {
     Ok(changes.into_iter().map(Into::into).collect())
 }
 
-/// Gives each part of `nodes` the GPUs. What follows a `#` holds for every part, so a count that
+/// Gives each part of `nodes` the GPUs. What follows a `#` applies to every part, so a count that
 /// stands there is replaced there.
 fn on_each_node(nodes: &[u8], value: &[u8]) -> Word {
     let mut sections = nodes.fields(b'#');

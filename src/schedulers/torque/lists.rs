@@ -29,7 +29,7 @@ fn length_of_bare_value(text: &[u8]) -> usize {
     text.iter().position(is_end).unwrap_or(text.len())
 }
 
-/// Returns what one `-W` sets. It holds a single attribute, whatever commas follow, and all quotes
+/// Returns what one `-W` sets. That is a single attribute, whatever commas follow, and all quotes
 /// are dropped (`get_name_value`). Without a name it is `x`, whose value is a list of requests to
 /// Moab, such as `FLAGS:ADVRES;NACCESSPOLICY:SINGLEJOB`. Each of those is returned as an item.
 pub fn attributes_in(text: &[u8]) -> Vec<Item> {

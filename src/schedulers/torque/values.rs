@@ -86,7 +86,7 @@ pub fn incompatibilities(options: &JobOptions, _: &ResourceNames) -> Vec<String>
         all.extend(rejected.map(|key| format!("qsub rejects {key} beside -L")));
     }
     // A TORQUE with cgroups rejects a limit on virtual memory that is below the job's memory
-    // (`is_memory_request_valid`). Without cgroups, the smaller limit would hold.
+    // (`is_memory_request_valid`). Without cgroups, the smaller limit would apply.
     let first_of = |keys: [&str; 2]| keys.into_iter().find_map(|key| given(options, key));
     if let (Some(limit), Some(memory)) = (first_of(["vmem", "pvmem"]), first_of(["mem", "pmem"]))
         && bytes(&limit.value).is_some_and(|it| it > 0.0 && Some(it) < bytes(&memory.value))

@@ -21,11 +21,11 @@ pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     let mut lines: Vec<Word> = vec![FORMAT.into()];
     match verdict {
         Verdict::Refuse(why) => lines.push(format!("RESULT STATE REJECT {}", one_line(why)).into()),
-        Verdict::Accept(acceptance) => {
+        Verdict::Accept(accepted) => {
             let mut parameters = confirmations(&Parameters::parse(input)?)?;
-            parameters.extend(changes(acceptance)?);
+            parameters.extend(changes(accepted)?);
             lines.extend(parameters.into_values());
-            let warnings = acceptance.warnings.iter();
+            let warnings = accepted.warnings.iter();
             lines.extend(warnings.map(|text| format!("LOG WARNING {}", one_line(text)).into()));
             lines.push("RESULT STATE CORRECT".into());
         }
@@ -49,9 +49,9 @@ pub fn confirmations(job: &Parameters) -> Result<Lines> {
     confirmed.map(|(name, value)| Ok((name.clone(), line(name, Some(value))?))).collect()
 }
 
-fn changes(acceptance: &AcceptedOptions) -> Result<Lines> {
+fn changes(accepted: &AcceptedOptions) -> Result<Lines> {
     let [before, after] =
-        [&acceptance.requested, &acceptance.result].map(|it| to_parameters::of_options(it).by_name);
+        [&accepted.requested, &accepted.result].map(|it| to_parameters::of_options(it).by_name);
     let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = names.into_iter().filter(|&name| before.get(name) != after.get(name));
     changed.map(|name| Ok((name.clone(), line(name, after.get(name))?))).collect()
@@ -106,7 +106,7 @@ fn is_valid(name: &[u8], value: &[u8]) -> bool {
     }
 }
 
-/// Returns a message as one line that qmaster can hold.
+/// Returns a message as one line that fits into qmaster's buffers.
 fn one_line(message: &str) -> String {
     let words: Vec<_> = message.split_whitespace().collect();
     let mut line = show(words.join(" ").as_bytes()).to_string();

@@ -106,7 +106,8 @@ impl Parameters {
         self.by_name.insert(name.into(), value.into());
     }
 
-    /// Iterates over the values of a variable. It has several if another's name holds a newline.
+    /// Iterates over the values of a variable. There can be several, because a newline in another
+    /// variable's name can forge a line for this one.
     pub fn variable(&self, name: &str) -> impl Iterator<Item = &[u8]> {
         let lines = self.variables.iter();
         lines.filter_map(move |line| line.strip_prefix(name.as_bytes())?.strip_prefix(b" "))

@@ -18,10 +18,14 @@ pub const UNBOUNDED: u32 = 9_999_999;
 pub fn of_options(options: &JobOptions) -> Parameters {
     let mut job = Parameters::default();
     for (name, key) in OF_OPTIONS.into_iter().chain([("masterq", "-q:master")]) {
-        options.value(key).into_iter().for_each(|value| job.set(name, value));
+        if let Some(value) = options.value(key) {
+            job.set(name, value);
+        }
     }
     for (name, key, value) in [("h", "-h", "u"), ("notify", "-notify", "y")] {
-        options.get(key).into_iter().for_each(|_| job.set(name, value));
+        if options.get(key).is_some() {
+            job.set(name, value);
+        }
     }
     for (scope, parameter) in RESOURCE_LISTS {
         let resources = options.iter().filter(|option| option.is_resource());
@@ -53,29 +57,29 @@ pub fn of_options(options: &JobOptions) -> Parameters {
 /// gives.
 pub fn of_job(job: &Job) -> Parameters {
     let options = &job.components()[0];
-    let mut told = of_options(options);
+    let mut parameters = of_options(options);
     if let Ok(Some(elements)) = job.semantics.array(options)
         && options.value("-t").is_some_and(|range| !range.is_one_of("1 1-1 1-1:1"))
     {
-        told.set("t_min", "1");
-        told.set("t_max", elements.to_string());
-        told.set("t_step", "1");
+        parameters.set("t_min", "1");
+        parameters.set("t_max", elements.to_string());
+        parameters.set("t_step", "1");
     }
 
     let is_batch = job.request.kind == JobKind::Batch;
     let (command, args) = job.semantics.script_and_args(&job.request, options);
     if command.is_some() && job.request.script == ScriptState::NotUsed {
-        told.set("b", "y");
+        parameters.set("b", "y");
     }
     let command = command.unwrap_or_else(|| if is_batch { "STDIN" } else { "NONE" }.into());
     if is_batch {
         for (index, arg) in args.iter().enumerate() {
-            told.set(&format!("CMDARG{index}"), &arg[..]);
+            parameters.set(&format!("CMDARG{index}"), &arg[..]);
         }
     } else {
         let words = [vec![command.clone()], args].concat().join(&0xff);
-        told.variables = vec![b"QRSH_PORT ".into(), [b"QRSH_COMMAND ", &words[..]].concat()];
+        parameters.variables = vec![b"QRSH_PORT ".into(), [b"QRSH_COMMAND ", &words[..]].concat()];
     }
-    told.set("CMDNAME", command);
-    told
+    parameters.set("CMDNAME", command);
+    parameters
 }

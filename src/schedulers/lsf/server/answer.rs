@@ -15,9 +15,9 @@ const MAX_TEXT: usize = 4095;
 pub fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
     let (word, messages, changes) = match verdict {
         Verdict::Refuse(message) => ("refuse", std::slice::from_ref(message), Vec::new()),
-        Verdict::Accept(acceptance) => {
-            let changes = changes(&Parameters::parse(input)?, acceptance)?;
-            ("accept", &acceptance.warnings[..], changes)
+        Verdict::Accept(accepted) => {
+            let changes = changes(&Parameters::parse(input)?, accepted)?;
+            ("accept", &accepted.warnings[..], changes)
         }
     };
     let said = messages.iter().flat_map(|message| message.lines());
@@ -34,10 +34,10 @@ pub fn why_cannot_set(key: &[u8], _: Force) -> Option<&'static str> {
     (!is_changeable).then_some("an esub has no variable that is known to change this option")
 }
 
-fn changes(parameters: &Parameters, acceptance: &AcceptedOptions) -> Result<Vec<Word>> {
-    let AcceptedOptions { requested, result, .. } = acceptance;
+fn changes(parameters: &Parameters, accepted: &AcceptedOptions) -> Result<Vec<Word>> {
+    let AcceptedOptions { requested, result, .. } = accepted;
     let is_volclava = conf::is_volclava(requested);
-    let mut keys: Vec<Word> = acceptance.changes().into_iter().map(|(key, _)| key).collect();
+    let mut keys: Vec<Word> = accepted.changes().into_iter().map(|(key, _)| key).collect();
     let hides_requirement = parameters.is_modification() && !parameters.mentions("LSB_SUB_RES_REQ");
     if let Some(needed) = result.value("-R").filter(|_| hides_requirement) {
         return Err(needs_requirement(needed));
@@ -59,7 +59,7 @@ fn changes(parameters: &Parameters, acceptance: &AcceptedOptions) -> Result<Vec<
             None => lines.push(assignment(field.variable.as_bytes(), RESET)),
         }
     }
-    lines.extend(host_spec(acceptance)?);
+    lines.extend(host_spec(accepted)?);
     Ok(lines)
 }
 

@@ -9,7 +9,7 @@ pub struct Field {
     pub form: Form,
 }
 
-/// How a variable holds an option's value.
+/// How an option's value is written in its variable.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     /// The value is `Y`.

@@ -60,7 +60,8 @@ impl<'i> Parameters<'i> {
         }
     }
 
-    /// Whether the file holds only what differs from a job that exists, as for bmod and brestart.
+    /// Whether the file contains only what differs from a job that exists, as for bmod and
+    /// brestart.
     pub fn is_modification(&self) -> bool {
         ["LSB_SUB_MODIFY", "LSB_SUB_RESTART"].iter().any(|name| self.given(name).is_some())
     }

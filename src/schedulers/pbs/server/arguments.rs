@@ -91,8 +91,8 @@ pub fn sent_by_qsub(job: &Job, component: usize) -> Attributes {
     sent
 }
 
-/// Returns the value for an attribute, which the merged options hold as `NAME=VALUE` if it is one
-/// of `-W`.
+/// Returns an option's value as the server gets it. For an item of `-W`, that is the part of
+/// `NAME=VALUE` after the `=`.
 pub fn attribute_value<'v>(key: &[u8], value: &'v [u8]) -> &'v [u8] {
     value.cut(b'=').filter(|_| key.starts_with(PREFIX)).map_or(value, |(_, value)| value)
 }

@@ -9,7 +9,8 @@ use crate::base::error::{Error, Result};
 
 pub const VERSION: u32 = 1;
 
-/// qsub sends each of these with every job (`set_opt_defaults`), and always a `Variable_List`.
+/// qsub sends each of these attributes with every job (`set_opt_defaults`), and always a
+/// `Variable_List`.
 const SENT_BY_QSUB: [&str; 7] =
     ["Checkpoint", "Hold_Types", "Join_Path", "Keep_Files", "Mail_Points", "Priority", "Rerunable"];
 

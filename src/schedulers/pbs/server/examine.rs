@@ -6,7 +6,8 @@ use crate::family::doctor::{Doctor, values_in};
 use crate::schedulers::pbs::qstat::unwrapped;
 
 const EVENTS: [&str; 3] = ["queuejob", "modifyjob", "movejob"];
-/// The printed hook gives up after less than two seconds, and PBS counts whole ones.
+/// The least `alarm`, in seconds, that lets the printed hook give up by itself. The hook does so
+/// after less than two seconds, and PBS counts whole ones.
 const LEAST_ALARM: u32 = 3;
 
 pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {

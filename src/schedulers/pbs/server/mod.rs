@@ -69,7 +69,8 @@ fn read(input: &[u8], _: &Environment) -> Result<Submission> {
 
 fn describe(job: &Job, component: usize) -> JobDescription {
     let attributes = arguments::sent_by_qsub(job, component);
-    // No value that qsub has parsed holds both kinds of quote, which is the only cause of an error.
+    // `of` fails only for a value that contains both kinds of quote, and no value that qsub has
+    // parsed does.
     description(arguments::of(&attributes).unwrap_or_default())
 }
 

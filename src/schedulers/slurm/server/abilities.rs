@@ -30,8 +30,8 @@ pub fn is_told(fact: Fact, _: &ResourceNames) -> bool {
             has_row && !name.is_one_of(INEXACT_OPTIONS) || name.is_one_of(OTHER_OPTIONS)
         }
         Fact::Job(_) => true,
-        // The other facts are `cwd` and `host`. The field `work_dir` holds any `--chdir` instead of
-        // the caller's directory. The field `alloc_node` holds the name of the client's address,
+        // The other facts are `cwd` and `host`. The field `work_dir` is not the caller's directory
+        // if the job has `--chdir`. The field `alloc_node` is the name of the client's address,
         // which need not be its host name.
         _ => false,
     }

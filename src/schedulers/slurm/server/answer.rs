@@ -18,8 +18,8 @@ const FOR_WAITING_JOBS: &str = "batch_features features licenses partition prefe
 const FOR_ANY_JOB: &str =
     "comment extra mail_type mail_user name nice priority requeue time_limit time_min wckey";
 
-pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Result<Fields> {
-    let changed_keys = acceptance.changes();
+pub fn fields_to_write(question: &Question, accepted: &AcceptedOptions) -> Result<Fields> {
+    let changed_keys = accepted.changes();
     if changed_keys.is_empty() {
         return Ok(Fields::default());
     }
@@ -36,7 +36,7 @@ pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Res
     }
     let prefix = tres::prefix_in(&question.job);
     let [old, new] =
-        [&acceptance.requested, &acceptance.result].map(|it| client::fields_for(it, prefix));
+        [&accepted.requested, &accepted.result].map(|it| client::fields_for(it, prefix));
     let mut changes = old.changes_to(&new);
     // The value that marks the memory as not given is too large for a number of Lua's.
     if MEMORY.iter().any(|field| changes.has(field) && changes.text(field).is_none()) {
@@ -47,7 +47,7 @@ pub fn fields_to_write(question: &Question, acceptance: &AcceptedOptions) -> Res
             limit_to_modification(record, &question.job, &new, &mut changes)?;
             check_record_is_alone(record, &changed_keys, &changes)?;
         }
-        None => update_derived_counts(&question.job, acceptance, &new, &mut changes),
+        None => update_derived_counts(&question.job, accepted, &new, &mut changes),
     }
     add_cpus_to_list(&question.job, &new, &mut changes);
     // The plugin also accepts `tres_per_node` under the name `gres`, and then adds the right prefix
@@ -122,7 +122,7 @@ fn check_record_is_alone(record: &Fields, keys: &[KeyChange], changes: &Fields) 
 /// Replaces the counts that the client has derived from a field which now changes.
 fn update_derived_counts(
     job: &Fields,
-    acceptance: &AcceptedOptions,
+    accepted: &AcceptedOptions,
     new: &Fields,
     changes: &mut Fields,
 ) {
@@ -150,7 +150,7 @@ fn update_derived_counts(
     if job.has_flag(TASKS_ARE_GIVEN) && job.count("min_cpus") < job.count("num_tasks") {
         return;
     }
-    let per_node = counts::number(&acceptance.result, "--ntasks-per-node").unwrap_or(1.0) as u64;
+    let per_node = counts::number(&accepted.result, "--ntasks-per-node").unwrap_or(1.0) as u64;
     let by_nodes = job.count("min_nodes").unwrap_or(1).saturating_mul(per_node);
     let total = new.count("num_tasks").unwrap_or(by_nodes).saturating_mul(cpus);
     changes.set_number("min_cpus", total.min(i32::MAX as u64));

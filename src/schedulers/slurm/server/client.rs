@@ -15,7 +15,8 @@ use crate::family::server::JobDescription;
 use crate::job::{Job, JobKind, JobOption, JobOptions, Size};
 use crate::profile::ResourceNames;
 
-/// Returns the fields that hold the options themselves, without any that a client derives.
+/// Returns the fields into which a client copies the options, without those that it derives from
+/// them.
 pub fn fields_for(options: &JobOptions, prefix: &str) -> Fields {
     let mut fields = Fields::default();
     options.iter().for_each(|option| _ = add_field(option, &mut fields));
@@ -41,7 +42,9 @@ pub fn fields_for(options: &JobOptions, prefix: &str) -> Fields {
 /// Sets the option's field, and returns whether the table has one for it.
 fn add_field(option: &JobOption, fields: &mut Fields) -> bool {
     let Some(row) = table::row_of(&option.key) else { return false };
-    row.field_value(&option.value).into_iter().for_each(|value| fields.set(row.field, value));
+    if let Some(value) = row.field_value(&option.value) {
+        fields.set(row.field, value);
+    }
     true
 }
 
@@ -134,7 +137,9 @@ fn add_derived_counts(client: Client, options: &JobOptions, fields: &mut Fields)
     }
     let names = ["sockets_per_node", "cores_per_socket", "threads_per_core"];
     for (field, count) in names.into_iter().zip(counts::layout(options)) {
-        count.into_iter().for_each(|count| fields.set_number(field, count as u64));
+        if let Some(count) = count {
+            fields.set_number(field, count as u64);
+        }
     }
     let hint = options.value("--hint").unwrap_or_default().to_ascii_lowercase();
     if hint.is_one_of("nomultithread compute_bound memory_bound") {

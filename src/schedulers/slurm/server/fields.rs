@@ -23,7 +23,7 @@ pub const MEMORY: [&str; 2] = ["min_mem_per_node", "min_mem_per_cpu"];
 pub const TASKS_ARE_GIVEN: u64 = 1 << 14;
 pub const CPUS_ARE_GIVEN: u64 = 1 << 15;
 
-/// A request, a change or a job's record. It holds only the fields that are given.
+/// A request, a change or a job's record. It contains only the fields that are given.
 #[derive(Clone, Default)]
 pub struct Fields {
     values: BTreeMap<Word, Word>,

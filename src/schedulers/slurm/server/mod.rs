@@ -77,9 +77,9 @@ fn write(input: &[u8], verdict: &Verdict) -> Result<Word> {
             let reworded = modification::reword_hidden_size(message);
             Ok(protocol::refusal(reworded.as_deref().unwrap_or(message)))
         }
-        Verdict::Accept(acceptance) => {
-            let changes = answer::fields_to_write(&Question::parse(input)?, acceptance)?;
-            protocol::acceptance(&acceptance.warnings.join("\n"), &changes)
+        Verdict::Accept(accepted) => {
+            let changes = answer::fields_to_write(&Question::parse(input)?, accepted)?;
+            protocol::acceptance(&accepted.warnings.join("\n"), &changes)
         }
     }
 }

@@ -30,7 +30,7 @@ const FACTS_OF_RESOURCES: &str = "gpus gpus-per-node cpus-per-gpu resource.*";
 /// parse it, so the size becomes unreadable, and the change is refused only if a rule needs the
 /// size. The log and `explain` quote the value, which is why it is worded as advice.
 const HIDDEN_SIZE: &str = "unknown unless NumTasks and CPUsPerTask are given together";
-/// The bits of `job_state` that hold the state itself, which is 0 for a pending job.
+/// The bits of `job_state` that encode the state itself, which is 0 for a pending job.
 const STATE_BITS: u64 = 0xff;
 
 /// Returns the job as the change would leave it.

@@ -2,8 +2,8 @@
 //!
 //! A client fills in more than the user has asked for, such as the job's name and the counts that
 //! it derives from other options. The description leaves these out, because a link does not see
-//! them either. A request from REST or DRMAA may hold any numbers, so a count is left out only if
-//! it equals what a client would have derived.
+//! them either. A request from REST or DRMAA may contain any numbers, so a count is left out only
+//! if it equals what a client would have derived.
 
 use super::super::counts::Counts;
 use super::super::hosts;

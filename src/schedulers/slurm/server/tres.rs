@@ -1,4 +1,4 @@
-//! Converts between the options for generic resources and the fields that hold them as lists of
+//! Converts between the options for generic resources and the fields that store them as lists of
 //! trackable resources (TRES), such as `gres/gpu:v100:2`.
 
 use super::super::gres::{self, CPU, GPU, Item};
