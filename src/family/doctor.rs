@@ -31,7 +31,8 @@ pub trait Doctor {
     fn client_variable(&self, client: &str, name: &str) -> Option<Word>;
     /// Reports that the scheduler could not be queried. No further client is run after this.
     fn give_up(&mut self, words: &[&[u8]], why: &[u8]);
-    /// Records an error. `check` is the finding's stable name, which docs/repair/diagnosing.md lists.
+    /// Records an error. `check` is the finding's stable name, which docs/repair/diagnosing.md
+    /// lists.
     fn error(&mut self, check: &'static str, problem: Error);
     fn warn(&mut self, check: &'static str, problem: Error);
 
