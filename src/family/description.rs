@@ -10,7 +10,7 @@ use super::trial::Trials;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::error::Result;
 use crate::base::source::Origin;
-use crate::grammar::{Grammar, JobGrammar};
+use crate::grammar::{Grammar, JobGrammar, RanksGrammar};
 use crate::job::{Decision, Job, JobOptions};
 use crate::profile::Text;
 
@@ -33,7 +33,7 @@ pub struct Family {
     /// Whether a command that is not a launcher reads its standard input, given its name and its
     /// arguments. If it does not, `[remote]` leaves the input unread for the caller.
     pub reads_input: fn(&[u8], &[Word]) -> bool,
-    /// Whether a directory holds the family's programs. `init` and `capture` choose a preset by
+    /// Whether a directory contains the family's programs. `init` and `capture` choose a preset by
     /// this.
     pub is_installed_in: fn(&Programs) -> bool,
     /// The calls with which `doctor` tries the real programs.
@@ -112,11 +112,11 @@ pub struct Abilities {
 }
 
 /// The functions with which a scheduler merges `submit.constraint` into a request. The texts that
-/// they get are the constraints of all layers, which must hold together.
+/// they get are the constraints of the layers, and a job must satisfy all of them.
 pub struct Constraints {
     /// The NAME of each fact `option.NAME` that the site's constraint is merged into.
     pub options: &'static [&'static str],
-    /// Returns an error if the texts are invalid, or cannot hold together.
+    /// Returns an error if the texts are invalid, or cannot be combined.
     pub validate: fn(&[Text]) -> Result<()>,
     /// Decides the changes for a job, given the texts for each of its components.
     pub add_to_job: for<'p> fn(&Job, &[&[Text<'p>]], &mut Decision<'p>) -> Result<()>,
@@ -145,6 +145,20 @@ pub enum Licensing {
     /// The scheduler does not count licences, so the queue in `submit.license_queue` limits the
     /// jobs instead. `route` decides the change that sends a job to that queue.
     ByQueue { route: for<'p> fn(&Text<'p>, &JobOptions, &mut Decision<'p>) },
+}
+
+impl Launcher {
+    /// Returns an MPI's launcher that has no helpers, and the name mpirun like every other MPI's.
+    pub const fn of_mpi(names: &'static str, grammar: &'static dyn RanksGrammar) -> Self {
+        Self {
+            names,
+            shares_name: true,
+            starts: Starts::Ranks,
+            helpers: &[],
+            env_overrides_listed_values: false,
+            grammar: Grammar::Ranks(grammar),
+        }
+    }
 }
 
 impl Scheduler {

@@ -1,10 +1,11 @@
 //! Hides the values that a request gives to environment variables, because they may be secrets.
 //!
-//! The log must never hold such a value. Where there is doubt, too much is hidden.
+//! The log must never contain such a value. Where there is doubt, too much is hidden.
 
 use std::ops::Range;
 
 use super::patch::ValuePosition;
+use super::quoting::unquoted_fields;
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{JobOption, Semantics};
 
@@ -20,7 +21,7 @@ pub trait SecretFinder {
     fn secret_at(&self, words: &[Word], index: usize) -> Option<Secret>;
 }
 
-/// A part of a command line that holds the values of variables.
+/// A part of a command line that contains the values of variables.
 #[derive(Debug, PartialEq)]
 pub struct Secret {
     pub position: ValuePosition,
@@ -67,11 +68,14 @@ pub fn value_ranges(word: &[u8], start: usize, form: SecretForm) -> Vec<Range<us
 /// Splits a list only at the commas at which every client would split it. Some clients let quotes
 /// protect a comma, and some a backslash.
 fn item_ranges(word: &[u8], start: usize) -> Vec<Range<usize>> {
-    let mut items: Vec<Range<usize>> = Vec::new();
-    for item in super::variable_list::item_ranges(&word[start..]) {
+    let (mut items, mut next) = (Vec::<Range<usize>>::new(), start);
+    for field in unquoted_fields(&word[start..], b',') {
+        let item = next..next + field.len();
+        next = item.end + 1;
         match items.last_mut() {
-            Some(before) if word[..before.end].ends_with(b"\\") => before.end = start + item.end,
-            _ => items.push(start + item.start..start + item.end),
+            _ if item.is_empty() => {}
+            Some(before) if word[..before.end].ends_with(b"\\") => before.end = item.end,
+            _ => items.push(item),
         }
     }
     items

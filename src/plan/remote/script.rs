@@ -8,6 +8,7 @@ use super::transport::{encode, without_comments};
 use crate::base::bytes::{Word, assignment, is_identifier, shell_word, show};
 use crate::base::error::Status;
 use crate::base::list::{self, ListEdit};
+use crate::grammar::quoting::with_backslashes;
 use crate::plan::edits::Edits;
 use crate::plan::program::ProgramSearch;
 use crate::policy::variables::{Action, Edit};
@@ -47,7 +48,7 @@ impl SetupScript {
     }
 
     /// Writes a job script to a temporary file on the remote host. `path` must come from
-    /// `scratch::path_for_script`.
+    /// `call::path_for_script`.
     pub fn place_script(&mut self, path: &[u8], text: &[u8]) {
         let message = self.message("the script cannot be written to /tmp", "make room there");
         self.add_command("hpcshim_place_script", &[path, &encode(text), &message]);
@@ -63,13 +64,13 @@ impl SetupScript {
         );
     }
 
-    pub fn enter(&mut self, directory: &Directory, entering: DirectoryNeed) {
+    pub fn enter(&mut self, directory: &Directory, need: DirectoryNeed) {
         let (shown_base, base, rest) = match directory {
             Directory::Path(path) => ("", "", path),
             Directory::BelowHome(rest) => ("~", "\"$HOME\"", rest),
         };
         let mut line = [b"hpcshim_enter ", base.as_bytes(), &shell_word(rest)].concat();
-        if let DirectoryNeed::Required = entering {
+        if let DirectoryNeed::Required = need {
             let cause = format!(
                 "the job cannot start in {shown_base}{}, which cannot be entered",
                 show(rest)
@@ -211,7 +212,9 @@ impl SetupScript {
         if is_identifier(name) {
             self.add_command("export", &[&assignment(name, value)]);
         } else {
-            self.add_command("hpcshim_export_other", &[name, &quoted_for_env(name), value]);
+            // A shell cannot set such a variable, so `env -S` does, which has its own quoting.
+            let quoted_for_env = [b"'", &with_backslashes(name, b"'")[..], b"'"].concat();
+            self.add_command("hpcshim_export_other", &[name, &quoted_for_env, value]);
         }
     }
 
@@ -247,19 +250,6 @@ impl SetupScript {
     fn message(&self, cause: &str, fix: &str) -> Word {
         format!("hpcshim: {cause} on {}. Fix: {fix}", self.host).into_bytes()
     }
-}
-
-/// Quotes a variable's name according to the rules of `env -S`.
-fn quoted_for_env(name: &[u8]) -> Word {
-    let mut quoted = vec![b'\''];
-    for &byte in name {
-        if matches!(byte, b'\'' | b'\\') {
-            quoted.push(b'\\');
-        }
-        quoted.push(byte);
-    }
-    quoted.push(b'\'');
-    quoted
 }
 
 fn command(function: &str, args: &[&[u8]]) -> Word {

@@ -105,7 +105,7 @@ fn find_configuration(installation: &Installation) -> Configuration {
     };
     let file = installation.find("lsf.conf");
     // The variable overrides lsf.conf, so it must name the directory that has eauth and esub. That
-    // is `etc` on IBM's LSF, but `sbin` on volclava, whose `etc` holds the configuration.
+    // is `etc` on IBM's LSF, but `sbin` on volclava, whose `etc` contains the configuration.
     let in_file = file.and_then(|it| conf::setting("LSF_SERVERDIR", &std::fs::read(it).ok()?));
     let in_file = in_file.map(|it| it.as_path().to_owned()).filter(|it| it.is_dir());
     let with_eauth = beside_programs("sbin").filter(|it| it.join("eauth").exists());
@@ -118,8 +118,6 @@ fn find_configuration(installation: &Installation) -> Configuration {
 
 /// Returns the options that request the licences, for a DRMAA application's native specification.
 fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
-    if licenses.is_empty() {
-        return Vec::new();
-    }
-    vec![b"-R".to_vec(), rusage::section_for(licenses)]
+    let requests: Vec<Word> = licenses.iter().map(License::as_resource).collect();
+    if requests.is_empty() { Vec::new() } else { vec!["-R".into(), rusage::section_for(&requests)] }
 }

@@ -1,6 +1,6 @@
 //! Parses and spells the numbers in bsub's options: counts, times, sizes and the indices of arrays.
 
-use super::conf::{self, Product};
+use super::conf;
 use crate::base::bytes::{Bytes, Word};
 use crate::base::units::{self, KIB, MIB};
 use crate::job::{JobOptions, indices};
@@ -77,7 +77,7 @@ pub fn array_elements(name: &[u8]) -> Option<f64> {
     indices::count(&list)
 }
 
-/// Returns whether an option or a resource holds a time or a size.
+/// Returns `Time` or `Size` for an option or a resource whose value is one of those.
 pub fn measure_of(key: &[u8]) -> Option<Measure> {
     if key.is_one_of("-W -We -c -ptl -eptl -wt -mig") {
         return Some(Measure::Time);
@@ -91,7 +91,7 @@ pub fn unit_of(key: &[u8], options: &JobOptions) -> Option<f64> {
         b"-D" | b"-F" => Some(KIB),
         [b'-', ..] => conf::limit_unit(options),
         // On IBM's LSF, `LSF_ENABLE_TMP_UNIT` chooses between megabytes and the site's unit.
-        b"tmp" if conf::product(options) != Product::Volclava => {
+        b"tmp" if !conf::is_volclava(options) => {
             conf::rusage_unit(options).filter(|&unit| unit == MIB)
         }
         _ => conf::rusage_unit(options),

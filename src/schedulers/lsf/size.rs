@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::conf::{self, Product};
 use super::layout::{self, Layout, Method};
 use super::numbers::{self, real};
 use super::requirement::{self, Part};
-use super::{merge, rusage};
+use super::{conf, merge, rusage};
 use crate::base::bytes::{Bytes, Word};
 use crate::job::{
     JobOption, JobOptions, Parsed, Size, Unreadable, ValueSource, names_or, parse_value,
@@ -19,15 +18,14 @@ const GPU_RESOURCES: &str = "ngpus_physical ngpus_excl_p ngpus_excl_t ngpus_shar
 /// Returns the least of each quantity over the alternatives of the job's requirement.
 pub fn of(options: &JobOptions, names: &ResourceNames) -> Size {
     let text = options.value("-R").unwrap_or_default();
-    let reader = Reader { options, names };
-    let is_skipped =
-        conf::product(options) == Product::Volclava && requirement::has_loose_bracket(text);
+    let sizer = PartSizer { options, names };
+    let is_skipped = conf::is_volclava(options) && requirement::has_loose_bracket(text);
     let least = requirement::alternatives(text).filter(|_| !is_skipped).and_then(|alternatives| {
-        let sizes = alternatives.iter().filter_map(|parts| reader.size_of_sum(parts));
+        let sizes = alternatives.iter().filter_map(|parts| sizer.size_of_sum(parts));
         sizes.reduce(either)
     });
     let mut size = least.unwrap_or_else(|| {
-        let unreadable = reader.unreadable_requirement();
+        let unreadable = sizer.unreadable_requirement();
         let [unreadable_counts, unreadable_gpus] = [unreadable.clone(), unreadable.clone()];
         Size { unreadable_counts, unreadable_gpus, unreadable_mem: unreadable, ..Size::default() }
     });
@@ -133,12 +131,12 @@ fn unreadable_size(option: &JobOption, unit: Option<f64>) -> Unreadable {
 }
 
 /// The job and the site's names, for computing the size of each part of the requirement.
-struct Reader<'a> {
+struct PartSizer<'a> {
     options: &'a JobOptions,
     names: &'a ResourceNames<'a>,
 }
 
-impl Reader<'_> {
+impl PartSizer<'_> {
     fn unreadable_requirement(&self) -> Option<Unreadable> {
         self.options.get("-R").map(Unreadable::spelling_of)
     }

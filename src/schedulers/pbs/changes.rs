@@ -8,8 +8,9 @@ use super::attributes;
 use super::chunks::{LISTS, chunks};
 use super::dialect::{Changes, Dialect};
 use super::keys::{self, MEM_PER_CPU, MEM_PER_NODE};
-use super::lists::{Item, is_quote};
+use super::lists::Item;
 use crate::base::bytes::{Bytes, Word, assignment, show};
+use crate::grammar::quoting::is_quote;
 use crate::job::{Force, JobOption, JobOptions, Translated, ValueSource};
 use crate::profile::ResourceNames;
 
@@ -36,10 +37,8 @@ pub fn beaten_by<'o>(
         b"-W" => {
             let items = (dialect.attributes_in)(&wanted.value);
             let is_covered = items.iter().all(|item| has_attribute(item, options));
-            return options
-                .get("-W")
-                .or(options.get(attributes::option_for(items.first()?)?))
-                .filter(|_| is_covered);
+            let as_option = attributes::option_for(items.first()?).and_then(|key| options.get(key));
+            return options.get("-W").or(as_option).filter(|_| is_covered);
         }
         b"-L" => return options.strongest(keys::SIZE).or(options.strongest(keys::MEMORY)),
         [b'-', ..] => {
@@ -130,7 +129,8 @@ fn option_change(dialect: &Dialect, wanted: &Translated, options: &JobOptions) -
     Ok(vec![(key, Some(value))])
 }
 
-/// Works out the site's attributes that the job lacks, which one more `-W` then adds.
+/// Returns the changes that add the site's attributes which the job lacks, usually as one more
+/// `-W`.
 fn attribute_changes(
     dialect: &Dialect,
     list: &[u8],

@@ -38,8 +38,10 @@ use directives::Continuation;
 use variables::ListSyntax;
 
 /// qsub cannot validate a job without submitting it, so `doctor` only checks that it starts.
+pub const TRIAL_CALLS: &[Trial] = &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")];
+
 const TRIALS: Trials = Trials {
-    calls: &[Trial::start("qsub", "--version"), Trial::query("qstat", "-B")],
+    calls: TRIAL_CALLS,
     diagnoses: &[
         Diagnosis::broken(
             "pbsconf error",
@@ -64,14 +66,7 @@ pub static SCHEDULER: Scheduler = Scheduler {
         title: "PBS",
         commands: "qsub qstat qselect qhold qrls qdel qalter qmove qmsg qorder qrerun qsig qmgr \
             pbsnodes pbs_rsub pbs_rstat pbs_rdel pbs_ralter tracejob",
-        launchers: &[Launcher {
-            names: "qsub",
-            shares_name: true,
-            starts: Starts::Batch,
-            helpers: &[],
-            env_overrides_listed_values: true,
-            grammar: Grammar::Job(&QSUB),
-        }],
+        launchers: &[qsub(&QSUB)],
         client_variables: "PBS_",
         reads_input,
         is_installed_in,
@@ -126,6 +121,17 @@ static QSUB: Dialect = Dialect {
     incompatibilities: values::incompatibilities,
 };
 
+pub const fn qsub(dialect: &'static Dialect) -> Launcher {
+    Launcher {
+        names: "qsub",
+        shares_name: true,
+        starts: Starts::Batch,
+        helpers: &[],
+        env_overrides_listed_values: true,
+        grammar: Grammar::Job(dialect),
+    }
+}
+
 /// A job with `min_walltime` gets a time between that and `max_walltime`, whatever its `walltime`.
 fn time(options: &JobOptions) -> Parsed<f64> {
     let bound = size::given(options, "max_walltime").or(size::given(options, "min_walltime"));
@@ -169,7 +175,8 @@ fn native_specification(licenses: &[License], _: &Submit) -> Vec<Word> {
 #[cfg(test)]
 mod tests {
     use super::QSUB;
-    use crate::grammar::testing::{forward_v, summary, two_licenses, written};
+    use crate::grammar::testing::{forward_v, job, summary, two_licenses, written};
+    use crate::job::{Semantics, Translated};
 
     #[test]
     fn the_command_line_beats_the_directives() {
@@ -193,6 +200,21 @@ mod tests {
         ];
         for (line, script, expected) in cases {
             assert_eq!(summary(&QSUB, line, script), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_default_attribute_is_beaten_by_the_users() {
+        let cases = [
+            ("umask=22", "-W umask=77 job", Some("-W umask=77")),
+            ("umask=22", "-W block=true job", None),
+            ("umask=22,block=true", "-W umask=77 job", None),
+            ("project=a", "-P b job", Some("-P b")),
+        ];
+        for (site, line, expected) in cases {
+            let (job, wanted) = (job(&QSUB, line, "").unwrap(), Translated::new("-W", site));
+            let winner = QSUB.beaten_by(&wanted, &job.own[0], &Default::default());
+            assert_eq!(winner.map(|it| it.spelled()), expected.map(Into::into), "{site}, {line}");
         }
     }
 
