@@ -9,6 +9,7 @@ use crate::base::bytes::{Bytes, Word};
 
 /// The search path that applies when PATH is not set.
 pub const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
+const MAX_COMPARED: usize = 8;
 
 /// The environment that hpcshim inherited, together with a separate set of changes.
 ///
@@ -42,10 +43,8 @@ impl<'a> Environment<'a> {
 
     /// Returns the value that the caller gave a variable, ignoring any changes.
     pub fn inherited(&self, name: &[u8]) -> Option<&'a [u8]> {
-        // Test for the `=` first: that is cheaper than comparing names, and rules out most entries.
-        let has_name =
-            |entry: &&[u8]| entry.get(name.len()) == Some(&b'=') && entry.starts_with(name);
-        let entry = self.inherited.iter().map(|entry| entry.to_bytes()).find(has_name)?;
+        let mut entries = self.inherited.iter().map(|entry| entry.to_bytes());
+        let entry = entries.find(|entry| assigns(entry, name))?;
         Some(&entry[name.len() + 1..])
     }
 
@@ -68,8 +67,11 @@ impl<'a> Environment<'a> {
     /// Returns the caller's entries that no change affects, in their original order. Malformed
     /// entries without `=` are included.
     pub fn untouched(&self) -> impl Iterator<Item = &'a CStr> {
-        let is_changed = |entry: &CStr| {
-            entry.to_bytes().cut(b'=').is_some_and(|(name, _)| self.changes.contains_key(name))
+        // Most profiles change a few variables, and then comparing each is faster than a lookup.
+        let few: Vec<&[u8]> = self.changes.keys().take(MAX_COMPARED).map(Cow::as_ref).collect();
+        let is_changed = move |entry: &CStr| match entry.to_bytes() {
+            entry if few.len() == self.changes.len() => few.iter().any(|name| assigns(entry, name)),
+            entry => entry.cut(b'=').is_some_and(|(name, _)| self.changes.contains_key(name)),
         };
         self.inherited.iter().copied().filter(move |entry| !is_changed(entry))
     }
@@ -109,4 +111,10 @@ impl<'a> Environment<'a> {
         };
         absolute(variable).map(PathBuf::from).or_else(|| Some(absolute("HOME")?.join(below_home)))
     }
+}
+
+/// Whether an entry of the environment is `name=VALUE`.
+fn assigns(entry: &[u8], name: &[u8]) -> bool {
+    // Test for the `=` first: that is cheaper than comparing names, and rules out most entries.
+    entry.get(name.len()) == Some(&b'=') && entry.starts_with(name)
 }

@@ -17,8 +17,9 @@ use crate::sys;
 
 /// Executes the planned program in place of this process. Returns only if the program could not be
 /// started.
+#[inline(never)]
 pub fn replace_process(exec: &Exec) -> Result<Infallible> {
-    // One buffer holds all the C strings: the program, its arguments, and the assigned variables.
+    // One buffer contains all the C strings: the program, its arguments, and the assigned variables.
     let words = || [&exec.program].into_iter().chain(&exec.argv);
     let size = words().map(|word| word.len() + 1).sum::<usize>()
         + exec.env.assigned().map(|(name, value)| name.len() + value.len() + 2).sum::<usize>();
@@ -70,6 +71,7 @@ fn failure(program: &[u8], errno: Errno) -> Error {
 
 /// Puts bytes on one of the descriptors that the program inherits. They are either a script that
 /// planning has consumed, or content that planning has generated.
+#[inline(never)]
 pub fn provide_input(Input { descriptor, content, is_file }: &Input) -> Result<()> {
     let holder = match content {
         Content::InMemory(bytes) if *is_file => content::file_of(bytes)?,

@@ -43,6 +43,7 @@ impl Job {
     ///
     /// The changes are really written, and the request is merged again. So the result includes any
     /// side effect, such as a directive that counts again because an option was removed.
+    #[inline(never)]
     pub fn changed(&self, changes: &[Vec<Change>]) -> Self {
         let request = self.written(changes);
         let mut own = self.semantics.merge(&request);
@@ -58,6 +59,7 @@ impl Job {
     }
 
     /// Returns the request with the changes spelled on its command line.
+    #[inline(never)]
     pub fn written(&self, changes: &[Vec<Change>]) -> Request {
         let mut request = self.request.clone();
         if changes.iter().any(|changes| !changes.is_empty()) {

@@ -36,6 +36,7 @@ pub struct LoaderOptions {
 
 impl CommandLibraries {
     /// Returns the options for the loader, or `None` if they would change nothing.
+    #[inline(never)]
     pub fn loader_options(&self, env: &Environment) -> Option<LoaderOptions> {
         let inherited = env.get(LIBRARY_PATH);
         let library_path = self.path.apply(LIBRARY_PATH, inherited);
@@ -54,6 +55,7 @@ impl CommandLibraries {
 /// Removes from `env` the loader's variables that the job gets by value, and returns the options
 /// with which the launcher itself still gets their libraries. Returns `None` if `env` has none of
 /// those variables.
+#[inline(never)]
 pub fn withhold(for_job: &[Edit], env: &mut Environment) -> Option<LoaderOptions> {
     let overrides_jobs_value =
         |name: &[u8]| env.get(name).is_some() && for_job.iter().any(|edit| edit.name == name);

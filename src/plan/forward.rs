@@ -92,6 +92,7 @@ fn check_name(name: &[u8], at: Origin) -> Result<()> {
 /// overrides the listed value. If the caller had no A, `mine` would have won without the profile,
 /// and it must win with the profile too. So A is set to `mine` in the client's environment, with
 /// the profile's edits applied if A is a list.
+#[inline(never)]
 pub fn keep_listed_values(
     exports: &Exports,
     edits: &Edits,

@@ -103,6 +103,7 @@ impl<'p> LauncherCall<'_, '_, 'p> {
         Ok(())
     }
 
+    #[inline(never)]
     fn edit_ranks(
         &mut self,
         grammar: &dyn RanksGrammar,

@@ -123,6 +123,7 @@ fn extend_path(helpers: &[Helper], program: &[u8], env: &mut Environment, reason
 
 /// Whether `file` exists, but a search of PATH for its name would find neither that file nor a link
 /// to hpcshim.
+#[inline(never)]
 fn is_missed_on_path(file: &Path, env: &Environment) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| FileId::of(&metadata));
     let Some(expected) = identity(file) else { return false };

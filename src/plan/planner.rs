@@ -116,6 +116,7 @@ fn plan_under<'p>(
 }
 
 /// Works out how the program of an accepted call is started.
+#[inline(never)]
 fn plan_accepted<'p>(
     accepted: &mut Accepted<'p>,
     settings: &Settings<'p>,
@@ -186,6 +187,7 @@ fn plan_accepted<'p>(
 
 /// Arranges for the client to read the same script that hpcshim has read, by refilling a descriptor
 /// or by naming a copy. The client's own arguments begin at `start`.
+#[inline(never)]
 fn restore_script(
     ScriptUse { mut scripts, copy, is_taken_as_empty, .. }: ScriptUse,
     client: &mut ClientCall,

@@ -189,6 +189,7 @@ impl<'p> Edit<'p> {
         reasons.add(Some(self.at), show(name), || self.action.describe());
     }
 
+    #[inline(never)]
     fn unset_matching(&self, env: &mut Environment<'p>, reasons: &mut Reasons<'p>) {
         let names = env.variables().map(|(name, _)| name);
         let matching = names.filter(|name| matches_pattern(&self.name, name));

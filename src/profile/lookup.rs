@@ -88,6 +88,7 @@ fn default_locations(env: &Environment) -> Vec<PathBuf> {
 }
 
 /// Reads the profile like `by_environment`, but fails if there is none.
+#[inline(never)]
 fn from_environment(env: &Environment) -> Result<Source> {
     if let Some(source) = by_environment(env)? {
         return Ok(source);

@@ -101,6 +101,7 @@ impl<'p> Overlay<'p> {
     }
 
     /// Returns the effective value of `key`, which may be the `false` that turns the key off.
+    #[inline(never)]
     pub fn get(self, key: &str) -> Option<Value<'p>> {
         let lower = self.lower.and_then(|table| table.get(key));
         Some(match self.upper.and_then(|table| table.get(key)) {
@@ -130,13 +131,13 @@ impl<'p> Overlay<'p> {
 
     /// Returns every key with the value that `get` would return for it.
     pub fn values(self) -> impl Iterator<Item = (&'p str, Value<'p>)> {
-        self.members().filter_map(move |(key, spanned)| {
+        self.members().map(move |(key, spanned)| {
             let name = key.get_ref().as_ref();
-            let value = match (self.upper, self.lower) {
-                (Some(_), Some(_)) => self.get(name)?,
-                (upper, _) => Value { is_upper: upper.is_some(), ..self.value(spanned) },
-            };
-            Some((name, value))
+            let merged = if self.upper.and(self.lower).is_some() { self.get(name) } else { None };
+            (
+                name,
+                merged.unwrap_or(Value { is_upper: self.upper.is_some(), ..self.value(spanned) }),
+            )
         })
     }
 

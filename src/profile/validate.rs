@@ -26,10 +26,14 @@ pub fn profile(source: &Source, root: &DeTable, presets: &[&str], on_error: OnEr
     let (top, context) = (schema::PROFILE, KeyContext::File);
     Validator { source, root, top, context, presets, parent: None, name: "", on_error }
         .table(root, schema::PROFILE)?;
-    check_rule_names(Overlay::new(source, root)).or_else(on_error)
+    if root.contains_key("rule") || root.contains_key(schema::COMMANDS_KEY.name) {
+        check_rule_names(Overlay::new(source, root)).or_else(on_error)?;
+    }
+    Ok(())
 }
 
 /// Fails unless each name of a rule is one line of text, and is unique in the file.
+#[inline(never)]
 fn check_rule_names(top: Overlay) -> Result<()> {
     let commands = top.get(schema::COMMANDS_KEY.name).and_then(Value::table);
     let commands =
