@@ -156,7 +156,8 @@ fn as_request(record: &Fields) -> Fields {
 /// like eight CPUs, and `NumCPUs=1` would hide any number of them.
 fn hides_size(before: &Fields, change: &Fields) -> bool {
     let nodes = change.count("min_nodes").or(before.count("min_nodes")).unwrap_or(1);
-    let total = change.count("min_cpus").or(change.count("pn_min_cpus").map(|it| it * nodes));
+    let total =
+        change.count("min_cpus").or(change.count("pn_min_cpus").map(|it| it.saturating_mul(nodes)));
     let lowers_total = total.is_some() && total < before.count("min_cpus");
     let cpus = tres::cpus_per_task(change);
     let gives_factor = change.has("num_tasks") || change.has("ntasks_per_node") || cpus.is_some();
@@ -174,9 +175,9 @@ fn update_total(before: &Fields, change: &Fields, after: &mut Fields) {
         && let (Some(old), Some(new)) = (before.count("min_nodes"), change.count("min_nodes"))
         // The total grows with the nodes only if it comes from CPUs per node, and not from
         // `--ntasks`.
-        && (total <= old * before.count("pn_min_cpus").unwrap_or(1))
+        && (total <= old.saturating_mul(before.count("pn_min_cpus").unwrap_or(1)))
     {
-        after.set_number("min_cpus", total.div_ceil(old) * new);
+        after.set_number("min_cpus", total.div_ceil(old).saturating_mul(new));
     }
 }
 

@@ -102,7 +102,7 @@ impl Row {
             Form::Minutes if number()? > i32::MAX as u64 / 60 => "UNLIMITED".into(),
             Form::Minutes | Form::Mebibytes => number()?.to_string(),
             Form::Flag(value) => (number()? == value).then(String::new)?,
-            Form::Nice => (number()? as i64 - NICE_OFFSET).to_string(),
+            Form::Nice => (i128::from(number()?) - i128::from(NICE_OFFSET)).to_string(),
             Form::MailEvents => {
                 let bits = fields.count(self.field)?;
                 let events = MAIL_EVENTS.split(' ').enumerate().filter(|it| bits >> it.0 & 1 == 1);
