@@ -24,7 +24,7 @@ mod output;
 mod remove_setting;
 pub mod replay;
 mod sample;
-mod test;
+pub mod test;
 mod variants;
 
 use std::ffi::OsStr;

@@ -9,4 +9,4 @@ mod serve;
 pub mod trust;
 
 pub use judge::{Judged, Server};
-pub use serve::{PROBE_ANSWER, serve};
+pub use serve::{PROBE_ANSWER, refusal, serve, verdict};

@@ -154,7 +154,7 @@ impl HookRun<'_> {
 }
 
 /// Returns what becomes of the job. An error is a fault.
-fn verdict(judged: &Judged) -> Result<Verdict> {
+pub fn verdict(judged: &Judged) -> Result<Verdict> {
     let accepted = match (&judged.evaluation.verdict, judged.refusal_kind) {
         (Ok(accepted), _) => accepted,
         (Err(fault), Some(ErrorKind::Fault)) => return Err(fault.clone().kind(ErrorKind::Fault)),
@@ -192,6 +192,6 @@ fn verdict_on_probe(judged: &Judged, profile: &Profile, expander: &Expander) -> 
     Ok(Verdict::Refuse(format!("{PROBE_ANSWER}{path}")))
 }
 
-fn refusal(error: &Error) -> Verdict {
+pub fn refusal(error: &Error) -> Verdict {
     Verdict::Refuse(format!("hpcshim: {error}"))
 }
