@@ -1,4 +1,5 @@
-//! What each release has promised. `tests/released` has its profiles, links and log.
+//! What each release has promised. `tests/released` has its profiles, links, log and cases.
+//! Its printed hooks are tested in `server/released.rs`.
 
 use std::fs;
 use std::path::Path;
@@ -6,11 +7,14 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::manual::{files, relocated, site};
-use crate::support::{Site, checkout};
+use crate::support::{PROBE, Site, checkout};
 
 /// The release's profiles lie in `/opt/hpcshim`, where they include each other.
 fn site_of(release: &Path) -> Site {
     let site = site();
+    for program in ["pbs/bin/qsub", "mpi/orterun", "mpi/mpiexec.hydra"] {
+        site.copy_program(&PROBE, &format!("opt/{program}"));
+    }
     for path in files(&release.join("config")) {
         let name = format!("opt/hpcshim/{}", path.file_name().unwrap().display());
         site.write(&name, &relocated(&fs::read_to_string(path).unwrap()));
@@ -23,20 +27,20 @@ fn site_of(release: &Path) -> Site {
 fn the_profiles_of_each_release_do_what_they_did() {
     for release in files(&checkout().join("tests/released")) {
         let site = site_of(&release);
+        // A file that another one names is an include or a list, and needs no call of its own.
         let mut unused = files(&release.join("config"));
+        let texts: String = unused.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+        unused.retain(|path| !texts.contains(path.file_name().unwrap().to_str().unwrap()));
         for line in fs::read_to_string(release.join("calls.jsonl")).unwrap().lines() {
             let case: Value = serde_json::from_str(line).unwrap();
             let profile = release.join("config").join(case["profile"].as_str().unwrap());
-            let text = fs::read_to_string(&profile).unwrap();
-            site.install(&relocated(&text));
+            site.install(&relocated(&fs::read_to_string(&profile).unwrap()));
             let plan = site
                 .run(&format!("hpcshim explain --json -p links {}", case["call"].as_str().unwrap()))
                 .exits(case["plan"].get("refusal").is_some().into())
                 .json();
             assert_holds(&plan, &case["plan"], line);
-            let is_included =
-                |path: &Path| text.contains(path.file_name().unwrap().to_str().unwrap());
-            unused.retain(|path| *path != profile && !is_included(path));
+            unused.retain(|path| *path != profile);
         }
         assert!(unused.is_empty(), "{unused:?}");
     }
@@ -47,6 +51,9 @@ fn assert_holds(found: &Value, expected: &Value, case: &str) {
     match expected {
         Value::Object(fields) => {
             fields.iter().for_each(|(name, value)| assert_holds(&found[name], value, case))
+        }
+        Value::Array(items) if found.as_array().is_some_and(|it| it.len() == items.len()) => {
+            items.iter().enumerate().for_each(|(at, item)| assert_holds(&found[at], item, case))
         }
         Value::String(text) if text.ends_with("...") => assert!(
             found.as_str().unwrap().starts_with(text.trim_end_matches('.')),
@@ -94,5 +101,22 @@ fn the_log_of_each_release_can_be_replayed() {
         let replay = |name| site.run(&format!("hpcshim replay --json -p opt/hpcshim/{name} log"));
         assert_eq!(replay("cluster.toml").ok().json()["same"], log.lines().count());
         assert_eq!(replay("slurm.toml").ok().json()["allowed"], log.matches("is refused").count());
+    }
+}
+
+/// Each file in `cases/` is for the profile of the same name. `test` has existed since 0.3.
+#[test]
+fn the_cases_of_each_release_still_pass() {
+    let releases = files(&checkout().join("tests/released"));
+    for release in releases.iter().filter(|it| !it.ends_with("0.1") && !it.ends_with("0.2")) {
+        let site = site_of(release);
+        for cases in files(&release.join("cases")) {
+            let name = cases.file_name().unwrap().display();
+            let line = format!("hpcshim test --json -p opt/hpcshim/{name}");
+            let report = site.run_with(&line, &[&cases]).ok().json();
+            let count = fs::read_to_string(&cases).unwrap().matches("[[test]]").count();
+            assert_eq!(report["passed"], count);
+            assert_eq!(report["unreached"], Value::Array(Vec::new()));
+        }
     }
 }

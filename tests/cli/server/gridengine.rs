@@ -18,11 +18,15 @@ fn judge(site: &Site, parameters: &str) -> Outcome {
     site.feed("hpcshim judge gridengine @/profile.toml", job)
 }
 
-/// Runs the printed script, and answers its first and its second STARTED. Returns what it has
-/// written to either output, up to the line that follows.
+/// Prints the script for this profile, and holds the dialogue of `run_script` with it.
 fn dialogue(site: &Site, profile: &str, first: &str, second: &str) -> String {
-    let script = site.run_with("hpcshim enforce -p", &[profile]).exits(0).bytes.clone();
-    site.write_bytes("jsv", &script);
+    site.write_bytes("jsv", &site.run_with("hpcshim enforce -p", &[profile]).exits(0).bytes);
+    run_script(site, first, second)
+}
+
+/// Runs the site's `jsv`, and answers its first and its second STARTED. Returns what it has written
+/// to either output, up to the line that follows.
+pub fn run_script(site: &Site, first: &str, second: &str) -> String {
     let mut command = site.command("PATH=/usr/bin:/bin TMOUT=0.001 sh -c 'exec bash jsv 2>&1'");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), String::new());

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::support::{Outcome, Site, binary, checkout, is_root};
 
-const ABORT: i32 = 97;
+pub const ABORT: i32 = 97;
 /// The copy of hpcshim that the esub runs. Its path must be quoted.
 const BINARY: &str = "it's $(here)/hpcshim";
 const VOLCLAVA: &str = "# volclava\n";
@@ -47,7 +47,7 @@ fn set_policy(site: &Site, policy: &str) {
 
 /// Returns how the esub ended, and what it wrote to `$LSB_SUB_MODIFY_FILE`. `call` is a line for
 /// `Site::command`.
-fn ask(site: &Site, call: &str, parameters: impl AsRef<[u8]>) -> (Outcome, String) {
+pub fn ask(site: &Site, call: &str, parameters: impl AsRef<[u8]>) -> (Outcome, String) {
     site.write_bytes("parameters", parameters.as_ref());
     site.write("changes", "");
     site.chmod("changes", 0o666);

@@ -6,6 +6,7 @@ mod evaluation;
 mod gridengine;
 mod lsf;
 mod pbs;
+mod released;
 mod serving;
 mod slurm;
 

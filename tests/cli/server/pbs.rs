@@ -35,7 +35,7 @@ fn write_profile(site: &Site, profile: &str) {
 }
 
 /// Runs the hook, and returns the stand-in's `refusal`, `assigned` and `log`.
-fn run_hook(site: &Site, event: &Value) -> Value {
+pub fn run_hook(site: &Site, event: &Value) -> Value {
     let mut python = Command::new("/usr/bin/python3");
     python.args(["-BS", "hook.py"]).current_dir(site.path("")).env_clear().envs(site.env.clone());
     python.env("PYTHONPATH", checkout().join("tests/cli/server/pbs"));

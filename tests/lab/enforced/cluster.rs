@@ -120,7 +120,7 @@ impl Drop for Cluster {
 }
 
 /// slurmctld loads the file again only if its time is at least a whole second later than before.
-fn install_hook(text: &[u8]) {
+pub fn install_hook(text: &[u8]) {
     let path = lab("LAB_PREFIX") + "/etc/job_submit.lua";
     let draft = format!("{path}.draft");
     let later = fs::metadata(&path).unwrap().modified().unwrap() + Duration::from_secs(1);

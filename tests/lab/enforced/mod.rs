@@ -6,5 +6,6 @@ mod clients;
 mod cluster;
 mod load;
 mod operation;
+mod released;
 mod texts;
 mod under_faults;

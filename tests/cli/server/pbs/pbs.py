@@ -19,7 +19,7 @@ TEXTS = """id queue Job_Name Account_Name project Checkpoint Hold_Types Join_Pat
     Mail_Points Mail_Users Priority Remove_Files Rerunable Shell_Path_List group_list sandbox
     umask"""
 RESOURCES = """select place walltime min_walltime max_walltime cput mem ncpus ngpus scratch_local
-    software other Colour disk big ratio tags"""
+    software other Colour disk big ratio tags clcgridworker"""
 
 sent: dict[str, Any] = json.load(sys.stdin)
 assigned: dict[str, str] = {}
