@@ -28,6 +28,10 @@ pub fn sections<'r>(text: &'r [u8], name: &'r str) -> impl Iterator<Item = Range
     })
 }
 
+pub fn ends_inside_section(text: &[u8]) -> bool {
+    text.iter().rfind(|byte| b"[]".contains(byte)) == Some(&b'[')
+}
+
 /// Whether white space stands before the bracket of a section. volclava then does not see the
 /// section: it rejects `rusage [mem=9]`, and beside a `select[...]` it skips it (`parseSection`).
 pub fn has_loose_bracket(text: &[u8]) -> bool {

@@ -159,6 +159,9 @@ pub fn obstacle_to_resource(name: &[u8], options: &JobOptions) -> Option<String>
     let is_volclava = conf::product(options) == Product::Volclava;
     let why = if rusage::is_compound(requirement) {
         "has alternatives or parts"
+    } else if requirement::ends_inside_section(requirement) && !rusage::is_unclosed(requirement) {
+        // A new `rusage` would become a part of that section. bsub rejects an unclosed `rusage`.
+        "has a bracket that is not closed"
     } else if is_volclava && requirement::has_loose_bracket(requirement) {
         "has a space before a bracket, so that volclava does not see that section"
     } else if is_volclava
