@@ -3,11 +3,14 @@
 //! Refusing everything would keep most of these properties. So each also knows, by a test of its
 //! own, plain inputs that must be accepted.
 
+mod cases;
 mod expression;
 mod planning;
 mod policy;
+mod programs;
 mod requests;
 mod sacct;
+mod server;
 
 use std::path::Path;
 
@@ -19,7 +22,7 @@ use hpcshim::schedulers::slurm::drmaa_conf::{self, ConfValue, Dictionary};
 use planning::{CALLER, is_name, plan, source};
 use requests::{Launcher, request};
 
-/// `scratch` is a directory for a script or a log.
+/// `scratch` is the absolute path of a directory for the files that a property needs.
 pub fn check(property: &str, input: &[u8], scratch: &Path) {
     let of_text = match property {
         "profile" => profile,
@@ -33,7 +36,12 @@ pub fn check(property: &str, input: &[u8], scratch: &Path) {
         "hook" => return policy::hook_output(input),
         "log" => return policy::log(input, scratch),
         "drmaa" => return drmaa_configuration(input),
-        launcher => return request(&Launcher::named(launcher), input, scratch),
+        "cases" => return cases::check(input, scratch),
+        "programs" => return programs::check(input, scratch),
+        other => match other.strip_prefix("server-") {
+            Some(preset) => return server::check(preset, input, scratch),
+            None => return request(&Launcher::named(other), input, scratch),
+        },
     };
     // A profile is UTF-8 before any of those sees it.
     if let Ok(text) = str::from_utf8(input) {

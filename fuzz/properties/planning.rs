@@ -30,6 +30,16 @@ pub fn plan(
     args: &[&[u8]],
     env: &[&CStr],
 ) -> Result<Words, String> {
+    plan_with_file(profile, command, args, env).map(|(args, _)| args)
+}
+
+/// Works like `plan`, and also returns the edited copy of a file that the arguments name.
+pub fn plan_with_file(
+    profile: &Profile,
+    command: &[u8],
+    args: &[&[u8]],
+    env: &[&CStr],
+) -> Result<(Words, Option<Vec<u8>>), String> {
     // A hook is any program at all.
     if profile.files().any(|file| file.text().contains("hook")) {
         return Err("it has a hook".into());
@@ -38,7 +48,9 @@ pub fn plan(
     let call =
         Call { reading: Reading::NoInput, wants_reasons: true, ..Call::new(command, args, env) };
     let plan = plan_call(profile, call).plan.map_err(|error| error.to_string())?;
-    Ok(plan.exec.client_args().to_vec())
+    let copy = plan.exec.inputs.iter().find(|input| input.is_file);
+    let copy = copy.map(|input| input.content.whole().unwrap().to_vec());
+    Ok((plan.exec.client_args().to_vec(), copy))
 }
 
 /// Those of each component, as `explain` has them. None unless the call creates a job.

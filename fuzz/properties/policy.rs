@@ -24,14 +24,14 @@ const JOBS: [(&str, &str); 5] = [
     ("lsf", "bsub -W 120 -n 8 -q a -J x[1-9] -R rusage[mem=4000:gpu=2] x"),
 ];
 
-struct Submission {
+pub struct Submission {
     source: Source,
     command: &'static [u8],
     args: Vec<&'static [u8]>,
 }
 
 /// Each of `JOBS`, under a profile that ends in this text.
-fn submissions(text: &str) -> impl Iterator<Item = Submission> {
+pub fn submissions(text: &str) -> impl Iterator<Item = Submission> {
     JOBS.iter().map(move |(preset, line)| {
         let (command, args) = line.split_once(' ').unwrap();
         let source = source(&format!(
@@ -55,7 +55,7 @@ impl Submission {
     }
 
     /// The facts of the job that the scheduler would get.
-    fn submitted(&self) -> Option<Value> {
+    pub fn submitted(&self) -> Option<Value> {
         let args = plan(&parse(&self.source)?, self.command, &self.args, &CALLER).ok()?;
         let args: Vec<&[u8]> = args.iter().map(Word::as_slice).collect();
         let plain = submissions("").find(|it| self.source.text().starts_with(it.source.text()))?;

@@ -4,9 +4,11 @@ use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use hpcshim::base::bytes::Bytes;
 use hpcshim::base::source::Source;
+use hpcshim::profile::fact::UNREADABLE;
 
-use super::planning::{CALLER, Words, facts, is_name, parse, plan, source};
+use super::planning::{CALLER, Words, facts, is_name, parse, plan, plan_with_file, source};
 
 /// One grammar under a profile with every rule that it obeys.
 pub struct Launcher {
@@ -47,12 +49,15 @@ impl Launcher {
     }
 }
 
-/// The first line has variables and then arguments, of which `@` names the rest of the input as a
-/// file. The job has a size, and a second pass changes nothing.
 pub fn request(launcher: &Launcher, input: &[u8], scratch: &Path) {
-    let file = scratch.join("script");
-    plain_request(launcher, input, &file);
+    plain_request(launcher, input, &scratch.join("script"));
+    any_request(&launcher.profile, &launcher.command, input, scratch);
+}
 
+/// The first line has variables and then arguments, of which `@` names the rest of the input as a
+/// file. The job has a size or says that it is unreadable, and a second pass changes nothing.
+pub fn any_request(profile: &Source, command: &str, input: &[u8], scratch: &Path) {
+    let file = scratch.join("script");
     let Some(line_end) = input.iter().position(|&byte| byte == b'\n') else { return };
     let (line, script) = (&input[..line_end], &input[line_end + 1..]);
     // Neither can be given: a NUL at all, or a path that would lead to this machine's own files.
@@ -69,18 +74,25 @@ pub fn request(launcher: &Launcher, input: &[u8], scratch: &Path) {
         variables.iter().map(|word| CString::new(*word).unwrap()).collect();
     let env: Vec<&CStr> = variables.iter().map(CString::as_c_str).chain(CALLER).collect();
 
-    let profile = parse(&launcher.profile).unwrap();
-    for component in facts(&profile, launcher.command.as_bytes(), args, &env) {
+    let (profile, command) = (&parse(profile).unwrap(), command.as_bytes());
+    for component in facts(profile, command, args, &env) {
         for (name, least) in [("nodes", 1.0), ("tasks", 1.0), ("cpus", 1.0), ("gpus", 0.0)] {
-            assert!(component[name].as_f64() >= Some(least), "{name} in {component}");
+            let size = &component[name];
+            assert!(size.as_f64() >= Some(least) || size == UNREADABLE, "{name} in {component}");
         }
     }
-    let Ok(once) = launcher.plan(args, &env) else { return };
-    // A copy of a file of options exists only once the call is executed.
-    if once.iter().any(|word| word.starts_with(b"/dev/fd/")) {
-        return;
+    let Ok((mut once, copy)) = plan_with_file(profile, command, args, &env) else { return };
+    // The descriptor for a copy of a file exists only once the call is executed.
+    if let Some(copy) = copy {
+        let path = scratch.join("copy");
+        std::fs::write(&path, copy).unwrap();
+        for word in &mut once {
+            if let Some(start) = word.find(b"/dev/fd/") {
+                word.splice(start.., path.as_os_str().as_bytes().iter().copied());
+            }
+        }
     }
-    let twice = launcher.plan(&once.iter().map(Vec::as_slice).collect::<Vec<_>>(), &env);
+    let twice = plan(profile, command, &once.iter().map(Vec::as_slice).collect::<Vec<_>>(), &env);
     assert_eq!(twice.map(|twice| shown(&twice)), Ok(shown(&once)));
 }
 

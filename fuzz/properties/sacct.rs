@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::planning::{CALLER, source};
 
+const GZIP: &[u8] = b"\x1f\x8b";
 const PROFILE: &str = "preset = 'slurm'\nrule = [\n\
     { when = { time = '> 1h', queue = 'gpu' }, refuse = 'No.' },\n\
     { when = [{ mem = '> 1G' }, { cpus-per-gpu = '> 2' }, { max-nodes = 2 }], warn = 'w' },\n\
@@ -27,12 +28,11 @@ pub fn check(input: &[u8], scratch: &Path) {
         let report = replay::report(&source(PROFILE), &input, Format { json: true }, &env).ok()?;
         Some(serde_json::from_slice(&report.text).unwrap())
     };
-    // A line feed in front keeps the input from being taken for a compressed file.
-    let export = [b"\n", input].concat();
-    for report in ["", "JobID,JobName,ReqTRES"].iter().filter_map(|it| replayed(&export, it)) {
+    for report in ["", "JobID,JobName,ReqTRES"].iter().filter_map(|it| replayed(input, it)) {
         let sum =
             |names: &str| names.split(' ').map(|it| report[it].as_u64().unwrap()).sum::<u64>();
-        assert!(sum("calls damaged") <= input.split(|&byte| byte == b'\n').count() as u64);
+        let lines = input.split(|&byte| byte == b'\n').count() as u64;
+        assert!(sum("calls damaged") <= lines || input.starts_with(GZIP));
         assert_eq!(sum("refused changed same unknown"), sum("calls"));
     }
     let name = String::from_utf8_lossy(input).replace('"', "\"\"").replace('\n', " ");
