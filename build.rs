@@ -29,7 +29,7 @@ fn main() {
 }
 
 fn linker_script() -> String {
-    // A function's jump tables are in a section of their own.
+    // A name is that of a function or of a constant. A function's jump tables are constants too.
     let sections = |name| format!("*(.text.{name} .text.unlikely.{name} .rodata.{name})\n");
     let fill_in = |script: String, (file, names): (&str, &'static str)| {
         script.replace(file, &names.lines().map(sections).collect::<String>())

@@ -1,12 +1,12 @@
 /* A page fault maps 64 KiB and costs as much as thousands of instructions, so what a wrapped call
-   touches lies together. build.rs puts the functions of each list in place of its name.
+   touches lies together. build.rs puts the functions and constants of each list in place of its name.
    benches/layout writes the lists. A stale name only costs speed. */
 SECTIONS {
   .text.hot : {
     /* The .lo files are musl's. */
-    *crt*.o(.text*) *.lo(.text .text.*libc_start_main* .text.*init_tls* .text.execve)
+    *crt*.o(.text*) *.lo(.text .text.*libc_start_main* .text.*init_tls* .text.execve .rodata.*str1.1)
     every-call.txt
-    *(.rodata.*str1.1 .rodata.cst*)
+    *(.rodata.cst*)
     /* Calls with includes, list edits, a log, forwarding or rules. */
     many-calls.txt
   }

@@ -25,7 +25,7 @@ mod paths;
 mod remove_setting;
 pub mod replay;
 mod sample;
-mod test;
+pub mod test;
 mod variants;
 
 use std::ffi::OsStr;

@@ -29,9 +29,10 @@ pub fn replace_process(exec: &Exec) -> Result<Infallible> {
         buffer.push(0);
     }
     for (name, value) in exec.env.assigned() {
-        for part in [name, b"=", value, b"\0"] {
-            buffer.extend_from_slice(part);
-        }
+        buffer.extend_from_slice(name);
+        buffer.push(b'=');
+        buffer.extend_from_slice(value);
+        buffer.push(0);
     }
 
     let count = 1 + exec.argv.len() + exec.env.assigned().count();

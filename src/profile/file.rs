@@ -9,6 +9,12 @@ use super::schema::{COMMANDS_KEY, Key};
 use super::validate::{self, OnError};
 use crate::base::error::{Error, Result};
 use crate::base::source::Source;
+use crate::sys::Allocator;
+
+/// About how much memory the TOML parser takes for one rule. It needs a kibibyte for each table.
+const BYTES_PER_RULE: usize = 5 << 10;
+/// With fewer rules than this, the page faults cost less than the system call that prevents them.
+const LEAST_RULES_TO_PREFAULT: usize = 8;
 
 /// The parsed TOML of one profile file. A `Profile` has a `File` for the main profile and for each
 /// included file, and merges them into the settings of a command.
@@ -27,6 +33,7 @@ impl<'s> File<'s> {
             on_error(error)?;
             return Ok(Self { source, root: DeTable::new() });
         }
+        prefault_for_rules(source.text());
         let root = match DeTable::parse(source.text()) {
             Ok(root) => root.into_inner(),
             Err(error) => {
@@ -68,6 +75,15 @@ impl<'s> File<'s> {
     pub fn command_table(&self, name: &str) -> Option<Value<'_>> {
         let all = self.top().get(COMMANDS_KEY.name)?;
         if all.is_false() { Some(all) } else { all.table()?.get(name) }
+    }
+}
+
+/// Maps the memory that the parser will need for the rules of a file. The count is only an estimate,
+/// which takes each `]]` for the end of a `[[rule]]` header.
+fn prefault_for_rules(text: &str) {
+    let rule_count = text.as_bytes().windows(2).filter(|pair| pair == b"]]").count();
+    if rule_count >= LEAST_RULES_TO_PREFAULT {
+        Allocator::prefault(rule_count * BYTES_PER_RULE);
     }
 }
 

@@ -9,6 +9,6 @@ mod rule_hooks;
 mod serve;
 pub mod trust;
 
-pub use judge::{EMPTY_SCRIPT, Server};
+pub use judge::{EMPTY_SCRIPT, Judged, Server};
 pub use rule_hooks::HookRunner;
-pub use serve::{PROBE_ANSWER, serve};
+pub use serve::{PROBE_ANSWER, refusal, serve, verdict};

@@ -22,6 +22,7 @@ use nix::libc;
 use cache::{FreeList, in_heap};
 
 const SIZE: usize = 1 << 20;
+const PAGE: usize = 4096;
 /// The size from which a block that does not fit in the arena comes from the C library instead of
 /// dlmalloc. The C library can grow such a block without copying it.
 const LARGE: usize = 256 << 10;
@@ -168,6 +169,18 @@ impl Allocator {
         if !ARENA.has_owner.swap(true, Acquire) {
             OWNS_ARENA.set(true);
         }
+    }
+
+    /// Has the kernel map the arena's next `bytes` in one system call, which is cheaper than a page
+    /// fault for each page. Linux before 5.14 rejects the request, and then the faults remain.
+    pub fn prefault(bytes: usize) {
+        ARENA.if_owned(|free_space| {
+            let next = ARENA.start().wrapping_add(free_space.used);
+            let page = next.map_addr(|address| address & !(PAGE - 1));
+            let length = bytes.min(SIZE - free_space.used);
+            // SAFETY: this advice changes no byte, and fails cleanly on a range that is not valid.
+            unsafe { libc::madvise(page.cast(), length, libc::MADV_POPULATE_WRITE) }
+        });
     }
 
     /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.

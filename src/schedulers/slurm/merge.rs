@@ -18,8 +18,8 @@ pub fn merge(client: Client, request: &Request) -> Vec<JobOptions> {
     let foreign: Vec<_> = request.in_files[0].iter().filter(is_foreign).collect();
     let files_of_hosts = request.in_files[0].iter().filter(|it| hosts::is_file_content(it));
 
-    // On the command line, --ignore-pbs holds for all components, whichever segment has it. As a
-    // directive it holds from its own component on.
+    // On the command line, --ignore-pbs applies to all components, whichever segment has it. As a
+    // directive it applies from its own component on.
     let mut typed = request.segments.iter().flat_map(|segment| segment.iter());
     let mut ignores_foreign = foreign.is_empty() || typed.any(|option| is_ignore_pbs(option));
     let mut components = Vec::new();

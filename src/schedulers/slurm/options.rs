@@ -9,7 +9,7 @@ use crate::profile::{Named, Takes};
 
 /// One of Slurm's commands that create a job.
 ///
-/// Each `Launcher` in `mod.rs` holds one as its grammar. It implements `JobGrammar` in `parse.rs`
+/// Each `Launcher` in `mod.rs` has one as its grammar. It implements `JobGrammar` in `parse.rs`
 /// and `Semantics` in `semantics.rs`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Client {

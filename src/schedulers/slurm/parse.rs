@@ -41,7 +41,7 @@ impl JobGrammar for Client {
         };
         let mut request = Request::new(kind, segments(&line, words), vec![Vec::new()]);
         request.wants_terminal = *self == Self::Salloc || line.has("pty");
-        // An external job has no script, but that holds only if its first component is external.
+        // An external job has no script. A job is external only if its first component is.
         let is_external = line.segments[0].last("external").is_some();
         request.depends_on = hosts::VARIABLE;
         if *self == Self::Srun {

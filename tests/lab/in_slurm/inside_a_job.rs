@@ -34,6 +34,12 @@ fn a_listed_value_reaches_the_job_and_its_step() {
     assert_eq!(job_output(&site, "sbatch --parsable --export=ALL,FOO=mine job.sh"), "mine\nmine\n");
     assert_eq!(job_output(&site, "sbatch --parsable job.sh"), "site\nsite\n");
     assert_eq!(site.bash("srun -Q --export=ALL,FOO=mine printenv FOO").ok().stdout, "mine\n");
+
+    // With ALL last, sbatch prefers its own environment. A rule that only tests the job has the
+    // request parsed, and then the user's value must win as it does in `explain`.
+    let site = linked("slurm", "env.FOO = 'site'\n[[rule]]\nwhen.nodes = '> 9'\nrefuse = 'No.'");
+    site.script("job.sh", "printenv FOO");
+    assert_eq!(job_output(&site, "sbatch --parsable --export=FOO=mine,ALL job.sh"), "mine\n");
 }
 
 /// The lab has LaunchParameters=use_interactive_step.
