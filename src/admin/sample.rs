@@ -6,9 +6,9 @@ use crate::base::environment::Environment;
 use crate::base::error::Result;
 use crate::base::source::Origin;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
-use crate::job::{Facts, Force, Forwarding, Reasons, Request, ValueSource};
+use crate::job::{Facts, Force, Request, ValueSource};
 use crate::plan::ProcessCaller;
-use crate::policy::{self, Call, CallSource, HookOutput, Need, Purpose, Role};
+use crate::policy::{self, Call, CallSource, HookOutput, Need, Purpose};
 use crate::profile::fact::{FactValue, JobFact};
 use crate::profile::{Hook, Settings};
 
@@ -74,14 +74,5 @@ impl<'p> CallSource<'p> for SampleSource {
 
     fn run_hook(&mut self, _: &Hook, _: Origin<'p>, _: &[Facts]) -> Result<Option<HookOutput<'p>>> {
         Ok(Some(HookOutput::default()))
-    }
-
-    fn prepare(
-        &mut self,
-        _: &Settings<'p>,
-        _: Role,
-        _: &mut Reasons<'p>,
-    ) -> Result<Forwarding<'p>> {
-        Ok(Forwarding::default())
     }
 }

@@ -19,7 +19,7 @@ use crate::sys;
 /// started.
 #[inline(never)]
 pub fn replace_process(exec: &Exec) -> Result<Infallible> {
-    // One buffer contains all the C strings: the program, its arguments, and the assigned variables.
+    // One buffer has all the C strings: the program, its arguments, and the assigned variables.
     let words = || [&exec.program].into_iter().chain(&exec.argv);
     let size = words().map(|word| word.len() + 1).sum::<usize>()
         + exec.env.assigned().map(|(name, value)| name.len() + value.len() + 2).sum::<usize>();

@@ -104,10 +104,12 @@ pub trait CallSource<'p> {
     /// forward. An error means that the command cannot run at all.
     fn prepare(
         &mut self,
-        settings: &Settings<'p>,
-        role: Role,
-        reasons: &mut Reasons<'p>,
-    ) -> Result<Forwarding<'p>>;
+        _settings: &Settings<'p>,
+        _role: Role,
+        _reasons: &mut Reasons<'p>,
+    ) -> Result<Forwarding<'p>> {
+        Ok(Forwarding::default())
+    }
 
     /// Whether the source itself wants the parsed job, even if the profile does not change it.
     fn needs_job(&self, _role: Role) -> bool {

@@ -78,8 +78,8 @@ impl<'s> File<'s> {
     }
 }
 
-/// Maps the memory that the parser will need for the rules of a file. The count is only an estimate,
-/// which takes each `]]` for the end of a `[[rule]]` header.
+/// Maps the memory that the parser will need for the rules of a file. Their number is only
+/// estimated, by taking each `]]` for the end of a `[[rule]]` header.
 fn prefault_for_rules(text: &str) {
     let rule_count = text.as_bytes().windows(2).filter(|pair| pair == b"]]").count();
     if rule_count >= LEAST_RULES_TO_PREFAULT {

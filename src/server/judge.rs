@@ -10,7 +10,7 @@ use crate::base::source::Origin;
 use crate::family::Scheduler;
 use crate::family::server::{Enforcement, JobDescription, ServerHook};
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
-use crate::job::{Caller, Facts, Forwarding, Reasons, Request};
+use crate::job::{Caller, Facts, Request};
 use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, Role};
 use crate::presets::{self, Preset};
@@ -149,14 +149,5 @@ impl<'p> CallSource<'p> for ServerSource<'p> {
         components: &[Facts],
     ) -> Result<Option<HookOutput<'p>>> {
         self.hooks.run(hook, at, components, self.job.script.as_deref())
-    }
-
-    fn prepare(
-        &mut self,
-        _: &Settings<'p>,
-        _: Role,
-        _: &mut Reasons<'p>,
-    ) -> Result<Forwarding<'p>> {
-        Ok(Forwarding::default())
     }
 }

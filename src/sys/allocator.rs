@@ -4,8 +4,8 @@
 //! lock. After that, dlmalloc takes over and reuses freed memory. musl's own allocator is avoided
 //! because it would map and unmap pages for each log line that `replay` reads.
 //!
-//! One lock guards dlmalloc. Each of `replay`'s threads therefore keeps the small blocks that it has
-//! freed in a cache of its own, and reuses them without the lock.
+//! One lock guards dlmalloc. Each of `replay`'s threads therefore keeps the small blocks that it
+//! has freed in a cache of its own, and reuses them without the lock.
 
 mod cache;
 

@@ -8,9 +8,9 @@ use hpcshim::base::environment::Environment;
 use hpcshim::base::error::Result;
 use hpcshim::base::source::{Origin, Source};
 use hpcshim::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
-use hpcshim::job::{Facts, Forwarding, Reasons, Request};
+use hpcshim::job::{Facts, Request};
 use hpcshim::plan::ProcessCaller;
-use hpcshim::policy::{Call, CallSource, HookOutput, Need, Role, evaluate};
+use hpcshim::policy::{Call, CallSource, HookOutput, Need, evaluate};
 use hpcshim::profile::{Hook, Settings};
 
 use super::generated::DIALECTS;
@@ -35,15 +35,6 @@ impl<'p> CallSource<'p> for CountingSource {
 
     fn run_hook(&mut self, _: &Hook, _: Origin<'p>, _: &[Facts]) -> Result<Option<HookOutput<'p>>> {
         unreachable!("no generated rule has a hook")
-    }
-
-    fn prepare(
-        &mut self,
-        _: &Settings<'p>,
-        _: Role,
-        _: &mut Reasons<'p>,
-    ) -> Result<Forwarding<'p>> {
-        Ok(Forwarding::default())
     }
 }
 

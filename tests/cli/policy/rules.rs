@@ -29,6 +29,27 @@ fn a_refusal_names_the_rule_and_where_each_fact_came_from() {
     }
 }
 
+/// A link leaves the rules about jobs unparsed for a command such as squeue.
+#[test]
+fn a_command_that_creates_no_job_still_meets_each_rule_that_can_apply() {
+    let about_job = "[[rule]]\nwhen.time = '> 1h'\nrefuse = 'Too long.'\n";
+    for when in ["when = [{ time = '> 1h' }, { command = 'x' }]", "when.gpus = false"] {
+        let profile = format!("preset = 'slurm'\n[[rule]]\n{when}\nrefuse = 'No.'");
+        Site::linked("squeue", &profile).run("links/squeue").ok();
+    }
+    for when in ["", "when = {}", "when.submits = false", "unless.command = 'sinfo'"] {
+        let profile = format!("preset = 'slurm'\n{about_job}[[rule]]\n{when}\nrefuse = 'No.'");
+        Site::linked("squeue", &profile).run("links/squeue").exits(125).complains("No.");
+    }
+    // Under another name, the command is a client after all.
+    for header in ["[command.submit]", "[[command.submit.rule]]"] {
+        let rule = about_job.replace("[[rule]]", "[[command.submit.rule]]");
+        let profile = format!("preset = 'slurm'\n{header}\ntarget = 'sbatch'\n{rule}");
+        let site = Site::linked("sbatch submit", &profile);
+        site.run("links/submit -t 90 --wrap x").exits(125).complains("Too long.");
+    }
+}
+
 #[test]
 fn a_piped_script_reaches_the_client_whether_or_not_a_rule_matches() {
     let site = slurm("when = { time = '> 1h' }; submit.defaults.qos = 'long'");

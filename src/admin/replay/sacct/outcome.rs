@@ -13,10 +13,8 @@ use crate::base::environment::Environment;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::source::Origin;
 use crate::grammar::{ClientContext, JobGrammar, ParseError, Scripts};
-use crate::job::{Facts, Forwarding, Reasons, Request};
-use crate::policy::{
-    self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, Role, RuleOutcome,
-};
+use crate::job::{Facts, Request};
+use crate::policy::{self, Call, CallSource, Evaluation, HookOutput, Need, Purpose, RuleOutcome};
 use crate::profile::{Expander, Hook, ParsedRule, Settings};
 
 const NOT_SLURM: Gap = gaps::never("the profile cannot read the job as Slurm's");
@@ -192,14 +190,5 @@ impl<'p> CallSource<'p> for RecordedSource {
 
     fn run_hook(&mut self, _: &Hook, _: Origin<'p>, _: &[Facts]) -> Result<Option<HookOutput<'p>>> {
         Ok(None)
-    }
-
-    fn prepare(
-        &mut self,
-        _: &Settings<'p>,
-        _: Role,
-        _: &mut Reasons<'p>,
-    ) -> Result<Forwarding<'p>> {
-        Ok(Forwarding::default())
     }
 }
