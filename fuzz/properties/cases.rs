@@ -1,4 +1,4 @@
-//! The reader of the files of cases that `hpcshim test` runs.
+//! Properties of the parser for the files of cases that `hpcshim test` runs.
 
 use std::path::Path;
 
@@ -21,8 +21,8 @@ rule = [
 
 /// Each `[[test]]` is counted once, and has one line in the list of results, whatever its name is.
 ///
-/// Must be accepted: cases with the input, quoted, as the job's name and as a comment in its
-/// script. The name arrives unchanged, and just the case with the wrong expectation fails.
+/// Cases that have the quoted input as the job's name and as a comment in its script must be
+/// accepted. The name arrives unchanged, and only the case with the wrong expectation fails.
 pub fn check(input: &[u8], scratch: &Path) {
     if let Some((report, text)) = reports(input, scratch) {
         let count = |name: &str| report[name].as_u64().unwrap() as usize;

@@ -11,8 +11,8 @@ use super::policy::submissions;
 /// The values that all facts are given in turn. An unlimited time is infinite.
 const FACTS: [Option<f64>; 4] = [Some(3.0), Some(0.0), Some(f64::INFINITY), None];
 
-/// Returns the value of an expression in which every fact is `fact`. The outer `None` is a mistake
-/// in it.
+/// Returns the value of an expression in which every fact is `fact`. The outer `None` means that
+/// the expression is invalid.
 fn value(text: &str, fact: Option<f64>) -> Option<Option<FactValue>> {
     let value_of = |_| Ok::<_, Infallible>(fact.map(FactValue::Number));
     let Ok(value) = parse(text).ok()?.evaluate(&value_of);
@@ -38,8 +38,8 @@ pub fn check(text: &str) {
     }
 }
 
-/// Any expression can stand in a message and in a value. Every scheduler gets a constant time of
-/// ordinary length, rounded up by less than a minute.
+/// Any expression can stand in a message and in a value. If it is a constant time of ordinary
+/// length, the job gets that time on every scheduler, rounded up by less than a minute.
 fn check_as_value(text: &str) {
     let Ok(expression) = parse(text) else { return };
     let key = match expression.measure {

@@ -61,7 +61,7 @@ const INSTALLATIONS: [Installation; 6] = [
 /// The first word names an installation, and the rest is a call as for `requests.rs`. A second pass
 /// changes neither the arguments nor the copy of the file, so no program gets the words twice.
 ///
-/// Must be accepted: a call and a file with a name from the input as their programs. Each program
+/// A call and a file whose programs have a name taken from the input must be accepted. Each program
 /// gets the words, and nothing else changes.
 pub fn check(input: &[u8], scratch: &Path) {
     let Some((name, call)) = input.cut(b' ') else { return };

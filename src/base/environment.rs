@@ -9,6 +9,7 @@ use crate::base::bytes::{Bytes, Word};
 
 /// The search path that applies when PATH is not set.
 pub const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
+/// With up to this many changes, comparing an entry with each name is faster than a map lookup.
 const MAX_COMPARED: usize = 8;
 
 /// The environment that hpcshim inherited, together with a separate set of changes.
@@ -67,7 +68,7 @@ impl<'a> Environment<'a> {
     /// Returns the caller's entries that no change affects, in their original order. Malformed
     /// entries without `=` are included.
     pub fn untouched(&self) -> impl Iterator<Item = &'a CStr> {
-        // Most profiles change a few variables, and then comparing each is faster than a lookup.
+        // `few` has all the changed names, unless there are more than `MAX_COMPARED`.
         let few: Vec<&[u8]> = self.changes.keys().take(MAX_COMPARED).map(Cow::as_ref).collect();
         let is_changed = move |entry: &CStr| match entry.to_bytes() {
             entry if few.len() == self.changes.len() => few.iter().any(|name| assigns(entry, name)),

@@ -148,7 +148,8 @@ pub enum Licensing {
 }
 
 impl Launcher {
-    /// Returns an MPI's launcher that has no helpers, and the name mpirun like every other MPI's.
+    /// Returns an MPI's launcher that has no helpers, and that shares a name such as mpirun with
+    /// the launchers of other MPIs.
     pub const fn of_mpi(names: &'static str, grammar: &'static dyn RanksGrammar) -> Self {
         Self {
             names,

@@ -49,8 +49,8 @@ pub trait Doctor {
         Some(answer.stdout)
     }
 
-    /// Runs a query that may fail on a sound cluster, as when the release lacks it or the caller
-    /// may not ask it. Returns its standard output if it succeeds.
+    /// Runs a query that may fail on a healthy cluster, as when the release lacks the query or the
+    /// caller lacks the permission. Returns its standard output if it succeeds.
     fn try_to_ask(&mut self, words: &[&[u8]]) -> Option<Word> {
         self.run(words).filter(|answer| answer.status.success()).map(|answer| answer.stdout)
     }

@@ -29,7 +29,8 @@ pub struct JobOption {
 /// because each rule that changes a job makes a few copies.
 #[derive(Clone, Debug, Default)]
 pub struct JobOptions {
-    /// A removed option leaves a gap, so that the indices of the others stay valid.
+    /// A removed option leaves a gap, so that the indices of the others stay valid. While `indices`
+    /// is empty, `put` leaves no gap for the option that it replaces.
     in_order: Vec<Option<Rc<JobOption>>>,
     /// The index of each key. A script may have thousands of keys, so a search would be too slow.
     /// This is empty up to `MAX_SEARCHED` options.

@@ -67,8 +67,8 @@ pub fn evaluate<'p>(
 }
 
 /// Parses the rules that `evaluate` must try on a call. A command such as squeue never creates a
-/// job, so the rules that test only the job are left out, unless someone wants to see why each rule
-/// was skipped.
+/// job, so the rules that test only the job are left out for it, to save parsing their tests. A
+/// report or a trace still gets every rule, because it says why each one was skipped.
 pub fn rules_to_try<'p>(settings: &Settings<'p>, call: Call) -> Vec<ParsedRule<'p>> {
     let may_skip = !settings.rule.is_empty()
         && call.purpose == Purpose::Run
@@ -78,7 +78,7 @@ pub fn rules_to_try<'p>(settings: &Settings<'p>, call: Call) -> Vec<ParsedRule<'
     if may_skip {
         let kept = settings.rule.iter().filter(|rule| !rule.tests_only_job());
         let kept: Vec<_> = kept.map(|rule| (*rule, rule.head())).collect();
-        // A target may be a scheduler's client under another name.
+        // A rule's `target` may make the command a scheduler's client, which needs every rule.
         if !kept.iter().any(|(_, head)| head.sets_target) {
             return kept;
         }

@@ -105,8 +105,8 @@ impl<'p> FinalStage<'_, '_, 'p> {
         let need = match () {
             _ if call.reading == Reading::Nothing => return Ok(Truth::No),
             _ if must_be_parsed || is_step || self.source.needs_job(self.role) => Need::Decision,
-            // A request that a rule has had parsed is handed to the planner too, which takes the
-            // user's exported variables from it.
+            // If the request has already been parsed for a rule, the planner gets it too, and takes
+            // the user's exported variables from it.
             _ if self.records_job || self.draft.is_parsed() => Need::Record,
             _ => return Ok(Truth::No),
         };

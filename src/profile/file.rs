@@ -13,7 +13,7 @@ use crate::sys::Allocator;
 
 /// About how much memory the TOML parser takes for one rule. It needs a kibibyte for each table.
 const BYTES_PER_RULE: usize = 5 << 10;
-/// With fewer rules than this, the page faults cost less than the system call that prevents them.
+/// With fewer rules than this, the page faults cost less than the system call that avoids them.
 const LEAST_RULES_TO_PREFAULT: usize = 8;
 
 /// The parsed TOML of one profile file. A `Profile` has a `File` for the main profile and for each
@@ -78,8 +78,8 @@ impl<'s> File<'s> {
     }
 }
 
-/// Maps the memory that the parser will need for the rules of a file. Their number is only
-/// estimated, by taking each `]]` for the end of a `[[rule]]` header.
+/// Maps the memory that the parser will need for the rules of a file. The number of rules is only
+/// estimated, by counting each `]]` as the end of a `[[rule]]` header.
 fn prefault_for_rules(text: &str) {
     let rule_count = text.as_bytes().windows(2).filter(|pair| pair == b"]]").count();
     if rule_count >= LEAST_RULES_TO_PREFAULT {

@@ -41,7 +41,8 @@ pub struct Value<'p> {
     lower_table: Option<&'p DeTable<'p>>,
     /// Whether this value overrides a `false` in the lower table.
     overrides_false: bool,
-    /// Whether `Overlay::get` found this value in the upper table.
+    /// Whether this value is from the upper table. Only `Overlay::get` and `Overlay::values` set
+    /// this field. `Overlay::entries` leaves it false.
     pub is_upper: bool,
 }
 
@@ -56,8 +57,8 @@ pub struct Entry<'p> {
 }
 
 /// Iterates over the members of the lower table that are not overridden, and then over those of the
-/// upper table. Every key of a profile passes through here on each call, and a chain of the
-/// standard adapters costs several times as much.
+/// upper table. This is written by hand because every key of a profile passes through it on each
+/// call, and a chain of the standard iterator adapters costs several times as much.
 struct Members<'p> {
     current: Option<toml::map::Iter<'p, Spanned<DeString<'p>>, Spanned<DeValue<'p>>>>,
     /// The upper table, for as long as `current` iterates over the lower one.
@@ -133,6 +134,7 @@ impl<'p> Overlay<'p> {
     pub fn values(self) -> impl Iterator<Item = (&'p str, Value<'p>)> {
         self.members().map(move |(key, spanned)| {
             let name = key.get_ref().as_ref();
+            // With only one table there is nothing to merge, so the lookups of `get` are skipped.
             let merged = if self.upper.and(self.lower).is_some() { self.get(name) } else { None };
             (
                 name,
@@ -157,6 +159,7 @@ impl<'p> Overlay<'p> {
     }
 
     fn members(self) -> Members<'p> {
+        // Without a lower table, the iteration begins and ends with the upper one.
         let (current, upper) = (self.lower.or(self.upper), self.lower.and(self.upper));
         Members { current: current.map(DeTable::iter), upper }
     }

@@ -126,8 +126,8 @@ impl<'p> Rule<'p> {
     }
 
     /// Whether the rule has tests, and all of them are of facts of the job. This looks only at the
-    /// names of the facts, and so costs much less than `head`. It may miss such a rule, for example
-    /// one that has a list of tables.
+    /// names of the facts, and so costs much less than `head`. It is false whenever the names alone
+    /// do not tell: for `unless`, a list of tables, an expression, or a table such as `option`.
     pub fn tests_only_job(&self) -> bool {
         let is_of_job = |name| matches!(Fact::named(name), Some(Fact::Job(_)));
         let mut tests_job = false;

@@ -23,7 +23,7 @@ pub fn split(text: &str, usage: Usage) -> Result<Option<(&str, &str, &str)>> {
         let dollars_before = text[..start].bytes().rev().take_while(|&byte| byte == b'$').count();
         usage == Usage::Value && dollars_before % 2 == 1
     };
-    // The searches of `str` prepare tables, which takes longer than going through a short text.
+    // A substring search of `str` has a set-up that takes longer than scanning a short text.
     let is_start =
         |&start: &usize| text.as_bytes()[start..].starts_with(EXPRESSION_START.as_bytes());
     let mut starts = (0..text.len()).filter(is_start);

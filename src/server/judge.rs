@@ -31,7 +31,8 @@ pub struct Server {
 pub struct Judged<'j> {
     pub call: Call<'j>,
     pub evaluation: Evaluation<'j>,
-    /// The result of `HookRunner::refusal_kind`.
+    /// The kind of the error in the verdict, if there is one. It is `Fault` if a rule's hook gave
+    /// no answer, so that `--on-error` applies.
     pub refusal_kind: Option<ErrorKind>,
 }
 

@@ -30,7 +30,7 @@ const USUAL_INPUT: usize = 4096;
 /// The start of the message that refuses `doctor`'s probe job. The path of the profile follows it.
 pub const PROBE_ANSWER: &str = "hpcshim: the hook works, with the profile ";
 
-/// One question of the printed hook, and the means to answer it.
+/// One job that the server's hook has sent, and the channel on which hpcshim answers.
 struct Exchange<'e> {
     server: Server,
     input: Word,

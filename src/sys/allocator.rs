@@ -29,8 +29,8 @@ const LARGE: usize = 256 << 10;
 /// The exit status for hpcshim's own errors, which is also used when memory runs out.
 const REFUSED: i32 = 125;
 
-/// `repr(C)` keeps the fields in this order, so that the bookkeeping and the first blocks share a
-/// page.
+/// The static memory from which one thread allocates without a lock. `repr(C)` keeps the fields in
+/// this order, so that the bookkeeping and the first blocks share a page.
 #[repr(C)]
 struct Arena {
     has_owner: AtomicBool,
@@ -92,7 +92,7 @@ impl Heap {
 impl Arena {
     /// Runs `work` on the arena's free space, or returns `None` if this thread is not the owner.
     fn if_owned<T>(&self, work: impl FnOnce(&mut FreeSpace) -> T) -> Option<T> {
-        // SAFETY: no other thread gets here, and no `work` closure calls the global allocator.
+        // SAFETY: only the owning thread runs `work`, which never calls the global allocator.
         OWNS_ARENA.get().then(|| work(unsafe { &mut *self.free_space.get() }))
     }
 
@@ -171,8 +171,9 @@ impl Allocator {
         }
     }
 
-    /// Has the kernel map the arena's next `bytes` in one system call, which is cheaper than a page
-    /// fault for each page. Linux before 5.14 rejects the request, and then the faults remain.
+    /// Asks the kernel to map the next `bytes` of the arena in one system call, which is cheaper
+    /// than a page fault for each page. Linux before 5.14 rejects the request, and then each page
+    /// is faulted in on first use as usual.
     pub fn prefault(bytes: usize) {
         ARENA.if_owned(|free_space| {
             let next = ARENA.start().wrapping_add(free_space.used);
@@ -184,10 +185,12 @@ impl Allocator {
     }
 
     /// Runs `work`, during which this thread reuses its own small blocks without taking the lock.
-    /// It passes over the arena, whose blocks have no size classes and so could not be cached.
+    /// The thread does not use the arena meanwhile, because the arena's blocks have no size classes
+    /// and so cannot be cached.
     pub fn with_thread_cache<T>(work: impl FnOnce() -> T) -> T {
         let owned_arena = OWNS_ARENA.replace(false);
-        // SAFETY: the cache gives back only blocks that were freed into it, each with its layout.
+        // SAFETY: the cache gives back only blocks that were freed into it. Each comes with the
+        // layout of its size class, under which dlmalloc knows the block.
         let result = cache::with(work, |block, layout| unsafe { free_uncached(block, layout) });
         OWNS_ARENA.set(owned_arena);
         result
@@ -220,8 +223,10 @@ unsafe fn free_in_heap(block: *mut u8, layout: Layout) {
     }
 }
 
+/// Returns a block to dlmalloc or the C library, and not to this thread's cache.
+///
 /// # Safety
-/// As for `free_in_heap`.
+/// As for `free_in_heap`, except that `layout` may also be that of the block's size class.
 unsafe fn free_uncached(block: *mut u8, layout: Layout) {
     let (size, align) = in_heap(layout);
     // SAFETY: the size tells which allocator the block came from.
@@ -248,7 +253,8 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match ARENA.offset_of(block) {
-            // If another thread frees a block of the arena, the block is never reused.
+            // A block of the arena is never reused if it is freed while `OWNS_ARENA` is false, as
+            // in another thread or inside `with_thread_cache`.
             Some(start) => _ = ARENA.if_owned(|it| it.release(start..start + layout.size())),
             // SAFETY: the caller gives the block up, and it is not the arena's.
             None => unsafe { free_in_heap(block, layout) },

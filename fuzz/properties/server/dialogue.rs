@@ -14,10 +14,11 @@ pub struct Dialogue {
     pub own_settings: &'static str,
     /// The names of all fields that an answer may have under the fuzzer's policy.
     pub writable: &'static str,
-    /// Returns the input as the printed hook would send it, or `None` if no job leads to it.
+    /// Returns the input as the printed hook would send it, or `None` if the hook would never send
+    /// such an input. What the hook sends is called a question.
     pub as_sent: fn(&[u8]) -> Option<Word>,
     /// Returns the changes of an answer that accepts, and `None` for one that refuses. Panics if
-    /// the printed hook would take the answer for malformed.
+    /// the printed hook would reject the answer as malformed.
     pub parse_answer: fn(&[u8]) -> Option<Changes>,
     /// Returns the question about the job that the server has after these changes.
     pub apply: fn(&[u8], &Changes) -> Word,

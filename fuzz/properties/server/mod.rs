@@ -39,7 +39,7 @@ rule = [
   { when = [{ script.line = 'rm *' }, { workdir = '/a', script.args = 9 }], refuse = 'No.' },
 ]";
 
-/// An esub reads lsf.conf to learn whose LSF it runs in.
+/// An esub reads lsf.conf to learn whether it runs in volclava or in IBM's LSF.
 const LSF_CONFS: [&str; 2] = ["# volclava\n", "LSF_VERSION=10.1\n"];
 
 /// The owner of every job. The real `Caller` would start getent.
@@ -53,12 +53,12 @@ struct Site<'s> {
     env: &'s Environment<'s>,
 }
 
-/// No job causes a fault, which `--on-error accept` would let in. The answer is well-formed, and
+/// No job causes a fault, which `--on-error accept` would accept. The answer is well-formed, and
 /// has only the policy's fields. An accepted job, with its changes, needs no further change.
 ///
-/// Must be accepted, and be refused in a closed queue: a job with the input as its account, which
-/// changes no field of the answer. Where the site copies the account to the job's name, the name is
-/// exactly that text, or the job is refused because the text is no plain name.
+/// A job with the input as its account must be accepted, except in the closed queue, and the
+/// account must not affect the answer. Where the site copies the account to the job's name, the
+/// name is exactly that text, or the job is refused because the text is not a plain name.
 pub fn check(preset: &str, input: &[u8], scratch: &Path) {
     let dialogue = DIALOGUES.into_iter().find(|it| it.preset == preset).unwrap();
     let source = source(&format!("preset = '{preset}'\n{}\n{POLICY}", dialogue.own_settings));
@@ -81,7 +81,8 @@ impl Site<'_> {
             Some(question) => self.check_any_job(&question),
             None => _ = (self.server.hook.read)(input, self.env),
         }
-        // No account can hold a NUL, with which Slurm's dialogue is filled.
+        // Slurm's dialogue is full of NULs, which no account can contain. So the account is the
+        // longest part of the input that has none.
         if let Some(account) = input.fields(0).max_by_key(|it| it.len()).filter(|it| !it.is_empty())
         {
             self.check_plain_job(account);

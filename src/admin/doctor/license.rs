@@ -11,8 +11,8 @@ use crate::profile::Settings;
 
 /// Returns whether the scheduler is known to have this licence.
 ///
-/// A scheduler's module looks a licence up only while it examines a command. So it is given a
-/// command whose only setting is that licence.
+/// A scheduler's module looks a licence up only while it examines a command. So this function gives
+/// the module a made-up command whose only setting is that licence.
 pub fn exists(license: License, scheduler: &Scheduler, doctor: &mut dyn Doctor) -> bool {
     let (settings, licenses) = (&Settings::default(), &[license]);
     let command = SubmitCommand { command: "", client: None, settings, licenses, env: None };

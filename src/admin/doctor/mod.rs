@@ -131,7 +131,7 @@ fn check(
     Ok(Checked { what, hook })
 }
 
-/// Checks that some command gets a link, and that each key affects one of those that do.
+/// Checks that at least one command gets a link, and that each key affects some linked command.
 fn check_commands(
     commands: &[Command],
     profile: &Profile,

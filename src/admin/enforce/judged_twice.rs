@@ -35,7 +35,7 @@ struct Addition<'a, 'p> {
     settings: Settings<'p>,
     /// A job that asks for nothing, after this addition.
     job: Job,
-    /// How many rules, from the top, are tried in a link without seeing this addition.
+    /// The number of rules, counted from the top, that a link tries before it makes this addition.
     blind_rules: usize,
 }
 

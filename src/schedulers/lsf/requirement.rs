@@ -28,6 +28,7 @@ pub fn sections<'r>(text: &'r [u8], name: &'r str) -> impl Iterator<Item = Range
     })
 }
 
+/// Whether the text's last bracket is an opening one, as in `select[mem>1`.
 pub fn ends_inside_section(text: &[u8]) -> bool {
     text.iter().rfind(|byte| b"[]".contains(byte)) == Some(&b'[')
 }

@@ -29,7 +29,7 @@ pub const OPTIONS: [(&str, &str); 16] = [
     ("-S", "Shell_Path_List"),
     ("-u", "User_List"),
 ];
-/// The further such options of TORQUE.
+/// The options that only TORQUE has, in the same form as `OPTIONS`.
 const OF_TORQUE: [(&str, &str); 2] = [("-d", "pbs_o_initdir"), ("-t", "job_array_request")];
 
 /// Returns the key of an attribute in the merged options. Both servers ignore the case of its name

@@ -121,6 +121,7 @@ static QSUB: Dialect = Dialect {
     incompatibilities: values::incompatibilities,
 };
 
+/// Returns the launcher for the qsub of PBS or of TORQUE.
 pub const fn qsub(dialect: &'static Dialect) -> Launcher {
     Launcher {
         names: "qsub",

@@ -64,7 +64,7 @@ impl FreeList {
     }
 }
 
-/// Makes a cache this thread's for as long as the value lives, even if the thread panics.
+/// A guard that uninstalls and empties this thread's cache on drop, even if the thread panics.
 struct CacheInUse<'c> {
     cache: &'c ThreadCache,
     release: fn(*mut u8, Layout),
@@ -80,7 +80,7 @@ impl Drop for CacheInUse<'_> {
     }
 }
 
-/// Runs `work` with a cache, and then passes each block that is left in that to `release`.
+/// Runs `work` with a cache, and then passes each block left in the cache to `release`.
 pub fn with<T>(work: impl FnOnce() -> T, release: fn(*mut u8, Layout)) -> T {
     let empty = |_| FreeList { first: Cell::new(ptr::null_mut()), length: Cell::new(0) };
     let in_use = CacheInUse { cache: &std::array::from_fn(empty), release };

@@ -164,11 +164,11 @@ fn every_example_is_run_or_has_a_reason_not_to_be() {
 fn in_site(text: &str) -> String {
     let moved = ["/image/", "/opt/", "/etc/hpcshim/", "/etc/ood/", "/var/lib/"];
     let text = moved.iter().fold(text.to_owned(), |text, it| text.replace(it, &format!("@{it}")));
-    // A directory below /image moves with that.
+    // A directory below /image moves with /image, and must not be moved a second time.
     text.replace("/image@/", "/image/").replace("/home/me", "@/home")
 }
 
-/// Follows a page in the home directory of a site whose programs are probes.
+/// Runs a page's examples in the home directory of a site whose programs are probes.
 #[track_caller]
 fn follow(page: Page, site: &Site) {
     site.write("opt/slurm/etc/slurm.conf", "");

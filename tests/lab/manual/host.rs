@@ -46,7 +46,7 @@ impl Host {
         Self { site }
     }
 
-    /// For a page whose Slurm works without a repair.
+    /// Returns a host for a page whose Slurm works without a repair.
     pub fn with_healthy_slurm(site: Site) -> Self {
         let mut host = Self::new(site);
         host.site.set("LD_LIBRARY_PATH", "/opt/slurm/lib");

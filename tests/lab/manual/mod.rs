@@ -1,5 +1,5 @@
 //! Inside `ucx-lab` and `slurm-lab --accounting`: the pages whose examples need a real Slurm or
-//! MPI. Each page is read before its `Host` is made, which may hide the checkout.
+//! MPI. Each page is read before its `Host` is made, because the mounts may hide the checkout.
 
 mod host;
 mod page;

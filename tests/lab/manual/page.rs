@@ -17,7 +17,7 @@ pub const NOT_RUN: [(&str, &str); 5] = [
     ("packaging/build", "builds the packages; tests/lab/run does that"),
     ("benches/run", "takes minutes; .ci/run runs a short benchmark"),
     ("apptainer exec", "needs an image; mpi_by_srun/containers.rs runs the same profiles in one"),
-    ("case $- in", "is a line of a start-up file, and no command"),
+    ("case $- in", "is a line of a start-up file, and not a command"),
 ];
 
 /// What precedes a number that differs from run to run or between machines: a job's id, the time
@@ -63,7 +63,7 @@ pub fn first_block(path: &str, language: &str) -> String {
 
 struct Step {
     commands: String,
-    /// The output that the page shows. Without one, the commands only have to succeed.
+    /// The output that the page shows. If it is `None`, the commands only have to succeed.
     shown: Option<String>,
 }
 

@@ -131,7 +131,7 @@ impl Caller for LoggedCaller<'_> {
             (Fact::Env(name), _) => {
                 self.line.env.get(name).is_some_and(|&is_given| !is_given || !needs_value)
             }
-            // No line has a script's text, and the text of `--wrap` is hidden.
+            // No line has a script's text, and a line's `job` hides the text of `--wrap`.
             (Fact::Job(JobFact::ScriptLine), Some(facts)) => {
                 facts.job.request.script == ScriptState::NotUsed
                     && !is_given(JobFact::ScriptLine, facts)

@@ -115,7 +115,7 @@ fn evaluate(
     verdict
 }
 
-/// An error means that the outcome is unknown. It is the gap, or `None` if the cause is an
+/// An error means that the outcome is unknown. The error is the gap, or `None` if the cause is an
 /// unknown rule, whose gaps `gaps_of_rules` finds.
 fn outcome(evaluation: &Evaluation, caller: &RecordedCaller) -> Result<Outcome, Option<Gap>> {
     if caller.expander.has_missed_variable.get() {

@@ -27,7 +27,7 @@ pub enum Form {
     Tasks,
 }
 
-/// The value with which bmod or an esub takes an option back.
+/// The value with which bmod or an esub removes an option from the job.
 pub const RESET: &[u8] = b"SUB_RESET";
 pub const HOST_SPEC: &str = "LSB_SUB_HOST_SPEC";
 pub const MAX_TASKS: &str = "LSB_SUB_MAX_NUM_PROCESSORS";

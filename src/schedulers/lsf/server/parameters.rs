@@ -50,7 +50,7 @@ impl<'i> Parameters<'i> {
         self.0.iter().any(|entry| entry.name == variable.as_bytes())
     }
 
-    /// Returns the variable's value. It has none if bmod takes the option back, as with `-Wn`.
+    /// Returns the variable's value. It has none if bmod removes the option, as with `-Wn`.
     pub fn given(&self, variable: &str) -> Option<Word> {
         let entry = self.0.iter().find(|entry| entry.name == variable.as_bytes())?;
         match entry.quoted() {

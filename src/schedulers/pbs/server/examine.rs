@@ -7,7 +7,7 @@ use crate::schedulers::pbs::qstat::unwrapped;
 
 const EVENTS: [&str; 3] = ["queuejob", "modifyjob", "movejob"];
 /// The least `alarm`, in seconds, that lets the printed hook give up by itself. The hook does so
-/// after less than two seconds, and PBS counts whole ones.
+/// after less than two seconds, and PBS counts whole seconds.
 const LEAST_ALARM: u32 = 3;
 
 pub fn examine(doctor: &mut dyn Doctor) -> Option<bool> {
