@@ -72,7 +72,7 @@ pub fn report(prefix: &Path, caller: &Environment) -> Result<Report> {
 fn checked_prefix(given: &Path) -> Result<PathBuf> {
     let mut prefix = paths::absolute(given)?;
     if let Err(error) = prefix.read_dir() {
-        let fix = "name the directory that holds the installation's bin and lib";
+        let fix = "name the directory that contains the installation's bin and lib";
         return Err(Error::io("inspect", &prefix, error).fix(fix));
     }
     if prefix.ends_with("bin") {
@@ -132,7 +132,7 @@ fn for_ucx(prefix: &Path, files: &[PathBuf], caller: &Environment) -> Result<Rep
     let Some(directory) = library.and_then(|library| library.parent()) else {
         let cause = format!("found no scheduler, MPI launcher or UCX in {}", show_path(prefix));
         let fix =
-            "name the directory that holds its bin, or use hpcshim capture on its set-up script";
+            "name the directory that contains its bin, or use hpcshim capture on its set-up script";
         return Err(Error::new(cause).fix(fix));
     };
     let names = toml_text::list(UCX.stems.iter().map(|stem| format!("{stem}.so.0")));

@@ -15,7 +15,7 @@ const MAX_ENTRIES: usize = 50_000;
 /// directories such as `share` and `include` are skipped.
 pub fn files_below(prefix: &Path) -> Vec<PathBuf> {
     let walk = WalkDir::new(prefix).follow_links(true);
-    paths::in_prefix(walk, "share include man doc src examples", MAX_ENTRIES)
+    paths::walk_prefix(walk, "share include man doc src examples", MAX_ENTRIES)
 }
 
 /// Returns the shallowest directory among `files` that has the programs of a preset, together with

@@ -40,7 +40,7 @@ pub fn is_relative_entry(variable: &[u8], entry: &[u8]) -> bool {
 /// Returns what `walk` finds in an installation's prefix and up to four levels below it, the
 /// shallowest first. It visits at most `limit` entries, because a prefix may be a whole software
 /// tree on a slow file system. `skipped` lists the names to leave out, separated by spaces.
-pub fn in_prefix(walk: WalkDir, skipped: &str, limit: usize) -> Vec<PathBuf> {
+pub fn walk_prefix(walk: WalkDir, skipped: &str, limit: usize) -> Vec<PathBuf> {
     let is_wanted = |entry: &DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().is_one_of(skipped)
     };

@@ -86,9 +86,9 @@ pub fn rules_for<'p>(command: &Command<'p>) -> Vec<ParsedRule<'p>> {
     let (name, expander) = (FactValue::Text(command.name.as_str().into()), Expander::new(&env));
     // The result of a test, if it is the same for every call of the command.
     let known_result = |test: &Test| match test.fact {
-        Fact::Command => test.holds(Some(&name), &expander).ok(),
+        Fact::Command => test.passes(Some(&name), &expander).ok(),
         Fact::Submits if !creates_jobs => {
-            test.holds(Some(&FactValue::Switch(false)), &expander).ok()
+            test.passes(Some(&FactValue::Switch(false)), &expander).ok()
         }
         _ => None,
     };

@@ -83,6 +83,12 @@ impl Bytes for [u8] {
     }
 }
 
+/// Returns whether two names are equal. This is for a search of a table, in which comparing the
+/// first bytes here spares most calls of `memcmp`.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    one.len() == other.len() && one.bytes().next() == other.bytes().next() && one == other
+}
+
 pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
@@ -110,7 +116,8 @@ pub fn fingerprint(words: &[Word]) -> u64 {
     hasher.finish()
 }
 
-/// Converts bytes to a string, replacing invalid UTF-8. JSON, for example, cannot hold such bytes.
+/// Converts bytes to a string, replacing invalid UTF-8. JSON, for example, cannot represent such
+/// bytes.
 pub fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

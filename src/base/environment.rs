@@ -45,7 +45,7 @@ impl<'a> Environment<'a> {
     /// Returns the value that the caller gave a variable, ignoring any changes.
     pub fn inherited(&self, name: &[u8]) -> Option<&'a [u8]> {
         let mut entries = self.inherited.iter().map(|entry| entry.to_bytes());
-        let entry = entries.find(|entry| assigns(entry, name))?;
+        let entry = entries.find(|entry| has_name(entry, name))?;
         Some(&entry[name.len() + 1..])
     }
 
@@ -71,7 +71,9 @@ impl<'a> Environment<'a> {
         // `few` has all the changed names, unless there are more than `MAX_COMPARED`.
         let few: Vec<&[u8]> = self.changes.keys().take(MAX_COMPARED).map(Cow::as_ref).collect();
         let is_changed = move |entry: &CStr| match entry.to_bytes() {
-            entry if few.len() == self.changes.len() => few.iter().any(|name| assigns(entry, name)),
+            entry if few.len() == self.changes.len() => {
+                few.iter().any(|name| has_name(entry, name))
+            }
             entry => entry.cut(b'=').is_some_and(|(name, _)| self.changes.contains_key(name)),
         };
         self.inherited.iter().copied().filter(move |entry| !is_changed(entry))
@@ -115,7 +117,7 @@ impl<'a> Environment<'a> {
 }
 
 /// Whether an entry of the environment is `name=VALUE`.
-fn assigns(entry: &[u8], name: &[u8]) -> bool {
+fn has_name(entry: &[u8], name: &[u8]) -> bool {
     // Test for the `=` first: that is cheaper than comparing names, and rules out most entries.
     entry.get(name.len()) == Some(&b'=') && entry.starts_with(name)
 }

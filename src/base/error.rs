@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Rule,
     /// A hook refused the call, or failed.
     Hook,
-    /// A setting of the profile cannot hold together with the request.
+    /// A setting of the profile cannot be met together with the request.
     Conflict,
     /// Anything else went wrong, as when the profile is invalid or the program is missing.
     Fault,

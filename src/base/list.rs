@@ -1,5 +1,5 @@
-//! Edits variables that hold lists, such as PATH. Every edit is idempotent: applying it twice gives
-//! the same result as applying it once.
+//! Edits variables that contain lists, such as PATH. Every edit is idempotent: applying it twice
+//! gives the same result as applying it once.
 
 use std::collections::BTreeSet;
 

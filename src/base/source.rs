@@ -91,8 +91,8 @@ impl Source {
         self.hook_line.is_some()
     }
 
-    /// Whether any string may hold an expression. One search of the whole text spares a call from
-    /// looking into each string of each rule.
+    /// Whether any string may contain an expression. One search of the whole text spares a call
+    /// from looking into each string of each rule.
     pub fn may_have_expression(&self) -> bool {
         let search = || !self.is_printed_by_hook() && self.text.contains(EXPRESSION_START);
         *self.has_expression_start.get_or_init(search)

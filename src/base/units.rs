@@ -5,16 +5,20 @@ use crate::base::bytes::Bytes;
 
 pub const KIB: f64 = 1024.0;
 pub const MIB: f64 = KIB * KIB;
+/// An `f64` represents each whole number with up to this many digits exactly.
+const EXACT_DIGITS: usize = f64::DIGITS as usize;
 const SIZE_LETTERS: &[u8] = b"BKMGTP";
 
 /// Parses digits with an optional fraction. Signs and exponents are rejected.
 pub fn decimal(text: &[u8]) -> Option<f64> {
-    let is_plain = text.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.');
-    if !is_plain {
-        return None;
+    // Nearly all numbers are small and whole, and the code that parses floats is large.
+    if (1..=EXACT_DIGITS).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some(
+            text.iter().fold(0.0, |number, digit| number * 10.0 + f64::from(digit - b'0')),
+        );
     }
-    // Try an integer first: nearly all numbers are whole, and the code that parses floats is large.
-    text.number::<u64>().map(|whole| whole as f64).or_else(|| text.number())
+    let is_plain = text.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.');
+    if is_plain { text.number() } else { None }
 }
 
 /// Parses the number at the start of `text`, and returns it with the remaining text.

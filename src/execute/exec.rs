@@ -43,7 +43,7 @@ pub fn replace_process(exec: &Exec) -> Result<Infallible> {
         rest = &rest[string.count_bytes() + 1..];
     }
     if strings.len() != count {
-        let cause = "the request holds a NUL byte, which no program can be given";
+        let cause = "the request contains a NUL byte, which no program can be given";
         return Err(Error::new(cause).fix("remove it from the script"));
     }
 

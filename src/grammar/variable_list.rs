@@ -52,8 +52,10 @@ fn needs_quotes(item: &[u8]) -> bool {
 /// Returns the conflict that the client would misread this item of a list.
 #[cold]
 pub fn cannot_list(item: &[u8], forwarding: &Forwarding) -> Error {
-    let why =
-        format!("the list's item {} has an open quote or would hold a comma", show(name_of(item)));
+    let why = format!(
+        "the list's item {} has an open quote or would contain a comma",
+        show(name_of(item))
+    );
     forwarding.conflict(why, "export that variable, and list it by its name alone")
 }
 

@@ -13,7 +13,7 @@ use crate::base::source::Origin;
 pub struct Decision<'p> {
     /// The changes to each component of the job, with at most one change for each key.
     pub changes: Vec<Vec<Change>>,
-    /// The settings that cannot hold together with the request. They have made no change.
+    /// The settings that cannot be met together with the request. They have made no change.
     pub conflicts: Vec<Error>,
     pub reasons: Reasons<'p>,
 }
@@ -88,8 +88,8 @@ impl Change {
         self.value.as_deref().unwrap_or_default()
     }
 
-    /// Whether a value that the user has written for this key may stay as it is. That holds for the
-    /// same value, and for a licence also for any larger amount.
+    /// Whether a value that the user has written for this key may stay as it is. That is true of
+    /// the same value, and for a licence also for any larger amount.
     pub fn allows(&self, written: &[u8]) -> bool {
         let value = self.new_value();
         // LSF allows a method after the amount, as in `2/job`.

@@ -44,7 +44,7 @@ pub trait Caller {
 
     fn home(&self) -> Option<Word>;
 
-    /// Returns the expander for the profile's texts, which holds the caller's variables.
+    /// Returns the expander for the profile's texts, which has the caller's variables.
     fn expander(&self) -> &Expander<'_>;
 
     /// Whether enough is known about the call to work out a fact. Only a record of a call can lack

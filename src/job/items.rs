@@ -1,5 +1,6 @@
-//! Options that hold a list of named items, such as `--gres=gpu:1,tmp:2` or `-W umask=22,block=y`.
-//! `set` and `defaults` judge and replace single items of such a list, and keep the user's others.
+//! Options that contain a list of named items, such as `--gres=gpu:1,tmp:2` or `-W
+//! umask=22,block=y`. `set` and `defaults` judge and replace single items of such a list, and keep
+//! the user's others.
 
 use super::options::Force;
 use crate::base::bytes::{Bytes, Word};
@@ -8,7 +9,7 @@ use crate::base::bytes::{Bytes, Word};
 #[derive(Clone, Copy)]
 pub struct ItemList {
     pub separator: u8,
-    /// Whether two items are about the same thing, so that only one of them can hold.
+    /// Whether two items are about the same thing, so that only one of them can apply.
     pub is_same: fn(&[u8], &[u8]) -> bool,
 }
 

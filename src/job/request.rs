@@ -34,7 +34,7 @@ pub struct Request {
     /// rule that changes one of them makes this request obsolete.
     pub depends_on: &'static str,
     /// The values of the options that chose which lines or files `in_files` comes from, such as
-    /// qsub's `-C`. Under other such values, a log's record of `in_files` does not hold.
+    /// qsub's `-C`. Under other such values, a log's record of `in_files` is not valid.
     pub selectors: Vec<Word>,
 }
 
@@ -119,8 +119,8 @@ impl Request {
         words
     }
 
-    /// Attributes an option to the profile's `args` if `is_sites` holds for the index of its first
-    /// word. The parser cannot tell the profile's words from the user's.
+    /// Attributes an option to the profile's `args` if `is_sites` is true for the index of its
+    /// first word. The parser cannot tell the profile's words from the user's.
     pub fn mark_site_args(&mut self, is_sites: impl Fn(usize) -> bool) {
         let mut index = 0;
         for segment in &mut self.segments {

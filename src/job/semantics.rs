@@ -156,7 +156,7 @@ pub trait Semantics: Sync {
         false
     }
 
-    /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to hold one.
+    /// Returns `Time` or `Size` for an `option.NAME` or `resource.NAME` that is known to take one.
     fn measure_of(&self, fact: JobFact, names: &ResourceNames) -> Option<Measure>;
 
     /// Parses the value of a fact that has this `measure_of` into seconds or bytes. A bare number
@@ -209,7 +209,7 @@ pub trait Semantics: Sync {
     fn rivals(&self, key: &[u8]) -> &'static str;
 
     /// Returns the job's option that would override `wanted` as a default: one with the same key,
-    /// or a rival. An option that holds a list does so only if it covers every item of `wanted`.
+    /// or a rival. An option that contains a list does so only if it covers every item of `wanted`.
     fn beaten_by<'o>(
         &self,
         wanted: &Translated,

@@ -112,11 +112,11 @@ impl Dialect {
     /// Returns why a word cannot be written into such a file, if it cannot.
     fn why_cannot_write(self, word: &[u8]) -> Option<&'static str> {
         if word.iter().any(|&byte| byte.is_ascii_whitespace() || byte == b'#') {
-            Some("a value has a space or a #, which the app file cannot hold")
+            Some("a value has a space or a #, which the app file cannot contain")
         } else if self == Self::OpenMpi4 && word.find(b"//").is_some() {
             Some("a value has a //, which begins a comment in the app file")
         } else if self == Self::IntelHydra && word.contains(&b'"') {
-            Some("a value has a double quote, which the app file cannot hold")
+            Some("a value has a double quote, which the app file cannot contain")
         } else {
             None
         }
@@ -164,7 +164,7 @@ impl AppFile {
 
     fn why_cannot_write(&self, edits: &[Patch]) -> Option<&'static str> {
         if edits.iter().any(Patch::adds_empty_word) {
-            return Some("a value is empty, which the app file cannot hold");
+            return Some("a value is empty, which the app file cannot contain");
         }
         for ((edit, words), spelled) in edits.iter().zip(&self.lines).zip(&self.spelled) {
             // The position of a value does not count the quotes in front of it.

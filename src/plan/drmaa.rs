@@ -13,7 +13,7 @@ use crate::profile::{Expander, Settings, Submit, Text};
 
 const LIBRARY_VARIABLE: &str = "DRMAA_LIBRARY_PATH";
 
-/// Points the program to the DRMAA library, and the library to private defaults that hold the
+/// Points the program to the DRMAA library, and the library to private defaults that contain the
 /// profile's licences and forwarded variables. Returns the files that this needs.
 #[inline(never)]
 pub fn configure<'a>(

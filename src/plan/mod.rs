@@ -1,4 +1,4 @@
-//! Turns a profile and a call into a Plan, which holds everything that `execve` needs.
+//! Turns a profile and a call into a Plan, which has everything that `execve` needs.
 //!
 //! The wrapper executes a Plan, `explain` prints it and `doctor` inspects it. `planner.rs` has the
 //! evaluator decide the call, and then works out how the program is started. Planning changes

@@ -114,7 +114,7 @@ impl ClientCall {
 }
 
 impl Exec<'_> {
-    /// Returns a command that runs the program as a child process. Its standard input holds the
+    /// Returns a command that runs the program as a child process. Its standard input has the
     /// bytes that the Plan has for descriptor 0, or else is /dev/null.
     pub fn to_command(&self) -> Result<Command> {
         let input = self.inputs.iter().find(|input| input.descriptor == 0);

@@ -28,7 +28,7 @@ use crate::profile::{Expander, Hook, Profile, Settings};
 
 /// The `CallSource` for a call that this process has received.
 ///
-/// The planner lends it to the evaluator. Afterwards it holds what the planner needs to finish the
+/// The planner lends it to the evaluator. Afterwards it has what the planner needs to finish the
 /// Plan: the script that was read, and the environment and program that `prepare` worked out.
 pub struct ProcessSource<'s, 'p> {
     pub profile: &'p Profile<'p>,

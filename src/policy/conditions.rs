@@ -72,13 +72,13 @@ impl<'s> Subject<'s> {
     pub fn matches(&self, head: &RuleHead) -> Result<Truth> {
         let when = self.passes_when(head)?;
         match &head.unless {
-            Some(unless) if when != Truth::No => Ok(when.min(self.holds(unless)?.opposite())),
+            Some(unless) if when != Truth::No => Ok(when.min(self.truth_of(unless)?.opposite())),
             _ => Ok(when),
         }
     }
 
     pub fn passes_when(&self, head: &RuleHead) -> Result<Truth> {
-        head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.holds(when))
+        head.when.as_ref().map_or(Ok(Truth::Yes), |when| self.truth_of(when))
     }
 
     /// Returns the facts that led to `truth`, if someone will read them: either because reasons are
@@ -95,14 +95,14 @@ impl<'s> Subject<'s> {
         if is_read { self.deciding_facts(head) } else { String::new() }
     }
 
-    /// Returns each test that keeps a condition from holding, with a description of its facts.
+    /// Returns each test that keeps a condition from being true, with a description of its facts.
     #[cold]
     pub fn unmet_tests<'c, 'p>(
         &self,
         condition: &'c Condition<'p>,
     ) -> Result<Vec<(&'c Test<'p>, String)>> {
         let mut unmet = Vec::new();
-        if self.holds(condition)? != Truth::Yes {
+        if self.truth_of(condition)? != Truth::Yes {
             for test in condition.tests() {
                 if self.passes(test)? != Truth::Yes {
                     unmet.push((test, self.describe(test)));
@@ -112,7 +112,7 @@ impl<'s> Subject<'s> {
         Ok(unmet)
     }
 
-    fn holds(&self, condition: &Condition) -> Result<Truth> {
+    fn truth_of(&self, condition: &Condition) -> Result<Truth> {
         let mut any = Truth::No;
         for table in &condition.tables {
             any = any.max(self.all_pass(table)?);
@@ -145,17 +145,17 @@ impl<'s> Subject<'s> {
             self.check_absent(test.facts()).map_err(at)?;
         }
         let expander = self.caller.expander();
-        let holds = match (test.fact, self.facts()) {
+        let has_passed = match (test.fact, self.facts()) {
             (Fact::Job(fact), Some(facts)) => {
-                test.holds_in(&facts.notation(fact), value.as_ref(), expander)?
+                test.passes_in(&facts.notation(fact), value.as_ref(), expander)?
             }
-            _ => test.holds(value.as_ref(), expander)?,
+            _ => test.passes(value.as_ref(), expander)?,
         };
         // If a lookup has failed, the name that it missed may be the one that would have matched.
-        if !holds {
+        if !has_passed {
             self.check_lookup(test.fact).map_err(at)?;
         }
-        Ok(if holds { Truth::Yes } else { Truth::No })
+        Ok(if has_passed { Truth::Yes } else { Truth::No })
     }
 
     pub fn facts(&self) -> Option<&Facts<'s>> {
@@ -241,7 +241,7 @@ impl<'s> Subject<'s> {
     /// Describes the facts that made the rule match or fail, and where each came from.
     #[cold]
     fn deciding_facts(&self, head: &RuleHead) -> String {
-        let is = |condition: &Condition, truth| self.holds(condition).ok() == Some(truth);
+        let is = |condition: &Condition, truth| self.truth_of(condition).ok() == Some(truth);
         let deciding = match (&head.when, &head.unless) {
             (Some(when), _) if is(when, Truth::No) => self.deciding_tests(when),
             (_, Some(unless)) if is(unless, Truth::Yes) => self.deciding_tests(unless),
@@ -258,15 +258,15 @@ impl<'s> Subject<'s> {
         }
     }
 
-    /// Returns the tests of the table that holds, or else the first failing test of each table.
+    /// Returns the tests of the table that is true, or else the first failing test of each table.
     fn deciding_tests<'c, 'p>(&self, condition: &'c Condition<'p>) -> Vec<&'c Test<'p>> {
-        let holding =
+        let true_table =
             condition.tables.iter().find(|table| self.all_pass(table).ok() == Some(Truth::Yes));
         let first_failing = |table: &'c Vec<Test<'p>>| {
             let failing = table.iter().find(|test| self.passes(test).ok() == Some(Truth::No));
             failing.or_else(|| table.iter().find(|test| self.value(test).is_err()))
         };
-        match holding {
+        match true_table {
             Some(table) => table.iter().collect(),
             None => condition.tables.iter().filter_map(first_failing).collect(),
         }

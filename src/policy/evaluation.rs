@@ -112,7 +112,7 @@ impl Evaluation<'_> {
     /// Describes what the profile does to an accepted call, as a sorted list of texts.
     ///
     /// The log keeps these texts, so that `replay` can tell whether another profile would do the
-    /// same. They hold no value of a variable, since that may be a secret.
+    /// same. They contain no value of a variable, since that may be a secret.
     pub fn change_summary(&self) -> Option<Vec<String>> {
         let accepted = self.verdict.as_ref().ok()?;
         let mut texts = self.command_changes();

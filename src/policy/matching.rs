@@ -142,7 +142,7 @@ impl<'p> Evaluator<'_, 'p> {
             && modification.judges_new_jobs(head, settings)
         {
             modification.check_licenses_are_kept(rule, head, current, settings)?;
-            // A job's record may lack what would exempt it. The refusal then holds.
+            // A job's record may lack what would exempt it. The refusal then stands.
             if rule.refusal().is_some()
                 && modification.before.is_some()
                 && self.subjects(&job)[0].passes_when(head)? == Truth::Yes

@@ -10,7 +10,7 @@ use super::text::Text;
 use crate::base::error::Result;
 use crate::sys::matches_pattern;
 
-/// One parsed item of a test's value. A test whose value is a list holds if any item passes.
+/// One parsed item of a test's value. A test whose value is a list is true if any item passes.
 #[derive(Clone)]
 pub enum Alternative<'p> {
     /// `true` or `false`, which asks whether the fact is given and not zero.
@@ -78,9 +78,11 @@ impl<'p> Alternative<'p> {
         Ok(match (self, actual) {
             (Self::Given(wanted), _) => actual.is_some_and(is_given) == *wanted,
             (Self::Pattern(pattern), Some(value)) => matcher.matches(pattern, value, certainty)?,
-            (Self::Compare(bounds), Some(&FactValue::Number(number))) => bounds.hold_for(number),
+            (Self::Compare(bounds), Some(&FactValue::Number(number))) => {
+                bounds.are_true_for(number)
+            }
             (Self::Compare(bounds), Some(FactValue::Text(text))) => {
-                bounds.hold_for_text(text, matcher.notation)
+                bounds.are_true_for_text(text, matcher.notation)
             }
             (Self::File(file), Some(value)) => {
                 file.any(matcher.expander, &|pattern| matcher.matches(pattern, value, certainty))?
@@ -111,7 +113,7 @@ impl<'p> Alternative<'p> {
             (Self::File(own), Alternative::File(other)) => own.is_same_file(other),
             // The text of an option may be read as a count by one test, and as a time by the other.
             _ if measure == Measure::Open => false,
-            (Self::Compare(own), Alternative::Given(true)) => !own.hold_for(0.0),
+            (Self::Compare(own), Alternative::Given(true)) => !own.are_true_for(0.0),
             (Self::Compare(own), Alternative::Compare(other)) => own.imply(other),
             _ => false,
         }

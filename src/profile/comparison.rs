@@ -5,7 +5,7 @@ use super::notation::Notation;
 use crate::base::bytes::Bytes;
 use crate::base::units;
 
-/// The comma-separated comparisons of one test. A value passes only if all of them hold.
+/// The comma-separated comparisons of one test. A value passes only if all of them are true.
 #[derive(Clone)]
 pub struct Comparisons(Vec<Comparison>);
 
@@ -40,7 +40,8 @@ const OPERATORS: [(&str, Operator); 7] = [
 ];
 
 pub fn begins_with_operator(text: &[u8]) -> bool {
-    OPERATORS.iter().any(|(sign, _)| text.trim_ascii_start().starts_with(sign.as_bytes()))
+    let text = text.trim_ascii_start();
+    OPERATORS.iter().any(|(sign, _)| text.starts_with(sign.as_bytes()))
 }
 
 impl Comparisons {
@@ -65,32 +66,33 @@ impl Comparisons {
         text.fields(b',').map(one).collect::<Option<_>>().map(Self)
     }
 
-    pub fn hold_for(&self, number: f64) -> bool {
-        self.0.iter().all(|one| one.holds_for(number))
+    pub fn are_true_for(&self, number: f64) -> bool {
+        self.0.iter().all(|one| one.is_true_for(number))
     }
 
-    /// Whether the comparisons hold for the quantity in `text`. They do not if the text cannot be
-    /// parsed as the same kind of quantity as their bounds.
-    pub fn hold_for_text(&self, text: &[u8], notation: &dyn Notation) -> bool {
-        self.0.iter().all(|one| one.holds_for_text(text, notation) == Some(true))
+    /// Whether the comparisons are true for the quantity in `text`. They do not if the text cannot
+    /// be parsed as the same kind of quantity as their bounds.
+    pub fn are_true_for_text(&self, text: &[u8], notation: &dyn Notation) -> bool {
+        self.0.iter().all(|one| one.is_true_for_text(text, notation) == Some(true))
     }
 
     pub fn measures(&self) -> impl Iterator<Item = Measure> {
         self.0.iter().map(|one| one.measure)
     }
 
-    /// Whether the comparisons hold for some number that is at least `least`. If there is such a
-    /// number, then `least`, a bound or a number next to a bound is one too, so only those are
+    /// Whether the comparisons are true for some number that is at least `least`. If there is such
+    /// a number, then `least`, a bound or a number next to a bound is one too, so only those are
     /// tried.
-    pub fn can_hold(&self, least: f64) -> bool {
-        self.near_bounds().chain([least]).any(|number| number >= least && self.hold_for(number))
+    pub fn can_be_true(&self, least: f64) -> bool {
+        self.near_bounds().chain([least]).any(|number| number >= least && self.are_true_for(number))
     }
 
-    /// Whether `other` holds for every number from zero up for which these comparisons hold. An
-    /// answer can change only at a bound, so it suffices to try the numbers at and beside each.
+    /// Whether `other` is true for every number from zero up for which these comparisons are true.
+    /// An answer can change only at a bound, so it suffices to try the numbers at and beside each.
     pub fn imply(&self, other: &Self) -> bool {
         let mut numbers = self.near_bounds().chain(other.near_bounds()).chain([0.0]);
-        numbers.all(|number| number < 0.0 || !self.hold_for(number) || other.hold_for(number))
+        numbers
+            .all(|number| number < 0.0 || !self.are_true_for(number) || other.are_true_for(number))
     }
 
     fn near_bounds(&self) -> impl Iterator<Item = f64> {
@@ -99,7 +101,7 @@ impl Comparisons {
 }
 
 impl Comparison {
-    fn holds_for_text(&self, text: &[u8], notation: &dyn Notation) -> Option<bool> {
+    fn is_true_for_text(&self, text: &[u8], notation: &dyn Notation) -> Option<bool> {
         let as_in_profile = quantity(text, self.measure);
         let number = match (notation.measure(), self.measure) {
             // A bare bound has the scheduler's unit too: `--mem=1G` passes `"> 500"` on Slurm.
@@ -109,10 +111,10 @@ impl Comparison {
             (Some(known), wanted) if known == wanted => notation.parse_quantity(text)?,
             _ => as_in_profile?,
         };
-        Some(self.holds_for(number))
+        Some(self.is_true_for(number))
     }
 
-    fn holds_for(&self, number: f64) -> bool {
+    fn is_true_for(&self, number: f64) -> bool {
         match self.operator {
             Operator::Below => number < self.bound,
             Operator::AtMost => number <= self.bound,

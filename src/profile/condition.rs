@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 
 /// The value of a rule's `when` or `unless`: one table of tests, or a list of such tables.
 ///
-/// A table holds if all of its tests do, and the condition holds if any table does. `Rule::head`
+/// A table is true if all of its tests are, and the condition is true if any table is. `Rule::head`
 /// parses the condition. The evaluator tests it against the facts of a call, and `doctor` compares
 /// conditions to find rules that can never match.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub struct Condition<'p> {
 impl<'p> Setting<'p> for Condition<'p> {
     const SHAPE: Shape = Shape::Condition;
 
-    /// An invalid condition never holds. One can get here under `HPCSHIM_BYPASS`, which accepts a
+    /// An invalid condition is never true. One can get here under `HPCSHIM_BYPASS`, which accepts a
     /// profile that fails validation.
     fn read(value: Value<'p>) -> Option<Self> {
         Some(Self::parse(value).unwrap_or(Self { tables: Vec::new() }))
@@ -52,11 +52,11 @@ impl<'p> Condition<'p> {
         Ok(Self { tables })
     }
 
-    /// Fails if the condition is malformed, or if any of its tests can never hold.
+    /// Fails if the condition is malformed, or if any of its tests can never be true.
     pub fn validate(value: Value<'p>) -> Result<()> {
         let condition = Self::parse(value)?;
         if condition.tables.is_empty() {
-            return Err(Error::new("an empty list of tables never holds")
+            return Err(Error::new("an empty list of tables is never true")
                 .at(value.at())
                 .fix("add one, or remove the key"));
         }
@@ -110,7 +110,7 @@ mod tests {
         let value = Overlay::new(&source, &root).get("when").unwrap();
         Condition::validate(value)?;
         let env = Environment::new(&[c"HOME=/home/me"]);
-        Condition::parse(value)?.tables[0][0].holds(actual.as_ref(), &Expander::new(&env))
+        Condition::parse(value)?.tables[0][0].passes(actual.as_ref(), &Expander::new(&env))
     }
 
     #[test]

@@ -18,7 +18,7 @@ const LOADER_TOKENS: &str = "ORIGIN LIB PLATFORM";
 
 /// Expands strings from a profile against one environment.
 ///
-/// Settings hold their strings unexpanded. The planner, the evaluator and the subcommands create an
+/// Settings keep their strings unexpanded. The planner, the evaluator and the subcommands create an
 /// `Expander` for the caller's environment, and expand each string when they need its value. A
 /// hook's output is never expanded.
 pub struct Expander<'a> {

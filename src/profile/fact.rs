@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::rc::Rc;
 
 use super::spelling::nearest;
-use crate::base::bytes::{Word, show};
+use crate::base::bytes::{Word, is_same_name, show};
 use crate::base::error::Error;
 use crate::base::units;
 
@@ -62,7 +62,7 @@ pub enum JobFact<'n> {
     ScriptLine,
 }
 
-/// What kind of value a fact has, and so which tests can hold for it.
+/// What kind of value a fact has, and so which tests can be true for it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Measure {
     Switch,
@@ -146,7 +146,7 @@ pub const NAMED: [(&str, Fact); 33] = [
     ("script.line", Fact::Job(JobFact::ScriptLine)),
 ];
 
-/// The table that holds the facts `script.args` and `script.line`.
+/// The table that contains the facts `script.args` and `script.line`.
 pub const SCRIPT: &str = "script";
 
 /// The tables whose keys are facts, as in `env.DISPLAY`.
@@ -154,7 +154,7 @@ pub const FAMILIES: [&str; 3] = ["env", "option", "resource"];
 
 impl<'n> Fact<'n> {
     pub fn named(name: &str) -> Option<Self> {
-        NAMED.iter().find(|(known, _)| *known == name).map(|&(_, fact)| fact)
+        NAMED.iter().find(|(known, _)| is_same_name(known, name)).map(|&(_, fact)| fact)
     }
 
     pub fn in_family(family: &str, name: &'n str) -> Option<Self> {
@@ -249,7 +249,7 @@ impl Measure {
             (Some(FactValue::Switch(is_on)), _) => is_on.to_string(),
             (Some(FactValue::Text(text)), _) => show(text).to_string(),
             (Some(FactValue::List(texts)), _) => show(&texts.join(&b',')).to_string(),
-            // A script may hold secrets, and a message may go into the log.
+            // A script may contain secrets, and a message may go into the log.
             (Some(FactValue::Lines(_)), _) => "given".into(),
             (Some(&FactValue::Number(number)), _) if number < 0.0 => {
                 format!("-{}", self.shown(Some(&FactValue::Number(-number))))

@@ -12,7 +12,7 @@ use crate::base::source::Source;
 use crate::sys::Allocator;
 
 /// About how much memory the TOML parser takes for one rule. It needs a kibibyte for each table.
-const BYTES_PER_RULE: usize = 5 << 10;
+const BYTES_PER_RULE: usize = 4 << 10;
 /// With fewer rules than this, the page faults cost less than the system call that avoids them.
 const LEAST_RULES_TO_PREFAULT: usize = 8;
 

@@ -32,7 +32,7 @@ impl<'p> ListFile<'p> {
         self.path.depends_on_caller()
     }
 
-    /// Whether `passes` holds for any of the file's patterns.
+    /// Whether `passes` is true for any of the file's patterns.
     #[inline(never)]
     pub fn any(&self, expander: &Expander, passes: &dyn Fn(&Text) -> Result<bool>) -> Result<bool> {
         let source = self.read(expander)?;

@@ -7,8 +7,8 @@ use crate::sys::matches_pattern;
 /// The conventions for the values of one fact. A job's scheduler supplies them for the job's facts,
 /// because `--account=Chem` is the account `chem` to Slurm, and `--mem=500` is 500M.
 pub trait Notation {
-    /// Splits a text that holds a list, such as `a,b` in `--qos=a,b`. Returns nothing for any other
-    /// value.
+    /// Splits a text that contains a list, such as `a,b` in `--qos=a,b`. Returns nothing for any
+    /// other value.
     fn items(&self, value: &[u8]) -> Vec<Word>;
 
     /// Whether a pattern matches a value, or one of its items.

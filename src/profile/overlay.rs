@@ -41,8 +41,8 @@ pub struct Value<'p> {
     lower_table: Option<&'p DeTable<'p>>,
     /// Whether this value overrides a `false` in the lower table.
     overrides_false: bool,
-    /// Whether this value is from the upper table. Only `Overlay::get` and `Overlay::values` set
-    /// this field. `Overlay::entries` leaves it false.
+    /// Whether this value is from the upper table. Only `Overlay::get` and
+    /// `Overlay::merged_members` set this field. `Overlay::entries` leaves it false.
     pub is_upper: bool,
 }
 
@@ -131,7 +131,7 @@ impl<'p> Overlay<'p> {
     }
 
     /// Returns every key with the value that `get` would return for it.
-    pub fn values(self) -> impl Iterator<Item = (&'p str, Value<'p>)> {
+    pub fn merged_members(self) -> impl Iterator<Item = (&'p str, Value<'p>)> {
         self.members().map(move |(key, spanned)| {
             let name = key.get_ref().as_ref();
             // With only one table there is nothing to merge, so the lookups of `get` are skipped.

@@ -27,8 +27,8 @@ const MAX_ERRORS: usize = 100;
 /// A site's configuration: one TOML file and the files that it includes, parsed and validated.
 ///
 /// A link parses the profile on every call, and so does each subcommand that reads one. The profile
-/// holds the TOML of all commands. `settings` merges the part for one command into the `Settings`
-/// that the evaluator and the planner work with.
+/// contains the TOML of all commands. `settings` merges the part for one command into the
+/// `Settings` that the evaluator and the planner work with.
 pub struct Profile<'s> {
     /// The included files, in the order in which they are merged. `own` is merged last.
     included: Vec<File<'s>>,

@@ -131,7 +131,7 @@ impl<'p> Rule<'p> {
     pub fn tests_only_job(&self) -> bool {
         let is_of_job = |name| matches!(Fact::named(name), Some(Fact::Job(_)));
         let mut tests_job = false;
-        for (key, value) in self.table.values() {
+        for (key, value) in self.table.merged_members() {
             match (key, value.table()) {
                 ("when", Some(tests)) if tests.names().all(is_of_job) => {
                     tests_job = tests.size() > 0
@@ -218,7 +218,7 @@ impl<'p> Rule<'p> {
             expressions_in(self.table)?;
         }
         let mut needs_head = false;
-        for (key, value) in self.table.values() {
+        for (key, value) in self.table.merged_members() {
             needs_head |= matches!(key, "target" | "hook" | "unless");
             if key == "warn" && value.table().is_some() && Warning::read(value).is_none() {
                 let fix = "write warn = { text = \"...\", terminal = true }";
@@ -239,7 +239,7 @@ impl<'p> Rule<'p> {
                 .fix("test command, user, group, host, cwd or env"));
         }
         if head.unless.iter().flat_map(|unless| &unless.tables).any(Vec::is_empty) {
-            let cause = "an empty `unless` always holds, so the rule can never match";
+            let cause = "an empty `unless` is always true, so the rule can never match";
             return Err(Error::new(cause).at(self.at).fix("add a test, or remove the key"));
         }
         match &head.hook {
@@ -294,11 +294,12 @@ impl<'p> RuleHead<'p> {
 
     /// Whether the rule's tests of `via` let it match if that fact has this value.
     pub fn allows_via(&self, via: &str) -> bool {
-        let may_hold = |table: &Vec<Test>| table.iter().all(|test| test.allows_via(via));
-        let must_hold =
-            |table: &Vec<Test>| table.iter().all(|test| test.fact == Fact::Via) && may_hold(table);
-        self.when.as_ref().is_none_or(|when| when.tables.iter().any(may_hold))
-            && self.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_hold))
+        let may_be_true = |table: &Vec<Test>| table.iter().all(|test| test.allows_via(via));
+        let must_be_true = |table: &Vec<Test>| {
+            table.iter().all(|test| test.fact == Fact::Via) && may_be_true(table)
+        };
+        self.when.as_ref().is_none_or(|when| when.tables.iter().any(may_be_true))
+            && self.unless.as_ref().is_none_or(|unless| !unless.tables.iter().any(must_be_true))
     }
 
     /// Whether the rule can match on the server only by a table of `when` that tests `via`. Only

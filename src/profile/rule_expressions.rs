@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 #[inline(never)]
 pub fn expressions_in(rule: Overlay<'_>) -> Result<Vec<Expression<'_>>> {
     let mut found = Vec::new();
-    for (key, value) in rule.values() {
+    for (key, value) in rule.merged_members() {
         match key {
             "refuse" | "warn" => {
                 let message = value.table().and_then(|table| table.get("text")).unwrap_or(value);
@@ -37,7 +37,7 @@ pub fn expressions_in(rule: Overlay<'_>) -> Result<Vec<Expression<'_>>> {
 }
 
 fn add_expressions_of_submit<'p>(submit: Value<'p>, found: &mut Vec<Expression<'p>>) -> Result<()> {
-    let members = |value: Value<'p>| value.table().into_iter().flat_map(Overlay::values);
+    let members = |value: Value<'p>| value.table().into_iter().flat_map(Overlay::merged_members);
     for (_, table) in members(submit).filter(|(key, _)| matches!(*key, "set" | "defaults")) {
         for (key, value) in members(table) {
             add_expressions(value, Usage::Value, NamedKey::named(key), found)?;
@@ -61,7 +61,7 @@ fn add_expressions<'p>(
         let at = |error: Error| error.at(value.origin_of(inside));
         let expression = expression::parse(inside).map_err(at)?;
         if expression.facts.contains(&Fact::Job(JobFact::ScriptLine)) {
-            let cause = "script.line can only be tested, because a script may hold secrets";
+            let cause = "script.line can only be tested, because a script may contain secrets";
             return Err(at(Error::new(cause).fix("use a hook to read the script")));
         }
         let is_whole_value = rest.len() == whole.len() && before.is_empty() && after.is_empty();

@@ -26,8 +26,8 @@ pub enum Level {
 
 /// The type of TOML value that a key accepts.
 ///
-/// Each Rust type that can hold a setting declares its shape as `Setting::SHAPE`. The validator
-/// checks values against shapes, and the manual page and the JSON Schema describe them.
+/// Each Rust type that can represent a setting declares its shape as `Setting::SHAPE`. The
+/// validator checks values against shapes, and the manual page and the JSON Schema describe them.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Text,

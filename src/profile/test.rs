@@ -84,17 +84,17 @@ impl<'p> Test<'p> {
     }
 
     /// Evaluates the test. `actual` is the fact's value, or `None` if the fact is absent.
-    pub fn holds(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
-        self.holds_in(&Plain, actual, expander)
+    pub fn passes(&self, actual: Option<&FactValue>, expander: &Expander) -> Result<bool> {
+        self.passes_in(&Plain, actual, expander)
     }
 
-    /// Evaluates the test like `holds`, for a fact whose patterns need no expansion.
-    pub fn holds_without_variables(&self, actual: Option<&FactValue>) -> bool {
-        self.holds(actual, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
+    /// Evaluates the test like `passes`, for a fact whose patterns need no expansion.
+    pub fn passes_without_variables(&self, actual: Option<&FactValue>) -> bool {
+        self.passes(actual, &Expander::new(&Environment::new(&[]))).unwrap_or(false)
     }
 
-    /// Evaluates the test like `holds`, on a value that is written in a scheduler's notation.
-    pub fn holds_in(
+    /// Evaluates the test like `passes`, on a value that is written in a scheduler's notation.
+    pub fn passes_in(
         &self,
         notation: &dyn Notation,
         actual: Option<&FactValue>,
@@ -109,7 +109,7 @@ impl<'p> Test<'p> {
         Ok(false)
     }
 
-    /// Whether the other test certainly holds for every value that passes this one.
+    /// Whether the other test is certainly true for every value that passes this one.
     pub fn implies(&self, other: &Test) -> bool {
         let is_implied = |own: &Alternative| {
             other.alternatives().iter().any(|other| own.implies(other, self.measure()))
@@ -131,7 +131,7 @@ impl<'p> Test<'p> {
         self.leaves().flat_map(of_one).collect()
     }
 
-    /// Whether one matching value makes the test hold, whatever else the fact's list has.
+    /// Whether one matching value makes the test true, whatever else the fact's list has.
     pub fn accepts_any_of_list(&self) -> bool {
         let matches_names = |it: &_| matches!(it, Alternative::Pattern(_) | Alternative::File(_));
         self.alternatives().iter().any(matches_names)
@@ -163,34 +163,34 @@ impl<'p> Test<'p> {
             _ => 0.0,
         };
         if self.value.items().len() == 0 {
-            return Err(self.never_holds("the list is empty", "add a test, or remove it"));
+            return Err(self.never_true("the list is empty", "add a test, or remove it"));
         }
         for item in self.value.items() {
             match Alternative::parse(item, self.measure()) {
                 None => return Err(self.of_wrong_kind(item)),
                 Some(Alternative::Given(false)) if self.fact.is_always_given() => {
-                    return Err(self.never_holds(
+                    return Err(self.never_true(
                         "that fact is always given, and never zero",
                         "compare it with a value",
                     ));
                 }
-                Some(Alternative::Compare(bounds)) if !bounds.can_hold(least) => {
+                Some(Alternative::Compare(bounds)) if !bounds.can_be_true(least) => {
                     let fix = "correct the bounds; for one or the other, \
                         write a list such as [\"< 2\", \"> 8\"]";
-                    return Err(self.never_holds("no value passes it", fix));
+                    return Err(self.never_true("no value passes it", fix));
                 }
                 Some(_) => {}
             }
         }
         if self.fact == Fact::Via && !(self.allows_via(VIA_LINK) || self.allows_via(VIA_SERVER)) {
-            return Err(self.never_holds("no value passes it", "write \"link\" or \"server\""));
+            return Err(self.never_true("no value passes it", "write \"link\" or \"server\""));
         }
         Ok(())
     }
 
-    /// Whether the test can hold if the fact `via` has this value. Any test of another fact can.
+    /// Whether the test can be true if the fact `via` has this value. Any test of another fact can.
     pub fn allows_via(&self, via: &str) -> bool {
-        self.fact != Fact::Via || self.holds_without_variables(Some(&FactValue::Text(via.into())))
+        self.fact != Fact::Via || self.passes_without_variables(Some(&FactValue::Text(via.into())))
     }
 
     #[cold]
@@ -217,13 +217,13 @@ impl<'p> Test<'p> {
             }
         };
         let why = format!("{} is {}{unit}", self.fact, self.measure().noun());
-        self.never_holds(&why, &format!("write {example}"))
+        self.never_true(&why, &format!("write {example}"))
     }
 
     #[cold]
-    fn never_holds(&self, why: &str, fix: &str) -> Error {
+    fn never_true(&self, why: &str, fix: &str) -> Error {
         let cause = format!(
-            "the test `{} = {}` can never hold: {why}",
+            "the test `{} = {}` can never be true: {why}",
             self.fact,
             show(self.text().as_bytes())
         );

@@ -34,7 +34,7 @@ impl<'p> Text<'p> {
     }
 
     /// Makes `path`, the expansion of this text, absolute. A relative path is resolved against the
-    /// real directory of the file that holds the text. An empty path stays empty.
+    /// real directory of the file that contains the text. An empty path stays empty.
     pub fn absolute(&self, path: Word) -> Result<Word> {
         if path.is_empty() || path.starts_with(b"/") {
             return Ok(path);

@@ -123,7 +123,7 @@ macro_rules! table {
             // profile lacks.
             #[inline(never)]
             pub(super) fn add_table(&mut self, table: Overlay<'p>) {
-                for (name, value) in table.values() {
+                for (name, value) in table.merged_members() {
                     match name {
                         $( stringify!($key) => {
                             if value.clears() {
@@ -270,7 +270,7 @@ impl<'p, T: MapValue<'p>> Setting<'p> for Vec<Named<'p, T>> {
                 (Some(value), Some(index)) => {
                     added.extend(T::merge(&mut self[index], Named { name: entry.key, value }));
                 }
-                // The value is `false`, which this type cannot hold, so it removes the entry.
+                // The value is `false`, which this type cannot represent, so it removes the entry.
                 (None, Some(index)) => _ = self.remove(index),
                 (None, None) => {}
             }

@@ -12,7 +12,7 @@ use super::rule::Rule;
 use super::schema::{self, Key, Names, Shape};
 use super::spelling::nearest;
 use super::typed::Setting;
-use crate::base::bytes::{Bytes, show};
+use crate::base::bytes::{Bytes, is_same_name, show};
 use crate::base::error::{Error, Result};
 use crate::base::invocation::is_admin_name;
 use crate::base::source::{Origin, Source};
@@ -108,7 +108,7 @@ impl Validator<'_> {
     fn table(&self, table: &DeTable, keys: &[Key]) -> Result<()> {
         for (name, value) in table {
             let child = self.child(name.get_ref());
-            match keys.iter().find(|key| key.name == child.name) {
+            match keys.iter().find(|key| is_same_name(key.name, child.name)) {
                 Some(key) => child.entry(value, &key.shape).or_else(self.on_error)?,
                 None => (self.on_error)(child.unknown(keys).at(self.origin(name)))?,
             }
@@ -161,7 +161,7 @@ impl Validator<'_> {
             (DeValue::String(text), Shape::Choice(choices)) => one_of(choices, text),
             (DeValue::String(text), Shape::Preset) => one_of(self.presets, text),
             (DeValue::String(text), _) if text.as_bytes().contains(&0) => {
-                wrong("holds a NUL character, which no program can be given", "remove it")
+                wrong("contains a NUL character, which no program can be given", "remove it")
             }
             (DeValue::Integer(number), _)
                 if i64::from_str_radix(number.as_str(), number.radix()).is_err() =>

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::rule_hooks::HookRunner;
+use super::rule_hooks::RuleHookRunner;
 use crate::base::bytes::Word;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -40,7 +40,7 @@ pub struct Judged<'j> {
 struct ServerSource<'p> {
     job: &'p JobDescription,
     call: Call<'p>,
-    hooks: HookRunner<'p>,
+    hooks: RuleHookRunner<'p>,
 }
 
 impl Server {
@@ -50,7 +50,7 @@ impl Server {
             Enforcement::Impossible(why) => {
                 let title = scheduler.family.title;
                 Err(Error::new(format!("{title} cannot enforce a profile on the server: {why}"))
-                    .fix("use links, and set the limits that must hold in the server's queues"))
+                    .fix("use links, and set the binding limits in the server's queues"))
             }
         }
     }
@@ -106,7 +106,7 @@ impl Server {
         // A rule's hook gets this process's own variables. With the owner's `HOME`, it might load
         // the owner's code.
         let hook_outputs = &HookOutputs::default();
-        let hooks = HookRunner::new(Call { env: own_env, ..call }, profile, hook_outputs);
+        let hooks = RuleHookRunner::new(Call { env: own_env, ..call }, profile, hook_outputs);
         let source = &mut ServerSource { job, call, hooks };
         // `serve` accepts root's changes without an evaluation. `explain` and `test` must show the
         // same result, so they evaluate such a change without the rules and `submit`.

@@ -10,5 +10,5 @@ mod serve;
 pub mod trust;
 
 pub use judge::{EMPTY_SCRIPT, Judged, Server};
-pub use rule_hooks::HookRunner;
+pub use rule_hooks::RuleHookRunner;
 pub use serve::{PROBE_ANSWER, refusal, serve, verdict};

@@ -14,7 +14,7 @@ use crate::profile::{Hook, HookOutputs, Profile};
 ///
 /// The evaluator reports every error of a hook as that hook's refusal. `--on-error` and `test` must
 /// tell a real refusal from a hook that gave no answer, which `refusal_kind` does.
-pub struct HookRunner<'p> {
+pub struct RuleHookRunner<'p> {
     /// The call, with the environment that the hooks get.
     call: Call<'p>,
     profile: &'p Profile<'p>,
@@ -22,7 +22,7 @@ pub struct HookRunner<'p> {
     has_broken_hook: bool,
 }
 
-impl<'p> HookRunner<'p> {
+impl<'p> RuleHookRunner<'p> {
     pub fn new(call: Call<'p>, profile: &'p Profile<'p>, outputs: &'p HookOutputs<'p>) -> Self {
         Self { call, profile, outputs, has_broken_hook: false }
     }

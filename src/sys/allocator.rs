@@ -22,6 +22,8 @@ use nix::libc;
 use cache::{FreeList, in_heap};
 
 const SIZE: usize = 1 << 20;
+/// The usual size of a page. Where pages are larger, `prefault` mostly fails, which only costs
+/// time.
 const PAGE: usize = 4096;
 /// The size from which a block that does not fit in the arena comes from the C library instead of
 /// dlmalloc. The C library can grow such a block without copying it.

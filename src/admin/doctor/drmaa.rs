@@ -14,10 +14,10 @@ pub fn check_native_specification(command: &Command, findings: &mut Findings) {
             drmaa::native_specification(scheduler, &licenses, &command.settings.submit)
     {
         let cause = format!(
-            "the jobs that {} submits through DRMAA get the rules only from its own settings",
+            "the jobs that {} submits through DRMAA get their licences only from its own settings",
             command.name
         );
-        let fix = format!("see that its native specification holds:\n{specification}");
+        let fix = format!("see that its native specification contains:\n{specification}");
         findings.warn("drmaa", library.error(cause).fix(fix));
     }
 }

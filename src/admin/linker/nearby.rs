@@ -82,7 +82,7 @@ fn directories_near(prefix: &Path) -> Vec<PathBuf> {
 
 /// Returns the directories below `prefix` that may contain libraries, the shallowest first.
 fn directories_in(prefix: &Path) -> Vec<PathBuf> {
-    let all = paths::in_prefix(WalkDir::new(prefix), "share include stubs", MAX_ENTRIES);
+    let all = paths::walk_prefix(WalkDir::new(prefix), "share include stubs", MAX_ENTRIES);
     all.into_iter().filter(|path| path.is_dir()).collect()
 }
 

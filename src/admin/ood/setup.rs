@@ -32,7 +32,7 @@ impl<'s> PortalSetup<'s> {
             let path = show_path(&source.path);
             let cause = format!("{path} is not a link directory, and the portal calls links");
             let fix = format!(
-                "make one with hpcshim install, and give -p the directory that holds its {}",
+                "make one with hpcshim install, and give -p the directory that contains its {}",
                 lookup::FILE_NAME
             );
             return Err(Error::new(cause).fix(fix));

@@ -17,7 +17,7 @@ use crate::policy::{
 };
 use crate::profile::fact::Fact;
 use crate::profile::{Condition, Expander, HookOutputs, Profile, Settings};
-use crate::server::HookRunner;
+use crate::server::RuleHookRunner;
 
 /// One case with its evaluation.
 struct Evaluated<'e, 'p> {
@@ -53,7 +53,8 @@ pub fn run(case: &Case, profile: &Source, coverage: &mut Coverage) -> Result<Cas
         return run_on_server(caller, profile, coverage);
     }
     let hook_outputs = &HookOutputs::default();
-    let source = &mut CaseSource::new(caller, call, HookRunner::new(call, profile, hook_outputs));
+    let source =
+        &mut CaseSource::new(caller, call, RuleHookRunner::new(call, profile, hook_outputs));
     let evaluation = &policy::evaluate(profile, settings, &rules, call, caller, source);
 
     let refusal_kind = source.hooks.refusal_kind(evaluation);

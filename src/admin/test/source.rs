@@ -15,7 +15,7 @@ use crate::policy::variables::client_environment;
 use crate::policy::{Call, CallSource, HookOutput, Need, Role};
 use crate::profile::fact::{Fact, FactValue};
 use crate::profile::{Expander, Hook, Settings};
-use crate::server::{EMPTY_SCRIPT, HookRunner};
+use crate::server::{EMPTY_SCRIPT, RuleHookRunner};
 
 /// The `Caller` that a case describes.
 pub struct CaseCaller<'c> {
@@ -28,7 +28,7 @@ pub struct CaseCaller<'c> {
 pub struct CaseSource<'s, 'p> {
     caller: &'s CaseCaller<'p>,
     call: Call<'p>,
-    pub hooks: HookRunner<'p>,
+    pub hooks: RuleHookRunner<'p>,
     scripts: Scripts,
     /// Why the last parse gave no request, if it gave none.
     pub parse_error: Option<ParseError>,
@@ -69,7 +69,7 @@ impl Caller for CaseCaller<'_> {
 }
 
 impl<'s, 'p> CaseSource<'s, 'p> {
-    pub fn new(caller: &'s CaseCaller<'p>, call: Call<'p>, hooks: HookRunner<'p>) -> Self {
+    pub fn new(caller: &'s CaseCaller<'p>, call: Call<'p>, hooks: RuleHookRunner<'p>) -> Self {
         Self { caller, call, hooks, scripts: scripts_of(caller.case), parse_error: None }
     }
 }

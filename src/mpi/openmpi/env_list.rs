@@ -54,7 +54,7 @@ impl EnvList {
         let merged = |item: &Word| forwarding.merged_item(item).unwrap_or_else(|| item.clone());
         let items: Vec<Word> = self.items.iter().map(merged).chain(added).collect();
         if items.iter().any(|item| item.contains(&self.delimiter)) {
-            let why = format!("a value holds the delimiter of {NAME}");
+            let why = format!("a value contains the delimiter of {NAME}");
             let fix = "set mca_base_env_list_delimiter to another character";
             return Err(forwarding.conflict(why, fix));
         }

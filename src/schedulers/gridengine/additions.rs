@@ -1,6 +1,6 @@
 //! Merges the site's licences and forwarded variables into a request to Grid Engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::amount;
 use super::resources::could_abbreviate;
@@ -26,6 +26,7 @@ pub fn add_licenses<'p>(
     // A group is the request for one licence, followed by the requests that are repeated for it.
     let mut groups: Vec<Vec<(&Word, Word)>> = Vec::new();
     let mut list: Vec<(&Word, Word)> = Vec::new();
+    let mut listed_names = BTreeSet::new();
     for license in licenses {
         // The master would reject a global request beside one in another scope.
         let requested = Scope::ALL.iter().find_map(|scope| options.get(scope.key(&license.name)));
@@ -50,9 +51,12 @@ pub fn add_licenses<'p>(
             let is_new = |name: &Word| earlier.iter().all(|it| it.0 != name);
             group[1..].iter().any(|(name, _)| is_new(name) && could_abbreviate(name, earlier[0].0))
         };
-        for request in group.iter().chain(groups.iter().filter(may_be_lowered).flatten()) {
+        let earlier_groups = if group.len() > 1 { &groups[..] } else { &[] };
+        for request in group.iter().chain(earlier_groups.iter().filter(may_be_lowered).flatten()) {
             // Within one `-l`, a name that is given twice would keep its first place.
-            list.retain(|(name, _)| *name != request.0);
+            if !listed_names.insert(request.0) {
+                list.retain(|(name, _)| *name != request.0);
+            }
             list.push(request.clone());
         }
         groups.push(group);
@@ -97,7 +101,7 @@ pub fn forward<'p>(forwarding: &Forwarding<'p>, user_items: &[Word], decision: &
     }
     if items.iter().any(|item| item.contains(&b',')) {
         let fix = "export that variable, and give -v its name alone";
-        decision.conflicts.push(forwarding.conflict("a merged value would hold a comma", fix));
+        decision.conflicts.push(forwarding.conflict("a merged value would contain a comma", fix));
     } else if !items.is_empty() {
         decision.set(0, b"-v", items.join(&b','), ValueSource::Forward);
     }

@@ -68,7 +68,7 @@ fn check_server_directory(conf: &Conf, env: &Environment, doctor: &mut dyn Docto
         }
         Some(_) => return,
     };
-    let fix = "set env.LSF_SERVERDIR to the directory that holds eauth";
+    let fix = "set env.LSF_SERVERDIR to the directory that contains eauth";
     doctor.error("configuration", Error::new(format!("{cause}, so bsub will fail")).fix(fix));
 }
 

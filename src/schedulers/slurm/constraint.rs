@@ -92,7 +92,7 @@ impl SiteConstraint {
                 let shown = |text: &Text| format!("'{}' ({})", show(text.bytes()), text.at);
                 let earlier: Vec<String> = layers[..place].iter().map(shown).collect();
                 let cause = format!(
-                    "the constraint '{}' cannot hold together with {}: {why}",
+                    "the constraint '{}' cannot be met together with {}: {why}",
                     show(later.bytes()),
                     earlier.join(" and ")
                 );

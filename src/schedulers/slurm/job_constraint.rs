@@ -111,7 +111,7 @@ fn conflict(
         let places: Vec<String> = site_texts.iter().map(|text| text.at.to_string()).collect();
         sites += &format!(" (from {})", places.join(" and "));
     }
-    let cause = format!("your {yours} and the site's {sites} cannot both hold: {why}");
+    let cause = format!("your {yours} and the site's {sites} cannot both be met: {why}");
     site_texts[site_texts.len() - 1].error(cause).fix("ask for plain features, joined by & and |")
 }
 

@@ -36,7 +36,7 @@ pub fn add<'p>(site: &[License<'p>], options: &JobOptions, decision: &mut Decisi
         || site.iter().map(|it| spell(&it.name, it.count)).collect::<Vec<_>>().join(&b',');
     let Some(result) = requested.raised(site) else {
         let cause = format!(
-            "your --licenses '{}' and the site's '{}' cannot both hold: \
+            "your --licenses '{}' and the site's '{}' cannot both be met: \
              Slurm joins nothing to a list with |",
             show(requested.list),
             show(&site_list())

@@ -28,7 +28,7 @@ pub fn add_prefix(
         return Err(prefix.file_without_programs("--multi-prog", name.of(words), context));
     }
     if prefix.words.iter().any(|word| word.is_empty() || word.contains(&b'\n')) {
-        let why = "the file of --multi-prog cannot hold an empty word or a line break";
+        let why = "the file of --multi-prog cannot contain an empty word or a line break";
         return Err(prefix.conflict(why, FIX));
     }
     let escape = |word: &Word| with_backslashes(word, SPECIAL).into_iter().chain([b' ']);

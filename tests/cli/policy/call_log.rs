@@ -45,7 +45,7 @@ fn a_line_has_the_call_before_and_after_and_any_refusal() {
     assert_eq!(first["job"]["option"], json!({ "wrap": "..." }));
     assert!(
         second["args_after"].is_null()
-            && second["refusal"].as_str().unwrap().contains("cannot both hold")
+            && second["refusal"].as_str().unwrap().contains("cannot both be met")
     );
 }
 

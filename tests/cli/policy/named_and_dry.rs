@@ -109,7 +109,7 @@ fn a_case_does_not_pass_a_dry_run_whose_list_is_missing() {
 fn a_dry_run_warns_of_the_conflict_that_its_settings_would_cause() {
     for (setting, call, cause) in [
         ("submit.set.mem = '1G'", "sbatch job.sh", "cannot replace your --mem-per-cpu"),
-        ("submit.constraint = '[a|b]'", "sbatch -C [c|d] job.sh", "cannot both hold"),
+        ("submit.constraint = '[a|b]'", "sbatch -C [c|d] job.sh", "cannot both be met"),
     ] {
         let rule = rules(&format!("dry_run = true; {setting}"));
         let site =

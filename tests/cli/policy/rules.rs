@@ -209,7 +209,7 @@ fn a_fault_in_a_rule_shows_at_install() {
     let site = Site::new();
     site.probes("sbatch qsub");
     for (preset, rule, cause) in [
-        ("slurm", "when = { time = '> 60' }", "can never hold"),
+        ("slurm", "when = { time = '> 60' }", "can never be true"),
         ("slurm", "when = { gpu = 1 }", "did you mean `gpus`"),
         ("slurm", "when = { option.exclusiv = true }", "no scheduler has the option"),
         ("slurm", "when = { gpus = 1 }; target = 'x'", "tests the caller alone"),

@@ -80,7 +80,7 @@ fn every_reason_error_and_finding_names_its_own_file() {
         .refuses("(from @/site/site.toml:5 and @/profile.toml:3)");
 
     site.write("site/site.toml", &SITE.replace("s|t", "s*2"));
-    site.run("links/sbatch").refuses("'g' cannot hold together with 's*2' (@/site/site.toml:5)");
+    site.run("links/sbatch").refuses("'g' cannot be met together with 's*2' (@/site/site.toml:5)");
     site.write("site/site.toml", &SITE.replace("'lib'", "'gone'"));
     site.run("hpcshim doctor -p links")
         .exits(1)

@@ -18,7 +18,7 @@ fn via_tells_a_link_from_the_server() {
         ],
     );
     let site = slurm_site(&rules(&["when.via = 'sever'; refuse = 'no'"]));
-    site.run("hpcshim enforce -p profile.toml").fails(1, "`via = 'sever'` can never hold");
+    site.run("hpcshim enforce -p profile.toml").fails(1, "`via = 'sever'` can never be true");
 }
 
 #[test]

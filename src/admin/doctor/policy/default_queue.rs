@@ -28,10 +28,10 @@ pub fn check(command: &Command, queues: &[Queue], findings: &mut Findings) {
     for (_, head) in rules.iter().filter(|(rule, _)| rule.refusal().is_some()) {
         for table in when_tables(head) {
             let needs_name = |test: &&Test| {
-                test.holds_without_variables(Some(&named)) && !test.holds_without_variables(None)
+                test.passes_without_variables(Some(&named)) && !test.passes_without_variables(None)
             };
             let excuses_no_name = |test: &&Test| {
-                test.holds_without_variables(None) && !test.holds_without_variables(Some(&named))
+                test.passes_without_variables(None) && !test.passes_without_variables(Some(&named))
             };
             let exceptions = unless_tables(head).iter().flatten();
             let evaded = (table.iter().filter(|test| test.fact == QUEUE).find(needs_name))
@@ -61,10 +61,10 @@ fn catches_jobs_without_queue((rule, head): &ParsedRule, table: &[Test]) -> bool
         .value_keys()
         .is_some_and(|keys| keys.into_iter().any(|key| key == "queue" || key == "partition"));
     let must_pass = |wanted: &Test| match wanted.fact {
-        QUEUE => wanted.holds_without_variables(None),
+        QUEUE => wanted.passes_without_variables(None),
         _ => table.iter().any(|test| test.implies(wanted)),
     };
-    let must_fail = |test: &Test| test.fact == QUEUE && !test.holds_without_variables(None);
+    let must_fail = |test: &Test| test.fact == QUEUE && !test.passes_without_variables(None);
     (gives_queue || rule.refusal().is_some())
         && !head.dry_run
         && when_tables(head).iter().any(|tests| tests.iter().all(must_pass))

@@ -29,7 +29,8 @@ fn check_node_ranges(head: &RuleHead, findings: &mut Findings) {
     }
     let in_when = tests_in(&head.when, JobFact::Nodes);
     let in_unless = tests_in(&head.unless, JobFact::Nodes);
-    let passes = |test: &Test, nodes| test.holds_without_variables(Some(&FactValue::Number(nodes)));
+    let passes =
+        |test: &Test, nodes| test.passes_without_variables(Some(&FactValue::Number(nodes)));
     let limits = (in_when.into_iter().filter(|test| passes(test, f64::MAX) && !passes(test, 1.0)))
         .chain(in_unless.into_iter().filter(|test| passes(test, 1.0) && !passes(test, f64::MAX)));
     for test in limits {
@@ -44,7 +45,7 @@ fn check_node_ranges(head: &RuleHead, findings: &mut Findings) {
 fn check_queue_lists(head: &RuleHead, findings: &mut Findings) {
     let exceptions = tests_in(&head.unless, JobFact::Queue);
     for test in exceptions.into_iter().filter(|test| test.accepts_any_of_list()) {
-        let cause = "this exception holds if any of a job's queues matches, \
+        let cause = "this exception applies if any of a job's queues matches, \
             so a job that lists another queue beside it is let through";
         let fix = format!("test queue = {{ all = {} }}", test.text());
         findings.warn("loophole", Error::new(cause).at(test.at()).fix(fix));

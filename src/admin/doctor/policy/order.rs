@@ -127,8 +127,8 @@ impl<'o> RuleOrder<'o> {
         never.or_else(|| {
             lone_exceptions.find_map(|test| {
                 let given = self.deciding_value(test, &self.file_values, true)?;
-                test.holds_without_variables(Some(&given.value))
-                    .then(|| dead_test(test, "always holds", given))
+                test.passes_without_variables(Some(&given.value))
+                    .then(|| dead_test(test, "is always true", given))
             })
         })
     }
@@ -141,8 +141,8 @@ impl<'o> RuleOrder<'o> {
         counts_defaults: bool,
     ) -> Option<Error> {
         let given = self.deciding_value(test, values, counts_defaults)?;
-        (!test.holds_without_variables(Some(&given.value)))
-            .then(|| dead_test(test, "never holds", given))
+        (!test.passes_without_variables(Some(&given.value)))
+            .then(|| dead_test(test, "is never true", given))
     }
 
     /// Returns the value after which a test has the same answer for every job, if there is one.
@@ -192,7 +192,7 @@ impl<'o> RuleOrder<'o> {
                          has tested {fact}"
                     );
                     let fix =
-                        "if the refusal should hold for these jobs too, move this rule above it";
+                        "if the refusal should apply for these jobs too, move this rule above it";
                     return Some(Error::new(cause).at(later.rule.at).fix(fix));
                 }
             }
@@ -235,7 +235,7 @@ impl OrderedRule<'_> {
         let mut tests = self.head.tests();
         let (Some(test), None) = (tests.next(), tests.next()) else { return false };
         // The test stands either in `when`, where it refuses if it passes, or in `unless`.
-        let refuses = |value| test.holds_without_variables(value) == self.head.when.is_some();
+        let refuses = |value| test.passes_without_variables(value) == self.head.when.is_some();
         test.fact == fact
             && test.asks_only_if_given()
             && refuses(None)
@@ -252,7 +252,7 @@ impl OrderedRule<'_> {
             !later.may_change(test.fact) && later.head.facts().all(|it| !are_related(it, test.fact))
         };
         let applies_without_fact =
-            later.head.tests().filter(is_same_fact).all(|it| it.holds_without_variables(None));
+            later.head.tests().filter(is_same_fact).all(|it| it.passes_without_variables(None));
         applies_without_fact
             && when.tables.iter().any(|table| {
                 let Some(own) = table.iter().find(is_same_fact) else { return false };
@@ -260,8 +260,8 @@ impl OrderedRule<'_> {
                 let others: Vec<_> =
                     table.iter().filter(|it| !is_same_fact(it)).chain(in_unless).collect();
                 !own.asks_only_if_given()
-                    && own.holds_without_variables(Some(&given.value))
-                    && !own.holds_without_variables(None)
+                    && own.passes_without_variables(Some(&given.value))
+                    && !own.passes_without_variables(None)
                     && others.iter().any(|it| matches!(it.fact, Fact::Job(_)))
                     && others.into_iter().all(is_independent)
             })

@@ -83,7 +83,8 @@ fn fix_for_unmatched_rule(head: &RuleHead) -> &'static str {
 /// Returns a problem if the rule's hook runs for no call of this command.
 fn idle_hook(rule: &Rule, head: &RuleHead, command: &Command) -> Option<Error> {
     let is_submits = |test: &Test| test.fact == Fact::Submits;
-    let passes_for_job = |test: &Test| test.holds_without_variables(Some(&FactValue::Switch(true)));
+    let passes_for_job =
+        |test: &Test| test.passes_without_variables(Some(&FactValue::Switch(true)));
     let excludes_jobs =
         |table: &Vec<Test>| table.iter().any(|it| is_submits(it) && !passes_for_job(it));
     let why = if rule.refusal().is_some() {

@@ -15,7 +15,7 @@ use crate::job::{Change, Forwarding, ScriptState, ValueSource};
 use crate::policy::on_server::ServerCall;
 use crate::policy::{self, Accepted, Call, Evaluation, Purpose, UsersJob};
 use crate::profile::{Expander, HookOutputs};
-use crate::server::{HookRunner, Server};
+use crate::server::{RuleHookRunner, Server};
 
 /// What all workers share to evaluate the lines of a log.
 pub struct Replayer<'r> {
@@ -40,7 +40,7 @@ impl Replayer<'_> {
         let source = &mut LineSource {
             caller,
             call,
-            hooks: HookRunner::new(Call { env: self.own_env, ..call }, profile, hook_outputs),
+            hooks: RuleHookRunner::new(Call { env: self.own_env, ..call }, profile, hook_outputs),
             forwarding: Forwarding::default(),
             is_forwarding_guessed: false,
         };

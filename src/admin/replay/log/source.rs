@@ -16,13 +16,13 @@ use crate::plan::edits::Edits;
 use crate::plan::forward;
 use crate::policy::{self, Call, CallSource, HookOutput, Need, Role};
 use crate::profile::{Expander, Hook, Scope, Settings};
-use crate::server::HookRunner;
+use crate::server::RuleHookRunner;
 
 /// The `CallSource` for one line of the log.
 pub struct LineSource<'s, 'l> {
     pub caller: &'s LoggedCaller<'l>,
     pub call: Call<'l>,
-    pub hooks: HookRunner<'l>,
+    pub hooks: RuleHookRunner<'l>,
     /// What `prepare` has taken to be forwarded.
     pub forwarding: Forwarding<'l>,
     /// Whether that is a guess, because the line does not say if the caller had some variable.

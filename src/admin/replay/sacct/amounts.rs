@@ -59,7 +59,7 @@ impl Range {
         let bounds = parts.filter_map(|part| parse(part.trim_ascii()));
         let near = bounds.flat_map(|bound| [bound.next_down(), bound, bound.next_up()]);
         let inside = near.filter(|number| (least..=most).contains(number));
-        let passes = |number| test.holds_without_variables(Some(&FactValue::Number(number)));
+        let passes = |number| test.passes_without_variables(Some(&FactValue::Number(number)));
         let answer = passes(value);
         [least, most].into_iter().chain(inside).all(|number| passes(number) == answer)
     }

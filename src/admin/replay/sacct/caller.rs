@@ -75,7 +75,8 @@ impl RecordedCaller<'_> {
                 let groups =
                     FactValue::List(group.texts().map(Word::from).chain([vec![]]).collect());
                 let matches = |test: &Test| {
-                    let passes = |value| test.holds(Some(value), &self.expander).is_ok_and(|it| it);
+                    let passes =
+                        |value| test.passes(Some(value), &self.expander).is_ok_and(|it| it);
                     passes(&group) && passes(&groups)
                 };
                 need(test.is_some_and(matches), never("sacct has only one of the user's groups"))
@@ -184,7 +185,7 @@ impl Question<'_> {
     /// Whether the test tells all of a node's memory from any size, as `mem = "all"` does.
     fn singles_out_all(&self) -> bool {
         self.test.is_some_and(|test| {
-            let passes = |size| test.holds_without_variables(Some(&FactValue::Number(size)));
+            let passes = |size| test.passes_without_variables(Some(&FactValue::Number(size)));
             passes(f64::INFINITY) != passes(f64::MAX)
         })
     }

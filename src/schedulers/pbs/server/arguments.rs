@@ -64,7 +64,7 @@ fn resource(name: &[u8], value: &[u8]) -> Result<Word> {
         return Ok(assignment(name, value));
     }
     if value.contains(&b'\'') && value.contains(&b'"') {
-        let cause = format!("the resource {} holds both kinds of quote", show(name));
+        let cause = format!("the resource {} contains both kinds of quote", show(name));
         return Err(Error::conflict(cause).fix("use only one kind"));
     }
     Ok(assignment(name, &quoted(value)))

@@ -48,7 +48,7 @@ impl Question {
 
 pub fn acceptance(message: &str, changes: &Fields) -> Result<Word> {
     if let Some((field, _)) = changes.iter().find(|(_, value)| value.contains(&0)) {
-        return Err(Error::new(format!("the value for the job's {field} holds a NUL")));
+        return Err(Error::new(format!("the value for the job's {field} contains a NUL")));
     }
     Ok(answer("accept", message, changes))
 }
