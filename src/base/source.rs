@@ -94,7 +94,9 @@ impl Source {
     /// Whether any string may contain an expression. One search of the whole text spares a call
     /// from looking into each string of each rule.
     pub fn may_have_expression(&self) -> bool {
-        let search = || !self.is_printed_by_hook() && self.text.contains(EXPRESSION_START);
+        // TOML's escapes, such as `\u0024`, can spell the start of an expression too.
+        let may_spell = |text: &str| text.contains(EXPRESSION_START) || text.contains('\\');
+        let search = || !self.is_printed_by_hook() && may_spell(&self.text);
         *self.has_expression_start.get_or_init(search)
     }
 

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use super::file::File;
 use super::idle_false::{self, IdleFalse};
 use super::include::{self, CheckInclude, Reader};
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Value};
 use super::rule::Rule;
 use super::salvage;
 use super::schema::{COMMANDS_KEY, INCLUDE_KEY};
@@ -20,7 +20,7 @@ use super::validate::OnError;
 use crate::base::bytes::lossy;
 use crate::base::environment::Environment;
 use crate::base::error::{Error, Result};
-use crate::base::source::Source;
+use crate::base::source::{Origin, Source};
 
 const MAX_ERRORS: usize = 100;
 
@@ -163,6 +163,18 @@ impl<'s> Profile<'s> {
         let mut seen = BTreeSet::new();
         rules.retain(|rule| seen.insert(rule.at.key()));
         rules
+    }
+
+    /// Returns the position of each list of rules in a `[command.X]` table of this command that
+    /// replaces the rules at the top level of its own file.
+    pub fn rules_that_replace(&self, command: &str) -> Vec<Origin<'_>> {
+        fn rules_of(table: Overlay<'_>) -> Option<Value<'_>> {
+            table.get("rule").filter(|rules| rules.items().any(|rule| rule.table().is_some()))
+        }
+        let with_rules = self.layers().filter(|file| rules_of(file.top()).is_some());
+        with_rules
+            .filter_map(|file| Some(rules_of(file.command_table(command)?.table()?)?.at()))
+            .collect()
     }
 
     /// Returns the names that have a `[command.X]` table. A name is repeated if several files have

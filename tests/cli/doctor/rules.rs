@@ -304,3 +304,13 @@ fn a_test_with_a_unit_that_a_bare_number_would_fail() {
         );
     }
 }
+
+#[test]
+fn a_commands_rules_that_replace_those_of_its_file() {
+    let site = site();
+    let top = "[[rule]]\nwhen.gpus = '> 8'\nrefuse = 'no'\n";
+    let own = "[[command.sbatch.rule]]\nwhen.array = '> 9'\nrefuse = 'no'\n";
+    assert_eq!(findings(&site, &format!("{top}{own}")), "no-effect:6");
+    assert_eq!(findings(&site, own), "");
+    assert_eq!(findings(&site, &format!("command.sbatch.rule = false\n{top}")), "");
+}

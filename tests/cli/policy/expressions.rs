@@ -34,6 +34,12 @@ fn a_message_names_what_is_absent_and_escapes_the_users_text() {
 }
 
 #[test]
+fn an_expression_may_be_spelled_with_the_escapes_of_toml() {
+    let site = slurm(r#"submit.set.comment = "\u0024{{ cpus }}""#);
+    assert_eq!(site.run("links/salloc -n3").seen().args(), "-n3 --comment=3");
+}
+
+#[test]
 fn a_value_is_computed_from_the_job_that_the_rule_saw() {
     let site = slurm(
         "when.gpus = true; submit.set.option.ntasks = '${{ gpus }}' \

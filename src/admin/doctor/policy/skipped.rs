@@ -48,6 +48,17 @@ pub fn check(
             }
         }
         drmaa::check_rules(command, findings);
+        for at in profile.rules_that_replace(&command.name) {
+            let cause = format!(
+                "these rules replace the file's top-level rules, so those do not apply to {}",
+                command.name
+            );
+            let fix = format!(
+                "to keep both, write them as [[rule]] with the test command = \"{}\"",
+                command.name
+            );
+            findings.warn("no-effect", Error::new(cause).at(at).fix(fix));
+        }
     }
     for command in commands.iter().chain(variants) {
         let (Some(semantics), submit) = (command.job_grammar(), &command.settings.submit) else {
