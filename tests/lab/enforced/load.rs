@@ -84,7 +84,9 @@ fn two_thousand_jobs_are_all_judged_and_leave_nothing_behind() {
     let cluster = &Cluster::plain(&version("1G"));
     cluster.load_from(MEASURING_HOOK);
     cluster.user.write("job.sh", &format!("#!/bin/sh\n#{}\n", "x".repeat(SCRIPT_KIB << 10)));
-    // Other programs on this machine use these directories too, so the lab gets empty ones.
+    let versions = ["2G", "1G"].map(version);
+    // Other programs on this machine use these directories too, so the lab gets empty ones. They
+    // may hide the checkout, so nothing is read from it after this.
     let _private = TEMPORARY_DIRECTORIES.map(|path| Mounted::tmpfs(path, "size=64m"));
     cluster.submit(FORBIDDEN).exits(1).complains(MESSAGE);
     let (descriptors_before, resident_before) = (descriptors(), resident_kib());
@@ -93,7 +95,6 @@ fn two_thousand_jobs_are_all_judged_and_leave_nothing_behind() {
     let expected: BTreeMap<_, _> = std::thread::scope(|scope| {
         let start = |client| scope.spawn(move || submit_share(cluster, client));
         let clients: Vec<_> = (0..CLIENTS).map(start).collect();
-        let versions = ["2G", "1G"].map(version);
         for text in versions.iter().cycle() {
             if clients.iter().all(|client| client.is_finished()) {
                 break;
