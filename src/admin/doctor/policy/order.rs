@@ -192,7 +192,7 @@ impl<'o> RuleOrder<'o> {
                          has tested {fact}"
                     );
                     let fix =
-                        "if the refusal should apply for these jobs too, move this rule above it";
+                        "if the refusal should apply to these jobs too, move this rule above it";
                     return Some(Error::new(cause).at(later.rule.at).fix(fix));
                 }
             }
